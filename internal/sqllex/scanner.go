@@ -1,0 +1,281 @@
+package sqllex
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// Scanner reads tokens one at a time, without allocating. Copying a Scanner
+// saves its place.
+type Scanner struct {
+	src   string
+	pos   int
+	rules Rules
+}
+
+// NewScanner returns a Scanner at the start of src.
+func NewScanner(src string, rules Rules) Scanner {
+	return Scanner{src: src, rules: rules}
+}
+
+// Tokens returns all of src's tokens, or a syntax error if one never ends.
+func Tokens(src string, rules Rules) ([]Token, error) {
+	var tokens []Token
+	scanner := NewScanner(src, rules)
+	for {
+		switch token := scanner.Next(); token.Kind {
+		case EOF:
+			return tokens, nil
+		case Invalid:
+			return nil, SyntaxError(src, token)
+		default:
+			tokens = append(tokens, token)
+		}
+	}
+}
+
+// SyntaxError returns the error for an unexpected token of src. It does not
+// repeat a string's contents, which may be a password.
+func SyntaxError(src string, token Token) *sqlstate.Error {
+	var err *sqlstate.Error
+	switch {
+	case token.Kind == EOF:
+		err = sqlstate.Errorf(sqlstate.SyntaxError, "syntax error at end of input")
+	case token.Kind == String:
+		err = sqlstate.Errorf(sqlstate.SyntaxError, "syntax error at or near a string")
+	case token.Kind != Invalid:
+		err = sqlstate.Errorf(sqlstate.SyntaxError, `syntax error at or near "%.64s"`, token.Text)
+	case token.Text[0] == '/':
+		err = sqlstate.Errorf(sqlstate.SyntaxError, "unterminated /* comment")
+	case token.Text[0] == '"' || token.Text[0] == '`':
+		err = sqlstate.Errorf(sqlstate.SyntaxError, "unterminated quoted identifier")
+	default:
+		err = sqlstate.Errorf(sqlstate.SyntaxError, "unterminated quoted string")
+	}
+	err.Position = utf8.RuneCountInString(src[:token.Start]) + 1
+	return err
+}
+
+// Next returns the next token, passing over white space and comments. At the
+// end it returns EOF, again and again.
+func (s *Scanner) Next() Token {
+	for {
+		for s.pos < len(s.src) && isSpace(s.src[s.pos]) {
+			s.pos++
+		}
+		start := s.pos
+		if kind, isToken := s.scan(); isToken {
+			return Token{Text: s.src[start:s.pos], Start: start, Kind: kind, rules: s.rules}
+		}
+	}
+}
+
+// Peek returns the next token without moving on.
+func (s *Scanner) Peek() Token {
+	ahead := *s
+	return ahead.Next()
+}
+
+// scan moves past one token or comment.
+func (s *Scanner) scan() (kind Kind, isToken bool) {
+	if s.pos == len(s.src) {
+		return EOF, true
+	}
+	c, next := s.src[s.pos], s.at(s.pos+1)
+	own := s.rules == ClickHouse
+	switch {
+	case c == '\'':
+		return s.quoted(String, s.rules != Standard), true
+	case c == '"':
+		return s.quoted(QuotedName, own), true
+	case c == '`':
+		return s.quoted(QuotedName, true), true
+	case c|0x20 == 'e' && next == '\'' && !own:
+		s.pos++
+		return s.quoted(String, true), true
+	case c|0x20 == 'u' && next == '&' && s.at(s.pos+2) == '\'' && !own:
+		s.pos += 2
+		return s.quoted(String, false), true
+	case own && (strings.HasPrefix(s.src[s.pos:], "‘") || strings.HasPrefix(s.src[s.pos:], "“")):
+		return s.curlyQuoted(), true
+	case isWordStart(c):
+		s.skip(isWordPart)
+		return Word, true
+	case isDigit(c), c == '.' && isDigit(next) && !s.followsOperand():
+		return s.number(), true
+	case c == '$':
+		return s.dollar(), true
+	case c == '-' && next == '-', own && (c == '/' && next == '/' || c == '#' && (next == ' ' || next == '!')):
+		s.skip(func(c byte) bool { return c != '\n' && (own || c != '\r') })
+		return 0, false
+	case c == '/' && next == '*':
+		return Invalid, !s.blockComment()
+	}
+	s.pos += symbolLength(s.src[s.pos:])
+	return Symbol, true
+}
+
+func (s *Scanner) at(pos int) byte {
+	if pos < 0 || pos >= len(s.src) {
+		return 0
+	}
+	return s.src[pos]
+}
+
+func (s *Scanner) skip(while func(byte) bool) {
+	for s.pos < len(s.src) && while(s.src[s.pos]) {
+		s.pos++
+	}
+}
+
+// followsOperand tells the dot of a tuple element (t.1) from that of .1.
+func (s *Scanner) followsOperand() bool {
+	before := s.at(s.pos - 1)
+	return isWordPart(before) || strings.IndexByte(")]\"`", before) >= 0
+}
+
+// quoted moves past text whose opening quote is at pos.
+func (s *Scanner) quoted(kind Kind, backslashes bool) Kind {
+	quote := s.src[s.pos]
+	s.pos++
+	for {
+		length := strings.IndexByte(s.src[s.pos:], quote)
+		if length < 0 {
+			s.pos = len(s.src)
+			return Invalid
+		}
+		body := s.src[s.pos : s.pos+length]
+		s.pos += length + 1
+		switch {
+		case backslashes && (len(body)-len(strings.TrimRight(body, `\`)))%2 == 1:
+		case s.at(s.pos) == quote:
+			s.pos++
+		default:
+			return kind
+		}
+	}
+}
+
+// curlyQuoted moves past ClickHouse's typographic quotes, which have no escapes.
+func (s *Scanner) curlyQuoted() Kind {
+	if strings.HasPrefix(s.src[s.pos:], "‘") {
+		return s.through("’", String)
+	}
+	return s.through("”", QuotedName)
+}
+
+func (s *Scanner) through(closer string, kind Kind) Kind {
+	length := strings.Index(s.src[s.pos:], closer)
+	if length < 0 {
+		s.pos = len(s.src)
+		return Invalid
+	}
+	s.pos += length + len(closer)
+	return kind
+}
+
+func (s *Scanner) number() Kind {
+	element := s.at(s.pos-1) == '.'
+	start := s.pos
+	s.skip(isDigitOrSeparator)
+	exponent := byte('e')
+	digit := isDigitOrSeparator
+	if s.src[start:s.pos] == "0" && s.at(s.pos)|0x20 == 'x' && isHexDigit(s.at(s.pos+1)) {
+		exponent, digit = 'p', func(c byte) bool { return isHexDigit(c) || c == '_' }
+		s.pos++
+		s.skip(digit)
+	} else if s.src[start:s.pos] == "0" && s.at(s.pos)|0x20 == 'b' && isDigit(s.at(s.pos+1)) {
+		s.pos++
+		s.skip(digit)
+	}
+	if s.at(s.pos) == '.' && !element {
+		s.pos++
+		s.skip(digit)
+	}
+	if s.at(s.pos)|0x20 == exponent {
+		first := s.pos + 1
+		if s.at(first) == '+' || s.at(first) == '-' {
+			first++
+		}
+		if isDigit(s.at(first)) {
+			s.pos = first
+			s.skip(isDigit)
+		}
+	}
+	// ClickHouse lets a name start with digits.
+	if isWordStart(s.at(s.pos)) && !strings.ContainsAny(s.src[start:s.pos], ".+-") {
+		s.skip(isWordPart)
+		return Word
+	}
+	return Number
+}
+
+func (s *Scanner) dollar() Kind {
+	start := s.pos
+	s.pos++
+	if s.rules != ClickHouse && isDigit(s.at(s.pos)) {
+		s.skip(isDigit)
+		return Param
+	}
+	s.skip(func(c byte) bool { return c != '$' && isWordPart(c) })
+	if s.at(s.pos) != '$' {
+		return Word
+	}
+	s.pos++
+	tag := s.src[start:s.pos]
+	if s.rules == ClickHouse && !strings.Contains(s.src[s.pos:], tag) {
+		s.skip(isWordPart)
+		return Word
+	}
+	return s.through(tag, String)
+}
+
+// blockComment moves past a comment, which nests, and reports whether it ended.
+func (s *Scanner) blockComment() bool {
+	for depth := 0; s.pos < len(s.src); {
+		switch s.src[s.pos:min(s.pos+2, len(s.src))] {
+		case "/*":
+			depth++
+			s.pos += 2
+		case "*/":
+			depth--
+			s.pos += 2
+			if depth == 0 {
+				return true
+			}
+		default:
+			s.pos++
+		}
+	}
+	return false
+}
+
+// longSymbols are the operators of either system, each before its prefixes.
+var longSymbols = []string{
+	"!~~*", "->>", "#>>", "!~~", "!~*", "~~*", "<=>",
+	"::", "<=", ">=", "<>", "!=", "==", "||", "->", "=>", "#>", "!~", "~~", "~*", "<<", ">>", "@>", "<@", "&&", "@@",
+}
+
+func symbolLength(text string) int {
+	switch text[0] {
+	case '(', ')', ',', ';', '.', '*':
+		return 1
+	}
+	for _, symbol := range longSymbols {
+		if strings.HasPrefix(text, symbol) {
+			return len(symbol)
+		}
+	}
+	return 1
+}
+
+func isSpace(c byte) bool            { return c == ' ' || c >= '\t' && c <= '\r' }
+func isDigit(c byte) bool            { return c >= '0' && c <= '9' }
+func isDigitOrSeparator(c byte) bool { return isDigit(c) || c == '_' }
+func isHexDigit(c byte) bool         { return isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'f' }
+func isWordStart(c byte) bool {
+	return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' || c >= utf8.RuneSelf
+}
+func isWordPart(c byte) bool { return isWordStart(c) || isDigit(c) || c == '$' }

@@ -1,0 +1,77 @@
+// Package sqllex splits SQL text into tokens, by PostgreSQL's or ClickHouse's
+// rules, and quotes values for ClickHouse.
+package sqllex
+
+import "strings"
+
+// Rules says where strings and comments end, which the two systems disagree on.
+type Rules uint8
+
+const (
+	// Standard is a client's text: a backslash in '...' is a backslash, and
+	// E'...' has PostgreSQL's escapes. Back-quoted names are ClickHouse's.
+	Standard Rules = iota
+	// Backslash is a client's text under standard_conforming_strings = off:
+	// '...' has ClickHouse's escapes.
+	Backslash
+	// ClickHouse is text exactly as a ClickHouse server reads it.
+	ClickHouse
+)
+
+// Kind is the class of a token.
+type Kind uint8
+
+// The token kinds.
+const (
+	EOF        Kind = iota
+	Word            // a keyword or an unquoted name
+	QuotedName      // "name" or `name`
+	String          // '...', E'...', U&'...' or $tag$...$tag$
+	Number          // without its sign
+	Param           // $1
+	Symbol          // an operator or punctuation
+	Invalid         // a string, name or comment that never ends
+)
+
+// Token is a piece of the source: Text starts Start bytes into it.
+type Token struct {
+	Text  string
+	Start int
+	Kind  Kind
+	rules Rules
+}
+
+// End is the offset of the byte after the token.
+func (t Token) End() int { return t.Start + len(t.Text) }
+
+// Is reports whether the token is the given keyword, in any case, or symbol.
+func (t Token) Is(text string) bool {
+	return (t.Kind == Word || t.Kind == Symbol) && len(t.Text) == len(text) && strings.EqualFold(t.Text, text)
+}
+
+// IsAny reports whether the token is one of the keywords or symbols.
+func (t Token) IsAny(texts ...string) bool {
+	for _, text := range texts {
+		if t.Is(text) {
+			return true
+		}
+	}
+	return false
+}
+
+// IsName reports whether the token can be a name.
+func (t Token) IsName() bool { return t.Kind == Word || t.Kind == QuotedName }
+
+// Nesting is 1 for an opening bracket of any shape, -1 for a closing one and
+// 0 for any other token.
+func (t Token) Nesting() int {
+	if t.Kind == Symbol {
+		switch t.Text[0] {
+		case '(', '[', '{':
+			return 1
+		case ')', ']', '}':
+			return -1
+		}
+	}
+	return 0
+}
