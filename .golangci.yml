@@ -1,0 +1,80 @@
+version: "2"
+
+run:
+  build-tags: [clients, bench]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/clickrunner/clickrunner]
+
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, intrange, misspell, nolintlint, revive, unconvert, usetesting]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    gocognit:
+      min-complexity: 35
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        loader:
+          files: ["**/loader/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        internal:
+          files: ["**/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/clickrunner/clickrunner/catalog, desc: &leaf internal packages are leaves}
+            - {pkg: github.com/clickrunner/clickrunner/engine, desc: *leaf}
+            - {pkg: github.com/clickrunner/clickrunner/loader, desc: *leaf}
+            - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *leaf}
+            - {pkg: github.com/clickrunner/clickrunner/translate, desc: *leaf}
+            - {pkg: github.com/clickrunner/clickrunner/wire, desc: *leaf}
+        wire:
+          files: ["**/wire/**", "!$test"]
+          deny:
+            - {pkg: github.com/ClickHouse, desc: &wire wire knows only the PostgreSQL protocol}
+            - {pkg: github.com/clickrunner/clickrunner/internal/ch, desc: *wire}
+            - {pkg: github.com/clickrunner/clickrunner/catalog, desc: *wire}
+            - {pkg: github.com/clickrunner/clickrunner/engine, desc: *wire}
+            - {pkg: github.com/clickrunner/clickrunner/loader, desc: *wire}
+            - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *wire}
+            - {pkg: github.com/clickrunner/clickrunner/translate, desc: *wire}
+        translate:
+          files: ["**/translate/**", "!$test"]
+          deny:
+            - {pkg: net/http, desc: &pure translate is pure and does no I/O}
+            - {pkg: os, desc: *pure}
+            - {pkg: github.com/clickrunner/clickrunner/internal/chconn, desc: *pure}
+            - {pkg: github.com/clickrunner/clickrunner/catalog, desc: *pure}
+            - {pkg: github.com/clickrunner/clickrunner/engine, desc: *pure}
+            - {pkg: github.com/clickrunner/clickrunner/loader, desc: *pure}
+            - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *pure}
+            - {pkg: github.com/clickrunner/clickrunner/wire, desc: *pure}
+        engine:
+          files: ["**/engine/**", "!$test"]
+          deny:
+            - {pkg: github.com/clickrunner/clickrunner/catalog, desc: &engine engine stands on loader and internal}
+            - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *engine}
+            - {pkg: github.com/clickrunner/clickrunner/translate, desc: *engine}
+            - {pkg: github.com/clickrunner/clickrunner/wire, desc: *engine}
+        catalog:
+          files: ["**/catalog/**", "!$test"]
+          deny:
+            - {pkg: github.com/clickrunner/clickrunner/engine, desc: &catalog catalog stands on translate and internal}
+            - {pkg: github.com/clickrunner/clickrunner/loader, desc: *catalog}
+            - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *catalog}
+            - {pkg: github.com/clickrunner/clickrunner/wire, desc: *catalog}
+        protocol:
+          files: ["!**/wire/**", "!$test"]
+          deny:
+            - {pkg: github.com/jackc/pgproto3, desc: only wire speaks the PostgreSQL protocol}
+        parser:
+          files: ["!**/translate/**", "!**/catalog/**"]
+          deny:
+            - {pkg: github.com/pganalyze/pg_query_go, desc: translate parses and catalog reads the trees}
