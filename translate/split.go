@@ -1,0 +1,62 @@
+package translate
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// Split reads the statements of sql, leaving out empty ones.
+func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
+	var statements []Statement
+	for offset := 0; offset < len(sql); {
+		start, end, next, err := nextStatement(sql[offset:], rules)
+		if err != nil {
+			return nil, placeIn(sql[:offset], err)
+		}
+		if start < end {
+			statement, err := parseStatement(sql[offset+start:offset+end], rules)
+			if err != nil {
+				return nil, placeIn(sql[:offset+start], err)
+			}
+			statements = append(statements, statement)
+		}
+		offset += next
+	}
+	return statements, nil
+}
+
+// nextStatement finds the bounds of the first statement in sql, and where the
+// next one may start.
+func nextStatement(sql string, rules sqllex.Rules) (start, end, next int, err error) {
+	scanner := sqllex.NewScanner(sql, rules)
+	token := scanner.Next()
+	start, end = token.Start, token.Start
+	if token.Is("INSERT") && sqlkind.InspectInsert(sql, rules).Source == sqlkind.FromFormat {
+		// The data is not SQL and has no end mark, so it takes the rest.
+		if trimmed, found := strings.CutSuffix(strings.TrimRight(sql, " \t\r\n"), ";"); found {
+			return start, len(trimmed), len(sql), nil
+		}
+		return start, len(sql), len(sql), nil
+	}
+	for ; token.Kind != sqllex.EOF && !token.Is(";"); token = scanner.Next() {
+		if token.Kind == sqllex.Invalid {
+			return 0, 0, 0, sqllex.SyntaxError(sql, token)
+		}
+		end = token.End()
+	}
+	return start, end, token.End(), nil
+}
+
+// placeIn moves an error's position past the text that came before it.
+func placeIn(before string, err error) error {
+	report := *sqlstate.Of(err)
+	if report.Position == 0 {
+		return err
+	}
+	report.Position += utf8.RuneCountInString(before)
+	return &report
+}
