@@ -1,0 +1,129 @@
+package loader
+
+// Cancel ends those of the jobs that are not executing as [Canceled], and
+// returns how many that is. Their dependents follow their own policy. An
+// executing job keeps its outcome, but is cancelled if it asks to run again.
+// A job cancelled before it is scheduled is never listed. cause may be nil.
+func (l *Loader) Cancel(cause error, jobs ...*Job) int {
+	l.mu.Lock()
+	defer l.unlock()
+	return l.cancel(cause, jobs)
+}
+
+func (l *Loader) cancel(cause error, jobs []*Job) int {
+	for _, job := range jobs {
+		switch job.state {
+		case Finished:
+		case Executing:
+			job.extras().err = cancelError(job, cause)
+		case Unscheduled:
+			l.register(job)
+			fallthrough
+		default:
+			l.detach(job)
+			l.conclude(job, Canceled, cancelError(job, cause))
+		}
+	}
+	canceled := len(l.ended)
+	l.propagate()
+	return canceled
+}
+
+// Remove cancels the jobs that are not executing, waits for those that are,
+// and then drops them all from the listing at once. A job must not remove itself.
+func (l *Loader) Remove(jobs ...*Job) {
+	l.mu.Lock()
+	defer l.unlock()
+	l.cancel(nil, jobs)
+	for _, job := range jobs {
+		if job.state != Finished {
+			done := job.addWaiter()
+			l.unlock()
+			<-done
+			l.mu.Lock()
+			job.more.waiters--
+		}
+	}
+	for _, job := range jobs {
+		job.unlink()
+	}
+}
+
+// Abandon returns the error by which [Body.Run] ends its job as [Canceled] instead of [Failed].
+func Abandon(cause error) error { return abandonment{cause} }
+
+type abandonment struct{ cause error }
+
+func (abandonment) Error() string   { return "job abandoned" }
+func (a abandonment) Unwrap() error { return a.cause }
+
+// conclude finishes one job. Its dependents learn of it in propagate.
+func (l *Loader) conclude(job *Job, status Status, err *Error) {
+	job.state, job.finished = Finished, l.clock()
+	if err != nil || job.more != nil {
+		more := job.extras()
+		more.err, more.left, more.dependencies = err, 0, nil
+	}
+	job.status.Store(uint32(status))
+	if job.more != nil && job.more.done != nil {
+		close(job.more.done)
+	}
+	l.ended = append(l.ended, job)
+	if l.pending--; l.pending == 0 {
+		l.announceCalm()
+	}
+}
+
+// propagate tells dependents about the jobs that have ended. Those that it
+// cancels join the same list, so a long chain needs no recursion.
+func (l *Loader) propagate() {
+	for i := 0; i < len(l.ended); i++ {
+		job := l.ended[i]
+		if job.more == nil {
+			continue
+		}
+		for _, dependent := range job.more.dependents {
+			if dependent.state == Finished {
+				continue
+			}
+			dependent.more.left--
+			last := dependent.more.left == 0
+			if !survives(dependent, job) {
+				if last {
+					dependent.enqueued = l.clock()
+				}
+				l.conclude(dependent, Canceled, job.more.err.passTo(dependent))
+			} else if last {
+				l.unblock(dependent)
+			}
+		}
+		job.more.dependents = nil
+	}
+}
+
+// survives reports whether a job goes on after the way a dependency ended.
+func survives(job, dependency *Job) bool {
+	if dependency.Status() == OK {
+		return true
+	}
+	tolerator, ok := job.body.(Tolerator)
+	return ok && tolerator.Tolerates(dependency)
+}
+
+// takeFinishers empties the list of ended jobs and appends those with a [Finisher] to into.
+func (l *Loader) takeFinishers(into []*Job) []*Job {
+	for _, job := range l.ended {
+		if _, ok := job.body.(Finisher); ok {
+			into = append(into, job)
+		}
+	}
+	clear(l.ended)
+	l.ended = shrink(l.ended[:0])
+	return into
+}
+
+func notify(finished []*Job) {
+	for _, job := range finished {
+		job.body.(Finisher).Finished(job)
+	}
+}
