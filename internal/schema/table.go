@@ -1,0 +1,39 @@
+// Package schema knows which databases, tables and columns of the home server
+// a user may see.
+package schema
+
+// Database is a ClickHouse database.
+type Database struct {
+	Name    string
+	Comment string
+}
+
+// Table is a table, view or dictionary, without its columns.
+type Table struct {
+	Database string
+	Name     string
+	Engine   string
+	Comment  string
+	// SortingKey is the ORDER BY of a MergeTree table, as ClickHouse writes it.
+	SortingKey string
+	// Query is the SELECT of a view.
+	Query string
+	// Rows is -1 when the engine does not know it.
+	Rows  int64
+	Bytes int64
+}
+
+// Column is a table's column.
+type Column struct {
+	Name string
+	// Type is ClickHouse's name for the type, such as Nullable(Int32).
+	Type    string
+	Comment string
+	// DefaultKind is DEFAULT, MATERIALIZED, ALIAS or EPHEMERAL, and Default
+	// its expression. Both are empty for a plain column.
+	DefaultKind string
+	Default     string
+}
+
+// InStar reports whether SELECT * includes the column.
+func (c Column) InStar() bool { return c.DefaultKind == "" || c.DefaultKind == "DEFAULT" }
