@@ -1,0 +1,175 @@
+package runnerdef
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/cherr"
+)
+
+// Overflow says what becomes of jobs that find the queue full.
+type Overflow string
+
+// The overflow rules.
+const (
+	Spool   Overflow = "spool"
+	Discard Overflow = "discard"
+)
+
+// Shard is the index of a shard, from 1, or a way to choose shards.
+type Shard int
+
+// The ways to choose shards.
+const (
+	RandomShard Shard = -1
+	AllShards   Shard = -2
+)
+
+// String is the value of the shard setting.
+func (s Shard) String() string {
+	switch s {
+	case RandomShard:
+		return "random"
+	case AllShards:
+		return "all"
+	}
+	return strconv.Itoa(int(s))
+}
+
+// The limits and defaults of the settings.
+const (
+	MaxThreads      = 1024
+	MaxRetries      = 1000
+	DefaultPriority = 10
+	// MinPriority leaves the more urgent ones to the start-up pools.
+	MinPriority = 3
+)
+
+// Options are a runner's settings with their defaults filled in.
+type Options struct {
+	// Cluster is empty for a runner whose jobs run on the home server.
+	Cluster      string
+	Shard        Shard
+	Synchronous  bool
+	Threads      int
+	MaxQueueSize uint64
+	Overflow     Overflow
+	Priority     int64
+	// Speed divides the gaps between event times; 0 ignores them.
+	Speed float64
+	// MaxQueriesPerSecond is 0 for no limit.
+	MaxQueriesPerSecond float64
+	MaxRetries          int
+	Durable             bool
+	CompareWith         string
+}
+
+// DefaultOptions are those of a runner that states no setting.
+func DefaultOptions() Options {
+	return Options{Shard: 1, Threads: 4, MaxQueueSize: 1000, Overflow: Spool, Priority: DefaultPriority, Speed: 1}
+}
+
+// Mode is the value of the mode setting.
+func (o Options) Mode() string {
+	if o.Synchronous {
+		return "synchronous"
+	}
+	return "asynchronous"
+}
+
+// Capacity is how many jobs the runner holds before it overflows.
+func (o Options) Capacity() int64 {
+	return int64(min(o.MaxQueueSize, math.MaxInt64-MaxThreads)) + int64(o.Threads)
+}
+
+// IsSetting reports whether name is a setting of the engine.
+func IsSetting(name string) bool {
+	var scratch Options
+	return cherr.CodeOf(scratch.apply(Setting{Name: name})) != cherr.UnknownSetting
+}
+
+// UnknownSetting is the error for a name that is no setting of the engine.
+func UnknownSetting(name string) error {
+	return cherr.Errorf(cherr.UnknownSetting, "Unknown setting '%s' for storage QueryRunner", name)
+}
+
+// Options resolves the settings.
+func (d *Definition) Options() (Options, error) {
+	options := DefaultOptions()
+	if d.Overflow != "" {
+		options.Overflow = d.Overflow
+	} else if d.states("max_queue_size") {
+		options.Overflow = Discard
+	}
+	for _, setting := range d.Settings {
+		if err := options.apply(setting); err != nil {
+			return Options{}, err
+		}
+	}
+	if options.Cluster == "" && d.states("shard") {
+		return Options{}, cherr.Errorf(cherr.BadArguments, "The setting 'shard' requires the setting 'cluster'")
+	}
+	return options, nil
+}
+
+func (d *Definition) states(name string) bool {
+	return slices.ContainsFunc(d.Settings, func(s Setting) bool { return s.Name == name })
+}
+
+func (o *Options) apply(s Setting) (err error) {
+	var number uint64
+	var word string
+	switch s.Name {
+	case "cluster":
+		o.Cluster, err = s.text()
+	case "compare_with":
+		o.CompareWith, err = s.text()
+	case "shard":
+		o.Shard, err = s.shard()
+	case "mode":
+		word, err = s.oneOf("asynchronous", "synchronous")
+		o.Synchronous = word == "synchronous"
+	case "overflow":
+		word, err = s.oneOf(string(Spool), string(Discard))
+		o.Overflow = Overflow(word)
+	case "threads":
+		number, err = s.integer(1, MaxThreads)
+		o.Threads = int(number)
+	case "max_queue_size":
+		o.MaxQueueSize, err = s.integer(1, math.MaxUint64)
+	case "priority":
+		number, err = s.integer(MinPriority, math.MaxInt32)
+		o.Priority = int64(number)
+	case "max_retries":
+		number, err = s.integer(0, MaxRetries)
+		o.MaxRetries = int(number)
+	case "durable":
+		o.Durable, err = s.flag()
+	case "speed":
+		o.Speed, err = s.factor()
+	case "max_queries_per_second":
+		o.MaxQueriesPerSecond, err = s.factor()
+	default:
+		err = UnknownSetting(s.Name)
+	}
+	return err
+}
+
+func (s Setting) shard() (Shard, error) {
+	text, err := s.text()
+	switch {
+	case err != nil:
+		return 0, err
+	case text == "random":
+		return RandomShard, nil
+	case text == "all":
+		return AllShards, nil
+	}
+	index, err := strconv.ParseUint(strings.TrimPrefix(text, "+"), 10, 16)
+	if err != nil || index == 0 {
+		return 0, s.invalid("a shard's number from 1, 'random' or 'all'")
+	}
+	return Shard(index), nil
+}

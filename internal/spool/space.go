@@ -1,0 +1,120 @@
+// Package spool holds data that may not fit in memory: buffers that are
+// appended to and then read, within a limit that they share.
+//
+// A buffer keeps less than a page in memory. The full pages of all buffers lie
+// in one private file, which has no name and so cannot outlive the process.
+package spool
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// PageSize is the most that a buffer keeps in memory.
+const PageSize = 64 << 10
+
+// Space is the room that buffers share. It is safe for concurrent use, and
+// holds no file while no buffer needs one.
+type Space struct {
+	dir   string
+	limit int64
+
+	mu    sync.Mutex
+	used  int64
+	file  *os.File
+	pages int64   // the length of the file
+	free  []int64 // pages of the file that no buffer has
+}
+
+// New returns a space of limit bytes in dir, or with "" in the system's
+// directory for temporary files.
+func New(dir string, limit int64) *Space { return &Space{dir: dir, limit: limit} }
+
+// Used is the number of bytes that count against the limit.
+func (s *Space) Used() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.used
+}
+
+// Reserve counts n bytes that the caller keeps elsewhere against the limit,
+// until it calls Release.
+func (s *Space) Reserve(n int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.used+n > s.limit {
+		return sqlstate.Errorf(sqlstate.ConfigurationLimitExceeded, "the spool is full: its limit is %d bytes", s.limit).
+			WithHint("Wait for queued work to finish, send fewer rows at a time, or raise the spool's limit.")
+	}
+	s.used += n
+	return nil
+}
+
+// Release undoes Reserve.
+func (s *Space) Release(n int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used -= n
+}
+
+// store writes data to a free page. The file stays open until the page is freed.
+func (s *Space) store(data []byte) (*os.File, int64, error) {
+	file, page, err := s.allocate()
+	if err != nil {
+		return nil, 0, DiskError("create the spool file", err)
+	}
+	if _, err := file.WriteAt(data, page*PageSize); err != nil {
+		s.discard(page)
+		return nil, 0, DiskError("write to the spool", err)
+	}
+	return file, page, nil
+}
+
+func (s *Space) allocate() (*os.File, int64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last := len(s.free) - 1; last >= 0 {
+		page := s.free[last]
+		s.free = s.free[:last]
+		return s.file, page, nil
+	}
+	if s.file == nil {
+		file, err := os.CreateTemp(s.dir, "spool-")
+		if err != nil {
+			return nil, 0, err
+		}
+		if err := os.Remove(file.Name()); err != nil {
+			return nil, 0, errors.Join(err, file.Close())
+		}
+		s.file = file
+	}
+	s.pages++
+	return s.file, s.pages - 1, nil
+}
+
+func (s *Space) discard(pages ...int64) {
+	s.mu.Lock()
+	s.free = append(s.free, pages...)
+	var unused *os.File
+	if int64(len(s.free)) == s.pages {
+		unused, s.file, s.pages, s.free = s.file, nil, 0, nil
+	}
+	s.mu.Unlock()
+	if unused != nil {
+		unused.Close() // nothing in it is wanted
+	}
+}
+
+// DiskError reports a failure to do something on disk, with the SQLSTATE that
+// tells a full disk from other causes.
+func DiskError(action string, err error) error {
+	code := sqlstate.IOError
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+		code = sqlstate.DiskFull
+	}
+	return sqlstate.Errorf(code, "could not %s: %w", action, err)
+}
