@@ -1,0 +1,340 @@
+package chtype
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+// MaxDepth is how deeply types may nest. ClickHouse's own parser stops sooner.
+const MaxDepth = 1000
+
+// Parse reads a type name as a server spells it. A well-formed name that this
+// package does not know is Opaque.
+func Parse(name string) (*Type, error) {
+	p := parser{text: name, scanner: sqllex.NewScanner(name, sqllex.ClickHouse)}
+	p.token = p.scanner.Next()
+	t := p.parseType()
+	if p.failed || p.token.Kind != sqllex.EOF {
+		return nil, fmt.Errorf("malformed ClickHouse type %q", name)
+	}
+	return t, nil
+}
+
+// MustParse is Parse for a name that is written in the program.
+func MustParse(name string) *Type {
+	t, err := Parse(name)
+	if err != nil {
+		panic(err)
+	}
+	return t
+}
+
+// parser's first failure ends its input, so the grammar reads straight through.
+type parser struct {
+	text    string
+	scanner sqllex.Scanner
+	token   sqllex.Token
+	taken   int
+	depth   int
+	failed  bool
+}
+
+func (p *parser) take() sqllex.Token {
+	token := p.token
+	if token.Kind != sqllex.EOF {
+		p.taken, p.token = token.End(), p.scanner.Next()
+	}
+	return token
+}
+
+func (p *parser) require(ok bool) {
+	if !ok {
+		p.failed, p.token = true, sqllex.Token{Kind: sqllex.EOF}
+	}
+}
+
+func (p *parser) accept(text string) bool {
+	found := p.token.Is(text)
+	if found {
+		p.take()
+	}
+	return found
+}
+
+// number takes a whole number within bounds.
+func (p *parser) number(least, most int) int {
+	negative := p.accept("-")
+	value, err := strconv.Atoi(p.take().Text)
+	if negative {
+		value = -value
+	}
+	p.require(err == nil && least <= value && value <= most)
+	return min(max(value, least), most)
+}
+
+func (p *parser) quoted() string {
+	p.require(p.token.Kind == sqllex.String)
+	return p.take().Value()
+}
+
+// skipArgument passes over everything up to the next comma or closing bracket.
+func (p *parser) skipArgument() {
+	for depth := 0; p.token.Kind != sqllex.EOF && (depth > 0 || !p.token.IsAny(",", ")")); {
+		depth += p.take().Nesting()
+	}
+}
+
+// arguments calls each for every argument in brackets, and counts them.
+func (p *parser) arguments(each func(index int)) int {
+	if !p.accept("(") || p.accept(")") {
+		return 0
+	}
+	count := 0
+	for more := true; more; more = p.accept(",") {
+		each(count)
+		count++
+	}
+	p.require(p.accept(")"))
+	return count
+}
+
+func (p *parser) parseType() *Type {
+	p.depth++
+	p.require(p.token.Kind == sqllex.Word && p.depth <= MaxDepth)
+	word := p.take()
+	t := &Type{}
+	if t.Kind, t.Size = plain(word.Text); t.Kind == Opaque {
+		p.parseFamily(t, word.Text)
+	}
+	if !p.failed {
+		t.Name = p.text[word.Start:p.taken]
+	}
+	p.depth--
+	return t
+}
+
+// plain knows the types that take no arguments.
+func plain(name string) (kind Kind, size int) {
+	switch name {
+	case "String":
+		return String, 0
+	case "Nothing":
+		return Nothing, 1
+	case "Bool":
+		return Bool, 1
+	case "Int8", "Int16", "Int32", "Int64", "Int128", "Int256":
+		return Int, sizeIn(name)
+	case "UInt8", "UInt16", "UInt32", "UInt64", "UInt128", "UInt256":
+		return UInt, sizeIn(name)
+	case "BFloat16", "Float32", "Float64":
+		return Float, sizeIn(name)
+	case "UUID":
+		return UUID, 16
+	case "IPv4":
+		return IPv4, 4
+	case "IPv6":
+		return IPv6, 16
+	case "Date":
+		return Date, 2
+	case "Date32":
+		return Date, 4
+	case "Time":
+		return Time, 4
+	}
+	return Opaque, 0
+}
+
+// sizeIn returns the bytes in the number of bits that ends a name.
+func sizeIn(name string) int {
+	bits, _ := strconv.Atoi(strings.TrimLeftFunc(name, func(r rune) bool { return r > '9' }))
+	return bits / 8
+}
+
+// geometry knows what the geographic types stand for.
+func geometry(name string) string {
+	switch name {
+	case "Point":
+		return "Tuple(Float64, Float64)"
+	case "Ring", "LineString", "MultiPoint":
+		return "Array(Point)"
+	case "Polygon", "MultiLineString":
+		return "Array(Ring)"
+	case "MultiPolygon":
+		return "Array(Polygon)"
+	case "Geometry":
+		return "Variant(LineString, MultiLineString, MultiPolygon, Point, Polygon, Ring, MultiPoint)"
+	}
+	return ""
+}
+
+func (p *parser) parseFamily(t *Type, family string) {
+	switch family {
+	case "Nullable":
+		p.container(t, Nullable, 1)
+	case "LowCardinality":
+		p.container(t, LowCardinality, 1)
+	case "Array":
+		p.container(t, Array, 1)
+	case "Map":
+		p.container(t, Map, 2)
+	case "Variant":
+		t.Kind = Variant
+		p.require(p.elements(t) > 0)
+	case "Tuple":
+		p.tuple(t)
+	case "Nested":
+		row, start := &Type{}, p.token.Start
+		p.tuple(row)
+		row.Name = "Tuple" + p.text[min(start, p.taken):p.taken]
+		t.Kind, t.Elems = Array, []*Type{row}
+	case "FixedString":
+		t.Kind = FixedString
+		p.require(p.arguments(func(int) { t.Size = p.number(1, 1<<30) }) == 1)
+	case "Decimal", "Decimal32", "Decimal64", "Decimal128", "Decimal256":
+		p.decimal(t, sizeIn(family))
+	case "DateTime":
+		t.Kind, t.Size = DateTime, 4
+		p.arguments(func(int) { t.Zone = p.quoted() })
+	case "DateTime64":
+		p.scaled(t, DateTime)
+	case "Time64":
+		p.scaled(t, Time)
+	case "Enum8", "Enum16":
+		p.enum(t, sizeIn(family))
+	case "SimpleAggregateFunction":
+		p.simpleAggregate(t)
+	case "Dynamic":
+		t.Kind = Dynamic
+		p.arguments(func(int) { p.skipArgument() })
+	case "JSON":
+		p.json(t)
+	case "QBit":
+		p.qbit(t)
+	default:
+		if unit, found := strings.CutPrefix(family, "Interval"); found && slices.Contains(IntervalUnits(), unit) {
+			t.Kind, t.Size, t.Unit = Interval, 8, unit
+		} else if alias := geometry(family); alias != "" {
+			*t = *MustParse(alias)
+		} else {
+			p.arguments(func(int) { p.skipArgument() })
+		}
+	}
+}
+
+// IntervalUnits lists what an Interval can count, shortest first.
+func IntervalUnits() []string {
+	return []string{"Nanosecond", "Microsecond", "Millisecond", "Second", "Minute", "Hour", "Day", "Week", "Month", "Quarter", "Year"}
+}
+
+func (p *parser) elements(t *Type) int {
+	return p.arguments(func(int) { t.Elems = append(t.Elems, p.parseType()) })
+}
+
+func (p *parser) container(t *Type, kind Kind, count int) {
+	t.Kind = kind
+	p.require(p.elements(t) == count)
+}
+
+func (p *parser) tuple(t *Type) {
+	t.Kind = Tuple
+	count := p.arguments(func(int) {
+		if p.token.IsName() && p.scanner.Peek().Kind == sqllex.Word {
+			t.Names = append(t.Names, p.take().Value())
+		}
+		t.Elems = append(t.Elems, p.parseType())
+	})
+	p.require(t.Names == nil || len(t.Names) == count)
+	if count == 0 {
+		t.Size = 1 // a byte of padding stands for each row
+	}
+}
+
+// decimal reads Decimal(P, S), or with a size, the likes of Decimal64(S).
+func (p *parser) decimal(t *Type, size int) {
+	digitsIn := func(size int) int { return [...]int{4: 9, 8: 18, 16: 38, 32: 76}[size] }
+	t.Kind, t.Precision = Decimal, 10
+	if size != 0 {
+		t.Precision = digitsIn(size)
+	}
+	p.arguments(func(index int) {
+		if index == 0 && size == 0 {
+			t.Precision = p.number(1, 76)
+		} else {
+			t.Scale = p.number(0, t.Precision)
+		}
+	})
+	for t.Size = 4; digitsIn(t.Size) < t.Precision; {
+		t.Size *= 2
+	}
+}
+
+func (p *parser) scaled(t *Type, kind Kind) {
+	t.Kind, t.Size, t.Scale = kind, 8, 3
+	p.arguments(func(index int) {
+		if index == 0 {
+			t.Scale = p.number(0, 9)
+		} else {
+			t.Zone = p.quoted()
+		}
+	})
+}
+
+func (p *parser) enum(t *Type, size int) {
+	t.Kind, t.Size = Enum, size
+	value := 0
+	p.arguments(func(int) {
+		text := p.quoted()
+		if value++; p.accept("=") {
+			value = p.number(-1<<15, 1<<15-1)
+		}
+		t.Labels = append(t.Labels, Label{Text: text, Value: int64(value)})
+	})
+	slices.SortFunc(t.Labels, func(a, b Label) int { return cmp.Compare(a.Value, b.Value) })
+}
+
+func (p *parser) simpleAggregate(t *Type) {
+	p.require(p.arguments(func(index int) {
+		if index == 0 {
+			p.skipArgument()
+		} else {
+			*t = *p.parseType()
+		}
+	}) == 2)
+}
+
+// json keeps the typed paths, in the order in which they are sent.
+func (p *parser) json(t *Type) {
+	t.Kind = JSON
+	p.arguments(func(int) {
+		if p.token.Is("SKIP") || p.scanner.Peek().Is("=") {
+			p.skipArgument()
+			return
+		}
+		path := p.take().Value()
+		for p.accept(".") {
+			path += "." + p.take().Value()
+		}
+		at, _ := slices.BinarySearch(t.Names, path)
+		t.Names, t.Elems = slices.Insert(t.Names, at, path), slices.Insert(t.Elems, at, p.parseType())
+	})
+}
+
+func (p *parser) qbit(t *Type) {
+	var bits, dimensions int
+	count := p.arguments(func(index int) {
+		if index == 0 {
+			bits = min(p.parseType().Size, 8) * 8
+		} else {
+			dimensions = p.number(1, 1<<30)
+		}
+	})
+	if count == 2 && bits > 0 {
+		plane := MustParse(fmt.Sprintf("FixedString(%d)", (dimensions+7)/8))
+		t.Kind, t.Elems = QBit, slices.Repeat([]*Type{plane}, bits)
+	}
+}
