@@ -16,7 +16,8 @@ type Backend interface {
 	// other user is asked to send theirs.
 	Password(user string) (password string, known bool)
 	// Open checks a login and starts its session. Parameters that it reports
-	// through client reach the client before the first ReadyForQuery.
+	// through client reach the client before the first ReadyForQuery. Every
+	// error with the code sqlstate.InvalidPassword reads the same to the client.
 	Open(ctx context.Context, login Login, client Client) (Session, error)
 }
 
@@ -43,8 +44,9 @@ const (
 )
 
 // Session is the server's side of one client. All calls come from that
-// client's goroutine. A context ends with its call; when it ends sooner, its
-// cause says why, and is what the client is told.
+// client's goroutine. A context is good for its call only, and is reused
+// rather than cancelled after it. When one ends, its cause says why, and is
+// what the client is told.
 type Session interface {
 	// Parse splits sql into statements, leaving out empty ones. It has no
 	// side effect. The statements may keep sql.
@@ -69,6 +71,12 @@ type Statement interface {
 	Describe(ctx context.Context, declared []pgtypes.OID) (Description, error)
 	// Execute runs the statement. It may keep params.
 	Execute(ctx context.Context, params []pgtypes.Value) (Result, error)
+}
+
+// ParameterDescriber is a Statement that can give its parameter types for
+// less than a whole Describe costs. Bind needs no more than that.
+type ParameterDescriber interface {
+	DescribeParameters(ctx context.Context, declared []pgtypes.OID) ([]pgtypes.OID, error)
 }
 
 // Description gives a statement's parameter types and result columns.
@@ -101,6 +109,10 @@ type Client interface {
 	Cancel()
 	// Terminate ends the connection.
 	Terminate()
+
+	// InBatch reports whether the running statement came by Execute, and more
+	// statements may follow it before the next Sync or Flush.
+	InBatch() bool
 
 	// Notify sends a notice at once.
 	Notify(notice sqlstate.Notice)

@@ -1,0 +1,192 @@
+package wire
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"sync"
+
+	"github.com/jackc/pgproto3/v2"
+	"github.com/xdg-go/scram"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+const (
+	scramPlain = "SCRAM-SHA-256"
+	scramBound = "SCRAM-SHA-256-PLUS"
+	// scramIterations is PostgreSQL's default, and the least that pgjdbc takes.
+	scramIterations = 4096
+	scramSaltSize   = 16
+)
+
+var (
+	errWrongPassword  = sqlstate.Errorf(sqlstate.InvalidPassword, "wrong password")
+	errMalformedSCRAM = protocolViolation("malformed SCRAM message")
+	errTLSRequired    = sqlstate.Errorf(sqlstate.InvalidAuthorization, "connections from other hosts must use TLS").
+				WithHint("Connect with sslmode=require or stricter.")
+)
+
+// authenticate asks for the password and opens the session. Nothing that
+// depends on the password reaches the client before the throttle lets it.
+func (h *handshake) authenticate() error {
+	config := &h.server.config
+	private := h.certificate != nil || h.login.Loopback
+	if !private && !config.AllowPlaintext {
+		return errTLSRequired
+	}
+	var proof string
+	var err error
+	if password, known := h.server.backend.Password(h.login.User); known || !private || config.SCRAMOnly {
+		h.login.Password = password
+		proof, err = h.exchangeSCRAM(known)
+	} else {
+		h.login.Password, err = h.askPassword()
+	}
+	if err != nil && !errors.Is(err, errWrongPassword) {
+		return err
+	}
+	if err == nil {
+		err = h.openSession()
+	}
+
+	refused := err != nil && sqlstate.Of(err).Code == sqlstate.InvalidPassword
+	if refused {
+		config.Logger.Warn().Str("user", h.login.User).Str("client", h.login.Address).Msg("password authentication failed")
+		err = sqlstate.Errorf(sqlstate.InvalidPassword, `password authentication failed for user "%s"`, h.login.User)
+	}
+	attempt := newAttempt(h.host, h.login.User)
+	if err := h.server.throttle.wait(h.life, attempt, refused); err != nil {
+		return err
+	}
+	if err != nil {
+		return err
+	}
+	h.server.throttle.succeeded(attempt)
+	if proof != "" {
+		h.out.send(&pgproto3.AuthenticationSASLFinal{Data: []byte(proof)})
+	}
+	return nil
+}
+
+func (h *handshake) openSession() error {
+	h.out.lent = true
+	session, err := h.server.backend.Open(h.life, h.login, h.conn)
+	if err == nil {
+		h.session = session
+	}
+	return err
+}
+
+// ask sends an authentication request and reads the client's answer.
+func (h *handshake) ask(request pgproto3.BackendMessage) (payload, error) {
+	h.out.send(request)
+	if err := h.flush(); err != nil {
+		return payload{}, err
+	}
+	kind, length, err := h.in.header()
+	switch {
+	case err != nil:
+		return payload{}, err
+	case kind == 'X':
+		return payload{}, errClientGone
+	case kind != 'p':
+		return payload{}, protocolViolation("expected password response, got message type %d", kind)
+	case length > maxLoginMessageSize:
+		return payload{}, protocolViolation("invalid message length: the limit before login is %d bytes", maxLoginMessageSize)
+	}
+	body, err := h.in.take(length)
+	return payload{rest: body}, err
+}
+
+func (h *handshake) askPassword() (string, error) {
+	answer, err := h.ask(&pgproto3.AuthenticationCleartextPassword{})
+	if err != nil {
+		return "", err
+	}
+	password := string(answer.text())
+	return password, answer.finish()
+}
+
+// exchangeSCRAM returns the server's proof. A user who is not known goes
+// through the same steps, against keys that no password matches.
+func (h *handshake) exchangeSCRAM(known bool) (string, error) {
+	var binding scram.ChannelBinding
+	mechanisms := []string{scramPlain}
+	if h.certificate != nil && h.certificate.binding.IsSupported() {
+		binding, mechanisms = h.certificate.binding, []string{scramBound, scramPlain}
+	}
+	answer, err := h.ask(&pgproto3.AuthenticationSASL{AuthMechanisms: mechanisms})
+	if err != nil {
+		return "", err
+	}
+	mechanism := string(answer.text())
+	first, _ := answer.value()
+	if answer.finish() != nil || len(first) == 0 {
+		return "", errMalformedSCRAM
+	}
+	if bound := first[0] == 'p'; bound && mechanism != scramBound || !bound && mechanism != scramPlain {
+		return "", protocolViolation("client selected an invalid SASL authentication mechanism")
+	}
+
+	// The name in SCRAM's own message does not count, as in PostgreSQL.
+	server, _ := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) {
+		return h.server.keys.credentials(h.login.User, h.login.Password, known), nil
+	})
+	conversation := server.NewConversationWithChannelBinding(binding)
+	challenge, err := conversation.Step(string(first))
+	if err != nil {
+		return "", errMalformedSCRAM
+	}
+	if answer, err = h.ask(&pgproto3.AuthenticationSASLContinue{Data: []byte(challenge)}); err != nil {
+		return "", err
+	}
+	proof, err := conversation.Step(string(answer.rest))
+	if err != nil || !conversation.Valid() || !known {
+		return "", errWrongPassword
+	}
+	return proof, nil
+}
+
+// scramKeys derives each known user's keys once, since that is by design the
+// slow part of a login. The backend's list of users bounds it.
+type scramKeys struct {
+	secret []byte
+
+	mu     sync.Mutex
+	byUser map[string]derivedKeys
+}
+
+type derivedKeys struct {
+	password    string
+	credentials scram.StoredCredentials
+}
+
+func newSCRAMKeys() *scramKeys {
+	return &scramKeys{secret: []byte(rand.Text()), byUser: map[string]derivedKeys{}}
+}
+
+func (k *scramKeys) credentials(user, password string, known bool) scram.StoredCredentials {
+	// Every name has a steady salt, so a salt does not tell who exists.
+	mac := hmac.New(sha256.New, k.secret)
+	mac.Write([]byte(user))
+	factors := scram.KeyFactors{Salt: string(mac.Sum(nil)[:scramSaltSize]), Iters: scramIterations}
+	if !known {
+		return scram.StoredCredentials{KeyFactors: factors, StoredKey: make([]byte, sha256.Size)}
+	}
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if derived, ok := k.byUser[user]; ok && derived.password == password {
+		return derived.credentials
+	}
+	client, err := scram.SHA256.NewClient("", password, "")
+	if err != nil {
+		// Clients use a password that SASLprep refuses as it is.
+		client, _ = scram.SHA256.NewClientUnprepped("", password, "")
+	}
+	credentials, _ := client.GetStoredCredentialsWithError(factors)
+	k.byUser[user] = derivedKeys{password: password, credentials: credentials}
+	return credentials
+}

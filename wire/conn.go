@@ -1,0 +1,317 @@
+package wire
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"net"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// farewellTime is how long a client has to take the error that ends it.
+const farewellTime = time.Second
+
+var (
+	errClientGone = sqlstate.Errorf(sqlstate.ConnectionFailure, "connection to client lost")
+	errPanic      = sqlstate.Errorf(sqlstate.InternalError, "terminating connection due to an internal error")
+)
+
+// conn is one client's connection, and the Client of its session.
+type conn struct {
+	server *Server
+	// transport is the socket, or TLS on top of it.
+	socket, transport net.Conn
+	pid               uint32
+	secret            [4]byte
+	// pending is the connection's place in Server.pending, until it logs in.
+	pending *list.Element
+
+	// life ends when the connection must, and its cause says why.
+	life    context.Context
+	endLife context.CancelCauseFunc
+	watch   watchdog
+
+	in      input
+	out     output
+	session Session
+
+	statements map[string]*prepared
+	// portals are few, so a list is quicker than a map. The unnamed one is
+	// reused, and is in the list while it exists.
+	portals []*portal
+	unnamed portal
+	// retained is the size of the named statements and portals, and
+	// statementSize that of the statement that is running.
+	retained, statementSize int
+
+	// executing says that the running statement came by Execute.
+	executing bool
+	// owesDescription says that a portal's Describe is yet to be answered.
+	owesDescription bool
+	// skipping drops messages up to Sync, after an error in a batch.
+	skipping bool
+	// copyIn is set from CopyInResponse to the end of its statement.
+	copyIn *copyReader
+}
+
+func newConn(server *Server, socket net.Conn) *conn {
+	c := &conn{server: server, socket: socket, transport: socket, statements: map[string]*prepared{}}
+	c.life, c.endLife = context.WithCancelCause(context.Background())
+	c.watch.conn = c
+	c.in = newInput(c)
+	return c
+}
+
+// run serves the connection from its first byte to its last.
+func (c *conn) run() {
+	c.contain(func() {
+		if err := c.logIn(); err != nil {
+			c.end(err)
+		}
+		for c.life.Err() == nil {
+			c.serveMessage()
+		}
+	})
+	c.watch.stop()
+	c.contain(c.sayFarewell)
+	c.contain(func() { c.closePortals(func(*portal) bool { return true }) })
+	if c.session != nil {
+		c.contain(c.session.Close)
+	}
+	// Last, so that a client that sees the socket close can take its place.
+	c.server.forget(c)
+	_ = c.transport.Close()
+}
+
+// contain keeps a panic from reaching other connections.
+func (c *conn) contain(step func()) {
+	defer func() {
+		if value := recover(); value != nil {
+			c.server.config.Logger.Error().Uint32("pid", c.pid).
+				Bytes("stack", debug.Stack()).Msgf("a session panicked: %v", value)
+			c.end(errPanic)
+		}
+	}()
+	step()
+}
+
+func (c *conn) sayFarewell() {
+	if cause := context.Cause(c.life); !errors.Is(cause, errClientGone) {
+		c.out.report(severityFatal, cause)
+		_ = c.transport.SetWriteDeadline(time.Now().Add(farewellTime))
+		_ = c.flush()
+	}
+}
+
+func (c *conn) serveMessage() {
+	if !c.in.hasMessage() {
+		c.watch.rest()
+	}
+	kind, length, err := c.in.header()
+	if err != nil {
+		c.end(err)
+		return
+	}
+	switch kind {
+	case 'X':
+		c.end(errClientGone)
+	case 'd', 'c', 'f':
+		// What is left of a COPY that failed.
+		c.in.discard(length)
+	case 'S':
+		c.in.discard(length)
+		c.sync()
+	case 'Q', 'F', 'P', 'B', 'D', 'E', 'C', 'H':
+		if c.skipping {
+			c.in.discard(length)
+			return
+		}
+		c.serveRequest(kind, length)
+	default:
+		c.end(protocolViolation("invalid frontend message type %d", kind))
+	}
+}
+
+func (c *conn) serveRequest(kind byte, length int) {
+	err := c.handle(kind, length)
+	if err != nil {
+		c.fail(err)
+	}
+	switch {
+	case c.life.Err() != nil:
+	case kind == 'Q' || kind == 'F':
+		c.ready()
+	case err != nil:
+		c.skipping = true
+		_ = c.flush()
+	case len(c.out.buf) >= flushSize:
+		_ = c.flush()
+	}
+}
+
+func (c *conn) handle(kind byte, length int) error {
+	if limit := c.server.config.Limits.MessageSize; length > limit {
+		c.in.discard(length)
+		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a message of %d bytes is over the limit of %d", length, limit).
+			WithHint("Send the rows with COPY, or in several statements.")
+	}
+	body, err := c.in.take(length)
+	if err != nil {
+		c.end(err)
+		return err
+	}
+	message := payload{rest: body}
+	switch kind {
+	case 'Q':
+		return c.simpleQuery(&message)
+	case 'P':
+		return c.parse(&message)
+	case 'B':
+		return c.bind(&message)
+	case 'D':
+		return c.describe(&message)
+	case 'E':
+		return c.execute(&message)
+	case 'C':
+		return c.closeNamed(&message)
+	case 'H':
+		if err := c.session.Flush(c.statementContext()); err != nil {
+			return err
+		}
+		return c.flush()
+	}
+	return sqlstate.Errorf(sqlstate.FeatureNotSupported, "fast-path function calls are not supported")
+}
+
+// fail tells the client of an error, unless the connection is ending anyway.
+func (c *conn) fail(err error) {
+	c.owesDescription, c.copyIn = false, nil
+	if c.life.Err() != nil {
+		return
+	}
+	c.out.report(severityError, c.watch.explain(err))
+	c.watch.rest()
+	c.session.Abort()
+	c.endImplicitTransaction(false)
+}
+
+// commit ends a simple query or a batch that had no error.
+func (c *conn) commit() error {
+	if err := c.session.Sync(c.statementContext()); err != nil {
+		return err
+	}
+	c.endImplicitTransaction(true)
+	return nil
+}
+
+func (c *conn) endImplicitTransaction(committed bool) {
+	if len(c.portals) > 0 && c.session.Status() == TxIdle {
+		c.EndTransaction(committed)
+	}
+}
+
+// ready sends ReadyForQuery, and gives back the buffers that were borrowed.
+func (c *conn) ready() {
+	c.watch.rest()
+	c.out.readyForQuery(c.session.Status())
+	_ = c.flush()
+	c.out.shrink(&c.server.outputs)
+	c.in.shrink()
+}
+
+func (c *conn) statementContext() context.Context {
+	return c.watch.begin(c.session.Timeout())
+}
+
+// Read feeds c.in. It stops waiting when there is a reason to.
+func (c *conn) Read(p []byte) (int, error) {
+	for {
+		if err := c.interruption(); err != nil {
+			return 0, err
+		}
+		n, err := c.transport.Read(p)
+		switch {
+		case n > 0:
+			return n, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			_ = c.socket.SetReadDeadline(time.Time{})
+		case err != nil:
+			c.end(errClientGone)
+		}
+	}
+}
+
+func (c *conn) interruption() error {
+	if c.copyIn != nil {
+		return context.Cause(c.copyIn.ctx)
+	}
+	if c.server.draining.Load() {
+		c.end(errShutdown)
+	}
+	if c.life.Err() != nil {
+		return context.Cause(c.life)
+	}
+	return nil
+}
+
+// wake makes a waiting Read look for an interruption.
+func (c *conn) wake() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) }
+
+// end makes the connection stop, from any goroutine. The first cause counts.
+func (c *conn) end(cause error) {
+	if c.life.Err() == nil {
+		c.endLife(cause)
+		c.wake()
+		_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
+	}
+}
+
+func (c *conn) flush() error {
+	err := c.write(c.out.buf)
+	c.out.buf = c.out.buf[:0]
+	return err
+}
+
+func (c *conn) write(messages []byte) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	if _, err := c.transport.Write(messages); err != nil {
+		c.end(errClientGone)
+		// Part of a message may have gone out, so nothing can follow it.
+		_ = c.socket.Close()
+		return errClientGone
+	}
+	return nil
+}
+
+// PID implements Client.
+func (c *conn) PID() uint32 { return c.pid }
+
+// Cancel implements Client.
+func (c *conn) Cancel() { c.watch.cancel() }
+
+// Terminate implements Client.
+func (c *conn) Terminate() { c.end(errShutdown) }
+
+// InBatch implements Client.
+func (c *conn) InBatch() bool { return c.executing && !c.in.nextEndsBatch() }
+
+// Notify implements Client.
+func (c *conn) Notify(notice sqlstate.Notice) {
+	c.out.notice(notice)
+	if !c.out.lent {
+		_ = c.flush()
+	}
+}
+
+// ReportParameter implements Client.
+func (c *conn) ReportParameter(name, value string) { c.out.parameterStatus(name, value) }
+
+func protocolViolation(format string, args ...any) *sqlstate.Error {
+	return sqlstate.Errorf(sqlstate.ProtocolViolation, format, args...)
+}

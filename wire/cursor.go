@@ -1,0 +1,105 @@
+package wire
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+var errUnnamedCursor = sqlstate.Errorf(sqlstate.InvalidCursorName, "invalid cursor name: must not be empty")
+
+// Declare implements Client.
+func (c *conn) Declare(name string, rows result.Rows, options CursorOptions) error {
+	if rows == nil {
+		return sqlstate.Errorf(sqlstate.InvalidCursorState, "a cursor's query must return rows")
+	}
+	if name == "" {
+		rows.Close()
+		return errUnnamedCursor
+	}
+	p, err := c.openPortal(strings.Clone(name), c.statementSize)
+	if err != nil {
+		rows.Close()
+		return err
+	}
+	p.started, p.options, p.tag = true, options, commandTag{command: "SELECT", counted: true}
+	p.adopt(rows)
+	return p.settleFormats(len(p.fields))
+}
+
+// Cursor implements Client.
+func (c *conn) Cursor(ctx context.Context, name string, limit int64) (result.Rows, CursorOptions, error) {
+	p, err := c.cursor(name)
+	if err != nil {
+		return nil, CursorOptions{}, err
+	}
+	if !p.started && p.source.statement != nil {
+		// A Describe that waits is about the portal that is fetching.
+		owed := c.owesDescription
+		c.owesDescription = false
+		err = c.startBound(ctx, p)
+		c.owesDescription = owed
+	}
+	if err == nil {
+		err = c.checkResumable(p)
+	}
+	if err != nil {
+		return nil, CursorOptions{}, err
+	}
+	return &fetched{portal: p, left: limit}, p.options, nil
+}
+
+func (c *conn) cursor(name string) (*portal, error) {
+	switch p := c.portal(name); {
+	case name == "":
+		return nil, errUnnamedCursor
+	case p == nil:
+		return nil, noSuchPortal("cursor", name)
+	case p.running:
+		return nil, cannotRun(p)
+	default:
+		return p, nil
+	}
+}
+
+// CloseCursor implements Client.
+func (c *conn) CloseCursor(name string) error {
+	p, err := c.cursor(name)
+	if err == nil {
+		c.closePortal(p)
+	}
+	return err
+}
+
+// CloseCursors implements Client.
+func (c *conn) CloseCursors() {
+	c.closePortals(func(p *portal) bool { return !p.running })
+}
+
+// fetched is the next rows of a cursor.
+type fetched struct {
+	portal *portal
+	left   int64 // negative is all
+}
+
+func (f *fetched) Fields() []pgtypes.Field { return f.portal.fields }
+
+func (f *fetched) Append(ctx context.Context, buf []byte, formats []pgtypes.Format, limit int) ([]byte, int, error) {
+	if f.left == 0 {
+		return buf, 0, io.EOF
+	}
+	if f.left > 0 && (limit == 0 || int64(limit) > f.left) {
+		limit = int(f.left)
+	}
+	buf, count, err := f.portal.next(ctx, buf, formats, limit)
+	if f.left > 0 {
+		f.left -= int64(count)
+	}
+	return buf, count, err
+}
+
+func (f *fetched) Close() { f.left = 0 }

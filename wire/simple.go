@@ -1,0 +1,62 @@
+package wire
+
+import "github.com/clickrunner/clickrunner/internal/pgtypes"
+
+// simpleQuery runs the statements of a Query message, up to the first error.
+func (c *conn) simpleQuery(message *payload) error {
+	sql := message.text()
+	if err := message.finish(); err != nil {
+		return err
+	}
+	delete(c.statements, "")
+	c.closeUnnamedPortal()
+	statements, err := c.session.Parse(string(sql))
+	if err != nil {
+		return err
+	}
+	var tag commandTag
+	for i, statement := range statements {
+		if i > 0 {
+			c.out.commandComplete(tag)
+		}
+		c.statementSize = len(sql) / len(statements)
+		if tag, err = c.runSimple(statement); err != nil {
+			return err
+		}
+	}
+	// The last statement is not complete until held writes are.
+	if err := c.commit(); err != nil {
+		return err
+	}
+	if len(statements) == 0 {
+		c.out.signal(emptyQueryResponse)
+	} else {
+		c.out.commandComplete(tag)
+	}
+	return nil
+}
+
+func (c *conn) runSimple(statement Statement) (commandTag, error) {
+	ctx := c.statementContext()
+	p := c.openUnnamedPortal()
+	defer c.closeUnnamedPortal()
+	if err := c.start(ctx, p, statement); err != nil {
+		return commandTag{}, err
+	}
+	if p.rows != nil {
+		format := pgtypes.TextFormat
+		if p.options.Binary {
+			format = pgtypes.BinaryFormat
+		}
+		p.formats = append(p.formats, format)
+		if err := p.settleFormats(len(p.fields)); err != nil {
+			return commandTag{}, err
+		}
+		c.out.rowDescription(p.fields, p.formats)
+		if _, err := c.sendRows(ctx, p, 0); err != nil {
+			return commandTag{}, err
+		}
+	}
+	c.watch.stopClock()
+	return p.tag, nil
+}
