@@ -1,0 +1,115 @@
+// Package chconn speaks ClickHouse's native protocol. It sends a query's text
+// as it is and never sends it twice.
+package chconn
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+)
+
+const (
+	plainPort          = "9000"
+	securePort         = "9440"
+	defaultUser        = "default"
+	defaultDialTimeout = 5 * time.Second
+	caFileOption       = "ca_file"
+)
+
+// Endpoint is a server and the account to use on it.
+type Endpoint struct {
+	Address string
+	// Fallbacks are tried in order when Address cannot be reached.
+	Fallbacks []string
+	User      string
+	Password  string
+	// Database serves the queries that name none.
+	Database string
+	// TLS is nil for a plain connection.
+	TLS      *tls.Config
+	Compress bool
+	// DialTimeout bounds connecting and logging in. Zero is five seconds.
+	DialTimeout time.Duration
+	// Settings go with every query, ahead of the query's own.
+	Settings []Setting
+}
+
+// ParseDSN reads a clickhouse-go DSN. Beyond the driver's options it takes
+// ca_file, the certificates to trust in place of the system's.
+func ParseDSN(dsn string) (Endpoint, error) {
+	options, err := clickhouse.ParseDSN(dsn)
+	if err != nil || !strings.Contains(dsn, "://") {
+		// The driver's message can quote a piece of the password.
+		return Endpoint{}, errors.New("not a valid DSN: expected clickhouse://user:password@host:port/database?option=value, with special characters percent-encoded")
+	}
+	if options.Protocol != clickhouse.Native {
+		return Endpoint{}, errors.New("an HTTP DSN cannot be used: give the native port, as in clickhouse://host:9000")
+	}
+	endpoint := Endpoint{
+		User:        cmp.Or(options.Auth.Username, defaultUser),
+		Password:    options.Auth.Password,
+		Database:    options.Auth.Database,
+		TLS:         options.TLS,
+		Compress:    options.Compression != nil && options.Compression.Method != clickhouse.CompressionNone,
+		DialTimeout: options.DialTimeout,
+	}
+	for i, address := range options.Addr {
+		options.Addr[i] = endpoint.withPort(address)
+	}
+	endpoint.Address, endpoint.Fallbacks = options.Addr[0], options.Addr[1:]
+	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
+		value := fmt.Sprint(options.Settings[name])
+		if name != caFileOption {
+			endpoint.Settings = append(endpoint.Settings, Setting{Name: name, Value: value})
+		} else if err := endpoint.trust(value); err != nil {
+			return Endpoint{}, fmt.Errorf("%s: %w", caFileOption, err)
+		}
+	}
+	return endpoint, nil
+}
+
+func (e *Endpoint) withPort(address string) string {
+	if _, _, err := net.SplitHostPort(address); err == nil {
+		return address
+	}
+	port := plainPort
+	if e.TLS != nil {
+		port = securePort
+	}
+	return net.JoinHostPort(strings.Trim(address, "[]"), port)
+}
+
+func (e *Endpoint) trust(path string) error {
+	if e.TLS == nil {
+		return errors.New("needs secure=true")
+	}
+	certificates, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	e.TLS.RootCAs = x509.NewCertPool()
+	if !e.TLS.RootCAs.AppendCertsFromPEM(certificates) {
+		return fmt.Errorf("no PEM certificate in %s", path)
+	}
+	return nil
+}
+
+// String returns the endpoint as a DSN without its password.
+func (e Endpoint) String() string {
+	dsn := url.URL{Scheme: "clickhouse", User: url.User(e.User), Host: e.Address, Path: e.Database}
+	if e.TLS != nil {
+		dsn.RawQuery = "secure=true"
+	}
+	return dsn.String()
+}
