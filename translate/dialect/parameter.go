@@ -1,0 +1,167 @@
+package dialect
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/chtype"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// maxParameters is as many as the protocol can bind.
+const maxParameters = 1<<16 - 1
+
+// Argument is the value of a server-side parameter, escaped as in TSV.
+type Argument struct {
+	Name  string
+	Value string
+}
+
+// placeholder is a server-side parameter. One $n can need several, of different types.
+type placeholder struct {
+	name   string
+	number int
+	target *chtype.Type
+	// packed says that a time or an interval travels as a number.
+	packed bool
+	// column names the column that the value is stored in, if any.
+	column string
+}
+
+// parameters collects a statement's parameters.
+type parameters struct {
+	types        []pgtypes.OID
+	placeholders []placeholder
+	written      map[placeholderKey]string
+}
+
+type placeholderKey struct {
+	number  int
+	storage string
+}
+
+func newParameters(declared []pgtypes.OID) parameters {
+	return parameters{types: slices.Clone(declared)}
+}
+
+// mention notes that the statement has a $number.
+func (p *parameters) mention(number int) error {
+	if number < 1 || number > maxParameters {
+		return sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter $%d", number)
+	}
+	for len(p.types) < number {
+		p.types = append(p.types, pgtypes.Unspecified)
+	}
+	return nil
+}
+
+// typeOf returns a parameter's type, if it has been declared or inferred.
+func (p *parameters) typeOf(number int) (sqlType, bool) {
+	oid := p.types[number-1]
+	if oid == pgtypes.Unspecified || oid == pgtypes.Unknown {
+		return unknownType, false
+	}
+	return typeOfOID(oid), true
+}
+
+func (p *parameters) infer(number int, typ sqlType) {
+	if _, known := p.typeOf(number); !known {
+		p.types[number-1] = typ.wireOID()
+	}
+}
+
+// placeholder returns the text that stands for $number as a ClickHouse type.
+func (p *parameters) placeholder(holder placeholder, storage string) string {
+	key := placeholderKey{holder.number, storage}
+	if text, found := p.written[key]; found {
+		return text
+	}
+	target, err := chtype.Parse(storage)
+	if err != nil {
+		storage, target = "String", chtype.MustParse("String")
+	}
+	holder.name, holder.target = "p"+itoa(len(p.placeholders)+1), target
+	p.placeholders = append(p.placeholders, holder)
+	if p.written == nil {
+		p.written = map[placeholderKey]string{}
+	}
+	p.written[key] = "{" + holder.name + ":" + storage + "}"
+	return p.written[key]
+}
+
+// nativePlaceholder stands for $number as the type that ClickHouse SQL expects.
+func (p *parameters) nativePlaceholder(number int, typ sqlType, nullable bool) string {
+	if typ.is(pgtypes.Interval) {
+		return "toIntervalMicrosecond(" + fill(intervalSpanTemplate, p.placeholder(placeholder{number: number, packed: true}, "Int128")) + ")"
+	}
+	if typ.oid == pgtypes.Numeric && typ.scale > 0 {
+		typ = numericType.like(typ)
+	}
+	return p.placeholder(placeholder{number: number}, typ.columnStorage(nullable))
+}
+
+// columnPlaceholder stands for $number as a value of the column.
+func (p *parameters) columnPlaceholder(number int, column Column) string {
+	p.infer(number, columnType(column.Type))
+	return p.placeholder(placeholder{number: number, column: column.Name}, column.Type)
+}
+
+// like returns t as an array if other is one.
+func (t sqlType) like(other sqlType) sqlType {
+	t.array = other.array
+	return t
+}
+
+func (p *parameters) translation(dialect Dialect, text string) *Translation {
+	for number := range p.types {
+		p.infer(number+1, textType)
+	}
+	return &Translation{Dialect: dialect, Text: text, Params: p.types, placeholders: p.placeholders}
+}
+
+// Bind turns the values of $1, $2 and so on into the arguments of Text.
+func (t *Translation) Bind(values []pgtypes.Value, zone *time.Location) ([]Argument, error) {
+	if len(t.placeholders) == 0 {
+		return nil, nil
+	}
+	arguments := make([]Argument, len(t.placeholders))
+	for i, holder := range t.placeholders {
+		if holder.number > len(values) {
+			return nil, sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter $%d", holder.number)
+		}
+		value := values[holder.number-1]
+		value.Type = t.Params[holder.number-1]
+		text, err := holder.argument(value, zone)
+		if err != nil {
+			return nil, err
+		}
+		arguments[i] = Argument{Name: holder.name, Value: text}
+	}
+	return arguments, nil
+}
+
+// Placeholders returns arguments with which Text can be described.
+func (t *Translation) Placeholders() []Argument {
+	arguments := make([]Argument, len(t.placeholders))
+	for i, holder := range t.placeholders {
+		arguments[i] = Argument{Name: holder.name, Value: sampleValue(holder.target.Base())}
+	}
+	return arguments
+}
+
+func sampleValue(typ *chtype.Type) string {
+	switch typ.Kind {
+	case chtype.Array:
+		return "[]"
+	case chtype.Map, chtype.JSON:
+		return "{}"
+	case chtype.Date:
+		return "2000-01-01"
+	case chtype.DateTime:
+		return "2000-01-01 00:00:00"
+	case chtype.UUID:
+		return "00000000-0000-0000-0000-000000000000"
+	}
+	return "1"
+}

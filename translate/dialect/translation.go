@@ -1,0 +1,136 @@
+// Package dialect turns a client's statement into ClickHouse SQL.
+//
+// A statement that PostgreSQL would accept is analysed as PostgreSQL does it,
+// and written anew so that ClickHouse gives PostgreSQL's answer. Any other is
+// ClickHouse's own, and only the PostgreSQL spellings in it are edited.
+package dialect
+
+import (
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+// Dialect says whose meaning a statement has.
+type Dialect uint8
+
+// The dialects. A Translation's is never Auto.
+const (
+	Auto Dialect = iota
+	PostgreSQL
+	ClickHouse
+)
+
+// Parse returns the dialect that String calls name, or else Auto.
+func Parse(name string) Dialect {
+	for _, dialect := range [...]Dialect{PostgreSQL, ClickHouse} {
+		if dialect.String() == name {
+			return dialect
+		}
+	}
+	return Auto
+}
+
+func (d Dialect) String() string { return [...]string{"auto", "postgresql", "clickhouse"}[d] }
+
+// Request is one statement to translate.
+type Request struct {
+	Text  string
+	Rules sqllex.Rules
+	// Declared has the parameter types that the client gave: maybe too few,
+	// and maybe pgtypes.Unspecified.
+	Declared    []pgtypes.OID
+	Session     Session
+	Environment Environment
+}
+
+// Session is what most translations depend on.
+type Session struct {
+	Dialect  Dialect
+	User     string
+	Database string
+	Zone     *time.Location
+}
+
+// Environment answers what only some statements ask.
+type Environment interface {
+	// Table finds a table by its exact name, or returns nil. An empty
+	// database means wherever the session looks for tables.
+	Table(database, name string) (*Table, error)
+	// Setting returns a run-time parameter, as SHOW does.
+	Setting(name string) (value string, known bool)
+}
+
+// Table is anything that can be selected from. It must not change.
+type Table struct {
+	// Database is empty for a temporary table.
+	Database string
+	Name     string
+	Columns  []Column
+}
+
+// Column is a column of a Table.
+type Column struct {
+	Name string
+	// Type is ClickHouse's name for the type.
+	Type string
+	// Hidden columns are left out of * and of an INSERT without a column list.
+	Hidden bool
+}
+
+// Translation is a statement as ClickHouse is to run it. It never changes.
+type Translation struct {
+	Dialect Dialect
+	Text    string
+	// Settings must be applied, or the statement must fail.
+	Settings []Setting
+	// Params are the types of $1, $2 and so on.
+	Params []pgtypes.OID
+	// Fields are the result columns, or nil if only ClickHouse knows them.
+	Fields []pgtypes.Field
+	// Count is a query, with the same arguments, for the number of rows that
+	// Text is about to update or delete.
+	Count string
+	// Rows is the number of rows in an INSERT of values.
+	Rows int64
+	// Then are further statements to run after Text.
+	Then []string
+	// Explanation is what EXPLAIN TRANSLATION asks about. Nothing is to be run.
+	Explanation *Translation
+
+	placeholders []placeholder
+}
+
+// Setting is a ClickHouse setting.
+type Setting struct {
+	Name  string
+	Value string
+}
+
+// Translate decides a statement's dialect and translates it.
+func Translate(request Request) (*Translation, error) {
+	return respell(request)
+}
+
+// Foreign reports whether text has a word that PostgreSQL's parser would take
+// for something else: an alias, or the type bigint.
+func Foreign(text string, rules sqllex.Rules) bool {
+	scanner := sqllex.NewScanner(text, rules)
+	var previous sqllex.Token
+	for token := scanner.Next(); token.Kind != sqllex.EOF; previous, token = token, scanner.Next() {
+		switch {
+		case token.Kind == sqllex.QuotedName && token.Text[0] == '`':
+			return true
+		case token.Kind != sqllex.Word:
+		case token.Text == "Int8":
+			return true
+		case !endsOperand(previous):
+		case token.Is("FINAL") && !scanner.Peek().IsAny("(", ".", "FROM"),
+			token.IsAny("ASOF", "SEMI", "ANTI", "GLOBAL", "PASTE") &&
+				scanner.Peek().IsAny("JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS"):
+			return true
+		}
+	}
+	return false
+}
