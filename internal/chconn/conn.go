@@ -170,13 +170,20 @@ func (c *Conn) send(ctx context.Context, q *Query, discard bool) error {
 
 	c.encodeQuery(q, discard)
 	for _, table := range q.External {
-		for block := range table.Blocks {
-			if err := c.sendBlock(table.Name, block, false); err != nil {
-				return err
-			}
+		if err := c.sendTable(table); err != nil {
+			return err
 		}
 	}
 	return c.sendBlock("", &chblock.Block{}, true)
+}
+
+func (c *Conn) sendTable(table Table) error {
+	for block := range table.Blocks {
+		if err := c.sendBlock(table.Name, block, false); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // sendBlock writes a data packet at once if flush is set, and otherwise when

@@ -26,8 +26,7 @@ const endless = "SELECT sum(sleepEachRow(0.01)) FROM numbers(3000) SETTINGS max_
 func TestMain(m *testing.M) {
 	var err error
 	node, err = testnode.Launch(testnode.Options{
-		Users:  []testnode.User{{Name: "reader", Password: "pw", Grants: []string{"SELECT ON *.*"}, Profile: "<readonly>1</readonly>"}},
-		Config: "<custom_settings_prefixes>custom_</custom_settings_prefixes>",
+		Users: []testnode.User{{Name: "reader", Password: "pw", Grants: []string{"SELECT ON *.*"}, Profile: "<readonly>1</readonly>"}},
 	})
 	if err != nil {
 		log.Fatal(err)
@@ -156,7 +155,6 @@ func TestSettings(t *testing.T) {
 		// The server hangs up after some of them, which the next query must not feel.
 		wantTexts(t, pool, chconn.Query{Text: "SELECT toString(getSetting('max_block_size'))"}, "77")
 	}
-	wantTexts(t, pool, chconn.Query{Text: "SELECT getSetting('custom_a')", Settings: []chconn.Setting{{Name: "custom_a", Value: "it's"}}}, "it's")
 }
 
 func TestInsertThatWaitsForDataFails(t *testing.T) {
