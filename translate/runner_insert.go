@@ -1,0 +1,134 @@
+package translate
+
+import (
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// InsertInto is an INSERT, read as far as its table.
+type InsertInto struct {
+	node
+	Name TableName
+	// with is a WITH clause in front of the statement.
+	with string
+	rest parser
+}
+
+// RunnerInsert is an INSERT into a runner. Exactly one of Values, Select and
+// Format is set.
+type RunnerInsert struct {
+	// Columns is nil when the statement lists none.
+	Columns []string
+	// Settings are the query settings between the columns and the rows.
+	Settings []runnerdef.Setting
+
+	Values *Values
+	Select string
+	Format string
+	// Data is the text in Format.
+	Data string
+
+	// Returning is the name under which job_id is returned, if it is.
+	Returning string
+}
+
+func (p *parser) insertTarget() Statement {
+	with := ""
+	if p.token.Is("WITH") {
+		with = p.until("INSERT") + " "
+	}
+	p.expect("INSERT", "INTO")
+	p.acceptBeforeName("TABLE")
+	if p.acceptBeforeName("FUNCTION") {
+		return nil
+	}
+	name := p.tableName()
+	if p.err != nil {
+		return nil
+	}
+	return &InsertInto{Name: name, with: with, rest: *p}
+}
+
+// Parse reads the rest of the statement, but for the rows of VALUES.
+func (i *InsertInto) Parse() (*RunnerInsert, error) {
+	p, insert := i.rest, &RunnerInsert{}
+	if p.accept("AS") {
+		p.name()
+	}
+	if p.token.Is("(") && !p.scanner.Peek().IsAny("SELECT", "WITH", "VALUES", "(") {
+		insert.Columns = p.columnNames()
+	}
+	if p.accept("SETTINGS") {
+		insert.Settings = p.engineSettings()
+	}
+	source := sqlkind.Insert{Source: sqlkind.FromValues}
+	if !p.token.Is("VALUES") || p.scanner.Peek().Kind == sqllex.EOF {
+		source = sqlkind.InspectInsert(p.text, p.rules)
+	}
+	switch {
+	case p.err != nil:
+	case p.accept("DEFAULT", "VALUES"):
+		insert.Values = &Values{rows: newParser("(DEFAULT)", p.rules)}
+		insert.Columns = []string{runnerdef.ColumnQuery}
+	case source.Source == sqlkind.FromStream:
+		return nil, cherr.Errorf(cherr.NotImplemented, "The INSERT has no rows in its text; to stream rows into a runner, use COPY ... FROM STDIN")
+	case source.Source == sqlkind.FromFormat:
+		insert.Format, insert.Data = source.Format, formatData(p.text[source.DataStart:])
+		return insert, nil
+	case p.accept("VALUES") || p.accept("FORMAT", "Values"):
+		insert.Values = &Values{rows: p, with: i.with}
+		if !mayHaveTail(p.text) {
+			return insert, nil
+		}
+		p.until("RETURNING", "ON")
+	default:
+		insert.Select = i.with + p.until("RETURNING")
+	}
+	if p.accept("ON", "CONFLICT") {
+		p.refuse("ON CONFLICT on a runner table")
+	}
+	if p.accept("RETURNING") {
+		insert.Returning = p.returning()
+	}
+	p.expectEnd()
+	return insert, p.err
+}
+
+// mayHaveTail saves a pass over the rows in the usual case, where they end the text.
+func mayHaveTail(text string) bool { return !strings.HasSuffix(text, ")") }
+
+func (p *parser) columnNames() []string {
+	p.expect("(")
+	var names []string
+	if !p.accept("*") {
+		for more := true; more; more = p.accept(",") {
+			if spelled, folded := p.spellings(); spelled != "" {
+				names = append(names, folded)
+			}
+		}
+	}
+	p.expect(")")
+	return names
+}
+
+// formatData drops what separates the data from the format's name.
+func formatData(text string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(strings.TrimLeft(text, " \t\f"), "\r"), "\n")
+}
+
+func (p *parser) returning() string {
+	name := p.tableName()
+	alias := name.FoldedTable
+	if p.accept("AS") || p.token.IsName() {
+		alias = p.foldedName()
+	}
+	if name.FoldedTable != "job_id" || !p.atEnd() {
+		p.err = sqlstate.Errorf(sqlstate.FeatureNotSupported, "an INSERT into a runner can return only job_id")
+	}
+	return alias
+}

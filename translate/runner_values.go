@@ -1,0 +1,172 @@
+package translate
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// CellKind is what stands in one place of a VALUES row.
+type CellKind uint8
+
+// The kinds of cell. All but Expression have a value without any evaluation.
+const (
+	DefaultCell   CellKind = iota // DEFAULT or NULL
+	LiteralCell                   // a string
+	ParameterCell                 // $1
+	MapCell                       // {'a': 'b'} or map('a', $1)
+	ArrayCell                     // ['a'] or ARRAY[$1]
+	ExpressionCell
+)
+
+// Cell is one value of a VALUES row.
+type Cell struct {
+	Kind CellKind
+	// Text is a literal's value or an expression's source.
+	Text string
+	// Parameter counts from 1.
+	Parameter int
+	// Items are an array's elements, or a map's keys and values in turn. Each
+	// is a literal or a parameter.
+	Items []Cell
+}
+
+// MaxParameters is the most that the protocol can bind.
+const MaxParameters = 65535
+
+// Values is the rows of VALUES. They stay text and are read anew for each
+// execution, so that a million of them take no memory of their own.
+type Values struct {
+	rows parser
+	with string
+}
+
+// With is the WITH clause that expressions in the rows may refer to.
+func (v *Values) With() string { return v.with }
+
+// Each calls visit for every row, with cells that it reuses for the next.
+func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
+	p := v.rows
+	for more := true; more; more = p.accept(",") && !p.atEnd() || p.token.Is("(") {
+		cells = cells[:0]
+		p.expect("(")
+		for more := true; more; more = p.accept(",") && !p.token.Is(")") {
+			cells = append(cells, p.cell())
+		}
+		if p.expect(")"); p.err != nil {
+			return p.err
+		}
+		if err := visit(cells); err != nil {
+			return err
+		}
+	}
+	if !p.token.Is("RETURNING") || !mayHaveTail(p.text) {
+		p.expectEnd()
+	}
+	return p.err
+}
+
+// ParseCell reads text as one cell.
+func ParseCell(text string, rules sqllex.Rules) Cell {
+	p := newParser("("+text+")", rules)
+	p.take()
+	if cell := p.cell(); p.err == nil {
+		return cell
+	}
+	return Cell{Kind: ExpressionCell, Text: text}
+}
+
+func (p *parser) cell() Cell {
+	start := *p
+	if cell, ok := p.plainCell(); ok && p.token.IsAny(",", ")") {
+		return cell
+	}
+	if p.err != nil {
+		return Cell{}
+	}
+	*p = start
+	return Cell{Kind: ExpressionCell, Text: p.until(",")}
+}
+
+// plainCell takes a value, with any brackets and casts around it that leave it
+// as it is. When it fails, the parser is of no further use.
+func (p *parser) plainCell() (cell Cell, ok bool) {
+	const deepest = 4
+	depth := 0
+	for depth < deepest && (p.accept("(") || p.accept("CAST", "(")) {
+		depth++
+	}
+	switch {
+	case p.token.Kind == sqllex.String, p.token.Kind == sqllex.Param:
+		cell, ok = p.scalarCell(), true
+	case p.acceptAny("DEFAULT", "NULL"):
+		ok = true
+	case p.accept("{"):
+		cell, ok = p.collection(MapCell, ":", "}")
+	case p.accept("map", "("):
+		cell, ok = p.collection(MapCell, ",", ")")
+	case p.accept("["), p.accept("ARRAY", "["):
+		cell, ok = p.collection(ArrayCell, ",", "]")
+	}
+	for ok {
+		switch {
+		case p.accept("::"), depth > 0 && p.accept("AS"):
+			ok = p.neutralType()
+		case depth > 0 && p.accept(")"):
+			depth--
+		default:
+			return cell, depth == 0 && p.err == nil
+		}
+	}
+	return cell, false
+}
+
+func (p *parser) scalarCell() Cell {
+	token := p.take()
+	if token.Kind != sqllex.Param {
+		return Cell{Kind: LiteralCell, Text: token.Value()}
+	}
+	number, err := strconv.Atoi(token.Text[1:])
+	if err != nil || number < 1 || number > MaxParameters {
+		p.fail(sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter %s", token.Text))
+	}
+	return Cell{Kind: ParameterCell, Parameter: number}
+}
+
+// collection takes the items after an opening bracket. In a map, link stands
+// between a key and its value.
+func (p *parser) collection(kind CellKind, link, closer string) (Cell, bool) {
+	cell := Cell{Kind: kind}
+	for !p.accept(closer) {
+		separator := ","
+		if len(cell.Items)%2 == 1 {
+			separator = link
+		}
+		if len(cell.Items) > 0 && !p.accept(separator) {
+			return cell, false
+		}
+		isPlainNumber := p.token.Kind == sqllex.Number && strings.Trim(p.token.Text, "0123456789.") == ""
+		if p.token.Kind != sqllex.String && p.token.Kind != sqllex.Param && !isPlainNumber && !p.token.IsAny("TRUE", "FALSE") {
+			return cell, false
+		}
+		cell.Items = append(cell.Items, p.scalarCell())
+		if p.accept("::") && !p.neutralType() {
+			return cell, false
+		}
+	}
+	return cell, kind == ArrayCell || len(cell.Items)%2 == 0
+}
+
+// neutralType takes a type that a driver casts a runner's value to, and that
+// reads text as the runner's column does.
+func (p *parser) neutralType() bool {
+	switch {
+	case p.accept("CHARACTER", "VARYING"), p.accept("TIMESTAMP", "WITH", "TIME", "ZONE"), p.accept("TIMESTAMP", "WITHOUT", "TIME", "ZONE"),
+		p.acceptAny("TEXT", "VARCHAR", "String", "JSON", "JSONB", "HSTORE", "TIMESTAMPTZ", "TIMESTAMP"):
+		p.accept("[", "]")
+		return !p.token.Is("(")
+	}
+	return false
+}
