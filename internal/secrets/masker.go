@@ -1,0 +1,323 @@
+package secrets
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+const (
+	hiddenLiteral = "'" + Hidden + "'"
+	// maxNesting is how many strings or comments deep a query is read.
+	maxNesting = 6
+)
+
+// masker hides secrets, and remembers what they were.
+type masker struct {
+	found   []string
+	nesting int
+}
+
+// sql masks a query, and the queries and connection strings in its literals.
+func (m *masker) sql(text string, rules sqllex.Rules) string {
+	w := walk{masker: m, text: text, rules: rules}
+	w.run(0)
+	return w.result()
+}
+
+// prose masks text whose quotes need not pair up, by reading SQL only from
+// each word that can lead to a secret.
+func (m *masker) prose(text string) string {
+	w := walk{masker: m, text: text, rules: sqllex.ClickHouse, fragments: true}
+	for done := 0; ; {
+		start := nextTrigger(text, done)
+		if start < 0 {
+			return m.matches(w.result(), urlPassword, secretPair, escapedKey)
+		}
+		end := start
+		for end < len(text) && isWordByte(text[end]) {
+			end++
+		}
+		if start > done && end < len(text) && text[start-1] == text[end] && strings.IndexByte(`'"`, text[end]) >= 0 {
+			start--
+		}
+		done = max(end, w.run(start))
+	}
+}
+
+// matches hides the first group of each match of the patterns.
+func (m *masker) matches(text string, patterns ...*regexp.Regexp) string {
+	var found edits
+	for _, pattern := range patterns {
+		for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
+			found = append(found, edit{start: match[2], end: match[3], text: Hidden})
+			m.found = append(m.found, text[match[2]:match[3]])
+		}
+	}
+	return found.merged().apply(text)
+}
+
+// inner masks what a string or a comment holds.
+func (m *masker) inner(text string, mask func(string) string) string {
+	if !suspicious(text) {
+		return text
+	}
+	if m.nesting == maxNesting {
+		return Hidden
+	}
+	m.nesting++
+	defer func() { m.nesting-- }()
+	return mask(text)
+}
+
+// walk is one pass over the tokens of a text.
+type walk struct {
+	*masker
+	text  string
+	rules sqllex.Rules
+	edits edits
+	// fragments says that the text is prose with pieces of SQL in it.
+	fragments bool
+
+	// previous and before are the last two tokens.
+	previous, before sqllex.Token
+	depth            int
+	open             []call
+	// These last to the end of a statement.
+	identified, collection, database bool
+}
+
+// run reads tokens from an offset and returns where it stopped: at the end or,
+// in prose, as soon as no secret can follow.
+func (w *walk) run(from int) int {
+	w.previous, w.before = sqllex.Token{Start: from}, sqllex.Token{}
+	scanner := sqllex.NewScanner(w.text[from:], w.rules)
+	for count := 0; ; count++ {
+		token := scanner.Next()
+		token.Start += from
+		if w.fragments && count > 0 && !w.continues(token) {
+			return w.previous.End()
+		}
+		w.maskComment(w.previous.End(), token.Start)
+		if token.Kind == sqllex.EOF {
+			w.endStatement()
+			return len(w.text)
+		}
+		if w.lost(token) {
+			w.hideRest(token)
+			return len(w.text)
+		}
+		w.maskValue(token)
+		w.follow(token)
+		w.previous, w.before = token, w.previous
+	}
+}
+
+// continues reports whether a token in prose still belongs to the trigger.
+func (w *walk) continues(token sqllex.Token) bool {
+	return len(w.open) > 0 || w.identified || w.collection || w.isSecret(token) ||
+		token.Is("(") && w.rule() != nil ||
+		token.IsAny("=", ":", "=>") && namesSecret(w.previous) ||
+		token.IsAny("BY", "WITH") && w.previous.Is("IDENTIFIED") ||
+		token.IsName() && w.previous.Is("COLLECTION") && w.afterNamed(w.previous)
+}
+
+func (w *walk) afterNamed(token sqllex.Token) bool {
+	before := strings.TrimRight(w.text[:token.Start], " \t\r\n")
+	return token.Is("COLLECTION") && strings.EqualFold(before[max(len(before)-len("NAMED"), 0):], "NAMED")
+}
+
+// lost reports whether a secret may follow in a way that cannot be read: an
+// unclosed quote, or quotes that were escaped for a string around them.
+func (w *walk) lost(token sqllex.Token) bool {
+	unreadable := token.Kind == sqllex.Invalid || token.Is(`\`) ||
+		token.Text == "''" && token.End() < len(w.text) && strings.IndexByte(" \t\r\n,;)]}", w.text[token.End()]) < 0
+	return unreadable && (w.identified || w.collection || w.isSecret(token) ||
+		slices.ContainsFunc(w.open[max(len(w.open)-maxNesting, 0):], func(c call) bool { return !strings.EqualFold(c.name, "map") }))
+}
+
+func namesSecret(token sqllex.Token) bool {
+	return token.Kind != sqllex.Symbol && isSecretName(token.Value())
+}
+
+// isSecret reports whether the tokens before this one make it a secret.
+func (w *walk) isSecret(token sqllex.Token) bool {
+	quoted := token.Kind == sqllex.String || token.Kind == sqllex.Invalid || token.Is(`\`)
+	switch {
+	case token.Kind == sqllex.Param || token.Kind == sqllex.EOF:
+		return false
+	case w.identified && w.previous.IsAny("BY", "SALT"):
+		return !token.IsAny("KEY", "{")
+	case w.previous.IsAny("=", ":", "=>"):
+		if w.collection {
+			return token.Kind != sqllex.Symbol
+		}
+		// A name in double quotes is a JSON or hstore value, or else a column.
+		quoted = quoted || token.Kind == sqllex.QuotedName && (!w.previous.Is("=") || len(w.open) > 0)
+		return quoted && (w.inside("headers", "extra_credentials") || namesSecret(w.before))
+	case w.previous.Kind == sqllex.Word && token.Start > w.previous.End():
+		return (quoted || token.Kind == sqllex.Number) && (isSecretName(w.previous.Text) || w.previous.Is("IDENTIFIED") ||
+			w.previous.Is("VALUE") && w.inside("header"))
+	}
+	return false
+}
+
+func (w *walk) inside(names ...string) bool {
+	return len(w.open) > 0 && slices.ContainsFunc(names, func(name string) bool {
+		return strings.EqualFold(w.open[len(w.open)-1].name, name)
+	})
+}
+
+func (w *walk) maskValue(token sqllex.Token) {
+	switch {
+	case w.isSecret(token):
+		w.hide(token.Start, token.End())
+	case token.Kind == sqllex.Invalid:
+		w.maskComment(token.Start, token.End())
+	case token.Kind == sqllex.String || token.Kind == sqllex.QuotedName:
+		value := token.Value()
+		masked := w.inner(value, func(text string) string {
+			return w.matches(w.sql(text, sqllex.ClickHouse), urlPassword, secretPair)
+		})
+		if masked != value {
+			w.edits = append(w.edits, edit{start: token.Start, end: token.End(), text: w.quote(masked, token)})
+		}
+	}
+}
+
+func (w *walk) quote(value string, like sqllex.Token) string {
+	switch {
+	case like.Kind == sqllex.QuotedName:
+		return sqllex.QuoteName(value)
+	case w.rules == sqllex.Standard:
+		return "'" + strings.ReplaceAll(value, "'", "''") + "'"
+	}
+	return sqllex.QuoteString(value)
+}
+
+func (w *walk) maskComment(start, end int) {
+	if comment := w.text[start:end]; len(comment) > 2 {
+		if masked := w.inner(comment, w.prose); masked != comment {
+			w.edits = append(w.edits, edit{start: start, end: end, text: masked})
+		}
+	}
+}
+
+// rule is that of the call which the previous token would name.
+func (w *walk) rule() rule {
+	if name := w.previous.Value(); w.previous.IsName() && mayTrigger(name) {
+		return calls[strings.ToLower(name)]
+	}
+	return nil
+}
+
+// follow keeps track of clauses, calls and their arguments.
+func (w *walk) follow(token sqllex.Token) {
+	switch {
+	case token.Is(";"):
+		w.endStatement()
+	case token.IsAny("BY", "WITH") && w.previous.Is("IDENTIFIED"):
+		w.identified = true
+	case w.previous.Is("COLLECTION") && w.afterNamed(w.previous):
+		w.collection = true
+	case token.Is("DATABASE") && w.previous.IsAny("CREATE", "ATTACH"):
+		w.database = true
+	}
+	if last := len(w.open) - 1; last >= 0 {
+		if token.Nesting() < 0 && w.depth == w.open[last].depth {
+			w.closeCall(token.Start)
+		}
+	}
+	if len(w.open) > 0 {
+		w.open[len(w.open)-1].add(token, w.depth)
+	}
+	w.depth += token.Nesting()
+	if token.Is("(") {
+		if rule := w.rule(); rule != nil {
+			w.open = append(w.open, call{
+				name: w.previous.Value(), rule: rule, depth: w.depth,
+				database: w.database, fragment: w.fragments, arguments: []argument{{}},
+			})
+		}
+	}
+}
+
+func (c *call) add(token sqllex.Token, depth int) {
+	top := depth == c.depth
+	if top && token.Is(",") {
+		c.arguments = append(c.arguments, argument{})
+		return
+	}
+	a := &c.arguments[len(c.arguments)-1]
+	if a.end == 0 {
+		a.first = token
+	}
+	a.end = token.End()
+	a.literal = a.literal || token.Kind == sqllex.String
+	a.dotted = a.dotted || top && token.Is(".")
+	a.called = a.called || top && token.Is("(")
+	a.named = a.named || top && token.Is("=")
+}
+
+func (w *walk) closeCall(end int) {
+	closed := &w.open[len(w.open)-1]
+	w.open = w.open[:len(w.open)-1]
+	if len(w.open) > 0 {
+		outer := w.open[len(w.open)-1].arguments
+		outer[len(outer)-1].end = end
+		outer[len(outer)-1].literal = true
+	}
+	closed.arguments = slices.DeleteFunc(closed.arguments, func(a argument) bool {
+		return a.end == 0 || a.named || a.first.IsAny("headers", "extra_credentials", "SETTINGS")
+	})
+	for _, i := range closed.rule(closed) {
+		if i < len(closed.arguments) && closed.arguments[i].first.Kind != sqllex.Param {
+			w.hide(closed.arguments[i].first.Start, closed.arguments[i].end)
+		}
+	}
+}
+
+func (w *walk) endStatement() {
+	for len(w.open) > 0 {
+		w.closeCall(w.previous.End())
+	}
+	w.identified, w.collection, w.database = false, false, false
+}
+
+// hideRest also hides the open calls' arguments, whose quotes may be mispaired.
+func (w *walk) hideRest(token sqllex.Token) {
+	start := token.Start
+	if len(w.open) > 0 && w.open[0].arguments[0].end > 0 {
+		start = w.open[0].arguments[0].first.Start
+	}
+	w.hide(start, len(w.text))
+}
+
+func (w *walk) hide(start, end int) {
+	w.edits = append(w.edits, edit{start: start, end: end, text: hiddenLiteral})
+}
+
+func (w *walk) result() string {
+	edits := w.edits.merged()
+	for _, edit := range edits {
+		if edit.text == hiddenLiteral {
+			w.remember(w.text[edit.start:edit.end])
+		}
+	}
+	return edits.apply(w.text)
+}
+
+// remember notes the values in hidden text.
+func (w *walk) remember(hidden string) {
+	scanner := sqllex.NewScanner(hidden, w.rules)
+	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+		switch {
+		case token.Kind == sqllex.Invalid:
+			w.found = append(w.found, token.Text[1:])
+		case token.Kind == sqllex.String || token.Text == hidden:
+			w.found = append(w.found, token.Value())
+		}
+	}
+}
