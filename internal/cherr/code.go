@@ -1,6 +1,11 @@
 package cherr
 
-import "github.com/clickrunner/clickrunner/internal/sqlstate"
+import (
+	_ "embed"
+	"strconv"
+	"strings"
+	"sync"
+)
 
 // Code is a ClickHouse error code.
 type Code int32
@@ -53,63 +58,26 @@ const (
 	QueryWasCancelledByClient       Code = 735
 )
 
-var codes = map[Code]struct {
-	name  string
-	state sqlstate.Code
-}{
-	CannotParseText:                 {"CANNOT_PARSE_TEXT", sqlstate.InvalidTextRepresentation},
-	DuplicateColumn:                 {"DUPLICATE_COLUMN", sqlstate.DuplicateColumn},
-	NoSuchColumnInTable:             {"NO_SUCH_COLUMN_IN_TABLE", sqlstate.UndefinedColumn},
-	NumberOfColumnsDoesntMatch:      {"NUMBER_OF_COLUMNS_DOESNT_MATCH", sqlstate.SyntaxError},
-	CannotParseInputAssertionFailed: {"CANNOT_PARSE_INPUT_ASSERTION_FAILED", sqlstate.InvalidTextRepresentation},
-	BadArguments:                    {"BAD_ARGUMENTS", sqlstate.InvalidParameterValue},
-	CannotParseDate:                 {"CANNOT_PARSE_DATE", sqlstate.InvalidDatetimeFormat},
-	CannotParseDatetime:             {"CANNOT_PARSE_DATETIME", sqlstate.InvalidDatetimeFormat},
-	NumberOfArgumentsDoesntMatch:    {"NUMBER_OF_ARGUMENTS_DOESNT_MATCH", sqlstate.UndefinedFunction},
-	IllegalTypeOfArgument:           {"ILLEGAL_TYPE_OF_ARGUMENT", sqlstate.UndefinedFunction},
-	IllegalColumn:                   {"ILLEGAL_COLUMN", sqlstate.InvalidTableDefinition},
-	UnknownFunction:                 {"UNKNOWN_FUNCTION", sqlstate.UndefinedFunction},
-	UnknownIdentifier:               {"UNKNOWN_IDENTIFIER", sqlstate.UndefinedColumn},
-	NotImplemented:                  {"NOT_IMPLEMENTED", sqlstate.FeatureNotSupported},
-	LogicalError:                    {"LOGICAL_ERROR", sqlstate.InternalError},
-	UnknownType:                     {"UNKNOWN_TYPE", sqlstate.UndefinedObject},
-	TypeMismatch:                    {"TYPE_MISMATCH", sqlstate.DatatypeMismatch},
-	UnknownStorage:                  {"UNKNOWN_STORAGE", sqlstate.UndefinedObject},
-	TableAlreadyExists:              {"TABLE_ALREADY_EXISTS", sqlstate.DuplicateTable},
-	UnknownTable:                    {"UNKNOWN_TABLE", sqlstate.UndefinedTable},
-	SyntaxError:                     {"SYNTAX_ERROR", sqlstate.SyntaxError},
-	ArgumentOutOfBound:              {"ARGUMENT_OUT_OF_BOUND", sqlstate.NumericValueOutOfRange},
-	CannotConvertType:               {"CANNOT_CONVERT_TYPE", sqlstate.CannotCoerce},
-	CannotParseNumber:               {"CANNOT_PARSE_NUMBER", sqlstate.InvalidTextRepresentation},
-	IncorrectQuery:                  {"INCORRECT_QUERY", sqlstate.SyntaxError},
-	UnknownDatabase:                 {"UNKNOWN_DATABASE", sqlstate.InvalidCatalogName},
-	DatabaseAlreadyExists:           {"DATABASE_ALREADY_EXISTS", sqlstate.DuplicateDatabase},
-	UnknownSetting:                  {"UNKNOWN_SETTING", sqlstate.UndefinedObject},
-	IllegalDivision:                 {"ILLEGAL_DIVISION", sqlstate.DivisionByZero},
-	TimeoutExceeded:                 {"TIMEOUT_EXCEEDED", sqlstate.QueryCanceled},
-	Readonly:                        {"READONLY", sqlstate.ReadOnlyTransaction},
-	BadGet:                          {"BAD_GET", sqlstate.DatatypeMismatch},
-	UnknownUser:                     {"UNKNOWN_USER", sqlstate.UndefinedObject},
-	TooManySimultaneousQueries:      {"TOO_MANY_SIMULTANEOUS_QUERIES", sqlstate.TooManyConnections},
-	SocketTimeout:                   {"SOCKET_TIMEOUT", sqlstate.ConnectionFailure},
-	NetworkError:                    {"NETWORK_ERROR", sqlstate.ConnectionFailure},
-	MemoryLimitExceeded:             {"MEMORY_LIMIT_EXCEEDED", sqlstate.OutOfMemory},
-	AllConnectionTriesFailed:        {"ALL_CONNECTION_TRIES_FAILED", sqlstate.UnableToConnect},
-	QueryWasCancelled:               {"QUERY_WAS_CANCELLED", sqlstate.QueryCanceled},
-	ViolatedConstraint:              {"VIOLATED_CONSTRAINT", sqlstate.CheckViolation},
-	AccessDenied:                    {"ACCESS_DENIED", sqlstate.InsufficientPrivilege},
-	AuthenticationFailed:            {"AUTHENTICATION_FAILED", sqlstate.InvalidPassword},
-	ClusterDoesntExist:              {"CLUSTER_DOESNT_EXIST", sqlstate.UndefinedObject},
-	QueryWasCancelledByClient:       {"QUERY_WAS_CANCELLED_BY_CLIENT", sqlstate.QueryCanceled},
-}
+// namesTable is the output of ClickHouse's errorCodeToName: a code and its
+// name on each line. A server sends only the code.
+//
+//go:embed names.tsv
+var namesTable string
+
+var names = sync.OnceValue(func() map[Code]string {
+	byCode := map[Code]string{}
+	for line := range strings.Lines(namesTable) {
+		number, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		code, _ := strconv.Atoi(number) // a test compares the table with a server's
+		byCode[Code(code)] = name
+	}
+	return byCode
+})
 
 // String returns ClickHouse's name for the code.
-func (c Code) String() string { return codes[c].name }
-
-// SQLState returns the closest SQLSTATE.
-func (c Code) SQLState() sqlstate.Code {
-	if known, ok := codes[c]; ok {
-		return known.state
+func (c Code) String() string {
+	if name, known := names()[c]; known {
+		return name
 	}
-	return sqlstate.ExternalRoutineException
+	return "UNKNOWN"
 }
