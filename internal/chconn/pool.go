@@ -232,3 +232,10 @@ func (p *Pool) Insert(ctx context.Context, q Query) (*Insert, error) {
 	insert.stream.pooled = true
 	return insert, nil
 }
+
+// Connections counts the pool's open connections.
+func (p *Pool) Connections() (busy, idle int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.busy, len(p.idle)
+}

@@ -57,12 +57,12 @@ func TestDataAndQueryLogSurviveRestarts(t *testing.T) {
 	node := testnode.Start(t, testnode.Options{})
 	node.Query(t, "CREATE TABLE t (x Int8) ORDER BY x")
 	for _, end := range []func(){node.Stop, node.Kill} {
-		node.Query(t, "INSERT INTO t VALUES (1)")
+		node.Query(t, "INSERT INTO t VALUES (1)") // Its start is logged before it answers.
 		node.Query(t, "SYSTEM FLUSH LOGS")
 		end()
 		node.Restart(t)
 	}
-	got := node.Query(t, "SELECT (SELECT count() FROM t), count() FROM system.query_log WHERE type = 'QueryFinish' AND query_kind = 'Insert'")
+	got := node.Query(t, "SELECT (SELECT count() FROM t), count() FROM system.query_log WHERE type = 'QueryStart' AND query_kind = 'Insert'")
 	if got != "2\t2" {
 		t.Errorf("rows and logged inserts: %q", got)
 	}

@@ -1,0 +1,121 @@
+package home
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+const (
+	// maxGrants bounds the answers that an account remembers.
+	maxGrants    = 1 << 16
+	checkTimeout = 10 * time.Second
+)
+
+// Grant is what follows CHECK GRANT. One that holds a name must be made by a
+// function here, which quotes it.
+type Grant string
+
+// The grants that name nothing of a user's.
+const (
+	QueryRunnerEngine Grant = "TABLE ENGINE ON QueryRunner"
+	SecurityNone      Grant = "ALLOW SQL SECURITY NONE ON *.*"
+	Remote            Grant = "READ, WRITE ON REMOTE"
+	System            Grant = "SYSTEM ON *.*"
+	QueryLog          Grant = "SELECT ON system.query_log"
+)
+
+// OnTable is a privilege, such as "INSERT", on a table or on some of its columns.
+func OnTable(privilege, database, table string, columns ...string) Grant {
+	if len(columns) > 0 {
+		quoted := make([]string, len(columns))
+		for i, column := range columns {
+			quoted[i] = sqllex.QuoteName(column)
+		}
+		privilege += "(" + strings.Join(quoted, ", ") + ")"
+	}
+	return Grant(privilege + " ON " + sqllex.QuoteName(database) + "." + sqllex.QuoteName(table))
+}
+
+// OnDatabase is a privilege on all of a database.
+func OnDatabase(privilege, database string) Grant {
+	return Grant(privilege + " ON " + sqllex.QuoteName(database) + ".*")
+}
+
+// Everywhere is a privilege on every database.
+func Everywhere(privilege string) Grant { return Grant(privilege + " ON *.*") }
+
+// SetDefiner is the right to make a table run as user.
+func SetDefiner(user string) Grant { return Grant("SET DEFINER ON " + sqllex.QuoteName(user)) }
+
+type answer struct {
+	granted bool
+	at      time.Time
+}
+
+// Require fails unless the account has every grant, also when it cannot tell.
+func (a *Account) Require(ctx context.Context, grants ...Grant) error {
+	for _, grant := range grants {
+		granted, err := a.Has(ctx, grant)
+		if err != nil {
+			return err
+		}
+		if !granted {
+			return cherr.Errorf(cherr.AccessDenied, "%s: Not enough privileges. To execute this query, it's necessary to have the grant %s", a.Name, grant)
+		}
+	}
+	return nil
+}
+
+// Has reports whether the account has a grant, as of a moment ago.
+func (a *Account) Has(ctx context.Context, grant Grant) (bool, error) {
+	if known, ok := a.grants.Get(grant); ok && time.Since(known.at) < trustFor {
+		return known.granted, nil
+	}
+	return a.check(ctx, grant)
+}
+
+// Sees is Has for a grant that only shows something: while the home server is
+// away its last answer stands, and without one the answer is no.
+func (a *Account) Sees(ctx context.Context, grant Grant) bool {
+	if !recent(a.unansweredAt.Load()) {
+		if granted, err := a.Has(ctx, grant); !isOutage(err) {
+			return granted
+		}
+	}
+	known, _ := a.grants.Get(grant)
+	return known.granted
+}
+
+func isOutage(err error) bool {
+	return chconn.NotSent(err) || chconn.Unanswered(err) || err != nil && sqlstate.Of(err).Code == sqlstate.UnableToConnect
+}
+
+func (a *Account) check(ctx context.Context, grant Grant) (bool, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout,
+		sqlstate.Errorf(sqlstate.UnableToConnect, "cannot check the grant %s: the home server does not answer", grant))
+	defer cancel()
+	fresh := answer{at: time.Now()}
+	err := a.pool.Each(ctx, chconn.Query{Text: "CHECK GRANT " + string(grant)}, func(block *chblock.Block) error {
+		fresh.granted = block.Columns[0].Uint(0) == 1
+		return nil
+	})
+	switch {
+	case err == nil:
+		a.grants.Add(grant, fresh)
+		a.unansweredAt.Store(nil)
+		return fresh.granted, nil
+	case refusesLogin(err):
+		a.revoke()
+		return false, loginFailed(a.Name)
+	case isOutage(err):
+		a.unansweredAt.Store(new(time.Now()))
+	}
+	return false, err
+}
