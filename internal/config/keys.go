@@ -1,0 +1,129 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/rs/zerolog"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/cluster"
+)
+
+// key stores a value. A dot in its name is a level of the file.
+type key func(value) error
+
+// keys are all that take one value, and so can also be variables.
+func (c *Config) keys() map[string]key {
+	return map[string]key{
+		"listen":                  parsed(&c.Listen, parseAddress),
+		"http_listen":             parsed(&c.HTTPListen, parseAddress),
+		"data_dir":                path(&c.DataDir),
+		"clickhouse":              optionalEndpoint(&c.ClickHouse),
+		"unrestricted_clickhouse": optionalEndpoint(&c.Unrestricted),
+		"tls.cert_file":           path(&c.CertFile),
+		"tls.key_file":            path(&c.KeyFile),
+		"allow_plaintext":         parsed(&c.AllowPlaintext, parseBool),
+		"load_balancing":          parsed(&c.LoadBalancing, parseBalancing),
+		"history_days":            parsed(&c.HistoryDays, parseCount),
+		"log.level":               parsed(&c.LogLevel, parseLevel),
+		"log.format":              parsed(&c.LogFormat, parseFormat),
+		"limits.connections":      parsed(&c.Limits.Connections, parseCount),
+		"limits.statements":       parsed(&c.Limits.Statements, parseCount),
+		"limits.portals":          parsed(&c.Limits.Portals, parseCount),
+		"limits.message_size":     parsed(&c.Limits.MessageSize, parseSize),
+		"limits.spool_size":       parsed(&c.Limits.SpoolSize, parseSize),
+		"limits.login_time":       parsed(&c.Limits.LoginTime, parseDuration),
+	}
+}
+
+func parsed[T any](target *T, parse func(string) (T, error)) key {
+	return func(v value) (err error) {
+		*target, err = parse(strings.TrimSpace(v.text))
+		return err
+	}
+}
+
+func path(target *string) key {
+	return func(v value) (err error) {
+		*target, err = v.path()
+		return err
+	}
+}
+
+func optionalEndpoint(target **chconn.Endpoint) key {
+	return func(v value) error {
+		endpoint, err := chconn.ParseDSN(strings.TrimSpace(v.text))
+		*target = &endpoint
+		return err
+	}
+}
+
+func parseAddress(text string) (string, error) {
+	_, port, _ := net.SplitHostPort(text)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return "", fmt.Errorf("%q is not a host and port such as %s", text, DefaultListen)
+	}
+	return text, nil
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false", text)
+}
+
+func parseBalancing(text string) (cluster.Balancing, error) {
+	return cluster.ParseBalancing(strings.ToLower(text))
+}
+
+func parseLevel(text string) (zerolog.Level, error) {
+	level, err := zerolog.ParseLevel(strings.TrimSuffix(strings.ToLower(text), "ing"))
+	if err != nil || level < zerolog.DebugLevel || level > zerolog.ErrorLevel {
+		return 0, fmt.Errorf("%q is not debug, info, warn or error", text)
+	}
+	return level, nil
+}
+
+func parseFormat(text string) (LogFormat, error) {
+	format := LogFormat(strings.ToLower(text))
+	if !slices.Contains([]LogFormat{LogAuto, LogText, LogJSON}, format) {
+		return "", fmt.Errorf("%q is not auto, text or json", text)
+	}
+	return format, nil
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
+	if err != nil || count < 1 {
+		return 0, fmt.Errorf("%q is not a whole number from 1 up, such as 5000", text)
+	}
+	return count, nil
+}
+
+func parseSize(text string) (int, error) {
+	size, err := humanize.ParseBytes(text)
+	// The parser drops commas, which would make 1,5 GB ten times too large.
+	if err != nil || size < 1 || size > math.MaxInt || strings.Contains(text, ",") {
+		return 0, fmt.Errorf("%q is not a size such as 256MiB or 1.5GB", text)
+	}
+	return int(size), nil
+}
+
+func parseDuration(text string) (time.Duration, error) {
+	duration, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil || duration <= 0 {
+		return 0, fmt.Errorf("%q is not a time such as 30s or 2m", text)
+	}
+	return duration, nil
+}
