@@ -20,6 +20,7 @@ const (
 	OIDVector   OID = 30
 	JSON        OID = 114
 	NodeTree    OID = 194
+	CIDR        OID = 650
 	Float4      OID = 700
 	Float8      OID = 701
 	Unknown     OID = 705
@@ -32,6 +33,7 @@ const (
 	Timestamp   OID = 1114
 	TimestampTZ OID = 1184
 	Interval    OID = 1186
+	TimeTZ      OID = 1266
 	Numeric     OID = 1700
 	RegClass    OID = 2205
 	RegType     OID = 2206

@@ -57,7 +57,7 @@ func AppendRow(buf []byte, fields []pgtypes.Field, formats []pgtypes.Format, row
 	buf = append(buf, 'D', 0, 0, 0, 0)
 	buf = binary.BigEndian.AppendUint16(buf, uint16(len(row)))
 	for i, value := range row {
-		buf = append(buf, 0xff, 0xff, 0xff, 0xff) // NULL, until a length replaces it
+		buf = pgtypes.OpenValue(buf)
 		if value.Null {
 			continue
 		}
@@ -70,7 +70,7 @@ func AppendRow(buf []byte, fields []pgtypes.Field, formats []pgtypes.Format, row
 				return nil, err
 			}
 		}
-		binary.BigEndian.PutUint32(buf[valueStart-4:], uint32(len(buf)-valueStart))
+		pgtypes.CloseValue(buf, valueStart)
 	}
 	binary.BigEndian.PutUint32(buf[start+1:], uint32(len(buf)-start-1))
 	return buf, nil
