@@ -12,6 +12,8 @@ type Assignment struct {
 	Name string
 	// Values has several items for a list, and none for DEFAULT.
 	Values []string
+	// Raw says that the one value is already in the form that SHOW gives.
+	Raw bool
 }
 
 // Set is SET in all its forms, and RESET of one name.

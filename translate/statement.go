@@ -35,6 +35,12 @@ func NewGeneric(text string, rules sqllex.Rules) *Generic {
 // IsRead reports whether the statement changes nothing.
 func (g *Generic) IsRead() bool { return sqlkind.IsRead(g.Text, g.Rules) }
 
+// FlushesLogs reports SYSTEM FLUSH LOGS, which only lets a read see more.
+func (g *Generic) FlushesLogs() bool {
+	p := newParser(g.Text, g.Rules)
+	return p.accept("SYSTEM", "FLUSH", "LOGS")
+}
+
 // Command returns the statement's command tag, without a count.
 func (g *Generic) Command() string {
 	switch g.Verb {
