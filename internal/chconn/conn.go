@@ -68,6 +68,9 @@ func (c *Conn) Address() string { return c.address }
 // SET, USE and temporary tables do. A pool never reuses such a connection.
 func (c *Conn) Dirty() bool { return c.dirty }
 
+// Busy reports whether a query is still running on the connection.
+func (c *Conn) Busy() bool { return c.running }
+
 // Closed reports whether the connection is gone, and its state with it.
 func (c *Conn) Closed() bool { return c.closed }
 

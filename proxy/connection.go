@@ -1,0 +1,142 @@
+package proxy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/proxy/parameters"
+)
+
+// userQuery returns ClickHouse text as a query of the client's, with the
+// session's database, time zone and settings.
+func (s *session) userQuery(text string) chconn.Query {
+	query := s.ownQuery(s.values, text)
+	query.Purpose = chconn.Forwarded
+	return query
+}
+
+// ownQuery is userQuery for what the proxy asks on the client's behalf.
+func (s *session) ownQuery(values *parameters.Values, text string) chconn.Query {
+	query := chconn.Query{Database: values.Database, Text: text}
+	if zone := values.Zone.String(); zone != s.proxy.home.Info().Zone.String() {
+		query.Settings = append(query.Settings, chconn.Setting{Name: "session_timezone", Value: zone, Optional: true})
+	}
+	for _, setting := range values.Settings {
+		if name, isParam := strings.CutPrefix(setting.Name, "param_"); isParam {
+			query.Params = append(query.Params, chconn.Param{Name: name, Value: setting.Value})
+		} else {
+			query.Settings = append(query.Settings, chconn.Setting{Name: setting.Name, Value: setting.Value})
+		}
+	}
+	return query
+}
+
+// querier is a pool, or the connection that has a session's temporary tables.
+type querier interface {
+	Exec(ctx context.Context, q chconn.Query) (chconn.Progress, error)
+	Query(ctx context.Context, q chconn.Query) (*chconn.Stream, error)
+	Insert(ctx context.Context, q chconn.Query) (*chconn.Insert, error)
+}
+
+// temporaryTables is the only state that a session has in ClickHouse. While
+// there is any, the session keeps the connection that holds it.
+type temporaryTables struct {
+	conn     *chconn.Conn
+	database string
+	names    []string
+}
+
+func (t *temporaryTables) drop() {
+	if t.conn != nil {
+		t.conn.Close()
+	}
+	*t = temporaryTables{}
+}
+
+// mayConcern reports whether text names a temporary table, or lists them.
+func (t *temporaryTables) mayConcern(text string) bool {
+	scanner := sqllex.NewScanner(text, sqllex.ClickHouse)
+	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+		if token.IsAny("TEMPORARY", "is_temporary") || slices.Contains(t.names, token.Value()) {
+			return true
+		}
+	}
+	return false
+}
+
+// clickHouse returns where a query must run to see the session's state.
+func (s *session) clickHouse(ctx context.Context, query chconn.Query) (querier, error) {
+	t := &s.temporary
+	if err := s.account.Err(); err != nil {
+		t.drop()
+		return nil, err
+	}
+	changes := sqlkind.ChangesSession(query.Text, sqllex.ClickHouse)
+	switch {
+	case t.conn == nil && changes:
+		conn, err := s.account.Pool().Get(ctx, query.Database, chconn.Forwarded)
+		t.conn, t.database = conn, query.Database
+		return conn, err
+	case t.conn == nil || !changes && !t.mayConcern(query.Text):
+		return s.account.Pool(), nil
+	case t.conn.Closed():
+		t.drop()
+		return nil, sqlstate.Errorf(sqlstate.ConnectionFailure, "the session's temporary tables were lost with its ClickHouse connection")
+	case t.conn.Busy():
+		return nil, sqlstate.Errorf(sqlstate.ObjectInUse, "the session's temporary tables are in use by an open cursor").
+			WithHint("Read the cursor to its end, or CLOSE it.")
+	case t.database != query.Database:
+		if _, err := t.conn.Exec(ctx, chconn.Query{Text: "USE " + sqllex.QuoteName(query.Database)}); err != nil {
+			return nil, err
+		}
+		t.database = query.Database
+	}
+	return t.conn, nil
+}
+
+// stream starts a query where it sees the session's state.
+func (s *session) stream(ctx context.Context, query chconn.Query) (*chconn.Stream, error) {
+	server, err := s.clickHouse(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return server.Query(ctx, query)
+}
+
+// refresh learns which temporary tables there are, and lets the connection go
+// when there are none.
+func (t *temporaryTables) refresh(ctx context.Context) error {
+	if t.conn == nil || t.conn.Busy() {
+		return nil
+	}
+	if t.conn.Closed() {
+		if len(t.names) == 0 {
+			t.drop()
+		}
+		return nil
+	}
+	stream, err := t.conn.Query(ctx, chconn.Query{Text: "SHOW TEMPORARY TABLES"})
+	if err != nil {
+		return err
+	}
+	var names []string
+	err = stream.Each(ctx, func(block *chblock.Block) error {
+		for row := range block.Rows() {
+			names = append(names, block.Columns[0].String(row))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if t.names = names; len(names) == 0 {
+		t.drop()
+	}
+	return nil
+}

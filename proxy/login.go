@@ -1,0 +1,67 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/proxy/parameters"
+	"github.com/clickrunner/clickrunner/translate"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+// Password implements wire.Backend.
+func (p *Proxy) Password(user string) (string, bool) { return p.home.Password(user) }
+
+// Open implements wire.Backend.
+func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) (wire.Session, error) {
+	account, err := p.home.Login(ctx, login.User, login.Password)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{proxy: p, client: client, account: account, address: login.Address}
+	if s.database, err = s.loginDatabase(ctx, login); err != nil {
+		return nil, err
+	}
+	s.values = parameters.New(account.Name, s.database, p.home.Info().Zone)
+	s.initial, s.lasting = s.values, s.values
+	var assignments []translate.Assignment
+	for _, name := range slices.Sorted(maps.Keys(login.Parameters)) {
+		assignments = append(assignments, translate.Assignment{Name: name, Values: []string{login.Parameters[name]}, Raw: true})
+	}
+	if err := s.assign(ctx, assignments, false); err != nil {
+		return nil, err
+	}
+	s.initial = s.values
+	s.activity.open()
+	s.report()
+	p.register(s)
+	return s, nil
+}
+
+func (s *session) loginDatabase(ctx context.Context, login wire.Login) (string, error) {
+	database := cmp.Or(login.Database, login.User)
+	err := s.checkDatabase(ctx, database)
+	if err != nil && database == login.User && sqlstate.Of(err).Code == sqlstate.InvalidCatalogName {
+		// Clients that are given no database ask for one named after the user.
+		return "default", s.checkDatabase(ctx, "default")
+	}
+	return database, err
+}
+
+// checkDatabase lets the handshake tell, which warms the pool as well.
+func (s *session) checkDatabase(ctx context.Context, database string) error {
+	conn, err := s.account.Pool().Get(ctx, database, chconn.Forwarded)
+	if cherr.CodeOf(err) == cherr.UnknownDatabase {
+		return sqlstate.Errorf(sqlstate.InvalidCatalogName, "database %q does not exist", database).
+			WithHint(`The database name is that of a ClickHouse database, such as "default".`)
+	}
+	if err == nil {
+		conn.Release()
+	}
+	return err
+}

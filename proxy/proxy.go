@@ -1,0 +1,61 @@
+// Package proxy is a client's session: its parameters, its transaction, and
+// the routing of each statement to the session itself, a runner, the catalog
+// or the home server.
+package proxy
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/clickrunner/clickrunner/internal/home"
+)
+
+// Options are what a Proxy stands on.
+type Options struct {
+	Home   *home.Server
+	Logger zerolog.Logger
+}
+
+// Proxy is the wire.Backend that all sessions share.
+type Proxy struct {
+	home *home.Server
+	log  zerolog.Logger
+
+	// definitions counts the statements that may have changed what a name means.
+	definitions atomic.Uint64
+
+	mu       sync.Mutex
+	sessions map[uint32]*session // by process id
+}
+
+// New returns a Proxy. It has nothing to close: its sessions do.
+func New(options Options) *Proxy {
+	return &Proxy{home: options.Home, log: options.Logger, sessions: map[uint32]*session{}}
+}
+
+// definitionsChanged makes every session bind its statements anew.
+func (p *Proxy) definitionsChanged() { p.definitions.Add(1) }
+
+func (p *Proxy) register(s *session) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sessions[s.client.PID()] = s
+}
+
+func (p *Proxy) unregister(s *session) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.sessions, s.client.PID())
+}
+
+// sessionsOf returns a user's open sessions. Of another session, only account,
+// login, activity and the client's thread-safe methods may be used.
+func (p *Proxy) sessionsOf(user string) []*session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(p.sessions)), func(s *session) bool { return s.account.Name != user })
+}

@@ -1,0 +1,71 @@
+package proxy
+
+import (
+	"context"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/proxy/parameters"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+// textListing is a read whose columns are all text and whose rows are few.
+func textListing(tag string, columns []string, list func(context.Context) ([][]pgtypes.Value, error)) operation {
+	fields := make([]pgtypes.Field, len(columns))
+	for i, name := range columns {
+		fields[i] = pgtypes.NewField(name, pgtypes.Text)
+	}
+	return action{describe: returning(fields...), execute: func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) {
+		rows, err := list(ctx)
+		if err != nil {
+			return wire.Result{}, err
+		}
+		return wire.Result{Command: tag, Counted: tag == "SELECT", Rows: result.NewStatic(fields, rows)}, nil
+	}}
+}
+
+func (s *session) showOperation(name string) operation {
+	if name == "" {
+		return textListing("SHOW", []string{"name", "setting", "description"}, s.showAll)
+	}
+	return textListing("SHOW", []string{parameters.Title(name)}, func(ctx context.Context) ([][]pgtypes.Value, error) {
+		value, err := s.currentSetting(ctx, name)
+		return [][]pgtypes.Value{result.Texts(value)}, err
+	})
+}
+
+func (s *session) showAll(context.Context) (rows [][]pgtypes.Value, _ error) {
+	for parameter := range s.values.All() {
+		rows = append(rows, result.Texts(parameter.Name, parameter.Value, parameter.Description))
+	}
+	for _, setting := range s.values.Settings {
+		rows = append(rows, result.Texts(setting.Name, setting.Value, "A ClickHouse setting of this session."))
+	}
+	return rows, nil
+}
+
+// currentSetting returns a PostgreSQL parameter or a ClickHouse setting. The
+// error for a name that is neither has the code sqlstate.UndefinedObject.
+func (s *session) currentSetting(ctx context.Context, name string) (string, error) {
+	value, known := s.values.Get(name)
+	if !known && !parameters.IsPostgres(name) {
+		value, known = s.values.Setting(name)
+		query := s.ownQuery(s.values, "SELECT value FROM system.settings WHERE name = {name:String}")
+		query.Params = append(query.Params, chconn.StringParam("name", name))
+		err := s.account.Pool().Each(ctx, query, func(block *chblock.Block) error {
+			value, known = block.Columns[0].String(0), true
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	if !known {
+		return "", sqlstate.Errorf(sqlstate.UndefinedObject, "unrecognized configuration parameter %q", strings.ToLower(name))
+	}
+	return value, nil
+}
