@@ -48,6 +48,8 @@ type conn struct {
 	// statementSize that of the statement that is running.
 	retained, statementSize int
 
+	// query is the SQL that an error would be about.
+	query string
 	// executing says that the running statement came by Execute.
 	executing bool
 	// owesDescription says that a portal's Describe is yet to be answered.
@@ -101,7 +103,7 @@ func (c *conn) contain(step func()) {
 
 func (c *conn) sayFarewell() {
 	if cause := context.Cause(c.life); !errors.Is(cause, errClientGone) {
-		c.out.report(severityFatal, cause)
+		c.out.report(severityFatal, cause, c.query)
 		_ = c.transport.SetWriteDeadline(time.Now().Add(farewellTime))
 		_ = c.flush()
 	}
@@ -193,7 +195,7 @@ func (c *conn) fail(err error) {
 	if c.life.Err() != nil {
 		return
 	}
-	c.out.report(severityError, c.watch.explain(err))
+	c.out.report(severityError, c.watch.explain(err), c.query)
 	c.watch.rest()
 	c.session.Abort()
 	c.endImplicitTransaction(false)
@@ -217,6 +219,7 @@ func (c *conn) endImplicitTransaction(committed bool) {
 // ready sends ReadyForQuery, and gives back the buffers that were borrowed.
 func (c *conn) ready() {
 	c.watch.rest()
+	c.query = ""
 	c.out.readyForQuery(c.session.Status())
 	_ = c.flush()
 	c.out.shrink(&c.server.outputs)

@@ -20,14 +20,15 @@ func (c *conn) parse(message *payload) error {
 	if len(name) == 0 {
 		delete(c.statements, "")
 	}
-	statements, err := c.session.Parse(string(sql))
+	c.query = string(sql)
+	statements, err := c.session.Parse(c.query)
 	if err != nil {
 		return err
 	}
 	if len(statements) > 1 {
 		return sqlstate.Errorf(sqlstate.SyntaxError, "cannot insert multiple commands into a prepared statement")
 	}
-	parsed := &prepared{declared: declaredTypes(types), size: size}
+	parsed := &prepared{query: c.query, declared: declaredTypes(types), size: size}
 	if len(statements) == 1 {
 		parsed.statement = statements[0]
 	}
@@ -139,6 +140,7 @@ func (c *conn) bind(message *payload) error {
 	if source == nil {
 		return noSuchStatement(string(b.statement))
 	}
+	c.query = source.query
 	types, err := source.parameterTypes(c.statementContext(), b.count)
 	if err != nil {
 		return err
@@ -186,6 +188,7 @@ func (c *conn) describeStatement(name []byte) error {
 	if source == nil {
 		return noSuchStatement(string(name))
 	}
+	c.query = source.query
 	if err := source.describe(c.statementContext()); err != nil {
 		return err
 	}
@@ -282,7 +285,7 @@ func (c *conn) runPortal(ctx context.Context, p *portal, limit int) (suspended b
 
 // startBound runs the statement of a portal that Bind made.
 func (c *conn) startBound(ctx context.Context, p *portal) (err error) {
-	c.statementSize = p.source.size
+	c.query, c.statementSize = p.source.query, p.source.size
 	if err := c.start(ctx, p, p.source.statement); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgproto3/v2"
 
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/secrets"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
@@ -149,12 +150,14 @@ func (o *output) parameterStatus(name, value string) {
 	o.statuses = encode(o.statuses, &pgproto3.ParameterStatus{Name: printable(name), Value: printable(value)})
 }
 
-func (o *output) report(severity string, err error) {
+// report sends an error about query. Clients log errors, so it has no secrets.
+func (o *output) report(severity string, err error, query string) {
 	report := sqlstate.Of(err)
+	safe := func(text string) string { return printable(secrets.MaskMessage(text, query)) }
 	response := &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: string(report.Code),
-		Message: printable(report.Message), Detail: printable(report.Detail), Hint: printable(report.Hint),
-		Where: printable(report.Where), Position: int32(report.Position),
+		Message: safe(report.Message), Detail: safe(report.Detail), Hint: printable(report.Hint),
+		Where: safe(report.Where), Position: int32(report.Position),
 	}
 	if errors.Is(err, errResultChanged) {
 		// pgjdbc and asyncpg prepare again when they see this routine's name.
@@ -166,7 +169,7 @@ func (o *output) report(severity string, err error) {
 func (o *output) notice(notice sqlstate.Notice) {
 	o.aside = encode(o.aside, &pgproto3.NoticeResponse{
 		Severity: string(notice.Severity), SeverityUnlocalized: string(notice.Severity), Code: string(notice.Code),
-		Message: printable(notice.Message), Hint: printable(notice.Hint),
+		Message: printable(secrets.MaskMessage(notice.Message, "")), Hint: printable(notice.Hint),
 	})
 	if !o.lent {
 		o.takeBack()

@@ -16,6 +16,7 @@ var errResultChanged = sqlstate.Errorf(sqlstate.FeatureNotSupported, "cached pla
 // something needs it to be, since that can cost a round trip to ClickHouse.
 type prepared struct {
 	statement Statement // nil for an empty query
+	query     string
 	declared  []pgtypes.OID
 	size      int
 
@@ -144,7 +145,7 @@ func noSuchStatement(name string) error {
 // Prepare implements Client.
 func (c *conn) Prepare(name string, statement Statement, description Description) error {
 	return c.keepStatement(strings.Clone(name), &prepared{
-		statement: statement, size: c.statementSize, description: description, typed: true, described: true,
+		statement: statement, query: c.query, size: c.statementSize, description: description, typed: true, described: true,
 	})
 }
 
@@ -154,6 +155,7 @@ func (c *conn) Prepared(name string) (Statement, Description, error) {
 	if source == nil || source.statement == nil {
 		return nil, Description{}, noSuchStatement(name)
 	}
+	c.query = source.query
 	err := source.describe(c.statementContext())
 	return source.statement, source.description, err
 }

@@ -10,7 +10,8 @@ func (c *conn) simpleQuery(message *payload) error {
 	}
 	delete(c.statements, "")
 	c.closeUnnamedPortal()
-	statements, err := c.session.Parse(string(sql))
+	c.query = string(sql)
+	statements, err := c.session.Parse(c.query)
 	if err != nil {
 		return err
 	}
