@@ -61,9 +61,18 @@ func NewServer(backend Backend, config Config) *Server {
 	}
 }
 
-// Listen binds address for Serve. It refuses one that other hosts can reach,
-// unless config has a certificate or allows plaintext.
+// Listen binds address for Serve, if Resolve accepts it.
 func Listen(address string, config Config) (net.Listener, error) {
+	resolved, err := Resolve(address, config)
+	if err != nil {
+		return nil, err
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+// Resolve refuses an address that other hosts can reach, unless config has a
+// certificate or allows plaintext.
+func Resolve(address string, config Config) (*net.TCPAddr, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("listen on %s: %w", address, err)
@@ -71,7 +80,7 @@ func Listen(address string, config Config) (net.Listener, error) {
 	if !resolved.IP.IsLoopback() && config.Certificate == nil && !config.AllowPlaintext {
 		return nil, fmt.Errorf("listen on %s: %w", address, errPlaintextListen)
 	}
-	return net.Listen("tcp", resolved.String())
+	return resolved, nil
 }
 
 // Serve accepts clients until listener is closed, as Shutdown does.

@@ -60,6 +60,7 @@ Start with "clickrunner serve", which needs no ClickHouse of your own.`,
 		return exitError{fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath()), 2}
 	})
 	root.AddCommand(
+		newServeCommand(),
 		newNodeCommand(),
 		newVersionCommand(),
 	)

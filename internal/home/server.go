@@ -119,10 +119,14 @@ func (s *Server) Login(ctx context.Context, user, password string) (*Account, er
 }
 
 func (s *Server) accountOf(user, password string) *Account {
-	endpoint := s.service.pool.Endpoint()
+	return newAccount(As(s.service.pool.Endpoint(), user, password))
+}
+
+// As returns the service account's server as another user reaches it.
+func As(service chconn.Endpoint, user, password string) chconn.Endpoint {
 	// The service account's settings and database may be closed to the user.
-	endpoint.User, endpoint.Password, endpoint.Settings, endpoint.Database = user, password, nil, ""
-	return newAccount(endpoint)
+	service.User, service.Password, service.Settings, service.Database = user, password, nil, ""
+	return service
 }
 
 // remember returns the account that is kept under key: this one, unless another came first.

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/config"
+	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+const checksAtOnce = 32
+
+// login is an account on a server that the configuration names.
+type login struct {
+	role     string
+	endpoint chconn.Endpoint
+}
+
+// checkConfig reports on each login. It takes no port and no lock, so it can
+// run beside the server that it is meant for.
+func checkConfig(ctx context.Context, settings *config.Config, out io.Writer) error {
+	front, err := wireConfig(settings)
+	if err != nil {
+		return err
+	}
+	if _, err := wire.Resolve(settings.Listen, front); err != nil {
+		return err
+	}
+	logins := loginsOf(settings)
+	lines := make([]string, len(logins))
+	var checks errgroup.Group
+	checks.SetLimit(checksAtOnce)
+	for i, login := range logins {
+		checks.Go(func() error {
+			server, err := chconn.Probe(ctx, login.endpoint)
+			lines[i] = fmt.Sprintf("ok      %s: %s, ClickHouse %s", login.role, login.endpoint, server.Version())
+			if err != nil {
+				lines[i] = fmt.Sprintf("FAILED  %s: %s: %v", login.role, login.endpoint, err)
+			}
+			return err
+		})
+	}
+	err = checks.Wait()
+	fmt.Fprintln(out, "ok      configuration")
+	for _, line := range lines {
+		fmt.Fprintln(out, line)
+	}
+	if err != nil {
+		return errors.New("the configuration is valid, but not every login in it works")
+	}
+	return nil
+}
+
+func loginsOf(settings *config.Config) []login {
+	var logins []login
+	if settings.ClickHouse != nil {
+		logins = append(logins, login{"clickhouse", *settings.ClickHouse})
+		for _, user := range slices.Sorted(maps.Keys(settings.Users)) {
+			logins = append(logins, login{"user " + user, home.As(*settings.ClickHouse, user, settings.Users[user])})
+		}
+	}
+	if settings.Unrestricted != nil {
+		logins = append(logins, login{"unrestricted_clickhouse", *settings.Unrestricted})
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings.Clusters)) {
+		for i, replicas := range settings.Clusters[name] {
+			for _, replica := range replicas {
+				logins = append(logins, login{fmt.Sprintf("cluster %s, shard %d", name, i+1), replica})
+			}
+		}
+	}
+	return logins
+}

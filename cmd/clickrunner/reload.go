@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rs/zerolog"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/config"
+)
+
+// reload takes the whole of a valid configuration's clusters and users, and
+// nothing of an invalid one.
+func (s *service) reload(sources config.Sources) {
+	next, err := config.Load(sources)
+	if err != nil {
+		s.log.Error().Err(err).Msg("configuration not reloaded")
+		return
+	}
+	if s.node == nil && next.ClickHouse != nil {
+		s.home.SetUsers(next.Users)
+	}
+	if keys := needRestart(s.settings, next); len(keys) > 0 {
+		s.log.Warn().Strs("keys", keys).Msg("these changes take effect only at a restart")
+	}
+	s.log.Info().Int("clusters", len(next.Clusters)).Int("users", len(next.Users)).Msg("configuration reloaded")
+	zerolog.SetGlobalLevel(next.LogLevel)
+}
+
+func needRestart(was, now *config.Config) []string {
+	changed := map[string]bool{
+		"listen":                  was.Listen != now.Listen,
+		"http_listen":             was.HTTPListen != now.HTTPListen,
+		"data_dir":                was.DataDir != now.DataDir,
+		"clickhouse":              !sameLogin(was.ClickHouse, now.ClickHouse),
+		"unrestricted_clickhouse": !sameLogin(was.Unrestricted, now.Unrestricted),
+		"tls":                     was.CertFile != now.CertFile || was.KeyFile != now.KeyFile,
+		"allow_plaintext":         was.AllowPlaintext != now.AllowPlaintext,
+		"history_days":            was.HistoryDays != now.HistoryDays,
+		"log.format":              was.LogFormat != now.LogFormat,
+		"limits":                  was.Limits != now.Limits,
+		// The embedded engine reads its user once.
+		"users": was.ClickHouse == nil && !maps.Equal(was.Users, now.Users),
+	}
+	maps.DeleteFunc(changed, func(_ string, differs bool) bool { return !differs })
+	return slices.Sorted(maps.Keys(changed))
+}
+
+func sameLogin(a, b *chconn.Endpoint) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return fmt.Sprint(a, a.Fallbacks, a.Settings) == fmt.Sprint(b, b.Fallbacks, b.Settings) && a.Password == b.Password
+}

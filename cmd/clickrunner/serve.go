@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"unsafe"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/clickrunner/clickrunner/internal/config"
+	"github.com/clickrunner/clickrunner/internal/embedded"
+	"github.com/clickrunner/clickrunner/internal/logging"
+)
+
+func newServeCommand() *cobra.Command {
+	var file string
+	var check bool
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Accept PostgreSQL clients and run their runner tables",
+		Long: `Accept PostgreSQL clients and run their runner tables.
+
+With no --clickhouse, serve starts an embedded ClickHouse and prints the psql
+line that logs in to it. Flags beat CLICKRUNNER_* variables, which beat the file.
+
+SIGHUP reloads clusters, users and the log level. SIGINT or SIGTERM stops in
+order, and a second one exits at once.`,
+		Example: `  clickrunner serve
+  clickrunner serve --clickhouse 'clickhouse://svc:${SVC_PW}@db1:9000'
+  clickrunner serve --config /etc/clickrunner/clickrunner.yaml --check`,
+		Args: cobra.NoArgs,
+	}
+	keys := pflag.NewFlagSet("keys", pflag.ContinueOnError)
+	keys.String("listen", "", "`HOST:PORT` for PostgreSQL clients (default "+config.DefaultListen+")")
+	keys.String("http-listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz (default: off)")
+	keys.String("data-dir", "", "`DIR` for definitions, queues and the embedded ClickHouse (default ~/.local/share/clickrunner)")
+	keys.String("clickhouse", "", "`DSN` of the home server and service account (default: the embedded ClickHouse)")
+	cmd.Flags().AddFlagSet(keys)
+	cmd.Flags().StringVar(&file, "config", "", "configuration `FILE`, in YAML (default $"+config.Variable("config")+")")
+	cmd.Flags().BoolVar(&check, "check", false, "check the configuration, log in to each ClickHouse in it, and exit")
+	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml"))
+	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		sources := config.Sources{
+			File: cmp.Or(file, os.Getenv(config.Variable("config"))), Variable: os.LookupEnv, Flags: map[string]string{},
+		}
+		keys.VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed {
+				sources.Flags[strings.ReplaceAll(flag.Name, "-", "_")] = strings.Clone(flag.Value.String())
+			}
+		})
+		hidePasswords(os.Args)
+		settings, err := config.Load(sources)
+		if err != nil {
+			return err
+		}
+		if check {
+			return checkConfig(cmd.Context(), settings, cmd.OutOrStdout())
+		}
+		return serve(cmd.Context(), sources, settings, cmd.OutOrStdout())
+	}
+	return cmd
+}
+
+var dsnPassword = regexp.MustCompile(`://[^:/]*:(.*)@|[?&]password=([^&]*)`)
+
+// hidePasswords overwrites the passwords of DSNs in the process's arguments,
+// which every local user can list. Go's strings are that very memory.
+func hidePasswords(args []string) {
+	for _, arg := range args {
+		memory := unsafe.Slice(unsafe.StringData(arg), len(arg))
+		for _, match := range dsnPassword.FindAllStringSubmatchIndex(arg, -1) {
+			for i := max(match[2], match[4]); i < max(match[3], match[5]); i++ {
+				memory[i] = '*'
+			}
+		}
+	}
+}
+
+func newLogger(settings *config.Config) zerolog.Logger {
+	zerolog.SetGlobalLevel(settings.LogLevel)
+	text := settings.LogFormat == config.LogText || settings.LogFormat == config.LogAuto && logging.IsTerminal(os.Stderr)
+	return logging.New(os.Stderr, text)
+}
+
+// printPsqlLine tells how to log in to the embedded engine, without showing the password.
+func printPsqlLine(out io.Writer, address *net.TCPAddr, n *node) {
+	password := ""
+	if n.passwordPath != "" {
+		password = `PGPASSWORD="$(cat ` + shellQuote(n.passwordPath) + `)" `
+	}
+	host := address.IP.String()
+	if address.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	fmt.Fprintf(out, "\nConnect with:\n\n  %spsql -h %s -p %d -U %s default\n\n", password, host, address.Port, embedded.AdminUser)
+}

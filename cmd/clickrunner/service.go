@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/config"
+	"github.com/clickrunner/clickrunner/internal/datadir"
+	"github.com/clickrunner/clickrunner/internal/embedded"
+	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/proxy"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+// statementGrace is how long a shutdown lets clients' statements run on.
+const statementGrace = 5 * time.Second
+
+// service is the parts of a running server.
+type service struct {
+	// settings are those of the start. A reload does not change them.
+	settings *config.Config
+	log      zerolog.Logger
+
+	// node is nil unless the home server is the embedded engine.
+	node  *node
+	home  *home.Server
+	front *wire.Server
+
+	stopping atomic.Bool
+}
+
+// serve runs a server until ctx ends.
+func serve(ctx context.Context, sources config.Sources, settings *config.Config, out io.Writer) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	s := &service{settings: settings, log: newLogger(settings)}
+
+	// What can fail at once comes before the embedded engine, which may need a download.
+	dir, err := datadir.Open(settings.DataDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	front, err := wireConfig(settings)
+	if err != nil {
+		return err
+	}
+	front.Logger = s.log
+	clients, err := wire.Listen(settings.Listen, front)
+	if err != nil {
+		return err
+	}
+	defer clients.Close()
+	var monitors net.Listener
+	if settings.HTTPListen != "" {
+		if monitors, err = net.Listen("tcp", settings.HTTPListen); err != nil {
+			return err
+		}
+		defer monitors.Close()
+	}
+
+	if err := s.openHome(ctx, dir); err != nil {
+		return err
+	}
+	defer s.closeHome()
+	s.front = wire.NewServer(proxy.New(proxy.Options{Home: s.home, Logger: s.log}), front)
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { s.front.Serve(clients) })
+	running.Go(func() { s.greetHome(ctx) })
+	ready := s.log.Info().Stringer("listen", clients.Addr())
+	if monitors != nil {
+		web := s.newHTTPServer()
+		defer web.Close()
+		running.Go(func() { _ = web.Serve(monitors) }) // It ends only when closed.
+		ready = ready.Stringer("http_listen", monitors.Addr())
+	}
+	ready.Str("data_dir", dir.Path("")).Str("version", version()).Msg("accepting clients")
+	if s.node != nil {
+		printPsqlLine(out, clients.Addr().(*net.TCPAddr), s.node)
+	}
+
+	for {
+		select {
+		case <-hangups:
+			s.reload(sources)
+		case <-ctx.Done():
+			return s.shutDown()
+		}
+	}
+}
+
+func wireConfig(settings *config.Config) (front wire.Config, err error) {
+	limits := settings.Limits
+	front = wire.Config{
+		AllowPlaintext: settings.AllowPlaintext,
+		SCRAMOnly:      settings.ClickHouse == nil,
+		Limits: wire.Limits{
+			Connections: limits.Connections, Statements: limits.Statements, Portals: limits.Portals,
+			MessageSize: limits.MessageSize, LoginTime: limits.LoginTime,
+		},
+	}
+	if settings.CertFile != "" {
+		front.Certificate, err = wire.LoadCertificate(settings.CertFile, settings.KeyFile)
+	}
+	return front, err
+}
+
+func (s *service) openHome(ctx context.Context, dir *datadir.Dir) (err error) {
+	options := home.Options{Unrestricted: s.settings.Unrestricted, Users: s.settings.Users}
+	if s.settings.ClickHouse != nil {
+		options.Service = *s.settings.ClickHouse
+	} else {
+		if s.node, err = startNode(ctx, dir, 0, s.settings.Users[embedded.AdminUser], s.log); err != nil {
+			return err
+		}
+		options.Service = chconn.Endpoint{Address: s.node.Addr(), User: embedded.AdminUser, Password: s.node.password}
+		options.Users = map[string]string{embedded.AdminUser: s.node.password}
+	}
+	s.home = home.New(options)
+	return nil
+}
+
+func (s *service) closeHome() {
+	s.home.Close()
+	if s.node != nil {
+		s.node.Stop()
+	}
+}
+
+// greetHome tells the operator early of a home server that does not work. It
+// does not stop the start, since the server may only be away for a moment.
+func (s *service) greetHome(ctx context.Context) {
+	if err := s.home.Ping(ctx); err != nil && ctx.Err() == nil {
+		s.log.Error().Err(err).Stringer("clickhouse", s.home.Service().Pool().Endpoint()).Msg("cannot log in to the home server")
+	}
+}
+
+func (s *service) shutDown() error {
+	s.log.Info().Msg("shutting down; a second signal exits at once")
+	s.stopping.Store(true)
+	grace, cancel := context.WithTimeout(context.Background(), statementGrace)
+	defer cancel()
+	s.front.Shutdown(grace)
+	return nil
+}
