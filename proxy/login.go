@@ -8,6 +8,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/home"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate"
@@ -19,7 +20,7 @@ func (p *Proxy) Password(user string) (string, bool) { return p.home.Password(us
 
 // Open implements wire.Backend.
 func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) (wire.Session, error) {
-	account, err := p.home.Login(ctx, login.User, login.Password)
+	account, err := p.authenticate(ctx, login)
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +40,25 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 	s.initial = s.values
 	s.activity.open()
 	s.report()
+	s.stopWatchingAccount = account.OnRevoke(client.Disconnect)
 	p.register(s)
 	return s, nil
+}
+
+func (p *Proxy) authenticate(ctx context.Context, login wire.Login) (*home.Account, error) {
+	account, err := p.home.Login(ctx, login.User, login.Password)
+	if err == nil && !login.Loopback {
+		if err = account.RequirePassword(ctx); err != nil && sqlstate.Of(err).Code == sqlstate.InvalidPassword {
+			p.log.Warn().Str("user", login.User).Str("client", login.Address).
+				Msg("a user without a password cannot log in from another host")
+		}
+	}
+	if chconn.NotSent(err) {
+		// Whoever this is has not logged in, and is not told where the server is.
+		p.log.Warn().Err(err).Msg("cannot check a login")
+		return nil, sqlstate.Errorf(sqlstate.UnableToConnect, "cannot reach ClickHouse to check the login; the server's log says why")
+	}
+	return account, err
 }
 
 func (s *session) loginDatabase(ctx context.Context, login wire.Login) (string, error) {

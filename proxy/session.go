@@ -16,6 +16,8 @@ type session struct {
 	proxy   *Proxy
 	client  wire.Client
 	account *home.Account
+	// stopWatchingAccount undoes the session's ending with its password.
+	stopWatchingAccount func() bool
 	// database is the one logged in to. Names are looked up in values.Database.
 	database string
 	address  string
@@ -115,6 +117,7 @@ func (s *session) Timeout() time.Duration { return s.values.Timeout }
 
 // Close implements wire.Session.
 func (s *session) Close() {
+	s.stopWatchingAccount()
 	s.proxy.unregister(s)
 	s.inserts.discard()
 	s.held.dropAfter(heldMark{})

@@ -41,6 +41,9 @@ func (st *statement) bind(ctx context.Context) (operation, error) {
 		return nil, sqlstate.Errorf(sqlstate.InFailedTransaction,
 			"current transaction is aborted, commands ignored until end of transaction block")
 	}
+	if err := s.account.Confirm(ctx); err != nil {
+		return nil, err
+	}
 	if now := s.epoch(); st.bound == nil || st.boundAt != now {
 		bound, err := s.route(ctx, st.parsed)
 		if err != nil {

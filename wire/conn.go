@@ -301,6 +301,9 @@ func (c *conn) Cancel() { c.watch.cancel() }
 // Terminate implements Client.
 func (c *conn) Terminate() { c.end(errShutdown) }
 
+// Disconnect implements Client.
+func (c *conn) Disconnect(cause error) { c.end(cause) }
+
 // InBatch implements Client.
 func (c *conn) InBatch() bool { return c.executing && !c.in.nextEndsBatch() }
 

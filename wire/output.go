@@ -126,7 +126,7 @@ func (o *output) rowDescription(fields []pgtypes.Field, formats []pgtypes.Format
 		o.int32(0) // no table
 		o.int16(0) // and no column of it
 		o.int32(int(field.Type))
-		o.int16(-1)
+		o.int16(typeSize(field.Type))
 		o.int32(int(field.Modifier))
 		if formats == nil {
 			o.int16(int(pgtypes.TextFormat))
@@ -135,6 +135,13 @@ func (o *output) rowDescription(fields []pgtypes.Field, formats []pgtypes.Format
 		}
 	}
 	o.seal(start)
+}
+
+func typeSize(oid pgtypes.OID) int {
+	if known, ok := pgtypes.Lookup(oid); ok {
+		return int(known.Size)
+	}
+	return -1
 }
 
 func (o *output) parameterDescription(types []pgtypes.OID) {

@@ -100,15 +100,17 @@ type Result struct {
 	Binary bool
 }
 
-// Client is a session's handle on its connection. Only PID, Cancel and
-// Terminate may be called from outside the session's own calls.
+// Client is a session's handle on its connection. Only its first four methods
+// may be called from outside the session's own calls.
 type Client interface {
 	// PID is the process id that the client was given.
 	PID() uint32
 	// Cancel stops the running statement, as a CancelRequest does.
 	Cancel()
-	// Terminate ends the connection.
+	// Terminate ends the connection, as an administrator's command does.
 	Terminate()
+	// Disconnect ends the connection, and tells the client of cause.
+	Disconnect(cause error)
 
 	// InBatch reports whether the running statement came by Execute, and more
 	// statements may follow it before the next Sync or Flush.

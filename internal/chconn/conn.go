@@ -53,9 +53,9 @@ type Conn struct {
 	closed   bool
 	bulky    bool // its blocks have grown too large to keep
 
-	pool       *Pool
-	generation uint64
-	idleSince  time.Time
+	pool              *Pool
+	generation        uint64
+	opened, idleSince time.Time
 }
 
 // Server describes the server at the other end.

@@ -41,6 +41,8 @@ type Endpoint struct {
 	Compress bool
 	// DialTimeout bounds connecting and logging in. Zero is five seconds.
 	DialTimeout time.Duration
+	// Lifetime is the age at which a pool retires a connection. Zero is never.
+	Lifetime time.Duration
 	// Settings go with every query, ahead of the query's own.
 	Settings []Setting
 }

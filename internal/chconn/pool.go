@@ -75,7 +75,7 @@ func (p *Pool) Get(ctx context.Context, database string, purpose Purpose) (*Conn
 	if err != nil {
 		return nil, err
 	}
-	c.generation = generation
+	c.generation, c.opened = generation, time.Now()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -87,6 +87,9 @@ func (p *Pool) Get(ctx context.Context, database string, purpose Purpose) (*Conn
 }
 
 func (c *Conn) alive(ctx context.Context) bool {
+	if lifetime := c.endpoint.Lifetime; lifetime > 0 && time.Since(c.opened) > lifetime {
+		return false
+	}
 	if c.doubtful {
 		return c.Ping(ctx) == nil
 	}

@@ -1,6 +1,8 @@
 package home
 
 import (
+	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,14 +22,23 @@ type Account struct {
 	grants *lru.Cache[Grant, answer]
 
 	verifiedAt atomic.Pointer[time.Time]
-	revoked    atomic.Bool
-	// unansweredAt is when a grant could last not be checked.
+	// unansweredAt is when the server last failed to answer a check.
 	unansweredAt atomic.Pointer[time.Time]
+	// needsPassword says that the user was seen not to get in without one.
+	needsPassword atomic.Bool
+
+	// mu guards valid, which ends when the password stops working, and is
+	// replaced if it works again.
+	mu         sync.Mutex
+	valid      context.Context
+	invalidate context.CancelCauseFunc
 }
 
 func newAccount(endpoint chconn.Endpoint) *Account {
 	grants, _ := lru.New[Grant, answer](maxGrants) // The size is valid.
-	return &Account{Name: endpoint.User, pool: chconn.NewPool(endpoint), grants: grants}
+	a := &Account{Name: endpoint.User, pool: chconn.NewPool(endpoint), grants: grants}
+	a.valid, a.invalidate = context.WithCancelCause(context.Background())
+	return a
 }
 
 // Pool has the account's connections to the home server.
@@ -35,25 +46,86 @@ func (a *Account) Pool() *chconn.Pool { return a.pool }
 
 // Err is the login error of an account whose password has stopped working.
 // Whoever keeps a connection out of the pool must check it before each use.
-func (a *Account) Err() error {
-	if a.revoked.Load() {
+func (a *Account) Err() error { return context.Cause(a.validity()) }
+
+// OnRevoke calls do, on a goroutine of its own, when the password is found to
+// have stopped working. Calling stop cancels that.
+func (a *Account) OnRevoke(do func(cause error)) (stop func() bool) {
+	valid := a.validity()
+	return context.AfterFunc(valid, func() { do(context.Cause(valid)) })
+}
+
+func (a *Account) validity() context.Context {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.valid
+}
+
+// Confirm fails if the password has stopped working. It asks the server only
+// for an account that has been at rest, since the others are being watched. It
+// passes while the server is away, when nothing new is allowed anyway.
+func (a *Account) Confirm(ctx context.Context) error {
+	if at := a.verifiedAt.Load(); at != nil && time.Since(*at) < 2*trustFor {
+		return nil
+	}
+	if !recent(a.unansweredAt.Load()) {
+		bounded, cancel := context.WithTimeout(ctx, outagePatience)
+		defer cancel()
+		if _, err := a.verify(bounded); err != nil && ctx.Err() == nil && a.Err() == nil {
+			a.unansweredAt.Store(new(time.Now()))
+		}
+	}
+	return a.Err()
+}
+
+// verify logs in afresh.
+func (a *Account) verify(ctx context.Context) (chconn.Server, error) {
+	server, err := chconn.Probe(ctx, a.pool.Endpoint())
+	if refusesLogin(err) {
+		a.revoke()
+		return server, loginFailed(a.Name)
+	}
+	if err == nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.valid.Err() != nil {
+			a.valid, a.invalidate = context.WithCancelCause(context.Background())
+		}
+		a.verifiedAt.Store(new(time.Now()))
+	}
+	return server, err
+}
+
+// RequirePassword fails like a wrong password if the user needs none. Such a
+// user is kept safe only by ClickHouse's rules about hosts, and those see the
+// proxy's address.
+func (a *Account) RequirePassword(ctx context.Context) error {
+	if a.needsPassword.Load() {
+		return nil
+	}
+	// A user without a password can log in with any, so ours proves nothing.
+	endpoint := a.pool.Endpoint()
+	endpoint.Password = ""
+	_, err := chconn.Probe(ctx, endpoint)
+	switch {
+	case refusesLogin(err):
+		a.needsPassword.Store(true)
+		return nil
+	case err == nil:
 		return loginFailed(a.Name)
 	}
-	return nil
+	return err
 }
 
 func (a *Account) recentlyVerified() bool { return recent(a.verifiedAt.Load()) }
 
 func recent(at *time.Time) bool { return at != nil && time.Since(*at) < trustFor }
 
-func (a *Account) markVerified() {
-	a.verifiedAt.Store(new(time.Now()))
-	a.revoked.Store(false)
-}
-
 func (a *Account) revoke() {
-	a.revoked.Store(true)
+	a.mu.Lock()
+	a.invalidate(sqlstate.Errorf(sqlstate.InvalidPassword, `user "%s" was dropped, or its password has changed`, a.Name))
 	a.verifiedAt.Store(nil)
+	a.mu.Unlock()
 	a.pool.Reset()
 	a.grants.Purge()
 }

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -78,18 +79,23 @@ func (a *Account) Has(ctx context.Context, grant Grant) (bool, error) {
 	if known, ok := a.grants.Get(grant); ok && time.Since(known.at) < trustFor {
 		return known.granted, nil
 	}
-	return a.check(ctx, grant)
+	return a.check(ctx, grant, checkTimeout)
 }
 
 // Sees is Has for a grant that only shows something: while the home server is
 // away its last answer stands, and without one the answer is no.
 func (a *Account) Sees(ctx context.Context, grant Grant) bool {
-	if !recent(a.unansweredAt.Load()) {
-		if granted, err := a.Has(ctx, grant); !isOutage(err) {
-			return granted
-		}
+	known, asked := a.grants.Get(grant)
+	if asked && time.Since(known.at) < trustFor || recent(a.unansweredAt.Load()) {
+		return known.granted
 	}
-	known, _ := a.grants.Get(grant)
+	patience := checkTimeout
+	if asked {
+		patience = outagePatience
+	}
+	if granted, err := a.check(ctx, grant, patience); !isOutage(err) {
+		return granted
+	}
 	return known.granted
 }
 
@@ -97,8 +103,8 @@ func isOutage(err error) bool {
 	return chconn.NotSent(err) || chconn.Unanswered(err) || err != nil && sqlstate.Of(err).Code == sqlstate.UnableToConnect
 }
 
-func (a *Account) check(ctx context.Context, grant Grant) (bool, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout,
+func (a *Account) check(ctx context.Context, grant Grant, patience time.Duration) (bool, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience,
 		sqlstate.Errorf(sqlstate.UnableToConnect, "cannot check the grant %s: the home server does not answer", grant))
 	defer cancel()
 	fresh := answer{at: time.Now()}
@@ -113,7 +119,7 @@ func (a *Account) check(ctx context.Context, grant Grant) (bool, error) {
 		return fresh.granted, nil
 	case refusesLogin(err):
 		a.revoke()
-		return false, loginFailed(a.Name)
+		return false, cmp.Or(a.Err(), err)
 	case isOutage(err):
 		a.unansweredAt.Store(new(time.Now()))
 	}

@@ -18,6 +18,11 @@ import (
 const (
 	// trustFor is how long an answer about a login or a grant is reused.
 	trustFor = 2 * time.Second
+	// connectionLifetime lets a change to a user's profile or default roles
+	// take effect, since ClickHouse reads those when a connection opens.
+	connectionLifetime = 10 * time.Second
+	// outagePatience is how long a check waits when there is an older answer.
+	outagePatience = 2 * time.Second
 	// maxAccounts bounds the logins remembered. An account that is forgotten
 	// still works for those who hold it.
 	maxAccounts = 10_000
@@ -102,7 +107,9 @@ func (s *Server) Configured(user string) (*Account, bool) {
 
 // Login has the server check a password. A user's sessions share the account.
 func (s *Server) Login(ctx context.Context, user, password string) (*Account, error) {
-	if user == "" { // ClickHouse would take it for `default`.
+	// ClickHouse takes no name for `default`, and one that starts with a blank
+	// for another way to log in.
+	if user == "" || user[0] == ' ' {
 		return nil, loginFailed(user)
 	}
 	key := credentials{user, sha256.Sum256([]byte(password))}
@@ -126,6 +133,7 @@ func (s *Server) accountOf(user, password string) *Account {
 func As(service chconn.Endpoint, user, password string) chconn.Endpoint {
 	// The service account's settings and database may be closed to the user.
 	service.User, service.Password, service.Settings, service.Database = user, password, nil, ""
+	service.Lifetime = connectionLifetime
 	return service
 }
 
@@ -137,17 +145,12 @@ func (s *Server) remember(key credentials, account *Account) *Account {
 	return account
 }
 
-// verify logs an account in afresh.
+// verify logs an account in afresh, and notes what the server says of itself.
 func (s *Server) verify(ctx context.Context, account *Account) error {
-	server, err := chconn.Probe(ctx, account.pool.Endpoint())
-	if refusesLogin(err) {
-		account.revoke()
-		return loginFailed(account.Name)
-	}
+	server, err := account.verify(ctx)
 	if err != nil {
 		return err
 	}
-	account.markVerified()
 	if known := s.info.Load(); known != nil && known.Version == server.Version() && known.Zone.String() == server.TimeZone {
 		return nil
 	}

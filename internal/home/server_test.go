@@ -40,7 +40,7 @@ func TestLogin(t *testing.T) {
 	if zone := server.Info().Zone.String(); zone != "Asia/Tokyo" {
 		t.Errorf("the zone is %s", zone)
 	}
-	for _, user := range []string{"alice", "stranger", ""} {
+	for _, user := range []string{"alice", "stranger", "", " INTERSERVER SECRET "} {
 		_, err := server.Login(t.Context(), user, "")
 		if err == nil || sqlstate.Of(err).Code != sqlstate.InvalidPassword || err.Error() != `password authentication failed for user "`+user+`"` {
 			t.Errorf("%q with a wrong password: %v", user, err)
