@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,13 +54,16 @@ func (r *reader) readFile(path string) error {
 	if err != nil {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
+	if len(text) == 0 { // More likely a failed write than a wish for every default.
+		return fmt.Errorf("%s is empty", path)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for seen := false; ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+			return fmt.Errorf("%s: %w%s", path, err, spacingHint(text))
 		}
 		root := document.Content[0]
 		if isNull(root) {
@@ -73,6 +77,17 @@ func (r *reader) readFile(path string) error {
 			return err
 		}
 	}
+}
+
+var unseenSpacing = regexp.MustCompile(`(?m)^ *\t|\x{A0}`)
+
+// spacingHint names the causes of a syntax error that an editor does not show.
+func spacingHint(text []byte) string {
+	match := unseenSpacing.FindIndex(text)
+	if match == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (line %d has a tab or a non-breaking space; YAML needs plain spaces)", 1+bytes.Count(text[:match[0]], []byte("\n")))
 }
 
 func (r *reader) origin(node *yaml.Node) string { return fmt.Sprintf("%s, line %d", r.file, node.Line) }
