@@ -188,10 +188,17 @@ func (c *Column) Int(row int) int64 {
 	if c, row = c.At(row); c == nil {
 		return 0
 	}
+	return c.IntAt(row)
+}
+
+// IntAt is Int for a column that At has returned.
+func (c *Column) IntAt(row int) int64 {
 	size := c.Type.Size
+	if size >= 8 {
+		return int64(binary.LittleEndian.Uint64(c.data[row*size:]))
+	}
 	value := int64(unsigned(c.data[row*size : (row+1)*size]))
-	if size < 8 && c.Type.Signed() {
-		spare := 64 - 8*size
+	if spare := (64 - 8*size) & 63; c.Type.Signed() {
 		return value << spare >> spare
 	}
 	return value
@@ -202,11 +209,18 @@ func (c *Column) Uint(row int) uint64 { return uint64(c.Int(row)) }
 
 // Float returns a floating-point number.
 func (c *Column) Float(row int) float64 {
-	value := c.Bytes(row)
-	if len(value) == 8 {
-		return math.Float64frombits(unsigned(value))
+	if c, row = c.At(row); c == nil {
+		return 0
 	}
-	return float64(math.Float32frombits(uint32(unsigned(value)) << (32 - 8*len(value))))
+	return c.FloatAt(row)
+}
+
+// FloatAt is Float for a column that At has returned.
+func (c *Column) FloatAt(row int) float64 {
+	if c.Type.Size == 8 {
+		return math.Float64frombits(binary.LittleEndian.Uint64(c.data[8*row:]))
+	}
+	return float64(math.Float32frombits(uint32(c.IntAt(row)) << (32 - 8*c.Type.Size)))
 }
 
 // Time returns a Date or DateTime, in UTC.

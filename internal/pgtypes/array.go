@@ -95,6 +95,9 @@ func (s *ArrayScanner) Elem() Value {
 	return Value{Text: value}
 }
 
+// Malformed reports whether the text so far is no array.
+func (s *ArrayScanner) Malformed() bool { return s.malformed }
+
 // Done reports whether all the text was taken, and was well formed.
 func (s *ArrayScanner) Done() bool { return !s.malformed && s.rest == "" }
 

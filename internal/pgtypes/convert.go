@@ -9,8 +9,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
-// jsonbVersion starts the binary form of jsonb, which is otherwise its text.
-const jsonbVersion = 1
+// JSONBVersion starts the binary form of jsonb, which is otherwise its text.
+const JSONBVersion = 1
 
 // IsTextual reports whether a type's binary form is the same as its text.
 func IsTextual(oid OID) bool {
@@ -64,7 +64,7 @@ func appendBinaryIn(buf []byte, oid OID, text string, zone *time.Location) ([]by
 	case Char:
 		return append(buf, (text + "\x00")[0]), nil
 	case JSONB:
-		return append(append(buf, jsonbVersion), text...), nil
+		return append(append(buf, JSONBVersion), text...), nil
 	case UUID:
 		id, err := ParseUUID(text)
 		return append(buf, id[:]...), err
@@ -179,7 +179,7 @@ func appendChecked(buf []byte, oid OID, data []byte) ([]byte, bool) {
 	case UUID:
 		return AppendUUID(buf, [16]byte(data)), true
 	case JSONB:
-		return append(buf, data[1:]...), data[0] == jsonbVersion
+		return append(buf, data[1:]...), data[0] == JSONBVersion
 	case Inet, CIDR:
 		prefix, ok := decodeInet(data)
 		if oid == CIDR {

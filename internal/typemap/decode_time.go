@@ -1,0 +1,116 @@
+package typemap
+
+import (
+	"math"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chtype"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// The days that Date32 and DateTime64 cover: 1900-01-01 to 2299-12-31.
+// ClickHouse would move anything else to one of the ends without a word.
+const firstDay, lastDay = -25567, 120529
+
+func timeRangeError(t *chtype.Type, text string) error {
+	return sqlstate.Errorf(sqlstate.DatetimeFieldOverflow, `value "%s" is out of range for type %s`, pgtypes.Excerpt(text), t)
+}
+
+func (d *Decoder) moment(c *chblock.Column, text string, from pgtypes.OID) error {
+	m, err := pgtypes.ParseMoment(oidOf(c.Type), text, d.Order, d.clock.Zone)
+	if err != nil {
+		// Ten digits are no date, and ClickHouse's own files have Unix times.
+		if seconds, ok := shortInt(text); ok && len(text) == 10 && c.Type.Kind == chtype.DateTime && addInstant(c, seconds, 0) {
+			return nil
+		}
+		return err
+	}
+	switch {
+	case !m.IsFinite():
+	case c.Type.Kind == chtype.Date:
+		if addDate(c, m.Days) {
+			return nil
+		}
+	default:
+		if from == pgtypes.Timestamp {
+			m.HasOffset = false
+		}
+		if seconds, nanos := m.Instant(&d.clock); addInstant(c, seconds, nanos) {
+			return nil
+		}
+	}
+	return timeRangeError(c.Type, text)
+}
+
+// addDate is false if the column's type cannot hold the day.
+func addDate(c *chblock.Column, days int64) bool {
+	if days < firstDay || days > lastDay || c.Type.Size == 2 && days != int64(uint16(days)) {
+		return false
+	}
+	c.AppendInt(days)
+	return true
+}
+
+// addInstant cuts a time to the column's precision, as ClickHouse does. It is
+// false if the column's type cannot hold the time.
+func addInstant(c *chblock.Column, seconds, nanos int64) bool {
+	if c.Type.Size == 4 {
+		if seconds != int64(uint32(seconds)) {
+			return false
+		}
+		c.AppendInt(seconds)
+		return true
+	}
+	perSecond := c.Type.TicksPerSecond()
+	ticks := seconds*perSecond + nanos/(1e9/perSecond)
+	// A day's grace lets the first and last days be written in any zone.
+	if seconds < (firstDay-1)*pgtypes.SecondsPerDay || seconds >= (lastDay+2)*pgtypes.SecondsPerDay || seconds > 0 && ticks < 0 {
+		return false
+	}
+	c.AppendInt(ticks)
+	return true
+}
+
+// addSpan adds a Time, or an Interval, which must be a whole number of units.
+func addSpan(c *chblock.Column, text string) error {
+	span, err := pgtypes.ParseInterval(text)
+	if err != nil {
+		return err
+	}
+	t := c.Type
+	unit, known := unitOf(t)
+	micros := float64(span.Days)*pgtypes.MicrosPerDay + float64(span.Micros)
+	exact := int64(span.Days)*pgtypes.MicrosPerDay + span.Micros
+	switch step := int64(unit.Days)*pgtypes.MicrosPerDay + unit.Micros; {
+	case unit.Months != 0 && micros == 0 && span.Months%unit.Months == 0:
+		c.AppendInt(int64(span.Months / unit.Months))
+	case span.Months != 0 || math.Abs(micros) > 9e18:
+		return timeRangeError(t, text)
+	case t.Kind == chtype.Time && math.Abs(micros) < 1000*3600e6:
+		c.AppendInt(nanosIn(text, exact) / (1e9 / t.TicksPerSecond()))
+	case t.Kind == chtype.Interval && !known && math.Abs(micros) < 9e15:
+		c.AppendInt(nanosIn(text, exact))
+	case step != 0 && exact%step == 0:
+		c.AppendInt(exact / step)
+	default:
+		return timeRangeError(t, text)
+	}
+	return nil
+}
+
+// nanosIn returns a length of time in nanoseconds. Text in the form of a clock
+// may have digits that were rounded off in micros.
+func nanosIn(text string, micros int64) int64 {
+	clock, fraction, _ := strings.Cut(strings.TrimSpace(text), ".")
+	span, err := pgtypes.ParseInterval(clock)
+	nanos, ok := shortInt((fraction + "000000000")[:9])
+	if err != nil || !ok || len(fraction) <= 6 || strings.Count(clock, ":") != 2 || strings.Contains(clock, " ") {
+		return micros * 1e3
+	}
+	if strings.HasPrefix(clock, "-") {
+		nanos = -nanos
+	}
+	return span.Micros*1e3 + nanos
+}

@@ -1,0 +1,131 @@
+// Package typemap is the one mapping between ClickHouse's types and
+// PostgreSQL's: it describes columns, writes their values for a client, and
+// turns a client's values into columns and query parameters.
+package typemap
+
+import (
+	"fmt"
+
+	"github.com/clickrunner/clickrunner/internal/chtype"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+)
+
+// Field describes a ClickHouse column by the narrowest PostgreSQL type that
+// holds all its values.
+func Field(name string, t *chtype.Type) pgtypes.Field {
+	field := pgtypes.NewField(name, oidOf(t))
+	if t = t.Base(); t.Kind == chtype.Array {
+		t = t.Elems[0].Base()
+	}
+	if t.Kind == chtype.Decimal {
+		field.Modifier = pgtypes.NumericModifier(t.Precision, t.Scale)
+	} else if isInteger(t) && oidOf(t) == pgtypes.Numeric {
+		field.Modifier = pgtypes.NumericModifier(t.Size*39/16+t.Size%16/8, 0) // 20, 39 or 78 digits
+	}
+	if field.Type == pgtypes.JSON {
+		field.Modifier = pgtypes.NoModifier
+	}
+	return field
+}
+
+func isInteger(t *chtype.Type) bool { return t.Kind == chtype.Int || t.Kind == chtype.UInt }
+
+// needsServer reports whether only ClickHouse can print a type's values.
+func needsServer(t *chtype.Type) bool { return t.Contains(chtype.Opaque, chtype.QBit) }
+
+func oidOf(t *chtype.Type) pgtypes.OID {
+	switch t = t.Base(); t.Kind {
+	case chtype.Bool:
+		return pgtypes.Bool
+	case chtype.Int:
+		return integerOID(t.Size)
+	case chtype.UInt:
+		return integerOID(2 * t.Size)
+	case chtype.Float:
+		if t.Size < 8 {
+			return pgtypes.Float4
+		}
+		return pgtypes.Float8
+	case chtype.Decimal:
+		return pgtypes.Numeric
+	case chtype.UUID:
+		return pgtypes.UUID
+	case chtype.IPv4, chtype.IPv6:
+		return pgtypes.Inet
+	case chtype.Date:
+		return pgtypes.Date
+	case chtype.DateTime:
+		return pgtypes.TimestampTZ
+	case chtype.Time, chtype.Interval: // a Time runs to 999 hours, either way
+		return pgtypes.Interval
+	case chtype.Array, chtype.Map, chtype.Tuple, chtype.JSON:
+		if needsServer(t) {
+			return pgtypes.Text
+		}
+		// PostgreSQL's arrays of arrays must be rectangular, and these need not be.
+		if t.Kind == chtype.Array && !isComposite(t.Elems[0].Base()) {
+			return pgtypes.ArrayOf(oidOf(t.Elems[0]))
+		}
+		return pgtypes.JSON
+	}
+	return pgtypes.Text
+}
+
+func isComposite(t *chtype.Type) bool {
+	return t.Kind == chtype.Array || t.Kind == chtype.Map || t.Kind == chtype.Tuple || t.Kind == chtype.JSON
+}
+
+func integerOID(size int) pgtypes.OID {
+	switch {
+	case size <= 2:
+		return pgtypes.Int2
+	case size == 4:
+		return pgtypes.Int4
+	case size == 8:
+		return pgtypes.Int8
+	}
+	return pgtypes.Numeric
+}
+
+// ClickHouseType names the type that holds values of a PostgreSQL type. Those
+// that ClickHouse has no match for are kept in their text form, as a String.
+func ClickHouseType(oid pgtypes.OID, modifier int32) string {
+	if elem := pgtypes.ElemOf(oid); elem != 0 {
+		return "Array(Nullable(" + ClickHouseType(elem, modifier) + "))"
+	}
+	switch oid {
+	case pgtypes.Bool:
+		return "Bool"
+	case pgtypes.Int2:
+		return "Int16"
+	case pgtypes.Int4:
+		return "Int32"
+	case pgtypes.Int8:
+		return "Int64"
+	case pgtypes.ObjectID, pgtypes.XID:
+		return "UInt32"
+	case pgtypes.Float4:
+		return "Float32"
+	case pgtypes.Float8:
+		return "Float64"
+	case pgtypes.Numeric:
+		precision, scale := maxDecimalDigits, maxDecimalDigits/2
+		if modifier != pgtypes.NoModifier {
+			precision, scale = pgtypes.NumericLimits(modifier)
+		}
+		return fmt.Sprintf("Decimal(%d, %d)", min(precision, maxDecimalDigits), max(scale, 0))
+	case pgtypes.UUID:
+		return "UUID"
+	case pgtypes.Inet:
+		return "IPv6"
+	case pgtypes.Date:
+		return "Date32"
+	case pgtypes.Timestamp:
+		return "DateTime64(6, 'UTC')"
+	case pgtypes.TimestampTZ:
+		return "DateTime64(6)"
+	}
+	return "String"
+}
+
+const maxDecimalDigits = 76
