@@ -3,10 +3,13 @@ package faultproxy
 
 import (
 	"bytes"
+	"crypto/tls"
 	"net"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/clickrunner/clickrunner/internal/testcert"
 )
 
 const dialTimeout = 5 * time.Second
@@ -29,18 +32,18 @@ type Proxy struct {
 	// Addr is where clients connect.
 	Addr string
 
-	target  string
 	running sync.WaitGroup
 
 	mu      sync.Mutex
 	changed sync.Cond
+	target  string
 	mode    Mode
 	links   map[*link]struct{}
 	marker  []byte
 }
 
 type link struct {
-	client, server *net.TCPConn
+	client, server net.Conn
 	// doomed means that the link breaks in place of the server's next reply.
 	doomed bool
 }
@@ -48,15 +51,34 @@ type link struct {
 // Start starts a proxy for target that ends with the test.
 func Start(t testing.TB, target string) *Proxy {
 	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	return start(t, listen(t), target)
+}
+
+// StartTLS is Start for clients that speak TLS, to a target that does not.
+func StartTLS(t testing.TB, target string, files testcert.Files) *Proxy {
+	t.Helper()
+	pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return start(t, tls.NewListener(listen(t), &tls.Config{Certificates: []tls.Certificate{pair}}), target)
+}
+
+func listen(t testing.TB) net.Listener {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return listener
+}
+
+func start(t testing.TB, listener net.Listener, target string) *Proxy {
 	p := &Proxy{Addr: listener.Addr().String(), target: target, links: map[*link]struct{}{}}
 	p.changed.L = &p.mu
 	p.running.Go(func() {
 		for {
-			client, err := listener.AcceptTCP()
+			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
@@ -92,13 +114,24 @@ func (p *Proxy) LoseReplyTo(marker string) {
 	p.marker = []byte(marker)
 }
 
-func (p *Proxy) serve(client *net.TCPConn) {
-	server, err := net.DialTimeout("tcp", p.target, dialTimeout)
+// Switch sends later connections to another target while the open ones stay,
+// which is how a server looks whose users have changed.
+func (p *Proxy) Switch(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+}
+
+func (p *Proxy) serve(client net.Conn) {
+	p.mu.Lock()
+	target := p.target
+	p.mu.Unlock()
+	server, err := net.DialTimeout("tcp", target, dialTimeout)
 	if err != nil {
 		reset(client)
 		return
 	}
-	l := &link{client: client, server: server.(*net.TCPConn)}
+	l := &link{client: client, server: server}
 	p.mu.Lock()
 	p.links[l] = struct{}{}
 	if p.mode == Reset {
@@ -109,7 +142,7 @@ func (p *Proxy) serve(client *net.TCPConn) {
 	p.pump(l, l.client, l.server)
 }
 
-func (p *Proxy) pump(l *link, from, to *net.TCPConn) {
+func (p *Proxy) pump(l *link, from, to net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
@@ -153,7 +186,10 @@ func (p *Proxy) sever(l *link) {
 	reset(l.server)
 }
 
-func reset(conn *net.TCPConn) {
-	_ = conn.SetLinger(0) // It fails only if the connection is closed.
+func reset(conn net.Conn) {
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	_ = conn.(*net.TCPConn).SetLinger(0) // It fails only if the connection is closed.
 	conn.Close()
 }

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/faultproxy"
 	"github.com/clickrunner/clickrunner/internal/home"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/testnode"
-	"github.com/clickrunner/clickrunner/internal/testrelay"
 )
 
 func isRefusal(err error) bool {
@@ -32,7 +32,7 @@ func TestChangedUsersLoseTheirOpenConnections(t *testing.T) {
 	after := testnode.Start(t, testnode.Options{Users: []testnode.User{
 		{Name: "busy", Password: "new"}, {Name: "demoted", Password: "pw", Profile: "<readonly>1</readonly>"},
 	}})
-	relay := testrelay.Start(t, before.Addr)
+	relay := faultproxy.Start(t, before.Addr)
 	server := home.New(home.Options{Service: chconn.Endpoint{Address: relay.Addr, User: testnode.Admin, Password: testnode.Password}})
 	t.Cleanup(server.Close)
 	logIn := func(user, password string) *home.Account {
