@@ -1,0 +1,120 @@
+package eval
+
+import (
+	"github.com/shopspring/decimal"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// maxNumericDigits keeps arithmetic quick, since it cannot be cancelled.
+const maxNumericDigits = 2000
+
+func parseNumeric(s string) Value {
+	canonical := Must(pgtypes.ParseNumeric(nil, s))
+	if !pgtypes.IsFinite(canonical) || len(canonical) > maxNumericDigits {
+		lack("a numeric that is not finite or has over %d digits", maxNumericDigits)
+	}
+	return Value{kind: number, s: string(canonical)}
+}
+
+// decimal returns a numeric or an integer. Its exponent is minus its scale.
+func (v Value) decimal() decimal.Decimal {
+	if v.kind == integer {
+		return decimal.NewFromInt(v.n)
+	}
+	return Must(decimal.NewFromString(v.s))
+}
+
+func numeric(d decimal.Decimal) Value { return parseNumeric(d.StringFixed(max(-d.Exponent(), 0))) }
+
+func fitNumeric(v Value, modifier int32) Value {
+	precision, scale := pgtypes.NumericLimits(modifier)
+	rounded := v.decimal().Round(int32(scale))
+	if rounded.Abs().Cmp(decimal.New(1, int32(precision-scale))) >= 0 {
+		fail(sqlstate.NumericValueOutOfRange, "numeric field overflow")
+	}
+	return numeric(rounded)
+}
+
+// leadingGroup returns the place and the value of d's first digit in base
+// 10000, in which PostgreSQL estimates a quotient's size.
+func leadingGroup(d decimal.Decimal) (weight, digit int64) {
+	if d.IsZero() {
+		return 0, 0
+	}
+	d = d.Abs()
+	weight, _ = pgtypes.FloorDiv(int64(len(d.Coefficient().String()))+int64(d.Exponent())-1, 4)
+	return weight, d.Shift(int32(-4 * weight)).IntPart()
+}
+
+// divideNumeric gives at least 16 significant digits, and no fewer places
+// than either operand has.
+func divideNumeric(x, y decimal.Decimal) Value {
+	checkDivisor(y.IsZero())
+	xWeight, xDigit := leadingGroup(x)
+	yWeight, yDigit := leadingGroup(y)
+	weight := xWeight - yWeight
+	if xDigit <= yDigit {
+		weight--
+	}
+	scale := min(max(int32(16-4*weight), -x.Exponent(), -y.Exponent(), 0), 1000)
+	return parseNumeric(x.DivRound(y, scale).StringFixed(scale))
+}
+
+func onNumeric(compute func(decimal.Decimal) decimal.Decimal) func(*Call) Value {
+	return func(c *Call) Value { return numeric(compute(c.Args[0].decimal())) }
+}
+
+func onNumerics(compute func(x, y decimal.Decimal) decimal.Decimal) func(*Call) Value {
+	return func(c *Call) Value { return numeric(compute(c.Args[0].decimal(), c.Args[1].decimal())) }
+}
+
+// toPlaces makes round or trunc, with or without a number of places.
+func toPlaces(cut func(decimal.Decimal, int32) decimal.Decimal) func(*Call) Value {
+	return func(c *Call) Value {
+		var places int32
+		if len(c.Args) > 1 {
+			places = int32(min(max(c.Args[1].n, -maxNumericDigits), maxNumericDigits))
+		}
+		return parseNumeric(cut(c.Args[0].decimal(), places).StringFixed(max(places, 0)))
+	}
+}
+
+func numericFunctions() []Function {
+	remainder := onNumerics(func(x, y decimal.Decimal) decimal.Decimal { checkDivisor(y.IsZero()); return x.Mod(y) })
+	return []Function{
+		define("+", tNumeric, onNumerics(decimal.Decimal.Add), tNumeric, tNumeric),
+		define("-", tNumeric, onNumerics(decimal.Decimal.Sub), tNumeric, tNumeric),
+		define("*", tNumeric, onNumerics(decimal.Decimal.Mul), tNumeric, tNumeric),
+		define("/", tNumeric, func(c *Call) Value { return divideNumeric(c.Args[0].decimal(), c.Args[1].decimal()) }, tNumeric, tNumeric),
+		define("%", tNumeric, remainder, tNumeric, tNumeric),
+		define("mod", tNumeric, remainder, tNumeric, tNumeric),
+		define("+", tNumeric, firstArgument, tNumeric),
+		define("-", tNumeric, onNumeric(decimal.Decimal.Neg), tNumeric),
+		define("abs", tNumeric, onNumeric(decimal.Decimal.Abs), tNumeric),
+		define("floor", tNumeric, toPlaces(decimal.Decimal.RoundFloor), tNumeric),
+		define("ceil", tNumeric, toPlaces(decimal.Decimal.RoundCeil), tNumeric),
+		define("ceiling", tNumeric, toPlaces(decimal.Decimal.RoundCeil), tNumeric),
+		define("round", tNumeric, toPlaces(decimal.Decimal.Round), tNumeric),
+		define("round", tNumeric, toPlaces(decimal.Decimal.Round), tNumeric, tInt4),
+		define("trunc", tNumeric, toPlaces(decimal.Decimal.RoundDown), tNumeric),
+		define("trunc", tNumeric, toPlaces(decimal.Decimal.RoundDown), tNumeric, tInt4),
+		define("pg_size_pretty", tText, prettySize, tInt8),
+		define("pg_size_pretty", tText, prettySize, tNumeric),
+	}
+}
+
+// prettySize takes the first unit in which a size rounds to less than 10240.
+func prettySize(c *Call) Value {
+	size, limit := c.Args[0].decimal(), decimal.NewFromInt(10240)
+	if size.Abs().LessThan(limit) {
+		return Text(numeric(size).s + " bytes")
+	}
+	units := []string{"kB", "MB", "GB", "TB", "PB"}
+	for i := 0; ; i++ {
+		if scaled := size.DivRound(decimal.NewFromInt(1<<(10*(i+1))), 0); scaled.Abs().LessThan(limit) || i == len(units)-1 {
+			return Text(scaled.String() + " " + units[i])
+		}
+	}
+}

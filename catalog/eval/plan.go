@@ -1,0 +1,131 @@
+// Package eval answers PostgreSQL queries on tables held in memory.
+//
+// Prepare binds a parse tree into closures, resolving names and types as
+// PostgreSQL does. Whatever it answers is PostgreSQL's answer; for anything
+// else its error is ErrUnsupported. Text sorts byte by byte, as under the C
+// collation.
+//
+// Every relation of a statement has a slot in the Run, which points at its
+// current row. Joins move slots and copy nothing, and a subquery reads an
+// outer row from the same slots.
+package eval
+
+import (
+	"context"
+	"time"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// Environment supplies what a query can name, beyond the built-in functions.
+// Its methods fail by calling Raise.
+type Environment interface {
+	// Table returns nil if there is no such table. The schema may be empty.
+	Table(schema, name string) *Table
+	// Functions returns the overloads of a name.
+	Functions(name string) []Function
+	// ObjectName and ObjectID are the output and input of the reg* types.
+	ObjectName(r *Run, class pgtypes.OID, id int64) string
+	ObjectID(r *Run, class pgtypes.OID, name string) int64
+	Zone() *time.Location
+}
+
+// Table is a relation that queries can read.
+type Table struct {
+	Schema string
+	Name   string
+	Fields []pgtypes.Field
+	// System counts the last Fields, which * leaves out.
+	System int
+	// Size is roughly how many rows to expect, for ordering joins.
+	Size int
+	// Rows is called at most once in a run.
+	Rows func(r *Run) *Rows
+	// Lookup, if set, is a cheaper way to the rows whose column Key equals a
+	// value. It may return other rows too.
+	Lookup func(r *Run, key Value) *Rows
+	Key    int
+}
+
+// Rows is the contents of a relation. Cells are computed as they are read.
+type Rows struct {
+	Len int
+	At  func(row, column int) Value
+}
+
+// Stored returns rows that are already computed.
+func Stored(rows [][]Value) *Rows {
+	return &Rows{Len: len(rows), At: func(row, column int) Value { return rows[row][column] }}
+}
+
+// Plan is a bound query. It is used by one goroutine at a time.
+type Plan struct {
+	Params []pgtypes.OID
+	Fields []pgtypes.Field
+
+	env          Environment
+	query        *query
+	slots, memos int
+	// lookups are the object names written in the query, which are resolved
+	// before each run.
+	lookups []*expr
+}
+
+// Prepare binds a SELECT that was parsed from sql. Declared has the parameter
+// types that the client gave.
+func Prepare(ctx context.Context, env Environment, sql string, tree *pg.SelectStmt, declared []pgtypes.OID) (plan *Plan, err error) {
+	defer catch(&err)
+	b := &binder{env: env, sql: sql, params: append([]pgtypes.OID{}, declared...), folder: &Run{ctx: ctx, env: env}}
+	top := b.resolvedQuery(tree, nil)
+	plan = &Plan{Params: b.params, Fields: []pgtypes.Field{}, env: env, query: top, slots: b.slots, memos: b.memos, lookups: b.lookups}
+	for _, output := range top.columns {
+		plan.Fields = append(plan.Fields, pgtypes.Field{Name: output.name, Type: output.typ, Modifier: output.modifier})
+	}
+	for i, typ := range b.params {
+		if typ == pgtypes.Unspecified || typ == tUnknown {
+			fail(sqlstate.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1)
+		}
+	}
+	return plan, nil
+}
+
+// binder holds the state of one Prepare.
+type binder struct {
+	env    Environment
+	sql    string
+	params []pgtypes.OID
+	// folder evaluates constant expressions.
+	folder       *Run
+	slots, memos int
+	// reads lists every column reference so far, from which a subquery learns
+	// what it needs from outside.
+	reads   []*expr
+	lookups []*expr
+}
+
+func (b *binder) newSlot() int {
+	b.slots++
+	return b.slots - 1
+}
+
+func (b *binder) newMemo() int {
+	b.memos++
+	return b.memos - 1
+}
+
+// outerReads runs bind and returns the columns that it read from relations
+// which existed before it.
+func (b *binder) outerReads(bind func()) (outer []*expr) {
+	firstSlot, firstRead := b.slots, len(b.reads)
+	bind()
+	for _, read := range b.reads[firstRead:] {
+		if read.slot < firstSlot && !containsSame(outer, read) {
+			outer = append(outer, read)
+		}
+	}
+	b.reads = append(b.reads[:firstRead], outer...)
+	return outer
+}

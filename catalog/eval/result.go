@@ -1,0 +1,95 @@
+package eval
+
+import (
+	"context"
+	"io"
+	"iter"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// Execute starts the query. Its rows are computed as they are read.
+func (p *Plan) Execute(ctx context.Context, params []pgtypes.Value) (rows result.Rows, err error) {
+	defer catch(&err)
+	if len(params) < len(p.Params) {
+		fail(sqlstate.UndefinedParameter, "there is no parameter $%d", len(params)+1)
+	}
+	r := &Run{
+		ctx: ctx, env: p.env, params: make([]Value, len(p.Params)),
+		slots: make([]cursor, p.slots), moved: make([]uint64, p.slots), memos: make([]memo, p.memos),
+	}
+	for i, typ := range p.Params {
+		if !params[i].Null {
+			r.params[i] = r.Parse(typ, params[i].Text)
+		}
+	}
+	for _, lookup := range p.lookups {
+		lookup.eval(r)
+	}
+	out := &stream{run: r, fields: p.Fields}
+	if p.query.single {
+		var only []Value
+		p.query.rows(r, func(row []Value) bool { only = row; return true })
+		out.next = func() (row []Value, ok bool) {
+			row, only = only, nil
+			return row, row != nil
+		}
+		return out, nil
+	}
+	out.next, out.stop = iter.Pull(func(yield func([]Value) bool) { p.query.rows(r, yield) })
+	return out, nil
+}
+
+// stream is a run as result.Rows.
+type stream struct {
+	run    *Run
+	fields []pgtypes.Field
+	next   func() ([]Value, bool)
+	stop   func()
+}
+
+func (s *stream) Fields() []pgtypes.Field { return s.fields }
+
+func (s *stream) Append(ctx context.Context, buf []byte, formats []pgtypes.Format, limit int) (_ []byte, count int, err error) {
+	s.run.ctx = ctx
+	texts := make([]pgtypes.Value, len(s.fields))
+	ended := false
+	err = Try(func() {
+		for count == 0 || count != limit && len(buf) <= result.ChunkSize {
+			row, ok := s.next()
+			if ended = !ok; ended {
+				return
+			}
+			for i, v := range row {
+				texts[i] = s.text(s.fields[i].Type, formats[i], v)
+			}
+			buf = Must(result.AppendRow(buf, s.fields, formats, texts))
+			count++
+		}
+	})
+	if ended {
+		err = io.EOF
+	}
+	return buf, count, err
+}
+
+func (s *stream) text(typ pgtypes.OID, format pgtypes.Format, v Value) pgtypes.Value {
+	if v.IsNull() {
+		return pgtypes.Value{Null: true}
+	}
+	// In binary, an object's name is its number.
+	if format == pgtypes.BinaryFormat && isReg(typ) {
+		typ = tOID
+	} else if format == pgtypes.BinaryFormat && isReg(elementOf(typ)) {
+		typ = arrayOf(tOID)
+	}
+	return pgtypes.Value{Text: s.run.Format(typ, v)}
+}
+
+func (s *stream) Close() {
+	if s.stop != nil {
+		s.stop()
+	}
+}

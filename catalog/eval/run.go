@@ -1,0 +1,127 @@
+package eval
+
+import (
+	"context"
+	"unsafe"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+const (
+	// maxHeldBytes bounds all that one run sorts, groups and stores.
+	maxHeldBytes = 1 << 30
+	// maxTextBytes bounds a computed string.
+	maxTextBytes = 64 << 20
+	// ticksPerCheck is how many rows pass between looks at the context.
+	ticksPerCheck = 1024
+)
+
+// Run is one execution of a Plan.
+type Run struct {
+	ctx    context.Context
+	env    Environment
+	params []Value
+	slots  []cursor
+	// moved has the clock at each slot's last move.
+	moved []uint64
+	clock uint64
+	memos []memo
+	ticks int
+	held  int
+}
+
+// cursor is a relation's current row. Without rows, every column is NULL.
+type cursor struct {
+	rows *Rows
+	row  int
+}
+
+// memo is what one part of a plan remembers during a run.
+type memo struct {
+	// at is the clock when rows or value was computed, and 0 before that.
+	at    uint64
+	rows  *Rows
+	value Value
+	index *index
+}
+
+// Context ends when the statement is cancelled.
+func (r *Run) Context() context.Context { return r.ctx }
+
+func (r *Run) move(slot int, to cursor) {
+	r.clock++
+	r.slots[slot], r.moved[slot] = to, r.clock
+}
+
+// put makes row the current row of a slot.
+func (r *Run) put(slot int, row []Value) {
+	r.move(slot, cursor{rows: &Rows{Len: 1, At: func(_, column int) Value { return row[column] }}})
+}
+
+// save appends the current rows of slots to saved.
+func (r *Run) save(saved []cursor, slots []int) []cursor {
+	r.hold(len(slots) * int(unsafe.Sizeof(cursor{})))
+	for _, slot := range slots {
+		saved = append(saved, r.slots[slot])
+	}
+	return saved
+}
+
+// restore returns slots to the nth state that save added.
+func (r *Run) restore(saved []cursor, nth int, slots []int) {
+	r.tick()
+	for i, slot := range slots {
+		r.move(slot, saved[nth*len(slots)+i])
+	}
+}
+
+// recall returns a memo, and whether it still stands: whether none of the
+// outer rows that it was computed from has moved. The caller fills a stale one.
+func (r *Run) recall(id int, outer []*expr) (m *memo, fresh bool) {
+	m = &r.memos[id]
+	fresh = m.at != 0
+	for _, read := range outer {
+		fresh = fresh && r.moved[read.slot] < m.at
+	}
+	if !fresh {
+		r.clock++
+		m.at = r.clock
+	}
+	return m, fresh
+}
+
+func (r *Run) tick() {
+	if r.ticks++; r.ticks%ticksPerCheck == 0 && r.ctx.Err() != nil {
+		Raise(context.Cause(r.ctx))
+	}
+}
+
+func (r *Run) hold(bytes int) {
+	if r.held += bytes; r.held > maxHeldBytes {
+		fail(sqlstate.ProgramLimitExceeded, "catalog query needs more than %d MiB of memory", maxHeldBytes>>20)
+	}
+}
+
+func (r *Run) holdValues(values ...Value) {
+	bytes := len(values) * int(unsafe.Sizeof(Value{}))
+	for _, v := range values {
+		bytes += len(v.s)
+		if v.items != nil {
+			r.holdValues(*v.items...)
+		}
+	}
+	r.hold(bytes)
+}
+
+// keep appends row to rows, within the run's memory.
+func (r *Run) keep(rows [][]Value, row []Value) [][]Value {
+	r.holdValues(row...)
+	r.hold(int(unsafe.Sizeof(row)))
+	return append(rows, row)
+}
+
+func checkLength(bytes int64) {
+	if bytes > maxTextBytes {
+		fail(sqlstate.ProgramLimitExceeded, "requested length too large")
+	}
+}

@@ -1,0 +1,199 @@
+package eval
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+func runeCount(s string) int64 { return int64(utf8.RuneCountInString(s)) }
+
+// firstRunes returns at most count characters from the start of s.
+func firstRunes(s string, count int64) string {
+	for offset := range s {
+		if count--; count < 0 {
+			return s[:offset]
+		}
+	}
+	return s
+}
+
+func afterRunes(s string, count int64) string { return s[len(firstRunes(s, count)):] }
+
+func pad(s string, length int64, fill string, onLeft bool) string {
+	s = firstRunes(s, length)
+	missing := length - runeCount(s)
+	if missing <= 0 || fill == "" {
+		return s
+	}
+	checkLength(length)
+	padding := firstRunes(strings.Repeat(fill, int(missing/runeCount(fill)+1)), missing)
+	if onLeft {
+		return padding + s
+	}
+	return s + padding
+}
+
+func joined(texts []string, separator string) Value {
+	length := 0
+	for _, s := range texts {
+		length += len(s) + len(separator)
+	}
+	checkLength(int64(length))
+	return Text(strings.Join(texts, separator))
+}
+
+func onText(compute func(string) string) func(*Call) Value {
+	return func(c *Call) Value { return Text(compute(c.Args[0].s)) }
+}
+
+// textAt returns an optional argument.
+func (c *Call) textAt(i int, absent string) string {
+	if i < len(c.Args) {
+		return c.Args[i].s
+	}
+	return absent
+}
+
+// shown returns the text forms of the arguments from the first on, without NULLs.
+func (c *Call) shown(first int) (texts []string) {
+	for i := first; i < len(c.Args); i++ {
+		if !c.Args[i].IsNull() {
+			texts = append(texts, c.Format(c.types[i], c.Args[i]))
+		}
+	}
+	return texts
+}
+
+func stringFunctions() []Function {
+	length := func(c *Call) Value { return Int(runeCount(c.Args[0].s)) }
+	functions := []Function{
+		define("||", tText, concatenate, tText, tText),
+		define("||", tText, concatenate, tText, tAnyNonArray),
+		define("||", tText, concatenate, tAnyNonArray, tText),
+		define("concat", tText, func(c *Call) Value { return joined(c.shown(0), "") }, tAny).with(Variadic | TakesNulls),
+		define("concat_ws", tText, func(c *Call) Value {
+			if c.Args[0].IsNull() {
+				return Value{}
+			}
+			return joined(c.shown(1), c.Args[0].s)
+		}, tText, tAny).with(Variadic | TakesNulls),
+		define("length", tInt4, length, tText),
+		define("char_length", tInt4, length, tText),
+		define("character_length", tInt4, length, tText),
+		define("octet_length", tInt4, func(c *Call) Value { return Int(len(c.Args[0].s)) }, tText),
+		define("lower", tText, onText(strings.ToLower), tText),
+		define("upper", tText, onText(strings.ToUpper), tText),
+		define("position", tInt4, position, tText, tText),
+		define("strpos", tInt4, position, tText, tText),
+		define("starts_with", tBool, func(c *Call) Value { return Bool(strings.HasPrefix(c.Args[0].s, c.Args[1].s)) }, tText, tText),
+		define("substr", tText, substring, tText, tInt4),
+		define("substr", tText, substring, tText, tInt4, tInt4),
+		define("substring", tText, substring, tText, tInt4),
+		define("substring", tText, substring, tText, tInt4, tInt4),
+		define("left", tText, func(c *Call) Value { return Text(firstRunes(c.Args[0].s, keptRunes(c))) }, tText, tInt4),
+		define("right", tText, func(c *Call) Value {
+			return Text(afterRunes(c.Args[0].s, runeCount(c.Args[0].s)-keptRunes(c)))
+		}, tText, tInt4),
+		define("repeat", tText, func(c *Call) Value {
+			checkLength(int64(len(c.Args[0].s)) * c.Args[1].n)
+			return Text(strings.Repeat(c.Args[0].s, int(max(c.Args[1].n, 0))))
+		}, tText, tInt4),
+		define("replace", tText, func(c *Call) Value {
+			whole, old, replacement := c.Args[0].s, c.Args[1].s, c.Args[2].s
+			if old == "" {
+				return c.Args[0]
+			}
+			checkLength(int64(len(whole) + strings.Count(whole, old)*len(replacement)))
+			return Text(strings.ReplaceAll(whole, old, replacement))
+		}, tText, tText, tText),
+		define("translate", tText, translate, tText, tText, tText),
+		define("split_part", tText, splitPart, tText, tText, tInt4),
+		define("chr", tText, func(c *Call) Value {
+			if code := rune(c.Args[0].n); code == 0 || !utf8.ValidRune(code) {
+				lack("character %d", code)
+			}
+			return Text(string(rune(c.Args[0].n)))
+		}, tInt4),
+	}
+	for name, trim := range map[string]func(s, cutset string) string{"btrim": strings.Trim, "ltrim": strings.TrimLeft, "rtrim": strings.TrimRight} {
+		call := func(c *Call) Value { return Text(trim(c.Args[0].s, c.textAt(1, " "))) }
+		functions = append(functions, define(name, tText, call, tText), define(name, tText, call, tText, tText))
+	}
+	for _, name := range []string{"lpad", "rpad"} {
+		call := func(c *Call) Value { return Text(pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), name == "lpad")) }
+		functions = append(functions, define(name, tText, call, tText, tInt4), define(name, tText, call, tText, tInt4, tText))
+	}
+	return functions
+}
+
+func concatenate(c *Call) Value {
+	var texts [2]string
+	for i, v := range c.Args {
+		if convert := castToString(c.types[i], tText); convert != nil {
+			v = convert(c.Run, v)
+		}
+		texts[i] = v.s
+	}
+	return joined(texts[:], "")
+}
+
+// keptRunes is the count of left and right, where a negative one says how
+// many to drop.
+func keptRunes(c *Call) int64 {
+	if c.Args[1].n < 0 {
+		return runeCount(c.Args[0].s) + c.Args[1].n
+	}
+	return c.Args[1].n
+}
+
+func position(c *Call) Value {
+	if before, _, found := strings.Cut(c.Args[0].s, c.Args[1].s); found {
+		return Int(runeCount(before) + 1)
+	}
+	return Int(0)
+}
+
+func substring(c *Call) Value {
+	s, skipped := c.Args[0].s, c.Args[1].n-1
+	if len(c.Args) > 2 {
+		if c.Args[2].n < 0 {
+			fail(sqlstate.SubstringError, "negative substring length not allowed")
+		}
+		s = firstRunes(s, skipped+c.Args[2].n)
+	}
+	return Text(afterRunes(s, skipped))
+}
+
+func translate(c *Call) Value {
+	replacements, to := map[rune]rune{}, []rune(c.Args[2].s)
+	for i, from := range slices.Backward([]rune(c.Args[1].s)) {
+		if replacements[from] = -1; i < len(to) {
+			replacements[from] = to[i]
+		}
+	}
+	return Text(strings.Map(func(r rune) rune {
+		if replacement, ok := replacements[r]; ok {
+			return replacement
+		}
+		return r
+	}, c.Args[0].s))
+}
+
+func splitPart(c *Call) Value {
+	parts, nth := []string{c.Args[0].s}, int(c.Args[2].n)
+	if c.Args[1].s != "" {
+		parts = strings.Split(c.Args[0].s, c.Args[1].s)
+	}
+	if nth == 0 {
+		fail(sqlstate.InvalidParameterValue, "field position must not be zero")
+	} else if nth < 0 {
+		nth += len(parts) + 1
+	}
+	if nth < 1 || nth > len(parts) {
+		return Text("")
+	}
+	return Text(parts[nth-1])
+}

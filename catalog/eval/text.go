@@ -1,0 +1,131 @@
+package eval
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// Parse reads a value from its text form.
+func (r *Run) Parse(t pgtypes.OID, s string) Value {
+	switch {
+	case isString(t) || t == tUnknown:
+		return Text(s)
+	case t == tBool:
+		return Bool(Must(pgtypes.ParseBool(s)))
+	case t == tChar:
+		return parseChar(s)
+	case isReg(t):
+		return r.parseObject(t, s)
+	case isInteger(t) || t == tOID || t == tXID:
+		return Int(Must(pgtypes.ParseInt(t, s)))
+	case isFloat(t):
+		return Float(Must(pgtypes.ParseFloat(t, s)))
+	case t == tNumeric:
+		return parseNumeric(s)
+	case t == tDate:
+		return Int(Must(pgtypes.ParseDate(s)))
+	case isMoment(t):
+		return Int(Must(pgtypes.ParseTimestamp(t, s, r.env.Zone())))
+	case t == tInterval:
+		parsed := Must(pgtypes.ParseInterval(s))
+		return interval(int64(parsed.Months), int64(parsed.Days), parsed.Micros)
+	case isVector(t):
+		return Vector(mapped(strings.Fields(s), func(item string) Value { return r.Parse(elementOf(t), item) }))
+	case elementOf(t) != 0:
+		return r.parseArray(elementOf(t), s)
+	}
+	return Text(Must(pgtypes.Canonical(t, s, r.env.Zone())))
+}
+
+func parseChar(s string) Value {
+	if s != "" && (s[0] >= 0x80 || s[0] == '\\' && len(s) > 1) {
+		lack(`a "char" outside ASCII`)
+	}
+	return Text(s[:min(len(s), 1)])
+}
+
+func (r *Run) parseObject(class pgtypes.OID, s string) Value {
+	if s == "-" {
+		return Int(0)
+	}
+	if id, err := strconv.ParseUint(s, 10, 32); err == nil {
+		return Int(int64(id))
+	} else if errors.Is(err, strconv.ErrRange) {
+		fail(sqlstate.NumericValueOutOfRange, "value %q is out of range for type oid", s)
+	}
+	return Int(r.env.ObjectID(r, class, s))
+}
+
+func (r *Run) parseArray(element pgtypes.OID, s string) Value {
+	array := Must(pgtypes.ParseArray(s))
+	if len(array.Dims) > 1 || strings.HasPrefix(strings.TrimSpace(s), "[") {
+		lack("an array with bounds or several dimensions")
+	}
+	return Array(mapped(array.Elems, func(item pgtypes.Value) Value {
+		if item.Null {
+			return Value{}
+		}
+		return r.Parse(element, item.Text)
+	}))
+}
+
+// Format returns the text form of a value that is not NULL.
+func (r *Run) Format(t pgtypes.OID, v Value) string {
+	switch {
+	case v.kind == text || v.kind == number:
+		return v.s
+	case v.kind == float:
+		return string(pgtypes.AppendFloat(nil, t, v.Float()))
+	case v.kind == span:
+		months, days, micros := v.parts()
+		return string(pgtypes.AppendInterval(nil, pgtypes.Span{Months: int32(months), Days: int32(days), Micros: micros}))
+	case v.kind == list:
+		return r.formatList(t, v)
+	case t == tBool:
+		return "ft"[v.n : v.n+1]
+	case t == tDate:
+		return string(pgtypes.AppendDate(nil, v.n))
+	case t == tTimestamp:
+		return string(r.zone().AppendTimestamp(nil, v.n))
+	case t == tTimestampTZ:
+		return string(r.zone().AppendTimestampTZ(nil, v.n))
+	case isReg(t) && v.n == 0 && t != RegOper && t != RegOperator:
+		return "-"
+	case isReg(t):
+		return r.env.ObjectName(r, t, v.n)
+	}
+	return strconv.FormatInt(v.n, 10)
+}
+
+func (r *Run) zone() *pgtypes.Clock { return &pgtypes.Clock{Zone: r.env.Zone()} }
+
+func (r *Run) formatList(t pgtypes.OID, v Value) string {
+	// The only records are pairs of numbers, which need no quotes.
+	if t == tRecord || isVector(t) {
+		items := mapped(v.Items(), func(item Value) string {
+			if item.kind != integer {
+				lack("the text of this record")
+			}
+			return r.Format(tInt8, item)
+		})
+		if t == tRecord {
+			return "(" + strings.Join(items, ",") + ")"
+		}
+		return strings.Join(items, " ")
+	}
+	var buf []byte
+	if count := int64(len(v.Items())); v.n != 1 && count > 0 {
+		buf = fmt.Appendf(buf, "[%d:%d]=", v.n, v.n+count-1)
+	}
+	return string(pgtypes.AppendArray(buf, pgtypes.Array{Elems: mapped(v.Items(), func(item Value) pgtypes.Value {
+		if item.IsNull() {
+			return pgtypes.Value{Null: true}
+		}
+		return pgtypes.Value{Text: r.Format(elementOf(t), item)}
+	})}))
+}
