@@ -181,12 +181,11 @@ func (c *Conn) send(ctx context.Context, q *Query, discard bool) error {
 }
 
 func (c *Conn) sendTable(table Table) error {
-	for block := range table.Blocks {
-		if err := c.sendBlock(table.Name, block, false); err != nil {
-			return err
-		}
+	err := table.Blocks(func(block *chblock.Block) error { return c.sendBlock(table.Name, block, false) })
+	if err != nil {
+		c.hangUp()
 	}
-	return nil
+	return err
 }
 
 // sendBlock writes a data packet at once if flush is set, and otherwise when

@@ -183,9 +183,17 @@ func TestParametersAndExternalTablesArriveUnchanged(t *testing.T) {
 		for _, value := range values {
 			wantTexts(t, pool, chconn.Query{Text: "SELECT {v:String}", Params: []chconn.Param{chconn.StringParam("v", value)}}, value)
 		}
-		table := chconn.Table{Name: "given", Blocks: slices.Values([]*chblock.Block{stringBlock(t, values[:2]...), stringBlock(t, values[2:]...)})}
+		table := chconn.Table{Name: "given", Blocks: func(send func(*chblock.Block) error) error {
+			return errors.Join(send(stringBlock(t, values[:2]...)), send(stringBlock(t, values[2:]...)))
+		}}
 		wantTexts(t, pool, chconn.Query{Text: "SELECT s FROM given ORDER BY s", External: []chconn.Table{table}}, slices.Sorted(slices.Values(values))...)
-		table.Blocks = slices.Values([]*chblock.Block{stringBlock(t)})
+		table.Blocks = func(send func(*chblock.Block) error) error {
+			return errors.Join(send(stringBlock(t, "a")), io.ErrNoProgress)
+		}
+		if _, err := pool.Exec(t.Context(), chconn.Query{Text: "SELECT s FROM given", External: []chconn.Table{table}}); !errors.Is(err, io.ErrNoProgress) {
+			t.Errorf("a table that breaks off: got %v", err)
+		}
+		table.Blocks = func(send func(*chblock.Block) error) error { return send(stringBlock(t)) }
 		wantTexts(t, pool, chconn.Query{Text: "SELECT s FROM given", External: []chconn.Table{table}})
 	}
 }

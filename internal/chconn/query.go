@@ -1,7 +1,6 @@
 package chconn
 
 import (
-	"iter"
 	"strings"
 
 	"github.com/ClickHouse/ch-go/proto"
@@ -67,8 +66,9 @@ func StringParam(name, value string) Param {
 // by name. It needs at least one block, if only an empty one, for its columns.
 type Table struct {
 	Name string
-	// Blocks may yield the same block again and again, refilled.
-	Blocks iter.Seq[*chblock.Block]
+	// Blocks may send the same block again and again, refilled. If it fails,
+	// the query does not run.
+	Blocks func(send func(*chblock.Block) error) error
 }
 
 // Progress is how much work a query has done.
