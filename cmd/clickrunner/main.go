@@ -16,7 +16,9 @@ import (
 func main() {
 	ctx, stop := context.WithCancel(context.Background())
 	go watchSignals(stop)
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+	root := newRootCommand()
+	root.SetArgs(takeArguments())
+	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "clickrunner:", err)
 		status := 1
 		if exit, ok := errors.AsType[exitError](err); ok {

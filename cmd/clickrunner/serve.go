@@ -6,9 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
-	"regexp"
 	"strings"
-	"unsafe"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -54,10 +52,9 @@ order, and a second one exits at once.`,
 		}
 		keys.VisitAll(func(flag *pflag.Flag) {
 			if flag.Changed {
-				sources.Flags[strings.ReplaceAll(flag.Name, "-", "_")] = strings.Clone(flag.Value.String())
+				sources.Flags[strings.ReplaceAll(flag.Name, "-", "_")] = flag.Value.String()
 			}
 		})
-		hidePasswords(os.Args)
 		settings, err := config.Load(sources)
 		if err != nil {
 			return err
@@ -68,21 +65,6 @@ order, and a second one exits at once.`,
 		return serve(cmd.Context(), sources, settings, cmd.OutOrStdout())
 	}
 	return cmd
-}
-
-var dsnPassword = regexp.MustCompile(`://[^:/]*:(.*)@|[?&]password=([^&]*)`)
-
-// hidePasswords overwrites the passwords of DSNs in the process's arguments,
-// which every local user can list. Go's strings are that very memory.
-func hidePasswords(args []string) {
-	for _, arg := range args {
-		memory := unsafe.Slice(unsafe.StringData(arg), len(arg))
-		for _, match := range dsnPassword.FindAllStringSubmatchIndex(arg, -1) {
-			for i := max(match[2], match[4]); i < max(match[3], match[5]); i++ {
-				memory[i] = '*'
-			}
-		}
-	}
 }
 
 func newLogger(settings *config.Config) zerolog.Logger {
