@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [clients, bench]
+  build-tags: [clients, soak, bench]
 
 formatters:
   enable: [gofmt, goimports]

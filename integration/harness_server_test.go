@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,6 +35,8 @@ type serverOptions struct {
 	// config is further YAML, from the top level.
 	config string
 	env    []string
+	// wrapper is a command, run in the server's directory, that executes the arguments after its own.
+	wrapper []string
 }
 
 // server is a running `clickrunner serve`. Its output is its JSON log.
@@ -100,7 +103,9 @@ func (s *server) launch() error {
 		return err
 	}
 	// The server picks its own ports, so none can be taken in between.
-	cmd := newCommand(path, "serve", "--config", s.configFile(), "--data-dir", s.dataDir())
+	args := slices.Concat(s.options.wrapper, []string{path, "serve", "--config", s.configFile(), "--data-dir", s.dataDir()})
+	cmd := newCommand(args[0], args[1:]...)
+	cmd.Dir = s.dir
 	cmd.Env = append(cmd.Env, "CLICKRUNNER_LISTEN=127.0.0.1:0", "CLICKRUNNER_HTTP_LISTEN=127.0.0.1:0")
 	cmd.Env = append(cmd.Env, s.options.env...)
 	if s.process, err = launchProcess(cmd); err != nil {
