@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/translate/dialect"
 	"github.com/clickrunner/clickrunner/wire"
@@ -68,7 +69,7 @@ func (f *forwarded) Describe(ctx context.Context, declared []pgtypes.OID) (wire.
 	query.Purpose = chconn.Internal
 	header, err := s.headerOf(ctx, query, f.generic.Verb == "SELECT")
 	if err == nil && header != nil {
-		description.Fields = fieldsOf(header)
+		description.Fields = typemap.Fields(header, translation.Text)
 	}
 	return description, err
 }
@@ -131,7 +132,7 @@ func (f *forwarded) Execute(ctx context.Context, params []pgtypes.Value) (outcom
 		outcome.Counted = true
 	}
 	if stream.Header() != nil {
-		outcome.Rows, err = s.rowsOf(stream, translation.Fields)
+		outcome.Rows, err = f.rowsOf(ctx, stream, translation, arguments)
 	}
 	return outcome, err
 }

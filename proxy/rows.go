@@ -2,41 +2,26 @@ package proxy
 
 import (
 	"context"
-	"strconv"
 
-	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/chtype"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/translate/dialect"
 )
 
-// fieldsOf describes a block's columns to a client.
-func fieldsOf(header *chblock.Block) []pgtypes.Field {
-	fields := make([]pgtypes.Field, len(header.Columns))
-	for i, column := range header.Columns {
-		fields[i] = pgtypes.NewField(column.Name, pgtypes.Text)
+// rowsOf takes over the stream of a translation's text, and returns it as a
+// result. A read whose header shows values that only ClickHouse can decode is
+// stopped there, and asked again with those values as text.
+func (f *forwarded) rowsOf(ctx context.Context, stream *chconn.Stream, translation *dialect.Translation, arguments []dialect.Argument) (_ result.Rows, err error) {
+	fields := translation.Fields
+	if fields == nil {
+		fields = typemap.Fields(stream.Header(), translation.Text)
 	}
-	return fields
-}
-
-// rowsOf takes over a stream and returns it as a result with the given fields,
-// or, with none, those of its header.
-func (s *session) rowsOf(stream *chconn.Stream, _ []pgtypes.Field) (result.Rows, error) {
-	var rows [][]pgtypes.Value
-	err := stream.Each(context.Background(), func(block *chblock.Block) error {
-		for i := range block.Rows() {
-			row := make([]pgtypes.Value, len(block.Columns))
-			for j, column := range block.Columns {
-				if row[j].Null = column.IsNull(i); column.Type.Base().Kind == chtype.Int || column.Type.Base().Kind == chtype.UInt {
-					row[j].Text = strconv.FormatInt(column.Int(i), 10)
-				} else {
-					row[j].Text = column.String(i)
-				}
-			}
-			rows = append(rows, row)
+	if printable := typemap.Printable(stream.Header(), translation.Text); printable != "" && f.kind == reads {
+		stream.Close()
+		if stream, err = f.session.start(ctx, translation, printable, arguments); err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return result.NewStatic(fieldsOf(stream.Header()), rows), err
+	}
+	return typemap.NewRows(stream, fields, f.session.values.Zone), nil
 }

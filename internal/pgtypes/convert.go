@@ -86,7 +86,7 @@ func appendTemporalBinary(buf []byte, oid OID, text string, zone *time.Location)
 		span, err := ParseInterval(text)
 		return AppendIntervalBinary(buf, span), err
 	}
-	m, err := ParseMoment(oid, text, MonthFirst, zone)
+	m, err := ParseMoment(oid, text, EitherOrder, zone)
 	if oid == Date {
 		return AppendDateBinary(buf, m.Days), err
 	}

@@ -11,12 +11,12 @@ import (
 // DateOrder says how to read a date such as 03/04/2024.
 type DateOrder uint8
 
-// The orders. PostgreSQL's default is MonthFirst.
+// The orders. EitherOrder takes the one reading that is a date, and refuses
+// to choose between two.
 const (
-	MonthFirst DateOrder = iota
+	EitherOrder DateOrder = iota
+	MonthFirst
 	DayFirst
-	// EitherOrder takes the one reading that is a date, and refuses two.
-	EitherOrder
 )
 
 // Moment is a date and time as it was written.
@@ -51,20 +51,20 @@ func roundToMicros(nanos int64) int64 { return int64(math.RoundToEven(float64(na
 
 // ParseDate reads a date.
 func ParseDate(text string) (int64, error) {
-	m, err := ParseMoment(Date, text, MonthFirst, nil)
+	m, err := ParseMoment(Date, text, EitherOrder, nil)
 	return m.Days, err
 }
 
 // ParseTime reads a time of day.
 func ParseTime(text string) (int64, error) {
-	m, err := ParseMoment(Time, text, MonthFirst, nil)
+	m, err := ParseMoment(Time, text, EitherOrder, nil)
 	return roundToMicros(m.Nanos), err
 }
 
 // ParseTimestamp reads a Timestamp, or a TimestampTZ, for which zone stands in
 // when the text names none. A nil zone is UTC.
 func ParseTimestamp(oid OID, text string, zone *time.Location) (int64, error) {
-	m, err := ParseMoment(oid, text, MonthFirst, zone)
+	m, err := ParseMoment(oid, text, EitherOrder, zone)
 	if err != nil || !m.IsFinite() {
 		return m.Days, err
 	}
@@ -98,7 +98,7 @@ func ParseMoment(oid OID, text string, order DateOrder, zone *time.Location) (Mo
 		return m, sqlstate.Errorf(sqlstate.InvalidParameterValue, `time zone not recognized in "%s"`, Excerpt(text))
 	case twoReadings:
 		return m, sqlstate.Errorf(sqlstate.InvalidDatetimeFormat, `date "%s" is ambiguous: the day or the month may come first`, Excerpt(text)).
-			WithHint("Write dates as YYYY-MM-DD, or give the order with the COPY option DATESTYLE 'DMY' or 'MDY'.")
+			WithHint("Write dates as YYYY-MM-DD. COPY also takes the option DATESTYLE 'DMY' or 'MDY'.")
 	}
 	return m, nil
 }
