@@ -9,6 +9,10 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
+// maxStatements bounds one query's statements, each of which takes far more
+// memory than its text.
+const maxStatements = 250_000
+
 // Split reads the statements of sql, leaving out empty ones.
 func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
 	var statements []Statement
@@ -18,6 +22,10 @@ func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
 			return nil, placeIn(sql[:offset], err)
 		}
 		if start < end {
+			if len(statements) == maxStatements {
+				return nil, sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a query can have at most %d statements", maxStatements).
+					WithHint("Send them in several queries.")
+			}
 			statement, err := parseStatement(sql[offset+start:offset+end], rules)
 			if err != nil {
 				return nil, placeIn(sql[:offset+start], err)

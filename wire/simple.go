@@ -20,6 +20,8 @@ func (c *conn) simpleQuery(message *payload) error {
 		if i > 0 {
 			c.out.commandComplete(tag)
 		}
+		// What a statement comes to hold when it runs need not outlast it.
+		statements[i] = nil
 		c.statementSize = len(sql) / len(statements)
 		if tag, err = c.runSimple(statement); err != nil {
 			return err

@@ -12,6 +12,9 @@ const (
 	hiddenLiteral = "'" + Hidden + "'"
 	// maxNesting is how many strings or comments deep a query is read.
 	maxNesting = 6
+	// maxCallDepth and maxArguments bound what is remembered of open calls.
+	maxCallDepth = 100
+	maxArguments = 10_000
 )
 
 // masker hides secrets, and remembers what they were.
@@ -130,12 +133,16 @@ func (w *walk) afterNamed(token sqllex.Token) bool {
 }
 
 // lost reports whether a secret may follow in a way that cannot be read: an
-// unclosed quote, or quotes that were escaped for a string around them.
+// unclosed quote, quotes that were escaped for a string around them, or a call
+// larger than any real one.
 func (w *walk) lost(token sqllex.Token) bool {
+	if last := len(w.open) - 1; last >= maxCallDepth || last >= 0 && len(w.open[last].arguments) > maxArguments {
+		return true
+	}
 	unreadable := token.Kind == sqllex.Invalid || token.Is(`\`) ||
 		token.Text == "''" && token.End() < len(w.text) && strings.IndexByte(" \t\r\n,;)]}", w.text[token.End()]) < 0
 	return unreadable && (w.identified || w.collection || w.isSecret(token) ||
-		slices.ContainsFunc(w.open[max(len(w.open)-maxNesting, 0):], func(c call) bool { return !strings.EqualFold(c.name, "map") }))
+		slices.ContainsFunc(w.open, func(c call) bool { return !strings.EqualFold(c.name, "map") }))
 }
 
 func namesSecret(token sqllex.Token) bool {
