@@ -1,0 +1,283 @@
+package translate
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/ianaindex"
+
+	"github.com/clickrunner/clickrunner/internal/pgcopy"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// CopyFrom is COPY ... FROM STDIN.
+type CopyFrom struct {
+	node
+	Table TableName
+	// Columns are as they were spelled, and nil without a list.
+	Columns []string
+	Options pgcopy.Options
+}
+
+// CopyTo is COPY ... TO STDOUT. That of a table has a query that selects it.
+type CopyTo struct {
+	node
+	Query   *Generic
+	Options pgcopy.Options
+}
+
+// ParseCopy reads a COPY statement, with its options in the old or new syntax.
+func ParseCopy(g *Generic) (Statement, error) {
+	p := newParser(g.Text, g.Rules)
+	p.expect("COPY")
+	options := copyOptions{given: map[string][]string{}}
+	var table TableName
+	var columns []string
+	var query string
+	if p.accept("(") {
+		query = p.until()
+		p.expect(")")
+	} else {
+		if next := p.scanner.Peek(); next.IsName() && !next.IsAny("FROM", "TO") && p.accept("BINARY") {
+			options.add(&p, "format", "binary")
+		}
+		table = p.tableName()
+		selected := "*"
+		if start := p.token.End(); p.accept("(") {
+			columns = p.copyColumns()
+			selected = p.text[start:max(start, p.taken-1)]
+		}
+		query = "SELECT " + selected + " FROM " + table.Text
+	}
+	from := table.Text != "" && p.accept("FROM")
+	if !from {
+		p.expect("TO")
+	}
+	if p.token.Kind == sqllex.String || p.token.Is("PROGRAM") {
+		p.fail(sqlstate.Errorf(sqlstate.FeatureNotSupported, "COPY with a file or program on the server is not supported").
+			WithHint(`Use STDIN or STDOUT, as psql's \copy does.`))
+	} else if !p.acceptAny("STDIN", "STDOUT") {
+		p.unexpected()
+	}
+	options.parse(&p)
+	if p.token.Is("WHERE") {
+		p.refuse("COPY with WHERE")
+	}
+	if p.expectEnd(); p.err != nil {
+		return nil, p.err
+	}
+	resolved, err := options.resolve(from)
+	if from {
+		return &CopyFrom{Table: table, Columns: columns, Options: resolved}, err
+	}
+	return &CopyTo{Query: NewGeneric(query, g.Rules), Options: resolved}, err
+}
+
+// copyColumns takes the names in a list whose bracket is open, and closes it.
+func (p *parser) copyColumns() []string {
+	names := p.copyNames()
+	p.expect(")")
+	return names
+}
+
+func (p *parser) copyNames() (names []string) {
+	for more := true; more; more = p.accept(",") {
+		if p.token.Kind == sqllex.String {
+			names = append(names, p.take().Value())
+			continue
+		}
+		name := p.name()
+		for p.accept(".") { // a column of a Nested
+			name += "." + p.name()
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// copyOptions has the arguments of each option, by its name in the new syntax.
+type copyOptions struct {
+	given map[string][]string
+}
+
+func (o copyOptions) add(p *parser, name string, arguments ...string) {
+	if _, repeated := o.given[name]; repeated {
+		p.fail(sqlstate.Errorf(sqlstate.SyntaxError, "conflicting or redundant options"))
+	}
+	o.given[name] = arguments
+}
+
+func (o copyOptions) parse(p *parser) {
+	if p.accept("USING", "DELIMITERS") || p.accept("DELIMITERS") {
+		o.add(p, "delimiter", p.copyString())
+	}
+	if p.accept("WITH"); !p.accept("(") {
+		o.parseOld(p)
+		return
+	}
+	for more := true; more; more = p.accept(",") {
+		switch name := p.foldedName(); {
+		case p.token.IsAny(",", ")"):
+			o.add(p, name)
+		case p.accept("("):
+			o.add(p, name, p.copyColumns()...)
+		default:
+			o.add(p, name, p.take().Value())
+		}
+	}
+	p.expect(")")
+}
+
+func (o copyOptions) parseOld(p *parser) {
+	for {
+		switch name := strings.ToLower(p.token.Text); {
+		case p.acceptAny("BINARY", "CSV"):
+			o.add(p, "format", name)
+		case p.acceptAny("HEADER", "FREEZE"):
+			o.add(p, name)
+		case p.acceptAny("DELIMITER", "NULL", "QUOTE", "ESCAPE", "ENCODING", "DATESTYLE"):
+			p.accept("AS")
+			o.add(p, name, p.copyString())
+		case p.accept("FORCE", "QUOTE", "*"):
+			o.add(p, "force_quote", "*")
+		case p.accept("FORCE", "QUOTE"):
+			o.add(p, "force_quote", p.copyNames()...)
+		case p.accept("FORCE", "NOT", "NULL"):
+			o.add(p, "force_not_null", p.copyNames()...)
+		case p.accept("FORCE", "NULL"):
+			o.add(p, "force_null", p.copyNames()...)
+		default:
+			return
+		}
+	}
+}
+
+func (p *parser) copyString() string {
+	if p.token.Kind != sqllex.String {
+		p.unexpected()
+	}
+	return p.take().Value()
+}
+
+func (o copyOptions) resolve(from bool) (pgcopy.Options, error) {
+	format := pgcopy.Text
+	if arguments, given := o.given["format"]; given {
+		name := strings.Join(arguments, ",")
+		known := slices.Index([]string{pgcopy.Text: "text", pgcopy.CSV: "csv", pgcopy.Binary: "binary"}, strings.ToLower(name))
+		if known < 0 {
+			return pgcopy.Options{}, sqlstate.Errorf(sqlstate.InvalidParameterValue, `COPY format "%s" not recognized`, name)
+		}
+		format = pgcopy.Format(known)
+	}
+	options := pgcopy.Defaults(format)
+	for _, name := range slices.Sorted(maps.Keys(o.given)) {
+		if err := setCopyOption(&options, name, o.given[name]); err != nil {
+			return options, err
+		}
+		if err := checkCopyOption(&options, name, from); err != nil {
+			return options, err
+		}
+	}
+	if _, given := o.given["escape"]; !given {
+		options.Escape = options.Quote
+	}
+	return options, options.Check()
+}
+
+// checkCopyOption refuses an option that the format or direction has no use for.
+func checkCopyOption(options *pgcopy.Options, name string, from bool) error {
+	var problem string
+	switch forCSV := name == "quote" || name == "escape" || strings.HasPrefix(name, "force_"); {
+	case options.Format == pgcopy.Binary && (name == "delimiter" || name == "null"):
+		return sqlstate.Errorf(sqlstate.SyntaxError, "cannot specify %s in BINARY mode", strings.ToUpper(name))
+	case options.Format == pgcopy.Binary && options.Header != pgcopy.NoHeader:
+		problem = "cannot be used in BINARY mode"
+	case forCSV && options.Format != pgcopy.CSV:
+		problem = "is available only in CSV mode"
+	case from && name == "force_quote":
+		problem = "is available only with COPY TO"
+	case !from && (name == "force_null" || name == "force_not_null" || name == "datestyle"):
+		problem = "is available only with COPY FROM"
+	case !from && (options.Header == pgcopy.MatchHeader || options.Encoding != nil):
+		problem = "can have this value only with COPY FROM"
+	default:
+		return nil
+	}
+	return sqlstate.Errorf(sqlstate.FeatureNotSupported, "COPY option %s %s", strings.ToUpper(name), problem)
+}
+
+func setCopyOption(options *pgcopy.Options, name string, arguments []string) (err error) {
+	value := strings.Join(arguments, ",")
+	switch name {
+	case "format", "freeze":
+		return nil
+	case "header":
+		return setCopyHeader(options, value)
+	case "delimiter":
+		options.Delimiter, err = copyByte(name, value)
+	case "quote":
+		options.Quote, err = copyByte(name, value)
+	case "escape":
+		options.Escape, err = copyByte(name, value)
+	case "null":
+		options.Null = value
+	case "force_quote":
+		options.ForceQuote = arguments
+	case "force_not_null":
+		options.ForceNotNull = arguments
+	case "force_null":
+		options.ForceNull = arguments
+	case "encoding":
+		err = setCopyEncoding(options, value)
+	case "datestyle":
+		order := slices.Index([]string{pgtypes.MonthFirst: "MDY", pgtypes.DayFirst: "DMY"}, strings.ToUpper(value))
+		if options.DateOrder = pgtypes.DateOrder(order); order < 0 {
+			err = sqlstate.Errorf(sqlstate.InvalidParameterValue, "COPY option DATESTYLE must be 'DMY' or 'MDY'")
+		}
+	default:
+		return sqlstate.Errorf(sqlstate.SyntaxError, `option "%s" not recognized`, name)
+	}
+	if len(arguments) == 0 {
+		return sqlstate.Errorf(sqlstate.SyntaxError, "%s requires a parameter", name)
+	}
+	return err
+}
+
+func copyByte(name, value string) (byte, error) {
+	if len(value) != 1 {
+		return 0, sqlstate.Errorf(sqlstate.FeatureNotSupported, "COPY %s must be a single one-byte character", name)
+	}
+	return value[0], nil
+}
+
+func setCopyHeader(options *pgcopy.Options, value string) error {
+	switch wanted, err := pgtypes.ParseBool(value); {
+	case wanted, value == "":
+		options.Header = pgcopy.WithHeader
+	case strings.EqualFold(value, "match"):
+		options.Header = pgcopy.MatchHeader
+	case err != nil:
+		return sqlstate.Errorf(sqlstate.SyntaxError, `header requires a Boolean value or "match"`)
+	}
+	return nil
+}
+
+// setCopyEncoding takes IANA's names, and PostgreSQL's where they differ.
+func setCopyEncoding(options *pgcopy.Options, name string) (err error) {
+	standard := strings.ToUpper(name)
+	switch {
+	case slices.Contains([]string{"UTF8", "UTF-8", "UNICODE"}, standard):
+		return nil
+	case strings.HasPrefix(standard, "WIN1"):
+		standard = "windows-" + standard[len("WIN"):]
+	default:
+		standard = strings.NewReplacer("ISO_8859_", "ISO-8859-", "LATIN9", "ISO-8859-15", "KOI8R", "KOI8-R", "SJIS", "Shift_JIS", "EUC_", "EUC-").Replace(standard)
+	}
+	if options.Encoding, err = ianaindex.IANA.Encoding(standard); err != nil || options.Encoding == nil {
+		return sqlstate.Errorf(sqlstate.InvalidParameterValue, `argument to option "encoding" must be a valid encoding name`)
+	}
+	return nil
+}
