@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/internal/schema"
 )
 
 // Options are what a Proxy stands on.
@@ -27,6 +28,7 @@ type Proxy struct {
 
 	// definitions counts the statements that may have changed what a name means.
 	definitions atomic.Uint64
+	schemas     *schema.Cache
 
 	mu       sync.Mutex
 	sessions map[uint32]*session // by process id
@@ -34,11 +36,17 @@ type Proxy struct {
 
 // New returns a Proxy. It has nothing to close: its sessions do.
 func New(options Options) *Proxy {
-	return &Proxy{home: options.Home, log: options.Logger, sessions: map[uint32]*session{}}
+	return &Proxy{home: options.Home, log: options.Logger, schemas: schema.NewCache(), sessions: map[uint32]*session{}}
 }
 
 // definitionsChanged makes every session bind its statements anew.
-func (p *Proxy) definitionsChanged() { p.definitions.Add(1) }
+func (p *Proxy) definitionsChanged() {
+	p.schemas.Invalidate()
+	p.definitions.Add(1)
+}
+
+// schema is the home server's tables as the session's user sees them.
+func (s *session) schema() schema.Reader { return s.proxy.schemas.As(s.account.Name, s.account.Pool()) }
 
 func (p *Proxy) register(s *session) {
 	p.mu.Lock()

@@ -28,6 +28,8 @@ type Run struct {
 	memos []memo
 	ticks int
 	held  int
+	// local is the environment's own state.
+	local any
 }
 
 // cursor is a relation's current row. Without rows, every column is NULL.
@@ -47,6 +49,16 @@ type memo struct {
 
 // Context ends when the statement is cancelled.
 func (r *Run) Context() context.Context { return r.ctx }
+
+// Local returns the state that an environment keeps for the length of a run.
+func Local[T any](r *Run, create func() *T) *T {
+	state, ok := r.local.(*T)
+	if !ok {
+		state = create()
+		r.local = state
+	}
+	return state
+}
 
 func (r *Run) move(slot int, to cursor) {
 	r.clock++

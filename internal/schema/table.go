@@ -8,16 +8,16 @@ type Database struct {
 	Comment string
 }
 
+// Name is a table's full name.
+type Name struct{ Database, Table string }
+
 // Table is a table, view or dictionary, without its columns.
 type Table struct {
-	Database string
-	Name     string
-	Engine   string
-	Comment  string
+	Name
+	Engine  string
+	Comment string
 	// SortingKey is the ORDER BY of a MergeTree table, as ClickHouse writes it.
 	SortingKey string
-	// Query is the SELECT of a view.
-	Query string
 	// Rows is -1 when the engine does not know it.
 	Rows  int64
 	Bytes int64
@@ -37,3 +37,10 @@ type Column struct {
 
 // InStar reports whether SELECT * includes the column.
 func (c Column) InStar() bool { return c.DefaultKind == "" || c.DefaultKind == "DEFAULT" }
+
+// Function is a function made by CREATE FUNCTION.
+type Function struct {
+	Name string
+	// Definition is its CREATE statement.
+	Definition string
+}

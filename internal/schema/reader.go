@@ -1,0 +1,115 @@
+package schema
+
+import (
+	"context"
+
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+)
+
+// ownSchemas leaves out the databases whose names the catalog takes.
+const ownSchemas = " NOT IN ('information_schema', 'INFORMATION_SCHEMA', 'pg_catalog')"
+
+const selectColumns = "SELECT name, type, comment, default_kind, default_expression, database, table FROM system.columns WHERE "
+
+// Reader is a Cache as one user sees it. ClickHouse itself leaves out of its
+// system tables what the user has no grant on.
+type Reader struct {
+	cache *Cache
+	user  string
+	pool  *chconn.Pool
+}
+
+// each runs a query and visits its rows.
+func (r Reader) each(ctx context.Context, text string, visit func(c []*chblock.Column, row int), params ...chconn.Param) error {
+	// A profile's limits on results are meant for data, and would cut a listing short.
+	query := chconn.Query{Database: "system", Text: text, Params: params, Settings: []chconn.Setting{
+		{Name: "limit", Value: "0", Optional: true},
+		{Name: "max_result_rows", Value: "0", Optional: true},
+		{Name: "max_rows_to_read", Value: "0", Optional: true},
+	}}
+	return r.pool.Each(ctx, query, func(block *chblock.Block) error {
+		for row := range block.Rows() {
+			visit(block.Columns, row)
+		}
+		return nil
+	})
+}
+
+func list[Item any](ctx context.Context, r Reader, from shelf[[]Item], text string, read func(c []*chblock.Column, row int) Item) ([]Item, error) {
+	return from.get(ctx, r, Name{}, func() (items []Item, err error) {
+		err = r.each(ctx, text, func(c []*chblock.Column, row int) { items = append(items, read(c, row)) })
+		return items, err
+	})
+}
+
+// Databases lists the databases by name.
+func (r Reader) Databases(ctx context.Context) ([]Database, error) {
+	return list(ctx, r, r.cache.databases, "SELECT name, comment FROM system.databases WHERE name"+ownSchemas+" ORDER BY name",
+		func(c []*chblock.Column, row int) Database {
+			return Database{Name: c[0].String(row), Comment: c[1].String(row)}
+		})
+}
+
+// Tables lists the tables by name, without those that store a view's rows.
+func (r Reader) Tables(ctx context.Context) ([]Table, error) {
+	const text = `SELECT database, name, engine, comment, sorting_key, ifNull(toInt64(total_rows), -1), toInt64(ifNull(total_bytes, 0))
+		FROM system.tables WHERE database` + ownSchemas + ` AND NOT startsWith(name, '.inner') ORDER BY database, name`
+	return list(ctx, r, r.cache.tables, text, func(c []*chblock.Column, row int) Table {
+		return Table{
+			Name: Name{c[0].String(row), c[1].String(row)}, Engine: c[2].String(row), Comment: c[3].String(row),
+			SortingKey: c[4].String(row), Rows: c[5].Int(row), Bytes: c[6].Int(row),
+		}
+	})
+}
+
+// Functions lists the functions that users have defined.
+func (r Reader) Functions(ctx context.Context) ([]Function, error) {
+	return list(ctx, r, r.cache.functions, "SELECT name, create_query FROM system.functions WHERE create_query != '' ORDER BY name",
+		func(c []*chblock.Column, row int) Function {
+			return Function{Name: c[0].String(row), Definition: c[1].String(row)}
+		})
+}
+
+// Zones lists the names of the time zones.
+func (r Reader) Zones(ctx context.Context) ([]string, error) {
+	return list(ctx, r, r.cache.zones, "SELECT time_zone FROM system.time_zones",
+		func(c []*chblock.Column, row int) string { return c[0].String(row) })
+}
+
+// Views returns the SELECT of each view.
+func (r Reader) Views(ctx context.Context) (map[Name]string, error) {
+	return r.cache.views.get(ctx, r, Name{}, func() (map[Name]string, error) {
+		views := map[Name]string{}
+		return views, r.each(ctx, "SELECT database, name, as_select FROM system.tables WHERE engine LIKE '%View' AND database"+ownSchemas,
+			func(c []*chblock.Column, row int) { views[Name{c[0].String(row), c[1].String(row)}] = c[2].String(row) })
+	})
+}
+
+func readColumn(c []*chblock.Column, row int) Column {
+	return Column{
+		Name: c[0].String(row), Type: c[1].String(row), Comment: c[2].String(row),
+		DefaultKind: c[3].String(row), Default: c[4].String(row),
+	}
+}
+
+// Columns returns a table's columns in order, or nil if the user sees none.
+func (r Reader) Columns(ctx context.Context, table Name) ([]Column, error) {
+	return r.cache.columns.get(ctx, r, table, func() (columns []Column, err error) {
+		err = r.each(ctx, selectColumns+"database = {database:String} AND table = {table:String}",
+			func(c []*chblock.Column, row int) { columns = append(columns, readColumn(c, row)) },
+			chconn.StringParam("database", table.Database), chconn.StringParam("table", table.Table))
+		return columns, err
+	})
+}
+
+// AllColumns is Columns for every table at once.
+func (r Reader) AllColumns(ctx context.Context) (map[Name][]Column, error) {
+	return r.cache.allColumns.get(ctx, r, Name{}, func() (map[Name][]Column, error) {
+		columns := map[Name][]Column{}
+		return columns, r.each(ctx, selectColumns+"database"+ownSchemas, func(c []*chblock.Column, row int) {
+			table := Name{c[5].String(row), c[6].String(row)}
+			columns[table] = append(columns[table], readColumn(c, row))
+		})
+	})
+}
