@@ -55,7 +55,10 @@ func (s *session) route(ctx context.Context, parsed translate.Statement) (operat
 // routeGeneric offers a statement to each owner in turn. One that does not
 // want it returns nil, and the home server takes what is left.
 func (s *session) routeGeneric(ctx context.Context, generic *translate.Generic) (operation, error) {
-	owners := [...]func(context.Context, *translate.Generic) (operation, error){}
+	owners := [...]func(context.Context, *translate.Generic) (operation, error){
+		s.copyOperation,
+		s.insertOperation,
+	}
 	for _, owner := range owners {
 		if bound, err := owner(ctx, generic); bound != nil || err != nil {
 			return bound, err

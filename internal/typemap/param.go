@@ -26,6 +26,31 @@ func ParamText(value pgtypes.Value, t *chtype.Type, zone *time.Location) (string
 	return string(NewEncoder(time.UTC).literal(nil, in.Column, 0, false)), nil
 }
 
+// AppendLiteral adds what ParamText has returned for a type as a literal of
+// the Values format or, asString, as a string to cast to the type.
+func AppendLiteral(buf []byte, t *chtype.Type, param string, asString bool) []byte {
+	switch t = t.Base(); {
+	case param == `\N`:
+		return append(buf, "NULL"...)
+	case isQuoted(t):
+		return append(append(append(buf, '\''), param...), '\'') // it is escaped already
+	case asString:
+		return append(buf, sqllex.QuoteString(param)...)
+	}
+	return append(buf, param...)
+}
+
+// isQuoted reports whether a type's literals are strings.
+func isQuoted(t *chtype.Type) bool {
+	switch t.Kind {
+	case chtype.Int, chtype.UInt, chtype.Decimal, chtype.Interval, chtype.Bool, chtype.Float:
+		return false
+	case chtype.Array, chtype.Map, chtype.Tuple:
+		return needsServer(t)
+	}
+	return true
+}
+
 // literal adds a value as ClickHouse writes it: in quotes if it is nested and
 // no number.
 func (e *Encoder) literal(buf []byte, c *chblock.Column, row int, nested bool) []byte {

@@ -1,0 +1,189 @@
+package proxy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/spool"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/translate"
+	"github.com/clickrunner/clickrunner/translate/dialect"
+)
+
+// copyBlockSize is how many bytes of values make a block. ClickHouse joins
+// blocks into parts of its own size.
+const copyBlockSize = 1 << 20
+
+// tableSink checks a COPY's rows into blocks, and spools those until the last
+// row is in, since ClickHouse cannot take back what it has been sent.
+type tableSink struct {
+	session *session
+	query   chconn.Query
+	fields  []pgtypes.Field
+	decoder *typemap.Decoder
+	// inputs are the columns of block, which has about size bytes.
+	inputs []typemap.Input
+	block  chblock.Block
+	size   int
+	rows   int64
+
+	spooled *spool.Buffer
+	blocks  int
+	encoded proto.Buffer
+}
+
+func (s *session) openTableSink(ctx context.Context, statement *translate.CopyFrom) (copySink, []pgtypes.Field, error) {
+	text, err := s.copyInsertText(ctx, statement)
+	if err != nil {
+		return nil, nil, err
+	}
+	// An INSERT of no rows gives the columns, and checks the user's rights.
+	query := s.ownQuery(s.values, text)
+	insert, err := s.startInsert(ctx, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := insert.Finish(ctx); err != nil {
+		return nil, nil, err
+	}
+	k := &tableSink{session: s, query: s.userQuery(text), decoder: typemap.NewDecoder(s.values.Zone), spooled: spool.New("", 64<<30).NewBuffer()}
+	k.decoder.Order = statement.Options.DateOrder
+	for _, column := range insert.Header().Columns {
+		input := typemap.NewInput(column.Name, column.Type)
+		k.inputs, k.block.Columns = append(k.inputs, input), append(k.block.Columns, input.Column)
+		k.fields = append(k.fields, typemap.Field(column.Name, column.Type))
+	}
+	return k, k.fields, nil
+}
+
+func (s *session) startInsert(ctx context.Context, query chconn.Query) (*chconn.Insert, error) {
+	server, err := s.clickHouse(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return server.Insert(ctx, query)
+}
+
+// copyInsertText matches names as spelled, then in lower case. What it cannot
+// find it leaves for ClickHouse to refuse.
+func (s *session) copyInsertText(ctx context.Context, statement *translate.CopyFrom) (string, error) {
+	name, tables := statement.Table, environment{s}
+	table, err := tables.Table(name.Database, name.Table)
+	if table == nil && err == nil && (name.FoldedDatabase != name.Database || name.FoldedTable != name.Table) {
+		table, err = tables.Table(name.FoldedDatabase, name.FoldedTable)
+	}
+	if table == nil {
+		table = &dialect.Table{Database: name.Database, Name: name.Table}
+	}
+	text := sqllex.QuoteName(table.Name)
+	if table.Database != "" {
+		text = sqllex.QuoteName(table.Database) + "." + text
+	}
+	has := func(name string) bool {
+		return slices.ContainsFunc(table.Columns, func(column dialect.Column) bool { return column.Name == name })
+	}
+	columns := make([]string, len(statement.Columns))
+	for i, column := range statement.Columns {
+		if folded := strings.ToLower(column); !has(column) && has(folded) {
+			column = folded
+		}
+		columns[i] = sqllex.QuoteName(column)
+	}
+	if len(columns) > 0 {
+		text += " (" + strings.Join(columns, ", ") + ")"
+	}
+	return "INSERT INTO " + text + " VALUES", err
+}
+
+func (k *tableSink) addText(_ context.Context, row []pgtypes.Value) error {
+	for i := range row {
+		if err := k.decoder.Value(k.inputs[i], row[i]); err != nil {
+			return columnError{i, err}
+		}
+		k.size += len(row[i].Text)
+	}
+	return k.endRow()
+}
+
+func (k *tableSink) addBinary(_ context.Context, row [][]byte) (err error) {
+	for i, data := range row {
+		if data == nil {
+			err = k.inputs[i].Null()
+		} else {
+			err = k.decoder.Binary(k.inputs[i], k.fields[i].Type, data)
+		}
+		if err != nil {
+			return columnError{i, err}
+		}
+		k.size += len(data)
+	}
+	return k.endRow()
+}
+
+func (k *tableSink) endRow() error {
+	k.rows++
+	// A value can take more room than its text, so the size is also measured.
+	if k.size < copyBlockSize && (k.rows%256 != 0 || k.block.Size() < 2*copyBlockSize) {
+		return nil
+	}
+	k.encoded.Reset()
+	k.block.Write(&k.encoded)
+	k.block.Reset()
+	k.size = 0
+	k.blocks++
+	_, err := k.spooled.Write(k.encoded.Buf)
+	return err
+}
+
+func (k *tableSink) finish(ctx context.Context) (int64, error) {
+	if k.rows == 0 {
+		return 0, nil
+	}
+	insert, err := k.session.startInsert(ctx, k.query)
+	if err != nil {
+		return 0, err
+	}
+	defer insert.Close()
+	// ClickHouse would cast the blocks to new types, past our checks.
+	if !slices.EqualFunc(insert.Header().Columns, k.inputs, func(now *chblock.Column, then typemap.Input) bool {
+		return now.Name == then.Name && now.Type.Name == then.Target.Name
+	}) {
+		return 0, sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState, "the table's columns changed during COPY; no rows were written")
+	}
+	if err := k.send(ctx, insert); err != nil {
+		k.session.tx.wrote()
+		report := *sqlstate.Of(err)
+		report.Message = "COPY failed in ClickHouse, and some rows may have been written: " + report.Message
+		return 0, &report
+	}
+	return k.rows, nil
+}
+
+func (k *tableSink) send(ctx context.Context, insert *chconn.Insert) error {
+	if k.blocks > 0 {
+		var block chblock.Block
+		spooled := proto.NewReader(k.spooled.Reader())
+		for range k.blocks {
+			if err := block.Read(spooled); err != nil {
+				return err
+			}
+			if err := insert.Write(ctx, &block); err != nil {
+				return err
+			}
+		}
+	}
+	if err := insert.Write(ctx, &k.block); err != nil {
+		return err
+	}
+	return insert.Finish(ctx)
+}
+
+func (k *tableSink) discard() { k.spooled.Close() }
