@@ -93,12 +93,6 @@ func cpuTime(t testing.TB, pids []int) (total time.Duration) {
 	return total
 }
 
-// memoryOf reads a size in bytes, such as VmRSS or VmHWM, from /proc.
-func memoryOf(t testing.TB, pid int, field string) int {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))(t)), field+":")
-	return must(strconv.Atoi(strings.Fields(rest)[0]))(t) << 10
-}
-
 // inParallel has each of several clients do a step so many times.
 func inParallel(t testing.TB, clients, times int, step func(client int) error) {
 	var group sync.WaitGroup

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -150,4 +151,10 @@ func (p *process) status() (int, error) {
 func (p *process) kill() {
 	_ = p.cmd.Process.Kill() // It fails only if the program has exited.
 	<-p.done
+}
+
+// memoryOf reads a size in bytes, such as VmRSS or VmHWM, from /proc.
+func memoryOf(t testing.TB, pid int, field string) int {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))(t)), field+":")
+	return must(strconv.Atoi(strings.Fields(rest)[0]))(t) << 10
 }
