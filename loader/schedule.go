@@ -29,6 +29,14 @@ func (l *Loader) Schedule(jobs ...*Job) error {
 	return nil
 }
 
+// Check returns the cycle for which [Loader.Schedule] would refuse jobs, or nil.
+func (l *Loader) Check(jobs ...*Job) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err := closure(nil, jobs, func(job *Job) bool { return job.state == Unscheduled })
+	return err
+}
+
 // admit schedules a job whose dependencies are all scheduled.
 func (l *Loader) admit(job *Job) {
 	l.register(job)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
@@ -98,7 +99,11 @@ func (c *Conn) check(q *Query) error {
 		return cherr.Errorf(cherr.NotImplemented, "ClickHouse %s is too old for query parameters", c.server.Version())
 	}
 	if strings.Contains(q.Text, encodeTypesSetting) {
-		scanner := sqllex.NewScanner(q.Text, sqllex.ClickHouse)
+		statement := q.Text
+		if dataStart := sqlkind.InspectInsert(statement, sqllex.ClickHouse).DataStart; dataStart > 0 {
+			statement = statement[:dataStart]
+		}
+		scanner := sqllex.NewScanner(statement, sqllex.ClickHouse)
 		for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
 			if token.IsName() && token.Value() == encodeTypesSetting && !(scanner.Next().Is("=") && scanner.Peek().Value() == "0") {
 				return cherr.Errorf(cherr.NotImplemented, "Setting %s is not supported", encodeTypesSetting)

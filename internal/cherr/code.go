@@ -46,16 +46,24 @@ const (
 	BadGet                          Code = 170
 	UnknownUser                     Code = 192
 	TooManySimultaneousQueries      Code = 202
+	NoFreeConnection                Code = 203
 	SocketTimeout                   Code = 209
 	NetworkError                    Code = 210
 	MemoryLimitExceeded             Code = 241
+	TableIsReadOnly                 Code = 242
+	TooManyParts                    Code = 252
 	AllConnectionTriesFailed        Code = 279
+	TooFewLiveReplicas              Code = 285
+	UnknownStatusOfInsert           Code = 319
 	QueryWasCancelled               Code = 394
+	CannotScheduleTask              Code = 439
 	ViolatedConstraint              Code = 469
 	AccessDenied                    Code = 497
 	AuthenticationFailed            Code = 516
 	ClusterDoesntExist              Code = 701
+	AsyncLoadWaitFailed             Code = 722
 	QueryWasCancelledByClient       Code = 735
+	KeeperException                 Code = 999
 )
 
 // namesTable is the output of ClickHouse's errorCodeToName: a code and its

@@ -48,6 +48,9 @@ func (c *Cluster) Name() string { return c.name }
 // Shards counts the shards.
 func (c *Cluster) Shards() int { return len(c.shards) }
 
+// Replicas returns a shard's replicas, which the caller must not change.
+func (c *Cluster) Replicas(shard int) []*Replica { return c.shards[shard].replicas }
+
 // Alive reports whether a shard has a replica that has not just failed.
 func (c *Cluster) Alive(shard int) bool {
 	return slices.ContainsFunc(c.shards[shard].replicas, (*Replica).worthTrying)

@@ -23,6 +23,9 @@ type Replica struct {
 // Address is the replica's host and port.
 func (r *Replica) Address() string { return r.address }
 
+// Pool has the connections to this replica alone.
+func (r *Replica) Pool() *chconn.Pool { return r.pool }
+
 // Probe checks that the replica accepts a new login, and remembers the answer.
 func (r *Replica) Probe(ctx context.Context) error {
 	_, err := chconn.Probe(ctx, r.pool.Endpoint())

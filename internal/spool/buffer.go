@@ -15,6 +15,7 @@ type Buffer struct {
 	file  *os.File
 	pages []int64 // where the full pages lie in file
 	tail  []byte  // what follows them
+	slack int64   // what Seal left unused of the last page
 }
 
 // NewBuffer returns an empty buffer.
@@ -27,7 +28,7 @@ func (b *Buffer) Size() int64 {
 	return b.size()
 }
 
-func (b *Buffer) size() int64 { return int64(len(b.pages))*PageSize + int64(len(b.tail)) }
+func (b *Buffer) size() int64 { return int64(len(b.pages))*PageSize + int64(len(b.tail)) - b.slack }
 
 // Write appends all of data or, past the limit or on a full disk, none of it.
 func (b *Buffer) Write(data []byte) (int, error) {
@@ -56,6 +57,21 @@ func (b *Buffer) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// Seal moves what is still in memory to disk. Nothing may be written after it.
+func (b *Buffer) Seal() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.tail) > 0 {
+		file, page, err := b.space.store(b.tail)
+		if err != nil {
+			return err
+		}
+		b.file, b.pages, b.slack = file, append(b.pages, page), int64(PageSize-len(b.tail))
+	}
+	b.tail = nil
+	return nil
+}
+
 func (b *Buffer) truncate(pages int) {
 	if pages < len(b.pages) {
 		b.space.discard(b.pages[pages:]...)
@@ -77,7 +93,7 @@ func (b *Buffer) ReadAt(into []byte, offset int64) (int, error) {
 		if index == len(b.pages) {
 			n = copy(into[read:], b.tail[within:])
 		} else {
-			n = min(len(into)-read, int(PageSize-within))
+			n = min(len(into)-read, int(PageSize-within), int(b.size()-offset))
 			if _, err := b.file.ReadAt(into[read:read+n], b.pages[index]*PageSize+within); err != nil {
 				return read, DiskError("read the spool", err)
 			}
@@ -96,6 +112,6 @@ func (b *Buffer) Close() error {
 	defer b.mu.Unlock()
 	b.space.Release(b.size())
 	b.truncate(0)
-	b.file, b.pages, b.tail = nil, nil, nil
+	b.file, b.pages, b.tail, b.slack = nil, nil, nil, 0
 	return nil
 }

@@ -27,6 +27,9 @@ func TestBuffersThatShareAFileKeepTheirOwnBytes(t *testing.T) {
 		}
 		written[i] = append(written[i], data...)
 		if random.IntN(8) == 0 {
+			if random.IntN(2) == 0 && buffers[i].Seal() != nil {
+				t.Fatal("cannot seal")
+			}
 			if got, err := io.ReadAll(buffers[i].Reader()); err != nil || !bytes.Equal(got, written[i]) {
 				t.Fatalf("read %d bytes of %d: %v", len(got), len(written[i]), err)
 			}

@@ -1,0 +1,254 @@
+package engine
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+// The window is the untracked jobs that the loader has and that have not ended.
+const (
+	// windowJobs is its size beyond the runner's threads.
+	windowJobs = 1000
+	// windowBytes bounds its text, once every thread has a job.
+	windowBytes = 16 << 20
+)
+
+// backlog is the batches that still have jobs to hand to the loader.
+type backlog struct {
+	inOrder []*Batch
+	timed   timedBatches
+
+	loaded, loadedBytes int
+	// round counts the feeds, so that a snapshot can tell which jobs came after it began.
+	round   uint64
+	handing []*loader.Job
+}
+
+// place is a position among a batch's accepted rows, in the order they run.
+type place struct {
+	next   int
+	cursor cursor
+	// skipped are the ordinals that have left out of turn. It is replaced, never changed.
+	skipped ordinals
+}
+
+// ordinals is a set of small numbers.
+type ordinals []uint64
+
+func (s ordinals) has(n int) bool { return n/64 < len(s) && s[n/64]&(1<<(n%64)) != 0 }
+
+func (s ordinals) add(n int) ordinals {
+	s = append(s, make(ordinals, max(n/64+1-len(s), 0))...)
+	s[n/64] |= 1 << (n % 64)
+	return s
+}
+
+func (q *backlog) add(b *Batch) {
+	switch {
+	case b.place.next >= b.accepted:
+	case b.timetable != nil:
+		b.timetable.start(b.runner.setup.Load().Speed, b.runner.clock())
+		heap.Push(&q.timed, b)
+	default:
+		q.inOrder = append(q.inOrder, b)
+	}
+}
+
+// dropFirst keeps the slice's memory while it is small, for a stream of single rows.
+func (q *backlog) dropFirst() {
+	q.inOrder[0] = nil
+	if len(q.inOrder) > 1 {
+		q.inOrder = q.inOrder[1:]
+	} else if q.inOrder = q.inOrder[:0]; cap(q.inOrder) > slabSize {
+		q.inOrder = nil
+	}
+}
+
+// prune drops the batches that have nothing left to hand over.
+func (q *backlog) prune() {
+	exhausted := func(b *Batch) bool { return b.place.next >= b.accepted }
+	q.inOrder, q.timed = slices.DeleteFunc(q.inOrder, exhausted), slices.DeleteFunc(q.timed, exhausted)
+	heap.Init(&q.timed)
+}
+
+// room is how many more jobs the window takes.
+func (q *backlog) room(threads int) int {
+	if q.loadedBytes > windowBytes {
+		return max(threads+1-q.loaded, 0)
+	}
+	return max(threads+windowJobs-q.loaded, 0)
+}
+
+// hungry reports whether the end of a job should be followed by a feed.
+func (q *backlog) hungry(threads int) bool {
+	return len(q.inOrder)+len(q.timed) > 0 && (q.room(threads) >= slabSize || q.loaded <= threads)
+}
+
+// advance hands the loader what is due and has room, and sets the timer for
+// what is not due yet. It needs mu.
+func (r *Runner) advance() {
+	q, setup := &r.backlog, r.setup.Load()
+	q.round++
+	var alarm time.Time
+	if len(q.timed)+len(r.throttle.waiting) > 0 && !r.stopped() {
+		now := time.Now()
+		alarm = earliest(r.feedTimed(now, setup.Threads), r.releaseThrottled(now, setup.MaxQueriesPerSecond))
+	}
+	for len(q.inOrder) > 0 {
+		b := q.inOrder[0]
+		for b.place.next < b.accepted && (b.tracked() || q.room(setup.Threads) > 0) {
+			r.feed(b, b.accepted-b.place.next, setup.Threads)
+		}
+		if b.place.next < b.accepted {
+			break
+		}
+		q.dropFirst()
+	}
+	r.setAlarm(alarm)
+}
+
+// feedTimed returns when the next timed job is due, if it will find room then.
+func (r *Runner) feedTimed(now time.Time, threads int) time.Time {
+	q := &r.backlog
+	for len(q.timed) > 0 {
+		b := q.timed[0]
+		if !b.tracked() && q.room(threads) == 0 {
+			break
+		}
+		due := b.timetable.countDue(b.place.next, now, slabSize)
+		if due == 0 {
+			return b.timetable.due(b.place.next)
+		}
+		if r.feed(b, due, threads); b.place.next < b.accepted {
+			heap.Fix(&q.timed, 0)
+		} else {
+			heap.Pop(&q.timed)
+		}
+	}
+	return time.Time{}
+}
+
+// feed hands the loader some of a batch's next count jobs.
+func (r *Runner) feed(b *Batch, count, threads int) {
+	q := &r.backlog
+	jobs := q.handing[:0]
+	if b.tracked() {
+		for end := b.place.next + min(count, slabSize); b.place.next < end; b.place.next++ {
+			if j := b.jobs[b.ordinalAt(b.place.next)]; j != nil && j.node.held {
+				j.node.held, j.due = false, b.dueAt(b.place.next)
+				jobs = append(jobs, &j.Job)
+			}
+		}
+		r.engine.loader.Release(jobs...)
+	} else {
+		slab := make([]job, min(count, slabSize, q.room(threads)))
+		for i := 0; i < len(slab) && q.room(threads) > 0; i++ {
+			j := &slab[i]
+			j.due = b.dueAt(b.place.next)
+			if ordinal, ok := b.step(&b.place, j); ok {
+				r.load(j, b, ordinal)
+				jobs = append(jobs, &j.Job)
+			}
+		}
+		_ = r.engine.loader.Schedule(jobs...) // they depend on nothing, and the pool outlives its batches
+	}
+	clear(jobs)
+	q.handing = jobs
+}
+
+// load counts a job into the window.
+func (r *Runner) load(j *job, b *Batch, ordinal int) {
+	j.init(b, ordinal)
+	j.round, j.inWindow = r.backlog.round, true
+	r.backlog.loaded++
+	r.backlog.loadedBytes += len(j.row)
+}
+
+func (r *Runner) unload(j *job) {
+	if j.inWindow {
+		j.inWindow = false
+		r.backlog.loaded--
+		r.backlog.loadedBytes -= len(j.row)
+	}
+}
+
+func (b *Batch) ordinalAt(position int) int {
+	if b.timetable != nil {
+		return int(b.timetable.slots[position].ordinal)
+	}
+	return position
+}
+
+func (b *Batch) dueAt(position int) time.Time {
+	if b.timetable != nil {
+		return b.timetable.due(position)
+	}
+	return b.submitted
+}
+
+// step moves at on by a row, tells j where that row is, and reports whether it
+// is still waiting for its turn.
+func (b *Batch) step(at *place, j *job) (ordinal int, waiting bool) {
+	ordinal = b.ordinalAt(at.next)
+	if b.timetable != nil {
+		j.row, j.where = "", b.timetable.slots[at.next].where()
+	} else {
+		j.row, j.where, _ = b.rows.next(&at.cursor) // a row that cannot be read fails its job
+	}
+	at.next++
+	return ordinal, !at.skipped.has(ordinal)
+}
+
+// loadOutOfTurn hands the loader a job of an untracked batch, if it is still in the backlog.
+func (r *Runner) loadOutOfTurn(b *Batch, ordinal int) *job {
+	j := &job{due: time.Now()}
+	for at := b.place; at.next < b.accepted && (b.timetable != nil || at.next <= ordinal); {
+		if found, waiting := b.step(&at, j); found == ordinal && waiting {
+			b.place.skipped = slices.Clone(b.place.skipped).add(ordinal)
+			r.backlog.round++
+			r.load(j, b, ordinal)
+			_ = r.engine.loader.Schedule(&j.Job) // as in feed
+			return j
+		}
+	}
+	return nil
+}
+
+func (r *Runner) setAlarm(at time.Time) {
+	if at.Equal(r.alarm) {
+		return
+	}
+	switch r.alarm = at; {
+	case at.IsZero():
+		r.timer.Stop()
+	case r.timer == nil:
+		r.timer = time.AfterFunc(time.Until(at), r.ring)
+	default:
+		r.timer.Reset(time.Until(at))
+	}
+}
+
+func (r *Runner) ring() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.alarm = time.Time{}
+	r.advance()
+}
+
+// earliest takes a zero time as never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

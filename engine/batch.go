@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"errors"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/spool"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+const (
+	// MaxRowSize bounds the bytes of a job: its query, settings and the rest.
+	MaxRowSize   = 256 << 20
+	maxBatchRows = math.MaxInt32
+	// keptScratch is the most that an idle session keeps for its next batch.
+	keptScratch = 4 << 10
+)
+
+type batchState uint8
+
+const (
+	gathering batchState = iota
+	sealed
+	submitted
+	discarded
+)
+
+// Batch is the rows of one statement. Its methods are for its session's goroutine.
+type Batch struct {
+	runner *Runner
+	sender *sender
+	draft  draft
+	state  batchState
+	flags  byte // those of any of its rows
+
+	// These are fixed by the time that the batch is queued.
+	rows      rowLog
+	firstID   uint64
+	count     int
+	accepted  int
+	submitted time.Time
+	sequence  uint64
+	charged   int64 // to the engine's memory
+	timetable *timetable
+	*links
+
+	stop stopper
+
+	// The runner's mu guards the rest.
+	result result
+	// place is how far the runner has come in handing jobs to the loader.
+	place place
+	// holds counts the reasons to keep the rows: pending jobs, a submission
+	// under way, and the durable batches that depend on this one.
+	holds        int32
+	queued       bool
+	done         chan struct{} // made for a waiter
+	older, newer *Batch
+}
+
+// draft is what a batch needs only until it is submitted.
+type draft struct {
+	session *Session
+	rows    []byte // not yet in the log
+	err     error
+}
+
+// NewBatch starts a batch, which must be submitted or discarded.
+func (s *Session) NewBatch(r *Runner) (*Batch, error) {
+	from := s.sender(r)
+	if err := r.checkAccount(from); err != nil {
+		return nil, err
+	}
+	b := &Batch{runner: r, sender: from, holds: 2, draft: draft{session: s, rows: s.scratch}}
+	s.scratch = nil
+	return b, nil
+}
+
+// Runner is the runner that the batch is for.
+func (b *Batch) Runner() *Runner { return b.runner }
+
+// Len is the number of rows.
+func (b *Batch) Len() int { return b.count }
+
+// FirstID is the id of the first row's job, once the batch is sealed. The others follow it.
+func (b *Batch) FirstID() uint64 { return b.firstID }
+
+// Accepted is how many rows were queued by Submit: the first ones. The others
+// found the queue full, and were discarded.
+func (b *Batch) Accepted() int { return b.accepted }
+
+var errBatchEnded = errors.New("the batch takes no more rows")
+
+// Add copies a row. After an error the batch cannot be submitted.
+func (b *Batch) Add(row *Row) error {
+	d := &b.draft
+	if b.state != gathering {
+		return errBatchEnded
+	}
+	if d.err != nil {
+		return d.err
+	}
+	start := len(d.rows)
+	var flags byte
+	d.rows, flags = row.encode(d.rows)
+	b.count, b.flags = b.count+1, b.flags|flags
+	switch size := len(d.rows) - start; {
+	case size > MaxRowSize:
+		d.err = sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "row %d has %d bytes: a job may have at most %d", b.count, size, MaxRowSize)
+	case b.count > maxBatchRows:
+		d.err = sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a statement may queue at most %d jobs", maxBatchRows)
+	case len(d.rows) >= spool.PageSize:
+		whole := len(d.rows) - len(d.rows)%spool.PageSize
+		d.err = b.rows.write(b.runner.engine.spool, d.rows[:whole])
+		d.rows = d.rows[:copy(d.rows, d.rows[whole:])]
+	}
+	return d.err
+}
+
+// SetOrigin makes the jobs due as if one with that event time were due at wall,
+// so that several batches keep to one schedule. Otherwise the earliest is due at once.
+func (b *Batch) SetOrigin(wall, event time.Time) {
+	b.timetable = &timetable{wall: wall, event: event.UnixMicro()}
+}
+
+// Seal ends the rows and gives them their job ids. Submit does so if the caller has not.
+func (b *Batch) Seal() (firstID uint64, err error) {
+	d := &b.draft
+	if b.state != gathering {
+		return b.firstID, d.err
+	}
+	b.state = sealed
+	if d.err == nil {
+		d.err = b.rows.end(b.runner.engine.spool, d.rows)
+	}
+	if d.err == nil {
+		b.firstID, d.err = b.runner.engine.ids.reserve(b.count)
+	}
+	if cap(d.rows) <= keptScratch {
+		d.session.scratch = d.rows[:0]
+	}
+	d.session, d.rows = nil, nil
+	return b.firstID, d.err
+}
+
+// Discard drops a batch that has not been submitted, and does nothing to one that has.
+func (b *Batch) Discard() {
+	if b.state < submitted {
+		b.state, b.draft = discarded, draft{err: errBatchEnded}
+		b.free()
+	}
+}
+
+// free gives back the batch's room. Listed jobs may keep the rest of it alive.
+func (b *Batch) free() {
+	e := b.runner.engine
+	b.rows.close(e.spool)
+	e.memory.give(b.charged)
+	b.charged, b.timetable, b.place = 0, nil, place{next: b.accepted}
+	if b.links != nil {
+		*b.links = links{}
+	}
+}
+
+// charge counts memory that the batch keeps until it is freed.
+func (b *Batch) charge(bytes int64) error {
+	err := b.runner.engine.memory.take(bytes)
+	if err == nil {
+		b.charged += bytes
+	}
+	return err
+}
+
+// release drops a hold, with the runner's mu held.
+func (b *Batch) release() {
+	if b.holds--; b.holds > 0 {
+		return
+	}
+	b.free()
+	if r := b.runner; r.queue != nil && !r.suspended() {
+		r.queue.Remove(b.firstID)
+	}
+}
+
+// batchList is a list of batches that any of them can leave at once.
+type batchList struct{ oldest, newest *Batch }
+
+func (l *batchList) add(b *Batch) {
+	if b.older = l.newest; b.older == nil {
+		l.oldest = b
+	} else {
+		b.older.newer = b
+	}
+	l.newest = b
+}
+
+func (l *batchList) remove(b *Batch) {
+	if b.older == nil {
+		l.oldest = b.newer
+	} else {
+		b.older.newer = b.newer
+	}
+	if b.newer == nil {
+		l.newest = b.older
+	} else {
+		b.newer.older = b.older
+	}
+	b.older, b.newer = nil, nil
+}
+
+func (l *batchList) all() iter.Seq[*Batch] {
+	return func(yield func(*Batch) bool) {
+		for b := l.oldest; b != nil && yield(b); {
+			b = b.newer
+		}
+	}
+}

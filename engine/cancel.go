@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+// durableGrace is how long a shutdown lets the running cluster jobs of a durable
+// runner finish. One that is cancelled takes its dependents with it at the next start.
+const durableGrace = 3 * time.Second
+
+// cancellation is the reason that a job is CANCELED.
+type cancellation struct{ *cherr.Exception }
+
+func (c *cancellation) Unwrap() error { return c.Exception }
+
+func canceled(reason string) *cancellation {
+	return &cancellation{cherr.Errorf(cherr.QueryWasCancelled, "The job was cancelled: %s", reason)}
+}
+
+// stopper tells some jobs to stop, and why.
+type stopper struct{ atomic.Pointer[cancellation] }
+
+// interrupt stops the queries that are running for a stopper's jobs, and any that they would start.
+func (e *Engine) interrupt(s *stopper, cause *cancellation) {
+	s.CompareAndSwap(nil, cause)
+	e.dispatcher.InterruptStopped()
+}
+
+// ending is how a runner closes.
+type ending string
+
+const (
+	dropped  ending = "its table was dropped"
+	detached ending = "its table was detached"
+	shutdown ending = "the server is shutting down"
+)
+
+func (how ending) cause() *cancellation { return canceled(string(how)) }
+
+// refusal is the error for new jobs.
+func (how ending) refusal(r *Runner) error {
+	if how == shutdown {
+		return errShuttingDown
+	}
+	return cherr.Errorf(cherr.UnknownTable, "Nothing was queued in %s: %s", r.Name().SQL(), how)
+}
+
+// loss is the error for whoever waited for jobs that will not run.
+func (how ending) loss(r *Runner) error {
+	if r.suspended() {
+		return errShuttingDown.WithHint("The jobs that have not run stay in the durable queue, and resume at start-up.")
+	}
+	code := sqlstate.QueryCanceled
+	if how == shutdown {
+		code = sqlstate.AdminShutdown
+	}
+	return sqlstate.Errorf(code, "jobs of %s were canceled before they finished: %s", r.Name().SQL(), how).
+		WithHint("They are recorded in system.query_runner_log.")
+}
+
+// suspended reports whether the runner's jobs are leaving memory but not its durable queue.
+func (r *Runner) suspended() bool {
+	how := r.ending.Load()
+	return how != nil && *how == shutdown && r.queue != nil
+}
+
+// close ends the runner in the background, and returns r.gone.
+func (r *Runner) close(how ending) <-chan struct{} {
+	e := r.engine
+	// Submissions under way are let finish, and so are cancelled with the rest.
+	r.admission.Lock()
+	first := r.ending.CompareAndSwap(nil, &how)
+	r.admission.Unlock()
+	if !first {
+		return r.gone
+	}
+	r.Stop()
+	e.closing.Go(func() {
+		defer close(r.gone)
+		r.mu.Lock()
+		batches, idle := slices.Collect(r.open.all()), r.watch(nil)
+		r.mu.Unlock()
+		if r.Options().Cluster != "" && len(batches) > 0 {
+			var grace time.Duration
+			if r.suspended() {
+				grace = durableGrace
+			}
+			defer time.AfterFunc(grace, func() { e.interrupt(&r.abort, how.cause()) }).Stop()
+		}
+		r.cancelQueued(batches, how.cause())
+		<-idle.done
+		if r.pool.Remove(); how == dropped && r.queue != nil {
+			r.queue.Drop()
+		}
+	})
+	return r.gone
+}
+
+// Cancel cancels every pending job, stops the running ones on their servers, and
+// waits until they have ended. It returns how many were pending.
+func (r *Runner) Cancel(ctx context.Context) (int64, error) {
+	r.admission.Lock()
+	r.mu.Lock()
+	batches, ended := slices.Collect(r.open.all()), r.watch(nil)
+	pending := ended.left
+	r.mu.Unlock()
+	r.admission.Unlock()
+	r.cancel(batches, canceled("SYSTEM CANCEL QUERY RUNNER"))
+	return pending, r.await(ctx, ended.done, pending, nil, func() Tally { return ended.others.Tally })
+}
+
+// Cancel cancels the unfinished jobs of a submitted batch, unless a shutdown is dealing with them.
+func (b *Batch) Cancel() {
+	if b.state == submitted && !b.runner.Closed() {
+		b.runner.cancel([]*Batch{b}, canceled("its INSERT was cancelled"))
+	}
+}
+
+func (r *Runner) cancel(batches []*Batch, cause *cancellation) {
+	for _, b := range batches {
+		b.stop.CompareAndSwap(nil, cause)
+	}
+	r.engine.dispatcher.InterruptStopped()
+	r.cancelQueued(batches, cause)
+}
+
+// cancelQueued cancels the jobs of batches that are not running.
+func (r *Runner) cancelQueued(batches []*Batch, cause *cancellation) {
+	if len(batches) == 0 {
+		return
+	}
+	rests := make(map[*Batch]place, len(batches))
+	r.mu.Lock()
+	for _, b := range batches {
+		if b.result.Pending > 0 {
+			rests[b], b.place.next = b.place, b.accepted
+			b.holds++
+		}
+	}
+	r.backlog.prune()
+	r.mu.Unlock()
+
+	r.engine.loader.Cancel(cause, slices.DeleteFunc(r.pool.Jobs(), func(listed *loader.Job) bool {
+		_, chosen := rests[jobOf(listed).batch]
+		return !chosen
+	})...)
+	for _, b := range batches {
+		if rest, open := rests[b]; open {
+			r.cancelBacklog(b, rest, cause)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.throttle.forgetEnded()
+	r.advance()
+}
+
+// cancelBacklog ends the rows from a place on, and drops a hold on their batch.
+func (r *Runner) cancelBacklog(b *Batch, rest place, cause *cancellation) {
+	found := job{batch: b}
+	var count int64
+	for !b.tracked() && rest.next < b.accepted {
+		ordinal, waiting := b.step(&rest, &found)
+		if !waiting {
+			continue
+		}
+		if count++; !r.suspended() {
+			encoded, _ := found.encodedRow() // a row that cannot be read is recorded without its text
+			b.recordUnstarted(ordinal, encoded, history.Canceled, cause)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if count > 0 {
+		r.settle(b, history.Canceled, count, cause)
+	}
+	b.release()
+}

@@ -1,0 +1,201 @@
+// Package dispatch connects jobs to servers, and watches over them while they
+// wait for an answer: it interrupts those that are told to stop, and keeps a
+// frozen server from holding up the work of the live ones.
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/cluster"
+)
+
+// maxSpareLanes bounds the lanes that are kept for reuse.
+const maxSpareLanes = 256
+
+// Owner is the job on a lane.
+type Owner interface {
+	// Stopped returns why the job must stop, or nil.
+	Stopped() error
+	// Stalled is told when the lane starts and stops waiting for a frozen
+	// server while other servers could take work.
+	Stalled(stalled bool)
+}
+
+// Route is where a query goes: to a shard of Cluster, or else to Pool.
+type Route struct {
+	Pool    *chconn.Pool
+	Cluster *cluster.Cluster
+	Shard   int // from 0
+	// Spread says that the owner also has work for the other shards, so that
+	// failing is better than waiting for one that is known to be frozen.
+	Spread bool
+}
+
+// Dispatcher hands out lanes. It has no goroutine while all are free. It is
+// safe for concurrent use.
+type Dispatcher struct {
+	patience time.Duration
+	ctx      context.Context
+	cancel   context.CancelFunc
+	probes   sync.WaitGroup
+
+	mu      sync.Mutex // also guards the lanes
+	busy    []*Lane
+	spare   []*Lane
+	watched map[*chconn.Pool]*server
+	timer   *time.Timer
+	ticking bool
+	tick    int64
+}
+
+// New returns a dispatcher that gives up on a query once its server has
+// answered nobody for as long as patience.
+func New(patience time.Duration) *Dispatcher {
+	d := &Dispatcher{patience: patience, watched: map[*chconn.Pool]*server{}}
+	d.ctx, d.cancel = context.WithCancel(context.Background())
+	return d
+}
+
+// Close ends the watch. No lane may be in use.
+func (d *Dispatcher) Close() {
+	d.mu.Lock()
+	d.cancel()
+	if d.timer != nil {
+		d.timer.Stop()
+	}
+	d.mu.Unlock()
+	d.probes.Wait()
+}
+
+// Lane is the use of one connection for one query.
+type Lane struct {
+	dispatcher *Dispatcher
+	// ctx bounds connecting. It is reused until it is cancelled.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	index   int // in busy
+	owner   Owner
+	route   Route
+	since   int64 // the tick at which it began to wait
+	stalled bool
+	conn    *chconn.Conn
+	replica *cluster.Replica
+}
+
+// Conn is the lane's connection. Queries on it need no context that can end.
+func (l *Lane) Conn() *chconn.Conn { return l.conn }
+
+var errFrozen = errors.New("it has stopped answering")
+
+// Connect returns a lane to the route's first server that takes a connection.
+// The address is that server's, or with an error the one to blame.
+func (d *Dispatcher) Connect(owner Owner, route Route, database string, purpose chconn.Purpose) (_ *Lane, address string, err error) {
+	l, frozen := d.acquire(owner, route)
+	// From here on, an owner that is stopped is also interrupted.
+	if err = owner.Stopped(); err == nil && frozen != "" {
+		address, err = frozen, &chconn.Error{Address: frozen, Err: errFrozen}
+	}
+	var conn *chconn.Conn
+	var replica *cluster.Replica
+	switch {
+	case err != nil:
+	case route.Cluster != nil:
+		if conn, replica, err = route.Cluster.Connect(l.ctx, route.Shard, database, purpose); replica != nil {
+			address = replica.Address()
+		}
+	default:
+		if conn, err = route.Pool.Get(l.ctx, database, purpose); err != nil {
+			address = route.Pool.Endpoint().Address
+		}
+	}
+	if err == nil {
+		d.mu.Lock()
+		l.conn, l.replica, address, err = conn, replica, conn.Address(), context.Cause(l.ctx)
+		d.mu.Unlock()
+	}
+	if err != nil {
+		l.Release()
+		return nil, address, err
+	}
+	return l, address, nil
+}
+
+// acquire also returns the address of a frozen server that the route had better not wait for.
+func (d *Dispatcher) acquire(owner Owner, route Route) (l *Lane, frozen string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if last := len(d.spare) - 1; last >= 0 {
+		l, d.spare = d.spare[last], d.spare[:last]
+	} else {
+		l = &Lane{dispatcher: d}
+		l.ctx, l.cancel = context.WithCancelCause(context.Background())
+	}
+	l.index, l.owner, l.route, l.since = len(d.busy), owner, route, d.tick
+	d.busy = append(d.busy, l)
+	d.startTicking()
+	if route.Spread && len(d.watched) > 0 {
+		replicas := route.Cluster.Replicas(route.Shard)
+		if !slices.ContainsFunc(replicas, func(r *cluster.Replica) bool { return d.health(r.Pool()) != silent }) {
+			frozen = replicas[0].Address()
+		}
+	}
+	return l, frozen
+}
+
+// Release gives back the lane and its connection.
+func (l *Lane) Release() {
+	d := l.dispatcher
+	d.mu.Lock()
+	conn := l.conn
+	if conn != nil && len(d.watched) > 0 && !conn.Closed() {
+		d.heardFrom(l.pool())
+	}
+	l.setStalled(false)
+	last := len(d.busy) - 1
+	d.busy[l.index], d.busy[last].index = d.busy[last], l.index
+	d.busy[last], d.busy = nil, d.busy[:last]
+	l.owner, l.route, l.conn, l.replica = nil, Route{}, nil, nil
+	if l.ctx.Err() == nil && len(d.spare) < maxSpareLanes {
+		d.spare = append(d.spare, l)
+	}
+	d.mu.Unlock()
+	if conn != nil {
+		conn.Release()
+	}
+}
+
+// pool is where the lane's connection came from.
+func (l *Lane) pool() *chconn.Pool {
+	if l.replica != nil {
+		return l.replica.Pool()
+	}
+	return l.route.Pool
+}
+
+func (l *Lane) setStalled(stalled bool) {
+	if l.stalled != stalled {
+		l.stalled = stalled
+		l.owner.Stalled(stalled)
+	}
+}
+
+// InterruptStopped cancels the queries of the owners that must stop.
+func (d *Dispatcher) InterruptStopped() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, l := range d.busy {
+		switch cause := l.owner.Stopped(); {
+		case cause == nil:
+		case l.conn != nil:
+			l.conn.Interrupt(cause)
+		default:
+			l.cancel(cause)
+		}
+	}
+}

@@ -1,0 +1,233 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/clickrunner/clickrunner/engine/dispatch"
+	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/engine/store"
+	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/spool"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+// The defaults of Config.
+const (
+	DefaultSpoolLimit      = 16 << 30
+	DefaultHistoryDatabase = "clickrunner"
+	DefaultHistoryTTL      = 30 * 24 * time.Hour
+	DefaultMemoryLimit     = 2 << 30
+	DefaultPatience        = 30 * time.Second
+)
+
+// Config is what an engine is made of. Zero limits and names are the defaults.
+type Config struct {
+	// Dir keeps definitions, durable queues and the spool. Without one nothing
+	// is stored, and there can be no Home.
+	Dir string
+	// Home runs the jobs of runners without a cluster, and keeps history.
+	Home *home.Server
+	// SharedHome says that other proxies may write to the same history. Job ids
+	// then start from a number of this directory's own instead of from 1.
+	SharedHome bool
+	// Clusters are the engine's to close.
+	Clusters []*cluster.Cluster
+
+	// SpoolLimit bounds the spool, and separately the history that waits on disk.
+	SpoolLimit int64
+	// MemoryLimit bounds what queued jobs need in memory although their text is
+	// spooled: their statements, names, dependencies and times.
+	MemoryLimit     int64
+	HistoryDatabase string
+	HistoryTTL      time.Duration
+	// Patience is how long a query is waited for after its server has stopped
+	// answering anyone.
+	Patience time.Duration
+
+	Log zerolog.Logger
+	// Observe sees every history row, from many goroutines, and must not keep it.
+	Observe func(*Outcome)
+}
+
+// Engine is a set of runner tables. It is safe for concurrent use.
+type Engine struct {
+	home    *home.Server
+	store   *store.Store    // nil without a directory
+	history *history.Writer // nil without a home server
+	log     zerolog.Logger
+	observe func(*Outcome)
+	// instance tells this proxy's history rows and query ids from another's.
+	instance string
+
+	loader                          *loader.Loader
+	foreground, background, startup *loader.Pool
+	dispatcher                      *dispatch.Dispatcher
+	spool                           *spool.Space
+	memory                          budget
+	ids                             jobIDs
+	attempts                        sync.Pool
+	clusters                        atomic.Pointer[map[string]*cluster.Cluster]
+	abort                           stopper
+
+	// ddl is held by whoever changes tables, also while the change is stored.
+	// mu is held for the change itself, so either lock allows reading them.
+	ddl     sync.Mutex
+	mu      sync.RWMutex
+	tables  map[runnerdef.Name]*table
+	closed  bool
+	version atomic.Uint64
+	closing sync.WaitGroup // of runners
+}
+
+// Open returns at once: the stored tables load in the background.
+func Open(config Config) (*Engine, error) {
+	if config.Home != nil && config.Dir == "" {
+		return nil, errors.New("job history needs a directory")
+	}
+	e := &Engine{
+		home: config.Home, log: config.Log, observe: config.Observe, instance: instanceName(rand.Uint64()),
+		loader:     loader.New(),
+		dispatcher: dispatch.New(cmp.Or(config.Patience, DefaultPatience)),
+		spool:      spool.New(config.Dir, cmp.Or(config.SpoolLimit, DefaultSpoolLimit)),
+		tables:     map[runnerdef.Name]*table{},
+	}
+	e.memory.limit = cmp.Or(config.MemoryLimit, DefaultMemoryLimit)
+	e.attempts.New = func() any { return new(attempt) }
+	e.ids.loader = e.loader
+	e.foreground = e.loader.AddPool("ForegroundLoad", 0, 0)
+	e.background = e.loader.AddPool("BackgroundLoad", 1, 0)
+	e.startup = e.loader.AddPool("BackgrndStartup", 2, 0)
+	e.SetClusters(config.Clusters)
+	if config.Dir == "" {
+		return e, nil
+	}
+	if err := e.openDir(config); err != nil {
+		if e.store != nil {
+			err = errors.Join(err, e.store.Close())
+		}
+		return nil, err
+	}
+	return e, nil
+}
+
+func instanceName(number uint64) string { return fmt.Sprintf("%012x", number>>16) }
+
+func (e *Engine) openDir(config Config) (err error) {
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return err
+	}
+	if e.store, err = store.Open(filepath.Join(config.Dir, "runners.db")); err != nil {
+		return err
+	}
+	e.instance = instanceName(e.store.Instance())
+	e.ids.resume(e.store, config.SharedHome)
+	stored, err := e.store.Tables()
+	if err != nil {
+		return err
+	}
+	if e.home != nil {
+		e.history, err = history.Open(history.Options{
+			Pool:     e.home.Service().Pool(),
+			Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: cmp.Or(config.HistoryTTL, DefaultHistoryTTL),
+			Dir: filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
+			Durable: e.store, Log: e.log,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, entry := range stored {
+		t := &table{Table: entry}
+		if e.tables[t.Name] = t; !t.Detached {
+			e.scheduleLoad(t)
+		}
+	}
+	return nil
+}
+
+// Spool is the space that others may share.
+func (e *Engine) Spool() *spool.Space { return e.spool }
+
+// History is the job history; nil without a home server.
+func (e *Engine) History() *history.Writer { return e.history }
+
+// SetClusters replaces the clusters, and closes those that are gone. Queued
+// jobs go to the new ones. Tables that could not load try again.
+func (e *Engine) SetClusters(clusters []*cluster.Cluster) {
+	byName := make(map[string]*cluster.Cluster, len(clusters))
+	for _, c := range clusters {
+		byName[c.Name()] = c
+	}
+	old := e.clusters.Swap(&byName)
+	if old == nil {
+		return
+	}
+	for name, c := range *old {
+		if byName[name] != c {
+			c.Close()
+		}
+	}
+	e.reloadBroken()
+}
+
+func (e *Engine) cluster(name string) (*cluster.Cluster, error) {
+	if c := (*e.clusters.Load())[name]; c != nil {
+		return c, nil
+	}
+	return nil, cherr.Errorf(cherr.ClusterDoesntExist, "Requested cluster '%s' not found", name)
+}
+
+var errShuttingDown = sqlstate.Errorf(sqlstate.AdminShutdown, "the server is shutting down")
+
+// Close cancels the queued jobs and the running jobs on clusters, and waits for
+// the running local jobs. It cancels those too once ctx ends. Durable queues
+// stay on disk. It is safe twice.
+func (e *Engine) Close(ctx context.Context) error {
+	e.ddl.Lock()
+	defer e.ddl.Unlock()
+	if e.closed {
+		return nil
+	}
+	e.mu.Lock()
+	e.closed = true
+	e.mu.Unlock()
+	if e.history != nil {
+		e.history.StopWaiting()
+	}
+	for _, t := range e.tables {
+		e.abandonLoad(t)
+	}
+	for _, t := range e.tables {
+		if r := t.runner.Load(); r != nil {
+			r.close(shutdown)
+		}
+	}
+	defer context.AfterFunc(ctx, func() { e.interrupt(&e.abort, shutdown.cause()) })()
+	e.closing.Wait()
+
+	e.dispatcher.Close()
+	e.SetClusters(nil)
+	var err error
+	if e.history != nil {
+		err = e.history.Close()
+	}
+	if e.store != nil {
+		err = errors.Join(err, e.ids.release(), e.store.Close())
+	}
+	return err
+}

@@ -1,0 +1,268 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+// slabSize is how many jobs share an allocation. A listed job keeps its whole
+// slab alive, so it is modest.
+const slabSize = 64
+
+// links is what only some batches have.
+type links struct {
+	// jobs are those of a tracked batch, one with names or dependencies, by
+	// ordinal. Those that ended before a restart are nil.
+	jobs []*job
+	// wired says that the dependencies are given by id, and names only label them.
+	wired func(j *job) []*job
+	// pinned are the durable batches that a restart would need to settle this one's dependencies.
+	pinned map[*Batch]struct{}
+	// roots are the first ids of the jobs that the rows retry.
+	roots []uint64
+	// resumed has the progress, by ordinal, of jobs that had started before a restart.
+	resumed map[int][]part
+}
+
+// node is a tracked job's place in the graph.
+type node struct {
+	name string
+	// needs is dropped when the job ends, or a chain would keep itself alive.
+	needs []*job
+	// wanted holds the names to look up until the batch is linked.
+	wanted []string
+	held   bool
+}
+
+func (b *Batch) tracked() bool { return b.flags&(hasName|hasDependsOn) != 0 }
+
+// index reads the rows once, if the batch needs more than their order.
+func (b *Batch) index() error {
+	if b.flags&(hasName|hasDependsOn|hasEventTime|isRetry) == 0 {
+		b.timetable = nil
+		return nil
+	}
+	if b.links == nil {
+		b.links = new(links)
+	}
+	var cost int64
+	if b.tracked() {
+		cost += jobCost + nodeCost
+	}
+	if b.flags&hasEventTime != 0 {
+		cost += slotCost
+	}
+	if b.flags&isRetry != 0 {
+		cost += rootCost
+	}
+	if err := b.charge(cost * int64(b.count)); err != nil {
+		return err
+	}
+	return b.scan()
+}
+
+func (b *Batch) scan() error {
+	var (
+		at    cursor
+		row   Row
+		slots []slot
+		slab  []trackedJob
+	)
+	if b.flags&hasEventTime != 0 {
+		slots = make([]slot, 0, b.accepted)
+	}
+	if b.tracked() {
+		b.jobs = make([]*job, b.count)
+	}
+	for ordinal := range b.count {
+		encoded, where, err := b.rows.next(&at)
+		if err != nil {
+			return err
+		}
+		if row.decode(encoded); row.retryOf != 0 {
+			b.roots = append(b.roots, row.retryOf)
+		}
+		if slots != nil && ordinal < b.accepted {
+			slots = append(slots, newSlot(ordinal, where, row.EventTime))
+		}
+		if !b.tracked() || b.place.skipped.has(ordinal) {
+			continue
+		}
+		if len(slab) == 0 {
+			slab = make([]trackedJob, min(slabSize, b.count-ordinal))
+		}
+		if err := b.track(&slab[0], ordinal, where, &row); err != nil {
+			return err
+		}
+		slab = slab[1:]
+	}
+	b.arrange(slots)
+	return nil
+}
+
+// trackedJob is a job and its node in one allocation.
+type trackedJob struct {
+	job  job
+	node node
+}
+
+func (b *Batch) track(room *trackedJob, ordinal int, where span, row *Row) error {
+	room.node = node{name: strings.Clone(row.Name), held: true}
+	cost := len(row.Name)
+	for _, name := range row.DependsOn {
+		room.node.wanted = append(room.node.wanted, strings.Clone(name))
+		cost += edgeCost + len(name)
+	}
+	j := &room.job
+	j.node, j.where = &room.node, where
+	j.init(b, ordinal)
+	j.Hold()
+	b.jobs[ordinal] = j
+	return b.charge(int64(cost))
+}
+
+// trackedJobs lists the jobs of those batches that are tracked.
+func trackedJobs(batches []*Batch) (jobs []*loader.Job) {
+	for _, b := range batches {
+		if !b.tracked() {
+			continue
+		}
+		jobs = slices.Grow(jobs, len(b.jobs))
+		for _, j := range b.jobs {
+			if j != nil {
+				jobs = append(jobs, &j.Job)
+			}
+		}
+	}
+	return jobs
+}
+
+// link finds the dependencies of the jobs that are submitted together, and checks the graph.
+func (r *Runner) link(batches []*Batch) error {
+	jobs := trackedJobs(batches)
+	if len(jobs) == 0 {
+		return nil
+	}
+	together := make(map[string]*job, len(jobs))
+	for _, listed := range jobs {
+		j := jobOf(listed)
+		if j.name() == "" || j.batch.wired != nil {
+			continue
+		}
+		if together[j.name()] != nil {
+			return cherr.Errorf(cherr.BadArguments, "The job name '%s' is used more than once", j.name())
+		}
+		together[j.name()] = j
+	}
+	for _, listed := range jobs {
+		if err := r.linkJob(jobOf(listed), together); err != nil {
+			return err
+		}
+	}
+	err := r.engine.loader.Check(jobs...)
+	if cycle, ok := errors.AsType[*loader.Error](err); ok {
+		return cherr.Errorf(cherr.Code(cycle.Code), "%s", cycle.Message())
+	}
+	return err
+}
+
+func (r *Runner) linkJob(j *job, together map[string]*job) error {
+	wanted := j.node.wanted
+	if j.node.wanted = nil; j.batch.wired != nil {
+		wanted, j.node.needs = nil, j.batch.wired(j)
+	}
+	for _, name := range wanted {
+		needed := together[name]
+		if needed == nil {
+			r.mu.Lock()
+			needed = r.named[name]
+			r.mu.Unlock()
+		}
+		if needed == nil {
+			return cherr.Errorf(cherr.BadArguments,
+				"Job '%s' depends on '%s', which is neither inserted with it nor listed among the jobs of %s", j.JobName(), name, r.Name().SQL())
+		}
+		j.node.needs = append(j.node.needs, needed)
+	}
+	for _, needed := range j.node.needs {
+		j.DependOn(&needed.Job)
+		if r.queue != nil && needed.batch != j.batch && needed.batch != nil {
+			j.batch.pin(needed.batch)
+		}
+	}
+	return nil
+}
+
+// pin keeps another batch on disk, unless it has left, until this one's jobs have ended.
+func (b *Batch) pin(other *Batch) {
+	b.runner.mu.Lock()
+	defer b.runner.mu.Unlock()
+	if _, known := b.pinned[other]; known || other.holds == 0 {
+		return
+	}
+	if b.pinned == nil {
+		b.pinned = map[*Batch]struct{}{}
+	}
+	b.pinned[other] = struct{}{}
+	other.holds++
+}
+
+// unpin needs the runner's mu.
+func (b *Batch) unpin() {
+	if b.links == nil {
+		return
+	}
+	for other := range b.pinned {
+		other.release()
+	}
+	b.pinned = nil
+}
+
+// listNames lets later jobs depend on the batch's, with mu held. A name stands
+// for the newest job that has it.
+func (r *Runner) listNames(b *Batch) {
+	if b.flags&hasName == 0 {
+		return
+	}
+	if r.named == nil {
+		r.named = make(map[string]*job, len(b.jobs))
+	}
+	for _, j := range b.jobs {
+		if j != nil && j.name() != "" {
+			r.named[j.name()] = j
+		}
+	}
+}
+
+// schedule hands the tracked jobs to the loader, still held, a few at a time so
+// that other runners go on meanwhile.
+func (r *Runner) schedule(batches []*Batch) {
+	for some := range slices.Chunk(trackedJobs(batches), 1024) {
+		_ = r.engine.loader.Schedule(some...) // link has checked them, and the pool outlives every submission
+	}
+}
+
+// releaseWithNeeds ends the hold on a job and on all that it depends on, with mu held.
+func (r *Runner) releaseWithNeeds(j *job) {
+	seen := map[*job]bool{j: true}
+	for rest := []*job{j}; len(rest) > 0; {
+		j, rest = rest[len(rest)-1], rest[:len(rest)-1]
+		r.throttle.hurry(j)
+		if j.node == nil {
+			continue
+		}
+		if j.node.held {
+			j.node.held = false
+			r.engine.loader.Release(&j.Job)
+		}
+		for _, needed := range j.node.needs {
+			if !seen[needed] && needed.Status() == loader.Pending {
+				seen[needed], rest = true, append(rest, needed)
+			}
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package history
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/spool"
+)
+
+// frameHeader is the length and the checksum before each run of rows in a
+// file. They tell where a crash cut the last one short.
+const frameHeader = 8
+
+// outbox is a directory of batches, a file each, named TOKEN.vVERSION.
+type outbox struct {
+	dir   string
+	limit int64
+	size  int64
+	files []*outboxFile
+	// open is the last file while it has never been sent, and so may grow.
+	open *outboxFile
+}
+
+type outboxFile struct {
+	token string
+	size  int64
+}
+
+func openOutbox(dir string, limit int64) (*outbox, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	o := &outbox{dir: dir, limit: limit}
+	for _, entry := range entries {
+		token, suffix, _ := strings.Cut(entry.Name(), ".v")
+		found, _ := strconv.Atoi(suffix) // a file without a version is not ours
+		if found > version {
+			return nil, fmt.Errorf("%s has version %d, from a newer clickrunner: this one reads version %d",
+				filepath.Join(dir, entry.Name()), found, version)
+		}
+		if info, err := entry.Info(); err == nil && found == version {
+			o.files = append(o.files, &outboxFile{token: token, size: info.Size()})
+			o.size += info.Size()
+		}
+	}
+	return o, nil
+}
+
+func (o *outbox) path(file *outboxFile) string {
+	return filepath.Join(o.dir, file.token+".v"+strconv.Itoa(version))
+}
+
+// add stores rows that have never been sent.
+func (o *outbox) add(rows []byte) error {
+	if o.open != nil && o.open.size < BatchSize {
+		return o.write(o.open, rows)
+	}
+	if err := o.keep(Batch{Token: rand.Text(), Rows: rows}); err != nil {
+		return err
+	}
+	o.open = o.files[len(o.files)-1]
+	return nil
+}
+
+// keep stores a batch as it is.
+func (o *outbox) keep(batch Batch) error {
+	file := &outboxFile{token: batch.Token}
+	if err := o.write(file, batch.Rows); err != nil {
+		os.Remove(o.path(file))
+		return err
+	}
+	o.files, o.open = append(o.files, file), nil
+	return nil
+}
+
+func (o *outbox) write(file *outboxFile, rows []byte) error {
+	size := int64(frameHeader + len(rows))
+	if o.size+size > o.limit {
+		return fmt.Errorf("the job history on disk has reached its limit of %d bytes", o.limit)
+	}
+	out, err := os.OpenFile(o.path(file), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return spool.DiskError("keep job history", err)
+	}
+	defer out.Close()
+	frame := binary.LittleEndian.AppendUint32(make([]byte, 0, size), uint32(len(rows)))
+	frame = binary.LittleEndian.AppendUint32(frame, crc32.ChecksumIEEE(rows))
+	if _, err = out.WriteAt(append(frame, rows...), file.size); err == nil {
+		err = out.Sync()
+	}
+	if err != nil {
+		return spool.DiskError("keep job history", errors.Join(err, out.Truncate(file.size)))
+	}
+	file.size, o.size = file.size+size, o.size+size
+	return nil
+}
+
+func (o *outbox) oldest() (Batch, error) {
+	if len(o.files) == 0 {
+		return Batch{}, nil
+	}
+	file := o.files[0]
+	if file == o.open {
+		o.open = nil
+	}
+	frames, err := os.ReadFile(o.path(file))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return Batch{}, err
+	}
+	batch := Batch{Token: file.token}
+	for len(frames) >= frameHeader {
+		size, sum, rest := int(binary.LittleEndian.Uint32(frames)), binary.LittleEndian.Uint32(frames[4:]), frames[frameHeader:]
+		if size > len(rest) || crc32.ChecksumIEEE(rest[:size]) != sum {
+			break
+		}
+		batch.Rows, frames = append(batch.Rows, rest[:size]...), rest[size:]
+	}
+	return batch, nil
+}
+
+func (o *outbox) forget() error {
+	if err := os.Remove(o.path(o.files[0])); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	o.size -= o.files[0].size
+	o.files = slices.Delete(o.files, 0, 1)
+	return nil
+}

@@ -1,0 +1,339 @@
+package history
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+)
+
+const (
+	flushInterval = time.Second
+	sendTimeout   = 20 * time.Second
+	// closeTimeout is how long a shutdown waits for the server before it leaves the rows on disk.
+	closeTimeout = 3 * time.Second
+	// preparedFor is how long a reader trusts that nobody has dropped the table.
+	preparedFor = 5 * time.Second
+
+	// BatchSize is how many bytes of rows are worth sending at once.
+	BatchSize = 4 << 20
+	// maxBuffered is how many bytes of rows wait in memory before they go to disk.
+	maxBuffered = 4 * BatchSize
+)
+
+// Batch is rows that are always sent together under one token, by which the
+// server drops a repeat.
+type Batch struct {
+	Token string
+	Rows  []byte
+}
+
+// Backlog is rows on disk.
+type Backlog interface {
+	// Oldest returns the same batch until Forget, also after a restart. It has
+	// no token if the backlog is empty.
+	Oldest() (Batch, error)
+	Forget() error
+}
+
+// Options say where history goes.
+type Options struct {
+	// Pool is the service account's.
+	Pool     *chconn.Pool
+	Database string
+	// TTL applies when the table is created.
+	TTL time.Duration
+	// Dir holds up to DiskLimit bytes of rows while the server is away.
+	Dir       string
+	DiskLimit int64
+	// Durable holds the rows that were stored along with their jobs' outcomes.
+	Durable Backlog
+	Log     zerolog.Logger
+}
+
+// Writer sends records to the table. It is safe for concurrent use.
+type Writer struct {
+	pool    *chconn.Pool
+	table   runnerdef.Name
+	ttl     time.Duration
+	insert  string
+	durable Backlog
+	log     zerolog.Logger
+
+	wake    chan struct{}
+	stop    context.CancelFunc
+	stopped chan struct{}
+
+	mu        sync.Mutex
+	rows      []byte
+	outbox    *outbox
+	flushes   []chan error
+	roundDone sync.Cond
+	impatient bool
+	lost      int
+
+	// Only the sender uses these.
+	spare      []byte
+	unsaved    Batch // neither the server nor the disk would take it
+	preparedAt time.Time
+	failing    bool
+}
+
+// Open starts a writer without connecting to anything.
+func Open(options Options) (*Writer, error) {
+	outbox, err := openOutbox(options.Dir, options.DiskLimit)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	w := &Writer{
+		pool: options.Pool, table: runnerdef.Name{Database: options.Database, Table: tableName}, ttl: options.TTL,
+		durable: options.Durable, log: options.Log, outbox: outbox,
+		wake: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
+	}
+	w.insert, w.roundDone.L = insertStatement(w.table.SQL()), &w.mu
+	go w.run(ctx)
+	return w, nil
+}
+
+// Table is the table on the home server.
+func (w *Writer) Table() runnerdef.Name { return w.table }
+
+// Waiting is the number of bytes of rows that the server does not have yet.
+func (w *Writer) Waiting() int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return int64(len(w.rows)) + w.outbox.size
+}
+
+// Write queues rows made by [Record.Append]. If neither the server nor the disk
+// takes any more it waits, so that jobs pause instead of going unrecorded.
+func (w *Writer) Write(rows []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.rows) >= maxBuffered && w.spill() != nil {
+		if w.impatient {
+			w.lost += len(rows)
+			return
+		}
+		w.roundDone.Wait()
+	}
+	if w.rows = append(w.rows, rows...); len(w.rows) >= BatchSize {
+		w.nudge()
+	}
+}
+
+// spill moves the rows in memory to disk, with mu held.
+func (w *Writer) spill() error {
+	if len(w.rows) == 0 {
+		return nil
+	}
+	err := w.outbox.add(w.rows)
+	if err == nil {
+		w.rows = nil
+	}
+	return err
+}
+
+func (w *Writer) nudge() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Flush returns once the table exists and has every row written so far.
+func (w *Writer) Flush(ctx context.Context) error {
+	done := make(chan error, 1)
+	w.mu.Lock()
+	w.flushes = append(w.flushes, done)
+	w.mu.Unlock()
+	w.nudge()
+	select {
+	case err := <-done:
+		return err
+	case <-w.stopped:
+		return errors.New("job history is closed")
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// StopWaiting makes Write give up on rows that have nowhere to go, so that a
+// shutdown can end.
+func (w *Writer) StopWaiting() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.impatient = true
+	w.roundDone.Broadcast()
+}
+
+// Close sends what it can in a moment, and leaves the rest on disk.
+func (w *Writer) Close() error {
+	w.stop()
+	<-w.stopped
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	w.round(ctx)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	err := w.spill()
+	if lost := w.lost + len(w.rows) + len(w.unsaved.Rows); lost > 0 {
+		return errors.Join(fmt.Errorf("%d bytes of job history are lost: the home server is away and the disk is full", lost), err)
+	}
+	return nil
+}
+
+func (w *Writer) run(ctx context.Context) {
+	defer close(w.stopped)
+	ticker := time.NewTicker(flushInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-w.wake:
+		}
+		w.round(ctx)
+	}
+}
+
+// round sends everything that waits, and answers the flushes that came before it.
+func (w *Writer) round(ctx context.Context) {
+	w.mu.Lock()
+	flushes := w.flushes
+	w.flushes = nil
+	w.mu.Unlock()
+
+	err := w.sendAll(ctx)
+	if err == nil && len(flushes) > 0 && time.Since(w.preparedAt) > preparedFor {
+		w.preparedAt = time.Time{}
+		err = w.send(ctx, Batch{})
+	}
+	if failing := err != nil; failing != w.failing && ctx.Err() == nil {
+		if w.failing = failing; failing {
+			w.log.Error().Err(err).Msg("cannot write job history; it waits on disk")
+		} else {
+			w.log.Info().Msg("job history is written again")
+		}
+	}
+	for _, done := range flushes {
+		done <- err
+	}
+	w.roundDone.Broadcast()
+}
+
+func (w *Writer) sendAll(ctx context.Context) error {
+	err := w.sendUnsaved(ctx)
+	if err == nil {
+		err = w.drain(ctx, lockedOutbox{w})
+	}
+	w.mu.Lock()
+	if err != nil {
+		defer w.mu.Unlock()
+		return errors.Join(err, w.spill())
+	}
+	rows := w.rows
+	w.rows, w.spare = w.spare[:0], nil
+	w.mu.Unlock()
+
+	if len(rows) > 0 {
+		w.unsaved = Batch{Token: rand.Text(), Rows: rows}
+		if err := w.sendUnsaved(ctx); err != nil {
+			return err
+		}
+		w.spare = rows
+	}
+	// Rows may have gone from memory to disk between the two steps above.
+	if err := w.drain(ctx, lockedOutbox{w}); err != nil {
+		return err
+	}
+	return w.drain(ctx, w.durable)
+}
+
+func (w *Writer) sendUnsaved(ctx context.Context) error {
+	if w.unsaved.Token == "" {
+		return nil
+	}
+	err := w.send(ctx, w.unsaved)
+	if err != nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if diskErr := w.outbox.keep(w.unsaved); diskErr != nil {
+			return errors.Join(err, diskErr)
+		}
+	}
+	w.unsaved = Batch{}
+	return err
+}
+
+// drain ends with the first batch that is not full, or a busy backlog would keep it for ever.
+func (w *Writer) drain(ctx context.Context, backlog Backlog) error {
+	for first := true; ; first = false {
+		batch, err := backlog.Oldest()
+		if err != nil || batch.Token == "" {
+			return err
+		}
+		if err := w.send(ctx, batch); err != nil {
+			return err
+		}
+		if err := backlog.Forget(); err != nil {
+			return err
+		}
+		// The first may have been cut in an earlier round.
+		if backlog == w.durable && !first && len(batch.Rows) < BatchSize {
+			return nil
+		}
+	}
+}
+
+func (w *Writer) send(ctx context.Context, batch Batch) error {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	prepared := !w.preparedAt.IsZero()
+	if !prepared {
+		if err := w.prepare(ctx); err != nil {
+			return err
+		}
+		w.preparedAt = time.Now()
+	}
+	if len(batch.Rows) == 0 {
+		return nil
+	}
+	_, err := w.pool.Exec(ctx, chconn.Query{Text: w.insert + string(batch.Rows), Settings: []chconn.Setting{
+		{Name: "insert_deduplication_token", Value: batch.Token, Optional: true},
+		{Name: "insert_deduplicate", Value: "1", Optional: true},
+		{Name: "async_insert", Value: "0", Optional: true},
+	}})
+	if err == nil {
+		return nil
+	}
+	if w.preparedAt = (time.Time{}); prepared && ctx.Err() == nil {
+		return w.send(ctx, batch) // the table may have been dropped
+	}
+	return err
+}
+
+// lockedOutbox is the outbox as a Backlog.
+type lockedOutbox struct{ w *Writer }
+
+func (o lockedOutbox) Oldest() (Batch, error) {
+	o.w.mu.Lock()
+	defer o.w.mu.Unlock()
+	return o.w.outbox.oldest()
+}
+
+func (o lockedOutbox) Forget() error {
+	o.w.mu.Lock()
+	defer o.w.mu.Unlock()
+	return o.w.outbox.forget()
+}

@@ -1,0 +1,265 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/engine/store"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+// job is a row that the loader knows. It is the body of its own loader job.
+type job struct {
+	loader.Job
+	batch *Batch
+	node  *node // nil in an untracked batch
+	stop  stopper
+	// row is the encoded row, or "" if it is read from where when needed.
+	row   string
+	where span
+
+	// These belong to whoever runs or ends the job.
+	due     time.Time
+	parts   []part // nil until planned
+	only    [1]part
+	started bool
+	parked  bool
+
+	// The runner's mu guards these.
+	turn      time.Time // the time that the throttle gave it
+	round     uint64    // of the feed that loaded it
+	inWindow  bool
+	charged   bool // to the engine's memory, in place of the window
+	throttled bool
+	urgent    bool
+}
+
+// part is a job's work on one shard.
+type part struct {
+	// shard counts from 1. It is 0 for the home server, and where each attempt picks one.
+	shard    uint16
+	attempts uint16
+	// inquiries counts the looks for the outcome of sent.
+	inquiries uint8
+	// status is zero until the part has its outcome.
+	status history.Status
+	// pause is how long to wait before the next attempt.
+	pause time.Duration
+	err   error
+	// sent is the mark of an attempt that a crash left unanswered.
+	sent *store.Mark
+}
+
+func jobOf(listed *loader.Job) *job { return listed.Body().(*job) }
+
+func (j *job) init(b *Batch, ordinal int) {
+	j.batch = b
+	j.Init(b.runner.pool, j.name(), j)
+	j.SetID(b.firstID + uint64(ordinal))
+	j.SetScheduleTime(b.submitted)
+	j.parts = b.resumedParts(ordinal)
+}
+
+func (j *job) ordinal() int { return int(j.ID() - j.batch.firstID) }
+
+func (j *job) name() string {
+	if j.node == nil {
+		return ""
+	}
+	return j.node.name
+}
+
+// JobName implements loader.Namer.
+func (j *job) JobName() string {
+	if name := j.name(); name != "" {
+		return name
+	}
+	return j.batch.runner.setup.Load().jobName
+}
+
+// Stopped implements dispatch.Owner.
+func (j *job) Stopped() error {
+	r := j.batch.runner
+	for _, s := range [...]*stopper{&j.stop, &j.batch.stop, &r.abort, &r.engine.abort} {
+		if cause := s.Load(); cause != nil {
+			return cause
+		}
+	}
+	return nil
+}
+
+// Stalled implements dispatch.Owner.
+func (j *job) Stalled(stalled bool) {
+	if stalled {
+		j.batch.runner.restaff(+1)
+	} else {
+		j.batch.runner.restaff(-1)
+	}
+}
+
+func (j *job) encodedRow() (string, error) {
+	if j.row != "" {
+		return j.row, nil
+	}
+	return j.batch.rows.read(j.where)
+}
+
+// plan appends a row's parts.
+func (r *Runner) plan(parts []part, encoded string) []part {
+	setup := r.setup.Load()
+	switch {
+	case setup.Cluster == "" || setup.Shard == runnerdef.RandomShard:
+		return append(parts, part{})
+	case setup.Shard != runnerdef.AllShards:
+		return append(parts, part{shard: uint16(setup.Shard)})
+	}
+	var row Row
+	if len(encoded) > rowHeader && encoded[rowHeader]&isRetry != 0 {
+		row.decode(encoded)
+	}
+	for _, shard := range row.shards {
+		parts = append(parts, part{shard: uint16(shard)})
+	}
+	if len(row.shards) > 0 {
+		return parts
+	}
+	c, err := r.engine.cluster(setup.Cluster)
+	if err != nil {
+		return append(parts, part{}) // which stands for all of them
+	}
+	for shard := range c.Shards() {
+		parts = append(parts, part{shard: uint16(shard + 1)})
+	}
+	return parts
+}
+
+// Run implements loader.Body: it makes an attempt at each part that has no outcome.
+func (j *job) Run(context.Context, *loader.Job) error {
+	r := j.batch.runner
+	if cause := j.Stopped(); cause != nil {
+		return loader.Abandon(cause)
+	}
+	if !j.started {
+		if j.started = true; j.node != nil {
+			j.due = latest(j.due, j.Info().Enqueued)
+		}
+	}
+	if !r.mayStart(j) {
+		return loader.ErrParked
+	}
+	encoded, err := j.encodedRow()
+	if err != nil {
+		return err
+	}
+	if j.parts == nil {
+		j.parts = r.plan(j.only[:0], encoded)
+	}
+	if len(j.parts) == 1 {
+		j.try(&j.parts[0], encoded)
+	} else {
+		j.tryAll(encoded)
+	}
+	return j.verdict()
+}
+
+func (j *job) tryAll(encoded string) {
+	var shards sync.WaitGroup
+	for i := range j.parts {
+		if p := &j.parts[i]; p.status == 0 {
+			shards.Go(func() { j.try(p, encoded) })
+		}
+	}
+	shards.Wait()
+}
+
+// verdict tells the loader what the parts come to.
+func (j *job) verdict() error {
+	var pause time.Duration
+	var failure, canceled error
+	for i := range j.parts {
+		switch p := &j.parts[i]; p.status {
+		case 0:
+			pause = max(pause, p.pause, time.Nanosecond)
+		case history.OK:
+		case history.Canceled, history.Discarded:
+			canceled = p.err
+		default:
+			failure = p.err
+		}
+	}
+	switch {
+	case pause > 0:
+		j.due = time.Now().Add(pause)
+		j.leaveWindow()
+		return loader.RetryAt(j.due)
+	case failure != nil:
+		return failure
+	case canceled != nil:
+		return loader.Abandon(canceled)
+	}
+	return nil
+}
+
+// leaveWindow makes room for other jobs while this one waits to be retried, if memory allows.
+func (j *job) leaveWindow() {
+	r := j.batch.runner
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if j.inWindow && r.engine.memory.take(jobCost) == nil {
+		r.unload(j)
+		j.row, j.charged = "", true
+		r.advance()
+	}
+}
+
+// Finished implements loader.Finisher. Every job that the loader knows ends here.
+func (j *job) Finished(*loader.Job) {
+	b, r := j.batch, j.batch.runner
+	var status history.Status
+	var failure error
+	if j.Status() == loader.OK {
+		status = history.OK
+	} else {
+		status, failure = j.recordRest()
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.unload(j); j.charged {
+		r.engine.memory.give(jobCost)
+	}
+	if j.row, j.parts = "", nil; j.node != nil {
+		j.node.needs, j.node.held = nil, false
+	}
+	r.remember(j)
+	if status != history.Discarded { // which the submission has counted
+		r.settle(b, status, 1, failure)
+	}
+	if r.backlog.hungry(r.setup.Load().Threads) {
+		r.advance()
+	}
+}
+
+// recordRest gives an outcome to the parts that have none, and returns the job's.
+func (j *job) recordRest() (history.Status, error) {
+	status, cause := history.Canceled, j.Err()
+	ended, _ := errors.AsType[*loader.Error](cause)
+	if _, fell := ended.Cause.(*loader.Error); !fell { //nolint:errorlint // only a dependency's error is wrapped directly
+		cause = ended.Cause
+	}
+	if j.ordinal() >= j.batch.accepted {
+		status, cause = history.Discarded, errOverflow
+	} else if j.Status() == loader.Failed {
+		status = history.Failed
+	}
+	encoded, _ := j.encodedRow() // a row that cannot be read is recorded without its text
+	if j.parts == nil {
+		j.parts = j.batch.runner.plan(j.only[:0], encoded)
+	}
+	j.batch.recordParts(j, j.ordinal(), encoded, j.parts, status, cause)
+	return status, cause
+}

@@ -1,0 +1,201 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/clickrunner/clickrunner/engine/store"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+// How many finished jobs of a runner stay listed. Named ones stay longer, since
+// later statements may depend on them.
+const (
+	keptJobs      = 1000
+	keptNamedJobs = 10_000
+	// unlistStep is how many are unlisted at a time.
+	unlistStep = 64
+)
+
+// Runner is a live runner table. It is safe for concurrent use.
+type Runner struct {
+	engine *Engine
+	id     uint64
+	pool   *loader.Pool
+	queue  *store.Queue // nil unless durable
+	setup  atomic.Pointer[setup]
+	abort  stopper
+	turn   atomic.Uint64 // of comparisons
+	// gone is closed when the runner has closed and its last job has ended.
+	gone chan struct{}
+
+	// admission is held for reading throughout a submission. Holding it for
+	// writing therefore sees only whole ones.
+	admission sync.RWMutex
+	ending    atomic.Pointer[ending]
+	requeuing sync.Mutex
+
+	// stalled counts the workers that wait for a frozen server.
+	staffing sync.Mutex
+	stalled  int
+
+	// mu guards the rest, and what changes in the runner's batches. It is taken
+	// before the loader's lock, and so is never held in a call that can end a job.
+	mu        sync.Mutex
+	tally     Tally
+	reserved  int64 // room set aside for submissions under way
+	sequence  uint64
+	open      batchList // those with pending jobs
+	backlog   backlog
+	throttle  throttle
+	timer     *time.Timer
+	alarm     time.Time // when timer fires; zero if it is not set
+	stoppedAt time.Time // zero while started
+	waiters   []*waiter
+	named     map[string]*job
+	finished  [2][]*loader.Job // without and with a name, oldest first
+}
+
+// setup is what ALTER and RENAME replace.
+type setup struct {
+	runnerdef.Options
+	definition *runnerdef.Definition
+	// jobName is the name of the jobs that have none.
+	jobName string
+}
+
+func newSetup(definition *runnerdef.Definition, options runnerdef.Options) *setup {
+	return &setup{Options: options, definition: definition, jobName: "query " + definition.Name.String()}
+}
+
+func (e *Engine) newRunner(id uint64, definition *runnerdef.Definition, options runnerdef.Options) *Runner {
+	r := &Runner{
+		engine: e, id: id, gone: make(chan struct{}),
+		pool: e.loader.AddPool(definition.Name.String(), options.Priority, options.Threads),
+	}
+	r.setup.Store(newSetup(definition, options))
+	r.throttle.next = time.Now()
+	if options.Durable {
+		r.queue = e.store.Queue(id)
+	}
+	return r
+}
+
+// Name is the table's name now.
+func (r *Runner) Name() runnerdef.Name { return r.Definition().Name }
+
+// Definition is the table's definition now. It must not be changed.
+func (r *Runner) Definition() *runnerdef.Definition { return r.setup.Load().definition }
+
+// Options are the table's settings now.
+func (r *Runner) Options() runnerdef.Options { return r.setup.Load().Options }
+
+// Closed reports whether the table has been dropped, detached or shut down.
+func (r *Runner) Closed() bool { return r.ending.Load() != nil }
+
+// Load is a runner's work since it was loaded.
+type Load struct {
+	Tally
+	// Submitted is the sum of the Tally.
+	Submitted int64
+	// Running and Spooled are among the pending jobs. Spooled are those beyond the queue.
+	Running, Spooled int64
+	Stopped          bool
+}
+
+// Load returns the runner's counters.
+func (r *Runner) Load() Load {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return Load{
+		Tally: r.tally, Submitted: r.tally.Total(), Stopped: r.stopped(),
+		Running: min(int64(r.pool.Stats().Workers), r.tally.Pending),
+		Spooled: max(r.tally.Pending-r.setup.Load().Capacity(), 0),
+	}
+}
+
+func (r *Runner) stopped() bool { return !r.stoppedAt.IsZero() }
+
+// Stop lets no more jobs start. The running ones finish, and new ones are queued.
+func (r *Runner) Stop() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.stopped() {
+		r.stoppedAt = time.Now()
+		r.pool.Pause()
+	}
+}
+
+// Start undoes Stop. Paced jobs go on from where they were, instead of making up for the pause.
+func (r *Runner) Start() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.stopped() || r.Closed() {
+		return
+	}
+	now := time.Now()
+	for _, b := range r.backlog.timed {
+		b.timetable.wall = b.timetable.wall.Add(now.Sub(r.stoppedAt))
+	}
+	r.stoppedAt, r.throttle.next = time.Time{}, latest(r.throttle.next, now)
+	r.pool.Resume()
+	r.advance()
+}
+
+// clock is the time that timetables see: it stands still while the runner is stopped.
+func (r *Runner) clock() time.Time {
+	if r.stopped() {
+		return r.stoppedAt
+	}
+	return time.Now()
+}
+
+func (r *Runner) redefine(definition *runnerdef.Definition, options runnerdef.Options) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old := r.setup.Swap(newSetup(definition, options))
+	if options.Speed != old.Speed {
+		r.backlog.changeSpeed(options.Speed, r.clock())
+	}
+	if options.MaxQueriesPerSecond != old.MaxQueriesPerSecond {
+		r.throttle.next = time.Now()
+	}
+	r.pool.Rename(definition.Name.String())
+	r.restaff(0)
+	r.advance()
+}
+
+// restaff gives the pool a worker more for each that a frozen server holds,
+// unless the runner has one thread and so keeps its jobs in order.
+func (r *Runner) restaff(stalled int) {
+	r.staffing.Lock()
+	defer r.staffing.Unlock()
+	r.stalled += stalled
+	threads := r.setup.Load().Threads
+	if threads > 1 {
+		threads += r.stalled
+	}
+	r.pool.SetLimit(threads)
+}
+
+// remember lists a finished job among the recent ones, with mu held.
+func (r *Runner) remember(j *job) {
+	recent, kept := &r.finished[0], keptJobs
+	if j.name() != "" {
+		recent, kept = &r.finished[1], keptNamedJobs
+	}
+	if *recent = append(*recent, &j.Job); len(*recent) < kept+unlistStep {
+		return
+	}
+	oldest := (*recent)[:unlistStep]
+	r.engine.loader.Remove(oldest...)
+	for _, listed := range oldest {
+		if old := jobOf(listed); old.name() != "" && r.named[old.name()] == old {
+			delete(r.named, old.name())
+		}
+	}
+	*recent = slices.Delete(*recent, 0, unlistStep)
+}

@@ -1,0 +1,237 @@
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/clickrunner/clickrunner/engine/history"
+)
+
+// A queue is a bucket with a bucket for each batch, whose keys start with one
+// of these. A batch exists once it has its header.
+const (
+	headerKey = 'h'
+	markKey   = 'm' // then the job's ordinal and the mark's slot
+	rowsKey   = 'r' // then the piece's offset
+)
+
+// pieceSize bounds the rows that one commit holds of a batch.
+const pieceSize = 4 << 20
+
+// Queue is the durable queue of one table.
+type Queue struct {
+	store *Store
+	id    []byte
+}
+
+// Queue returns the queue of the table with that id.
+func (s *Store) Queue(table uint64) *Queue { return &Queue{store: s, id: number(table)} }
+
+// Batch is the jobs of one statement. Their ids count up from FirstID.
+type Batch struct {
+	Queue *Queue            `json:"-"`
+	Rows  *io.SectionReader `json:"-"`
+
+	FirstID   uint64    `json:"first_id"`
+	Count     int       `json:"count"`
+	Accepted  int       `json:"accepted"`
+	User      string    `json:"user"`
+	Submitted time.Time `json:"submitted"`
+	// Dependencies has, by a job's ordinal, the ids of the jobs that it needs.
+	Dependencies map[int][]uint64 `json:"dependencies,omitempty"`
+	// Failed lists those of them that had already ended other than OK.
+	Failed []uint64 `json:"failed,omitempty"`
+}
+
+// Mark is how far a job has come on one shard.
+type Mark struct {
+	Ordinal int
+	// Slot is the shard, or 0 where the runner picks one for each attempt.
+	Slot    int
+	Attempt int
+	// Status is zero while the query may be running on Replica of Shard.
+	Status  history.Status
+	IsFinal bool
+	Shard   int
+	Started time.Time
+	Replica string
+}
+
+const (
+	markKeySize = 7
+	markSize    = 14
+)
+
+func (m *Mark) encode() (key, value []byte) {
+	order := binary.BigEndian
+	key = order.AppendUint16(order.AppendUint32(append(make([]byte, 0, markKeySize+markSize+len(m.Replica)), markKey), uint32(m.Ordinal)), uint16(m.Slot))
+	value = append(key[markKeySize:], byte(m.Status), flag(m.IsFinal))
+	value = order.AppendUint16(order.AppendUint16(value, uint16(m.Attempt)), uint16(m.Shard))
+	return key, append(order.AppendUint64(value, uint64(m.Started.UnixMicro())), m.Replica...)
+}
+
+func decodeMark(key, value []byte) (Mark, error) {
+	if len(key) != markKeySize || len(value) < markSize || history.Status(value[0]) > history.Unknown {
+		return Mark{}, errors.New("a job's state is damaged")
+	}
+	order := binary.BigEndian
+	return Mark{
+		Ordinal: int(order.Uint32(key[1:])), Slot: int(order.Uint16(key[5:])),
+		Status: history.Status(value[0]), IsFinal: value[1] != 0,
+		Attempt: int(order.Uint16(value[2:])), Shard: int(order.Uint16(value[4:])),
+		Started: time.UnixMicro(int64(order.Uint64(value[6:]))), Replica: string(value[markSize:]),
+	}, nil
+}
+
+func (q *Queue) put(tx *bolt.Tx, batch uint64, key, value []byte) error {
+	queue, err := tx.Bucket([]byte(queuesBucket)).CreateBucketIfNotExists(q.id)
+	if err != nil {
+		return err
+	}
+	bucket, err := queue.CreateBucketIfNotExists(number(batch))
+	if err != nil {
+		return err
+	}
+	return bucket.Put(key, value)
+}
+
+// Add stores batches, all or none.
+func (s *Store) Add(batches []Batch) (err error) {
+	defer func() {
+		for i := 0; err != nil && i < len(batches); i++ {
+			batches[i].Queue.Remove(batches[i].FirstID)
+		}
+	}()
+	var writes []func(*bolt.Tx) error
+	commit := func() error {
+		all := writes
+		writes = nil
+		return s.update(func(tx *bolt.Tx) (err error) {
+			for i := 0; err == nil && i < len(all); i++ {
+				err = all[i](tx)
+			}
+			return err
+		})
+	}
+	write := func(batch *Batch, key, value []byte) {
+		writes = append(writes, func(tx *bolt.Tx) error { return batch.Queue.put(tx, batch.FirstID, key, value) })
+	}
+	gathered := 0
+	for i := range batches {
+		batch := &batches[i]
+		for offset := int64(0); offset < batch.Rows.Size(); offset += pieceSize {
+			piece := make([]byte, min(pieceSize, batch.Rows.Size()-offset))
+			if _, err := batch.Rows.ReadAt(piece, offset); err != nil {
+				return err
+			}
+			write(batch, append([]byte{rowsKey}, number(uint64(offset))...), piece)
+			if gathered += len(piece); gathered >= pieceSize {
+				if err := commit(); err != nil {
+					return err
+				}
+				gathered = 0
+			}
+		}
+	}
+	for i := range batches {
+		header, err := json.Marshal(&batches[i])
+		if err != nil {
+			return err
+		}
+		write(&batches[i], []byte{headerKey}, header)
+	}
+	return commit()
+}
+
+// Start returns once the mark is on disk. Only then may the query be sent.
+func (q *Queue) Start(batch uint64, mark Mark) error {
+	key, value := mark.encode()
+	return q.store.update(func(tx *bolt.Tx) error { return q.put(tx, batch, key, value) })
+}
+
+// Finish stores the end of an attempt together with its history row, soon.
+func (q *Queue) Finish(batch uint64, mark Mark, row []byte) {
+	key, value := mark.encode()
+	if q.store.post(func(tx *bolt.Tx) error { return q.put(tx, batch, key, value) }, row) {
+		_ = q.store.update(func(*bolt.Tx) error { return nil }) // a posted change outlives a failure
+	}
+}
+
+// Remove forgets a batch, soon.
+func (q *Queue) Remove(batch uint64) {
+	q.store.post(func(tx *bolt.Tx) error {
+		return deleteBucket(tx.Bucket([]byte(queuesBucket)).Bucket(q.id), number(batch))
+	}, nil)
+}
+
+// Drop forgets the queue, soon.
+func (q *Queue) Drop() {
+	q.store.post(func(tx *bolt.Tx) error { return deleteBucket(tx.Bucket([]byte(queuesBucket)), q.id) }, nil)
+}
+
+func deleteBucket(parent *bolt.Bucket, key []byte) error {
+	if parent == nil || parent.Bucket(key) == nil {
+		return nil
+	}
+	return parent.DeleteBucket(key)
+}
+
+// Loader takes a queue's batches in the order of their ids: for each the header,
+// then its marks, then its rows in pieces, which it must not keep.
+type Loader interface {
+	Batch(*Batch) error
+	Mark(Mark) error
+	Rows(piece []byte) error
+}
+
+// Load reads the queue, and removes the batches that were never completed.
+func (q *Queue) Load(into Loader) error {
+	q.store.mu.Lock()
+	behind := q.store.committing || q.store.failing
+	q.store.mu.Unlock()
+	if behind {
+		if err := q.store.update(func(*bolt.Tx) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return q.store.db.View(func(tx *bolt.Tx) error {
+		queue := tx.Bucket([]byte(queuesBucket)).Bucket(q.id)
+		if queue == nil {
+			return nil
+		}
+		return queue.ForEachBucket(func(key []byte) error {
+			bucket, id := queue.Bucket(key), binary.BigEndian.Uint64(key)
+			if bucket.Get([]byte{headerKey}) == nil {
+				q.Remove(id)
+			} else if err := bucket.ForEach(func(key, value []byte) error { return loadEntry(key, value, into) }); err != nil {
+				return fmt.Errorf("load the durable jobs from id %d: %w", id, err)
+			}
+			return nil
+		})
+	})
+}
+
+func loadEntry(key, value []byte, into Loader) error {
+	switch key[0] {
+	case headerKey:
+		batch := new(Batch)
+		if err := json.Unmarshal(value, batch); err != nil {
+			return err
+		}
+		return into.Batch(batch)
+	case markKey:
+		mark, err := decodeMark(key, value)
+		if err != nil {
+			return err
+		}
+		return into.Mark(mark)
+	default:
+		return into.Rows(value)
+	}
+}

@@ -1,0 +1,221 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+var errOverflow = cherr.Errorf(cherr.CannotScheduleTask, "The job was discarded, since the runner's queue was full")
+
+// Submit queues all of the batches, or else discards all of them. Those of a
+// durable runner are on disk when it returns.
+func (s *Session) Submit(ctx context.Context, batches ...*Batch) error {
+	var room [4]*Batch
+	group := room[:0]
+	err := context.Cause(ctx)
+	for _, b := range batches {
+		_, failure := b.Seal()
+		if b.state != sealed {
+			failure = errBatchEnded
+		}
+		if err = cmp.Or(err, failure); b.count > 0 {
+			group = append(group, b)
+		}
+	}
+	if err == nil {
+		err = s.engine.submit(group)
+	}
+	for _, b := range batches {
+		b.Discard()
+	}
+	return err
+}
+
+// byRunner calls visit for each run of batches with one runner, until it fails.
+func byRunner(batches []*Batch, visit func(*Runner, []*Batch) error) error {
+	for len(batches) > 0 {
+		r, n := batches[0].runner, 1
+		for n < len(batches) && batches[n].runner == r {
+			n++
+		}
+		if err := visit(r, batches[:n]); err != nil {
+			return err
+		}
+		batches = batches[n:]
+	}
+	return nil
+}
+
+func (e *Engine) submit(batches []*Batch) error {
+	// Every submission takes its runners' locks in the same order.
+	slices.SortStableFunc(batches, func(a, b *Batch) int { return cmp.Compare(a.runner.pool.ID(), b.runner.pool.ID()) })
+	for i, b := range batches {
+		if i == 0 || b.runner != batches[i-1].runner {
+			b.runner.admission.RLock()
+		}
+	}
+	defer func() {
+		for i, b := range batches {
+			if i == 0 || b.runner != batches[i-1].runner {
+				b.runner.admission.RUnlock()
+			}
+		}
+	}()
+
+	err := byRunner(batches, (*Runner).prepare)
+	if err == nil {
+		err = e.persist(batches)
+	}
+	if err != nil {
+		for _, b := range batches {
+			b.runner.withdraw(b)
+		}
+		return err
+	}
+	return byRunner(batches, func(r *Runner, own []*Batch) error {
+		r.activate(own)
+		return nil
+	})
+}
+
+// prepare does all that can fail, short of storing the batches.
+func (r *Runner) prepare(batches []*Batch) error {
+	if ending := r.ending.Load(); ending != nil {
+		return ending.refusal(r)
+	}
+	now := time.Now()
+	for _, b := range batches {
+		b.submitted = now
+		if err := b.settleIn(r.reserve(b)); err != nil {
+			return err
+		}
+	}
+	return r.link(batches)
+}
+
+// reserve applies the overflow rule, and reports whether jobs will wait beyond the queue.
+func (r *Runner) reserve(b *Batch) (spooled bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	setup := r.setup.Load()
+	room := max(setup.Capacity()-r.tally.Pending-r.reserved, 0)
+	if b.accepted = b.count; setup.Overflow == runnerdef.Discard {
+		b.accepted = int(min(int64(b.count), room))
+	}
+	r.reserved += int64(b.accepted)
+	return int64(b.accepted) > room
+}
+
+// settleIn finds the batch the room that it needs while it waits.
+func (b *Batch) settleIn(spooled bool) error {
+	if spooled {
+		if err := b.rows.spill(b.runner.engine.spool); err != nil {
+			return err
+		}
+	}
+	if err := b.charge(batchCost + int64(len(b.rows.text))); err != nil {
+		return err
+	}
+	return b.index()
+}
+
+// withdraw undoes prepare, as far as it got.
+func (r *Runner) withdraw(b *Batch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reserved -= int64(b.accepted)
+	b.accepted = 0
+	b.unpin()
+}
+
+// activate queues prepared batches.
+func (r *Runner) activate(batches []*Batch) {
+	r.mu.Lock()
+	plain := true
+	for _, b := range batches {
+		b.state = submitted
+		r.reserved -= int64(b.accepted)
+		r.admit(b, Tally{Pending: int64(b.accepted), Discarded: int64(b.count - b.accepted)})
+		plain = plain && !b.tracked() && b.accepted == b.count
+	}
+	if plain {
+		r.enqueue(batches)
+	}
+	if r.mu.Unlock(); !plain {
+		r.launch(batches)
+	}
+}
+
+// launch is enqueue with the steps before it that can end jobs, and so cannot hold mu.
+func (r *Runner) launch(batches []*Batch) {
+	for _, b := range batches {
+		b.shed()
+	}
+	r.schedule(batches)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.enqueue(batches)
+}
+
+// admit counts a batch's jobs, with mu held.
+func (r *Runner) admit(b *Batch, jobs Tally) {
+	r.sequence++
+	b.sequence = r.sequence
+	r.tally.add(jobs)
+	b.result.add(jobs)
+	b.sender.result.add(jobs)
+	if jobs.Pending > 0 {
+		r.open.add(b)
+	} else {
+		b.unpin()
+		b.release()
+	}
+	r.listNames(b)
+}
+
+// enqueue ends a submission, with mu held.
+func (r *Runner) enqueue(batches []*Batch) {
+	for _, b := range batches {
+		if b.queued = true; b.result.Pending > 0 {
+			r.backlog.add(b)
+		}
+	}
+	r.advance()
+	for _, b := range batches {
+		b.release()
+	}
+}
+
+// shed records the rows that found the queue full.
+func (b *Batch) shed() {
+	r := b.runner
+	if b.accepted == b.count {
+		return
+	}
+	r.engine.log.Error().Stringer("runner", r.Name()).Int("discarded", b.count-b.accepted).Uint64("job", b.firstID+uint64(b.accepted)).
+		Msg("the queue is full; jobs are discarded")
+	if b.tracked() {
+		var surplus []*loader.Job
+		for _, j := range b.jobs[b.accepted:] {
+			if j != nil {
+				surplus = append(surplus, &j.Job)
+			}
+		}
+		r.engine.loader.Cancel(errOverflow, surplus...)
+		return
+	}
+	var at cursor
+	for ordinal := range b.count {
+		row, _, _ := b.rows.next(&at) // a row that cannot be read is recorded without its text
+		if ordinal >= b.accepted && !b.place.skipped.has(ordinal) {
+			b.recordUnstarted(ordinal, row, history.Discarded, errOverflow)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"cmp"
+	"container/heap"
+	"math"
+	"slices"
+	"time"
+)
+
+// timetable says when the jobs of a batch with event times are due. It is open
+// loop: how long jobs take never moves it.
+type timetable struct {
+	slots []slot // by event time
+	// A job with this event time, in Unix microseconds, is due at wall.
+	event int64
+	wall  time.Time
+	speed float64
+}
+
+type slot struct {
+	event   int64
+	offset  int64
+	size    uint32
+	ordinal uint32
+}
+
+// untimed is the event time of a row without one, which goes first.
+const untimed = math.MinInt64
+
+func newSlot(ordinal int, where span, event time.Time) slot {
+	s := slot{event: untimed, offset: where.offset, size: where.size, ordinal: uint32(ordinal)}
+	if !event.IsZero() {
+		s.event = event.UnixMicro()
+	}
+	return s
+}
+
+func (s slot) where() span { return span{s.offset, s.size} }
+
+// arrange gives the batch a timetable, unless all its jobs are due at once.
+func (b *Batch) arrange(slots []slot) {
+	slices.SortFunc(slots, func(a, b slot) int { return cmp.Or(cmp.Compare(a.event, b.event), cmp.Compare(a.ordinal, b.ordinal)) })
+	// After a restart the schedule goes on from the first job that is left.
+	first := slices.IndexFunc(slots, func(s slot) bool { return s.event != untimed && !b.place.skipped.has(int(s.ordinal)) })
+	if first < 0 || b.timetable == nil && slots[0].event == slots[len(slots)-1].event {
+		b.timetable = nil
+		return
+	}
+	if b.timetable == nil {
+		b.timetable = &timetable{event: slots[first].event}
+	}
+	for i := range slots[:first] {
+		slots[i].event = min(slots[first].event, b.timetable.event)
+	}
+	b.timetable.slots = slots
+}
+
+// start sets the timetable going, from now unless it has an origin.
+func (t *timetable) start(speed float64, now time.Time) {
+	if t.speed = speed; t.wall.IsZero() {
+		t.wall = now
+	}
+}
+
+func (t *timetable) due(position int) time.Time {
+	const horizon = float64(100 * 365 * 24 * time.Hour)
+	if t.speed == 0 {
+		return t.wall
+	}
+	gap := float64(t.slots[position].event-t.event) * float64(time.Microsecond) / t.speed
+	return t.wall.Add(time.Duration(max(min(gap, horizon), -horizon)))
+}
+
+// countDue counts the jobs from position on that are due, up to limit.
+func (t *timetable) countDue(position int, now time.Time, limit int) (count int) {
+	for count < limit && position+count < len(t.slots) && !t.due(position+count).After(now) {
+		count++
+	}
+	return count
+}
+
+// changeSpeed keeps each timetable's place, and goes on from there at the new speed.
+func (q *backlog) changeSpeed(speed float64, now time.Time) {
+	for _, b := range q.timed {
+		t := b.timetable
+		reached := float64(t.event) + float64(now.Sub(t.wall).Microseconds())*t.speed
+		if next := float64(t.slots[b.place.next].event); t.speed == 0 || reached > next {
+			reached = next
+		}
+		t.event, t.wall, t.speed = int64(reached), now, speed
+	}
+	heap.Init(&q.timed)
+}
+
+// timedBatches is a heap, by when each batch's next job is due.
+type timedBatches []*Batch
+
+func (h *timedBatches) Len() int      { return len(*h) }
+func (h *timedBatches) Swap(i, j int) { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
+func (h *timedBatches) Push(b any)    { *h = append(*h, b.(*Batch)) }
+
+func (h *timedBatches) Less(i, j int) bool {
+	a, b := (*h)[i], (*h)[j]
+	return cmp.Or(a.dueAt(a.place.next).Compare(b.dueAt(b.place.next)), cmp.Compare(a.sequence, b.sequence)) < 0
+}
+
+func (h *timedBatches) Pop() any {
+	last := len(*h) - 1
+	b := (*h)[last]
+	*h = slices.Delete(*h, last, last+1)
+	return b
+}

@@ -1,0 +1,252 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// progressInterval is how often a wait reports.
+const progressInterval = 3 * time.Second
+
+// Tally counts jobs by what has become of them.
+type Tally struct {
+	Succeeded int64
+	// Failed includes the jobs whose outcome is unknown.
+	Failed    int64
+	Canceled  int64
+	Discarded int64
+	Pending   int64
+}
+
+// Total is the number of jobs.
+func (t Tally) Total() int64 { return t.Succeeded + t.NotOK() + t.Pending }
+
+// NotOK is the number of jobs that have ended other than OK.
+func (t Tally) NotOK() int64 { return t.Failed + t.Canceled + t.Discarded }
+
+func (t *Tally) add(other Tally) {
+	t.Succeeded += other.Succeeded
+	t.Failed += other.Failed
+	t.Canceled += other.Canceled
+	t.Discarded += other.Discarded
+	t.Pending += other.Pending
+}
+
+func (t Tally) trouble() string {
+	return fmt.Sprintf("%d of %d jobs did not end OK: %d failed, %d canceled, %d discarded", t.NotOK(), t.Total(), t.Failed, t.Canceled, t.Discarded)
+}
+
+// result is a tally and what else a waiter is told.
+type result struct {
+	Tally
+	firstError *jobError
+	// taken says that DROP, DETACH or a shutdown cancelled some of the jobs.
+	taken bool
+}
+
+// waiter waits for the batches up to a sequence number. It counts the jobs of
+// other senders than own, who keeps count itself.
+type waiter struct {
+	upTo   uint64
+	own    *sender
+	others result
+	left   int64
+	done   chan struct{}
+}
+
+// settle counts n jobs of a batch as ended, with mu held.
+func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error) {
+	change := Tally{Pending: -n}
+	switch status {
+	case history.OK:
+		change.Succeeded = n
+	case history.Canceled:
+		change.Canceled = n
+	default:
+		change.Failed = n
+	}
+	taken := status == history.Canceled && r.Closed()
+	r.tally.add(change)
+	for _, own := range [...]*result{&b.result, &b.sender.result} {
+		own.add(change)
+		if own.taken = own.taken || taken; own.firstError == nil && change.Failed > 0 {
+			own.firstError = &jobError{b.sender.user, failure.Error()}
+		}
+	}
+	r.waiters = slices.DeleteFunc(r.waiters, func(w *waiter) bool {
+		if b.sequence > w.upTo {
+			return false
+		}
+		if w.others.taken = w.others.taken || taken; b.sender != w.own {
+			w.others.add(change)
+		}
+		if w.left -= n; w.left == 0 {
+			close(w.done)
+		}
+		return w.left == 0
+	})
+	if b.result.Pending > 0 {
+		return
+	}
+	r.open.remove(b)
+	if b.place.next < b.accepted { // its last jobs ended before their turn
+		b.place.next = b.accepted
+		r.backlog.prune()
+	}
+	if b.done != nil {
+		close(b.done)
+	}
+	b.unpin()
+	b.release()
+}
+
+// watch returns a waiter for the jobs that are pending now, with mu held.
+func (r *Runner) watch(own *sender) *waiter {
+	w := &waiter{upTo: r.sequence, own: own, left: r.tally.Pending, done: make(chan struct{})}
+	if w.others.Pending = w.left; own != nil {
+		w.others.Pending -= own.result.Pending
+	}
+	if w.left == 0 {
+		close(w.done)
+	} else {
+		r.waiters = append(r.waiters, w)
+	}
+	return w
+}
+
+// Summary is how the jobs that were waited for ended.
+type Summary struct {
+	Tally
+	// Own counts those among them that the session queued.
+	Own Tally
+	// FirstError is that of the first of its own jobs to fail.
+	FirstError string
+}
+
+func summarize(own result, others Tally) Summary {
+	summary := Summary{Tally: own.Tally, Own: own.Tally}
+	if summary.add(others); own.firstError != nil {
+		summary.FirstError = own.firstError.text
+	}
+	return summary
+}
+
+const historyHint = "See system.query_runner_log. SYSTEM RETRY QUERY RUNNER queues them again."
+
+// Warning returns the notice to send if any job did not end OK.
+func (s Summary) Warning() (sqlstate.Notice, bool) {
+	notice := sqlstate.Warningf(sqlstate.Warning, "%s", s.trouble())
+	if notice.Hint = historyHint; s.FirstError != "" {
+		notice.Hint += " The first error: " + s.FirstError
+	}
+	return notice, s.NotOK() > 0
+}
+
+// Strict returns an error if any of the session's own jobs did not end OK.
+func (s Summary) Strict() error {
+	if s.Own.NotOK() == 0 {
+		return nil
+	}
+	err := sqlstate.Errorf(sqlstate.ExternalRoutineException, "%s", s.Own.trouble())
+	err.Detail, err.Hint = s.FirstError, historyHint
+	return err
+}
+
+// Progress is how far a wait has come.
+type Progress struct {
+	Tally
+	Elapsed time.Duration
+	// Remaining is an estimate; zero until a job has ended.
+	Remaining time.Duration
+	Stopped   bool
+}
+
+// Notice words the progress for a client.
+func (p Progress) Notice() sqlstate.Notice {
+	outlook := "time remaining unknown"
+	if p.Stopped {
+		outlook = "the runner is stopped"
+	} else if p.Remaining > 0 {
+		outlook = fmt.Sprintf("about %v remaining", max(p.Remaining.Round(time.Second), time.Second))
+	}
+	return sqlstate.Noticef("%d done, %d failed, %d left; %s", p.Succeeded, p.NotOK(), p.Pending, outlook)
+}
+
+// await waits for done, and meanwhile reports what count returns, with mu held.
+func (r *Runner) await(ctx context.Context, done <-chan struct{}, pending int64, report func(Progress), count func() Tally) error {
+	began, ticker := time.Now(), time.NewTicker(progressInterval)
+	defer ticker.Stop()
+	for !isClosed(done) {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-ticker.C:
+			r.mu.Lock()
+			progress := Progress{Tally: count(), Elapsed: time.Since(began), Stopped: r.stopped()}
+			r.mu.Unlock()
+			if ended := pending - progress.Pending; ended > 0 {
+				progress.Remaining = time.Duration(min(float64(progress.Elapsed)*float64(progress.Pending)/float64(ended), 1<<62))
+			}
+			if report != nil {
+				report(progress)
+			}
+		}
+	}
+	return nil
+}
+
+// Wait waits for the jobs that are pending in a runner now. The summary covers
+// those, and all that the session has queued there since it last waited. It
+// fails if DROP, DETACH or a shutdown took any away. report may be nil.
+func (s *Session) Wait(ctx context.Context, r *Runner, report func(Progress)) (Summary, error) {
+	own := s.sender(r)
+	r.mu.Lock()
+	w := r.watch(own)
+	pending := w.left
+	r.mu.Unlock()
+	err := r.await(ctx, w.done, pending, report, func() Tally { return summarize(own.result, w.others.Tally).Tally })
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	summary := summarize(own.result, w.others.Tally)
+	if err != nil {
+		r.waiters = slices.DeleteFunc(r.waiters, func(other *waiter) bool { return other == w })
+		return summary, err
+	}
+	if own.result.taken || w.others.taken {
+		err = r.ending.Load().loss(r)
+	}
+	own.result = result{}
+	return summary, err
+}
+
+// Wait waits for the jobs of a submitted batch, as [Session.Wait] does. If ctx
+// ends first, it cancels them.
+func (b *Batch) Wait(ctx context.Context, report func(Progress)) (Summary, error) {
+	r := b.runner
+	r.mu.Lock()
+	pending := b.result.Pending
+	if pending > 0 && b.done == nil {
+		b.done = make(chan struct{})
+	}
+	r.mu.Unlock()
+	var err error
+	if pending > 0 {
+		if err = r.await(ctx, b.done, pending, report, func() Tally { return b.result.Tally }); err != nil {
+			b.Cancel()
+		}
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil && b.result.taken {
+		err = r.ending.Load().loss(r)
+	}
+	return summarize(b.result, Tally{}), err
+}
