@@ -20,10 +20,15 @@ const (
 
 func (s *service) newHTTPServer() *http.Server {
 	registry := prometheus.NewRegistry()
+	registry.MustRegister(s, s.timings.duration, s.timings.lag)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		MaxRequestsInFlight: maxScrapes,
+		// A replica that is listed twice must not cost the other metrics.
+		ErrorHandling: promhttp.ContinueOnError,
+	}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		switch {

@@ -22,6 +22,7 @@ func (s *service) reload(sources config.Sources) {
 	if s.node == nil && next.ClickHouse != nil {
 		s.home.SetUsers(next.Users)
 	}
+	s.engine.SetClusters(s.newClusters(next))
 	if keys := needRestart(s.settings, next); len(keys) > 0 {
 		s.log.Warn().Strs("keys", keys).Msg("these changes take effect only at a restart")
 	}
@@ -38,6 +39,7 @@ func needRestart(was, now *config.Config) []string {
 		"unrestricted_clickhouse": !sameLogin(was.Unrestricted, now.Unrestricted),
 		"tls":                     was.CertFile != now.CertFile || was.KeyFile != now.KeyFile,
 		"allow_plaintext":         was.AllowPlaintext != now.AllowPlaintext,
+		"history_database":        was.HistoryDatabase != now.HistoryDatabase,
 		"history_days":            was.HistoryDays != now.HistoryDays,
 		"log.format":              was.LogFormat != now.LogFormat,
 		"limits":                  was.Limits != now.Limits,

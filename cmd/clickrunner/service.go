@@ -13,7 +13,9 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/cluster"
 	"github.com/clickrunner/clickrunner/internal/config"
 	"github.com/clickrunner/clickrunner/internal/datadir"
 	"github.com/clickrunner/clickrunner/internal/embedded"
@@ -32,10 +34,14 @@ type service struct {
 	log      zerolog.Logger
 
 	// node is nil unless the home server is the embedded engine.
-	node  *node
-	home  *home.Server
-	front *wire.Server
+	node   *node
+	home   *home.Server
+	engine *engine.Engine
+	front  *wire.Server
 
+	timings timings
+	// clusters are the engine's, as of the last reload.
+	clusters atomic.Pointer[[]*cluster.Cluster]
 	stopping atomic.Bool
 }
 
@@ -44,7 +50,7 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	s := &service{settings: settings, log: newLogger(settings)}
+	s := &service{settings: settings, log: newLogger(settings), timings: newTimings()}
 
 	// What can fail at once comes before the embedded engine, which may need a download.
 	dir, err := datadir.Open(settings.DataDir)
@@ -74,6 +80,9 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 		return err
 	}
 	defer s.closeHome()
+	if err := s.openEngine(dir); err != nil {
+		return err
+	}
 	s.front = wire.NewServer(proxy.New(proxy.Options{Home: s.home, Logger: s.log}), front)
 
 	var running sync.WaitGroup
@@ -140,6 +149,31 @@ func (s *service) closeHome() {
 	}
 }
 
+func (s *service) openEngine(dir *datadir.Dir) (err error) {
+	limits := s.settings.Limits
+	options := engine.Config{
+		Dir: dir.Path("runners"), Home: s.home, SharedHome: s.node == nil, Clusters: s.newClusters(s.settings),
+		SpoolLimit: int64(limits.SpoolSize), MemoryLimit: int64(limits.QueueMemory), Patience: limits.FrozenTime,
+		HistoryDatabase: s.settings.HistoryDatabase, HistoryTTL: time.Duration(s.settings.HistoryDays) * 24 * time.Hour,
+		Log: s.log,
+	}
+	if s.settings.HTTPListen != "" {
+		options.Observe = s.timings.observe
+	}
+	s.engine, err = engine.Open(options)
+	return err
+}
+
+// newClusters makes the clusters that the engine is about to be given.
+func (s *service) newClusters(settings *config.Config) []*cluster.Cluster {
+	var clusters []*cluster.Cluster
+	for name, shards := range settings.Clusters {
+		clusters = append(clusters, cluster.New(name, shards, settings.LoadBalancing))
+	}
+	s.clusters.Store(&clusters)
+	return clusters
+}
+
 // greetHome tells the operator early of a home server that does not work. It
 // does not stop the start, since the server may only be away for a moment.
 func (s *service) greetHome(ctx context.Context) {
@@ -151,8 +185,15 @@ func (s *service) greetHome(ctx context.Context) {
 func (s *service) shutDown() error {
 	s.log.Info().Msg("shutting down; a second signal exits at once")
 	s.stopping.Store(true)
-	grace, cancel := context.WithTimeout(context.Background(), statementGrace)
-	defer cancel()
-	s.front.Shutdown(grace)
-	return nil
+	// Sessions are ended only after the engine has closed, since ending a
+	// synchronous INSERT would cancel the local jobs that the engine waits for.
+	overdue, endSessions := context.WithCancel(context.Background())
+	defer endSessions()
+	var sessions sync.WaitGroup
+	sessions.Go(func() { s.front.Shutdown(overdue) })
+	err := s.engine.Close(context.Background())
+	defer time.AfterFunc(statementGrace, endSessions).Stop()
+	sessions.Wait()
+	s.log.Info().Msg("stopped")
+	return err
 }

@@ -50,16 +50,17 @@ type Config struct {
 	LogFormat LogFormat
 
 	Limits Limits
-	// HistoryDays is how long job history is kept. Zero is the engine's default.
-	HistoryDays int
+	// Zero values of these are the engine's defaults.
+	HistoryDatabase string
+	HistoryDays     int
 }
 
-// Limits bound what clients can make the server hold. Zero is the default of
-// the part that enforces the limit.
+// Limits bound what the server holds and waits for. Zero is the default of the
+// part that enforces the limit.
 type Limits struct {
-	Connections, Statements, Portals int
-	MessageSize, SpoolSize           int
-	LoginTime                        time.Duration
+	Connections, Statements, Portals    int
+	MessageSize, SpoolSize, QueueMemory int
+	LoginTime, FrozenTime               time.Duration
 }
 
 // LogFormat is how log lines are written.

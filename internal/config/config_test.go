@@ -125,6 +125,7 @@ func TestMistakesAreNamedWithoutTheirSecrets(t *testing.T) {
 		"tls: {cert_file: a}":                                 "both cert_file and key_file",
 		"limits: {spool_size: '1,5GB'}":                       "is not a size",
 		"limits: {connections: 0}":                            "from 1 up",
+		"history_days: 99999":                                 "more than 10000",
 		"load_balancing: best":                                "line 1: load_balancing",
 		"clickhouse: ${NOWHERE}":                              "line 1: clickhouse: the variable NOWHERE is not set",
 		"clickhouse: ${EMPTY}":                                "its variable is empty",

@@ -210,6 +210,9 @@ func (r *reader) user(name, node *yaml.Node) error {
 }
 
 func (r *reader) cluster(name, node *yaml.Node) error {
+	if name.Value == "" {
+		return r.errorAt(name, "a cluster needs a name")
+	}
 	shards, err := r.only("shards", "cluster "+name.Value, name, node)
 	if err != nil {
 		return err

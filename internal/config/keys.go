@@ -31,7 +31,8 @@ func (c *Config) keys() map[string]key {
 		"tls.key_file":            path(&c.KeyFile),
 		"allow_plaintext":         parsed(&c.AllowPlaintext, parseBool),
 		"load_balancing":          parsed(&c.LoadBalancing, parseBalancing),
-		"history_days":            parsed(&c.HistoryDays, parseCount),
+		"history_database":        parsed(&c.HistoryDatabase, func(name string) (string, error) { return name, nil }),
+		"history_days":            parsed(&c.HistoryDays, parseDays),
 		"log.level":               parsed(&c.LogLevel, parseLevel),
 		"log.format":              parsed(&c.LogFormat, parseFormat),
 		"limits.connections":      parsed(&c.Limits.Connections, parseCount),
@@ -39,6 +40,8 @@ func (c *Config) keys() map[string]key {
 		"limits.portals":          parsed(&c.Limits.Portals, parseCount),
 		"limits.message_size":     parsed(&c.Limits.MessageSize, parseSize),
 		"limits.spool_size":       parsed(&c.Limits.SpoolSize, parseSize),
+		"limits.queue_memory":     parsed(&c.Limits.QueueMemory, parseSize),
+		"limits.frozen_time":      parsed(&c.Limits.FrozenTime, parseDuration),
 		"limits.login_time":       parsed(&c.Limits.LoginTime, parseDuration),
 	}
 }
@@ -109,6 +112,16 @@ func parseCount(text string) (int, error) {
 		return 0, fmt.Errorf("%q is not a whole number from 1 up, such as 5000", text)
 	}
 	return count, nil
+}
+
+func parseDays(text string) (int, error) {
+	// Much more would take a row's expiry past the end of DateTime, and round to the past.
+	const maxDays = 10_000
+	days, err := parseCount(text)
+	if days > maxDays {
+		return 0, fmt.Errorf("%d is more than %d", days, maxDays)
+	}
+	return days, err
 }
 
 func parseSize(text string) (int, error) {
