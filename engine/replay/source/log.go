@@ -1,0 +1,180 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+// overlap is how far each read of a followed log goes back before the newest
+// row it has seen: a server stamps a row a moment before it queues it.
+const overlap = 2 * time.Second
+
+const temporaryDatabase = "_temporary_and_external_tables"
+
+// The columns of logQuery. COLUMNS gives none on a server that lacks is_internal.
+const (
+	logText = iota
+	logDatabase
+	logSettings
+	logStart
+	logEnd
+	logUser
+	logClient
+	logCode
+	logTemporary
+	logIdentity
+	logInternal
+)
+
+const logQuery = `SELECT query, current_database, Settings, query_start_time_microseconds, event_time_microseconds,
+    user, client_name, exception_code, has(databases, '` + temporaryDatabase + `'),
+    cityHash64(query_id, event_time_microseconds) AS identity, COLUMNS('^is_internal$')
+FROM system.query_log
+WHERE type != 'QueryStart' AND is_initial_query AND NOT endsWith(client_name, 'QueryRunner')`
+
+// Log reads a server's query log.
+type Log struct {
+	pool   *chconn.Pool
+	filter Filter
+	// newest is the time of the latest row read, and seen has the rows within overlap of it.
+	newest  time.Time
+	seen    map[uint64]time.Time
+	pruneAt int
+}
+
+// NewLog returns a reader of the queries that filter chooses.
+func NewLog(pool *chconn.Pool, filter Filter) *Log {
+	return &Log{pool: pool, filter: filter, seen: map[uint64]time.Time{}}
+}
+
+// Flush asks the server to write out the rows that it still holds in memory. If
+// it will not, the log lacks the last few seconds.
+func (l *Log) Flush(ctx context.Context) {
+	for _, text := range []string{"SYSTEM FLUSH LOGS query_log", "SYSTEM FLUSH LOGS"} { // Older servers take no name.
+		if _, err := l.pool.Exec(ctx, chconn.Query{Text: text}); err == nil {
+			return
+		}
+	}
+}
+
+// Read puts the queries on tape that it has not read before. One that started
+// before the last read counts as having started then, or a single long query
+// would put a followed schedule back. After an error, tape holds what was read,
+// and Read may be called again.
+func (l *Log) Read(ctx context.Context, tape *Tape) error {
+	filter := l.filter
+	filter.Sample = 0 // the server has sampled
+	sieve := newSieve(filter, tape)
+	previous, newest := l.newest, l.newest
+	// Limits that are meant for the account's other queries must not cut the log short.
+	query := chconn.Query{Text: l.query(), Settings: []chconn.Setting{
+		{Name: "max_block_size", Value: "2048", Optional: true},
+		{Name: "preferred_block_size_bytes", Value: "1000000", Optional: true},
+		{Name: "max_result_rows", Value: "0", Optional: true},
+		{Name: "max_result_bytes", Value: "0", Optional: true},
+	}}
+	var r record
+	err := l.pool.Each(ctx, query, func(block *chblock.Block) error {
+		for row := range block.Rows() {
+			end := block.Columns[logEnd].Time(row)
+			if end.After(newest) {
+				newest = end
+			}
+			if !l.isNew(block.Columns[logIdentity].Uint(row), end, newest) {
+				continue
+			}
+			if r.fromLog(block.Columns, row); r.Time.Before(previous) && !r.Time.Before(filter.Since) {
+				r.Time = previous
+			}
+			if err := sieve.offer(&r); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("reading the query log of %s: %w", l.pool.Endpoint().Address, err)
+	}
+	l.newest = newest
+	l.forgetBefore(newest)
+	return nil
+}
+
+// isNew reports whether a row is read for the first time.
+func (l *Log) isNew(identity uint64, end, newest time.Time) bool {
+	if _, seen := l.seen[identity]; seen {
+		return false
+	}
+	if l.newest.IsZero() && len(l.seen) >= l.pruneAt {
+		// The first read may cover days, of which only the end can come again.
+		l.forgetBefore(newest)
+		l.pruneAt = 2*len(l.seen) + 1024
+	}
+	l.seen[identity] = end
+	return true
+}
+
+func (l *Log) forgetBefore(newest time.Time) {
+	maps.DeleteFunc(l.seen, func(_ uint64, end time.Time) bool { return newest.Sub(end) > overlap })
+}
+
+// query leaves to the server what spares it from sending rows. The sieve has the last word.
+func (l *Log) query() string {
+	conditions := []string{logQuery}
+	from := l.filter.Since
+	if recent := l.newest.Add(-overlap); recent.After(from) {
+		from = recent
+	}
+	if !from.IsZero() {
+		conditions = append(conditions, fmt.Sprintf("event_date >= toDate(toDateTime(%d)) - 1 AND event_time >= toDateTime(%[1]d)"+
+			" AND toUnixTimestamp64Micro(event_time_microseconds) >= %d", max(from.Unix(), 2*24*60*60), from.UnixMicro()))
+	}
+	if !l.filter.Until.IsZero() {
+		conditions = append(conditions, fmt.Sprintf("toUnixTimestamp64Micro(query_start_time_microseconds) < %d", l.filter.Until.UnixMicro()))
+	}
+	if len(l.filter.Users) > 0 {
+		conditions = append(conditions, "user IN "+quotedList(l.filter.Users))
+	}
+	if len(l.filter.Databases) > 0 {
+		conditions = append(conditions, "current_database IN "+quotedList(l.filter.Databases))
+	}
+	if l.filter.Sample > 0 {
+		conditions = append(conditions, fmt.Sprintf("identity %% 1000000000 < %.0f", l.filter.Sample*1e9))
+	}
+	return strings.Join(conditions, " AND ")
+}
+
+func quotedList(values []string) string {
+	values = slices.Clone(values)
+	for i, value := range values {
+		values[i] = sqllex.QuoteString(value)
+	}
+	return "(" + strings.Join(values, ", ") + ")"
+}
+
+func (r *record) fromLog(columns []*chblock.Column, row int) {
+	*r = record{
+		Entry: Entry{
+			Query: columns[logText].String(row), Database: columns[logDatabase].String(row),
+			Time: columns[logStart].Time(row), Settings: r.Settings[:0],
+		},
+		user: columns[logUser].String(row), client: columns[logClient].String(row),
+		code: cherr.Code(columns[logCode].Int(row)), failed: columns[logCode].Int(row) != 0,
+		temporaryTable: columns[logTemporary].Int(row) != 0,
+		secondary:      len(columns) > logInternal && columns[logInternal].Int(row) != 0,
+		logged:         true,
+	}
+	settings := columns[logSettings]
+	for from, to := settings.Range(row); from < to; from++ {
+		r.Settings = append(r.Settings, chconn.Setting{Name: settings.Children[0].String(from), Value: settings.Children[1].String(from)})
+	}
+}

@@ -1,0 +1,184 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+const (
+	scriptChunk  = 1 << 20
+	maxStatement = 256 << 20
+)
+
+func isVerb(word string) bool {
+	return word != "" && strings.Contains(" SELECT INSERT SHOW DESCRIBE DESC EXISTS EXPLAIN CHECK CREATE ALTER DROP UNDROP RENAME"+
+		" EXCHANGE REPLACE ATTACH DETACH TRUNCATE OPTIMIZE DELETE UPDATE SYSTEM KILL GRANT REVOKE MOVE BACKUP RESTORE WATCH"+
+		" SET USE BEGIN START COMMIT ROLLBACK EXECUTE ", " "+word+" ")
+}
+
+// script is the session that a script's statements build up. Replayed queries
+// share no connection, so each carries what USE and SET have said before it.
+type script struct {
+	into      *sieve
+	line      int
+	database  string
+	settings  []chconn.Setting
+	temporary map[string]bool
+}
+
+func readScript(in io.Reader, into *sieve) error {
+	if err := into.requires(false, false, true); err != nil {
+		return err
+	}
+	s := script{into: into, line: 1, temporary: map[string]bool{}}
+	for rest, atEnd := "", false; !atEnd; {
+		if len(rest) > maxStatement {
+			return fmt.Errorf("line %d: a statement is longer than %d MiB", s.line, maxStatement>>20)
+		}
+		// Reading as much again as is left over keeps a long statement from being scanned often.
+		size := max(scriptChunk, len(rest))
+		chunk, err := io.ReadAll(io.LimitReader(in, int64(size)))
+		if err != nil {
+			return err
+		}
+		atEnd = len(chunk) < size
+		if rest, err = s.addAll(rest+string(chunk), atEnd); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addAll adds the statements that are surely complete, and returns the text after them.
+func (s *script) addAll(text string, atEnd bool) (string, error) {
+	for text != "" {
+		at := nextStatement(text)
+		if !atEnd && at.next == len(text) {
+			break
+		}
+		s.line += strings.Count(text[:at.start], "\n")
+		var err error
+		if at.unclosed {
+			err = errors.New("a string, name or comment in this statement never ends")
+		} else if at.end > at.start {
+			err = s.add(text[at.start:at.end])
+		}
+		if err != nil {
+			return "", fmt.Errorf("line %d: %w", s.line, err)
+		}
+		s.line += strings.Count(text[at.start:at.next], "\n")
+		text = text[at.next:]
+	}
+	return text, nil
+}
+
+// bounds are the offsets of a statement, and of what follows it.
+type bounds struct {
+	start, end, next int
+	unclosed         bool
+}
+
+var blankLine = regexp.MustCompile(`\n\r?\n`)
+
+// nextStatement ends a statement at a semicolon. As in ClickHouse's own tools,
+// the data of an INSERT ends at a blank line, and queries may stand one to a line.
+func nextStatement(text string) bounds {
+	scanner := sqllex.NewScanner(text, sqllex.ClickHouse)
+	first := scanner.Peek()
+	at := bounds{start: first.Start, end: first.Start, next: len(text)}
+	if insert := sqlkind.InspectInsert(text, sqllex.ClickHouse); insert.Source == sqlkind.FromFormat {
+		at.end = len(text)
+		if blank := blankLine.FindStringIndex(text[insert.DataStart:]); blank != nil {
+			at.end, at.next = insert.DataStart+blank[0], insert.DataStart+blank[0]+1
+		}
+		return at
+	}
+	var previous sqllex.Token
+	for depth, whole := 0, false; ; {
+		token := scanner.Next()
+		switch {
+		case token.Kind == sqllex.EOF, token.Kind == sqllex.Invalid:
+			at.unclosed = token.Kind == sqllex.Invalid
+			return at
+		case token.Is(";"):
+			at.next = token.End()
+			return at
+		case depth == 0 && whole && strings.Contains(text[at.end:token.Start], "\n") && startsQuery(previous, token, scanner):
+			at.next = token.Start
+			return at
+		}
+		whole = whole || depth == 0 && token.Is("SELECT") && first.IsAny("SELECT", "WITH")
+		depth, previous, at.end = depth+token.Nesting(), token, token.End()
+	}
+}
+
+// startsQuery reports whether token cannot carry on the query before it.
+func startsQuery(previous, token sqllex.Token, scanner sqllex.Scanner) bool {
+	if previous.IsAny("UNION", "EXCEPT", "INTERSECT", "DISTINCT", "ALL", ",", ".", "AS") {
+		return false
+	}
+	next := scanner.Next()
+	return scanner.Next().Kind != sqllex.EOF && token.Is("WITH") && !next.IsAny("TOTALS", "ROLLUP", "CUBE", "FILL", "TIES") ||
+		token.Is("SELECT") && next.Kind != sqllex.EOF
+}
+
+func (s *script) add(text string) error {
+	scanner := sqllex.NewScanner(text, sqllex.ClickHouse)
+	switch first := scanner.Next(); {
+	case !isVerb(sqlkind.Verb(text, sqllex.ClickHouse)):
+		return fmt.Errorf("no statement starts with %.20q: put -- before a comment", first.Text)
+	case first.Is("USE"):
+		s.database = scanner.Next().Value()
+		return nil
+	case first.Is("SET") && !scanner.Peek().IsAny("ROLE", "DEFAULT", "TIME", "TRANSACTION"):
+		return s.set(&scanner)
+	}
+	return s.into.offer(&record{
+		Entry:          Entry{Query: text, Database: s.database, Settings: s.settings},
+		temporaryTable: s.usesTemporaryTable(text),
+	})
+}
+
+func (s *script) set(scanner *sqllex.Scanner) error {
+	changes, end := scanPairs(scanner, "=")
+	if end.Kind != sqllex.EOF || len(changes) == 0 {
+		return errors.New("expected SET name = value")
+	}
+	for _, change := range changes {
+		if strings.HasPrefix(change.Name, "param_") {
+			return errors.New("query parameters cannot be replayed: write their values into the queries")
+		}
+		s.settings = append(slices.DeleteFunc(s.settings, func(old chconn.Setting) bool { return old.Name == change.Name }), change)
+	}
+	return nil
+}
+
+// usesTemporaryTable also notes the table that text creates, if it is temporary.
+func (s *script) usesTemporaryTable(text string) bool {
+	if len(s.temporary) == 0 && !sqlkind.ChangesSession(text, sqllex.ClickHouse) {
+		return false
+	}
+	scanner := sqllex.NewScanner(text, sqllex.ClickHouse)
+	var previous sqllex.Token
+	for token := scanner.Next(); token.Kind != sqllex.EOF; previous, token = token, scanner.Next() {
+		if previous.Is("TEMPORARY") && token.IsAny("TABLE", "VIEW") {
+			for token = scanner.Next(); token.IsAny("IF", "NOT", "EXISTS"); {
+				token = scanner.Next()
+			}
+			s.temporary[token.Value()] = true
+			return true
+		}
+		if previous.IsAny("FROM", "JOIN", "IN", "INTO", "TABLE", "EXISTS") && token.IsName() && s.temporary[token.Value()] {
+			return true
+		}
+	}
+	return false
+}
