@@ -77,7 +77,7 @@ func (l *Loader) conclude(job *Job, status Status, err *Error) {
 // propagate tells dependents about the jobs that have ended. Those that it
 // cancels join the same list, so a long chain needs no recursion.
 func (l *Loader) propagate() {
-	for i := 0; i < len(l.ended); i++ {
+	for i := 0; i < len(l.ended); i++ { //nolint:intrange // the list grows
 		job := l.ended[i]
 		if job.more == nil {
 			continue

@@ -220,16 +220,13 @@ func TestRandomGraphsFromManyGoroutines(t *testing.T) {
 			random := rand.New(rand.NewPCG(owner, 2))
 			owners.Go(func() {
 				for range shape.tasks / 4 {
-					var task, outside []*loader.Job
+					var outside []*loader.Job
 					mu.Lock()
 					for range min(shape.links, len(all)) {
 						outside = append(outside, pick(random, all))
 					}
 					mu.Unlock()
-					for i := range 1 + random.IntN(6) {
-						needs := slices.Concat(outside[:random.IntN(len(outside)+1)], task[random.IntN(i+1):])
-						task = append(task, loader.NewJob(pick(random, pools), "job", allOK(needs), needs...))
-					}
+					task := randomTask(random, pools, outside)
 					if err := l.Schedule(task...); err != nil {
 						t.Error(err)
 					}
@@ -252,6 +249,14 @@ func TestRandomGraphsFromManyGoroutines(t *testing.T) {
 			}
 		}
 	}
+}
+
+func randomTask(random *rand.Rand, pools []*loader.Pool, outside []*loader.Job) (task []*loader.Job) {
+	for i := range 1 + random.IntN(6) {
+		needs := slices.Concat(outside[:random.IntN(len(outside)+1)], task[random.IntN(i+1):])
+		task = append(task, loader.NewJob(pick(random, pools), "job", allOK(needs), needs...))
+	}
+	return task
 }
 
 func allOK(needs []*loader.Job) loader.Func {

@@ -19,20 +19,25 @@ func main() {
 	root := newRootCommand()
 	root.SetArgs(takeArguments())
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "clickrunner:", err)
-		status := 1
-		if exit, ok := errors.AsType[exitError](err); ok {
-			status = exit.status
+		exit, ok := errors.AsType[exitError](err)
+		if !ok {
+			exit = exitError{err, 1}
 		}
-		os.Exit(status)
+		if exit.error != nil {
+			fmt.Fprintln(os.Stderr, "clickrunner:", exit.error)
+		}
+		os.Exit(exit.status)
 	}
 }
 
-// exitError is a failure with an exit status other than 1.
+// exitError is a failure with an exit status of its own. Without an error, the
+// command has said all there is to say.
 type exitError struct {
 	error
 	status int
 }
+
+func usageError(err error) error { return exitError{err, 2} }
 
 // watchSignals asks for an orderly stop at the first signal, and exits at the second.
 func watchSignals(stop context.CancelFunc) {
@@ -59,11 +64,13 @@ Start with "clickrunner serve", which needs no ClickHouse of your own.`,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return exitError{fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath()), 2}
+		return usageError(fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath()))
 	})
 	root.AddCommand(
 		newServeCommand(),
 		newNodeCommand(),
+		newReplayCommand(),
+		newGraphCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -54,3 +54,9 @@ func (c *Conn) setRights(rights settingRights) {
 
 // Allows reports whether the server has a setting and lets this user change it.
 func (c *Conn) Allows(setting string) bool { return c.settings.allows(setting) }
+
+// Knows reports whether the server has a setting, be it one that this user may change or not.
+func (c *Conn) Knows(setting string) bool {
+	_, known := c.settings[setting]
+	return known
+}

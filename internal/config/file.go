@@ -32,7 +32,7 @@ type reader struct {
 func (r *reader) apply(name string) (err error) {
 	v := r.values[name]
 	if !v.literal {
-		v.text, err = expand(v.text, r.variable)
+		v.text, err = Expand(v.text, r.variable)
 	}
 	switch {
 	case err != nil:
@@ -193,7 +193,7 @@ func (r *reader) text(what string, node *yaml.Node) (string, error) {
 	if node.Kind != yaml.ScalarNode || !strings.HasPrefix(node.ShortTag(), "!!") {
 		return "", r.errorAt(node, "%s must be a single value: put it in quotes", what)
 	}
-	text, err := expand(node.Value, r.variable)
+	text, err := Expand(node.Value, r.variable)
 	if err != nil {
 		return "", r.errorAt(node, "%s: %w", what, err)
 	}

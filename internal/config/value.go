@@ -34,9 +34,9 @@ func (v value) path() (string, error) {
 
 var reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)\}|\$\{`)
 
-// expand replaces each ${NAME} with its variable, and $${ with ${. A variable
+// Expand replaces each ${NAME} with its variable, and $${ with ${. A variable
 // in a DSN's user or password is percent-encoded, so it can hold anything.
-func expand(text string, variable func(string) (string, bool)) (string, error) {
+func Expand(text string, variable func(string) (string, bool)) (string, error) {
 	var expanded strings.Builder
 	userStart, userEnd := strings.Index(text, "://"), strings.LastIndex(text, "@")
 	done := 0

@@ -80,7 +80,9 @@ func (r *Report) charts() []chart {
 	for at, step := 0.0, roundStep(elapsed/5); at <= elapsed; at += step {
 		throughput.XTicks = append(throughput.XTicks, tick{chartWidth * at / elapsed, millisLabel(at)})
 	}
-	lag.XTicks = throughput.XTicks
+	if lag.XTicks = throughput.XTicks; !r.Scheduled {
+		return []chart{r.latencyChart(), throughput}
+	}
 	return []chart{r.latencyChart(), throughput, lag}
 }
 

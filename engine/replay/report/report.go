@@ -28,6 +28,8 @@ type Setup struct {
 	Target   string `json:"target"`
 	Baseline string `json:"baseline,omitempty"`
 	Pace     string `json:"pace"`
+	// Scheduled says that queries had a time to start at, and so a lag.
+	Scheduled bool `json:"scheduled"`
 }
 
 // Report is the result of a replay. Secrets in it are masked.

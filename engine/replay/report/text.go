@@ -50,7 +50,9 @@ func (r *Report) WriteText(w io.Writer) error {
 		out.distribution("Baseline", r.BaselineLatency)
 	}
 	out.distribution("Target", r.Latency)
-	out.distribution("Lag", r.Lag)
+	if r.Scheduled {
+		out.distribution("Lag", r.Lag)
+	}
 	if r.Stopped != "" {
 		out.line("Stopped   %s", r.Stopped)
 	}

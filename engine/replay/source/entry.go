@@ -84,6 +84,7 @@ func (s *sieve) offer(r *record) error {
 		s.tape.Skipped[reason]++
 		return nil
 	}
+	s.tape.Logged = r.logged
 	return s.tape.add(&r.Entry)
 }
 

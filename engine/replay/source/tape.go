@@ -33,6 +33,8 @@ type Tape struct {
 	Settings map[string]int64
 	// First and Last are the earliest and the latest time. They are zero without times.
 	First, Last time.Time
+	// Logged says that the queries come from a log, not from a script.
+	Logged bool
 
 	disk    *spool.Buffer
 	runEnds []int64 // where each sorted run ends on disk

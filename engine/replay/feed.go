@@ -1,0 +1,273 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/compare"
+	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/engine/replay/report"
+	"github.com/clickrunner/clickrunner/engine/replay/source"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+const (
+	// The engine is given batchRows at a time, and holds at most window unfinished ones.
+	batchRows = 256
+	window    = 16 * batchRows
+	// headStart is for the first batch to be queued before it is due.
+	headStart = 20 * time.Millisecond
+	pollEvery = time.Second
+)
+
+// feed keeps an engine of its own supplied with a replay's queries.
+type feed struct {
+	*replay
+	engine  *engine.Engine
+	session *engine.Session
+	// They are the same runner unless there is a baseline, which must get no writes.
+	reads, writes *engine.Runner
+
+	batch    *engine.Batch
+	fed      int64
+	pending  atomic.Int64
+	progress chan struct{} // signalled now and then as pending falls, and when it is 0
+	// A query with the time event is due at wall.
+	wall, event time.Time
+	// heldUp says that the target has kept the feed waiting since the source was last read.
+	heldUp bool
+}
+
+func openFeed(ctx context.Context, r *replay) (*feed, error) {
+	f := &feed{replay: r, progress: make(chan struct{}, 1)}
+	clusters := []*cluster.Cluster{cluster.New("target", [][]chconn.Endpoint{{*r.Target}}, cluster.InOrder)}
+	if r.Baseline != nil {
+		clusters = append(clusters, cluster.New("baseline", [][]chconn.Endpoint{{*r.Baseline}}, cluster.InOrder))
+	}
+	var err error
+	if f.engine, err = engine.Open(engine.Config{Clusters: clusters, Log: zerolog.Nop(), Observe: f.observe}); err != nil {
+		return nil, err
+	}
+	f.session = f.engine.NewSession(nil)
+	f.writes, err = f.createRunner(ctx, "plain", "")
+	if f.reads = f.writes; err == nil && r.Baseline != nil {
+		f.reads, err = f.createRunner(ctx, "compared", "baseline")
+	}
+	if err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *feed) createRunner(ctx context.Context, name, baseline string) (*engine.Runner, error) {
+	speed, limit := 1.0, 0.0
+	if f.timed {
+		speed, limit = f.Speed, f.Rate
+	}
+	definition := &runnerdef.Definition{
+		Name:    runnerdef.Name{Database: "replay", Table: name},
+		Columns: []runnerdef.Column{{Name: runnerdef.ColumnQuery, Type: "String"}},
+		Settings: []runnerdef.Setting{
+			{Name: "cluster", Value: "target", Quoted: true},
+			{Name: "compare_with", Value: baseline, Quoted: true},
+			{Name: "overflow", Value: string(runnerdef.Spool), Quoted: true},
+			{Name: "max_queue_size", Value: strconv.Itoa(window)},
+			{Name: "threads", Value: strconv.Itoa(f.concurrency())},
+			{Name: "speed", Value: strconv.FormatFloat(speed, 'f', -1, 64)},
+			{Name: "max_queries_per_second", Value: strconv.FormatFloat(limit, 'f', -1, 64)},
+		},
+	}
+	if _, err := f.engine.Create(ctx, definition, engine.CreateOptions{}); err != nil {
+		return nil, err
+	}
+	return f.engine.Runner(ctx, definition.Name)
+}
+
+// close cancels the queries that are queued or running.
+func (f *feed) close() {
+	if f.batch != nil {
+		f.batch.Discard()
+	}
+	_ = f.engine.Close(context.Background()) // It has no files to fail on.
+}
+
+// run returns when every query has ended, or ctx has.
+func (f *feed) run(ctx context.Context) error {
+	tape := f.queries.tape
+	f.countSkipped(tape)
+	// A pass follows the last by the mean gap between queries.
+	period := tape.Last.Sub(tape.First)
+	period += period / time.Duration(max(tape.Len-1, 1))
+	for pass := 0; f.Iterations == 0 || pass < f.Iterations; pass++ {
+		if err := f.play(ctx, tape, time.Duration(pass)*period); err != nil {
+			return err
+		}
+	}
+	if err := f.submit(ctx); err != nil {
+		return err
+	}
+	if f.Follow {
+		return f.follow(ctx)
+	}
+	return f.await(ctx, 0)
+}
+
+// follow waits out a source that fails, since it carries on where it left off.
+func (f *feed) follow(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pollEvery):
+		}
+		if err := f.queries.readMore(ctx); err == nil {
+			f.warning.Store("")
+		} else if ctx.Err() == nil {
+			f.warning.Store(err.Error())
+		}
+		tape := f.queries.tape
+		f.countSkipped(tape)
+		if tape.Len > 0 && !f.heldUp {
+			f.postponeFor(f.eventTime(tape.First))
+		}
+		f.heldUp = false
+		if err := f.play(ctx, tape, 0); err != nil {
+			return err
+		}
+		if err := f.submit(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// postponeFor moves the schedule back if a query of this time would be late: a
+// server logs queries some seconds after they ran, which is no lag of the target's.
+func (f *feed) postponeFor(event time.Time) {
+	due := f.wall.Add(time.Duration(float64(event.Sub(f.event)) / f.reads.Options().Speed))
+	if start := time.Now().Add(headStart); f.wall.IsZero() || due.Before(start) {
+		f.wall, f.event = start, event
+	}
+}
+
+func (f *feed) countSkipped(tape *source.Tape) {
+	for reason, n := range tape.Skipped {
+		f.results.Skip(string(reason), n)
+	}
+	for name, n := range tape.Settings {
+		f.noteSetting(name, n)
+	}
+}
+
+// eventTime places the next query on the schedule, if there is one.
+func (f *feed) eventTime(original time.Time) time.Time {
+	switch {
+	case f.timed:
+		return original
+	case f.Rate > 0:
+		return time.Unix(1, 0).Add(time.Duration(min(float64(f.fed)/f.Rate, 1e9) * float64(time.Second)))
+	default:
+		return time.Time{}
+	}
+}
+
+func (f *feed) play(ctx context.Context, tape *source.Tape, shift time.Duration) error {
+	for entry, err := range tape.Play() {
+		if err != nil {
+			return fmt.Errorf("reading back the queries: %w", err)
+		}
+		if err := f.add(ctx, &engine.Row{
+			Query: entry.Query, Database: entry.Database, Settings: f.adaptSettings(entry.Settings), EventTime: f.eventTime(entry.Time.Add(shift)),
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *feed) add(ctx context.Context, row *engine.Row) (err error) {
+	runner := f.reads
+	if f.writes != f.reads && f.Filter.Writes && !sqlkind.IsRead(row.Query, sqllex.ClickHouse) {
+		runner = f.writes
+	}
+	if f.batch != nil && (f.batch.Len() == batchRows || f.batch.Runner() != runner) {
+		if err := f.submit(ctx); err != nil {
+			return err
+		}
+	}
+	if f.batch == nil {
+		if f.batch, err = f.session.NewBatch(runner); err != nil {
+			return err
+		}
+	}
+	if f.fed++; f.wall.IsZero() {
+		f.postponeFor(row.EventTime)
+	}
+	return f.batch.Add(row)
+}
+
+func (f *feed) submit(ctx context.Context) error {
+	batch := f.batch
+	if batch == nil {
+		return nil
+	}
+	room := int64(window - batch.Len())
+	if f.concurrency() == 1 && f.Filter.Writes && f.writes != f.reads {
+		room = 0 // Only one runner at a time keeps the order.
+	}
+	if err := f.await(ctx, room); err != nil {
+		return err
+	}
+	if f.scheduled() {
+		batch.SetOrigin(f.wall, f.event)
+	}
+	f.batch = nil
+	f.pending.Add(int64(batch.Len()))
+	return f.session.Submit(ctx, batch)
+}
+
+// await waits until at most so many queries are unfinished.
+func (f *feed) await(ctx context.Context, most int64) error {
+	for f.pending.Load() > most {
+		f.heldUp = true
+		select {
+		case <-f.progress:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+func (f *feed) observe(o *engine.Outcome) {
+	if o.Status != history.Canceled {
+		result := report.Result{Query: o.Query, Database: o.Database, Duration: o.Duration, Err: o.Err}
+		if f.scheduled() {
+			result.Lag = o.Lag
+		}
+		if o.Comparison != nil {
+			result.Comparison = *o.Comparison
+			result.Comparison.Baseline.Duration = o.BaselineDuration // which, like Duration, leaves out connecting
+		}
+		if result.Comparison.Verdict == compare.Different && f.queries.logged && describesServer(o.Query) {
+			result.Comparison.Verdict, result.Comparison.Reason = compare.Skipped, "describes the server itself"
+		}
+		f.results.Add(&result)
+	}
+	if f.pending.Add(-1)%batchRows == 0 {
+		select {
+		case f.progress <- struct{}{}:
+		default:
+		}
+	}
+}

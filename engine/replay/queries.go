@@ -1,0 +1,109 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clickrunner/clickrunner/engine/replay/source"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/spool"
+)
+
+// queries is an opened source, and the tape with what was last read from it.
+type queries struct {
+	description string
+	// logged is false for a script, whose author has chosen every query.
+	logged bool
+	tape   *source.Tape
+	space  *spool.Space
+	// pool and log are nil for a file.
+	pool *chconn.Pool
+	log  *source.Log
+}
+
+func readQueries(ctx context.Context, o *Options) (*queries, error) {
+	q := &queries{space: spool.New("", math.MaxInt64)}
+	q.tape = source.NewTape(q.space)
+	var err error
+	if o.From != nil {
+		err = q.readLog(ctx, o)
+	} else {
+		err = q.readFile(o)
+	}
+	if err == nil && q.tape.Len == 0 && !o.Follow {
+		err = q.nothingToReplay()
+	}
+	if err != nil {
+		q.close()
+		return nil, err
+	}
+	q.logged = o.From != nil || q.tape.Logged
+	return q, nil
+}
+
+func (q *queries) readLog(ctx context.Context, o *Options) error {
+	q.description = "the query log of " + o.From.String() + describeWindow(o.Filter)
+	q.pool = chconn.NewPool(*o.From)
+	q.log = source.NewLog(q.pool, o.Filter)
+	q.log.Flush(ctx)
+	return q.log.Read(ctx, q.tape)
+}
+
+func (q *queries) readFile(o *Options) error {
+	if o.File == "-" {
+		q.description = "standard input" + describeWindow(o.Filter)
+		return source.ReadFile("standard input", o.Stdin, o.Filter, q.tape)
+	}
+	q.description = o.File + describeWindow(o.Filter)
+	file, err := os.Open(o.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return source.ReadFile(o.File, file, o.Filter, q.tape)
+}
+
+func describeWindow(filter source.Filter) string {
+	const layout = time.DateTime + " UTC"
+	text := ""
+	if !filter.Since.IsZero() {
+		text = " since " + filter.Since.UTC().Format(layout)
+	}
+	if !filter.Until.IsZero() {
+		text += " until " + filter.Until.UTC().Format(layout)
+	}
+	return text
+}
+
+func (q *queries) nothingToReplay() error {
+	var text strings.Builder
+	text.WriteString("there is nothing to replay in " + q.description)
+	for _, reason := range slices.Sorted(maps.Keys(q.tape.Skipped)) {
+		fmt.Fprintf(&text, "\n  %d skipped: %s", q.tape.Skipped[reason], reason)
+		if reason == source.NotARead {
+			text.WriteString(" (--allow-writes sends these)")
+		}
+	}
+	return errors.New(text.String())
+}
+
+// readMore replaces the tape by one with what has been logged since.
+func (q *queries) readMore(ctx context.Context) error {
+	q.tape.Close()
+	q.tape = source.NewTape(q.space)
+	return q.log.Read(ctx, q.tape)
+}
+
+func (q *queries) close() {
+	q.tape.Close()
+	if q.pool != nil {
+		q.pool.Close()
+	}
+}
