@@ -79,6 +79,7 @@ func (f *forwarded) Describe(ctx context.Context, declared []pgtypes.OID) (wire.
 func (s *session) headerOf(ctx context.Context, query chconn.Query, isSelect bool) (*chblock.Block, error) {
 	if isSelect {
 		query.Text = "DESCRIBE (" + query.Text + "\n)"
+		withoutExternalRows(query.External)
 	}
 	stream, err := s.stream(ctx, query)
 	if err != nil {

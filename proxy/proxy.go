@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/internal/home"
 	"github.com/clickrunner/clickrunner/internal/schema"
 )
@@ -18,17 +19,20 @@ import (
 // Options are what a Proxy stands on.
 type Options struct {
 	Home   *home.Server
+	Engine *engine.Engine
 	Logger zerolog.Logger
 }
 
 // Proxy is the wire.Backend that all sessions share.
 type Proxy struct {
-	home *home.Server
-	log  zerolog.Logger
+	home   *home.Server
+	engine *engine.Engine
+	log    zerolog.Logger
 
 	// definitions counts the statements that may have changed what a name means.
 	definitions atomic.Uint64
 	schemas     *schema.Cache
+	names       nameClaims
 
 	mu       sync.Mutex
 	sessions map[uint32]*session // by process id
@@ -36,7 +40,7 @@ type Proxy struct {
 
 // New returns a Proxy. It has nothing to close: its sessions do.
 func New(options Options) *Proxy {
-	return &Proxy{home: options.Home, log: options.Logger, schemas: schema.NewCache(), sessions: map[uint32]*session{}}
+	return &Proxy{home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(), sessions: map[uint32]*session{}}
 }
 
 // definitionsChanged makes every session bind its statements anew.

@@ -57,6 +57,7 @@ func (s *session) route(ctx context.Context, parsed translate.Statement) (operat
 func (s *session) routeGeneric(ctx context.Context, generic *translate.Generic) (operation, error) {
 	owners := [...]func(context.Context, *translate.Generic) (operation, error){
 		s.copyOperation,
+		s.runnerOperation,
 		s.insertOperation,
 	}
 	for _, owner := range owners {

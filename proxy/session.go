@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/internal/home"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
@@ -31,6 +32,10 @@ type session struct {
 	held      heldRows
 	inserts   insertBatch
 	temporary temporaryTables
+
+	// These stay empty until the session uses a runner, or makes a temporary one.
+	submitter         *engine.Session
+	temporaryDatabase string
 }
 
 // Parse implements wire.Session.
@@ -122,6 +127,9 @@ func (s *session) Close() {
 	s.inserts.discard()
 	s.held.dropAfter(heldMark{})
 	s.temporary.drop()
+	if err := s.dropTemporaryRunners(context.Background()); err != nil {
+		s.proxy.log.Error().Err(err).Msg("cannot drop a session's temporary runners")
+	}
 }
 
 // notify sends a notice, unless client_min_messages holds it back.

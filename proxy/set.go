@@ -145,6 +145,7 @@ func (s *session) discard(ctx context.Context, what string) error {
 	}
 	if what == "ALL" || what == "TEMP" {
 		s.temporary.drop()
+		return s.dropTemporaryRunners(ctx)
 	}
 	return nil
 }

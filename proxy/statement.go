@@ -32,7 +32,7 @@ type epoch struct {
 }
 
 func (s *session) epoch() epoch {
-	return epoch{values: s.values, definitions: s.proxy.definitions.Load()}
+	return epoch{values: s.values, definitions: s.proxy.definitions.Load() + s.proxy.engine.Version()}
 }
 
 func (st *statement) bind(ctx context.Context) (operation, error) {

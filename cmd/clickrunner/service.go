@@ -83,7 +83,7 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	if err := s.openEngine(dir); err != nil {
 		return err
 	}
-	s.front = wire.NewServer(proxy.New(proxy.Options{Home: s.home, Logger: s.log}), front)
+	s.front = wire.NewServer(proxy.New(proxy.Options{Home: s.home, Engine: s.engine, Logger: s.log}), front)
 
 	var running sync.WaitGroup
 	defer running.Wait()

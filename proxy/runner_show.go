@@ -1,0 +1,125 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/translate"
+	"github.com/clickrunner/clickrunner/translate/dialect"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+func (s *session) readDefinition(ctx context.Context, name runnerdef.Name) (*runnerdef.Definition, error) {
+	if err := s.requireOn(ctx, name, "SHOW COLUMNS"); err != nil {
+		return nil, err
+	}
+	return s.proxy.engine.Definition(name)
+}
+
+func (s *session) inspectOperation(ctx context.Context, inspect *translate.InspectTable) (operation, error) {
+	name, found, err := s.findRunner(ctx, inspect.Name)
+	switch {
+	case inspect.Inspection == translate.TableExists && (found || isSystemTable(name)):
+		fields := []pgtypes.Field{pgtypes.NewField("result", pgtypes.Int2)}
+		return action{describe: returning(fields...), execute: func(ctx context.Context, _ []pgtypes.Value) (_ wire.Result, err error) {
+			if found {
+				err = s.requireOn(ctx, name, "SHOW TABLES")
+			}
+			return wire.Result{Command: "EXISTS", Rows: result.NewStatic(fields, [][]pgtypes.Value{result.Texts("1")})}, err
+		}}, nil
+	case !found:
+		return nil, err
+	case inspect.Inspection == translate.ShowCreate:
+		return textListing("SHOW", []string{"statement"}, func(ctx context.Context) ([][]pgtypes.Value, error) {
+			definition, err := s.readDefinition(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			text := definition.ShowCreate()
+			if isTemporary(name) {
+				text = strings.Replace(text, "TABLE "+name.Database+".", "TEMPORARY TABLE ", 1)
+			}
+			return [][]pgtypes.Value{result.Texts(text)}, nil
+		}), nil
+	}
+	headings := []string{"name", "type", "default_type", "default_expression", "comment", "codec_expression", "ttl_expression"}
+	return textListing("DESCRIBE", headings, func(ctx context.Context) (rows [][]pgtypes.Value, _ error) {
+		definition, err := s.readDefinition(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range definition.Columns {
+			rows = append(rows, result.Texts(c.Name, c.Type, c.DefaultKind, c.Default, c.Comment, c.Codec, ""))
+		}
+		return rows, nil
+	}), nil
+}
+
+// showTablesOperation adds our tables to ClickHouse's list, if the database has any.
+func (s *session) showTablesOperation(show *translate.ShowTables, generic *translate.Generic) operation {
+	database := cmp.Or(show.Database.Table, s.values.Database)
+	if database != systemDatabase && len(s.runnersIn(database)) == 0 {
+		return nil
+	}
+	fields := []pgtypes.Field{pgtypes.NewField("name", pgtypes.Text)}
+	selected := "name"
+	if show.Full {
+		fields, selected = append(fields, pgtypes.NewField("engine", pgtypes.Text)), "name, engine"
+	}
+	listing := translate.NewGeneric(fmt.Sprintf(
+		"SELECT %s FROM (SELECT * FROM system.tables WHERE database = {_database:String} AND name NOT IN {_names:Array(String)}) AS listed "+
+			"FULL JOIN (SELECT {_database:String} AS database, arrayJoin({_names:Array(String)}) AS name, "+
+			"transform(name, {_names:Array(String)}, {_engines:Array(String)}, '') AS engine) AS added USING (database, name, engine) "+
+			"WHERE %s\nORDER BY name %s", selected, cmp.Or(show.Condition, "1"), show.Limit), generic.Rules)
+
+	return action{describe: returning(fields...), execute: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
+		names, engines := s.addedTables(ctx, database)
+		if len(names) == 0 {
+			return s.forwardOperation(generic).Execute(ctx, params)
+		}
+		translation, arguments, err := s.bind(ctx, listing, params)
+		if err != nil {
+			return wire.Result{}, err
+		}
+		query, err := s.sourceQuery(ctx, translation, append(arguments,
+			dialect.Argument(chconn.StringParam("_database", database)), arrayArgument("_names", names), arrayArgument("_engines", engines)))
+		if err != nil {
+			return wire.Result{}, err
+		}
+		stream, err := s.stream(ctx, query)
+		if err != nil {
+			return wire.Result{}, err
+		}
+		return wire.Result{Command: "SHOW", Rows: typemap.NewRows(stream, fields, s.values.Zone)}, nil
+	}}
+}
+
+func (s *session) addedTables(ctx context.Context, database string) (names, engines []string) {
+	for _, runner := range s.visibleRunners(ctx) {
+		if runner.Name.Database == database {
+			names, engines = append(names, runner.Name.Table), append(engines, translate.RunnerEngine)
+		}
+	}
+	if database == systemDatabase {
+		for _, table := range systemTables() {
+			names, engines = append(names, table.name), append(engines, "View")
+		}
+	}
+	return names, engines
+}
+
+func arrayArgument(name string, values []string) dialect.Argument {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = sqllex.QuoteString(value)
+	}
+	return dialect.Argument{Name: name, Value: "[" + strings.Join(quoted, ",") + "]"}
+}

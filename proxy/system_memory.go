@@ -1,0 +1,215 @@
+package proxy
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/internal/secrets"
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+const snapshotBlockRows = 8192
+
+// memoryColumn is a column of a table whose rows are values of type Row.
+type memoryColumn[Row any] struct {
+	schema.Column
+	add func(*chblock.Column, Row)
+}
+
+func memoryTable[Row any](name string, rows func(context.Context, *session) iter.Seq[Row], columns ...memoryColumn[Row]) *systemTable {
+	table := &systemTable{name: name}
+	for _, column := range columns {
+		table.columns = append(table.columns, column.Column)
+	}
+	table.each = func(ctx context.Context, s *session, names []string, limit int, send func(*chblock.Block) error) error {
+		wanted, defs := make([]memoryColumn[Row], len(names)), make([]chblock.Def, len(names))
+		for i, name := range names {
+			wanted[i] = columns[slices.IndexFunc(columns, func(column memoryColumn[Row]) bool { return column.Name == name })]
+			defs[i] = chblock.Def{Name: name, Type: wanted[i].Type}
+		}
+		block, err := chblock.New(defs...)
+		if err == nil {
+			err = send(block)
+		}
+		if err != nil {
+			return err
+		}
+		count := 0
+		for row := range rows(ctx, s) {
+			for i := range wanted {
+				wanted[i].add(block.Columns[i], row)
+			}
+			if count++; count == limit {
+				break
+			}
+			if count%snapshotBlockRows == 0 {
+				if err := send(block); err != nil {
+					return err
+				}
+				block.Reset()
+			}
+		}
+		if block.Rows() == 0 {
+			return nil
+		}
+		return send(block)
+	}
+	return table
+}
+
+func columnOf[Row any](name, clickHouseType string, add func(*chblock.Column, Row)) memoryColumn[Row] {
+	return memoryColumn[Row]{schema.Column{Name: name, Type: clickHouseType}, add}
+}
+
+// textColumn gives NULL for the empty string, if its type has NULL.
+func textColumn[Row any](name, clickHouseType string, value func(Row) string) memoryColumn[Row] {
+	return columnOf(name, clickHouseType, func(column *chblock.Column, row Row) {
+		if text := value(row); text != "" {
+			column.AppendString(text)
+		} else {
+			column.AppendNull()
+		}
+	})
+}
+
+func integerColumn[Row any, Number ~int | ~int64 | ~uint64 | ~uint8](name, clickHouseType string, value func(Row) Number) memoryColumn[Row] {
+	return columnOf(name, clickHouseType, func(column *chblock.Column, row Row) { column.AppendInt(int64(value(row))) })
+}
+
+func floatColumn[Row any](name string, value func(Row) float64) memoryColumn[Row] {
+	return columnOf(name, "Float64", func(column *chblock.Column, row Row) { column.AppendFloat(value(row)) })
+}
+
+func flagColumn[Row any](name string, value func(Row) bool) memoryColumn[Row] {
+	return integerColumn(name, "UInt8", func(row Row) int {
+		if value(row) {
+			return 1
+		}
+		return 0
+	})
+}
+
+func timeColumn[Row any](name, clickHouseType string, value func(Row) time.Time) memoryColumn[Row] {
+	return columnOf(name, clickHouseType, func(column *chblock.Column, row Row) {
+		if at := value(row); at.IsZero() {
+			column.AppendNull()
+		} else {
+			column.AppendTime(at)
+		}
+	})
+}
+
+// visibleJobs hides the errors of other people's jobs, which can quote their
+// queries and their data, from a user who may not read the query log.
+func visibleJobs(ctx context.Context, s *session) iter.Seq[*engine.JobInfo] {
+	readsAll := s.account.Sees(ctx, home.QueryLog)
+	return func(yield func(*engine.JobInfo) bool) {
+		for job := range s.proxy.engine.Jobs(s.runnerFilter(ctx)) {
+			if job.Exception != "" && job.User != "" && job.User != s.account.Name && !readsAll {
+				job.Exception = secrets.Hidden
+			}
+			if !yield(job) {
+				return
+			}
+		}
+	}
+}
+
+func loaderTable() *systemTable {
+	type job = *engine.JobInfo
+	const maybeTime = "Nullable(DateTime64(6))"
+	return memoryTable("asynchronous_loader", visibleJobs,
+		textColumn("job", "String", func(j job) string { return j.Name }),
+		integerColumn("job_id", "UInt64", func(j job) uint64 { return j.ID }),
+		columnOf("dependencies", "Array(UInt64)", func(column *chblock.Column, j job) {
+			for _, id := range j.Dependencies {
+				column.Children[0].AppendUint(id)
+			}
+			column.EndRow()
+		}),
+		integerColumn("dependencies_left", "UInt64", func(j job) int { return j.DependenciesLeft }),
+		integerColumn("status", "Enum8('PENDING' = 0, 'OK' = 1, 'FAILED' = 2, 'CANCELED' = 3)", func(j job) int { return int(j.Status) }),
+		flagColumn("is_executing", func(j job) bool { return j.State == loader.Executing }),
+		flagColumn("is_blocked", func(j job) bool { return j.State == loader.Blocked || j.State == loader.Held }),
+		flagColumn("is_ready", func(j job) bool { return j.State == loader.Ready }),
+		floatColumn("elapsed", func(j job) float64 { return j.Elapsed.Seconds() }),
+		integerColumn("pool_id", "UInt64", func(j job) uint64 { return uint64(j.Pool.ID) }),
+		textColumn("pool", "String", func(j job) string { return j.Pool.Name }),
+		integerColumn("priority", "Int64", func(j job) int64 { return j.Pool.Priority }),
+		integerColumn("execution_pool_id", "UInt64", func(j job) uint64 { return uint64(j.ExecutionPool.ID) }),
+		textColumn("execution_pool", "String", func(j job) string { return j.ExecutionPool.Name }),
+		integerColumn("execution_priority", "Int64", func(j job) int64 { return j.ExecutionPool.Priority }),
+		columnOf("ready_seqno", "Nullable(UInt64)", func(column *chblock.Column, j job) {
+			if j.State == loader.Ready {
+				column.AppendUint(j.ReadySeqno)
+			} else {
+				column.AppendNull()
+			}
+		}),
+		integerColumn("waiters", "UInt64", func(j job) int { return j.Waiters }),
+		textColumn("exception", "Nullable(String)", func(j job) string { return j.Exception }),
+		timeColumn("schedule_time", "DateTime64(6)", func(j job) time.Time { return j.Scheduled }),
+		timeColumn("enqueue_time", maybeTime, func(j job) time.Time { return j.Enqueued }),
+		timeColumn("start_time", maybeTime, func(j job) time.Time { return j.Started }),
+		timeColumn("finish_time", maybeTime, func(j job) time.Time { return j.Ended }),
+	)
+}
+
+func runnersTable() *systemTable {
+	type runner = engine.Table
+	text := func(name string, value func(runner) string) memoryColumn[runner] {
+		return textColumn(name, "String", value)
+	}
+	defined := func(name string, value func(*runnerdef.Definition) string) memoryColumn[runner] {
+		return text(name, func(r runner) string {
+			if r.Definition == nil {
+				return ""
+			}
+			return value(r.Definition)
+		})
+	}
+	count := func(name string, value func(runner) int64) memoryColumn[runner] {
+		return integerColumn(name, "Int64", value)
+	}
+	return memoryTable("query_runners", func(ctx context.Context, s *session) iter.Seq[runner] { return slices.Values(s.visibleRunners(ctx)) },
+		text("database", func(r runner) string { return r.Name.Database }),
+		text("name", func(r runner) string { return r.Name.Table }),
+		text("cluster", func(r runner) string { return r.Options.Cluster }),
+		text("shard", func(r runner) string { return r.Options.Shard.String() }),
+		text("mode", func(r runner) string { return r.Options.Mode() }),
+		count("threads", func(r runner) int64 { return int64(r.Options.Threads) }),
+		integerColumn("max_queue_size", "UInt64", func(r runner) uint64 { return r.Options.MaxQueueSize }),
+		text("overflow", func(r runner) string { return string(r.Options.Overflow) }),
+		count("priority", func(r runner) int64 { return r.Options.Priority }),
+		floatColumn("speed", func(r runner) float64 { return r.Options.Speed }),
+		floatColumn("max_queries_per_second", func(r runner) float64 { return r.Options.MaxQueriesPerSecond }),
+		count("max_retries", func(r runner) int64 { return int64(r.Options.MaxRetries) }),
+		flagColumn("durable", func(r runner) bool { return r.Options.Durable }),
+		text("compare_with", func(r runner) string { return r.Options.CompareWith }),
+		defined("sql_security", func(d *runnerdef.Definition) string { return string(d.Security) }),
+		defined("definer", func(d *runnerdef.Definition) string { return d.Definer }),
+		defined("comment", func(d *runnerdef.Definition) string { return d.Comment }),
+		flagColumn("is_stopped", func(r runner) bool { return r.Stopped }),
+		count("submitted", func(r runner) int64 { return r.Submitted }),
+		count("succeeded", func(r runner) int64 { return r.Succeeded }),
+		count("failed", func(r runner) int64 { return r.Failed }),
+		count("canceled", func(r runner) int64 { return r.Canceled }),
+		count("discarded", func(r runner) int64 { return r.Discarded }),
+		count("pending", func(r runner) int64 { return r.Pending }),
+		count("running", func(r runner) int64 { return int64(r.Running) }),
+		count("spooled", func(r runner) int64 { return r.Spooled }),
+		textColumn("exception", "Nullable(String)", func(r runner) string {
+			if r.Err == nil {
+				return ""
+			}
+			return r.Err.Error()
+		}),
+	)
+}
