@@ -109,6 +109,9 @@ func ParseFloat(oid OID, text string) (float64, error) {
 
 // AppendFloatBinary adds the binary form of a float4 or float8.
 func AppendFloatBinary(buf []byte, oid OID, value float64) []byte {
+	if math.IsNaN(value) {
+		value = math.Float64frombits(0x7ff8 << 48) // PostgreSQL has one NaN
+	}
 	if oid == Float4 {
 		return binary.BigEndian.AppendUint32(buf, math.Float32bits(float32(value)))
 	}
