@@ -58,7 +58,7 @@ const usersTemplate = `<clickhouse>
     <storage_file_read_method>pread</storage_file_read_method>
     <poll_interval>1</poll_interval>
   </default>
-  <startup><max_sessions_for_user>1</max_sessions_for_user></startup>
+  <startup><max_sessions_for_user>1</max_sessions_for_user><log_queries>0</log_queries></startup>
   %s
 </profiles>
 <users>
