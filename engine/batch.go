@@ -145,6 +145,14 @@ func (b *Batch) Seal() (firstID uint64, err error) {
 	return b.firstID, d.err
 }
 
+// Spill seals a batch that may be held long, and moves its rows to the spool.
+func (b *Batch) Spill() error {
+	if _, err := b.Seal(); err != nil {
+		return err
+	}
+	return b.rows.spill(b.runner.engine.spool)
+}
+
 // Discard drops a batch that has not been submitted, and does nothing to one that has.
 func (b *Batch) Discard() {
 	if b.state < submitted {

@@ -73,6 +73,9 @@ func (l *rowLog) end(space *spool.Space, rows []byte) error {
 
 // spill moves the log to the spool.
 func (l *rowLog) spill(space *spool.Space) error {
+	if l.counted {
+		return nil
+	}
 	if len(l.text) <= keptInMemory {
 		err := space.Reserve(int64(len(l.text)))
 		l.counted = err == nil

@@ -70,15 +70,21 @@ func remoteGrants(options runnerdef.Options) []home.Grant {
 // definitionGrants are what it takes to give a runner the powers that its
 // definition asks for.
 func (s *session) definitionGrants(definition *runnerdef.Definition, options runnerdef.Options) []home.Grant {
-	grants := append([]home.Grant{home.QueryRunnerEngine}, remoteGrants(options)...)
+	grants := append(s.engineGrants(definition), remoteGrants(options)...)
+	if options.Priority < runnerdef.DefaultPriority {
+		grants = append(grants, home.System)
+	}
+	return grants
+}
+
+// engineGrants are those that ClickHouse asks for even when the name is taken.
+func (s *session) engineGrants(definition *runnerdef.Definition) []home.Grant {
+	grants := []home.Grant{home.QueryRunnerEngine}
 	if definition.Definer != "" && definition.Definer != s.account.Name {
 		grants = append(grants, home.SetDefiner(definition.Definer))
 	}
 	if definition.Security == runnerdef.None {
 		grants = append(grants, home.SecurityNone)
-	}
-	if options.Priority < runnerdef.DefaultPriority {
-		grants = append(grants, home.System)
 	}
 	return grants
 }

@@ -154,7 +154,7 @@ func (s *session) retryRequest(ctx context.Context, name runnerdef.Name) (engine
 	if err = s.requireOn(ctx, name, steering); err == nil {
 		err = s.account.Require(ctx, home.QueryLog)
 	}
-	if cherr.CodeOf(err) == cherr.AccessDenied {
+	if home.IsDenial(err) {
 		return engine.RetryRequest{}, nil
 	}
 	return engine.RetryRequest{Everyone: true}, err

@@ -44,6 +44,9 @@ func (s *session) createRunnerOperation(create *translate.CreateRunner, rules sq
 func (s *session) createRunner(ctx context.Context, name runnerdef.Name, create *translate.CreateRunner, rules sqllex.Rules) (bool, error) {
 	isRunner := s.proxy.engine.Taken(name)
 	isTable, err := s.checkCreation(ctx, name, create.Creation)
+	if err == nil {
+		err = s.account.Require(ctx, s.engineGrants(&create.Definition)...)
+	}
 	switch taken := isRunner || isTable; {
 	case err != nil, taken && create.IfNotExists:
 		return false, err

@@ -13,6 +13,10 @@ import (
 // which the spool's limit covers.
 const maxHeldStatements = 1_000_000
 
+// heldInMemory is how many statements keep their rows out of the spool, as
+// each may up to a page.
+const heldInMemory = 64
+
 // heldRows are runner rows that wait for COMMIT or Sync.
 type heldRows struct {
 	statements []heldBatch
@@ -45,6 +49,11 @@ func (h *heldRows) add(statement heldBatch) error {
 	if len(h.statements) >= maxHeldStatements {
 		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a transaction holds at most %d INSERTs into runners", maxHeldStatements).
 			WithHint("Commit more often, or put many rows in one INSERT or COPY.")
+	}
+	if len(h.statements) >= heldInMemory {
+		if err := statement.batch.Spill(); err != nil {
+			return err
+		}
 	}
 	h.statements = append(h.statements, statement)
 	return nil

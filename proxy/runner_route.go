@@ -66,7 +66,11 @@ func (s *session) onRunner(ctx context.Context, table translate.TableName, bind 
 }
 
 func (s *session) refuseStoredRows(ctx context.Context, name runnerdef.Name, verb string) error {
-	if err := s.requireOn(ctx, name, "SHOW TABLES"); err != nil {
+	privilege := "SHOW TABLES"
+	if verb == "SELECT" {
+		privilege = verb
+	}
+	if err := s.requireOn(ctx, name, privilege); err != nil {
 		return err
 	}
 	code := cherr.NotImplemented

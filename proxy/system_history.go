@@ -54,7 +54,9 @@ func (r *tableRead) fromHistory(ctx context.Context, columns []string, over func
 	}
 	rows := log.Table().SQL()
 	if !readsAll {
-		rows = "(SELECT * FROM " + rows + " WHERE user = " + sqllex.QuoteString(s.account.Name) + ")"
+		// PREWHERE goes first, so that the user's own conditions never meet
+		// another's row: one that failed would quote it.
+		rows = "(SELECT * FROM " + rows + " PREWHERE user = " + sqllex.QuoteString(s.account.Name) + ")"
 	}
 	direct, err := s.account.Has(ctx, home.OnTable("SELECT", log.Table().Database, log.Table().Table))
 	if direct || err != nil {

@@ -55,6 +55,7 @@ const (
 	AllConnectionTriesFailed        Code = 279
 	TooFewLiveReplicas              Code = 285
 	UnknownStatusOfInsert           Code = 319
+	QueryIsProhibited               Code = 392
 	QueryWasCancelled               Code = 394
 	CannotScheduleTask              Code = 439
 	ViolatedConstraint              Code = 469

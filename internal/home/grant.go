@@ -68,10 +68,39 @@ func (a *Account) Require(ctx context.Context, grants ...Grant) error {
 			return err
 		}
 		if !granted {
-			return cherr.Errorf(cherr.AccessDenied, "%s: Not enough privileges. To execute this query, it's necessary to have the grant %s", a.Name, grant)
+			return a.denial(ctx, grant)
 		}
 	}
 	return nil
+}
+
+// denial says why CHECK GRANT said no, which it also does for a grant that the
+// user has but whose use the user's profile forbids.
+func (a *Account) denial(ctx context.Context, grant Grant) error {
+	denial := cherr.Errorf(cherr.AccessDenied, "%s: Not enough privileges. To execute this query, it's necessary to have the grant %s", a.Name, grant)
+	privilege, _, _ := strings.Cut(string(grant), " ")
+	if privilege == "SHOW" || privilege == "SELECT" {
+		return denial
+	}
+	ctx, cancel := context.WithTimeout(ctx, outagePatience)
+	defer cancel()
+	// Without an answer, the grant is the likeliest cause.
+	_ = a.pool.Each(ctx, chconn.Query{Text: "SELECT toUInt8(getSetting('readonly')), toUInt8(getSetting('allow_ddl'))"}, func(block *chblock.Block) error {
+		switch isDDL := privilege == "CREATE" || privilege == "ALTER" || privilege == "DROP"; {
+		case block.Columns[0].Uint(0) != 0:
+			denial = cherr.Errorf(cherr.Readonly, "%s: Cannot execute query in readonly mode", a.Name)
+		case block.Columns[1].Uint(0) == 0 && isDDL:
+			denial = cherr.Errorf(cherr.QueryIsProhibited, "%s: Cannot execute query. DDL queries are prohibited for the user", a.Name)
+		}
+		return nil
+	})
+	return denial
+}
+
+// IsDenial tells a refusal by Require from a failure to check.
+func IsDenial(err error) bool {
+	code := cherr.CodeOf(err)
+	return code == cherr.AccessDenied || code == cherr.Readonly || code == cherr.QueryIsProhibited
 }
 
 // Has reports whether the account has a grant, as of a moment ago.
