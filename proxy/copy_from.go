@@ -36,7 +36,14 @@ func (s *session) copyFromOperation(ctx context.Context, statement *translate.Co
 	if statement.Options.DateOrder == pgtypes.EitherOrder && strings.HasSuffix(s.values.Text("DateStyle"), "DMY") {
 		statement.Options.DateOrder = pgtypes.DayFirst
 	}
+	target, err := s.runnerTarget(ctx, statement.Table, statement.Columns)
+	if err != nil {
+		return nil, err
+	}
 	kind, open := writes, s.openTableSink
+	if target != nil {
+		kind, open = queues, target.openCopySink
+	}
 	return action{kind: kind, execute: func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) {
 		sink, fields, err := open(ctx, statement)
 		if err != nil {

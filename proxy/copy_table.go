@@ -54,7 +54,7 @@ func (s *session) openTableSink(ctx context.Context, statement *translate.CopyFr
 	if err := insert.Finish(ctx); err != nil {
 		return nil, nil, err
 	}
-	k := &tableSink{session: s, query: s.userQuery(text), decoder: typemap.NewDecoder(s.values.Zone), spooled: spool.New("", 64<<30).NewBuffer()}
+	k := &tableSink{session: s, query: s.userQuery(text), decoder: typemap.NewDecoder(s.values.Zone), spooled: s.proxy.engine.Spool().NewBuffer()}
 	k.decoder.Order = statement.Options.DateOrder
 	for _, column := range insert.Header().Columns {
 		input := typemap.NewInput(column.Name, column.Type)

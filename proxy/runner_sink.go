@@ -137,7 +137,7 @@ func (t *runnerTarget) reopen(ctx context.Context, sink *runnerSink) error {
 func (k *runnerSink) addText(ctx context.Context, values []pgtypes.Value) error {
 	for i, column := range k.target.columns {
 		if err := k.row.setValue(column, values[i]); err != nil {
-			return err
+			return columnError{i, err}
 		}
 	}
 	return k.endRow(ctx)
