@@ -85,6 +85,8 @@ func TestVerdicts(t *testing.T) {
 		{"same error", "SELECT nope()", "SELECT other()", "error_same"},
 		{"aggregate states", "SELECT sumState(1)", "", "skipped: the result holds aggregate states, which only ClickHouse can read"},
 		{"aggregate states, then an error", "SELECT sumState(1)", "SELECT nope()", "error_new"},
+		{"wide spaces", "\ufeffSELECT\u00a0number\u2003FROM\u3000numbers(1)", "", "same"},
+		{"a write with wide spaces", "WITH 1 AS x INSERT\u00a0INTO FUNCTION null('x UInt8') SELECT x", "", "skipped: not a read"},
 		{"write", "INSERT INTO FUNCTION null('x UInt8') SELECT 1", "", "skipped: not a read"},
 	} {
 		if c.target == "" {

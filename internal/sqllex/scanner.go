@@ -100,8 +100,13 @@ func (s *Scanner) scan() (kind Kind, isToken bool) {
 		return s.quoted(String, false), true
 	case own && (strings.HasPrefix(s.src[s.pos:], "‘") || strings.HasPrefix(s.src[s.pos:], "“")):
 		return s.curlyQuoted(), true
+	case own && s.wideSpace() > 0:
+		s.pos += s.wideSpace()
+		return 0, false
 	case isWordStart(c):
-		s.skip(isWordPart)
+		for s.pos < len(s.src) && isWordPart(s.src[s.pos]) && (!own || s.wideSpace() == 0) {
+			s.pos++
+		}
 		return Word, true
 	case isDigit(c), c == '.' && isDigit(next) && !s.followsOperand():
 		return s.number(), true
@@ -128,6 +133,19 @@ func (s *Scanner) skip(while func(byte) bool) {
 	for s.pos < len(s.src) && while(s.src[s.pos]) {
 		s.pos++
 	}
+}
+
+// wideSpace returns the length of the character at pos if it is white space
+// beyond ASCII, as ClickHouse sees it, and otherwise 0.
+func (s *Scanner) wideSpace() int {
+	if s.src[s.pos] < utf8.RuneSelf {
+		return 0
+	}
+	r, length := utf8.DecodeRuneInString(s.src[s.pos:])
+	if '\u2000' <= r && r <= '\u200d' || strings.ContainsRune("\u0085\u00a0\u180e\u2028\u2029\u202f\u205f\u2060\u3000\ufeff", r) {
+		return length
+	}
+	return 0
 }
 
 // followsOperand tells the dot of a tuple element (t.1) from that of .1.
