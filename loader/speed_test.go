@@ -9,44 +9,50 @@ import (
 	"github.com/clickrunner/clickrunner/loader"
 )
 
-// BenchmarkEmptyJobs times creating, scheduling, running and removing jobs
-// beside a thousand idle pools.
 func BenchmarkEmptyJobs(b *testing.B) {
-	shapes := []struct {
-		name  string
-		needs func(earlier []*loader.Job, last bool) []*loader.Job
-	}{
-		{"independent", func([]*loader.Job, bool) []*loader.Job { return nil }},
-		{"chain", func(earlier []*loader.Job, _ bool) []*loader.Job { return earlier[max(0, len(earlier)-1):] }},
-		{"fan", func(earlier []*loader.Job, last bool) []*loader.Job {
-			if last {
-				return earlier
-			}
-			return earlier[:min(1, len(earlier))]
-		}},
+	for name, benchmark := range emptyJobBenchmarks {
+		b.Run(name, benchmark)
 	}
-	for _, shape := range shapes {
+}
+
+func emptyJobBenchmarks(yield func(string, func(*testing.B)) bool) {
+	for _, shape := range []string{"independent", "chain", "fan"} {
 		for _, n := range []int{100_000, 1_000_000} {
-			b.Run(fmt.Sprintf("%s/%d", shape.name, n), func(b *testing.B) {
-				l := loader.New()
-				for i := range 1000 {
-					l.AddPool("idle", int64(i), 4)
-				}
-				pool := l.AddPool("busy", 500, 4)
-				for b.Loop() {
-					jobs := make([]*loader.Job, n)
-					for i := range jobs {
-						jobs[i] = loader.NewJob(pool, "job", loader.Func(nothing), shape.needs(jobs[:i], i == n-1)...)
-					}
-					if err := errors.Join(l.Schedule(jobs...), l.WaitIdle(b.Context())); err != nil {
-						b.Fatal(err)
-					}
-					l.Remove(jobs...)
-				}
-				b.ReportMetric(float64(n*b.N)/b.Elapsed().Seconds(), "jobs/s")
-			})
+			if !yield(fmt.Sprintf("%s/%d", shape, n), func(b *testing.B) { runEmptyJobs(b, shape, n) }) {
+				return
+			}
 		}
 	}
+}
+
+// runEmptyJobs creates, schedules, runs and removes jobs beside a thousand idle
+// pools. A fan spreads out from its first job and closes in on its last.
+func runEmptyJobs(b *testing.B, shape string, n int) {
+	l := loader.New()
+	for i := range 1000 {
+		l.AddPool("idle", int64(i), 4)
+	}
+	pool := l.AddPool("busy", 500, 4)
+	for b.Loop() {
+		jobs := make([]*loader.Job, n)
+		for i := range jobs {
+			jobs[i] = loader.NewJob(pool, "job", loader.Func(nothing))
+			switch {
+			case i == 0 || shape == "independent":
+			case shape == "chain":
+				jobs[i].DependOn(jobs[i-1])
+			case i < n-1:
+				jobs[i].DependOn(jobs[0])
+			default:
+				jobs[i].DependOn(jobs[:i]...)
+			}
+		}
+		if err := errors.Join(l.Schedule(jobs...), l.WaitIdle(b.Context())); err != nil {
+			b.Fatal(err)
+		}
+		l.Remove(jobs...)
+	}
+	b.ReportMetric(float64(n*b.N)/b.Elapsed().Seconds(), "jobs/s")
 }
 
 func TestIndependentJobsNeedNoAllocation(t *testing.T) {

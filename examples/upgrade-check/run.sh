@@ -57,4 +57,5 @@ cat "$here/shop.sql" "$here/faults.sql" | "$clickrunner" replay --allow-writes -
 start proxy '"listen":"' serve --clickhouse "$old" --listen 127.0.0.1:0
 traffic | PGPASSWORD=$CLICKRUNNER_ADMIN_PASSWORD psql -Xq -v ON_ERROR_STOP=1 "postgres://admin@$address/shop" >/dev/null
 
-"$clickrunner" replay --from "$old" --to "$new" --compare --database shop --since 1h --speed 0.5 --report "$report" "${@:2}"
+"$clickrunner" replay --from "$old" --to "$new" --compare --database shop --since 1h \
+	--speed 0.5 --concurrency 4 --report "$report" "${@:2}"

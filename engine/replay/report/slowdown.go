@@ -16,6 +16,8 @@ const (
 	maxSlowdowns = 50
 	// maxNoise is how many slowdowns that are only noise get listed.
 	maxNoise = 5
+	// maxLuck keeps real speed-ups of heavy queries from passing for chance, and hiding slowdowns.
+	maxLuck = 500 * time.Millisecond
 )
 
 // shapeOf is the same for queries that differ only in their literals, the
@@ -117,6 +119,7 @@ func (ts *timings) slowdowns() []Slowdown {
 	if ts.luck.count < 100 {
 		luck = ts.luck.quantile(0.5) // Of few, the largest may well be a real speed-up.
 	}
+	luck = min(luck, maxLuck)
 	listed, room := []Slowdown{}, map[bool]int{false: maxSlowdowns, true: maxNoise}
 	for _, t := range slower {
 		noise := !t.isReal(luck)

@@ -51,7 +51,7 @@ func (e *exportReader) add(row exported) error {
 		return nil
 	}
 	kind := strings.ToLower(row.first("type"))
-	code, _ := strconv.Atoi(row.first("exception_code"))
+	code, _ := strconv.ParseFloat(row.first("exception_code"), 64) // A spreadsheet may have made it 60.0.
 	r := record{
 		Entry: Entry{Query: row["query"], Database: row.first("current_database", "database")},
 		user:  row.first("user"), client: row.first("client_name"),
@@ -105,6 +105,9 @@ func (f *Filter) requires(times, users, databases bool) error {
 }
 
 func isFlag(text string, want bool) bool {
+	if number, err := strconv.ParseFloat(text, 64); err == nil {
+		return (number != 0) == want
+	}
 	value, err := strconv.ParseBool(text)
 	return err == nil && value == want
 }

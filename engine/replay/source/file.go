@@ -51,6 +51,9 @@ func readFile(name string, content io.Reader, into *sieve) error {
 	if bytes.IndexByte(head, 0) >= 0 && !bytes.Contains(bytes.ToLower(head), []byte("select")) {
 		return errors.New("this is not UTF-8 text: export the log as CSVWithNames, TSVWithNames or JSONEachRow")
 	}
+	if bytes.ContainsRune(start, '\r') && !bytes.ContainsRune(head, '\n') {
+		return errors.New("the lines end in CR alone: save the file with LF or CRLF")
+	}
 	if start[0] == '{' || start[0] == '[' {
 		return readJSON(in, start[0] == '[', into)
 	}

@@ -126,6 +126,8 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		{`{"meta": [], "data": []}`, Filter{}, "object 1: there is no field named query"},
 		{"{\"query\": \"SELECT 1\"}\n{\"query\": \"SEL", Filter{}, "object 2: unexpected EOF"},
 		{`[{"query": "SELECT 1"}`, Filter{}, "not one JSON array"},
+		{"query\rSELECT 1\r", Filter{}, "the lines end in CR alone"},
+		{"query,is_initial_query,exception_code\nSELECT 1,0.0,0\nSELECT 2,1.0,60.0\n", Filter{}, "map[failed originally:1]"},
 		{"PAR1\x00\x01", Filter{}, "not UTF-8 text"},
 		{"query\nSELECT 1\n", Filter{Users: []string{"a"}}, "no user to choose queries by"},
 		{"SELECT 1", Filter{Since: time.Unix(1, 0)}, "no event_time to choose queries by"},
