@@ -25,6 +25,8 @@ type activityState struct {
 	queryStart time.Time
 	running    bool
 	status     wire.TxStatus
+
+	transactionStart, rested time.Time
 }
 
 // abridge cuts a long query, so that an idle session does not keep it.
@@ -40,13 +42,17 @@ func (a *activity) open() { a.state.opened, a.state.status = time.Now(), wire.Tx
 func (a *activity) start(query string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state.query, a.state.queryStart, a.state.running = query, time.Now(), true
+	now := time.Now()
+	if !a.state.running && a.state.status == wire.TxIdle {
+		a.state.transactionStart = now
+	}
+	a.state.query, a.state.queryStart, a.state.running = query, now, true
 }
 
 func (a *activity) rest(status wire.TxStatus) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state.running, a.state.status = false, status
+	a.state.running, a.state.status, a.state.rested = false, status, time.Now()
 }
 
 func (a *activity) name(application string) {

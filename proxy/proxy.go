@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -25,9 +26,10 @@ type Options struct {
 
 // Proxy is the wire.Backend that all sessions share.
 type Proxy struct {
-	home   *home.Server
-	engine *engine.Engine
-	log    zerolog.Logger
+	home    *home.Server
+	engine  *engine.Engine
+	started time.Time
+	log     zerolog.Logger
 
 	// definitions counts the statements that may have changed what a name means.
 	definitions atomic.Uint64
@@ -40,7 +42,7 @@ type Proxy struct {
 
 // New returns a Proxy. It has nothing to close: its sessions do.
 func New(options Options) *Proxy {
-	return &Proxy{home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(), sessions: map[uint32]*session{}}
+	return &Proxy{home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(), started: time.Now(), sessions: map[uint32]*session{}}
 }
 
 // definitionsChanged makes every session bind its statements anew.

@@ -59,6 +59,7 @@ func (s *session) routeGeneric(ctx context.Context, generic *translate.Generic) 
 		s.copyOperation,
 		s.runnerOperation,
 		s.insertOperation,
+		s.catalogOperation,
 	}
 	for _, owner := range owners {
 		if bound, err := owner(ctx, generic); bound != nil || err != nil {

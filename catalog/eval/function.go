@@ -144,6 +144,7 @@ func (b *binder) scalar(c *boundCall) *expr {
 		return c.Call(c.site)
 	}, c.args...)
 	if c.Traits&Volatile != 0 {
+		b.volatile = true
 		return e.as(volatile)
 	}
 	if c.builtin && !slices.ContainsFunc(c.site.types, namesObjects) {

@@ -65,6 +65,8 @@ func Stored(rows [][]Value) *Rows {
 type Plan struct {
 	Params []pgtypes.OID
 	Fields []pgtypes.Field
+	// Volatile says that running it has side effects.
+	Volatile bool
 
 	env          Environment
 	query        *query
@@ -80,7 +82,10 @@ func Prepare(ctx context.Context, env Environment, sql string, tree *pg.SelectSt
 	defer catch(&err)
 	b := &binder{env: env, sql: sql, params: append([]pgtypes.OID{}, declared...), folder: &Run{ctx: ctx, env: env}}
 	top := b.resolvedQuery(tree, nil)
-	plan = &Plan{Params: b.params, Fields: []pgtypes.Field{}, env: env, query: top, slots: b.slots, memos: b.memos, lookups: b.lookups}
+	plan = &Plan{
+		Params: b.params, Fields: []pgtypes.Field{}, Volatile: b.volatile,
+		env: env, query: top, slots: b.slots, memos: b.memos, lookups: b.lookups,
+	}
 	for _, output := range top.columns {
 		plan.Fields = append(plan.Fields, pgtypes.Field{Name: output.name, Type: output.typ, Modifier: output.modifier})
 	}
@@ -102,8 +107,9 @@ type binder struct {
 	slots, memos int
 	// reads lists every column reference so far, from which a subquery learns
 	// what it needs from outside.
-	reads   []*expr
-	lookups []*expr
+	reads    []*expr
+	lookups  []*expr
+	volatile bool
 }
 
 func (b *binder) newSlot() int {

@@ -10,9 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
-// Execute starts the query. Its rows are computed as they are read.
-func (p *Plan) Execute(ctx context.Context, params []pgtypes.Value) (rows result.Rows, err error) {
-	defer catch(&err)
+func (p *Plan) start(ctx context.Context, params []pgtypes.Value) *Run {
 	if len(params) < len(p.Params) {
 		fail(sqlstate.UndefinedParameter, "there is no parameter $%d", len(params)+1)
 	}
@@ -28,6 +26,27 @@ func (p *Plan) Execute(ctx context.Context, params []pgtypes.Value) (rows result
 	for _, lookup := range p.lookups {
 		lookup.eval(r)
 	}
+	return r
+}
+
+// Column returns the first column of a query without parameters, as text.
+func (p *Plan) Column(ctx context.Context, maxRows int) (values []pgtypes.Value, err error) {
+	defer catch(&err)
+	r := p.start(ctx, nil)
+	p.query.rows(r, func(row []Value) bool {
+		if len(values) == maxRows {
+			fail(sqlstate.ProgramLimitExceeded, "catalog subquery returns more than %d rows", maxRows)
+		}
+		values = append(values, r.text(p.Fields[0].Type, pgtypes.TextFormat, row[0]))
+		return true
+	})
+	return values, nil
+}
+
+// Execute starts the query. Its rows are computed as they are read.
+func (p *Plan) Execute(ctx context.Context, params []pgtypes.Value) (rows result.Rows, err error) {
+	defer catch(&err)
+	r := p.start(ctx, params)
 	out := &stream{run: r, fields: p.Fields}
 	if p.query.single {
 		var only []Value
@@ -63,7 +82,7 @@ func (s *stream) Append(ctx context.Context, buf []byte, formats []pgtypes.Forma
 				return
 			}
 			for i, v := range row {
-				texts[i] = s.text(s.fields[i].Type, formats[i], v)
+				texts[i] = s.run.text(s.fields[i].Type, formats[i], v)
 			}
 			buf = Must(result.AppendRow(buf, s.fields, formats, texts))
 			count++
@@ -75,7 +94,7 @@ func (s *stream) Append(ctx context.Context, buf []byte, formats []pgtypes.Forma
 	return buf, count, err
 }
 
-func (s *stream) text(typ pgtypes.OID, format pgtypes.Format, v Value) pgtypes.Value {
+func (r *Run) text(typ pgtypes.OID, format pgtypes.Format, v Value) pgtypes.Value {
 	if v.IsNull() {
 		return pgtypes.Value{Null: true}
 	}
@@ -85,7 +104,7 @@ func (s *stream) text(typ pgtypes.OID, format pgtypes.Format, v Value) pgtypes.V
 	} else if format == pgtypes.BinaryFormat && isReg(elementOf(typ)) {
 		typ = arrayOf(tOID)
 	}
-	return pgtypes.Value{Text: s.run.Format(typ, v)}
+	return pgtypes.Value{Text: r.Format(typ, v)}
 }
 
 func (s *stream) Close() {

@@ -1,0 +1,153 @@
+// Package catalog shows ClickHouse's databases and tables as PostgreSQL 15's
+// pg_catalog and information_schema, and answers the queries that read only
+// those, tables in memory, or no table.
+package catalog
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/schema"
+)
+
+// Version is what version() returns. Clients read the number after the first word.
+const Version = "PostgreSQL 15.0 (clickrunner), a proxy for ClickHouse"
+
+// Session is the client on whose behalf the catalog answers.
+type Session interface {
+	Identity() Identity
+	// Schema is the home server's tables, and OwnTables are the proxy's.
+	Schema() schema.Reader
+	OwnTables(ctx context.Context) []OwnTable
+	// MemoryTable returns nil for a table whose rows are not in memory.
+	MemoryTable(name schema.Name) *MemoryTable
+	// Granted reports whether the user has a ClickHouse privilege. Empty names
+	// ask about a whole table, a whole database or everything.
+	Granted(ctx context.Context, privilege string, on schema.Name, column string) bool
+
+	Setting(ctx context.Context, name string) (string, error)
+	SetConfig(ctx context.Context, name, value string, local bool) (string, error)
+	Settings() []Setting
+
+	// Backends are the user's own sessions.
+	Backends() []Backend
+}
+
+// Identity is where a session stands.
+type Identity struct {
+	User string
+	// Database is the one logged in to, and Schema the one that names are looked up in.
+	Database, Schema string
+	PID              uint32
+	Zone             *time.Location
+
+	ServerStart, TransactionStart time.Time
+}
+
+// OwnTable is a runner or a system table that the proxy adds.
+type OwnTable struct {
+	schema.Table
+	Columns []schema.Column
+}
+
+// MemoryTable is a table that can be read while ClickHouse is down.
+type MemoryTable struct {
+	Columns []schema.Column
+	// Read returns the named columns of one moment's rows, column by column.
+	Read func(ctx context.Context, columns []string) ([][]pgtypes.Value, error)
+}
+
+// Setting is a row of pg_settings.
+type Setting struct {
+	Name, Value, Description string
+	// Reset is the value at login.
+	Reset string
+	Fixed bool
+}
+
+// Backend is a row of pg_stat_activity.
+type Backend struct {
+	PID uint32
+	// Address is the client's host and port.
+	Address               string
+	Database, Application string
+	State, Query          string
+
+	Start, TransactionStart, QueryStart, StateChange time.Time
+
+	Cancel, Terminate func()
+}
+
+// environment is the eval.Environment of one statement.
+type environment struct {
+	session Session
+	// mentioned are the names in the statement. Nil stands for any column.
+	mentioned map[string]bool
+}
+
+func (e *environment) Zone() *time.Location { return e.session.Identity().Zone }
+
+func (e *environment) Table(schemaName, name string) *eval.Table {
+	if builtin := findBuiltin(schemaName, name); builtin != nil {
+		return builtin.open(e)
+	}
+	if memory, full := e.memoryTable(schemaName, name); memory != nil {
+		return e.openMemory(full, memory)
+	}
+	return nil
+}
+
+func (e *environment) memoryTable(schemaName, name string) (*MemoryTable, schema.Name) {
+	if schemaName == "" {
+		schemaName = e.session.Identity().Schema
+	}
+	full := schema.Name{Database: schemaName, Table: name}
+	return e.session.MemoryTable(full), full
+}
+
+// openMemory reads only the columns that the statement may use.
+func (e *environment) openMemory(name schema.Name, memory *MemoryTable) *eval.Table {
+	table := &eval.Table{Schema: name.Database, Name: name.Table, Size: manyRows}
+	var wanted []string
+	positions := make([]int, len(memory.Columns))
+	for i, column := range memory.Columns {
+		field := mapType(column.Type).Field
+		field.Name, positions[i] = column.Name, len(wanted)
+		table.Fields = append(table.Fields, field)
+		if e.mentioned == nil || e.mentioned[column.Name] || i == len(memory.Columns)-1 && wanted == nil {
+			wanted = append(wanted, column.Name)
+		}
+	}
+	table.Rows = func(r *eval.Run) *eval.Rows {
+		// A join of the table with itself must see one moment.
+		read := e.snapshot(r).memory
+		if read[name] == nil {
+			read[name] = eval.Must(memory.Read(r.Context(), wanted))
+		}
+		columns := read[name]
+		return &eval.Rows{Len: len(columns[0]), At: func(row, column int) eval.Value {
+			if cell := columns[positions[column]][row]; !cell.Null {
+				return r.Parse(table.Fields[column].Type, cell.Text)
+			}
+			return eval.Value{}
+		}}
+	}
+	return table
+}
+
+func (e *environment) Functions(name string) []eval.Function {
+	var overloads []eval.Function
+	for _, f := range functionsByName()[name] {
+		overload := f.Function
+		if f.rows != nil {
+			overload.Rows = func(c *eval.Call) *eval.Rows { return f.rows(e.snapshot(c.Run)) }
+		} else {
+			overload.Call = func(c *eval.Call) eval.Value { return f.call(e.snapshot(c.Run), c.Args) }
+		}
+		overloads = append(overloads, overload)
+	}
+	return slices.Clip(overloads)
+}

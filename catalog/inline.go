@@ -1,0 +1,203 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// maxInlinedRows bounds a subquery that becomes a list.
+const maxInlinedRows = 10_000
+
+// Mixed is a statement for ClickHouse that has catalog subqueries or calls of
+// catalog functions in it. Those are answered first, and written in as values.
+type Mixed struct {
+	text  string
+	parts []part
+}
+
+// part is the text from start to end, which stands for a value or a list.
+type part struct {
+	start, end int
+	plan       *eval.Plan
+	isList     bool
+	// alias keeps the name of a result column.
+	alias string
+}
+
+// FindMixed returns nil for a statement that needs nothing from the catalog,
+// and an error for one that needs what cannot be answered beforehand.
+func FindMixed(ctx context.Context, session Session, text string, rules sqllex.Rules) (*Mixed, error) {
+	if !Mentioned(text, rules) {
+		return nil, nil
+	}
+	tokens, err := sqllex.Tokens(text, rules)
+	if err != nil {
+		return nil, err
+	}
+	f := &finder{session: session, text: text, rules: rules, tokens: tokens}
+	mixed := &Mixed{text: text}
+	// listing has, for each open bracket, whether a select list is under way there.
+	listing := []bool{false}
+	for i := 0; i < len(tokens); i++ {
+		found, last, err := f.partAt(ctx, i)
+		if err != nil {
+			return nil, err
+		}
+		switch token, depth := tokens[i], len(listing)-1; {
+		case found != nil:
+			if listing[depth] && f.at(i-1).IsAny("SELECT", "DISTINCT", ",") && (f.at(last+1).IsAny(",", "FROM", ")") || last+1 == len(tokens)) {
+				found.alias = found.plan.Fields[0].Name
+			}
+			mixed.parts, i = append(mixed.parts, *found), last
+		case token.Nesting() > 0:
+			listing = append(listing, false)
+		case token.Nesting() < 0 && depth > 0:
+			listing = listing[:depth]
+		case token.IsAny("SELECT", "FROM", "WHERE", "GROUP", "ORDER"):
+			listing[depth] = token.Is("SELECT")
+		}
+		if token := tokens[i]; token.IsAny("FROM", "JOIN") || token.Is(",") && !listing[len(listing)-1] {
+			if schemaName, table, _ := tableAt(sqllex.NewScanner(text[token.End():], rules)); isOnlyOurs(schemaName, table) {
+				return nil, cannotMix(table)
+			}
+		}
+	}
+	if mixed.parts == nil {
+		return nil, nil
+	}
+	return mixed, nil
+}
+
+func cannotMix(what string) error {
+	return sqlstate.Errorf(sqlstate.FeatureNotSupported, "%s cannot be used in this way in a statement that ClickHouse runs", what).
+		WithHint("A catalog function or subquery there must stand for a value or an IN list, and use no parameter and no column from outside it.")
+}
+
+// Mentioned reports whether text has the name of a catalog table or function.
+func Mentioned(text string, rules sqllex.Rules) bool {
+	scanner := sqllex.NewScanner(text, rules)
+	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+		// Every name in question has an underscore.
+		if token.Kind == sqllex.Word && strings.Contains(token.Text, "_") {
+			if word := strings.ToLower(token.Text); word == informationSchema || findBuiltin("", word) != nil || functionsByName()[word] != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+type finder struct {
+	session Session
+	text    string
+	rules   sqllex.Rules
+	tokens  []sqllex.Token
+}
+
+func (f *finder) at(i int) sqllex.Token {
+	if i < 0 || i >= len(f.tokens) {
+		return sqllex.Token{}
+	}
+	return f.tokens[i]
+}
+
+// closing returns the place of the bracket that closes the one at open.
+func (f *finder) closing(open int) int {
+	for i, depth := open, 0; i < len(f.tokens); i++ {
+		if depth += f.tokens[i].Nesting(); depth == 0 {
+			return i
+		}
+	}
+	return len(f.tokens) - 1
+}
+
+// partAt returns the part that starts at a token, if one does, and its last token.
+func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, err error) {
+	head := first
+	if f.at(first).Is(catalogSchema) && f.at(first+1).Is(".") {
+		head += 2
+	}
+	word := strings.ToLower(f.at(head).Text)
+	isCall := f.at(head).Kind == sqllex.Word && f.at(head+1).Is("(") && isCatalogFunction(word)
+	open := head
+	if isCall || f.at(head).IsAny("EXISTS", "ARRAY") {
+		open++
+	}
+	if !isCall && (!f.at(open).Is("(") || !f.at(open+1).IsAny("SELECT", "WITH") || f.at(first-1).IsAny("FROM", "JOIN", "AS", "ANY", "ALL", "UNION")) {
+		return nil, 0, nil
+	}
+	last = f.closing(open)
+	found = &part{start: f.at(first).Start, end: f.at(last).End(), isList: open == first && f.at(first-1).Is("IN")}
+	sql := f.text[found.start:found.end]
+	if !found.isList {
+		sql = "SELECT " + sql
+	}
+	query, err := Parse(f.session, sql, f.rules)
+	if !isCall && (query == nil || !query.ReadsCatalog) {
+		return nil, 0, nil
+	}
+	if !isCall {
+		word = "a catalog subquery"
+	}
+	if query != nil {
+		found.plan, err = query.Plan(ctx, nil)
+	}
+	if err != nil && !MaySuitClickHouse(err) {
+		return nil, 0, err
+	}
+	if found.plan == nil || len(found.plan.Params) > 0 || len(found.plan.Fields) != 1 || found.plan.Volatile {
+		return nil, 0, cannotMix(word)
+	}
+	return found, last, nil
+}
+
+// Text answers the parts, and returns the statement with their values in it.
+func (m *Mixed) Text(ctx context.Context) (string, error) {
+	var edited strings.Builder
+	copied := 0
+	for _, p := range m.parts {
+		values, err := p.plan.Column(ctx, maxInlinedRows)
+		if err != nil {
+			return "", err
+		}
+		edited.WriteString(m.text[copied:p.start])
+		copied = p.end
+		switch t := p.plan.Fields[0].Type; {
+		case !p.isList && len(values) != 1:
+			return "", cannotMix("a set-returning function")
+		case len(values) == 0:
+			fmt.Fprintf(&edited, "(SELECT %s WHERE false)", literal(pgtypes.Value{Null: true}, t))
+		default:
+			fmt.Fprintf(&edited, "(%s)", strings.Join(each(values, func(v pgtypes.Value) []string { return []string{literal(v, t)} }), ", "))
+		}
+		if p.alias != "" {
+			edited.WriteString(" AS " + eval.QuoteName(p.alias))
+		}
+	}
+	return edited.String() + m.text[copied:], nil
+}
+
+// literal writes a value in the nearest type that ClickHouse has.
+func literal(v pgtypes.Value, t pgtypes.OID) string {
+	quoted := "NULL"
+	if !v.Null {
+		quoted = eval.QuoteLiteral(v.Text)
+	}
+	suffix := ""
+	if element := pgtypes.ElemOf(t); element != 0 {
+		t, suffix = element, "[]"
+	}
+	switch facts, _ := pgtypes.Lookup(t); {
+	case t == oid || t == pgtypes.XID:
+		t = int8
+	case strings.HasPrefix(facts.Name, "reg") || !strings.ContainsRune("BDNT", rune(facts.Category)):
+		t = text
+	}
+	return fmt.Sprintf("CAST(%s AS %s%s)", quoted, t, suffix)
+}

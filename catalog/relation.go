@@ -1,0 +1,226 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+// relation is a row of pg_class. A table's sorting key is shown as an index
+// that is not unique.
+type relation struct {
+	*schema.Table
+	snapshot  *snapshot
+	namespace *namespace
+	id        int64
+	// kind is relkind.
+	kind string
+
+	// At most one of these says where the columns come from, if not ClickHouse.
+	builtin *builtin
+	own     []schema.Column
+	indexed *relation
+
+	index  *relation
+	loaded []*attribute
+	noted  *notes
+}
+
+func (r *relation) name() string { return r.Name.Table }
+
+// isVisible reports whether the name alone finds the relation.
+func (r *relation) isVisible() bool {
+	return r.Database == catalogSchema || r.Database == r.snapshot.Schema && findBuiltin("", r.name()) == nil
+}
+
+func (r *relation) qualifiedName() string {
+	return eval.QuoteName(r.Database) + "." + eval.QuoteName(r.name())
+}
+
+// shortName is the name that regclass shows.
+func (r *relation) shortName() string {
+	if r.isVisible() {
+		return eval.QuoteName(r.name())
+	}
+	return r.qualifiedName()
+}
+
+// method is relam. A table's access method is its engine.
+func (r *relation) method() int64 {
+	switch {
+	case r.kind == "i":
+		return btreeID
+	case r.kind == "v":
+		return 0
+	case r.builtin != nil:
+		return heapID
+	}
+	return objectID('a', r.Engine)
+}
+
+// definition is a view's SELECT, and NULL for any other relation.
+func (r *relation) definition() eval.Value {
+	s := r.snapshot
+	if r.builtin != nil || r.kind != "v" && r.kind != "m" {
+		return eval.Value{}
+	}
+	if s.views == nil {
+		s.views = eval.Must(s.session.Schema().Views(s.Context()))
+	}
+	return eval.Text(" " + s.views[r.Name] + ";")
+}
+
+// keyPart is one item of a sorting key.
+type keyPart struct {
+	text string
+	// column is empty for an expression.
+	column     string
+	descending bool
+}
+
+// keyParts splits an index's key at its outer commas.
+func (r *relation) keyParts() (parts []keyPart) {
+	key := r.indexed.SortingKey
+	tokens, _ := sqllex.Tokens(key+",", sqllex.ClickHouse) // ClickHouse wrote it
+	first, depth := 0, 0
+	for i, token := range tokens {
+		if depth += token.Nesting(); depth > 0 || !token.Is(",") {
+			continue
+		}
+		last := i - 1
+		part := keyPart{descending: last > first && tokens[last].Is("DESC")}
+		if part.descending {
+			last--
+		}
+		if part.text = key[tokens[first].Start:tokens[last].End()]; first == last && tokens[first].IsName() {
+			part.column = tokens[first].Value()
+			part.text = eval.QuoteName(part.column)
+		}
+		parts, first = append(parts, part), i+1
+	}
+	return parts
+}
+
+// keyColumn returns the column that a part of an index's key is, or nil.
+func (r *relation) keyColumn(part keyPart) *attribute {
+	columns := r.indexed.attributes()
+	if i := slices.IndexFunc(columns, func(a *attribute) bool { return a.Name == part.column }); i >= 0 {
+		return columns[i]
+	}
+	return nil
+}
+
+func (r *relation) indexDefinition(table string) eval.Value {
+	keys := each(r.keyParts(), func(part keyPart) []string {
+		if part.descending {
+			return []string{part.text + " DESC"}
+		}
+		return []string{part.text}
+	})
+	return eval.Text(fmt.Sprintf("CREATE INDEX %s ON %s USING btree (%s)", eval.QuoteName(r.name()), table, strings.Join(keys, ", ")))
+}
+
+// keyVector is a cell of pg_index with a number for each part of the key.
+func keyVector(number func(*relation, keyPart) int) func(*relation) eval.Value {
+	return func(r *relation) eval.Value {
+		return eval.Vector(each(r.keyParts(), func(part keyPart) []eval.Value { return []eval.Value{eval.Int(number(r, part))} }))
+	}
+}
+
+// ofKind lists the relations whose relkind is among kinds.
+func ofKind(kinds string) func(*snapshot) []*relation {
+	return func(s *snapshot) []*relation {
+		return where(s.relations(), func(r *relation) bool { return strings.Contains(kinds, r.kind) })
+	}
+}
+
+func relationID(r *relation) eval.Value     { return eval.Int(r.id) }
+func relationName(r *relation) eval.Value   { return eval.Text(r.name()) }
+func relationSchema(r *relation) eval.Value { return eval.Text(r.Database) }
+func relationOwner(r *relation) eval.Value  { return eval.Text(r.snapshot.User) }
+func hasIndex(r *relation) eval.Value       { return eval.Bool(r.index != nil) }
+
+func relationTables() map[string]contents {
+	same := fixed[*relation]
+	statistics := listed[*relation]{size: manyRows, rows: ofKind("rm"), cells: cells[*relation]{
+		"relid": relationID, "schemaname": relationSchema, "relname": relationName,
+		"n_live_tup": func(r *relation) eval.Value { return eval.Int(max(r.Rows, 0)) },
+		"n_dead_tup": same(zero),
+	}}
+	userStatistics := statistics
+	userStatistics.rows = func(s *snapshot) []*relation {
+		return where(statistics.rows(s), func(r *relation) bool { return r.builtin == nil })
+	}
+	return map[string]contents{
+		"pg_stat_all_tables": statistics, "pg_stat_user_tables": userStatistics,
+		"pg_statio_user_tables": listed[*relation]{size: manyRows, rows: userStatistics.rows, cells: cells[*relation]{
+			"relid": relationID, "schemaname": relationSchema, "relname": relationName,
+		}},
+		"pg_class": listed[*relation]{size: manyRows, rows: (*snapshot).relations, cells: cells[*relation]{
+			"oid relfilenode": relationID, "relname": relationName, "relhasindex": hasIndex,
+			"relnamespace": func(r *relation) eval.Value { return eval.Int(r.namespace.id) },
+			"relam":        func(r *relation) eval.Value { return eval.Int(r.method()) },
+			"relpages":     func(r *relation) eval.Value { return eval.Int(min((r.Bytes+pageSize-1)/pageSize, 1<<31-1)) },
+			"reltuples":    func(r *relation) eval.Value { return eval.Float(float64(float32(r.Rows))) },
+			"relkind":      func(r *relation) eval.Value { return eval.Text(r.kind) },
+			"relnatts":     func(r *relation) eval.Value { return eval.Int(len(r.attributes())) },
+			"relreplident": func(r *relation) eval.Value {
+				if r.kind == "r" || r.kind == "m" {
+					return eval.Text("d")
+				}
+				return eval.Text("n")
+			},
+			"relowner": same(eval.Int(userID)), "relpersistence": same(eval.Text("p")), "relispopulated": same(yes),
+		}},
+		"pg_index": listed[*relation]{size: manyRows, rows: ofKind("i"), cells: indexCells()},
+		"pg_indexes": listed[*relation]{size: manyRows, rows: ofKind("i"), cells: cells[*relation]{
+			"schemaname": relationSchema, "indexname": relationName,
+			"tablename": func(r *relation) eval.Value { return relationName(r.indexed) },
+			"indexdef":  func(r *relation) eval.Value { return r.indexDefinition(r.indexed.qualifiedName()) },
+		}},
+		"pg_tables": listed[*relation]{size: manyRows, rows: ofKind("r"), cells: cells[*relation]{
+			"schemaname": relationSchema, "tablename": relationName, "tableowner": relationOwner, "hasindexes": hasIndex,
+			"hasrules hastriggers rowsecurity": same(no),
+		}},
+		"pg_views": listed[*relation]{size: manyRows, rows: ofKind("v"), cells: cells[*relation]{
+			"schemaname": relationSchema, "viewname": relationName, "viewowner": relationOwner, "definition": (*relation).definition,
+		}},
+		"pg_matviews": listed[*relation]{size: manyRows, rows: ofKind("m"), cells: cells[*relation]{
+			"schemaname": relationSchema, "matviewname": relationName, "matviewowner": relationOwner, "hasindexes": hasIndex,
+			"definition": (*relation).definition, "ispopulated": same(yes),
+		}},
+	}
+}
+
+// descendingOption is indoption's bit for DESC.
+const descendingOption = 1
+
+func indexCells() cells[*relation] {
+	return cells[*relation]{
+		"indexrelid":           relationID,
+		"indrelid":             func(r *relation) eval.Value { return relationID(r.indexed) },
+		"indnatts indnkeyatts": func(r *relation) eval.Value { return eval.Int(len(r.keyParts())) },
+		"indkey": keyVector(func(r *relation, part keyPart) int {
+			if column := r.keyColumn(part); column != nil {
+				return column.number
+			}
+			return 0
+		}),
+		"indcollation indclass": keyVector(func(*relation, keyPart) int { return 0 }),
+		"indoption": keyVector(func(_ *relation, part keyPart) int {
+			if part.descending {
+				return descendingOption
+			}
+			return 0
+		}),
+		"indexprs": func(r *relation) eval.Value {
+			expressions := where(r.keyParts(), func(part keyPart) bool { return part.column == "" })
+			return eval.TextOrNull(strings.Join(each(expressions, func(part keyPart) []string { return []string{part.text} }), ", "))
+		},
+		"indimmediate indisclustered indisvalid indisready indislive": fixed[*relation](yes),
+	}
+}

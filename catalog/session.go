@@ -1,0 +1,201 @@
+package catalog
+
+import (
+	"context"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+func userName(s *snapshot) eval.Value { return eval.Text(s.User) }
+
+// activity is a row of pg_stat_activity.
+type activity struct {
+	Backend
+	user string
+}
+
+func (s *snapshot) activities() []activity {
+	return each(s.session.Backends(), func(b Backend) []activity { return []activity{{b, s.User}} })
+}
+
+// client is a cell made from the client's address, if it has one.
+func client(cell func(netip.AddrPort) eval.Value) func(activity) eval.Value {
+	return func(a activity) eval.Value {
+		if address, err := netip.ParseAddrPort(a.Address); err == nil {
+			return cell(address)
+		}
+		return eval.Value{}
+	}
+}
+
+func clientHost(address netip.AddrPort) eval.Value {
+	return eval.Text(address.Addr().WithZone("").String())
+}
+func clientPort(address netip.AddrPort) eval.Value { return eval.Int(int(address.Port())) }
+
+func (s *snapshot) zones() []string { return eval.Must(s.session.Schema().Zones(s.Context())) }
+
+// inZone is a cell made from the time in the named zone.
+func inZone(cell func(time.Time) eval.Value) func(string) eval.Value {
+	return func(name string) eval.Value {
+		if zone, err := time.LoadLocation(name); err == nil {
+			return cell(time.Now().In(zone))
+		}
+		return eval.Value{}
+	}
+}
+
+func settingType(s Setting) eval.Value {
+	if _, err := strconv.Atoi(s.Reset); err == nil {
+		return eval.Text("integer")
+	} else if s.Reset == "on" || s.Reset == "off" {
+		return eval.Text("bool")
+	}
+	return eval.Text("string")
+}
+
+func sessionTables() map[string]contents {
+	same := fixed[*snapshot]
+	return map[string]contents{
+		"pg_roles": listed[*snapshot]{size: 1, rows: once, cells: cells[*snapshot]{
+			"rolname": userName, "oid": same(eval.Int(userID)), "rolinherit rolcanlogin": same(yes),
+			"rolsuper rolcreaterole rolcreatedb rolreplication rolbypassrls": same(no),
+			"rolconnlimit": same(eval.Int(-1)), "rolpassword": same(eval.Text("********")),
+		}},
+		"pg_user": listed[*snapshot]{size: 1, rows: once, cells: cells[*snapshot]{
+			"usename": userName, "usesysid": same(eval.Int(userID)), "passwd": same(eval.Text("********")),
+			"usecreatedb usesuper userepl usebypassrls": same(no),
+		}},
+		"pg_settings": listed[Setting]{size: fewRows, rows: func(s *snapshot) []Setting { return s.session.Settings() }, cells: cells[Setting]{
+			"name":               func(s Setting) eval.Value { return eval.Text(s.Name) },
+			"setting":            func(s Setting) eval.Value { return eval.Text(s.Value) },
+			"short_desc":         func(s Setting) eval.Value { return eval.Text(s.Description) },
+			"boot_val reset_val": func(s Setting) eval.Value { return eval.Text(s.Reset) },
+			"context":            pick(func(s Setting) bool { return s.Fixed }, eval.Text("internal"), eval.Text("user")),
+			"category":           pick(func(s Setting) bool { return s.Fixed }, eval.Text("Preset Options"), eval.Text("Client Connection Defaults")),
+			"source":             pick(func(s Setting) bool { return s.Value == s.Reset }, eval.Text("default"), eval.Text("session")),
+			"vartype":            settingType, "pending_restart": fixed[Setting](no),
+		}},
+		"pg_stat_activity": listed[activity]{size: fewRows, rows: (*snapshot).activities, cells: cells[activity]{
+			"datid":            func(a activity) eval.Value { return eval.Int(objectID('n', a.Database)) },
+			"datname":          func(a activity) eval.Value { return eval.Text(a.Database) },
+			"pid":              func(a activity) eval.Value { return eval.Int(a.PID) },
+			"usename":          func(a activity) eval.Value { return eval.Text(a.user) },
+			"application_name": func(a activity) eval.Value { return eval.Text(a.Application) },
+			"backend_start":    func(a activity) eval.Value { return eval.Time(a.Start) },
+			"xact_start":       func(a activity) eval.Value { return eval.Time(a.TransactionStart) },
+			"query_start":      func(a activity) eval.Value { return eval.Time(a.QueryStart) },
+			"state_change":     func(a activity) eval.Value { return eval.Time(a.StateChange) },
+			"state":            func(a activity) eval.Value { return eval.Text(a.State) },
+			"query":            func(a activity) eval.Value { return eval.Text(a.Query) },
+			"client_addr":      client(clientHost), "client_port": client(clientPort),
+			"usesysid": fixed[activity](eval.Int(userID)), "backend_type": fixed[activity](eval.Text("client backend")),
+		}},
+		"pg_timezone_names": listed[string]{size: manyRows, rows: (*snapshot).zones, cells: cells[string]{
+			"name":   eval.Text,
+			"abbrev": inZone(func(now time.Time) eval.Value { return eval.Text(now.Format("MST")) }),
+			"is_dst": inZone(func(now time.Time) eval.Value { return eval.Bool(now.IsDST()) }),
+			"utc_offset": inZone(func(now time.Time) eval.Value {
+				_, seconds := now.Zone()
+				return eval.Interval(time.Duration(seconds) * time.Second)
+			}),
+		}},
+	}
+}
+
+// own returns a cell of the session's own row of pg_stat_activity.
+func own(cell func(activity) eval.Value) implementation {
+	return func(s *snapshot, _ []eval.Value) eval.Value {
+		return cell(where(s.activities(), func(a activity) bool { return a.PID == s.PID })[0])
+	}
+}
+
+// signal reaches only the user's own sessions, and is false for any other.
+func signal(send func(Backend)) implementation {
+	return func(s *snapshot, args []eval.Value) eval.Value {
+		for _, backend := range s.session.Backends() {
+			if int64(backend.PID) == args[0].Int() {
+				send(backend)
+				return yes
+			}
+		}
+		return no
+	}
+}
+
+func currentSetting(s *snapshot, args []eval.Value) eval.Value {
+	value, err := s.session.Setting(s.Context(), args[0].Text())
+	if err != nil && len(args) > 1 && args[1].Bool() && sqlstate.Of(err).Code == sqlstate.UndefinedObject {
+		return eval.Value{}
+	}
+	return eval.Text(eval.Must(value, err))
+}
+
+// maxSleep keeps a pause within what a time.Duration holds.
+const maxSleep = 1e9
+
+func sleep(s *snapshot, args []eval.Value) eval.Value {
+	select {
+	case <-time.After(time.Duration(min(args[0].Float(), maxSleep) * float64(time.Second))):
+	case <-s.Context().Done():
+		eval.Raise(context.Cause(s.Context()))
+	}
+	return eval.Text("")
+}
+
+func sessionFunctions() []function {
+	const timestamp = pgtypes.TimestampTZ
+	of := func(cell func(*snapshot) eval.Value) implementation {
+		return func(s *snapshot, _ []eval.Value) eval.Value { return cell(s) }
+	}
+	now := of(func(s *snapshot) eval.Value { return eval.Time(s.TransactionStart) })
+	terminate := signal(func(b Backend) { b.Terminate() })
+	return []function{
+		define("version", text, always(eval.Text(Version))).shared(),
+		define("current_user", name, of(userName)).shared(),
+		define("session_user", name, of(userName)).shared(),
+		define("current_database", name, of(func(s *snapshot) eval.Value { return eval.Text(s.Database) })).shared(),
+		define("current_schema", name, of(func(s *snapshot) eval.Value { return eval.Text(s.Schema) })).shared(),
+		define("current_schemas", pgtypes.ArrayOf(name), func(s *snapshot, args []eval.Value) eval.Value {
+			if args[0].Bool() {
+				return eval.TextArray([]string{catalogSchema, s.Schema})
+			}
+			return eval.TextArray([]string{s.Schema})
+		}, boolean),
+		define("current_setting", text, currentSetting, text).shared(),
+		define("current_setting", text, currentSetting, text, boolean).shared(),
+		define("set_config", text, func(s *snapshot, args []eval.Value) eval.Value {
+			if args[0].IsNull() || args[1].IsNull() {
+				eval.Raise(sqlstate.Errorf(sqlstate.NullValueNotAllowed, "set_config needs a name and a value; RESET restores a parameter"))
+			}
+			return eval.Text(eval.Must(s.session.SetConfig(s.Context(), args[0].Text(), args[1].Text(), args[2].Bool())))
+		}, text, text, boolean).with(eval.Volatile | eval.TakesNulls),
+		define("now", timestamp, now).shared(),
+		define("transaction_timestamp", timestamp, now).shared(),
+		define("statement_timestamp", timestamp, own(func(a activity) eval.Value { return eval.Time(a.QueryStart) })).shared(),
+		define("clock_timestamp", timestamp, of(func(*snapshot) eval.Value { return eval.Time(time.Now()) })).shared(),
+		define("pg_postmaster_start_time", timestamp, of(func(s *snapshot) eval.Value { return eval.Time(s.ServerStart) })),
+		define("pg_backend_pid", int4, of(func(s *snapshot) eval.Value { return eval.Int(s.PID) })).shared(),
+		define("inet_client_addr", pgtypes.Inet, own(client(clientHost))),
+		define("inet_client_port", int4, own(client(clientPort))),
+		define("pg_cancel_backend", boolean, signal(func(b Backend) { b.Cancel() }), int4).with(eval.Volatile),
+		define("pg_terminate_backend", boolean, terminate, int4).with(eval.Volatile),
+		define("pg_sleep", pgtypes.Void, sleep, pgtypes.Float8).with(eval.Volatile),
+		// No advisory lock can be taken, so none is ever held.
+		define("pg_advisory_unlock_all", pgtypes.Void, always(eval.Text(""))),
+		define("pg_is_in_recovery", boolean, always(no)),
+		define("pg_client_encoding", name, always(eval.Text("UTF8"))),
+		define("getdatabaseencoding", name, always(eval.Text("UTF8"))),
+		define("pg_my_temp_schema", oid, always(zero)),
+		define("pg_is_other_temp_schema", boolean, always(no), oid),
+		define("txid_current", int8, always(eval.Int(constantID))),
+		define("age", int4, func(_ *snapshot, args []eval.Value) eval.Value {
+			return eval.Int(int32(constantID - args[0].Int()))
+		}, pgtypes.XID).shared(),
+	}
+}

@@ -1,0 +1,202 @@
+package catalog
+
+import (
+	"hash/crc32"
+	"slices"
+
+	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/schema"
+)
+
+// PostgreSQL's own OIDs for what the catalog always has.
+const (
+	userID         = 10
+	catalogID      = 11
+	defaultSpaceID = 1663
+	btreeID        = 403
+	heapID         = 2
+	utf8Encoding   = 6
+	pageSize       = 8192
+)
+
+// objectID derives an OID from an object's kind and name, so that it is the
+// same in every session and after a restart. It fits a signed 32-bit integer.
+func objectID(kind byte, parts ...string) int64 {
+	const first, count = 1 << 16, 1<<31 - 1<<17
+	name := append(make([]byte, 0, 128), kind)
+	for _, part := range parts {
+		name = append(append(name, part...), 0)
+	}
+	return first + int64(crc32.ChecksumIEEE(name))%count
+}
+
+// claim gives an object the first free OID from id on.
+func claim[Object any](taken map[int64]*Object, id int64, object *Object) int64 {
+	for taken[id] != nil {
+		id++
+	}
+	taken[id] = object
+	return id
+}
+
+// snapshot is what one run of a query sees. Each part is fetched on first use.
+type snapshot struct {
+	*eval.Run
+	Identity
+	session Session
+
+	namespaceList  []*namespace
+	namespaceByID  map[int64]*namespace
+	namespaceNamed map[string]*namespace
+
+	relationList   []*relation
+	relationByID   map[int64]*relation
+	relationsNamed map[string][]*relation
+
+	// columnLoads counts the tables whose columns were fetched one by one.
+	columnLoads int
+	allColumns  map[schema.Name][]schema.Column
+	types       map[string]*columnType
+	views       map[schema.Name]string
+	userDefined []factRow
+	memory      map[schema.Name][][]pgtypes.Value
+}
+
+func (e *environment) snapshot(r *eval.Run) *snapshot {
+	return eval.Local(r, func() *snapshot {
+		return &snapshot{Run: r, Identity: e.session.Identity(), session: e.session, memory: map[schema.Name][][]pgtypes.Value{}}
+	})
+}
+
+// namespace is a schema: a ClickHouse database, or one of the catalog's two.
+type namespace struct {
+	schema.Database
+	id int64
+}
+
+func (n *namespace) isBuiltin() bool { return n.Name == catalogSchema || n.Name == informationSchema }
+
+func (s *snapshot) namespaces() []*namespace {
+	if s.namespaceList != nil {
+		return s.namespaceList
+	}
+	databases := eval.Must(s.session.Schema().Databases(s.Context()))
+	s.namespaceByID, s.namespaceNamed = map[int64]*namespace{}, map[string]*namespace{}
+	for _, database := range slices.Concat([]schema.Database{{Name: catalogSchema}, {Name: informationSchema}}, databases) {
+		s.addNamespace(database)
+	}
+	// A user without grants there is not shown it, yet can read some of its tables.
+	s.addNamespace(schema.Database{Name: "system"})
+	return s.namespaceList
+}
+
+func (s *snapshot) addNamespace(database schema.Database) {
+	if s.namespaceNamed[database.Name] != nil {
+		return
+	}
+	n, id := &namespace{Database: database}, objectID('n', database.Name)
+	if database.Name == catalogSchema {
+		id = catalogID
+	}
+	n.id = claim(s.namespaceByID, id, n)
+	s.namespaceList, s.namespaceNamed[n.Name] = append(s.namespaceList, n), n
+}
+
+func (s *snapshot) namespace(id int64) *namespace {
+	s.namespaces()
+	return s.namespaceByID[id]
+}
+
+func (s *snapshot) findNamespace(name string) *namespace {
+	s.namespaces()
+	return s.namespaceNamed[name]
+}
+
+func (s *snapshot) relations() []*relation {
+	if s.relationList != nil {
+		return s.relationList
+	}
+	tables, own := eval.Must(s.session.Schema().Tables(s.Context())), s.session.OwnTables(s.Context())
+	ordered, _ := builtins()
+	count := len(ordered) + len(own) + 2*len(tables)
+	s.relationList, s.relationByID = make([]*relation, 0, count), make(map[int64]*relation, count)
+	for _, b := range ordered {
+		s.addRelation(&relation{Table: &schema.Table{Name: b.Name, Rows: -1}, id: b.id, kind: b.kind, builtin: b})
+	}
+	hidden := map[schema.Name]bool{}
+	for i := range own {
+		hidden[own[i].Name] = true
+		s.addRelation(&relation{Table: &own[i].Table, kind: "r", own: own[i].Columns})
+	}
+	for i := range tables {
+		if !hidden[tables[i].Name] {
+			s.addTable(&tables[i])
+		}
+	}
+	return s.relationList
+}
+
+func (s *snapshot) addTable(table *schema.Table) {
+	added := &relation{Table: table, kind: "r"}
+	switch table.Engine {
+	case "View":
+		added.kind = "v"
+	case "MaterializedView":
+		added.kind = "m"
+	}
+	if s.addRelation(added); table.SortingKey != "" {
+		name := schema.Name{Database: table.Database, Table: table.Table + "_sorting_key"}
+		added.index = &relation{Table: &schema.Table{Name: name, Rows: table.Rows}, kind: "i", indexed: added}
+		s.addRelation(added.index)
+	}
+}
+
+func (s *snapshot) addRelation(r *relation) {
+	if r.snapshot, r.namespace = s, s.findNamespace(r.Database); r.namespace == nil {
+		// The two listings were not taken at the same moment.
+		s.addNamespace(schema.Database{Name: r.Database})
+		r.namespace = s.findNamespace(r.Database)
+	}
+	if r.id == 0 {
+		r.id = objectID(r.kind[0], r.Database, r.name())
+	}
+	r.id = claim(s.relationByID, r.id, r)
+	s.relationList = append(s.relationList, r)
+}
+
+// relation returns nil for an OID that is no relation's.
+func (s *snapshot) relation(id int64) *relation {
+	s.relations()
+	return s.relationByID[id]
+}
+
+// named returns the relations of one name, in any schema.
+func (s *snapshot) named(name string) []*relation {
+	if s.relationsNamed == nil {
+		s.relationsNamed = make(map[string][]*relation, len(s.relations()))
+		for _, r := range s.relations() {
+			s.relationsNamed[r.name()] = append(s.relationsNamed[r.name()], r)
+		}
+	}
+	return s.relationsNamed[name]
+}
+
+// maxColumnLoads is when a query is taken to want every table's columns.
+const maxColumnLoads = 8
+
+func (s *snapshot) columnsOf(table schema.Name) []schema.Column {
+	if s.columnLoads++; s.columnLoads <= maxColumnLoads {
+		return eval.Must(s.session.Schema().Columns(s.Context(), table))
+	}
+	if s.allColumns == nil {
+		s.allColumns = eval.Must(s.session.Schema().AllColumns(s.Context()))
+	}
+	return s.allColumns[table]
+}
+
+// allAttributes lists the columns of the relations that pass a test.
+func (s *snapshot) allAttributes(keep func(*relation) bool) []*attribute {
+	s.columnLoads = maxColumnLoads
+	return each(where(s.relations(), keep), (*relation).attributes)
+}

@@ -1,0 +1,57 @@
+package proxy
+
+import (
+	"context"
+
+	"github.com/clickrunner/clickrunner/catalog"
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+)
+
+func (s catalogSession) OwnTables(ctx context.Context) (tables []catalog.OwnTable) {
+	for _, table := range systemTables() {
+		tables = append(tables, catalog.OwnTable{Columns: table.columns, Table: schema.Table{
+			Name: schema.Name{Database: systemDatabase, Table: table.name}, Engine: "Virtual", Rows: -1,
+		}})
+	}
+	for _, runner := range s.visibleRunners(ctx) {
+		if runner.Definition == nil || runner.Temporary {
+			continue
+		}
+		listed := catalog.OwnTable{Table: schema.Table{
+			Name:   schema.Name{Database: runner.Name.Database, Table: runner.Name.Table},
+			Engine: "QueryRunner", Comment: runner.Definition.Comment,
+		}}
+		for _, c := range runner.Definition.Columns {
+			listed.Columns = append(listed.Columns, schema.Column{
+				Name: c.Name, Type: c.Type, Comment: c.Comment, DefaultKind: c.DefaultKind, Default: c.Default,
+			})
+		}
+		tables = append(tables, listed)
+	}
+	return tables
+}
+
+func (s catalogSession) MemoryTable(name schema.Name) *catalog.MemoryTable {
+	table := findSystemTable(name.Table)
+	if name.Database != systemDatabase || table == nil || table.each == nil {
+		return nil
+	}
+	return &catalog.MemoryTable{Columns: table.columns, Read: func(ctx context.Context, names []string) ([][]pgtypes.Value, error) {
+		columns, encoder := make([][]pgtypes.Value, len(names)), typemap.NewEncoder(s.values.Zone)
+		return columns, table.each(ctx, s.session, names, 0, func(block *chblock.Block) error {
+			for i, column := range block.Columns {
+				for row := range block.Rows() {
+					value, err := encoder.Value(column, row)
+					if err != nil {
+						return err
+					}
+					columns[i] = append(columns[i], value)
+				}
+			}
+			return nil
+		})
+	}}
+}
