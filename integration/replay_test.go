@@ -4,12 +4,16 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 
 	"github.com/clickrunner/clickrunner/engine/replay/report"
 	"github.com/clickrunner/clickrunner/internal/chconn"
@@ -207,5 +211,17 @@ func TestReplayThatCannotRun(t *testing.T) {
 		if output, status := runCommand(t, cmd); status != 2 || !strings.Contains(output, want) || strings.Contains(output, "hunter2") {
 			t.Errorf("status %d, want 2 and %q:\n%s", status, want, output)
 		}
+	}
+}
+
+func TestReplayRedrawsItsProgressOnATerminal(t *testing.T) {
+	p := newReplayPair(t)
+	cmd := command(t, "replay", "--file", "-", "--to", p.dsn(p.new), "--rate", "10", "--iterations", "8")
+	cmd.Stdin = strings.NewReader("SELECT 1")
+	terminal := must(pty.StartWithAttrs(cmd, nil, nil))(t)
+	defer terminal.Close()
+	screen, _ := io.ReadAll(terminal) // It ends with an error once the program has.
+	if err := cmd.Wait(); err != nil || !regexp.MustCompile(`(?s)\r\x1b\[K\[#+-*\] \d/8 .*No errors in 8 queries`).Match(screen) {
+		t.Errorf("%v: %q", err, screen)
 	}
 }
