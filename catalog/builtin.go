@@ -55,7 +55,8 @@ func readFacts(table string) (header []string, rows [][]string) {
 	return header, rows
 }
 
-// builtins are in order of name. A column is written name:type, with ! for NOT NULL.
+// builtins are in order of name. A column is written name:type, with any
+// :modifier, and then ! for NOT NULL.
 var builtins = sync.OnceValues(func() (ordered []*builtin, byName map[schema.Name]*builtin) {
 	byName = map[schema.Name]*builtin{}
 	_, rows := readFacts("relations")
@@ -63,17 +64,25 @@ var builtins = sync.OnceValues(func() (ordered []*builtin, byName map[schema.Nam
 		b := &builtin{Name: schema.Name{Database: row[0], Table: row[1]}, id: int64(eval.Must(strconv.Atoi(row[2]))), kind: row[3]}
 		for column := range strings.FieldsSeq(row[4]) {
 			column, notNull := strings.CutSuffix(column, "!")
-			name, typeName, _ := strings.Cut(column, ":")
-			t, known := pgtypes.ByName(typeName)
-			if !known {
-				t.OID = pgtypes.Text
-			}
-			b.fields, b.notNull = append(b.fields, pgtypes.NewField(name, t.OID)), append(b.notNull, notNull)
+			b.fields, b.notNull = append(b.fields, parseField(column)), append(b.notNull, notNull)
 		}
 		ordered, byName[b.Name] = append(ordered, b), b
 	}
 	return ordered, byName
 })
+
+func parseField(column string) pgtypes.Field {
+	parts := strings.Split(column, ":")
+	field := pgtypes.NewField(parts[0], pgtypes.Text)
+	// One column, of a table that is always empty, has a table's row type.
+	if t, known := pgtypes.ByName(parts[1]); known {
+		field.Type = t.OID
+	}
+	if len(parts) > 2 {
+		field.Modifier = int32(eval.Must(strconv.Atoi(parts[2])))
+	}
+	return field
+}
 
 // findBuiltin looks in pg_catalog when no schema is named.
 func findBuiltin(schemaName, name string) *builtin {

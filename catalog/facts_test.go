@@ -23,7 +23,8 @@ var update = flag.Bool("update", false, "write the facts that PostgreSQL gives")
 const (
 	relationsQuery = `
 		SELECT nspname AS schema, relname AS name, CASE WHEN c.oid < 10000 THEN c.oid ELSE 0 END AS oid, relkind AS kind,
-			string_agg(attname || ':' || coalesce(base.typname, t.typname) || CASE WHEN attnotnull THEN '!' ELSE '' END, ' ' ORDER BY attnum) AS columns
+			string_agg(attname || ':' || coalesce(base.typname, t.typname) || coalesce(':' || nullif(t.typtypmod, -1), '')
+				|| CASE WHEN attnotnull THEN '!' ELSE '' END, ' ' ORDER BY attnum) AS columns
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
 			JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_type base ON base.oid = t.typbasetype
 		WHERE relkind IN ('r', 'v') AND relname !~ '^(_|sql_)' GROUP BY nspname, relname, c.oid ORDER BY 1, 2`

@@ -158,8 +158,7 @@ func informationTables() map[string]contents {
 		},
 		"character_sets": listed[*snapshot]{size: 1, rows: once, cells: cells[*snapshot]{
 			"character_set_name form_of_use": fixed[*snapshot](eval.Text("UTF8")), "character_repertoire": fixed[*snapshot](eval.Text("UCS")),
-			"default_collate_catalog": currentDatabase, "default_collate_schema": fixed[*snapshot](eval.Text(catalogSchema)),
-			"default_collate_name": fixed[*snapshot](eval.Text("ucs_basic")),
+			"default_collate_catalog": currentDatabase,
 		}},
 		"information_schema_catalog_name": listed[*snapshot]{size: 1, rows: once, cells: cells[*snapshot]{"catalog_name": currentDatabase}},
 		"enabled_roles":                   listed[*snapshot]{size: 1, rows: once, cells: cells[*snapshot]{"role_name": userName}},

@@ -56,7 +56,7 @@ func gathering(final func(c *Call, items []Value) Value) aggregator {
 func averaging(sum aggregator) aggregator {
 	sum.final = func(c *Call, s *state) Value {
 		if c.result == tFloat8 {
-			return Float(s.value.Float() / float64(s.count))
+			return Float((0 + s.value.Float()) / float64(s.count)) // never -0
 		}
 		return divideNumeric(s.value.decimal(), Int(s.count).decimal())
 	}
@@ -91,7 +91,7 @@ func aggregateFunctions() []Function {
 		defineAggregate("avg", tFloat8, averaging(floatSum), tFloat8),
 		defineAggregate("string_agg", tText, gathering(joinWithOwnSeparators), tText, tText),
 		defineAggregate("array_agg", tAnyArray, gathering(func(_ *Call, items []Value) Value { return Array(items) }), tAnyElement).with(TakesNulls),
-		defineAggregate("json_agg", tJSON, gathering(jsonAggregate), tAny).with(TakesNulls),
+		defineAggregate("json_agg", tJSON, gathering(jsonAggregate), tAnyElement).with(TakesNulls),
 	}
 	for _, t := range append([]pgtypes.OID{tOID, tText, tDate, tTimestamp, tTimestampTZ, tInterval}, widening...) {
 		functions = append(functions,

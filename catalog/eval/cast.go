@@ -2,6 +2,7 @@ package eval
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -22,6 +23,8 @@ const maxNameBytes = 63
 var informationDomains = map[string]pgtypes.OID{
 	"sql_identifier": tName, "character_data": tVarchar, "yes_or_no": tVarchar, "cardinal_number": tInt4,
 }
+
+var relativeMoment = regexp.MustCompile(`(?i)now|today|tomorrow|yesterday`)
 
 // strictly applies convert to arg, unless that is NULL.
 func strictly(typ pgtypes.OID, op string, arg *expr, convert conversion) *expr {
@@ -115,7 +118,12 @@ func (b *binder) cast(e *expr, to pgtypes.OID) *expr {
 	case isLiteral && !isMoment(to):
 		return newConstant(to, converted.eval(b.folder))
 	case isMoment(to) && !isMoment(e.typ):
-		// 'now' and 'today' must not be kept in a plan that is run again.
+		if e.role == constant {
+			// 'now' and 'today' must not be kept in a plan that is run again.
+			if v := converted.eval(b.folder); !relativeMoment.MatchString(e.value.s) {
+				return newConstant(to, v)
+			}
+		}
 		return converted
 	}
 	return b.fold(converted)

@@ -59,7 +59,7 @@ func jsonAggregate(c *Call, items []Value) Value {
 
 func jsonFunctions() []Function {
 	return []Function{
-		define("to_json", tJSON, func(c *Call) Value { return Text(c.toJSON(c.types[0], c.Args[0])) }, tAny),
+		define("to_json", tJSON, func(c *Call) Value { return Text(c.toJSON(c.types[0], c.Args[0])) }, tAnyElement),
 		define("json_build_object", tJSON, jsonObject, tAny).with(Variadic | TakesNulls),
 	}
 }

@@ -113,7 +113,7 @@ func comparisonType(x, y pgtypes.OID) (pgtypes.OID, bool) {
 		return tText, true
 	case isFloat(x) || isFloat(y):
 		return tFloat8, isImplicit(x, tFloat8) && isImplicit(y, tFloat8)
-	case elementOf(x) != 0 && !isVector(x) && !isVector(y):
+	case elementOf(x) != elementOf(y):
 		return x, false
 	case isImplicit(x, y):
 		return y, true
@@ -122,11 +122,14 @@ func comparisonType(x, y pgtypes.OID) (pgtypes.OID, bool) {
 }
 
 func (b *binder) nullIf(left, right *expr) *expr {
+	if left.typ == tBPChar || right.typ == tBPChar {
+		lack("NULLIF on character(n)")
+	}
 	x, y := b.comparable("=", b.reusable(left), right)
 	// PostgreSQL has operators across these types, so it casts nothing.
 	kept := left
 	if across := isInteger(left.typ) && isInteger(right.typ) || isFloat(left.typ) || left.typ == tName ||
-		isMoment(left.typ) || left.typ == tBPChar; !across {
+		isMoment(left.typ); !across {
 		kept = x
 	}
 	e := newExpr(kept.typ, "nullif", func(r *Run) Value {

@@ -15,6 +15,8 @@ type candidate struct {
 
 func (f *Function) argType(i int) pgtypes.OID { return f.Args[min(i, len(f.Args)-1)] }
 
+func isPolymorphic(t pgtypes.OID) bool { return t == tAnyElement || t == tAnyNonArray || t == tAnyArray }
+
 func (c candidate) concrete(t pgtypes.OID) pgtypes.OID {
 	switch t {
 	case tAnyElement, tAnyNonArray:
@@ -36,10 +38,10 @@ func (f *Function) accepts(types []pgtypes.OID) (candidate, bool) {
 		case t == tUnknown || want == tAny:
 		case want == tAnyArray:
 			ok, elements = elementOf(t) != 0, append(elements, elementOf(t))
-		case want == tAnyElement:
+		case want == tAnyElement || want == tAnyNonArray:
+			// A type that is only carried may have an || of its own.
+			ok = (want == tAnyElement || elementOf(t) == 0) && (f.Name != "||" || t != pgtypes.Bytea && isReadable(t))
 			elements = append(elements, t)
-		case want == tAnyNonArray:
-			ok, elements = elementOf(t) == 0 && (isComputable(t) || t == pgtypes.UUID || t == tBPChar), append(elements, t)
 		default:
 			ok = isImplicit(t, want)
 		}
@@ -47,8 +49,12 @@ func (f *Function) accepts(types []pgtypes.OID) (candidate, bool) {
 			return candidate{}, false
 		}
 	}
+	if elements == nil {
+		return candidate{Function: f}, true
+	}
 	element, ok := commonType(elements)
-	return candidate{f, element}, ok
+	mayMix := f.Name == "||" || !isOperator(f.Name)
+	return candidate{f, element}, ok && (mayMix || len(slices.Compact(elements)) == 1)
 }
 
 // resolve picks an overload by PostgreSQL's rules.
@@ -81,7 +87,10 @@ func resolve(overloads []Function, types []pgtypes.OID, operator bool) (candidat
 	if len(candidates) != 1 {
 		return candidate{}, false
 	}
-	return candidates[0], true
+	chosen := candidates[0]
+	// With no typed argument to go by, PostgreSQL's further overloads would count.
+	isGuess := len(overloads) > 1 && slices.Equal(types, []pgtypes.OID{tUnknown}) && chosen.Args[0] == tFloat8
+	return chosen, !isGuess && (chosen.element != 0 || !slices.ContainsFunc(chosen.Args, isPolymorphic))
 }
 
 // keepBest keeps the candidates with the most arguments that pass a test.

@@ -101,17 +101,21 @@ func checkOrdered(t pgtypes.OID) {
 	}
 }
 
-// checkReadable refuses a type whose input the evaluator cannot check.
-func checkReadable(t pgtypes.OID) {
+// isReadable reports whether the evaluator can check a type's input.
+func isReadable(t pgtypes.OID) bool {
 	if element := elementOf(t); element != 0 {
 		t = element
 	}
 	switch t {
 	case tBPChar, tJSON, pgtypes.UUID, pgtypes.Bytea, pgtypes.Inet, pgtypes.Time:
-	default:
-		if !isComputable(t) {
-			lack("a value of type %s", typeName(t))
-		}
+		return true
+	}
+	return isComputable(t)
+}
+
+func checkReadable(t pgtypes.OID) {
+	if !isReadable(t) {
+		lack("a value of type %s", typeName(t))
 	}
 }
 

@@ -43,9 +43,10 @@ func list[Item any](ctx context.Context, r Reader, from shelf[[]Item], text stri
 	})
 }
 
-// Databases lists the databases by name.
+// Databases lists the databases by name, without the embedded engine's own.
 func (r Reader) Databases(ctx context.Context) ([]Database, error) {
-	return list(ctx, r, r.cache.databases, "SELECT name, comment FROM system.databases WHERE name"+ownSchemas+" ORDER BY name",
+	const text = "SELECT name, comment FROM system.databases WHERE name" + ownSchemas + " AND (name, engine) != ('_local', 'Overlay') ORDER BY name"
+	return list(ctx, r, r.cache.databases, text,
 		func(c []*chblock.Column, row int) Database {
 			return Database{Name: c[0].String(row), Comment: c[1].String(row)}
 		})
