@@ -75,7 +75,7 @@ func (s *session) startInsert(ctx context.Context, query chconn.Query) (*chconn.
 // copyInsertText matches names as spelled, then in lower case. What it cannot
 // find it leaves for ClickHouse to refuse.
 func (s *session) copyInsertText(ctx context.Context, statement *translate.CopyFrom) (string, error) {
-	name, tables := statement.Table, environment{s}
+	name, tables := statement.Table, s.environment(ctx)
 	table, err := tables.Table(name.Database, name.Table)
 	if table == nil && err == nil && (name.FoldedDatabase != name.Database || name.FoldedTable != name.Table) {
 		table, err = tables.Table(name.FoldedDatabase, name.FoldedTable)

@@ -2,24 +2,167 @@ package proxy
 
 import (
 	"context"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/translate/dialect"
+	"github.com/clickrunner/clickrunner/wire"
 )
 
 // translated returns a statement as ClickHouse is to run it.
-func (s *session) translated(_ context.Context, generic *translate.Generic, declared []pgtypes.OID) (*dialect.Translation, error) {
-	return dialect.Translate(dialect.Request{
-		Text: generic.Text, Rules: generic.Rules, Declared: declared, Environment: environment{s},
+func (s *session) translated(ctx context.Context, generic *translate.Generic, declared []pgtypes.OID) (*dialect.Translation, error) {
+	return s.proxy.translations.Translate(dialect.Request{
+		Text: generic.Text, Rules: generic.Rules, Declared: declared,
+		Environment: s.environment(ctx), Fresh: environment{ctx: ctx, session: s, fresh: true},
 		Session: dialect.Session{
 			Dialect: dialect.Parse(s.values.Text("dialect")), User: s.account.Name, Database: s.values.Database, Zone: s.values.Zone,
 		},
 	})
 }
 
-type environment struct{ session *session }
+// explained answers EXPLAIN TRANSLATION, with a row for each text that would be sent.
+func explained(t *dialect.Translation) wire.Result {
+	inner := t.Explanation
+	var notes []string
+	if inner.Rejection != nil {
+		notes = append(notes, "not PostgreSQL: "+inner.Rejection.Error())
+	}
+	for _, setting := range inner.Settings {
+		notes = append(notes, setting.Name+" = "+setting.Value)
+	}
+	var rows [][]pgtypes.Value
+	for _, text := range append([]string{inner.Count, inner.Text}, inner.Then...) {
+		if text != "" {
+			rows = append(rows, []pgtypes.Value{{Text: inner.Dialect.String()}, {Text: text}, {Text: strings.Join(notes, ", "), Null: notes == nil}})
+		}
+	}
+	return wire.Result{Command: "EXPLAIN", Rows: result.NewStatic(t.Fields, rows)}
+}
 
-func (environment) Table(_, _ string) (*dialect.Table, error) { return nil, nil }
+// environment is what a translation may ask of a session, during one call.
+type environment struct {
+	ctx     context.Context
+	session *session
+	// fresh asks the server, not the schema cache.
+	fresh bool
+}
 
-func (e environment) Setting(name string) (string, bool) { return e.session.values.Get(name) }
+func (s *session) environment(ctx context.Context) environment {
+	return environment{ctx: ctx, session: s}
+}
+
+// Table implements dialect.Environment.
+func (e environment) Table(database, name string) (*dialect.Table, error) {
+	s := e.session
+	switch {
+	case database != "" && database != "pg_temp":
+		return e.tableIn(database, name)
+	case slices.Contains(s.temporary.names, name):
+		return e.describe(&dialect.Table{Name: name})
+	case database != "":
+		return nil, nil
+	}
+	table, err := e.tableIn(s.values.Database, name)
+	if table != nil || err != nil {
+		return table, err
+	}
+	for _, database := range s.values.SearchPath() {
+		if table == nil && err == nil && database != s.values.Database {
+			// Not fresh, since the user may have no right to ask.
+			table, err = s.environment(e.ctx).tableIn(database, name)
+		}
+	}
+	return table, err
+}
+
+func (e environment) tableIn(database, name string) (*dialect.Table, error) {
+	table := &dialect.Table{Database: database, Name: name}
+	if ours := findSystemTable(name); ours != nil && database == systemDatabase {
+		return withColumns(table, ours.columns), nil
+	}
+	if e.fresh {
+		return e.describe(table)
+	}
+	columns, err := e.session.schema().Columns(e.ctx, schema.Name{Database: database, Table: name})
+	return withColumns(table, columns), err
+}
+
+// withColumns returns nil for a table without columns, which is one that does not exist.
+func withColumns(table *dialect.Table, columns []schema.Column) *dialect.Table {
+	if len(columns) == 0 {
+		return nil
+	}
+	table.Columns = make([]dialect.Column, len(columns))
+	for i, column := range columns {
+		table.Columns[i] = dialect.Column{Name: column.Name, Type: column.Type, Hidden: !column.InStar()}
+	}
+	return table
+}
+
+func (e environment) describe(table *dialect.Table) (*dialect.Table, error) {
+	var columns []schema.Column
+	err := e.eachRow("DESCRIBE TABLE "+table.Qualified(), func(values []*chblock.Column, row int) {
+		column := schema.Column{Name: values[0].String(row), Type: values[1].String(row)}
+		if len(values) > 2 {
+			column.DefaultKind = values[2].String(row)
+		}
+		columns = append(columns, column)
+	})
+	if code := cherr.CodeOf(err); code == cherr.UnknownTable || code == cherr.UnknownDatabase {
+		return nil, nil
+	}
+	return withColumns(table, columns), err
+}
+
+// eachRow runs a query of our own where it sees the session's temporary tables.
+func (e environment) eachRow(text string, visit func(values []*chblock.Column, row int)) error {
+	stream, err := e.session.stream(e.ctx, e.session.ownQuery(e.session.values, text))
+	if err != nil {
+		return err
+	}
+	return stream.Each(e.ctx, func(block *chblock.Block) error {
+		for row := range block.Rows() {
+			visit(block.Columns, row)
+		}
+		return nil
+	})
+}
+
+// HasDatabase implements dialect.Environment.
+func (e environment) HasDatabase(name string) (bool, error) {
+	databases, err := e.session.schema().Databases(e.ctx)
+	return slices.ContainsFunc(databases, func(database schema.Database) bool { return database.Name == name }), err
+}
+
+// Definition implements dialect.Environment.
+func (e environment) Definition(table *dialect.Table) (definition string, _ error) {
+	kind := "TABLE "
+	if table.Database == "" {
+		kind = "TEMPORARY TABLE "
+	}
+	err := e.eachRow("SHOW CREATE "+kind+table.Qualified(), func(values []*chblock.Column, row int) { definition = values[0].String(row) })
+	return definition, err
+}
+
+// Setting implements dialect.Environment.
+func (e environment) Setting(name string) (string, bool) {
+	switch s := e.session; name {
+	case dialect.PIDSetting:
+		return strconv.FormatUint(uint64(s.client.PID()), 10), true
+	case dialect.VersionSetting:
+		return "PostgreSQL " + parameters.ServerVersion, true
+	default:
+		if value, isSet := s.values.Setting(name); isSet {
+			return value, true
+		}
+		return s.values.Get(name)
+	}
+}

@@ -105,6 +105,9 @@ func (f *forwarded) Execute(ctx context.Context, params []pgtypes.Value) (outcom
 	if err != nil {
 		return wire.Result{}, err
 	}
+	if translation.Explanation != nil {
+		return explained(translation), nil
+	}
 	outcome = wire.Result{Command: f.generic.Command()}
 	if outcome.Count, err = f.affectedRows(ctx, translation, arguments); err != nil {
 		return wire.Result{}, err

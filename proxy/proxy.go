@@ -15,6 +15,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/internal/home"
 	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/translate/dialect"
 )
 
 // Options are what a Proxy stands on.
@@ -32,9 +33,10 @@ type Proxy struct {
 	log     zerolog.Logger
 
 	// definitions counts the statements that may have changed what a name means.
-	definitions atomic.Uint64
-	schemas     *schema.Cache
-	names       nameClaims
+	definitions  atomic.Uint64
+	schemas      *schema.Cache
+	translations *dialect.Cache
+	names        nameClaims
 
 	mu       sync.Mutex
 	sessions map[uint32]*session // by process id
@@ -42,7 +44,7 @@ type Proxy struct {
 
 // New returns a Proxy. It has nothing to close: its sessions do.
 func New(options Options) *Proxy {
-	return &Proxy{home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(), started: time.Now(), sessions: map[uint32]*session{}}
+	return &Proxy{home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(), translations: dialect.NewCache(), started: time.Now(), sessions: map[uint32]*session{}}
 }
 
 // definitionsChanged makes every session bind its statements anew.

@@ -94,7 +94,7 @@ func (s *session) definitionOf(ctx context.Context, name runnerdef.Name, create 
 	if create.DefinerIsCurrent {
 		definition.Definer = s.account.Name
 	}
-	if err := s.respellExpressions(definition, rules); err != nil {
+	if err := s.respellExpressions(ctx, definition, rules); err != nil {
 		return nil, err
 	}
 	if err := s.borrowColumns(ctx, definition, create, rules); err != nil {
@@ -115,7 +115,7 @@ func (s *session) definitionOf(ctx context.Context, name runnerdef.Name, create 
 }
 
 // respellExpressions turns defaults and constraints into ClickHouse's text.
-func (s *session) respellExpressions(definition *runnerdef.Definition, rules sqllex.Rules) error {
+func (s *session) respellExpressions(ctx context.Context, definition *runnerdef.Definition, rules sqllex.Rules) error {
 	var expressions []*string
 	for i := range definition.Columns {
 		expressions = append(expressions, &definition.Columns[i].Default)
@@ -129,7 +129,7 @@ func (s *session) respellExpressions(definition *runnerdef.Definition, rules sql
 		}
 		const lead = "SELECT "
 		translation, err := dialect.Translate(dialect.Request{
-			Text: lead + *expression, Rules: rules, Environment: environment{session: s},
+			Text: lead + *expression, Rules: rules, Environment: s.environment(ctx),
 			Session: dialect.Session{Dialect: dialect.ClickHouse, User: s.account.Name, Database: s.values.Database, Zone: s.values.Zone},
 		})
 		if err != nil {

@@ -361,7 +361,7 @@ func (p *momentParser) relative(word string, zone *time.Location) {
 func (p *momentParser) namedZone(text string) {
 	name, rest, _ := strings.Cut(text, " ")
 	p.rest = rest
-	if offset, ok := abbreviationOffset(strings.ToUpper(name)); ok {
+	if offset, ok := AbbreviationOffset(strings.ToUpper(name)); ok {
 		p.setOffset(offset)
 		return
 	}
@@ -372,7 +372,7 @@ func (p *momentParser) namedZone(text string) {
 		return
 	}
 	p.require(!p.HasOffset && p.zone == nil, badSyntax)
-	if p.zone = zoneNamed(name); strings.Contains(name, "/") {
+	if p.zone = ZoneNamed(name); strings.Contains(name, "/") {
 		p.require(p.zone != nil, badZone)
 	}
 	p.require(p.zone != nil, badSyntax)

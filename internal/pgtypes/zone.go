@@ -10,8 +10,8 @@ import (
 // zones holds those that were named so far. The zone database bounds it.
 var zones sync.Map
 
-// zoneNamed returns nil for a name that is no time zone.
-func zoneNamed(name string) *time.Location {
+// ZoneNamed returns nil for a name that is no time zone.
+func ZoneNamed(name string) *time.Location {
 	if zone, ok := zones.Load(name); ok {
 		return zone.(*time.Location)
 	}
@@ -23,9 +23,9 @@ func zoneNamed(name string) *time.Location {
 	return zone
 }
 
-// abbreviationOffset knows the common ones among PostgreSQL's default
+// AbbreviationOffset knows the common ones among PostgreSQL's default
 // abbreviations, each of which is a fixed offset.
-func abbreviationOffset(name string) (seconds int64, known bool) {
+func AbbreviationOffset(name string) (seconds int64, known bool) {
 	var hours float64
 	switch name {
 	case "UTC", "UT", "UCT", "GMT", "ZULU", "WET":

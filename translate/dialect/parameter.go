@@ -7,6 +7,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/chtype"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 )
 
 // maxParameters is as many as the protocol can bind.
@@ -23,8 +24,11 @@ type placeholder struct {
 	name   string
 	number int
 	target *chtype.Type
-	// packed says that a time or an interval travels as a number.
-	packed bool
+	// packed says that a time or an interval travels as a number, boxed that
+	// an array travels in another, and presence that only being NULL matters.
+	packed, boxed, presence bool
+	// wallClock says that a timestamp without a zone is not to be read in the session's.
+	wallClock bool
 	// column names the column that the value is stored in, if any.
 	column string
 }
@@ -39,6 +43,7 @@ type parameters struct {
 type placeholderKey struct {
 	number  int
 	storage string
+	column  string
 }
 
 func newParameters(declared []pgtypes.OID) parameters {
@@ -73,7 +78,7 @@ func (p *parameters) infer(number int, typ sqlType) {
 
 // placeholder returns the text that stands for $number as a ClickHouse type.
 func (p *parameters) placeholder(holder placeholder, storage string) string {
-	key := placeholderKey{holder.number, storage}
+	key := placeholderKey{holder.number, storage, holder.column}
 	if text, found := p.written[key]; found {
 		return text
 	}
@@ -93,7 +98,7 @@ func (p *parameters) placeholder(holder placeholder, storage string) string {
 // nativePlaceholder stands for $number as the type that ClickHouse SQL expects.
 func (p *parameters) nativePlaceholder(number int, typ sqlType, nullable bool) string {
 	if typ.is(pgtypes.Interval) {
-		return "toIntervalMicrosecond(" + fill(intervalSpanTemplate, p.placeholder(placeholder{number: number, packed: true}, "Int128")) + ")"
+		return "toIntervalMicrosecond(" + p.placeholder(placeholder{number: number, packed: true}, "Int64") + ")"
 	}
 	if typ.oid == pgtypes.Numeric && typ.scale > 0 {
 		typ = numericType.like(typ)
@@ -139,6 +144,28 @@ func (t *Translation) Bind(values []pgtypes.Value, zone *time.Location) ([]Argum
 		arguments[i] = Argument{Name: holder.name, Value: text}
 	}
 	return arguments, nil
+}
+
+func (p placeholder) argument(value pgtypes.Value, zone *time.Location) (string, error) {
+	if p.wallClock {
+		zone = time.UTC
+	}
+	switch {
+	case value.Null && p.boxed:
+		return "[]", nil
+	case value.Null && p.column != "" && !p.target.HoldsNull():
+		return "", notNullViolation(p.column)
+	case value.Null && (p.packed || p.presence):
+		return `\N`, nil
+	case p.presence:
+		return "1", nil
+	case p.packed:
+		return packed(value, p.target.Base().Size)
+	case p.boxed:
+		text, err := typemap.ParamText(value, p.target.Elems[0], zone)
+		return "[" + text + "]", err
+	}
+	return typemap.ParamText(value, p.target, zone)
 }
 
 // Placeholders returns arguments with which Text can be described.

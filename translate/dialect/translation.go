@@ -43,6 +43,9 @@ type Request struct {
 	Declared    []pgtypes.OID
 	Session     Session
 	Environment Environment
+	// Fresh, if not nil, is asked before a table or a column is found missing,
+	// in case Environment is out of date.
+	Fresh Environment
 }
 
 // Session is what most translations depend on.
@@ -58,6 +61,9 @@ type Environment interface {
 	// Table finds a table by its exact name, or returns nil. An empty
 	// database means wherever the session looks for tables.
 	Table(database, name string) (*Table, error)
+	HasDatabase(name string) (bool, error)
+	// Definition returns a table's CREATE statement.
+	Definition(table *Table) (string, error)
 	// Setting returns a run-time parameter, as SHOW does.
 	Setting(name string) (value string, known bool)
 }
@@ -89,8 +95,8 @@ type Translation struct {
 	Params []pgtypes.OID
 	// Fields are the result columns, or nil if only ClickHouse knows them.
 	Fields []pgtypes.Field
-	// Count is a query, with the same arguments, for the number of rows that
-	// Text is about to update or delete.
+	// Count is a query to run first, with the same arguments. It gives the number
+	// of rows that Text is about to change, and fails if Text must not run.
 	Count string
 	// Rows is the number of rows in an INSERT of values.
 	Rows int64
@@ -98,6 +104,8 @@ type Translation struct {
 	Then []string
 	// Explanation is what EXPLAIN TRANSLATION asks about. Nothing is to be run.
 	Explanation *Translation
+	// Rejection says why PostgreSQL would not accept a statement that looks like its own.
+	Rejection error
 
 	placeholders []placeholder
 }
@@ -106,11 +114,6 @@ type Translation struct {
 type Setting struct {
 	Name  string
 	Value string
-}
-
-// Translate decides a statement's dialect and translates it.
-func Translate(request Request) (*Translation, error) {
-	return respell(request)
 }
 
 // Foreign reports whether text has a word that PostgreSQL's parser would take

@@ -19,6 +19,8 @@ type sqlType struct {
 	loose bool
 	// modifier is PostgreSQL's type modifier, or 0 for none.
 	modifier int32
+	// opaque marks a column that can only be passed on, such as the state of an aggregate.
+	opaque bool
 }
 
 const (
@@ -33,6 +35,7 @@ const (
 
 var (
 	unknownType     = sqlType{oid: pgtypes.Unknown}
+	recordType      = sqlType{oid: pgtypes.Record}
 	boolType        = sqlType{oid: pgtypes.Bool}
 	int2Type        = sqlType{oid: pgtypes.Int2}
 	int4Type        = sqlType{oid: pgtypes.Int4}
@@ -79,7 +82,7 @@ func namedType(name string, modifiers []int) (sqlType, bool) {
 	case pgtypes.Numeric:
 		precision, scale := modifiers[0], append(modifiers, 0)[1]
 		typ = decimalType(precision-scale, scale)
-		typ.modifier = int32(precision<<16|scale) + modifierHeader
+		typ.modifier = pgtypes.NumericModifier(precision, scale)
 		return typ, precision > 0 && precision <= maxDigits && scale >= 0 && scale <= precision
 	case pgtypes.Varchar:
 		typ.modifier = int32(modifiers[0]) + modifierHeader

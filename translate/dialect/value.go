@@ -1,58 +1,253 @@
 package dialect
 
 import (
+	"math/big"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
+	pg "github.com/pganalyze/pg_query_go/v5"
 
-	"github.com/clickrunner/clickrunner/internal/chtype"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
-const intervalSpanTemplate = "toInt64($1)"
+func nullLiteral() expr {
+	return expr{sql: "NULL", typ: unknownType, nullable: true, literal: &literal{null: true}, fixed: true}
+}
 
-func fill(template, argument string) string { return strings.ReplaceAll(template, "$1", argument) }
-
-func (p placeholder) argument(value pgtypes.Value, _ *time.Location) (string, error) {
-	if value.Null {
-		return `\N`, nil
+func null(typ sqlType) expr {
+	e := nullLiteral()
+	e.typ, e.sql = typ, "CAST(NULL AS "+typ.storage(true)+")"
+	if typ.array {
+		e.sql = "CAST([] AS " + typ.storage(true) + ")"
 	}
-	quoted := sqllex.QuoteString(value.Text)
-	return quoted[1 : len(quoted)-1], nil
+	return e
 }
 
-func nativeLiteral(text string, typ sqlType, _ *time.Location) (string, error) {
-	return "CAST(" + sqllex.QuoteString(text) + " AS " + typ.columnStorage(false) + ")", nil
+func (c *compiler) constant(node *pg.A_Const) expr {
+	value := literal{location: node.Location}
+	switch given := node.Val.(type) {
+	case nil:
+		return nullLiteral()
+	case *pg.A_Const_Sval:
+		value.text = given.Sval.Sval
+		return expr{typ: unknownType, literal: &value, fixed: true}
+	case *pg.A_Const_Boolval:
+		value.text = strconv.FormatBool(given.Boolval.Boolval)
+		return c.typed(value, boolType)
+	case *pg.A_Const_Ival:
+		value.text = itoa(int(given.Ival.Ival))
+		return c.typed(value, int4Type)
+	case *pg.A_Const_Fval:
+		value.text = given.Fval.Fval
+		if _, fits := smallInteger(value.text); fits {
+			return c.typed(value, int4Type)
+		} else if _, err := strconv.ParseInt(value.text, 10, 64); err == nil {
+			return c.typed(value, int8Type)
+		}
+		return c.typed(value, numericType)
+	}
+	panic(refuse("a bit string"))
 }
 
-func typeOfOID(oid pgtypes.OID) sqlType {
-	for _, typ := range typesByName {
-		if typ.oid == oid {
-			return typ
+func (c *compiler) textLiteral(text string) expr {
+	return c.typed(literal{text: text, location: -1}, textType)
+}
+
+// typed reads a literal as a value of a type, with PostgreSQL's rules and errors.
+func (c *compiler) typed(value literal, typ sqlType) expr {
+	if value.null {
+		return null(typ)
+	}
+	e := expr{typ: typ.plain(), literal: &value, fixed: true}
+	switch {
+	case typ.opaque:
+		panic(reject(sqlstate.CannotCoerce, "cannot read a literal of type %s", typ))
+	case typ.array:
+		if elements := c.elementsOf(value, typ.element()); len(elements) > 0 {
+			e = c.arrayLiteral(elements)
+		} else {
+			e.sql = "CAST([] AS " + typ.storage(false) + ")"
+		}
+		e.literal = &value
+	case typ.isText():
+		e.sql = sqllex.QuoteString(value.text)
+	case typ.is(pgtypes.Interval):
+		span := must(pgtypes.ParseInterval(value.text))
+		e = c.interval(intervalParts{itoa(int(span.Months)), itoa(int(span.Days)), strconv.FormatInt(span.Micros, 10)}, false)
+		e.literal, e.fixed = &value, true
+	case typ.is(pgtypes.Numeric):
+		value.text = must(pgtypes.Canonical(typ.oid, value.text, nil))
+		e.typ = numericLiteralType(value.text)
+		e.sql = call("toDecimal"+e.typ.decimalWidth(), "'"+value.text+"'", itoa(e.typ.scale))
+		if _, err := strconv.ParseUint(value.text, 10, 64); err == nil {
+			e.sql = value.text
+		}
+	default:
+		e.sql = scalarLiteral(value.text, typ, c.Session.Zone)
+	}
+	return e
+}
+
+// arrayLiteral keeps integers and texts bare, so that a long list stays short.
+func (c *compiler) arrayLiteral(elements []expr) expr {
+	typ := elements[0].typ
+	if !typ.isInteger() && !typ.isText() {
+		return c.arrayConstructor(elements)
+	}
+	return expr{sql: "CAST([" + strings.Join(mapped(elements, sqlOf), ", ") + "] AS " + arrayOf(typ).storage(false) + ")", typ: arrayOf(typ), fixed: true}
+}
+
+func (c *compiler) elementsOf(array literal, typ sqlType) []expr {
+	parsed := must(pgtypes.ParseArray(array.text))
+	if len(parsed.Dims) > 1 {
+		panic(refuse("an array of more than one dimension"))
+	}
+	return mapped(parsed.Elems, func(element pgtypes.Value) expr {
+		return c.typed(literal{text: element.Text, null: element.Null, location: -1}, typ)
+	})
+}
+
+func numericLiteralType(canonical string) sqlType {
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(canonical, "-"), ".")
+	if !pgtypes.IsFinite([]byte(canonical)) || len(whole)+len(fraction) > maxDigits {
+		panic(refuse("a numeric that is not finite, or has more than " + itoa(maxDigits) + " digits,"))
+	}
+	return decimalType(len(whole), len(fraction))
+}
+
+// The first and last moments that ClickHouse can write, and the days that it can read as a date.
+const (
+	firstMicros, lastMicros = -62135596800_000000, 253402300799_999999
+	firstDay, lastDay       = -25567, 120529
+)
+
+func scalarLiteral(text string, typ sqlType, zone *time.Location) string {
+	switch {
+	case typ.isInteger():
+		number := must(pgtypes.ParseInt(typ.oid, text))
+		if number < 0 {
+			return "(" + strconv.FormatInt(number, 10) + ")"
+		}
+		return strconv.FormatInt(number, 10)
+	case typ.isFloat():
+		digits := strings.ToLower(strconv.FormatFloat(must(pgtypes.ParseFloat(typ.oid, text)), 'e', -1, 64))
+		return call("to"+typ.storage(false), digits)
+	case typ.is(pgtypes.Bool):
+		return strconv.FormatBool(must(pgtypes.ParseBool(text)))
+	case typ.is(pgtypes.Bytea):
+		return "unhex('" + must(pgtypes.Canonical(typ.oid, text, zone))[len(`\x`):] + "')"
+	case typ.is(pgtypes.UUID):
+		return "toUUID('" + must(pgtypes.Canonical(typ.oid, text, zone)) + "')"
+	case typ.is(pgtypes.Time):
+		return "toInt64(" + strconv.FormatInt(must(pgtypes.ParseTime(text)), 10) + ")"
+	case typ.is(pgtypes.Date):
+		return dateLiteral(must(pgtypes.ParseMoment(typ.oid, text, 0, zone)).Days)
+	case typ.isMoment():
+		micros := must(pgtypes.ParseTimestamp(typ.oid, text, zone))
+		if micros < firstMicros || micros > lastMicros {
+			panic(refuse("a timestamp outside the years 1 to 9999"))
+		}
+		return inUTC("'" + time.UnixMicro(micros).UTC().Format("2006-01-02 15:04:05.999999") + "'")
+	}
+	return sqllex.QuoteString(must(pgtypes.Canonical(typ.oid, text, zone)))
+}
+
+func dateLiteral(days int64) string {
+	const microsPerDay = 24 * int64(time.Hour/time.Microsecond)
+	switch {
+	case days < firstMicros/microsPerDay || days > lastMicros/microsPerDay:
+		panic(refuse("a date outside the years 1 to 9999"))
+	case days < firstDay || days > lastDay:
+		return "addDays(toDate32('1970-01-01'), " + strconv.FormatInt(days, 10) + ")"
+	}
+	return "toDate32('" + string(pgtypes.AppendDate(nil, days)) + "')"
+}
+
+// nativeLiteral writes a value in the type that ClickHouse SQL expects.
+func nativeLiteral(text string, typ sqlType, zone *time.Location) (sql string, err error) {
+	c := &compiler{Request: Request{Session: Session{Zone: zone}}}
+	failed := attempt(func() {
+		switch e := c.typed(literal{text: text}, typ); {
+		case typ.is(pgtypes.Interval):
+			sql = nativeInterval(*e.parts)
+		case typ.is(pgtypes.Time):
+			sql = "CAST('" + must(pgtypes.Canonical(typ.oid, text, zone)) + "' AS Time64(6))"
+		case typ.is(pgtypes.TimestampTZ):
+			sql = inZone(e.sql, sqllex.QuoteString(zone.String()))
+		case typ.isInteger():
+			sql = c.stored(e, typ).sql
+		default:
+			sql = c.limit(e, typ).sql
+		}
+	})
+	if failed != nil {
+		return "", failed.err
+	}
+	return sql, nil
+}
+
+func nativeInterval(parts intervalParts) string {
+	var terms []string
+	if parts.months != "0" {
+		terms = append(terms, call("toIntervalMonth", parts.months))
+	}
+	if parts.days != "0" {
+		terms = append(terms, call("toIntervalDay", parts.days))
+	}
+	if seconds, isWhole := strings.CutSuffix(parts.micros, "000000"); isWhole {
+		terms = append(terms, call("toIntervalSecond", seconds))
+	} else if parts.micros != "0" {
+		terms = append(terms, call("toIntervalMicrosecond", parts.micros))
+	} else if terms == nil {
+		return "toIntervalSecond(0)"
+	}
+	return "(" + strings.Join(terms, ", ") + ")"
+}
+
+// packed returns a time or an interval as a number of the given size in bytes.
+// In 8 bytes an interval is only its microseconds, with 24 hours to a day.
+func packed(value pgtypes.Value, size int) (string, error) {
+	if value.Type == pgtypes.Time {
+		micros, err := pgtypes.ParseTime(value.Text)
+		return strconv.FormatInt(micros, 10), err
+	}
+	span, err := pgtypes.ParseInterval(value.Text)
+	if size == 8 {
+		if span.Months != 0 {
+			err = refuse("an interval parameter with months in ClickHouse SQL").err
+		}
+		return strconv.FormatInt(int64(span.Days)*(24*time.Hour).Microseconds()+span.Micros, 10), err
+	}
+	number := big.NewInt(int64(span.Months)<<32 + int64(span.Days))
+	return number.Lsh(number, 64).Add(number, big.NewInt(span.Micros)).String(), err
+}
+
+// posixZone is an offset as AT TIME ZONE reads it: in hours west of Greenwich.
+var posixZone = regexp.MustCompile(`^(?i:UTC|GMT)?([+-]?)(\d{1,2})(?::(00|15|30|45))?$`)
+
+// zoneName returns ClickHouse's name for a time zone. An abbreviation is a
+// fixed offset, also where a zone has the same name.
+func zoneName(name string) (string, error) {
+	offset, isFixed := pgtypes.AbbreviationOffset(strings.ToUpper(name))
+	if match := posixZone.FindStringSubmatch(name); match != nil {
+		hours, _ := smallInteger(match[2])
+		minutes, _ := smallInteger(match[3])
+		if offset, isFixed = int64(hours*3600+minutes*60), true; match[1] != "-" {
+			offset = -offset
 		}
 	}
-	return textType
-}
-
-func (t sqlType) wireOID() pgtypes.OID {
-	if types := pgtype.NewMap(); t.array {
-		element, _ := types.TypeForOID(uint32(t.oid))
-		array, _ := types.TypeForName("_" + element.Name)
-		return pgtypes.OID(array.OID)
+	switch {
+	case isFixed && offset == 0, strings.EqualFold(name, "Z"), name == "Etc/UTC":
+		return "UTC", nil
+	case isFixed:
+		return "Fixed/UTC" + time.Unix(0, 0).In(time.FixedZone("", int(offset))).Format("-07:00:00"), nil
 	}
-	return t.oid
-}
-
-func columnType(name string) sqlType {
-	if typ, err := chtype.Parse(name); err == nil {
-		switch typ.Base().Kind {
-		case chtype.Int, chtype.UInt:
-			return int8Type
-		case chtype.Float:
-			return float8Type
-		}
+	if zone := pgtypes.ZoneNamed(name); zone != nil {
+		return zone.String(), nil
 	}
-	return textType
+	return "", sqlstate.Errorf(sqlstate.InvalidParameterValue, "time zone %q not recognized", name)
 }

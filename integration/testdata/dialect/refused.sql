@@ -1,0 +1,28 @@
+-- PostgreSQL accepts each of these, and clickrunner refuses it with 0A000. The
+-- text before the colon is the refusal's entry in docs/sql.md.
+`LATERAL` subqueries: SELECT * FROM customers c, LATERAL (SELECT id FROM orders WHERE customer_id = c.id LIMIT 2) o
+two levels up: SELECT id FROM customers c WHERE EXISTS (SELECT 1 FROM orders WHERE EXISTS (SELECT 1 FROM docs WHERE docs.id = c.id))
+`OFFSET` in a correlated subquery: SELECT (SELECT id FROM orders WHERE customer_id = c.id ORDER BY id OFFSET 1) FROM customers c
+recursive `UNION`: WITH RECURSIVE n(i) AS (SELECT x FROM one UNION SELECT i FROM n) SELECT * FROM n
+`FOR UPDATE`: SELECT id FROM orders FOR UPDATE
+`GROUPS` and `EXCLUDE`: SELECT sum(qty) OVER (ORDER BY id GROUPS 1 PRECEDING) FROM orders
+`RANGE` over timestamps: SELECT sum(qty) OVER (ORDER BY placed RANGE '1 day' PRECEDING) FROM orders
+two set-returning functions: SELECT unnest(tags), generate_series(1, 2) FROM customers
+rows as values: SELECT row_to_json(o) FROM orders o
+more than one dimension: SELECT ARRAY[ARRAY[id]] FROM orders
+collations: SELECT name FROM customers ORDER BY name COLLATE "C.utf8"
+back references and look-around: SELECT name ~ 'a(?=b)' FROM customers
+`@>` on `jsonb`: SELECT body::jsonb @> '{}' FROM docs
+`char(n)`: SELECT name::char(3) FROM customers
+text to `interval`: SELECT (id || ' days')::interval FROM orders
+infinite timestamps: SELECT id FROM orders WHERE placed < 'infinity'
+`to_number`: SELECT to_number(note, '99') FROM orders WHERE id = 7
+`PRIMARY KEY`: CREATE TABLE refused_key (id int PRIMARY KEY)
+`UNIQUE`: CREATE TABLE refused_unique (id int, UNIQUE (id))
+`serial`: CREATE TABLE refused_serial (id serial)
+`CREATE INDEX`: CREATE INDEX ON orders (day)
+`ON CONFLICT`: INSERT INTO one SELECT 1 WHERE false ON CONFLICT DO NOTHING
+`RETURNING`: DELETE FROM one WHERE false RETURNING x
+`UPDATE ... FROM`: UPDATE one SET x = id FROM docs WHERE false
+`MERGE`: MERGE INTO one USING docs ON false WHEN MATCHED THEN DELETE
+`EXPLAIN ANALYZE`: EXPLAIN ANALYZE SELECT * FROM one

@@ -1,0 +1,194 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+func (c *compiler) arrayConstructor(elements []expr) expr {
+	if len(elements) == 0 {
+		panic(reject(sqlstate.IndeterminateDatatype, "cannot determine type of empty array"))
+	}
+	elements = c.unify("ARRAY", elements)
+	if elements[0].typ.array {
+		panic(refuse("an array of more than one dimension"))
+	}
+	return expr{
+		sql:   "[" + strings.Join(mapped(elements, sqlOf), ", ") + "]",
+		typ:   arrayOf(elements[0].typ),
+		fixed: !slices.ContainsFunc(elements, func(e expr) bool { return !e.fixed }),
+	}
+}
+
+// mapArray converts each element of an array.
+func (c *compiler) mapArray(array expr, convert func(element expr) expr) expr {
+	element := convert(expr{sql: "_element", typ: array.typ.element(), nullable: true})
+	sql := array.sql
+	switch lambda := "_element -> " + element.sql; {
+	case element.sql == "_element":
+	case array.nullable:
+		sql = call("arrayMap", "_array -> "+call("arrayMap", lambda, "_array"), sql)
+	default:
+		sql = call("arrayMap", lambda, sql)
+	}
+	return array.as(sql, arrayOf(element.typ))
+}
+
+func (c *compiler) subscript(node *pg.A_Indirection) expr {
+	value := c.expr(node.Arg)
+	for _, step := range node.Indirection {
+		index := step.GetAIndices()
+		bound := func(node *pg.Node, otherwise string) expr {
+			if node == nil {
+				return expr{sql: otherwise, typ: int4Type}
+			}
+			return c.assigned(c.expr(node), int4Type)
+		}
+		switch {
+		case index != nil && value.typ == jsonbType && !index.IsSlice:
+			value = c.invoke("->", value, c.expr(index.Uidx))
+		case index == nil || !value.typ.array || value.typ.opaque:
+			panic(reject(sqlstate.DatatypeMismatch, "cannot subscript type %s, or select a field of it", value.typ))
+		case index.IsSlice:
+			value = c.apply("arraySlice($1, greatest($2, 1), greatest(toInt64($3) - greatest($2, 1) + 1, 0))",
+				value.typ, value, bound(index.Lidx, "1"), bound(index.Uidx, "2147483647"))
+		default:
+			// ClickHouse counts a negative index from the end.
+			value = c.apply("arrayElementOrNull($1, if($2 > 0, $2, 2147483647))", value.typ.element(), value, bound(index.Uidx, ""))
+			value.nullable = true
+		}
+	}
+	return value
+}
+
+// asArrays brings arrays, and elements as arrays of one, to a common type.
+func (c *compiler) asArrays(args []expr) []expr {
+	if !slices.ContainsFunc(args, func(e expr) bool { return e.typ.array }) {
+		panic(reject(sqlstate.DatatypeMismatch, "could not determine the type of an array"))
+	}
+	return c.unify("array", mapped(args, func(e expr) expr {
+		if e.typ.array || e.typ.isUnknown() {
+			return e
+		}
+		return c.arrayConstructor([]expr{e})
+	}))
+}
+
+// concatArrays takes a NULL array for an empty one.
+func (c *compiler) concatArrays(args []expr) expr {
+	arrays := c.asArrays(args)
+	joined := expr{sql: call("arrayConcat", mapped(arrays, expr.unboxed)...), typ: arrays[0].typ}
+	if anyNullable(arrays) {
+		return joined.unless(arrays[0].isNull() + " AND " + arrays[1].isNull())
+	}
+	return joined
+}
+
+// withElement brings an array and a value, which may be NULL, to one element type.
+func (c *compiler) withElement(array, value expr) (expr, expr) {
+	array = c.asArrays([]expr{array, value})[0]
+	if !array.typ.array {
+		panic(reject(sqlstate.DatatypeMismatch, "argument must be an array"))
+	}
+	return array, c.stored(c.coerce(value, array.typ.element()), array.typ.element())
+}
+
+// searching makes a function of an array $1 and a value $2, which may be NULL.
+func searching(template string, givesArray bool) builder {
+	return func(c *compiler, args []expr) expr {
+		value := args[1]
+		if value.typ.isUnknown() && args[0].typ.array {
+			value = c.coerce(value, args[0].typ.element())
+		}
+		array, value := c.withElement(args[0], value)
+		if givesArray {
+			return c.apply(template, array.typ, array, value.as(value.sql, value.typ).notNullable())
+		}
+		position := c.apply(template, int4Type, array, value.notNullable())
+		position.nullable = true
+		return position
+	}
+}
+
+// notNullable hides from apply that e can be NULL, for a template that deals with it.
+func (e expr) notNullable() expr {
+	e.nullable = false
+	return e
+}
+
+// appending makes array_append or array_prepend, whose value is at the given position.
+func appending(position int) builder {
+	return func(c *compiler, args []expr) expr {
+		if array := args[1-position]; args[position].typ.isUnknown() && array.typ.array {
+			args[position] = c.coerce(args[position], array.typ.element())
+		}
+		return c.concatArrays(args)
+	}
+}
+
+// onArrays makes an operator on two arrays of one type. No NULL element equals another.
+func onArrays(template string) builder {
+	return func(c *compiler, args []expr) expr { return c.apply(template, boolType, c.asArrays(args)...) }
+}
+
+func (c *compiler) arrayToString(args []expr) expr {
+	if !args[0].typ.array {
+		panic(c.noForm("array_to_string", args))
+	}
+	texts := c.mapArray(args[0], func(element expr) expr {
+		if element = c.text(element); len(args) == 3 {
+			element.sql = call("ifNull", element.sql, args[2].sql)
+		}
+		return element
+	})
+	if args[1].fixed {
+		return c.apply("arrayStringConcat($1, $2)", textType, texts, args[1])
+	}
+	return c.apply("substring(arrayStringConcat(arrayMap(_text -> concat($2, _text), $1)), length($2) + 1)", textType, texts, args[1])
+}
+
+func (c *compiler) stringToArray(args []expr) expr {
+	switch separator := args[1]; {
+	case separator.isNullLiteral():
+		return c.apply("ngrams($1, 1)", arrayOf(textType), args[0])
+	case !separator.fixed:
+		panic(refuse("a separator that is not a constant"))
+	}
+	return c.apply("if(empty($1), [], "+split+")", arrayOf(textType), args...)
+}
+
+// ofArray makes a function whose first argument must turn out to be an array.
+func ofArray(template string) builder {
+	return func(c *compiler, args []expr) expr {
+		if !args[0].typ.array {
+			panic(reject(sqlstate.DatatypeMismatch, "could not determine the type of an array"))
+		}
+		e := c.apply(template, int4Type, args...)
+		e.nullable = true
+		return e
+	}
+}
+
+func arrayFunctions() []definition {
+	return []definition{
+		{"cardinality(array) any", ofArray("toInt32(length($1))")},
+		{"array_length|array_upper(array, int4) any", ofArray("if($2 = 1 AND notEmpty($1), toInt32(length($1)), NULL)")},
+		{"array_lower(array, int4) any", ofArray("if($2 = 1 AND notEmpty($1), 1, NULL)")},
+		{"array_ndims(array) any", ofArray("if(notEmpty($1), 1, NULL)")},
+		{"array_cat(array, array) any", builder((*compiler).concatArrays)},
+		{"array_append(array, any) any", appending(1)},
+		{"array_prepend(any, array) any", appending(0)},
+		{"array_position(array, any) any", searching("nullIf(toInt32(indexOf($1, $2)), 0)", false)},
+		{"array_remove(array, any) any", searching("arrayFilter(_element -> NOT ifNull(_element = $2, isNull(_element) AND isNull($2)), $1)", true)},
+		{"array_to_string(array, text) any", builder((*compiler).arrayToString)},
+		{"array_to_string(array, text, text) any", builder((*compiler).arrayToString)},
+		{"string_to_array(text, text) any", builder((*compiler).stringToArray)},
+		{"@>(array, array) any", onArrays("(hasAll($1, $2) AND NOT has($2, NULL))")},
+		{"<@(array, array) any", onArrays("(hasAll($2, $1) AND NOT has($1, NULL))")},
+		{"&&(array, array) any", onArrays("hasAny($1, arrayFilter(_element -> isNotNull(_element), $2))")},
+	}
+}

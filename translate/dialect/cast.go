@@ -1,0 +1,228 @@
+package dialect
+
+import (
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
+)
+
+func (c *compiler) typeName(node *pg.TypeName) sqlType {
+	name := pgtree.LastName(node.Names)
+	modifiers := mapped(node.Typmods, func(modifier *pg.Node) int { return int(modifier.GetAConst().GetIval().GetIval()) })
+	typ, found := namedType(name, modifiers)
+	switch {
+	case found && len(node.ArrayBounds) > 1:
+		panic(refuse("an array of more than one dimension"))
+	case found && len(node.ArrayBounds) == 1:
+		return arrayOf(typ)
+	case found:
+		return typ
+	case typ.oid != 0:
+		panic(refuse("type " + name + " with this precision or these fields"))
+	case isPostgresType(name):
+		panic(refuse("type " + name))
+	}
+	panic(reject(sqlstate.UndefinedObject, "type %q does not exist", name))
+}
+
+// intervalFields are the units that can follow an interval literal, by their type modifiers.
+var intervalFields = map[int32]string{1 << 1: "month", 1 << 2: "year", 1 << 3: "day", 1 << 10: "hour", 1 << 11: "minute", 1 << 12: "second"}
+
+func (c *compiler) typeCast(node *pg.TypeCast) expr {
+	if modifiers := node.TypeName.Typmods; len(modifiers) == 1 && pgtree.LastName(node.TypeName.Names) == "interval" {
+		count := node.Arg.GetAConst().GetSval().GetSval()
+		unit := intervalFields[modifiers[0].GetAConst().GetIval().GetIval()]
+		if _, isCount := smallInteger(count); isCount && unit != "" {
+			return c.typed(literal{text: count + " " + unit, location: -1}, intervalType)
+		}
+	}
+	typ := c.typeName(node.TypeName)
+	if array := node.Arg.GetAArrayExpr(); array != nil && typ.array {
+		if len(array.Elements) == 0 {
+			return expr{sql: "CAST([] AS " + typ.storage(false) + ")", typ: typ, fixed: true}
+		}
+		return c.arrayConstructor(mapped(array.Elements, func(element *pg.Node) expr { return c.cast(c.expr(element), typ.element()) }))
+	}
+	return c.cast(c.expr(node.Arg), typ)
+}
+
+// cast converts e as CAST does.
+func (c *compiler) cast(e expr, to sqlType) expr {
+	switch from := e.typ; {
+	case e.isNullLiteral():
+		return null(to)
+	case from.isUnknown() && e.param > 0:
+		c.infer(e.param, to)
+		return c.cast(c.parameter(e.param), to)
+	case from.isUnknown(), e.literal != nil && to.isNumber() && (from.isText() || from.isExact() && to.isFloat()):
+		e = c.typed(*e.literal, to)
+	case from.oid == to.oid && from.array == to.array:
+	case from.isText() && to.isText():
+		e.typ = to.plain()
+	case from.opaque || to.opaque:
+		panic(reject(sqlstate.CannotCoerce, "cannot cast type %s to %s", from, to))
+	case from.array && to.array:
+		fixed := e.fixed
+		e = c.mapArray(e, func(element expr) expr { return c.cast(element, to.element()) })
+		e.fixed = fixed && from.element().isInteger() && to.element().isExact()
+		return e
+	case to.isText():
+		e = c.castToText(e)
+		e.typ = to.plain()
+	case from.isText():
+		e = c.parseText(e, to)
+	default:
+		e = c.convert(e, to)
+	}
+	return c.limit(e, to)
+}
+
+// limit applies the length or the precision of a type.
+func (c *compiler) limit(e expr, to sqlType) expr {
+	switch {
+	case to.modifier == 0 || e.typ.modifier == to.modifier:
+		return e
+	case to.array:
+		return c.mapArray(e, func(element expr) expr { return c.limit(element, to.element()) })
+	case to.is(pgtypes.Varchar):
+		return c.apply("substringUTF8($1, 1, "+itoa(int(to.modifier-modifierHeader))+")", to, e)
+	}
+	rounded := c.rescale("round", e, to.scale)
+	if rounded.typ.digits > to.digits {
+		bound := call("toDecimal256", "'1"+strings.Repeat("0", to.digits)+"'", "0")
+		rounded.sql = c.fill(guarded("abs($1) >= $2", "numeric field overflow", "$1"), rounded.sql, bound)
+	}
+	return c.stored(rounded, to)
+}
+
+// guarded is a template that fails with a message where condition holds.
+func guarded(condition, message, value string) string {
+	return "if(throwIf(ifNull(" + condition + ", 0), '" + message + "') = 0, " + value + ", " + value + ")"
+}
+
+// convert casts between two scalar types, neither of them text.
+func (c *compiler) convert(e expr, to sqlType) expr {
+	from := e.typ
+	switch {
+	case from.isNumber() && to.isNumber():
+		return c.convertNumber(e, to)
+	case from.isMoment() && (to.isMoment() || to.is(pgtypes.Time) && !from.is(pgtypes.Date)):
+		return c.convertMoment(e, to)
+	case from.is(pgtypes.Bool) && to.is(pgtypes.Int4):
+		return c.apply("toInt32($1)", to, e)
+	case from.is(pgtypes.Int4) && to.is(pgtypes.Bool):
+		return c.apply("($1 != 0)", to, e)
+	case from.is(pgtypes.Time) && to.is(pgtypes.Interval):
+		return c.interval(intervalParts{"0", "0", e.sql}, e.nullable)
+	case from.is(pgtypes.Interval) && to.is(pgtypes.Time):
+		return e.as(timeOfDay(c.partsOf(e).micros), to)
+	case from.isJSON() && to.isJSON():
+		return e.as(e.sql, to)
+	case from.is(pgtypes.JSONB) && to.isInteger():
+		return c.convertNumber(c.parseText(e, numericType), to)
+	case from.is(pgtypes.JSONB) && (to.isNumber() || to.is(pgtypes.Bool)):
+		return c.parseText(e, to)
+	}
+	panic(reject(sqlstate.CannotCoerce, "cannot cast type %s to %s", from, to))
+}
+
+// textParsers convert text, with a value that each is sure to accept.
+var textParsers = map[pgtypes.OID]struct{ template, sample string }{
+	pgtypes.Int2:    {"accurateCast(trimBoth($1), 'Int16')", "0"},
+	pgtypes.Int4:    {"accurateCast(trimBoth($1), 'Int32')", "0"},
+	pgtypes.Int8:    {"accurateCast(trimBoth($1), 'Int64')", "0"},
+	pgtypes.Float4:  {"toFloat32(trimBoth($1))", "0"},
+	pgtypes.Float8:  {"toFloat64(trimBoth($1))", "0"},
+	pgtypes.Numeric: {"toDecimal256(if(trimBoth($1) = '', '?', trimBoth($1)), " + itoa(looseScale) + ")", "0"},
+	pgtypes.Bool:    {"toBool(trimBoth($1))", "f"},
+	pgtypes.UUID:    {"toUUID($1)", "00000000-0000-0000-0000-000000000000"},
+	pgtypes.Inet:    {"replaceOne(toString(toIPv6($1)), '::ffff:', '')", "::"},
+	pgtypes.JSON:    {guarded("NOT isValidJSON($1)", "invalid input syntax for type json", "$1"), "0"},
+	pgtypes.JSONB:   {guarded("NOT isValidJSON($1)", "invalid input syntax for type json", "$1"), "0"},
+	pgtypes.Date:    {"toDate32(" + parseWallClock + ")", "2000-01-01"},
+	pgtypes.Time:    {"toUnixTimestamp64Micro(parseDateTime64BestEffort(concat('1970-01-01 ', $1), 6, 'UTC'))", "00:00"},
+
+	pgtypes.Timestamp:   {parseWallClock, "2000-01-01"},
+	pgtypes.TimestampTZ: {"parseDateTime64BestEffortUS($1, 6, $z)", "2000-01-01"},
+}
+
+// parseWallClock drops the text's time zone, as a type without one does.
+const parseWallClock = `parseDateTime64BestEffortUS(replaceRegexpOne($1, '(:\\d\\d(\\.\\d*)?) *(Z|UTC|[+-]\\d[\\d:]*)$', '\\1'), 6, 'UTC')`
+
+func (c *compiler) parseText(e expr, to sqlType) expr {
+	if e.literal != nil {
+		return c.typed(*e.literal, to)
+	}
+	parser, found := textParsers[to.oid]
+	if !found || to.array {
+		panic(refuse("a cast from text to " + to.String()))
+	}
+	if to = to.plain(); to.is(pgtypes.Numeric) {
+		to = numericType
+	}
+	if !e.nullable {
+		return c.apply(parser.template, to, e)
+	}
+	// From a Nullable, ClickHouse would turn bad text into NULL.
+	return expr{sql: c.fill(parser.template, call("ifNull", e.sql, "'"+parser.sample+"'")), typ: to}.unless(e.isNull())
+}
+
+func (c *compiler) castToText(e expr) expr {
+	switch {
+	case e.typ.is(pgtypes.Bool):
+		return c.apply("toString(toBool($1))", textType, e)
+	case e.typ.is(pgtypes.Inet):
+		return c.apply("concat($1, if(position($1, ':') > 0, '/128', '/32'))", textType, e)
+	}
+	return c.text(e)
+}
+
+const (
+	withoutTrailingZeros = `replaceRegexpOne($1, '\\.?0*$', '')`
+	// scientific writes the digits of a float's shortest form with an exponent.
+	scientific = `concat(if($1 < 0, '-', ''), replaceRegexpOne(replaceRegexpOne(replaceRegexpAll(toString(abs($1)), 'e.*|\\.', ''), '^0*(\\d)(\\d*?)0*$', '\\1.\\2'), '\\.$', ''), ` +
+		`if(abs($1) < 1, 'e-', 'e+'), replaceRegexpOne(toString(abs(floor(log10(abs($1)) + 1e-14))), '^\\d$', '0\\0'))`
+	arrayElementText = `multiIf(isNull($1), 'NULL', match($1, '(?i)^(null)?$|[\\s{},"\\\\]'), concat('"', replaceRegexpAll($1, '["\\\\]', '\\\\\\0'), '"'), $1)`
+)
+
+// text writes a value as PostgreSQL shows it.
+func (c *compiler) text(e expr) expr {
+	template := "toString($1)"
+	switch typ := e.typ; {
+	case typ.isUnknown():
+		return c.settled(e)
+	case typ.opaque:
+		panic(refuse("text of type " + typ.String()))
+	case typ.array:
+		texts := c.mapArray(e, func(element expr) expr { return c.apply(arrayElementText, textType, c.text(element)) })
+		return c.apply("concat('{', arrayStringConcat($1, ','), '}')", textType, texts)
+	case typ.isText(), typ.isJSON(), typ.is(pgtypes.Inet):
+		template = "$1"
+	case typ.is(pgtypes.Bool):
+		template = "left(toString(toBool($1)), 1)"
+	case typ.is(pgtypes.Numeric) && !typ.loose && typ.scale > 0:
+		template = "toDecimalString($1, " + itoa(typ.scale) + ")"
+	case typ.isFloat():
+		limit := map[pgtypes.OID]string{pgtypes.Float4: "1e6", pgtypes.Float8: "1e15"}[typ.oid]
+		template = "multiIf(isNaN($1), 'NaN', $1 = inf, 'Infinity', $1 = -inf, '-Infinity', $1 = 0 OR abs($1) >= 0.99999e-4 AND abs($1) < " +
+			limit + ", toString($1), " + scientific + ")"
+	case typ.is(pgtypes.Bytea):
+		template = `concat('\\x', lower(hex($1)))`
+	case typ.is(pgtypes.Timestamp):
+		return e.as(c.fill(withoutTrailingZeros, call("toString", inUTC(e.sql))), textType)
+	case typ.is(pgtypes.TimestampTZ):
+		template = "concat(" + strings.Replace(withoutTrailingZeros, "$1", "toString(toDateTime64($1, 6, $z))", 1) + ", " + zoneOffsetText + ")"
+	case typ.is(pgtypes.Time):
+		return e.as(c.clockText(e.sql), textType)
+	case typ.is(pgtypes.Interval):
+		return e.as(c.intervalText(e), textType)
+	}
+	return c.apply(template, textType, e)
+}
+
+// zoneOffsetText writes an instant's offset as +01 or +05:30.
+const zoneOffsetText = `replaceRegexpOne(replaceRegexpOne(formatDateTime(toDateTime64($1, 6, $z), '%z'), '..$', ':\\0'), ':00$', '')`

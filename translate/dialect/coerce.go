@@ -1,0 +1,127 @@
+package dialect
+
+import (
+	"slices"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// ladders list the types that PostgreSQL converts without being asked, each to
+// any that follows it.
+var ladders = [][]pgtypes.OID{
+	{pgtypes.Int2, pgtypes.Int4, pgtypes.Int8, pgtypes.Numeric, pgtypes.Float4, pgtypes.Float8},
+	{pgtypes.Date, pgtypes.Timestamp, pgtypes.TimestampTZ},
+	{pgtypes.Time, pgtypes.Interval},
+}
+
+// implicit reports whether from converts to to without a cast.
+func implicit(from, to sqlType) bool {
+	switch {
+	case from.isUnknown():
+		return true
+	case from.opaque || to.opaque:
+		return from == to
+	case from.array != to.array:
+		return false
+	case from.oid == to.oid, from.element().isText() && to.element().isText():
+		return true
+	}
+	for _, ladder := range ladders {
+		if step := slices.Index(ladder, from.oid); step >= 0 {
+			return slices.Contains(ladder[step:], to.oid)
+		}
+	}
+	return false
+}
+
+// commonType is the type that PostgreSQL picks for values that must have one.
+func commonType(values []expr) (sqlType, bool) {
+	common := unknownType
+	for _, value := range values {
+		switch typ := value.typ.plain(); {
+		case typ.isUnknown():
+		case implicit(typ, common) && !common.isUnknown():
+		case implicit(common, typ):
+			common = typ
+		default:
+			return common, false
+		}
+	}
+	if common.isUnknown() {
+		return textType, true
+	}
+	return common, true
+}
+
+// settled gives a literal or a parameter of unknown type the type text.
+func (c *compiler) settled(e expr) expr {
+	if e.typ.isUnknown() {
+		return c.coerce(e, textType)
+	}
+	return e
+}
+
+// coerce converts e as PostgreSQL does without being asked. A numeric keeps its scale.
+func (c *compiler) coerce(e expr, to sqlType) expr {
+	if !implicit(e.typ, to) {
+		panic(reject(sqlstate.DatatypeMismatch, "argument must be type %s, not type %s", to, e.typ))
+	}
+	return c.cast(e, to.plain())
+}
+
+// unify converts values to one type, which is also one type in ClickHouse but
+// for being Nullable.
+func (c *compiler) unify(construct string, values []expr) []expr {
+	typ, found := commonType(values)
+	if !found {
+		other := values[slices.IndexFunc(values, func(e expr) bool { return !implicit(e.typ, typ) })]
+		panic(reject(sqlstate.DatatypeMismatch, "%s types %s and %s cannot be matched", construct, typ, other.typ))
+	}
+	values = mapped(values, func(e expr) expr { return c.coerce(e, typ) })
+	if typ.oid == pgtypes.Numeric {
+		typ = decimalType(1, 0).like(typ)
+		for _, value := range values {
+			if !value.isNullLiteral() {
+				typ = widerDecimal(typ, value.typ).like(typ)
+			}
+		}
+	}
+	boxed := typ.array && anyNullable(values)
+	return mapped(values, func(e expr) expr {
+		if e = c.stored(e, typ); boxed {
+			return e.orNull()
+		}
+		return e
+	})
+}
+
+// stored is e in exactly the ClickHouse type that holds typ, its own type or a
+// wider numeric. Elsewhere, a value may be in any ClickHouse type that holds it.
+func (c *compiler) stored(e expr, typ sqlType) expr {
+	sql := e.sql
+	switch {
+	case e.isNullLiteral():
+		return null(typ)
+	case typ.opaque:
+	case typ.array:
+		sql = "CAST(" + sql + " AS " + typ.storage(e.nullable) + ")"
+	case typ.is(pgtypes.Numeric):
+		sql = decimal(e, typ.decimalWidth(), typ.scale)
+	case typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ):
+		sql = inUTC(sql)
+	case typ.isNumber(), typ.is(pgtypes.Date, pgtypes.Time, pgtypes.Bool):
+		sql = wrap("to"+typ.storage(false), sql)
+	}
+	stored := e.as(sql, typ)
+	stored.fixed = e.fixed
+	return stored
+}
+
+// wrap calls a conversion function, unless sql is a call of it already.
+func wrap(function, sql string) string {
+	if len(sql) > len(function) && sql[:len(function)] == function && sql[len(function)] == '(' {
+		return sql
+	}
+	return call(function, sql)
+}

@@ -1,0 +1,100 @@
+package dialect
+
+import (
+	"github.com/clickrunner/clickrunner/internal/chtype"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+)
+
+// parseColumnType reads a ClickHouse type. One that it cannot read is opaque.
+func parseColumnType(name string) *chtype.Type {
+	typ, err := chtype.Parse(name)
+	if err != nil {
+		return &chtype.Type{Name: name, Kind: chtype.Opaque}
+	}
+	return typ
+}
+
+// columnType is the type that clients are told a ClickHouse type is.
+func columnType(name string) sqlType { return typeOfColumn(parseColumnType(name)) }
+
+func typeOfColumn(native *chtype.Type) sqlType {
+	field := typemap.Field("", native)
+	typ := typeOfOID(field.Type)
+	base := native.Base()
+	if typ.array {
+		base = base.Elems[0].Base()
+	}
+	switch {
+	case native.Contains(chtype.Opaque, chtype.QBit), base.Kind == chtype.Interval:
+		typ.opaque = true
+	case typ.oid == pgtypes.Numeric:
+		precision, scale := pgtypes.NumericLimits(field.Modifier)
+		typ = decimalType(precision-scale, scale).like(typ)
+		typ.modifier = field.Modifier
+	}
+	return typ
+}
+
+// columnValue reads a column into the storage of its PostgreSQL type.
+func (c *compiler) columnValue(sql string, native *chtype.Type) expr {
+	e := expr{sql: sql, typ: typeOfColumn(native), nullable: native.HoldsNull()}
+	switch base := native.Base(); {
+	case e.typ.opaque:
+	case e.typ.array:
+		e.sql = c.mapArray(e, func(element expr) expr { return c.columnValue(element.sql, base.Elems[0]) }).sql
+	case e.typ.isJSON():
+		e.sql = call("toJSONString", sql)
+	case e.typ.is(pgtypes.Inet), e.typ.isText() && base.Kind != chtype.String:
+		if e.sql = call("toString", sql); base.Kind == chtype.Variant || base.Kind == chtype.Dynamic {
+			e = e.unless(call("isNull", sql))
+		}
+	case e.typ.is(pgtypes.Interval):
+		e = c.interval(intervalParts{"0", "0", "toInt64(toDecimal128(toTime64(" + sql + ", 6), 6) * 1000000)"}, e.nullable)
+	case base.Kind == chtype.DateTime && base.Scale > 6:
+		e.sql = inUTC(sql)
+	}
+	if e.sql != sql {
+		e.stored = sql
+	}
+	return e
+}
+
+// typeOfOID returns the type with an OID. One that cannot be translated is taken for text.
+func typeOfOID(oid pgtypes.OID) sqlType {
+	if element := pgtypes.ElemOf(oid); element != 0 {
+		return arrayOf(typeOfOID(element))
+	}
+	described, _ := pgtypes.Lookup(oid)
+	if typ, found := typesByName[described.Name]; found {
+		return typ
+	} else if oid == pgtypes.ObjectID {
+		return int8Type
+	}
+	return textType
+}
+
+func (t sqlType) wireOID() pgtypes.OID {
+	if t.array {
+		return pgtypes.ArrayOf(t.oid)
+	}
+	return t.oid
+}
+
+func (t sqlType) String() string { return pgtypes.FormatType(t.wireOID(), pgtypes.NoModifier) }
+
+// field describes a result column of the type. A numeric has a modifier unless
+// it is loose, since only then are its trailing zeros kept.
+func (t sqlType) field(name string) pgtypes.Field {
+	field := pgtypes.NewField(name, t.wireOID())
+	switch {
+	case t.modifier != 0:
+		field.Modifier = t.modifier
+	case t.oid == pgtypes.Numeric && !t.loose && t.scale > 0:
+		field.Modifier = pgtypes.NumericModifier(t.digits+t.scale, t.scale)
+	}
+	return field
+}
+
+// isPacked reports whether values are held as numbers that only translated text understands.
+func (t sqlType) isPacked() bool { return t.oid == pgtypes.Time || t.oid == pgtypes.Interval }

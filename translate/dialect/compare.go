@@ -1,0 +1,258 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
+)
+
+func (c *compiler) operation(node *pg.A_Expr) expr {
+	operator := pgtree.LastName(node.Name)
+	if node.Lexpr == nil {
+		return c.invoke(operator, c.expr(node.Rexpr))
+	}
+	left := c.exprOrRow(node.Lexpr)
+	switch node.Kind {
+	case pg.A_Expr_Kind_AEXPR_IN:
+		return negateIf(operator == "<>", c.inList(left, mapped(node.Rexpr.GetList().GetItems(), c.exprOrRow)))
+	case pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_OP_ALL:
+		return c.quantified(operator, node.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL, left, c.expr(node.Rexpr))
+	case pg.A_Expr_Kind_AEXPR_BETWEEN, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN,
+		pg.A_Expr_Kind_AEXPR_BETWEEN_SYM, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
+		bounds := mapped(node.Rexpr.GetList().GetItems(), c.exprOrRow)
+		between := func(low, high expr) expr {
+			return connect("AND", c.compare(">=", left, low), c.compare("<=", left, high))
+		}
+		within := between(bounds[0], bounds[1])
+		if strings.HasSuffix(operator, "SYMMETRIC") {
+			within = connect("OR", within, between(bounds[1], bounds[0]))
+		}
+		return negateIf(strings.HasPrefix(operator, "NOT"), within)
+	case pg.A_Expr_Kind_AEXPR_DISTINCT, pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
+		return negateIf(node.Kind == pg.A_Expr_Kind_AEXPR_DISTINCT, c.notDistinct(left, c.exprOrRow(node.Rexpr)))
+	case pg.A_Expr_Kind_AEXPR_NULLIF:
+		return c.nullIf(left, c.expr(node.Rexpr))
+	}
+	return c.binary(operator, left, c.exprOrRow(node.Rexpr))
+}
+
+func (c *compiler) binary(operator string, left, right expr) expr {
+	if isComparison(operator) && operator != "==" {
+		return c.compare(operator, left, right)
+	}
+	return c.invoke(operator, left, right)
+}
+
+func (c *compiler) compare(operator string, left, right expr) expr {
+	if left.fields != nil || right.fields != nil {
+		return c.compareRows(operator, rowFields(left, right), right.fields)
+	}
+	left, right = c.comparable(operator, left, right)
+	if c.frame.filtering {
+		left, right = asStored(operator, left, right), asStored(operator, right, left)
+		right.sql = c.comparand(right, left)
+	}
+	return c.compareValues(operator, left, right)
+}
+
+// rowFields returns the fields of a row that is as long as other.
+func rowFields(row, other expr) []expr {
+	if len(row.fields) != len(other.fields) {
+		panic(reject(sqlstate.SyntaxError, "unequal number of entries in row expressions"))
+	}
+	return row.fields
+}
+
+func (c *compiler) compareRows(operator string, left, right []expr) expr {
+	first := func(operator string) expr { return c.compare(operator, left[0], right[0]) }
+	if len(left) == 1 {
+		return first(operator)
+	}
+	rest := c.compareRows(operator, left[1:], right[1:])
+	switch operator {
+	case "=":
+		return connect("AND", first("="), rest)
+	case "<>":
+		return connect("OR", first("<>"), rest)
+	}
+	equal, decided := first("="), first(operator[:1])
+	return expr{sql: call("if", equal.sql, rest.sql, decided.sql), typ: boolType, nullable: equal.nullable || rest.nullable}
+}
+
+// comparable brings two values to types that ClickHouse compares as PostgreSQL
+// does. It leaves a column as it is where it can, so that its key is used.
+func (c *compiler) comparable(operator string, left, right expr) (expr, expr) {
+	typ, found := commonType([]expr{left, right})
+	if !found || typ.is(pgtypes.JSON) || typ.opaque {
+		panic(noOperator(operator, left, right))
+	}
+	switch {
+	case typ.is(pgtypes.JSONB):
+		panic(refuse("comparing jsonb values"))
+	case typ.isText():
+		typ = textType
+	case typ.isFloat() && !left.typ.isUnknown() && !right.typ.isUnknown() && left.typ != right.typ:
+		typ = float8Type
+	}
+	left, right = c.coerce(left, typ), c.coerce(right, typ)
+	if typ.is(pgtypes.Numeric) && left.typ.scale != right.typ.scale {
+		// ClickHouse scales both within the wider type, which must have the room.
+		if wide := widerDecimal(left.typ, right.typ); left.fixed {
+			left = c.stored(left, wide)
+		} else {
+			right = c.stored(right, wide)
+		}
+	}
+	return left, right
+}
+
+// asStored leaves a column such as an Enum unconverted where it is matched with a constant.
+func asStored(operator string, e, other expr) expr {
+	if e.stored != "" && e.typ.isText() && other.fixed && (operator == "=" || operator == "<>") {
+		e.sql = e.stored
+	}
+	return e
+}
+
+// comparand is the text of a right operand. A literal there is one that nothing else looks at.
+func (c *compiler) comparand(e, left expr) string {
+	if !c.frame.filtering || left.fixed {
+		return e.sql
+	}
+	return c.holeFor(e)
+}
+
+// compareValues compares two values of one type.
+func (c *compiler) compareValues(operator string, left, right expr) expr {
+	switch isEquality := operator == "=" || operator == "<>"; {
+	case left.typ.isFloat():
+		return c.compareFloats(operator, left, right)
+	case !isEquality || left.typ.is(pgtypes.Interval):
+		left.sql, right.sql = c.sortKey(left), c.sortKey(right)
+	}
+	return c.apply("($1 "+operator+" $2)", boolType, left, right)
+}
+
+// floatComparisons follow PostgreSQL, where NaN equals itself and is above all else.
+var floatComparisons = map[string]string{
+	"=":  "($1 = $2 OR isNaN($1) AND isNaN($2))",
+	"<>": "(NOT ($1 = $2 OR isNaN($1) AND isNaN($2)))",
+	">":  "($1 > $2 OR isNaN($1) AND NOT isNaN($2))",
+	">=": "($1 >= $2 OR isNaN($1) AND ($2 = $2 OR isNaN($2)))",
+	"<":  "($1 < $2 OR isNaN($2) AND NOT isNaN($1))",
+	"<=": "($1 <= $2 OR isNaN($2) AND ($1 = $1 OR isNaN($1)))",
+}
+
+func (c *compiler) compareFloats(operator string, left, right expr) expr {
+	isNumber := func(e expr) bool { return e.literal != nil && !strings.EqualFold(e.literal.text, "NaN") }
+	// A join's hash table matches NaNs by itself.
+	if isNumber(right) && operator[0] != '>' || isNumber(left) && (operator[0] != '<' || operator == "<>") || operator == "=" && c.frame.joining {
+		return c.apply("($1 "+operator+" $2)", boolType, left, right)
+	}
+	return c.apply(floatComparisons[operator], boolType, left, right)
+}
+
+// sortKey is text that ClickHouse sorts in the order that PostgreSQL gives e.
+func (c *compiler) sortKey(e expr) string {
+	switch {
+	case e.typ.is(pgtypes.UUID):
+		return call("toString", e.sql)
+	case e.typ.is(pgtypes.Inet):
+		return call("toIPv6", e.sql)
+	case e.typ.is(pgtypes.Interval):
+		return c.span(e)
+	}
+	return e.sql
+}
+
+func (c *compiler) notDistinct(left, right expr) expr {
+	if left.fields != nil || right.fields != nil {
+		var same []expr
+		for i, field := range rowFields(left, right) {
+			same = append(same, c.notDistinct(field, right.fields[i]))
+		}
+		return connect("AND", same...)
+	}
+	left, right = c.comparable("=", left, right)
+	equal := c.compareValues("=", left, right)
+	switch {
+	case !equal.nullable:
+		return equal
+	case c.frame.joining && !left.typ.array:
+		return expr{sql: call("isNotDistinctFrom", c.sortKey(left), c.sortKey(right)), typ: boolType}
+	}
+	return expr{sql: call("ifNull", equal.sql, left.isNull()+" AND "+right.isNull()), typ: boolType}
+}
+
+// hashable reports whether ClickHouse's IN, which converts the set to the
+// type of the value, finds equal values of the type and no others.
+func (t sqlType) hashable() bool {
+	return t.isInteger() || t.isText() || t.is(pgtypes.UUID, pgtypes.Date, pgtypes.Bool, pgtypes.Bytea) || t.is(pgtypes.Numeric) && t.scale == 0
+}
+
+func (c *compiler) inList(value expr, items []expr) expr {
+	anyEqual := func() expr {
+		return connect("OR", mapped(items, func(item expr) expr { return c.compare("=", value, item) })...)
+	}
+	if len(items) == 1 || value.fields != nil || slices.ContainsFunc(items, func(item expr) bool { return !item.fixed }) {
+		return anyEqual()
+	}
+	typ, found := commonType(append([]expr{value}, items...))
+	if !found {
+		return anyEqual()
+	}
+	value = c.coerce(value, typ)
+	items = mapped(items, func(item expr) expr { return c.coerce(item, typ) })
+	if !value.typ.hashable() || slices.ContainsFunc(items, func(item expr) bool { return !item.typ.hashable() }) {
+		return anyEqual()
+	}
+	members := mapped(items, func(item expr) string { return c.comparand(item, value) })
+	in := value.as("("+value.sql+" IN ("+strings.Join(members, ", ")+"))", boolType)
+	if !anyNullable(items) {
+		return in
+	}
+	// ClickHouse passes over a NULL in the list, which makes a miss unknown.
+	nulls := mapped(slices.DeleteFunc(items, func(item expr) bool { return !item.nullable }), expr.isNull)
+	return expr{sql: "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))", filter: in.sql, typ: boolType, nullable: true}
+}
+
+// quantified compiles value operator ANY (array), or ALL.
+func (c *compiler) quantified(operator string, all bool, value, array expr) expr {
+	if array.typ.isUnknown() {
+		value = c.settled(value)
+		array = c.coerce(array, arrayOf(value.typ.plain()))
+	}
+	if !array.typ.array || value.fields != nil {
+		panic(reject(sqlstate.WrongObjectType, "op ANY/ALL (array) requires array on right side"))
+	}
+	element := expr{sql: "_each", typ: array.typ.element(), nullable: true}
+	if value.typ.isUnknown() {
+		value = c.coerce(value, element.typ.plain())
+	}
+	typ, _ := commonType([]expr{value, element})
+	if isMembership := operator == "=" && !all || operator == "<>" && all; isMembership && typ.hashable() && value.typ.hashable() && element.typ.hashable() {
+		return negateIf(all, c.member(value, array))
+	}
+	// ALL is no element failing the test.
+	tests := c.fill("arrayMap($1 -> toUInt8($2), $3)", element.sql, negateIf(all, c.binary(operator, value, element)).sql, array.unboxed())
+	found := expr{sql: c.fill("multiIf(has($1, 1), 1, has($1, NULL), NULL, 0)", tests), typ: boolType, nullable: true}
+	if array.nullable {
+		found = found.unless(array.isNull())
+	}
+	return negateIf(all, found)
+}
+
+// member compiles value = ANY (array).
+func (c *compiler) member(value, array expr) expr {
+	found := c.fill("(isNotNull($1) AND has($2, $1))", value.sql, array.unboxed())
+	if array.fixed {
+		found = "(" + value.sql + " IN (" + array.unboxed() + "))"
+	}
+	unknown := c.fill("$3 OR notEmpty($2) AND (isNull($1) OR has($2, NULL))", value.sql, array.unboxed(), array.isNull())
+	return expr{sql: call("multiIf", found, "1", unknown, "NULL", "0"), filter: found, typ: boolType, nullable: true}
+}

@@ -1,0 +1,176 @@
+package dialect
+
+import (
+	"cmp"
+	"hash/fnv"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+const (
+	// maxSteps and maxExpressionBytes bound the work on one statement.
+	maxSteps           = 4_000_000
+	maxExpressionBytes = 4 << 20
+	// aliasAbove is the length past which a repeated operand is named, not copied.
+	aliasAbove = 200
+)
+
+// compiler analyses one PostgreSQL statement and writes its ClickHouse text.
+// Its methods give up by panicking with a failure.
+type compiler struct {
+	Request
+	parameters
+	tokens    []sqllex.Token
+	functions map[string][]overload
+	// zone is the session's time zone, quoted.
+	zone  string
+	frame *frame
+	// names counts the aliases made so far, and steps the expressions.
+	names, steps int
+	// holes, when not nil, collects the literals that the cache may replace.
+	holes *[]hole
+}
+
+// failure is what a compiler panics with.
+type failure struct {
+	err error
+	// rejected says that PostgreSQL would not accept the statement either, so
+	// that it may be ClickHouse's.
+	rejected bool
+}
+
+// reject reports something that PostgreSQL does not have or allow.
+func reject(code sqlstate.Code, format string, args ...any) failure {
+	return failure{err: sqlstate.Errorf(code, format, args...), rejected: true}
+}
+
+// invalid reports a mistake in either dialect.
+func invalid(code sqlstate.Code, format string, args ...any) failure {
+	return failure{err: sqlstate.Errorf(code, format, args...)}
+}
+
+// refuse reports valid PostgreSQL that cannot be given PostgreSQL's answer.
+func refuse(what string) failure {
+	return failure{err: sqlstate.Errorf(sqlstate.FeatureNotSupported, "%s is not supported", what).
+		WithHint("SET dialect = 'clickhouse' sends statements as they are written, with ClickHouse's meaning.")}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(failure{err: err})
+	}
+	return value
+}
+
+// attempt runs compile, and returns the failure that stopped it, if any.
+func attempt(compile func()) (failed *failure) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			stopped, ours := cause.(failure)
+			if !ours {
+				panic(cause)
+			}
+			failed = &stopped
+		}
+	}()
+	compile()
+	return nil
+}
+
+// newName returns an alias that is used nowhere else in the statement, so that
+// it can shadow nothing.
+func (c *compiler) newName(prefix string) string {
+	c.names++
+	return prefix + itoa(c.names)
+}
+
+// fill writes args in place of $1 to $9 in template, and the session's time
+// zone in place of $z.
+func (c *compiler) fill(template string, args ...string) string {
+	args = slices.Clone(args)
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(template, "$")
+		out.WriteString(before)
+		switch {
+		case !found:
+			return out.String()
+		case strings.HasPrefix(rest, "z"):
+			out.WriteString(c.zone)
+		case rest == "" || rest[0] < '1' || rest[0] > '9':
+			out.WriteByte('$')
+			template = rest
+			continue
+		default:
+			arg := &args[rest[0]-'1']
+			if len(*arg) > aliasAbove && strings.Contains(rest, "$"+rest[:1]) {
+				// Named after its text, so that equal expressions stay equal.
+				digest := fnv.New64a()
+				digest.Write([]byte(*arg))
+				alias := "_e" + strconv.FormatUint(digest.Sum64(), 36)
+				out.WriteString("(" + *arg + " AS " + alias + ")")
+				*arg = alias
+			} else {
+				out.WriteString(*arg)
+			}
+		}
+		template = rest[1:]
+	}
+}
+
+func call(function string, args ...string) string {
+	return function + "(" + strings.Join(args, ", ") + ")"
+}
+
+// identifier is a name as the statement spells it, and as PostgreSQL folds it.
+type identifier struct{ spelled, folded string }
+
+// identifiers recovers the spelling of the dotted name at a location.
+func (c *compiler) identifiers(location int32, folded ...string) []identifier {
+	at, found := c.tokenAt(location)
+	names := make([]identifier, len(folded))
+	for i, name := range folded {
+		names[i] = identifier{name, name}
+		if index := at + 2*i; found && index < len(c.tokens) && c.tokens[index].IsName() {
+			// PostgreSQL cuts long names short.
+			if spelled := c.tokens[index].Value(); len(spelled) >= len(name) && strings.EqualFold(spelled[:len(name)], name) {
+				names[i].spelled = spelled
+			}
+		}
+	}
+	return names
+}
+
+func (c *compiler) tokenAt(location int32) (int, bool) {
+	return slices.BinarySearchFunc(c.tokens, int(location), func(token sqllex.Token, start int) int {
+		return cmp.Compare(token.Start, start)
+	})
+}
+
+// matches returns the items that have the name as spelled, or else as folded.
+func matches[T any](name identifier, items []T, nameOf func(T) string) []T {
+	var found []T
+	for _, spelling := range [...]string{name.spelled, name.folded} {
+		for _, item := range items {
+			if nameOf(item) == spelling {
+				found = append(found, item)
+			}
+		}
+		if found != nil || name.spelled == name.folded {
+			break
+		}
+	}
+	return found
+}
+
+func mapped[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

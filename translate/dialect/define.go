@@ -1,0 +1,265 @@
+package dialect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
+)
+
+// statements makes a translation of one or more statements.
+func (c *compiler) statements(texts ...string) *Translation {
+	t := c.translation(PostgreSQL, texts[0])
+	t.Then = texts[1:]
+	return t
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// newTableName is the name of something to be made. Its database keeps its spelling if it exists so.
+func (c *compiler) newTableName(node *pg.RangeVar) string {
+	database := node.Schemaname
+	if database == "pg_temp" {
+		database = ""
+	} else if database != "" && node.Catalogname == "" {
+		database = c.databaseNamed(c.identifiers(node.Location, database)[0])
+	}
+	return qualified(database, node.Relname)
+}
+
+func (c *compiler) databaseNamed(name identifier) string {
+	if name.spelled != name.folded && must(c.Environment.HasDatabase(name.spelled)) {
+		return name.spelled
+	}
+	return name.folded
+}
+
+// createTable writes the statement that makes a table, with a definition after its name.
+func (c *compiler) createTable(name *pg.RangeVar, ifNotExists bool, columns string, onCommit pg.OnCommitAction) string {
+	if onCommit == pg.OnCommitAction_ONCOMMIT_DROP || onCommit == pg.OnCommitAction_ONCOMMIT_DELETE_ROWS {
+		panic(refuse("ON COMMIT DROP or DELETE ROWS"))
+	}
+	temporary := name.Relpersistence == "t" || name.Schemaname == "pg_temp"
+	return "CREATE " + when(temporary, "TEMPORARY ") + "TABLE " + when(ifNotExists, "IF NOT EXISTS ") + c.newTableName(name) + columns +
+		" ENGINE = MergeTree ORDER BY tuple()"
+}
+
+func (c *compiler) create(node *pg.CreateStmt) *Translation {
+	if node.InhRelations != nil || node.Partspec != nil || node.OfTypename != nil || len(node.TableElts) == 0 {
+		panic(refuse("a table that inherits, is partitioned, is typed or has no columns"))
+	}
+	table := &Table{Name: node.Relation.Relname}
+	var items []string
+	var checks []*pg.Constraint
+	for _, element := range node.TableElts {
+		switch {
+		case element.GetColumnDef() != nil:
+			definition := c.columnDefinition(element.GetColumnDef())
+			table.Columns = append(table.Columns, definition.Column)
+			items, checks = append(append(items, definition.text), definition.limits...), append(checks, definition.checks...)
+		case element.GetConstraint() != nil:
+			checks = append(checks, element.GetConstraint())
+		default:
+			panic(refuse("CREATE TABLE with LIKE"))
+		}
+	}
+	c.frame.source = newSource("", table.Name, c.tableColumns(table, ""), nil)
+	for _, check := range checks {
+		items = append(items, c.checkConstraint(table.Name, check))
+	}
+	return c.statements(c.createTable(node.Relation, node.IfNotExists, " ("+strings.Join(items, ", ")+")", node.Oncommit))
+}
+
+// columnDefinition is a column of CREATE TABLE or ADD COLUMN.
+type columnDefinition struct {
+	Column
+	text string
+	// limits are the constraints that hold a type's length, and checks those that were written.
+	limits []string
+	checks []*pg.Constraint
+}
+
+// storedType is the type of a column, which must be one that ClickHouse can give back.
+func storedType(typ sqlType) sqlType {
+	if typ.oid == pgtypes.Interval || typ.oid == pgtypes.Bytea {
+		panic(refuse("a column of type " + typ.String()))
+	}
+	return typ
+}
+
+func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
+	typ, nullable := storedType(c.typeName(node.TypeName)), true
+	var initial *pg.Node
+	var definition columnDefinition
+	for _, item := range node.Constraints {
+		switch constraint := item.GetConstraint(); constraint.Contype {
+		case pg.ConstrType_CONSTR_NULL:
+		case pg.ConstrType_CONSTR_NOTNULL:
+			nullable = false
+		case pg.ConstrType_CONSTR_DEFAULT:
+			initial = constraint.RawExpr
+		default:
+			definition.checks = append(definition.checks, constraint)
+		}
+	}
+	definition.Column = Column{Name: node.Colname, Type: typ.columnStorage(nullable)}
+	name := sqllex.QuoteName(node.Colname)
+	definition.text = name + " " + definition.Type
+	if initial != nil {
+		definition.text += " DEFAULT " + c.expressionFor(newTarget(definition.Column), c.expr(initial))
+	}
+	if typ.is(pgtypes.Varchar) && typ.modifier > 0 {
+		definition.limits = []string{"CONSTRAINT " + lengthConstraint(node.Colname) + " CHECK ifNull(lengthUTF8(" + name + ") <= " + itoa(int(typ.modifier-modifierHeader)) + ", 1)"}
+	}
+	return definition
+}
+
+func lengthConstraint(column string) string { return sqllex.QuoteName(column + "_length") }
+
+var constraintNames = map[pg.ConstrType]string{
+	pg.ConstrType_CONSTR_PRIMARY: "PRIMARY KEY", pg.ConstrType_CONSTR_UNIQUE: "UNIQUE", pg.ConstrType_CONSTR_FOREIGN: "FOREIGN KEY",
+	pg.ConstrType_CONSTR_EXCLUSION: "EXCLUDE", pg.ConstrType_CONSTR_IDENTITY: "an identity column", pg.ConstrType_CONSTR_GENERATED: "a generated column",
+}
+
+func (c *compiler) checkConstraint(table string, node *pg.Constraint) string {
+	if node.Contype != pg.ConstrType_CONSTR_CHECK {
+		panic(failure{err: sqlstate.Errorf(sqlstate.FeatureNotSupported, "%s is not supported, since ClickHouse would not enforce it",
+			cmp.Or(constraintNames[node.Contype], "this constraint")).WithHint("For a sorting key, end the statement with ENGINE = MergeTree ORDER BY (columns).")})
+	}
+	name := cmp.Or(node.Conname, c.newName(table+"_check"))
+	return "CONSTRAINT " + sqllex.QuoteName(name) + " CHECK toUInt8(ifNull(" + c.condition(node.RawExpr).sql + ", 1))"
+}
+
+// storedQuery compiles the query of a view or a new table, with its columns' real names.
+func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) string {
+	q := c.converted(c.settledQuery(node), func(_ int, value expr) expr {
+		if value.typ.is(pgtypes.Timestamp) {
+			value = c.cast(value, timestampTZType)
+		}
+		switch typ := storedType(value.typ); {
+		case typ.opaque || typ.array || value.stored != "":
+			return expr{sql: cmp.Or(value.stored, value.unboxed())}
+		case typ.isPacked():
+			value = c.text(value)
+			fallthrough
+		default:
+			return expr{sql: "CAST(" + value.sql + " AS " + typ.columnStorage(nullable || value.nullable) + ")"}
+		}
+	})
+	if len(names) > len(q.columns) {
+		panic(invalid(sqlstate.SyntaxError, "too many column names were specified"))
+	}
+	for i := range q.columns {
+		if q.columns[i].alias = sqllex.QuoteName(q.columns[i].name); i < len(names) {
+			q.columns[i].alias = sqllex.QuoteName(names[i].GetString_().GetSval())
+		}
+		if slices.ContainsFunc(q.columns[:i], func(o output) bool { return o.alias == q.columns[i].alias }) {
+			panic(invalid(sqlstate.DuplicateColumn, "column %s specified more than once", q.columns[i].alias))
+		}
+	}
+	return q.text()
+}
+
+func (c *compiler) createAs(into *pg.IntoClause, ifNotExists bool, query *pg.Node) *Translation {
+	return c.statements(c.createTable(into.Rel, ifNotExists, "", into.OnCommit) + when(into.SkipData, " EMPTY") + " AS " + c.storedQuery(query, into.ColNames, true))
+}
+
+func (c *compiler) createView(node *pg.ViewStmt) *Translation {
+	if node.View.Relpersistence == "t" {
+		panic(refuse("a temporary view"))
+	}
+	return c.statements("CREATE " + when(node.Replace, "OR REPLACE ") + "VIEW " + c.newTableName(node.View) + " AS " + c.storedQuery(node.Query, node.Aliases, false))
+}
+
+func (c *compiler) createSchema(node *pg.CreateSchemaStmt) *Translation {
+	if node.Authrole != nil || node.SchemaElts != nil {
+		panic(refuse("CREATE SCHEMA with an owner or contents"))
+	}
+	return c.statements("CREATE DATABASE " + when(node.IfNotExists, "IF NOT EXISTS ") + sqllex.QuoteName(node.Schemaname))
+}
+
+// spellings recovers how a dotted name without a location is written.
+func (c *compiler) spellings(folded ...string) []identifier {
+	for i := 2; i < len(c.tokens); i++ {
+		if token := c.tokens[i]; token.IsName() && !c.tokens[i-1].Is(".") && (token.Value() == folded[0] || token.Is(folded[0])) {
+			if last := i + 2*len(folded) - 2; last < len(c.tokens) && strings.EqualFold(c.tokens[last].Value(), folded[len(folded)-1]) {
+				return c.identifiers(int32(token.Start), folded...)
+			}
+		}
+	}
+	return c.identifiers(-1, folded...)
+}
+
+// existing returns the table with a dotted name.
+func (c *compiler) existing(folded []string) *Table {
+	table := c.lookUp(c.spellings(folded...))
+	if table == nil {
+		panic(invalid(sqlstate.UndefinedTable, "relation %q does not exist", strings.Join(folded, ".")))
+	}
+	return table
+}
+
+// drop returns nil for a kind of object that is ClickHouse's own.
+func (c *compiler) drop(node *pg.DropStmt) *Translation {
+	ifExists := when(node.MissingOk, "IF EXISTS ")
+	switch node.RemoveType {
+	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW:
+		verb := "DROP VIEW "
+		if node.RemoveType == pg.ObjectType_OBJECT_TABLE {
+			verb = "DROP TABLE "
+		}
+		return c.statements(mapped(node.Objects, func(object *pg.Node) string {
+			names := pgtree.Names(object.GetList().GetItems())
+			if table := c.lookUp(c.spellings(names...)); table != nil {
+				return verb + ifExists + table.Qualified()
+			}
+			// ClickHouse also drops what cannot be described, such as a broken view.
+			return verb + ifExists + strings.Join(mapped(names[max(len(names)-2, 0):], sqllex.QuoteName), ".")
+		})...)
+	case pg.ObjectType_OBJECT_SCHEMA:
+		names := mapped(pgtree.Names(node.Objects), func(name string) string { return c.databaseNamed(c.spellings(name)[0]) })
+		t := c.statements(mapped(names, func(name string) string { return "DROP DATABASE " + ifExists + sqllex.QuoteName(name) })...)
+		if node.Behavior != pg.DropBehavior_DROP_CASCADE {
+			t.Count = "SELECT throwIf(count() > 0, 'cannot drop a schema that has tables without CASCADE') FROM system.tables WHERE database IN " +
+				call("", mapped(names, sqllex.QuoteString)...)
+		}
+		return t
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_POLICY, pg.ObjectType_OBJECT_INDEX:
+		return nil
+	}
+	panic(refuse("DROP " + objectName(node.RemoveType)))
+}
+
+func objectName(kind pg.ObjectType) string {
+	return strings.ReplaceAll(strings.TrimPrefix(kind.String(), "OBJECT_"), "_", " ")
+}
+
+func (c *compiler) truncate(node *pg.TruncateStmt) *Translation {
+	return c.statements(mapped(node.Relations, func(table *pg.Node) string { return "TRUNCATE TABLE " + c.table(table.GetRangeVar()).Qualified() })...)
+}
+
+func (c *compiler) comment(node *pg.CommentStmt) *Translation {
+	names, text := pgtree.Names(node.Object.GetList().GetItems()), sqllex.QuoteString(node.Comment)
+	switch {
+	case node.Objtype == pg.ObjectType_OBJECT_TABLE, node.Objtype == pg.ObjectType_OBJECT_VIEW:
+		return c.statements("ALTER TABLE " + c.existing(names).Qualified() + " MODIFY COMMENT " + text)
+	case node.Objtype == pg.ObjectType_OBJECT_COLUMN && len(names) > 1:
+		table := c.existing(names[:len(names)-1])
+		column := c.targetNamed(table, c.spellings(names...)[len(names)-1])
+		return c.statements("ALTER TABLE " + table.Qualified() + " COMMENT COLUMN " + column.quoted() + " " + text)
+	case node.Objtype == pg.ObjectType_OBJECT_SCHEMA, node.Objtype == pg.ObjectType_OBJECT_DATABASE:
+		return c.statements("ALTER DATABASE " + sqllex.QuoteName(c.databaseNamed(c.spellings(node.Object.GetString_().GetSval())[0])) + " MODIFY COMMENT " + text)
+	}
+	panic(refuse("COMMENT ON " + objectName(node.Objtype)))
+}

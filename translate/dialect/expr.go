@@ -1,0 +1,373 @@
+package dialect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
+)
+
+// expr is a typed expression as ClickHouse text, which needs no brackets around it.
+type expr struct {
+	sql string
+	typ sqlType
+	// nullable says that the value can be NULL; an array is then boxed.
+	nullable bool
+	// literal is set for a literal, and param for a bare parameter.
+	literal *literal
+	param   int
+	// fixed marks a literal, a parameter or an array of them.
+	fixed bool
+	// fields are those of a row constructor, which has no sql.
+	fields []expr
+
+	// The rest are cheaper forms, for the uses that they are right for.
+
+	// filter is a condition that may be false where sql is NULL.
+	filter string
+	// stored is a column before it is converted to its type's storage.
+	stored string
+	// rough is a quotient that is exact enough to be rounded to a whole number.
+	rough string
+	// parts are those of an interval.
+	parts *intervalParts
+}
+
+// literal is a value in PostgreSQL's text form.
+type literal struct {
+	text     string
+	null     bool
+	location int32
+}
+
+// bare is e with no other form than its sql.
+func (e expr) bare() expr { return expr{sql: e.sql, typ: e.typ, nullable: e.nullable} }
+
+// as is e computed by other text.
+func (e expr) as(sql string, typ sqlType) expr { return expr{sql: sql, typ: typ, nullable: e.nullable} }
+
+func (e expr) isNullLiteral() bool { return e.literal != nil && e.literal.null }
+
+func (e expr) asFilter() string { return cmp.Or(e.filter, e.sql) }
+
+// isNull is the text of e IS NULL.
+func (e expr) isNull() string {
+	if e.typ.array && e.nullable {
+		return call("empty", e.sql)
+	}
+	return call("isNull", e.sql)
+}
+
+// unboxed is the text of an array, which is empty where the array is NULL.
+func (e expr) unboxed() string {
+	if e.typ.array && e.nullable {
+		return call("arrayElement", e.sql, "1")
+	}
+	return e.sql
+}
+
+// orNull is e in a type that can hold NULL.
+func (e expr) orNull() expr {
+	switch {
+	case e.typ.array && e.nullable:
+	case e.typ.array:
+		e.sql = "[" + e.sql + "]"
+	case !strings.HasPrefix(e.sql, "toNullable("):
+		e.sql = call("toNullable", e.sql)
+	}
+	return expr{sql: e.sql, typ: e.typ, nullable: true}
+}
+
+// unless is NULL where condition holds, and elsewhere e.
+func (e expr) unless(condition string) expr {
+	if e.typ.array {
+		return expr{sql: call("if", condition, "[]", e.orNull().sql), typ: e.typ, nullable: true}
+	}
+	return expr{sql: call("if", condition, "NULL", e.sql), typ: e.typ, nullable: true}
+}
+
+func sqlOf(e expr) string { return e.sql }
+
+func anyNullable(values []expr) bool {
+	return slices.ContainsFunc(values, func(e expr) bool { return e.nullable })
+}
+
+// apply fills a template for a value that is NULL when any of args is.
+func (c *compiler) apply(template string, result sqlType, args ...expr) expr {
+	if !result.array && !slices.ContainsFunc(args, func(e expr) bool { return e.typ.array }) {
+		return expr{sql: c.fill(template, mapped(args, sqlOf)...), typ: result, nullable: anyNullable(args)}
+	}
+	// An array cannot be Nullable, so NULL must be kept away from the template.
+	var nulls []string
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		if texts[i] = arg.unboxed(); arg.nullable {
+			nulls = append(nulls, arg.isNull())
+			if !arg.typ.array {
+				texts[i] = call("assumeNotNull", arg.sql)
+			}
+		}
+	}
+	value := expr{sql: c.fill(template, texts...), typ: result}
+	if nulls == nil {
+		return value
+	}
+	return value.unless(strings.Join(nulls, " OR "))
+}
+
+func (c *compiler) exprs(nodes []*pg.Node) []expr { return mapped(nodes, c.expr) }
+
+// expr compiles an expression that is not a row.
+func (c *compiler) expr(node *pg.Node) expr {
+	e := c.exprOrRow(node)
+	if e.fields != nil {
+		panic(refuse("a row as a value"))
+	}
+	return e
+}
+
+// value compiles an expression whose context gives it no type.
+func (c *compiler) value(node *pg.Node) expr { return c.settled(c.expr(node)) }
+
+func (c *compiler) exprOrRow(node *pg.Node) expr {
+	if c.steps++; c.steps > maxSteps {
+		panic(invalid(sqlstate.StatementTooComplex, "statement is too complex to translate"))
+	}
+	e := c.frame.grouping.resolve(node, c.node)
+	if len(e.sql) > maxExpressionBytes {
+		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
+	}
+	return e
+}
+
+func (c *compiler) node(node *pg.Node) expr {
+	switch n := node.GetNode().(type) {
+	case *pg.Node_AConst:
+		return c.constant(n.AConst)
+	case *pg.Node_ParamRef:
+		return c.parameter(int(n.ParamRef.Number))
+	case *pg.Node_ColumnRef:
+		return c.columnRef(n.ColumnRef).read()
+	case *pg.Node_TypeCast:
+		return c.typeCast(n.TypeCast)
+	case *pg.Node_AExpr:
+		return c.operation(n.AExpr)
+	case *pg.Node_BoolExpr:
+		return c.logic(n.BoolExpr)
+	case *pg.Node_NullTest:
+		return c.nullTest(n.NullTest)
+	case *pg.Node_BooleanTest:
+		return c.booleanTest(n.BooleanTest)
+	case *pg.Node_CaseExpr:
+		return c.caseExpr(n.CaseExpr)
+	case *pg.Node_CoalesceExpr:
+		return c.coalesce(c.exprs(n.CoalesceExpr.Args))
+	case *pg.Node_MinMaxExpr:
+		return c.extreme(n.MinMaxExpr)
+	case *pg.Node_FuncCall:
+		return c.funcCall(n.FuncCall)
+	case *pg.Node_SqlvalueFunction:
+		return c.valueFunction(n.SqlvalueFunction)
+	case *pg.Node_GroupingFunc:
+		return c.groupingFunc(n.GroupingFunc)
+	case *pg.Node_SubLink:
+		return c.subLink(n.SubLink)
+	case *pg.Node_AArrayExpr:
+		return c.arrayConstructor(c.exprs(n.AArrayExpr.Elements))
+	case *pg.Node_AIndirection:
+		return c.subscript(n.AIndirection)
+	case *pg.Node_RowExpr:
+		return expr{typ: recordType, fields: c.exprs(n.RowExpr.Args)}
+	case *pg.Node_CollateClause:
+		if name := pgtree.LastName(n.CollateClause.Collname); !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic"}, name) {
+			panic(refuse("collation " + name))
+		}
+		return c.expr(n.CollateClause.Arg)
+	}
+	panic(refuse(nodeName(node)))
+}
+
+// nodeName names a kind of node in words, such as "xml expr".
+func nodeName(node *pg.Node) string {
+	message := node.ProtoReflect()
+	field := message.WhichOneof(message.Descriptor().Oneofs().Get(0))
+	if field == nil {
+		return "this expression"
+	}
+	return strings.ToUpper(strings.ReplaceAll(strings.TrimSuffix(string(field.Name()), "_stmt"), "_", " "))
+}
+
+func (c *compiler) parameter(number int) expr {
+	if err := c.mention(number); err != nil {
+		panic(failure{err: err})
+	}
+	typ, known := c.typeOf(number)
+	if !known {
+		return expr{typ: unknownType, nullable: true, param: number, fixed: true}
+	}
+	if typ.array && typ.isPacked() {
+		panic(refuse("a parameter of type " + typ.String()))
+	}
+	holder := placeholder{number: number, packed: typ.isPacked(), boxed: typ.array, wallClock: typ.oid == pgtypes.Timestamp}
+	return expr{sql: c.placeholder(holder, typ.storage(true)), typ: typ, nullable: true, param: number, fixed: true}
+}
+
+// condition compiles an expression that must be boolean.
+func (c *compiler) condition(node *pg.Node) expr { return c.coerce(c.expr(node), boolType) }
+
+func (c *compiler) logic(node *pg.BoolExpr) expr {
+	operands := mapped(node.Args, c.condition)
+	switch node.Boolop {
+	case pg.BoolExprType_AND_EXPR:
+		return connect("AND", operands...)
+	case pg.BoolExprType_OR_EXPR:
+		return connect("OR", operands...)
+	}
+	return negate(operands[0])
+}
+
+// connect joins conditions with AND or OR.
+func connect(operator string, operands ...expr) expr {
+	if len(operands) == 1 {
+		return operands[0]
+	}
+	join := func(text func(expr) string) string {
+		return "(" + strings.Join(mapped(operands, text), " "+operator+" ") + ")"
+	}
+	e := expr{sql: join(sqlOf), typ: boolType, nullable: anyNullable(operands)}
+	if slices.ContainsFunc(operands, func(operand expr) bool { return operand.filter != "" }) {
+		e.filter = join(expr.asFilter)
+	}
+	return e
+}
+
+func negate(e expr) expr { return e.as("(NOT "+e.sql+")", boolType) }
+
+func negateIf(negated bool, e expr) expr {
+	if negated {
+		return negate(e)
+	}
+	return e
+}
+
+func (c *compiler) nullTest(node *pg.NullTest) expr {
+	value := c.exprOrRow(node.Arg)
+	values := value.fields
+	if values == nil {
+		values = []expr{value}
+	}
+	return connect("AND", mapped(values, func(e expr) expr {
+		if e.typ.isUnknown() && e.param > 0 {
+			// Its type may yet be given by a later use.
+			e.sql = c.placeholder(placeholder{number: e.param, presence: true}, "Nullable(UInt8)")
+		} else {
+			e = c.settled(e)
+		}
+		return negateIf(node.Nulltesttype == pg.NullTestType_IS_NOT_NULL, expr{sql: e.isNull(), typ: boolType})
+	})...)
+}
+
+var booleanTests = map[pg.BoolTestType]string{
+	pg.BoolTestType_IS_TRUE:        "ifNull($1, false)",
+	pg.BoolTestType_IS_NOT_TRUE:    "(NOT ifNull($1, false))",
+	pg.BoolTestType_IS_FALSE:       "(NOT ifNull($1, true))",
+	pg.BoolTestType_IS_NOT_FALSE:   "ifNull($1, true)",
+	pg.BoolTestType_IS_UNKNOWN:     "isNull($1)",
+	pg.BoolTestType_IS_NOT_UNKNOWN: "isNotNull($1)",
+}
+
+func (c *compiler) booleanTest(node *pg.BooleanTest) expr {
+	return expr{sql: c.fill(booleanTests[node.Booltesttype], c.condition(node.Arg).sql), typ: boolType}
+}
+
+func (c *compiler) caseExpr(node *pg.CaseExpr) expr {
+	var subject expr
+	if node.Arg != nil {
+		subject = c.value(node.Arg)
+	}
+	var tests []string
+	// PostgreSQL weighs the type of ELSE first.
+	results := []expr{nullLiteral()}
+	for _, branch := range node.Args {
+		when := branch.GetCaseWhen()
+		if node.Arg == nil {
+			tests = append(tests, c.condition(when.Expr).asFilter())
+		} else {
+			tests = append(tests, c.compare("=", subject, c.expr(when.Expr)).asFilter())
+		}
+		results = append(results, c.expr(when.Result))
+	}
+	if node.Defresult != nil {
+		results[0] = c.expr(node.Defresult)
+	}
+	results = c.unify("CASE", results)
+	var args []string
+	for i, test := range tests {
+		args = append(args, test, results[i+1].sql)
+	}
+	return expr{sql: call("multiIf", append(args, results[0].sql)...), typ: results[0].typ, nullable: anyNullable(results)}
+}
+
+func (c *compiler) coalesce(args []expr) expr {
+	args = c.unify("COALESCE", args)
+	result := args[len(args)-1].bare()
+	for _, arg := range slices.Backward(args[:len(args)-1]) {
+		switch {
+		case !arg.nullable:
+			result = arg.bare()
+		case arg.typ.array:
+			result.sql = c.fill("if(empty($1), $2, $1)", arg.sql, result.sql)
+		case mayFail(result.sql):
+			// Only if() leaves its other branch unevaluated.
+			result.sql = c.fill("if(isNull($1), $2, assumeNotNull($1))", arg.sql, result.sql)
+		default:
+			result.sql = call("ifNull", arg.sql, result.sql)
+		}
+	}
+	return result
+}
+
+func mayFail(sql string) bool {
+	return slices.ContainsFunc([]string{"intDiv(", "modulo(", " / ", "accurateCast(", "throwIf(", "parseDateTime"},
+		func(operation string) bool { return strings.Contains(sql, operation) })
+}
+
+// extreme compiles GREATEST and LEAST, which pass over NULLs.
+func (c *compiler) extreme(node *pg.MinMaxExpr) expr {
+	name, operator := "GREATEST", ">="
+	if node.Op == pg.MinMaxOp_IS_LEAST {
+		name, operator = "LEAST", "<="
+	}
+	args := c.unify(name, c.exprs(node.Args))
+	result := args[0].bare()
+	if typ := result.typ; !typ.isFloat() && !typ.array && c.sortKey(result) == result.sql {
+		return expr{sql: call(strings.ToLower(name), mapped(args, sqlOf)...), typ: typ, nullable: anyNullable(args)}
+	}
+	for _, arg := range args[1:] {
+		a, b := result.as("$1", result.typ), arg.as("$2", arg.typ)
+		wins := c.compareValues(operator, a, b).sql
+		result.sql = c.fill("if(ifNull("+wins+", "+b.isNull()+"), $1, $2)", result.sql, arg.sql)
+		result.nullable = result.nullable || arg.nullable
+	}
+	return result
+}
+
+func (c *compiler) nullIf(value, other expr) expr {
+	if value.typ.isUnknown() {
+		value = c.unify("NULLIF", []expr{value, other})[0]
+	}
+	equal := c.compare("=", value, other)
+	if !value.typ.isInteger() || other.typ.isInteger() || other.typ.isUnknown() {
+		return value.unless(equal.sql)
+	}
+	// No operator compares an integer with a numeric or a float as they are.
+	if other.typ.isFloat() {
+		return c.coerce(value, float8Type).unless(equal.sql)
+	}
+	return c.coerce(value, numericType).unless(equal.sql)
+}

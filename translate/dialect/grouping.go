@@ -1,0 +1,166 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
+)
+
+// maxGroupingSets is PostgreSQL's own limit.
+const maxGroupingSets = 4096
+
+// grouping is a query's GROUP BY.
+type grouping struct {
+	keys map[string]bool
+	// outputs has the keys that were given as result columns, which must not be
+	// compiled again, since a subquery or random() would come out different.
+	outputs map[*pg.Node]expr
+	// hasSets says that some rows are not grouped by all of the keys.
+	hasSets bool
+	// suspended is set within an aggregate, which sees the rows themselves.
+	suspended bool
+}
+
+// resolve compiles an expression that may be, or be made of, keys.
+func (g *grouping) resolve(node *pg.Node, compile func(*pg.Node) expr) expr {
+	if g == nil || g.suspended {
+		return compile(node)
+	}
+	if key, found := g.outputs[node]; found {
+		return g.asKey(key)
+	}
+	if g.hasSets {
+		// The whole may be a key whose parts are keys too.
+		resume := g.suspend()
+		whole := compile(node)
+		if resume(); g.keys[whole.sql] {
+			return g.asKey(whole)
+		}
+	}
+	return g.asKey(compile(node))
+}
+
+func (g *grouping) suspend() (resume func()) {
+	if g == nil {
+		return func() {}
+	}
+	before := g.suspended
+	g.suspended = true
+	return func() { g.suspended = before }
+}
+
+// asKey gives a key only the form that was grouped by. In a row that is not
+// grouped by it, ClickHouse has a default where PostgreSQL has NULL.
+func (g *grouping) asKey(e expr) expr {
+	switch {
+	case g == nil || !g.keys[e.sql]:
+		return e
+	case g.hasSets:
+		return e.unless("grouping(" + e.sql + ") = 1")
+	}
+	return e.bare()
+}
+
+func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
+	if node.GroupClause == nil {
+		return ""
+	}
+	g := &grouping{keys: map[string]bool{}, outputs: map[*pg.Node]expr{}}
+	sets := [][]string{nil}
+	for _, item := range node.GroupClause {
+		sets = product(sets, c.groupingSets(item, g, outputs))
+	}
+	var texts []string
+	for _, set := range sets {
+		slices.Sort(set)
+		if text := strings.Join(slices.Compact(set), ", "); !node.GroupDistinct || !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	if len(texts) == 1 && texts[0] == "" {
+		return ""
+	}
+	c.frame.grouping = g
+	if g.hasSets = len(texts) > 1; g.hasSets {
+		return "GROUPING SETS ((" + strings.Join(texts, "), (") + "))"
+	}
+	return texts[0]
+}
+
+func product(a, b [][]string) (sets [][]string) {
+	if len(a)*len(b) > maxGroupingSets {
+		panic(invalid(sqlstate.StatementTooComplex, "too many grouping sets present (maximum %d)", maxGroupingSets))
+	}
+	for _, first := range a {
+		for _, second := range b {
+			sets = append(sets, slices.Concat(first, second))
+		}
+	}
+	return sets
+}
+
+// groupingSets expands an item of GROUP BY into sets of keys.
+func (c *compiler) groupingSets(node *pg.Node, g *grouping, outputs []output) [][]string {
+	set := node.GetGroupingSet()
+	if set == nil {
+		return [][]string{c.groupKeys(node, g, outputs)}
+	}
+	sets := [][]string{nil}
+	if set.Kind == pg.GroupingSetKind_GROUPING_SET_SETS {
+		sets = nil
+	}
+	for _, item := range set.Content {
+		switch inner := c.groupingSets(item, g, outputs); set.Kind {
+		case pg.GroupingSetKind_GROUPING_SET_ROLLUP:
+			sets = append(sets, slices.Concat(sets[len(sets)-1], inner[0]))
+		case pg.GroupingSetKind_GROUPING_SET_CUBE:
+			sets = product(sets, append(inner, nil))
+		default:
+			sets = append(sets, inner...)
+		}
+	}
+	return sets
+}
+
+// groupKeys compiles a key, or a list of them in brackets.
+func (c *compiler) groupKeys(node *pg.Node, g *grouping, outputs []output) (keys []string) {
+	if row := node.GetRowExpr(); row != nil {
+		for _, item := range row.Args {
+			keys = append(keys, c.groupKeys(item, g, outputs)...)
+		}
+		return keys
+	}
+	// Here, unlike in ORDER BY, a table's column wins over a result's.
+	var named *output
+	if ref := node.GetColumnRef(); ref == nil || len(ref.Fields) > 1 || c.findColumn(c.identifiers(ref.Location, pgtree.LastName(ref.Fields))[0]) == nil {
+		named = c.outputAt(node, outputs, "GROUP BY")
+	}
+	var key expr
+	switch {
+	case named == nil:
+		key = asKey(c.value(node))
+	case named.node == nil:
+		key = named.value
+	default:
+		if _, compiled := g.outputs[named.node]; !compiled {
+			g.outputs[named.node] = asKey(c.value(named.node))
+		}
+		key = g.outputs[named.node]
+	}
+	g.keys[key.sql] = true
+	return []string{key.sql}
+}
+
+func (c *compiler) groupingFunc(node *pg.GroupingFunc) expr {
+	g := c.frame.grouping
+	defer g.suspend()()
+	keys := mapped(c.exprs(node.Args), sqlOf)
+	if g == nil || slices.ContainsFunc(keys, func(key string) bool { return !g.keys[key] }) {
+		panic(reject(sqlstate.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level"))
+	}
+	return expr{sql: call("toInt32", call("grouping", keys...)), typ: int4Type}
+}

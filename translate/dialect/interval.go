@@ -1,0 +1,277 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// An interval is held as one Int128, months * 2^96 + days * 2^64 + microseconds,
+// so that it can be NULL, a column of a subquery, and added or summed as it is.
+
+// intervalParts are the texts of an interval's parts. One that is sure to be zero is "0".
+type intervalParts struct{ months, days, micros string }
+
+const (
+	packedMonths = "toInt32(bitShiftRight($1 + bitShiftLeft(toInt128(1), 95), 96))"
+	packedDays   = "toInt32(bitShiftRight($1 + bitShiftLeft(toInt128(1), 63), 64))"
+	packedMicros = "toInt64($1)"
+)
+
+func (c *compiler) interval(parts intervalParts, nullable bool) expr {
+	terms := []string{call("toInt128", parts.micros)}
+	if parts.days != "0" {
+		terms = append(terms, "bitShiftLeft(toInt128("+parts.days+"), 64)")
+	}
+	if parts.months != "0" {
+		terms = append(terms, "bitShiftLeft(toInt128("+parts.months+"), 96)")
+	}
+	return expr{sql: "(" + strings.Join(terms, " + ") + ")", typ: intervalType, nullable: nullable, parts: &parts}
+}
+
+func (c *compiler) partsOf(e expr) intervalParts {
+	if e.parts != nil {
+		return *e.parts
+	}
+	return intervalParts{c.fill(packedMonths, e.sql), c.fill(packedDays, e.sql), c.fill(packedMicros, e.sql)}
+}
+
+// sum adds up the terms that are not "0".
+func sum(terms ...string) string {
+	switch terms = slices.DeleteFunc(terms, func(term string) bool { return term == "0" }); len(terms) {
+	case 0:
+		return "0"
+	case 1:
+		return terms[0]
+	}
+	return "(" + strings.Join(terms, " + ") + ")"
+}
+
+// unlessZero fills a template whose value is zero when part is.
+func (c *compiler) unlessZero(template, part string, args ...string) string {
+	if part == "0" {
+		return part
+	}
+	return c.fill(template, append([]string{part}, args...)...)
+}
+
+// span is an interval's microseconds, with 30 days to a month, by which intervals compare.
+func (c *compiler) span(e expr) string {
+	parts := c.partsOf(e)
+	days := sum(c.unlessZero("(toInt64($1) * 30)", parts.months), parts.days)
+	return wrap("toInt64", sum(c.unlessZero("(toInt64($1) * "+microsPerDay+")", days), parts.micros))
+}
+
+// shift adds an interval to a date or a timestamp: months and days by the
+// calendar, and the rest as elapsed time.
+func (c *compiler) shift(moment, interval expr) expr {
+	typ := moment.typ
+	if typ.is(pgtypes.Date) {
+		typ = timestampType
+	}
+	parts, zone, sql := c.partsOf(interval), c.zoneOf(moment), moment.sql
+	if parts.months != "0" || parts.days != "0" {
+		wall := c.wallClock(sql, zone)
+		if parts.months != "0" {
+			wall = call("addMonths", wall, parts.months)
+		}
+		if parts.days != "0" {
+			wall = call("addDays", wall, parts.days)
+		}
+		shifted := c.instant(wall, zone)
+		if interval.literal == nil && zone != utc {
+			// A repeated hour does not survive the way through the wall clock.
+			shifted = call("if", parts.months+" = 0 AND "+parts.days+" = 0", inUTC(sql), shifted)
+		}
+		sql = shifted
+	} else {
+		sql = inUTC(sql)
+	}
+	if parts.micros != "0" {
+		sql = call("addMicroseconds", sql, parts.micros)
+	}
+	return expr{sql: sql, typ: typ, nullable: moment.nullable || interval.nullable}
+}
+
+func (c *compiler) negateInterval(args []expr) expr {
+	e := args[0]
+	if e.parts == nil {
+		return c.apply("negate($1)", intervalType, e)
+	}
+	minus := func(part string) string {
+		if _, isSmall := smallInteger(part); isSmall && part != "0" {
+			return strings.TrimPrefix("-"+part, "--")
+		}
+		return c.unlessZero("negate(toInt64($1))", part)
+	}
+	negated := c.interval(intervalParts{minus(e.parts.months), minus(e.parts.days), minus(e.parts.micros)}, e.nullable)
+	negated.fixed = e.fixed
+	return negated
+}
+
+func (c *compiler) addIntervals(args []expr) expr {
+	a, b := args[0].parts, args[1].parts
+	if a == nil || b == nil || anyNullable(args) {
+		return c.apply("($1 + $2)", intervalType, args...)
+	}
+	return c.interval(intervalParts{sum(a.months, b.months), sum(a.days, b.days), sum(a.micros, b.micros)}, false)
+}
+
+// scaling makes interval * number or interval / number. A fraction of a month
+// spills into days, and one of a day into time.
+func scaling(operator string) builder {
+	return func(c *compiler, args []expr) expr {
+		interval, factor := args[0], args[1]
+		if factor.typ.is(pgtypes.Interval) {
+			interval, factor = factor, interval
+		}
+		parts, nullable := c.partsOf(interval), anyNullable(args)
+		if operator == "*" && factor.typ.isExact() && factor.typ.scale == 0 {
+			times := func(part string) string { return c.unlessZero("(toInt64($1) * toInt64($2))", part, factor.sql) }
+			if product := (intervalParts{times(parts.months), times(parts.days), times(parts.micros)}); product != (intervalParts{"0", "0", "0"}) {
+				return c.interval(product, nullable)
+			}
+		}
+		if factor = c.cast(factor, float8Type); operator == "/" {
+			factor = c.nonZero(divisor(interval, factor))
+		}
+		scaled := func(part string) string { return c.unlessZero("($1 "+operator+" $2)", part, factor.sql) }
+		months := scaled(parts.months)
+		days := sum(scaled(parts.days), c.unlessZero("round(($1 % 1) * 30, 6)", months))
+		micros := sum(c.fill("($1 "+operator+" $2)", parts.micros, factor.sql), c.unlessZero("(($1 % 1) * "+microsPerDay+")", days))
+		return c.interval(intervalParts{c.unlessZero("toInt64($1)", months), c.unlessZero("toInt64($1)", days), "toInt64(roundBankers(" + micros + "))"}, nullable)
+	}
+}
+
+// inDays makes an interval of elapsed time, with each 24 hours as a day.
+func (c *compiler) inDays(months, micros string, nullable bool) expr {
+	return c.interval(intervalParts{months, call("intDiv", micros, "toInt64("+microsPerDay+")"), call("modulo", micros, "toInt64("+microsPerDay+")")}, nullable)
+}
+
+func (c *compiler) difference(args []expr) expr {
+	return c.inDays("0", "("+epochMicros(args[0].sql)+" - "+epochMicros(args[1].sql)+")", anyNullable(args))
+}
+
+// age subtracts field by field, borrowing the length of the earlier month.
+func (c *compiler) age(args []expr) expr {
+	if len(args) == 1 {
+		args = []expr{c.cast(c.today(), args[0].typ), args[0]}
+	}
+	walls := mapped(args, func(e expr) string { return c.wallClock(e.sql, c.zoneOf(e)) })
+	const (
+		sinceMonthBegan = "(toUnixTimestamp64Micro($1) - toInt64(dateTrunc('month', $1)) * " + microsPerDay + ")"
+		monthNumber     = "(toInt64(toYear($1)) * 12 + toMonth($1))"
+	)
+	sign := c.fill("sign(toUnixTimestamp64Micro($1) - toUnixTimestamp64Micro($2))", walls...)
+	micros := "(" + c.fill(sinceMonthBegan, walls[0]) + " - " + c.fill(sinceMonthBegan, walls[1]) + ")"
+	borrowed := c.fill("if($1 * $2 < 0, $1, 0)", sign, micros)
+	monthLength := c.fill("toInt64(toDayOfMonth(subtractDays(addMonths(dateTrunc('month', least($1, $2)), 1), 1)))", walls...)
+	return c.inDays("("+c.fill(monthNumber, walls[0])+" - "+c.fill(monthNumber, walls[1])+" - "+borrowed+")",
+		"("+micros+" + "+borrowed+" * "+monthLength+" * "+microsPerDay+")", anyNullable(args))
+}
+
+func (c *compiler) justifyHours(args []expr) expr {
+	parts := c.partsOf(args[0])
+	return c.inDays(parts.months, "(toInt64("+parts.days+") * "+microsPerDay+" + "+parts.micros+")", args[0].nullable)
+}
+
+// intervalUnits are the parameters of make_interval, in order.
+var intervalUnits = []string{"years", "months", "weeks", "days", "hours", "mins", "secs"}
+
+func (c *compiler) makeInterval(nodes []*pg.Node) expr {
+	total := c.typed(literal{text: "0", location: -1}, intervalType)
+	for i, node := range nodes {
+		if named := node.GetNamedArgExpr(); named != nil {
+			i, node = slices.Index(intervalUnits, named.Name), named.Arg
+		}
+		if i < 0 || i >= len(intervalUnits) {
+			panic(reject(sqlstate.UndefinedFunction, "function make_interval has no such parameter"))
+		}
+		count := int4Type
+		if intervalUnits[i] == "secs" {
+			count = float8Type
+		}
+		unit := c.typed(literal{text: "1 " + intervalUnits[i], location: -1}, intervalType)
+		total = c.addIntervals([]expr{total, c.invoke("*", unit, c.coerce(c.expr(node), count))})
+	}
+	return total
+}
+
+// intervalFieldValues are of the months $1, days $2 and microseconds $3.
+var intervalFieldValues = map[string]field{
+	"microsecond": {"($3 % 60000000)", 0},
+	"millisecond": {"($3 % 60000000)", 3},
+	"second":      {"($3 % 60000000)", 6},
+	"minute":      {"(intDiv($3, toInt64(60000000)) % 60)", 0},
+	"hour":        {"intDiv($3, toInt64(3600000000))", 0},
+	"day":         {"$2", 0},
+	"month":       {"($1 % 12)", 0},
+	"quarter":     {"(intDiv($1 % 12, 3) + 1)", 0},
+	"year":        {"intDiv($1, 12)", 0},
+	"decade":      {"intDiv($1, 120)", 0},
+	"century":     {"intDiv($1, 1200)", 0},
+	"millennium":  {"intDiv($1, 12000)", 0},
+	"epoch":       {"((toInt64(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) * 1000000 + $3)", 6},
+}
+
+// clockText writes microseconds, not negative, as 01:02:03.5.
+func (c *compiler) clockText(micros string) string {
+	return c.fill(withoutTrailingZeros, c.fill(
+		"concat(if($1 < 36000000000, '0', ''), toString(intDiv($1, 3600000000)), substring(toString(fromUnixTimestamp64Micro(toInt64($1 % 3600000000), 'UTC')), 14))", micros))
+}
+
+// intervalText writes an interval in PostgreSQL's default style, where a
+// positive part has a sign only if the one before it is negative.
+func (c *compiler) intervalText(e expr) string {
+	// The parts are worked out once, in a lambda.
+	const (
+		counted = "if($1 = 0, '', concat(toString($1), ' $2', if($1 = 1, ' ', 's ')))"
+		joined  = `replaceRegexpAll(trimRight(concat($1)), '(-\\d+ \\w+ )(\\d)', '\\1+\\2')`
+	)
+	clock := "if(_us = 0 AND (_mo != 0 OR _d != 0), '', concat(if(_us < 0, '-', ''), " + c.clockText("abs(_us)") + "))"
+	pieces := []string{c.fill(counted, "intDiv(_mo, 12)", "year"), c.fill(counted, "(_mo % 12)", "mon"), c.fill(counted, "_d", "day"), clock}
+	parts := c.partsOf(e)
+	return "arrayMap((_mo, _d, _us) -> " + strings.Replace(joined, "$1", strings.Join(pieces, ", "), 1) +
+		", [toInt64(" + parts.months + ")], [toInt64(" + parts.days + ")], [toInt64(" + parts.micros + ")])[1]"
+}
+
+func (c *compiler) shiftTime(time, interval expr) expr {
+	return expr{sql: timeOfDay("(" + time.sql + " + " + c.partsOf(interval).micros + ")"), typ: timeType, nullable: time.nullable || interval.nullable}
+}
+
+func intervalFunctions() []definition {
+	minus := func(c *compiler, e expr) expr { return c.negateInterval([]expr{e}) }
+	definitions := []definition{
+		{"-(interval) any", builder((*compiler).negateInterval)},
+		{"+(interval, interval) any", builder((*compiler).addIntervals)},
+		{"-(interval, interval) any", builder(func(c *compiler, args []expr) expr { return c.addIntervals([]expr{args[0], minus(c, args[1])}) })},
+		{"*(interval, number) any", scaling("*")},
+		{"*(number, interval) any", scaling("*")},
+		{"/(interval, number) any", scaling("/")},
+		{"justify_hours(interval) any", builder((*compiler).justifyHours)},
+		{"-(time, time) any", builder(func(c *compiler, args []expr) expr {
+			return c.cast(c.apply("($1 - $2)", timeType, args...), intervalType)
+		})},
+	}
+	for _, typ := range []string{"timestamptz", "timestamp"} {
+		definitions = append(definitions,
+			definition{"-(" + typ + ", " + typ + ") any", builder((*compiler).difference)},
+			definition{"age(" + typ + ") any", builder((*compiler).age)},
+			definition{"age(" + typ + ", " + typ + ") any", builder((*compiler).age)})
+	}
+	for _, typ := range []string{"timestamptz", "timestamp", "date", "time"} {
+		add := (*compiler).shift
+		if typ == "time" {
+			add = (*compiler).shiftTime
+		}
+		definitions = append(definitions,
+			definition{"+(" + typ + ", interval) any", builder(func(c *compiler, args []expr) expr { return add(c, args[0], args[1]) })},
+			definition{"+(interval, " + typ + ") any", builder(func(c *compiler, args []expr) expr { return add(c, args[1], args[0]) })},
+			definition{"-(" + typ + ", interval) any", builder(func(c *compiler, args []expr) expr { return add(c, args[0], minus(c, args[1])) })})
+	}
+	return definitions
+}

@@ -1,0 +1,142 @@
+package dialect
+
+import (
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// A json or jsonb value is held as its text.
+
+const (
+	// ClickHouse takes a number for the position of an object's member too.
+	jsonMember  = "nullIf(JSONExtractRaw($1, $2), '')"
+	jsonElement = "if(JSONType($1) = 'Array', nullIf(JSONExtractRaw($1, if($2 < 0, toInt64($2), toInt64($2) + 1)), ''), NULL)"
+	jsonAsText  = `multiIf(startsWith($1, '"'), JSONExtractString($1), $1 = 'null', NULL, $1)`
+	jsonTypeOf  = `transform(left(trimLeft($1, ' \t\n\r'), 1), ['{', '[', '"', 't', 'f', 'n'], ['object', 'array', 'string', 'boolean', 'boolean', 'null'], 'number')`
+	jsonHasKey  = "if(JSONType($1) = 'Object', JSONHas($1, $2), has(JSONExtract(if(JSONType($1) = 'Array', $1, concat('[', $1, ']')), 'Array(Nullable(String))'), $2))"
+)
+
+// jsonResult is the type of a part of a value, which may also be a text column.
+func jsonResult(value expr) sqlType {
+	if value.typ.isJSON() {
+		return value.typ
+	}
+	return jsonType
+}
+
+// jsonStep goes to an object's member or an array's element.
+func (c *compiler) jsonStep(value, key expr) expr {
+	template := jsonMember
+	if key.typ.isInteger() {
+		template = jsonElement
+	}
+	return expr{sql: c.fill(template, value.sql, key.sql), typ: jsonResult(value), nullable: true}
+}
+
+// jsonPath follows keys, each of which may also be an array's index.
+func (c *compiler) jsonPath(value expr, keys []expr) expr {
+	for _, key := range keys {
+		template := jsonMember
+		if key.literal == nil || strings.Trim(key.literal.text, "-0123456789") == "" {
+			template = "if(JSONType($1) = 'Array', " + strings.ReplaceAll(jsonElement, "$2", "toInt32OrNull($2)") + ", " + jsonMember + ")"
+		}
+		value = expr{sql: c.fill(template, value.sql, key.sql), typ: jsonResult(value), nullable: true}
+	}
+	return value
+}
+
+func (c *compiler) jsonPathOperator(args []expr) expr {
+	if path := args[1]; path.literal != nil && !path.literal.null {
+		return c.jsonPath(args[0], c.elementsOf(*path.literal, textType))
+	}
+	const step = "if(JSONType(_json) = 'Array', if(isNull(toInt32OrNull(_key)), '', JSONExtractRaw(_json, toInt32OrZero(_key) + (toInt32OrZero(_key) >= 0))), JSONExtractRaw(_json, _key))"
+	found := c.apply("nullIf(arrayFold((_json, _key) -> "+step+", arrayMap(_key -> assumeNotNull(_key), $2), CAST($1 AS String)), '')", jsonResult(args[0]), args...)
+	found.nullable = true
+	return found
+}
+
+// asJSONText makes the form of a function that gives text, not json.
+func asJSONText(extract builder) builder {
+	return func(c *compiler, args []expr) expr { return c.jsonText(extract(c, args)) }
+}
+
+func (c *compiler) jsonText(value expr) expr {
+	return expr{sql: c.fill(jsonAsText, value.sql), typ: textType, nullable: true}
+}
+
+// toJSON writes any value as JSON. NULL stays NULL.
+func (c *compiler) toJSON(e expr) expr {
+	switch e = c.settled(e); {
+	case e.typ.opaque:
+		return e.as(call("toJSONString", e.sql), jsonType)
+	case e.typ.array:
+		elements := c.mapArray(e, func(element expr) expr { return orText(c.toJSON(element), "null") })
+		return c.apply("concat('[', arrayStringConcat($1, ','), ']')", jsonType, elements)
+	case e.typ.isJSON(), e.typ.isExact(), e.typ.is(pgtypes.Bool):
+		return e.as(c.cast(e, textType).sql, jsonType)
+	case e.typ.isFloat():
+		return c.apply(`if(isFinite($1), $2, concat('"', $2, '"'))`, jsonType, e, c.text(e))
+	case e.typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ):
+		return c.apply(`concat('"', replaceRegexpOne(replaceOne($1, ' ', 'T'), 'T.*[+-]\\d\\d$', '\\0:00'), '"')`, jsonType, c.text(e))
+	}
+	// ClickHouse escapes a slash, which JSON allows but PostgreSQL does not do.
+	return c.apply(`replaceAll(toJSONString($1), '\\/', '/')`, jsonType, c.text(e))
+}
+
+// building makes json_build_object or json_build_array.
+func building(result sqlType, brackets string) builder {
+	return func(c *compiler, args []expr) expr {
+		isObject := brackets == "{}"
+		if isObject && len(args)%2 == 1 {
+			panic(invalid(sqlstate.InvalidParameterValue, "argument list must have even number of elements"))
+		}
+		colon := " : "
+		if result == jsonbType {
+			colon = ": "
+		}
+		pieces := []string{sqllex.QuoteString(brackets[:1])}
+		for i, arg := range args {
+			switch {
+			case isObject && i%2 == 1:
+				pieces = append(pieces, "'"+colon+"'")
+			case i > 0:
+				pieces = append(pieces, "', '")
+			}
+			if isObject && i%2 == 0 {
+				arg = c.text(arg)
+			}
+			pieces = append(pieces, orText(c.toJSON(arg), "null").sql)
+		}
+		return expr{sql: call("concat", append(pieces, sqllex.QuoteString(brackets[1:]))...), typ: result}
+	}
+}
+
+func jsonFunctions() []definition {
+	step := builder(func(c *compiler, args []expr) expr { return c.jsonStep(args[0], args[1]) })
+	path := builder(func(c *compiler, args []expr) expr { return c.jsonPath(args[0], args[1:]) })
+	definitions := []definition{
+		{"->(json, text) any", step},
+		{"->(json, int4) any", step},
+		{"->>(json, text) any", asJSONText(step)},
+		{"->>(json, int4) any", asJSONText(step)},
+		{"#>(json, text[]) any", builder((*compiler).jsonPathOperator)},
+		{"#>>(json, text[]) any", asJSONText((*compiler).jsonPathOperator)},
+		{"?(json, text) bool", template(jsonHasKey)},
+		{"json_extract_path|jsonb_extract_path(json, text...) any", path},
+		{"json_extract_path_text|jsonb_extract_path_text(json, text...) any", asJSONText(path)},
+		{"json_typeof|jsonb_typeof(json) text?", template("if(isNull($1), NULL, " + jsonTypeOf + ")")},
+		{"json_array_length|jsonb_array_length(json) int4", template(guarded("JSONType($1) != 'Array'", "cannot get array length of a non-array", "toInt32(JSONLength($1))"))},
+	}
+	for name, typ := range map[string]sqlType{"json": jsonType, "jsonb": jsonbType} {
+		definitions = append(definitions,
+			definition{"to_" + name + "(any) any", builder(func(c *compiler, args []expr) expr { return c.cast(c.toJSON(args[0]), typ) })},
+			definition{name + "_build_object(any...) any", building(typ, "{}")},
+			definition{name + "_build_object() any", building(typ, "{}")},
+			definition{name + "_build_array(any...) any", building(typ, "[]")},
+			definition{name + "_build_array() any", building(typ, "[]")})
+	}
+	return definitions
+}

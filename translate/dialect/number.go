@@ -1,0 +1,344 @@
+package dialect
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+)
+
+const (
+	// floatDigits is how many digits a float8 is sure to have right.
+	floatDigits = 15
+	// roughScale is how many more places a rough quotient has than its dividend.
+	roughScale = 16
+)
+
+var integerDigits = map[pgtypes.OID]int{pgtypes.Int2: 5, pgtypes.Int4: 10, pgtypes.Int8: 19}
+
+// widerDecimal holds the values of both numeric types.
+func widerDecimal(a, b sqlType) sqlType {
+	wide := decimalType(max(a.digits, b.digits), max(a.scale, b.scale))
+	wide.loose = a.loose || b.loose
+	return wide
+}
+
+// decimal is the text of a numeric as a Decimal128 or Decimal256.
+func decimal(e expr, width string, scale int) string {
+	if e.literal != nil && !e.literal.null && e.typ.scale > 0 {
+		return call("toDecimal"+width, "'"+e.literal.text+"'", itoa(scale))
+	}
+	return call("toDecimal"+width, e.sql, itoa(scale))
+}
+
+// checkedInteger narrows a whole number, and fails where it does not fit.
+func checkedInteger(e expr, typ sqlType) expr {
+	return e.as(call("accurateCast", e.sql, "'"+typ.storage(e.nullable)+"'"), typ)
+}
+
+func (c *compiler) convertNumber(e expr, to sqlType) expr {
+	switch from := e.typ; {
+	case from.isInteger() && to.isInteger() && implicit(from, to):
+		e.typ = to
+		return e
+	case from.isInteger() && to.is(pgtypes.Numeric):
+		e.typ = decimalType(integerDigits[from.oid], 0)
+		if e.literal != nil {
+			e.typ.digits = len(e.literal.text)
+		}
+		return e
+	case to.is(pgtypes.Numeric):
+		return c.floatToNumeric(e)
+	case to.isFloat() && from.scale > 0 && from.digits+from.scale > floatDigits:
+		// ClickHouse divides by a power of ten, which can be a bit off.
+		return e.as(call("to"+to.storage(false), call("toString", e.sql)), to)
+	case to.isFloat():
+		return e.as(wrap("to"+to.storage(false), e.sql), to)
+	case from.isFloat():
+		// Half to even, as in PostgreSQL; a numeric's half goes away from zero.
+		e = e.as(call("roundBankers", e.sql), from)
+	case from.scale > 0:
+		e = c.rescale("round", e, 0)
+	}
+	return checkedInteger(e, to)
+}
+
+// floatToNumeric keeps the significant digits that PostgreSQL keeps.
+func (c *compiler) floatToNumeric(e expr) expr {
+	digits := floatDigits
+	if e.typ.is(pgtypes.Float4) {
+		digits = 6
+	}
+	value := expr{typ: numericType, sql: c.fill(
+		"round(toDecimal256(toString($1), "+itoa(looseScale)+"), "+itoa(digits-1)+" - toInt32(floor(log10(greatest(abs($1), 1e-30)))))",
+		call("ifNull", e.sql, "0"))}
+	if e.nullable {
+		return value.unless(e.isNull())
+	}
+	return value
+}
+
+// rescale rounds a numeric to a number of places with round, floor, ceil or trunc.
+func (c *compiler) rescale(function string, e expr, places int) expr {
+	typ := decimalType(e.typ.digits+1, max(places, 0))
+	if places < e.typ.scale {
+		sql := e.sql
+		if places == 0 {
+			sql = cmp.Or(e.rough, sql)
+		}
+		e = e.as(call(function, sql, itoa(places)), e.typ)
+	} else {
+		typ = decimalType(e.typ.digits, places)
+	}
+	return e.as(decimal(e, typ.decimalWidth(), typ.scale), typ)
+}
+
+// rounding makes the numeric forms of round, trunc, floor and ceil.
+func rounding(function string) builder {
+	return func(c *compiler, args []expr) expr {
+		if len(args) == 1 {
+			return c.rescale(function, args[0], 0)
+		}
+		if places := args[1].literal; places != nil && !places.null {
+			if count, _ := smallInteger(places.text); max(count, -count) <= narrowDigits {
+				return c.rescale(function, args[0], count)
+			}
+		}
+		typ := decimalType(args[0].typ.digits+1, args[0].typ.scale)
+		typ.loose = true
+		return c.apply(function+"($1, $2)", typ, c.stored(args[0], typ), args[1])
+	}
+}
+
+// arithmetic makes + - * / or % on two numbers of any types.
+func arithmetic(operator string) builder {
+	return func(c *compiler, args []expr) expr {
+		typ, _ := commonType(args)
+		if typ.isFloat() && args[0].typ.oid != args[1].typ.oid {
+			typ = float8Type
+		}
+		a, b := c.coerce(args[0], typ), c.coerce(args[1], typ)
+		if operator == "/" || operator == "%" {
+			b = divisor(a, b)
+		}
+		switch {
+		case typ.isInteger():
+			return c.integerArithmetic(operator, a, b)
+		case typ.isFloat() && operator == "%":
+			panic(noOperator(operator, args...))
+		case typ.isFloat():
+			if operator == "/" {
+				b = c.nonZero(b)
+			}
+			return c.stored(c.apply("($1 "+operator+" $2)", typ, a, b), typ)
+		case operator == "*":
+			return c.multiplyNumerics(a, b)
+		case operator == "/":
+			return c.divideNumerics(a, b)
+		}
+		result := widerDecimal(a.typ, b.typ)
+		result.digits = min(result.digits+1, maxDigits-result.scale)
+		template := "($1 " + operator + " $2)"
+		if operator == "%" {
+			template = "modulo($1, $2)"
+		}
+		return c.apply(template, result, c.stored(a, result), c.stored(b, result))
+	}
+}
+
+func isNonZeroLiteral(e expr) bool {
+	return e.literal != nil && strings.ContainsAny(e.literal.text, "123456789")
+}
+
+// divisor is NULL where the dividend is, since NULL / 0 is no error.
+func divisor(dividend, e expr) expr {
+	if !dividend.nullable || isNonZeroLiteral(e) {
+		return e
+	}
+	return e.unless(dividend.isNull())
+}
+
+// nonZero is a float that fails as a division by zero where it is zero.
+func (c *compiler) nonZero(e expr) expr {
+	if isNonZeroLiteral(e) {
+		return e
+	}
+	return c.apply("($1 + intDiv(0, $1 != 0))", e.typ, e)
+}
+
+// integerArithmetic works in a wider type, since ClickHouse's integers wrap around.
+func (c *compiler) integerArithmetic(operator string, a, b expr) expr {
+	switch operator {
+	case "/":
+		return c.apply("intDiv(toInt64($1), toInt64($2))", a.typ, a, b)
+	case "%":
+		return c.apply("modulo(toInt64($1), toInt64($2))", a.typ, a, b)
+	}
+	wide := "toInt64"
+	if a.typ.is(pgtypes.Int8) {
+		wide = "toInt128"
+	}
+	return checkedInteger(c.apply("("+wide+"($1) "+operator+" $2)", a.typ, a, b), a.typ)
+}
+
+// unary makes a function of one number that keeps its type.
+func unary(function string) builder {
+	return func(c *compiler, args []expr) expr {
+		typ := args[0].typ.plain()
+		if typ.isInteger() {
+			return checkedInteger(c.apply(function+"(toInt128($1))", typ, args[0]), typ)
+		}
+		return c.apply(function+"($1)", typ, c.stored(args[0], typ))
+	}
+}
+
+func (c *compiler) multiplyNumerics(a, b expr) expr {
+	digits, scale := a.typ.digits+b.typ.digits, a.typ.scale+b.typ.scale
+	typ := decimalType(digits, scale)
+	typ.loose = a.typ.loose || b.typ.loose
+	product := expr{typ: typ, nullable: a.nullable || b.nullable}
+	if digits+scale <= maxDigits && scale <= narrowDigits {
+		width := typ.decimalWidth()
+		product.sql = "(" + decimal(a, width, a.typ.scale) + " * " + decimal(b, width, b.typ.scale) + ")"
+		return product
+	}
+	// Slower, but Decimal256's own operators do not notice an overflow.
+	if scale > looseScale {
+		product.typ = numericType
+	}
+	exact := call("multiplyDecimal", decimal(a, "256", a.typ.scale), decimal(b, "256", b.typ.scale), itoa(min(scale, looseScale+1)))
+	product.sql = call("toDecimal256", call("round", exact, itoa(product.typ.scale)), itoa(product.typ.scale))
+	return product
+}
+
+// leadingGroup is 10000 times the weight of a number's first digit in base
+// 10000, plus that digit. PostgreSQL picks the scale of a quotient by them.
+const leadingGroup = "(10000 * floor($1 / 4) + floor(exp10($1 - 4 * floor($1 / 4))))"
+
+func (c *compiler) divideNumerics(a, b expr) expr {
+	typ := decimalType(a.typ.digits+b.typ.scale, looseScale)
+	typ.loose = true
+	quotient := expr{typ: typ, nullable: a.nullable || b.nullable}
+	scale := max(looseScale+1, a.typ.scale)
+	exact := "(" + decimal(a, "256", scale) + " / " + decimal(b, "256", b.typ.scale) + ")"
+	if a.typ.digits+scale+b.typ.scale > maxDigits {
+		exact = c.fill("if(isNull($2), NULL, divideDecimal($1, ifNull($2, 1), "+itoa(scale)+"))",
+			decimal(a, "256", a.typ.scale), decimal(b, "256", b.typ.scale))
+		quotient.nullable = true
+	}
+	quotient.rough = exact
+	if rough := a.typ.scale + roughScale; a.typ.digits+rough+b.typ.scale <= narrowDigits && b.typ.digits+b.typ.scale <= roughScale-1 {
+		quotient.rough = "(" + decimal(a, "128", rough) + " / " + decimal(b, "128", b.typ.scale) + ")"
+	}
+	group := func(e expr) string {
+		return c.fill(leadingGroup, "(log10(greatest(abs(toFloat64("+e.sql+")), 1e-30)) + 1e-13)")
+	}
+	least := max(a.typ.scale, b.typ.scale)
+	places := c.fill("toInt32(least(greatest(16 - 4 * floor(($1 - $2 - 1) / 10000), $3), $4))", group(a), group(b), itoa(least), itoa(looseScale))
+	if least >= looseScale {
+		places = itoa(looseScale)
+	}
+	quotient.sql = call("toDecimal"+typ.decimalWidth(), call("round", exact, places), itoa(looseScale))
+	return quotient
+}
+
+// throughFloat makes the numeric form of a function that only floats have.
+func throughFloat(name string) builder {
+	return func(c *compiler, args []expr) expr {
+		return c.floatToNumeric(c.invoke(name, mapped(args, func(e expr) expr { return c.cast(e, float8Type) })...))
+	}
+}
+
+// wholeQuotient is div, which drops the fraction.
+func (c *compiler) wholeQuotient(args []expr) expr {
+	return c.rescale("trunc", c.divideNumerics(args[0], divisor(args[0], args[1])), 0)
+}
+
+// numericPower is exact for a small whole exponent.
+func (c *compiler) numericPower(args []expr) expr {
+	if exponent := args[1].literal; exponent != nil {
+		if count, isWhole := smallInteger(exponent.text); isWhole && count >= 1 && count <= 4 {
+			power := args[0]
+			for range count - 1 {
+				power = c.multiplyNumerics(power, args[0])
+			}
+			return power
+		}
+	}
+	return throughFloat("power")(c, args)
+}
+
+func numberFunctions() []definition {
+	definitions := []definition{
+		{"+(number) any", builder(func(_ *compiler, args []expr) expr { return args[0] })},
+		{"-(number) any", unary("negate")},
+		{"abs|@(number) any", unary("abs")},
+		{"mod(number, number) any", arithmetic("%")},
+		{"div(numeric, numeric) any", builder((*compiler).wholeQuotient)},
+		{"round(float8) float8", template("roundBankers($1)")},
+		{"round(numeric) any", rounding("round")},
+		{"round(numeric, int4) any", rounding("round")},
+		{"trunc(float8) float8", template("trunc($1)")},
+		{"trunc(numeric) any", rounding("trunc")},
+		{"trunc(numeric, int4) any", rounding("trunc")},
+		{"floor(float8) float8", template("floor($1)")},
+		{"floor(numeric) any", rounding("floor")},
+		{"ceil|ceiling(float8) float8", template("ceil($1)")},
+		{"ceil|ceiling(numeric) any", rounding("ceil")},
+		{"sign(float8) float8", template("toFloat64(if(isNaN($1), 0, sign($1)))")},
+		{"sign(numeric) whole", template("sign($1)")},
+		{"sqrt(float8) float8", template(guarded("$1 < 0", "cannot take square root of a negative number", "sqrt($1)"))},
+		{"ln(float8) float8", template(guarded("$1 <= 0", logarithmDomain, "log($1)"))},
+		{"log|log10(float8) float8", template(guarded("$1 <= 0", logarithmDomain, "log10($1)"))},
+		{"log(numeric, numeric) any", builder((*compiler).logarithm)},
+		{"exp(float8) float8", template("exp($1)")},
+		{"power|pow|^(float8, float8) float8", template(guarded("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 != floor($2)", "this power is undefined", "pow($1, $2)"))},
+		{"power|pow|^(numeric, numeric) any", builder((*compiler).numericPower)},
+		{"pi() float8", template("pi()")},
+		{"atan2(float8, float8) float8", template("atan2($1, $2)")},
+		{"cot(float8) float8", template("(1 / tan($1))")},
+		{"random() any", builder((*compiler).random)},
+		{"width_bucket(float8, float8, float8, int4) int4", template("multiIf(($1 - $2) * sign($3 - $2) < 0, 0, ($1 - $3) * sign($3 - $2) >= 0, $4 + 1, toInt32($4 * ($1 - $2) / ($3 - $2)) + 1)")},
+	}
+	for _, operator := range []string{"+", "-", "*", "/", "%"} {
+		definitions = append(definitions, definition{operator + "(number, number) any", arithmetic(operator)})
+	}
+	for name := range strings.FieldsSeq("sqrt ln log log10 exp") {
+		definitions = append(definitions, definition{name + "(numeric) any", throughFloat(name)})
+	}
+	for name := range strings.FieldsSeq("cbrt degrees radians sin cos tan atan sinh cosh tanh asinh") {
+		definitions = append(definitions, definition{name + "(float8) float8", template(name + "($1)")})
+	}
+	for name := range strings.FieldsSeq("asin acos") {
+		definitions = append(definitions, definition{name + "(float8) float8", template(guarded("abs($1) > 1", "input is out of range", name+"($1)"))})
+	}
+	for name, typ := range map[string]string{"int2": "Int16", "int4": "Int32", "int8": "Int64"} {
+		for operator, function := range map[string]string{"&": "bitAnd", "|": "bitOr", "#": "bitXor"} {
+			definitions = append(definitions, definition{operator + "(" + name + ", " + name + ") " + name, template(function + "(to" + typ + "($1), to" + typ + "($2))")})
+		}
+		definitions = append(definitions,
+			definition{"~(" + name + ") " + name, template("bitNot(to" + typ + "($1))")},
+			definition{"<<(" + name + ", int4) " + name, template("to" + typ + "(bitShiftLeft(toInt64($1), bitAnd($2, " + shiftMask(name) + ")))")},
+			definition{">>(" + name + ", int4) " + name, template("to" + typ + "(bitShiftRight(toInt64($1), bitAnd($2, " + shiftMask(name) + ")))")})
+	}
+	return definitions
+}
+
+const logarithmDomain = "cannot take logarithm of zero or a negative number"
+
+func shiftMask(integer string) string {
+	if integer == "int8" {
+		return "63"
+	}
+	return "31"
+}
+
+func (c *compiler) logarithm(args []expr) expr {
+	ln := func(e expr) expr { return c.invoke("ln", c.cast(e, float8Type)) }
+	return c.floatToNumeric(c.invoke("/", ln(args[1]), ln(args[0])))
+}
+
+// random is given an argument of its own, or ClickHouse would reuse one value for all calls.
+func (c *compiler) random([]expr) expr {
+	return expr{sql: call("randCanonical", c.newName("")), typ: float8Type}
+}

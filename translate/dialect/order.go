@@ -1,0 +1,188 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
+)
+
+// sortItem is a key that ClickHouse can sort as it is.
+type sortItem struct {
+	key                    expr
+	descending, nullsFirst bool
+}
+
+// sortItems compiles one item of an ORDER BY, whose value is given.
+func (c *compiler) sortItems(node *pg.SortBy, value expr) []sortItem {
+	descending := node.SortbyDir == pg.SortByDir_SORTBY_DESC || node.UseOp != nil && pgtree.LastName(node.UseOp) == ">"
+	nullsFirst := node.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || node.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST && descending
+	switch {
+	case value.fixed:
+		return nil
+	case value.typ.is(pgtypes.JSONB):
+		panic(refuse("sorting jsonb values"))
+	case value.typ.is(pgtypes.JSON):
+		panic(reject(sqlstate.UndefinedFunction, "could not identify an ordering operator for type json"))
+	}
+	item := sortItem{value.as(c.sortKey(value), value.typ), descending, nullsFirst}
+	switch {
+	case nullsFirst != descending && value.typ.isFloat():
+		// ClickHouse puts NaN beside NULL, and PostgreSQL above all numbers.
+		return []sortItem{{value.as(call("isNaN", value.sql), boolType), descending, nullsFirst}, item}
+	case value.typ.array && value.nullable:
+		return []sortItem{{key: expr{sql: value.isNull(), typ: boolType}, descending: nullsFirst}, item}
+	}
+	return []sortItem{item}
+}
+
+// sortList compiles an ORDER BY that cannot name result columns.
+func (c *compiler) sortList(nodes []*pg.Node) (items []sortItem) {
+	for _, node := range nodes {
+		items = append(items, c.sortItems(node.GetSortBy(), c.value(node.GetSortBy().Node))...)
+	}
+	return items
+}
+
+func orderText(items []sortItem) string {
+	return strings.Join(mapped(items, func(item sortItem) string {
+		text := item.key.sql
+		if item.descending {
+			text += " DESC"
+		}
+		// Left out where it can be, since it stops a table being read in key order.
+		if item.nullsFirst && (item.key.nullable || item.key.typ.isFloat() || item.key.typ.array) {
+			text += " NULLS FIRST"
+		}
+		return text
+	}), ", ")
+}
+
+// outputOrValue compiles an item of ORDER BY or DISTINCT ON.
+func (c *compiler) outputOrValue(node *pg.Node, q *query, clause string) expr {
+	if o := c.outputAt(node, q.columns, clause); o != nil {
+		return o.value
+	}
+	return c.value(node)
+}
+
+func (c *compiler) distinctClause(q *query, items []*pg.Node) {
+	for _, item := range items {
+		if item.GetNode() == nil {
+			q.distinct = true
+		} else {
+			q.distinctOn = append(q.distinctOn, asKey(c.settled(c.outputOrValue(item, q, "DISTINCT ON"))))
+		}
+	}
+}
+
+// asKey keeps ClickHouse from taking a constant for the position of a column.
+func asKey(e expr) expr {
+	if e.fixed {
+		return e.as(call("materialize", e.sql), e.typ)
+	}
+	return e.bare()
+}
+
+func (c *compiler) orderAndLimit(q *query, node *pg.SelectStmt) {
+	for _, item := range node.SortClause {
+		value := c.outputOrValue(item.GetSortBy().Node, q, "ORDER BY")
+		if q.distinct && !slices.ContainsFunc(q.columns, func(o output) bool { return o.value.sql == value.sql }) {
+			panic(reject(sqlstate.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list"))
+		}
+		q.order = append(q.order, c.sortItems(item.GetSortBy(), value)...)
+	}
+	count := c.rowCount(node.LimitCount, "LIMIT", sqlstate.InvalidRowCountInLimit, "9223372036854775807")
+	offset := c.rowCount(node.LimitOffset, "OFFSET", sqlstate.InvalidRowCountInOffset, "0")
+	q.limit = clause("LIMIT", count) + clause("OFFSET", offset)
+	number, _ := smallInteger(count)
+	q.keepsAny = offset == "" && (count == "" || number > 0)
+	q.firstOnly = q.keepsAny && number == 1
+	if node.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES && q.order != nil {
+		q.limit, q.firstOnly = q.limit+" WITH TIES", false
+	}
+}
+
+// rowCount compiles a LIMIT or an OFFSET, in which NULL means none.
+func (c *compiler) rowCount(node *pg.Node, keyword string, negative sqlstate.Code, none string) string {
+	if node == nil {
+		return ""
+	}
+	count := c.assigned(c.expr(node), int8Type)
+	switch {
+	case count.isNullLiteral():
+		return ""
+	case count.literal == nil:
+		// ClickHouse would count a negative number from the end.
+		return "accurateCast(assumeNotNull(ifNull(" + count.sql + ", " + none + ")), 'UInt64')"
+	case strings.Contains(count.sql, "-"):
+		panic(invalid(negative, "%s must not be negative", keyword))
+	}
+	return count.sql
+}
+
+// collection is the values of a group, as an array.
+type collection struct {
+	value    expr
+	order    []sortItem
+	distinct bool
+	// filter is a condition on the rows, and over the clause of a window.
+	filter, over string
+}
+
+// text keeps each value in a tuple with its keys, also because groupArray drops a bare NULL.
+func (g collection) text() string {
+	members := []string{g.value.sql}
+	var keys []string
+	// A text cannot be negated, so it decides the direction of the sort.
+	isText := func(item sortItem) bool { return sortableNumber(item.key, "") == "" }
+	reversed := slices.ContainsFunc(g.order, func(item sortItem) bool { return item.descending && isText(item) })
+	for _, item := range g.order {
+		members = append(members, item.key.sql)
+		key := "_row." + itoa(len(members))
+		if item.key.nullable && !item.key.typ.array {
+			keys = append(keys, call(map[bool]string{true: "isNull", false: "isNotNull"}[item.nullsFirst == reversed], key))
+		}
+		switch {
+		case item.descending == reversed:
+			keys = append(keys, key)
+		case isText(item):
+			panic(refuse("an ordered aggregate with texts in both directions"))
+		case item.key.typ.isFloat():
+			keys = append(keys, "NOT isNaN("+key+")", "negate("+key+")")
+		default:
+			keys = append(keys, call("negate", sortableNumber(item.key, key)))
+		}
+	}
+	function, args := "groupArray", []string{call("tuple", members...)}
+	if g.distinct {
+		function = "groupUniqArray"
+	}
+	if g.filter != "" {
+		function, args = function+"If", append(args, "ifNull("+g.filter+", 0)")
+	}
+	rows := call(function, args...) + g.over
+	if keys != nil {
+		rows = call(map[bool]string{false: "arraySort", true: "arrayReverseSort"}[reversed], "_row -> "+call("tuple", keys...), rows)
+	}
+	return call("arrayMap", "_row -> _row.1", rows)
+}
+
+// sortableNumber is sql, a value of key's type, as a number in the same order, or "" if there is none.
+func sortableNumber(key expr, sql string) string {
+	switch typ := key.typ; {
+	case typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ):
+		return epochMicros(sql)
+	case typ.isInteger(), typ.is(pgtypes.Date, pgtypes.Bool, pgtypes.Time, pgtypes.Interval):
+		return call("toInt128", sql)
+	case typ.is(pgtypes.Numeric):
+		return call("toDecimal256", sql, itoa(typ.scale))
+	case typ.isFloat():
+		return "(" + sql + ")"
+	}
+	return ""
+}

@@ -1,0 +1,78 @@
+package dialect
+
+import (
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// Besides run-time parameters, an Environment has these settings.
+const (
+	// VersionSetting is what version() returns.
+	VersionSetting = "version()"
+	// PIDSetting is what pg_backend_pid() returns.
+	PIDSetting = "pg_backend_pid()"
+)
+
+func (c *compiler) today() expr { return c.cast(c.invoke("now"), dateType) }
+
+func (c *compiler) valueFunction(node *pg.SQLValueFunction) expr {
+	switch node.Op {
+	case pg.SQLValueFunctionOp_SVFOP_CURRENT_DATE:
+		return c.today()
+	case pg.SQLValueFunctionOp_SVFOP_CURRENT_TIMESTAMP:
+		return c.invoke("now")
+	case pg.SQLValueFunctionOp_SVFOP_CURRENT_TIMESTAMP_N:
+		return expr{sql: inUTC(call("now64", itoa(int(min(node.Typmod, 6))))), typ: timestampTZType}
+	case pg.SQLValueFunctionOp_SVFOP_LOCALTIMESTAMP:
+		return c.cast(c.invoke("now"), timestampType)
+	case pg.SQLValueFunctionOp_SVFOP_LOCALTIME:
+		return c.cast(c.invoke("now"), timeType)
+	case pg.SQLValueFunctionOp_SVFOP_CURRENT_CATALOG, pg.SQLValueFunctionOp_SVFOP_CURRENT_SCHEMA:
+		return c.invoke("current_database")
+	case pg.SQLValueFunctionOp_SVFOP_USER:
+		// PostgreSQL reserves the word, but it is also a column of ClickHouse's own tables.
+		if found := c.findColumn(identifier{"user", "user"}); found != nil {
+			return found.read()
+		}
+		fallthrough
+	case pg.SQLValueFunctionOp_SVFOP_CURRENT_USER, pg.SQLValueFunctionOp_SVFOP_CURRENT_ROLE, pg.SQLValueFunctionOp_SVFOP_SESSION_USER:
+		// A view must not keep the name of whoever made it.
+		return expr{sql: "currentUser()", typ: nameType}
+	}
+	panic(refuse("time with time zone, or a time with a precision,"))
+}
+
+func (c *compiler) setting(name string, typ sqlType, optional bool) expr {
+	value, known := c.Environment.Setting(name)
+	switch {
+	case known:
+		return c.typed(literal{text: value, location: -1}, typ)
+	case optional:
+		return null(typ)
+	}
+	panic(invalid(sqlstate.UndefinedObject, "unrecognized configuration parameter %q", name))
+}
+
+func (c *compiler) currentSetting(args []expr) expr {
+	optional := len(args) == 2 && c.truth(args[1])
+	return c.setting(constantText(args[0], "the name of a setting"), textType, optional)
+}
+
+func (c *compiler) truth(e expr) bool {
+	constantText(e, "a flag")
+	return e.sql == "true"
+}
+
+func sessionFunctions() []definition {
+	return []definition{
+		{"current_database|current_schema() any", builder(func(c *compiler, _ []expr) expr {
+			return c.cast(c.textLiteral(c.Session.Database), nameType)
+		})},
+		{"version() any", builder(func(c *compiler, _ []expr) expr { return c.setting(VersionSetting, textType, false) })},
+		{"pg_backend_pid() any", builder(func(c *compiler, _ []expr) expr { return c.setting(PIDSetting, int4Type, false) })},
+		{"current_setting(text) any", builder((*compiler).currentSetting)},
+		{"current_setting(text, bool) any", builder((*compiler).currentSetting)},
+		{"pg_typeof(any) any", builder(func(c *compiler, args []expr) expr { return c.textLiteral(args[0].typ.String()) })},
+	}
+}

@@ -1,0 +1,278 @@
+package dialect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
+)
+
+// source is an item of a FROM clause.
+type source struct {
+	// relations are what qualified names can refer to, and columns what bare ones can.
+	relations []*relation
+	columns   []*column
+	// text is written last, when it is known which columns are used.
+	text func() string
+	// joined says that the text is more than one table, and preserves that it
+	// has a RIGHT or FULL JOIN.
+	joined, preserves bool
+	// lateral says that the text is an ARRAY JOIN, to follow what it refers to.
+	lateral bool
+}
+
+type relation struct {
+	name    string
+	columns []*column
+}
+
+type column struct {
+	name   string
+	value  expr
+	hidden bool
+	used   bool
+	// inner is the column of an enclosed source that this one passes on.
+	inner *column
+}
+
+func (c *column) read() expr {
+	for link := c; link != nil; link = link.inner {
+		link.used = true
+	}
+	return c.value
+}
+
+func columnName(c *column) string { return c.name }
+
+// newSource makes a source of one relation, renamed by its alias if it has one.
+func newSource(text, name string, columns []*column, alias *pg.Alias) *source {
+	s := &source{columns: columns, text: func() string { return text }}
+	s.rename(cmp.Or(alias.GetAliasname(), name), pgtree.Names(alias.GetColnames()))
+	return s
+}
+
+func (s *source) rename(name string, columnNames []string) {
+	if len(columnNames) > len(s.columns) {
+		panic(invalid(sqlstate.InvalidColumnReference, "table %q has %d columns available but %d columns specified", name, len(s.columns), len(columnNames)))
+	}
+	s.columns = slices.Clone(s.columns)
+	for i, columnName := range columnNames {
+		s.columns[i] = &column{name: columnName, value: s.columns[i].value, inner: s.columns[i]}
+	}
+	s.relations = []*relation{{name: name, columns: s.columns}}
+}
+
+// findTable looks a table up as spelled, then in lower case. It returns nil if there is none.
+func (c *compiler) findTable(node *pg.RangeVar) *Table {
+	folded := slices.DeleteFunc([]string{node.Catalogname, node.Schemaname, node.Relname}, func(name string) bool { return name == "" })
+	return c.lookUp(c.identifiers(node.Location, folded...))
+}
+
+func (c *compiler) lookUp(names []identifier) *Table {
+	var database identifier
+	name := names[len(names)-1]
+	if len(names) > 1 {
+		database = names[len(names)-2]
+	}
+	for _, inDatabase := range slices.Compact([]string{database.spelled, database.folded}) {
+		for _, spelling := range slices.Compact([]string{name.spelled, name.folded}) {
+			if table := must(c.Environment.Table(inDatabase, spelling)); table != nil {
+				return table
+			}
+		}
+	}
+	return nil
+}
+
+func (c *compiler) table(node *pg.RangeVar) *Table {
+	table := c.findTable(node)
+	switch {
+	case table != nil:
+		return table
+	case node.Schemaname == "pg_catalog" || node.Schemaname == "" && strings.HasPrefix(node.Relname, "pg_"):
+		panic(refuse("reading " + node.Relname + " in this statement"))
+	}
+	missing := sqlstate.Errorf(sqlstate.UndefinedTable, "relation %q does not exist", strings.TrimPrefix(node.Schemaname+"."+node.Relname, "."))
+	missing.Position = pgtree.Position(c.Text, node.Location)
+	panic(failure{err: missing})
+}
+
+// qualified is a table's name in ClickHouse text.
+func qualified(database, name string) string {
+	if database == "" {
+		return sqllex.QuoteName(name)
+	}
+	return sqllex.QuoteName(database) + "." + sqllex.QuoteName(name)
+}
+
+// Qualified is the name of the table in ClickHouse text.
+func (t *Table) Qualified() string { return qualified(t.Database, t.Name) }
+
+// tableColumns makes the columns of a table, whose texts start with prefix.
+func (c *compiler) tableColumns(table *Table, prefix string) []*column {
+	return mapped(table.Columns, func(stored Column) *column {
+		return &column{name: stored.Name, hidden: stored.Hidden, value: c.columnValue(prefix+sqllex.QuoteName(stored.Name), parseColumnType(stored.Type))}
+	})
+}
+
+// from compiles a FROM clause. It returns nil for an empty one.
+func (c *compiler) from(items []*pg.Node) *source {
+	var all *source
+	for _, item := range items {
+		next := c.fromItem(item, all)
+		switch {
+		case all == nil:
+			all = next
+			continue
+		case next.preserves:
+			next, _ = c.enclose(next, enclosure{})
+		}
+		all = combine(all, next, "CROSS JOIN", "")
+	}
+	return all
+}
+
+// fromItem compiles one item, which may refer to the columns before it if it is a function.
+func (c *compiler) fromItem(node *pg.Node, before *source) *source {
+	switch item := node.GetNode().(type) {
+	case *pg.Node_RangeVar:
+		return c.namedSource(item.RangeVar)
+	case *pg.Node_RangeSubselect:
+		return c.subquerySource(item.RangeSubselect, before)
+	case *pg.Node_RangeFunction:
+		return c.functionSource(item.RangeFunction, before)
+	case *pg.Node_JoinExpr:
+		return c.join(item.JoinExpr)
+	case *pg.Node_RangeTableSample:
+		sample := item.RangeTableSample
+		if sample.Repeatable != nil || len(sample.Args) != 1 {
+			panic(refuse("TABLESAMPLE with REPEATABLE"))
+		}
+		chosen := "100 * " + c.invoke("random").sql + " < " + c.coerce(c.expr(sample.Args[0]), float8Type).sql
+		sampled, _ := c.enclose(c.fromItem(sample.Relation, nil), enclosure{where: chosen})
+		return sampled
+	}
+	panic(refuse(nodeName(node)))
+}
+
+func (c *compiler) namedSource(node *pg.RangeVar) *source {
+	alias := c.newName("_t")
+	if shared := c.frame.findShared(node); shared != nil {
+		return newSource(shared.sqlName+" AS "+alias, node.Relname, columnsOf(shared.columns, alias), node.Alias)
+	}
+	table := c.table(node)
+	return newSource(table.Qualified()+" AS "+alias, table.Name, c.tableColumns(table, alias+"."), node.Alias)
+}
+
+func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *source {
+	var q *query
+	compile := func() { q = c.settledQuery(node.Subquery) }
+	if !node.Lateral {
+		compile()
+	} else if c.seeing(before, compile) {
+		panic(refuse("a LATERAL subquery"))
+	}
+	alias := c.newName("_t")
+	return newSource("("+q.text()+") AS "+alias, "", columnsOf(q.columns, alias), node.Alias)
+}
+
+// columnsOf makes a query's results the columns of a table with an alias.
+func columnsOf(outputs []output, alias string) []*column {
+	return mapped(outputs, func(o output) *column {
+		return &column{name: o.name, value: o.value.as(alias+"."+o.alias, o.value.typ)}
+	})
+}
+
+// seeing compiles with the columns of s in scope, and reports whether any was used.
+func (c *compiler) seeing(s *source, compile func()) bool {
+	f := c.frame
+	outer, references := f.source, f.references
+	f.source = s
+	compile()
+	f.source = outer
+	return f.references > references
+}
+
+// findColumn returns the nearest column with a bare name, or nil.
+func (c *compiler) findColumn(name identifier) *column {
+	return c.search(name, func(s *source) []*column { return matches(name, s.columns, columnName) })
+}
+
+// search looks through the enclosing queries, and notes the subqueries that it makes correlated.
+func (c *compiler) search(name identifier, candidates func(*source) []*column) *column {
+	var crossed []*frame
+	for f := c.frame; f != nil; f = f.parent {
+		if f.isSubLink {
+			crossed = append(crossed, f)
+		}
+		if f.source == nil {
+			continue
+		}
+		switch found := candidates(f.source); {
+		case found == nil:
+			continue
+		case len(found) > 1:
+			panic(reject(sqlstate.AmbiguousColumn, "column reference %q is ambiguous", name.folded))
+		case len(crossed) > 1:
+			panic(refuse("a reference to a query more than one level up"))
+		default:
+			if f.references++; crossed != nil {
+				crossed[0].correlated = true
+				f.hasCorrelated = true
+			}
+			return found[0]
+		}
+	}
+	return nil
+}
+
+func (s *source) relationsNamed(name identifier) []*relation {
+	return matches(name, s.relations, func(r *relation) string { return r.name })
+}
+
+func (c *compiler) columnRef(node *pg.ColumnRef) *column {
+	names := c.identifiers(node.Location, pgtree.Names(node.Fields)...)
+	name := names[len(names)-1]
+	var found *column
+	if len(names) == 1 {
+		found = c.findColumn(name)
+	} else {
+		found = c.search(name, func(s *source) (columns []*column) {
+			for _, r := range s.relationsNamed(names[len(names)-2]) {
+				columns = append(columns, matches(name, r.columns, columnName)...)
+			}
+			return columns
+		})
+	}
+	switch {
+	case found != nil:
+		return found
+	case name.folded == "", len(names) == 1 && c.frame.source != nil && c.frame.source.relationsNamed(name) != nil:
+		panic(refuse("a whole row as a value"))
+	}
+	missing := sqlstate.Errorf(sqlstate.UndefinedColumn, "column %q does not exist", strings.Join(pgtree.Names(node.Fields), "."))
+	missing.Position = pgtree.Position(c.Text, node.Location)
+	panic(failure{err: missing, rejected: true})
+}
+
+// star returns the columns that * or table.* stands for.
+func (c *compiler) star(node *pg.ColumnRef) []*column {
+	s := c.frame.source
+	if s == nil {
+		panic(reject(sqlstate.SyntaxError, "SELECT * with no tables specified is not valid"))
+	}
+	columns := s.columns
+	if names := c.identifiers(node.Location, pgtree.Names(node.Fields)...); len(names) > 1 {
+		relations := s.relationsNamed(names[len(names)-2])
+		if len(relations) != 1 {
+			panic(reject(sqlstate.UndefinedTable, "missing FROM-clause entry for table %q", names[len(names)-2].folded))
+		}
+		columns = relations[0].columns
+	}
+	return slices.DeleteFunc(slices.Clone(columns), func(c *column) bool { return c.hidden })
+}

@@ -1,0 +1,256 @@
+package dialect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/clickrunner/clickrunner/internal/chtype"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+)
+
+// assigned converts e as PostgreSQL does for a value that is stored.
+func (c *compiler) assigned(e expr, to sqlType) expr {
+	from := e.typ.element()
+	switch target := to.element(); {
+	case implicit(e.typ, to), to.isText():
+	case e.typ.array != to.array:
+		return c.coerce(e, to)
+	case from.isNumber() && target.isNumber(), from.isMoment() && (target.isMoment() || target == timeType), from.isJSON() && target.isJSON():
+	default:
+		return c.coerce(e, to)
+	}
+	return c.cast(e, to)
+}
+
+// targetColumn is a column that a statement stores values in.
+type targetColumn struct {
+	Column
+	native *chtype.Type
+	typ    sqlType
+}
+
+func newTarget(column Column) targetColumn {
+	native := parseColumnType(column.Type)
+	return targetColumn{column, native, typeOfColumn(native)}
+}
+
+func (t targetColumn) quoted() string { return sqllex.QuoteName(t.Name) }
+
+func (c *compiler) targetNamed(table *Table, name identifier) targetColumn {
+	found := matches(name, table.Columns, func(column Column) string { return column.Name })
+	if found == nil {
+		panic(reject(sqlstate.UndefinedColumn, "column %q of relation %q does not exist", name.folded, table.Name))
+	}
+	return newTarget(found[0])
+}
+
+func (c *compiler) target(table *Table, node *pg.ResTarget) targetColumn {
+	if node.Indirection != nil {
+		panic(reject(sqlstate.FeatureNotSupported, "assigning to a part of a column is not supported"))
+	}
+	return c.targetNamed(table, c.identifiers(node.Location, node.Name)[0])
+}
+
+func notNullViolation(column string) error {
+	return sqlstate.Errorf(sqlstate.NotNullViolation, "null value in column %q violates not-null constraint", column)
+}
+
+// valueFor is the text of e as a value of a column. ClickHouse by itself would
+// wrap a number around, and store a default for NULL.
+func (c *compiler) valueFor(target targetColumn, e expr) string {
+	base := target.native.Base()
+	switch {
+	case e.isNullLiteral() && target.native.HoldsNull():
+		return "NULL"
+	case e.isNullLiteral():
+		panic(failure{err: notNullViolation(target.Name)})
+	case e.param > 0 && (e.typ.isUnknown() || implicit(e.typ, target.typ) || implicit(target.typ, e.typ) || target.typ.isText()):
+		return c.columnPlaceholder(e.param, target.Column)
+	case e.literal != nil && (e.typ.isUnknown() || e.typ.oid == target.typ.oid || e.typ.isExact() && target.typ.isNumber()):
+		value := pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text}
+		if e.typ.isUnknown() {
+			value.Type = target.typ.wireOID()
+		}
+		text := must(typemap.ParamText(value, target.native, c.Session.Zone))
+		return string(typemap.AppendLiteral(nil, target.native, text, false))
+	case e.typ.is(pgtypes.Bytea) && base.Kind == chtype.String:
+		return e.sql
+	}
+	if e.typ.isJSON() && target.typ.isText() {
+		e = e.bare()
+	}
+	e = c.assigned(e, target.typ)
+	sql := cmp.Or(e.stored, e.sql)
+	switch {
+	case e.typ.array && e.nullable:
+		sql = e.sql + "[1 + throwIf(" + e.isNull() + ", 'null value in an array column')]"
+	case e.typ.isPacked():
+		sql = c.text(e).sql
+	case e.typ.isJSON() && e.stored == "" && base.Kind != chtype.JSON:
+		return call("JSONExtract", call("assumeNotNull", sql), sqllex.QuoteString(target.Type))
+	case base.Kind == chtype.Int || base.Kind == chtype.UInt:
+		sql = call("accurateCast", sql, "'Nullable("+base.Name+")'")
+	}
+	return "CAST(" + sql + " AS " + target.Type + ")"
+}
+
+// expressionFor is valueFor outside VALUES, where a literal does not take its column's type.
+func (c *compiler) expressionFor(target targetColumn, e expr) string {
+	sql := c.valueFor(target, e)
+	if e.literal == nil || strings.HasPrefix(sql, "CAST(") {
+		return sql
+	} else if sql[0] != '\'' && sql != "NULL" {
+		sql = sqllex.QuoteString(sql)
+	}
+	return "CAST(" + sql + " AS " + target.Type + ")"
+}
+
+func (c *compiler) insert(node *pg.InsertStmt) *Translation {
+	switch {
+	case node.OnConflictClause != nil:
+		panic(refuse("ON CONFLICT"))
+	case node.ReturningList != nil:
+		panic(refuse("RETURNING"))
+	}
+	table := c.table(node.Relation)
+	targets := mapped(node.Cols, func(name *pg.Node) targetColumn { return c.target(table, name.GetResTarget()) })
+	if node.Cols == nil {
+		targets = mapped(table.visibleColumns(), newTarget)
+	}
+	into := func(width int) string {
+		if width > len(targets) {
+			panic(invalid(sqlstate.SyntaxError, "INSERT has more expressions than target columns"))
+		} else if width < len(node.Cols) {
+			panic(invalid(sqlstate.SyntaxError, "INSERT has more target columns than expressions"))
+		}
+		return "INSERT INTO " + table.Qualified() + " (" + strings.Join(mapped(targets[:width], targetColumn.quoted), ", ") + ") "
+	}
+	rows := node.SelectStmt.GetSelectStmt()
+	switch {
+	case rows == nil:
+		return c.translation(PostgreSQL, into(1)+"VALUES (DEFAULT)")
+	case rows.ValuesLists != nil && node.WithClause == nil && rows.WithClause == nil && rows.SortClause == nil && rows.LimitCount == nil:
+		return c.insertValues(into(len(rows.ValuesLists[0].GetList().GetItems())), targets, rows.ValuesLists)
+	case rows.WithClause == nil:
+		rows.WithClause = node.WithClause
+	case node.WithClause != nil:
+		panic(refuse("WITH both before and after INSERT"))
+	}
+	q := c.query(rows)
+	head := into(len(q.columns))
+	q = c.converted(q, func(i int, value expr) expr { return expr{sql: c.expressionFor(targets[i], value)} })
+	return c.translation(PostgreSQL, head+q.text())
+}
+
+func (c *compiler) insertValues(head string, targets []targetColumn, lists []*pg.Node) *Translation {
+	computed := false
+	rows := valueRows(lists, func(i int, node *pg.Node) string {
+		if node.GetSetToDefault() != nil {
+			return "DEFAULT"
+		}
+		sql := c.valueFor(targets[i], c.expr(node))
+		computed = computed || strings.HasPrefix(sql, "CAST(")
+		return sql
+	})
+	t := c.translation(PostgreSQL, head+"VALUES "+strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
+	if t.Rows = int64(len(rows)); computed {
+		// A template made from one row's expression would give the next row's literals its types.
+		t.Settings = []Setting{{"input_format_values_deduce_templates_of_expressions", "0"}}
+	}
+	return t
+}
+
+// mutationSettings make a mutation wait until it is done, and read the clock and other tables once.
+var mutationSettings = []Setting{
+	{"mutations_sync", "2"},
+	{"mutations_execute_nondeterministic_on_initiator", "1"},
+	{"mutations_execute_subqueries_on_initiator", "1"},
+}
+
+// mutationScope brings a table's columns into scope, and compiles the WHERE of an UPDATE or a DELETE.
+func (c *compiler) mutationScope(relation *pg.RangeVar, where *pg.Node) (table *Table, condition string) {
+	table = c.table(relation)
+	c.frame.source = newSource("", table.Name, c.tableColumns(table, ""), relation.Alias)
+	if where == nil {
+		return table, "1"
+	}
+	return table, c.condition(where).asFilter()
+}
+
+func (c *compiler) mutation(text, count string) *Translation {
+	if c.frame.hasCorrelated {
+		panic(refuse("a correlated subquery in UPDATE or DELETE"))
+	}
+	t := c.translation(PostgreSQL, text)
+	t.Count, t.Settings = count, mutationSettings
+	return t
+}
+
+func (c *compiler) update(node *pg.UpdateStmt) *Translation {
+	if node.FromClause != nil || node.ReturningList != nil || node.WithClause != nil {
+		panic(refuse("UPDATE with FROM, WITH or RETURNING"))
+	}
+	table, condition := c.mutationScope(node.Relation, node.WhereClause)
+	var assignments, replacements, changed []string
+	for _, item := range node.TargetList {
+		target, node := c.target(table, item.GetResTarget()), item.GetResTarget().Val
+		if several := node.GetMultiAssignRef(); several != nil && len(several.Source.GetRowExpr().GetArgs()) == int(several.Ncolumns) {
+			node = several.Source.GetRowExpr().Args[several.Colno-1]
+		}
+		value := c.expressionFor(target, c.expr(node))
+		assignments = append(assignments, target.quoted()+" = "+value)
+		replacements = append(replacements, value+" AS "+sqllex.QuoteName("_new_"+target.Name))
+		changed = append(changed, target.Name)
+	}
+	// A mutation that fails is retried for ever, and heeds no constraint, so
+	// the query that counts the rows also tries the new values.
+	trial := "ignore(" + strings.Join(mapped(changed, func(name string) string { return sqllex.QuoteName("_new_" + name) }), ", ") + ")"
+	for _, check := range checksIn(must(c.Environment.Definition(table))) {
+		trial += " + throwIf(NOT (" + renamed(check, changed, "_new_") + "), 'new row violates a check constraint')"
+	}
+	count := "WITH " + strings.Join(replacements, ", ") + " SELECT count() + sum(" + trial + ") FROM " + table.Qualified() + " WHERE " + condition
+	return c.mutation("ALTER TABLE "+table.Qualified()+" UPDATE "+strings.Join(assignments, ", ")+" WHERE "+condition, count)
+}
+
+// checksIn returns the conditions of the CHECK constraints in a CREATE TABLE statement.
+func checksIn(definition string) (checks []string) {
+	tokens := must(sqllex.Tokens(definition, sqllex.ClickHouse))
+	depth, start := 0, 0
+	for i, token := range tokens {
+		switch depth += token.Nesting(); {
+		case depth == 1 && token.Is("CHECK") && tokens[max(i-2, 0)].Is("CONSTRAINT"):
+			start = token.End()
+		case start > 0 && (depth == 0 || depth == 1 && token.Is(",")):
+			checks, start = append(checks, definition[start:token.Start]), 0
+		}
+	}
+	return checks
+}
+
+// renamed puts a prefix before some names in ClickHouse text.
+func renamed(text string, names []string, prefix string) string {
+	var out strings.Builder
+	scanner, end := sqllex.NewScanner(text, sqllex.ClickHouse), 0
+	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+		if token.IsName() && slices.Contains(names, token.Value()) && !scanner.Peek().Is("(") {
+			out.WriteString(text[end:token.Start] + sqllex.QuoteName(prefix+token.Value()))
+			end = token.End()
+		}
+	}
+	return out.String() + text[end:]
+}
+
+func (c *compiler) delete(node *pg.DeleteStmt) *Translation {
+	if node.UsingClause != nil || node.ReturningList != nil || node.WithClause != nil {
+		panic(refuse("DELETE with USING, WITH or RETURNING"))
+	}
+	table, condition := c.mutationScope(node.Relation, node.WhereClause)
+	rows := table.Qualified() + " WHERE " + condition
+	return c.mutation("DELETE FROM "+rows, "SELECT count() FROM "+rows)
+}
