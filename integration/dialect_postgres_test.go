@@ -145,6 +145,8 @@ func (pair twins) agree(t *testing.T, sql string, params ...string) {
 func (pair twins) compare(t *testing.T, sql string, want, got *pgconn.Result) {
 	t.Helper()
 	switch {
+	case pair.ours.IsClosed():
+		t.Fatalf("%s\nended the session: %v", sql, got.Err)
 	case want.Err != nil && (got.Err == nil || stateOf(got.Err) == sqlstate.FeatureNotSupported), want.Err == nil && got.Err != nil:
 		t.Errorf("%s\n got error %.400v\nwant error %v", sql, got.Err, want.Err)
 	case want.Err != nil:

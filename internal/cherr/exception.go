@@ -5,6 +5,8 @@ package cherr
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
@@ -25,10 +27,25 @@ func (e *Exception) Error() string {
 	return fmt.Sprintf("Code: %d. %s (%s)", e.Code, e.Message, e.Code)
 }
 
+// Raised is a text that, when ClickHouse fails to read it as a number, reaches
+// the client as an error with a SQLSTATE and a message.
+func Raised(state sqlstate.Code, message string) string {
+	return "SQLSTATE " + string(state) + ": " + message
+}
+
+var raised = regexp.MustCompile(`^Cannot parse string 'SQLSTATE (\w{5}): ([^']*)'`)
+
 // Report implements sqlstate.Reporter.
 func (e *Exception) Report() *sqlstate.Error {
+	if match := raised.FindStringSubmatch(e.Message); match != nil {
+		return sqlstate.Errorf(sqlstate.Code(match[1]), "%s", match[2])
+	}
+	state := e.Code.SQLState()
+	if e.Code == CannotConvertType && strings.Contains(e.Message, "cannot be safely converted") {
+		state = sqlstate.NumericValueOutOfRange
+	}
 	return &sqlstate.Error{
-		Code:    e.Code.SQLState(),
+		Code:    state,
 		Message: e.Message,
 		Detail:  fmt.Sprintf("ClickHouse code %d (%s)", e.Code, e.Code),
 	}

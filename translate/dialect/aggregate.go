@@ -312,7 +312,7 @@ func (a aggregator) orderedSet(order *pg.SortBy) expr {
 	default:
 		panic(a.noForm())
 	}
-	pick = "if(throwIf(ifNull(_share < 0 OR _share > 1, 0), 'percentile value is not between 0 and 1') OR isNull(_share), NULL, " + pick + ")"
+	pick = "if(" + failIf("_share < 0 OR _share > 1", sqlstate.NumericValueOutOfRange, "percentile value is not between 0 and 1") + " OR isNull(_share), NULL, " + pick + ")"
 	picks := "arrayMap(_values -> arrayMap(_share -> " + pick + ", $2), $1)"
 	// Over a boxed array, that is a boxed array.
 	if shares := a.args[0]; shares.typ.array {

@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // nothing is a statement without an effect or a result.
@@ -96,7 +97,7 @@ func (a *alteration) addColumn(command *pg.AlterTableCmd) []string {
 func (a *alteration) addCheck(node *pg.Constraint) string {
 	text := a.checkConstraint(a.table.Name, node)
 	if !node.SkipValidation {
-		a.trials = append(a.trials, "throwIf(NOT ifNull("+a.condition(node.RawExpr).sql+", 1), 'check constraint is violated by some row')")
+		a.trials = append(a.trials, failIf("NOT "+a.condition(node.RawExpr).sql, sqlstate.CheckViolation, "check constraint is violated by some row"))
 	}
 	return "ADD " + text
 }

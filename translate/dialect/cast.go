@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
@@ -94,14 +95,20 @@ func (c *compiler) limit(e expr, to sqlType) expr {
 	rounded := c.rescale("round", e, to.scale)
 	if rounded.typ.digits > to.digits {
 		bound := call("toDecimal256", "'1"+strings.Repeat("0", to.digits)+"'", "0")
-		rounded.sql = c.fill(guarded("abs($1) >= $2", "numeric field overflow", "$1"), rounded.sql, bound)
+		rounded.sql = c.fill(guarded("abs($1) >= $2", sqlstate.NumericValueOutOfRange, "numeric field overflow", "$1"), rounded.sql, bound)
 	}
 	return c.stored(rounded, to)
 }
 
-// guarded is a template that fails with a message where condition holds.
-func guarded(condition, message, value string) string {
-	return "if(throwIf(ifNull(" + condition + ", 0), '" + message + "') = 0, " + value + ", " + value + ")"
+// failIf is text that is 0, but raises an error where condition holds. Unlike
+// throwIf it can be a constant, which a LIMIT, VALUES or the use of a key needs.
+func failIf(condition string, state sqlstate.Code, message string) string {
+	return "toUInt8(if(ifNull(" + condition + ", 0), '" + cherr.Raised(state, message) + "', '0'))"
+}
+
+// guarded is value, but raises an error where condition holds.
+func guarded(condition string, state sqlstate.Code, message, value string) string {
+	return "if(" + failIf(condition, state, message) + " = 0, " + value + ", " + value + ")"
 }
 
 // convert casts between two scalar types, neither of them text.
@@ -141,8 +148,8 @@ var textParsers = map[pgtypes.OID]struct{ template, sample string }{
 	pgtypes.Bool:    {"toBool(trimBoth($1))", "f"},
 	pgtypes.UUID:    {"toUUID($1)", "00000000-0000-0000-0000-000000000000"},
 	pgtypes.Inet:    {"replaceOne(toString(toIPv6($1)), '::ffff:', '')", "::"},
-	pgtypes.JSON:    {guarded("NOT isValidJSON($1)", "invalid input syntax for type json", "$1"), "0"},
-	pgtypes.JSONB:   {guarded("NOT isValidJSON($1)", "invalid input syntax for type json", "$1"), "0"},
+	pgtypes.JSON:    {guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation, "invalid input syntax for type json", "$1"), "0"},
+	pgtypes.JSONB:   {guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation, "invalid input syntax for type json", "$1"), "0"},
 	pgtypes.Date:    {"toDate32(" + parseWallClock + ")", "2000-01-01"},
 	pgtypes.Time:    {"toUnixTimestamp64Micro(parseDateTime64BestEffort(concat('1970-01-01 ', $1), 6, 'UTC'))", "00:00"},
 

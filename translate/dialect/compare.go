@@ -100,13 +100,17 @@ func (c *compiler) comparable(operator string, left, right expr) (expr, expr) {
 		typ = float8Type
 	}
 	left, right = c.coerce(left, typ), c.coerce(right, typ)
-	if typ.is(pgtypes.Numeric) && left.typ.scale != right.typ.scale {
+	switch wide := widerDecimal(left.typ, right.typ); {
+	case !typ.is(pgtypes.Numeric), left.typ == right.typ:
+	case !left.fixed && !right.fixed:
+		// They may be the keys of a join, which must have one type.
+		left, right = c.stored(left, wide), c.stored(right, wide)
+	case left.typ.scale == right.typ.scale:
+	case left.fixed:
 		// ClickHouse scales both within the wider type, which must have the room.
-		if wide := widerDecimal(left.typ, right.typ); left.fixed {
-			left = c.stored(left, wide)
-		} else {
-			right = c.stored(right, wide)
-		}
+		left = c.stored(left, wide)
+	default:
+		right = c.stored(right, wide)
 	}
 	return left, right
 }
@@ -221,6 +225,11 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	return expr{sql: "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))", filter: in.sql, typ: boolType, nullable: true}
 }
 
+// isMembership reports whether ANY or ALL with an operator is IN or NOT IN.
+func isMembership(operator string, all bool) bool {
+	return operator == "=" && !all || operator == "<>" && all
+}
+
 // quantified compiles value operator ANY (array), or ALL.
 func (c *compiler) quantified(operator string, all bool, value, array expr) expr {
 	if array.typ.isUnknown() {
@@ -235,7 +244,7 @@ func (c *compiler) quantified(operator string, all bool, value, array expr) expr
 		value = c.coerce(value, element.typ.plain())
 	}
 	typ, _ := commonType([]expr{value, element})
-	if isMembership := operator == "=" && !all || operator == "<>" && all; isMembership && typ.hashable() && value.typ.hashable() && element.typ.hashable() {
+	if isMembership(operator, all) && typ.hashable() && value.typ.hashable() && element.typ.hashable() {
 		return negateIf(all, c.member(value, array))
 	}
 	// ALL is no element failing the test.

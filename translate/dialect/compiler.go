@@ -168,6 +168,9 @@ func matches[T any](name identifier, items []T, nameOf func(T) string) []T {
 }
 
 func mapped[T, U any](items []T, convert func(T) U) []U {
+	if len(items) == 0 {
+		return nil
+	}
 	converted := make([]U, len(items))
 	for i, item := range items {
 		converted[i] = convert(item)

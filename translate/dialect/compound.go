@@ -128,7 +128,7 @@ func (c *compiler) setOperation(node *pg.SelectStmt) *query {
 	branches := mapped(nodes, func(branch *pg.SelectStmt) *query {
 		q := c.query(branch)
 		if q.distinct {
-			return c.sortedOutside(q)
+			return c.aroundDistinct(q)
 		}
 		return q
 	})

@@ -120,7 +120,9 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 		definition.text += " DEFAULT " + c.expressionFor(newTarget(definition.Column), c.expr(initial))
 	}
 	if typ.is(pgtypes.Varchar) && typ.modifier > 0 {
-		definition.limits = []string{"CONSTRAINT " + lengthConstraint(node.Colname) + " CHECK ifNull(lengthUTF8(" + name + ") <= " + itoa(int(typ.modifier-modifierHeader)) + ", 1)"}
+		length := itoa(int(typ.modifier - modifierHeader))
+		tooLong := failIf("lengthUTF8("+name+") > "+length, sqlstate.StringDataRightTruncation, "value too long for type character varying("+length+")")
+		definition.limits = []string{"CONSTRAINT " + lengthConstraint(node.Colname) + " CHECK NOT " + tooLong}
 	}
 	return definition
 }
@@ -231,7 +233,7 @@ func (c *compiler) drop(node *pg.DropStmt) *Translation {
 		names := mapped(pgtree.Names(node.Objects), func(name string) string { return c.databaseNamed(c.spellings(name)[0]) })
 		t := c.statements(mapped(names, func(name string) string { return "DROP DATABASE " + ifExists + sqllex.QuoteName(name) })...)
 		if node.Behavior != pg.DropBehavior_DROP_CASCADE {
-			t.Count = "SELECT throwIf(count() > 0, 'cannot drop a schema that has tables without CASCADE') FROM system.tables WHERE database IN " +
+			t.Count = "SELECT " + failIf("count() > 0", sqlstate.DependentObjectsStillExist, "cannot drop a schema that has tables without CASCADE") + " FROM system.tables WHERE database IN " +
 				call("", mapped(names, sqllex.QuoteString)...)
 		}
 		return t

@@ -182,6 +182,9 @@ func (c *compiler) node(node *pg.Node) expr {
 	case *pg.Node_AIndirection:
 		return c.subscript(n.AIndirection)
 	case *pg.Node_RowExpr:
+		if n.RowExpr.Args == nil {
+			panic(refuse("an empty row"))
+		}
 		return expr{typ: recordType, fields: c.exprs(n.RowExpr.Args)}
 	case *pg.Node_CollateClause:
 		if name := pgtree.LastName(n.CollateClause.Collname); !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic"}, name) {
@@ -318,9 +321,7 @@ func (c *compiler) coalesce(args []expr) expr {
 	result := args[len(args)-1].bare()
 	for _, arg := range slices.Backward(args[:len(args)-1]) {
 		switch {
-		case !arg.nullable:
-			result = arg.bare()
-		case arg.typ.array:
+		case arg.typ.array && arg.nullable:
 			result.sql = c.fill("if(empty($1), $2, $1)", arg.sql, result.sql)
 		case mayFail(result.sql):
 			// Only if() leaves its other branch unevaluated.
@@ -333,7 +334,7 @@ func (c *compiler) coalesce(args []expr) expr {
 }
 
 func mayFail(sql string) bool {
-	return slices.ContainsFunc([]string{"intDiv(", "modulo(", " / ", "accurateCast(", "throwIf(", "parseDateTime"},
+	return slices.ContainsFunc([]string{"intDiv(", "modulo(", " / ", "accurateCast(", "SQLSTATE", "parseDateTime"},
 		func(operation string) bool { return strings.Contains(sql, operation) })
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // formatCode finds the next piece of a to_char format: a quoted text, a code
@@ -161,7 +162,7 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 		panic(refuse("a date format without a year"))
 	}
 	date := c.fill(makeDate, values["year"], call("greatest", values["month"], "1"), call("greatest", values["day"], "1"))
-	micros := c.fill(guarded("$1 > 23 OR $2 > 59 OR $3 > 59", "time field value out of range", "((toInt64($1 + $4 - $5) * 60 + $2) * 60 + $3) * 1000000 + $6"),
+	micros := c.fill(guarded("$1 > 23 OR $2 > 59 OR $3 > 59", sqlstate.DatetimeFieldOverflow, "time field value out of range", "((toInt64($1 + $4 - $5) * 60 + $2) * 60 + $3) * 1000000 + $6"),
 		values["hour"], values["minute"], values["second"], values["noon"], values["zone"], values["micros"])
 	sql := "arrayMap(_groups -> " + call("addMicroseconds", inUTC(date), micros) + ", [" + call("extractGroups", call("assumeNotNull", text.sql), sqllex.QuoteString(pattern)) + "])[1]"
 	if text.literal != nil {
@@ -196,7 +197,11 @@ func (c *compiler) numberToChar(args []expr) expr {
 	}
 	unpadded, whole, fraction := match[1] != "", strings.ReplaceAll(match[2], "G", ","), match[3]
 	digits := strings.ReplaceAll(whole, ",", "")
-	value := c.rescale("round", c.cast(args[0], numericType), len(fraction))
+	value := args[0]
+	if value.typ.isFloat() {
+		value = value.as(call("roundBankers", value.sql, itoa(len(fraction))), value.typ)
+	}
+	value = c.rescale("round", c.cast(value, numericType), len(fraction))
 	// Zeros are shown from the first 0 on, and a whole number shows at least one digit.
 	shown := len(strings.TrimLeft(digits, "9"))
 	if fraction == "" {

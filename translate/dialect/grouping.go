@@ -23,6 +23,8 @@ type grouping struct {
 	hasSets bool
 	// suspended is set within an aggregate, which sees the rows themselves.
 	suspended bool
+	// trying is set while an expression is compiled only to see if it is a key.
+	trying bool
 }
 
 // resolve compiles an expression that may be, or be made of, keys.
@@ -35,9 +37,9 @@ func (g *grouping) resolve(node *pg.Node, compile func(*pg.Node) expr) expr {
 	}
 	if g.hasSets {
 		// The whole may be a key whose parts are keys too.
-		resume := g.suspend()
+		g.suspended, g.trying = true, true
 		whole := compile(node)
-		if resume(); g.keys[whole.sql] {
+		if g.suspended, g.trying = false, false; g.keys[whole.sql] {
 			return g.asKey(whole)
 		}
 	}
@@ -48,9 +50,9 @@ func (g *grouping) suspend() (resume func()) {
 	if g == nil {
 		return func() {}
 	}
-	before := g.suspended
-	g.suspended = true
-	return func() { g.suspended = before }
+	suspended, trying := g.suspended, g.trying
+	g.suspended, g.trying = true, false
+	return func() { g.suspended, g.trying = suspended, trying }
 }
 
 // asKey gives a key only the form that was grouped by. In a row that is not
@@ -60,10 +62,13 @@ func (g *grouping) asKey(e expr) expr {
 	case g == nil || !g.keys[e.sql]:
 		return e
 	case g.hasSets:
-		return e.unless("grouping(" + e.sql + ") = 1")
+		return e.as(setKey(e.sql), e.typ).unless("grouping(" + setKey(e.sql) + ") = 1")
 	}
 	return e.bare()
 }
+
+// setKey keeps a key of a grouping set from being folded away, should it be a constant.
+func setKey(sql string) string { return wrap("materialize", sql) }
 
 func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 	if node.GroupClause == nil {
@@ -76,7 +81,9 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 	}
 	var texts []string
 	for _, set := range sets {
-		slices.Sort(set)
+		if slices.Sort(set); len(sets) > 1 {
+			set = mapped(set, setKey)
+		}
 		if text := strings.Join(slices.Compact(set), ", "); !node.GroupDistinct || !slices.Contains(texts, text) {
 			texts = append(texts, text)
 		}
@@ -85,7 +92,7 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 		return ""
 	}
 	c.frame.grouping = g
-	if g.hasSets = len(texts) > 1; g.hasSets {
+	if g.hasSets = len(sets) > 1; g.hasSets {
 		return "GROUPING SETS ((" + strings.Join(texts, "), (") + "))"
 	}
 	return texts[0]
@@ -162,5 +169,8 @@ func (c *compiler) groupingFunc(node *pg.GroupingFunc) expr {
 	if g == nil || slices.ContainsFunc(keys, func(key string) bool { return !g.keys[key] }) {
 		panic(reject(sqlstate.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level"))
 	}
-	return expr{sql: call("toInt32", call("grouping", keys...)), typ: int4Type}
+	if !g.hasSets {
+		return expr{sql: "toInt32(0)", typ: int4Type}
+	}
+	return expr{sql: call("toInt32", call("grouping", mapped(keys, setKey)...)), typ: int4Type}
 }

@@ -142,7 +142,7 @@ func scaling(operator string) builder {
 		scaled := func(part string) string { return c.unlessZero("($1 "+operator+" $2)", part, factor.sql) }
 		months := scaled(parts.months)
 		days := sum(scaled(parts.days), c.unlessZero("round(($1 % 1) * 30, 6)", months))
-		micros := sum(c.fill("($1 "+operator+" $2)", parts.micros, factor.sql), c.unlessZero("(($1 % 1) * "+microsPerDay+")", days))
+		micros := sum(c.fill("($1 "+operator+" $2)", parts.micros, factor.sql), c.unlessZero("roundBankers(($1 % 1) * "+microsPerDay+")", days))
 		return c.interval(intervalParts{c.unlessZero("toInt64($1)", months), c.unlessZero("toInt64($1)", days), "toInt64(roundBankers(" + micros + "))"}, nullable)
 	}
 }

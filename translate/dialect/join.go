@@ -23,6 +23,9 @@ type enclosure struct {
 
 // enclose puts a source in a subquery that passes on the columns that are used.
 func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key string) {
+	if c.frame.correlated() != nil && strings.Contains(inner.text(), c.frame.correlated().table+".") {
+		panic(refuse("a reference to an outer query from within this join"))
+	}
 	table, keyName := c.newName("_t"), c.newName("_c")
 	passed := map[*column]*column{}
 	var order []*column
@@ -36,7 +39,7 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 		return passed[original]
 	}
 	outer = &source{columns: mapped(inner.columns, pass)}
-	outer.relations = mapped(inner.relations, func(r *relation) *relation { return &relation{r.name, mapped(r.columns, pass)} })
+	outer.relations = mapped(inner.relations, func(r *relation) *relation { return &relation{r.name, mapped(r.columns, pass), r.isScalar} })
 	outer.text = func() string {
 		var list []string
 		for _, col := range order {
@@ -62,14 +65,20 @@ func combine(left, right *source, kind, condition string) *source {
 			panic(reject(sqlstate.DuplicateAlias, "table name %q specified more than once", r.name))
 		}
 	}
-	if right.lateral {
-		kind, condition = strings.Replace(strings.TrimPrefix(kind, "CROSS "), "JOIN", "ARRAY JOIN", 1), ""
+	switch {
+	case right.lateral:
+		kind = strings.Replace(strings.TrimPrefix(kind, "CROSS "), "JOIN", "ARRAY JOIN", 1)
+	case right.condition != "" && (right.hasOneRow || kind == "LEFT JOIN"):
+		kind, condition = joinKinds[pg.JoinType_JOIN_LEFT], right.condition
+	case right.condition != "":
+		kind, condition = joinKinds[pg.JoinType_JOIN_INNER], right.condition
 	}
 	return &source{
 		relations: slices.Concat(left.relations, right.relations),
 		columns:   slices.Concat(left.columns, right.columns),
 		text:      func() string { return left.text() + " " + kind + " " + right.text() + clause("ON", condition) },
 		joined:    true,
+		lateral:   left.lateral,
 		preserves: left.preserves || strings.Contains(kind, "RIGHT") || strings.Contains(kind, "FULL"),
 	}
 }
@@ -84,7 +93,7 @@ func (c *compiler) join(node *pg.JoinExpr) *source {
 	left := c.fromItem(node.Larg, nil)
 	right := c.fromItem(node.Rarg, left)
 	var joined *source
-	if right.lateral {
+	if right.lateral || right.condition != "" {
 		joined = c.lateralJoin(node, left, right)
 	} else {
 		joined = c.tableJoin(node, left, right)
@@ -187,7 +196,7 @@ func (c *compiler) hasEquality(condition *pg.Node, left, right *source) bool {
 	return within(equality.Lexpr, left) && within(equality.Rexpr, right) || within(equality.Lexpr, right) && within(equality.Rexpr, left)
 }
 
-// lateralJoin joins each row with the values of a function of it.
+// lateralJoin joins each row with a function or a subquery of it.
 func (c *compiler) lateralJoin(node *pg.JoinExpr, left, right *source) *source {
 	always := node.Quals == nil || node.Quals.GetAConst().GetBoolval().GetBoolval()
 	switch {
@@ -203,5 +212,5 @@ func (c *compiler) lateralJoin(node *pg.JoinExpr, left, right *source) *source {
 		}
 		return joined
 	}
-	panic(refuse("this join with a function of the other side"))
+	panic(refuse("this join with a function or a subquery of the other side"))
 }

@@ -16,7 +16,7 @@ const (
 	jsonElement = "if(JSONType($1) = 'Array', nullIf(JSONExtractRaw($1, if($2 < 0, toInt64($2), toInt64($2) + 1)), ''), NULL)"
 	jsonAsText  = `multiIf(startsWith($1, '"'), JSONExtractString($1), $1 = 'null', NULL, $1)`
 	jsonTypeOf  = `transform(left(trimLeft($1, ' \t\n\r'), 1), ['{', '[', '"', 't', 'f', 'n'], ['object', 'array', 'string', 'boolean', 'boolean', 'null'], 'number')`
-	jsonHasKey  = "if(JSONType($1) = 'Object', JSONHas($1, $2), has(JSONExtract(if(JSONType($1) = 'Array', $1, concat('[', $1, ']')), 'Array(Nullable(String))'), $2))"
+	jsonHasKey  = "multiIf(isNull($1) OR isNull($2), NULL, JSONType($1) = 'Object', JSONHas($1, $2), has(JSONExtractArrayRaw(assumeNotNull(if(JSONType($1) = 'Array', $1, concat('[', $1, ']')))), concat('\"', $2, '\"')))"
 )
 
 // jsonResult is the type of a part of a value, which may also be a text column.
@@ -124,11 +124,11 @@ func jsonFunctions() []definition {
 		{"->>(json, int4) any", asJSONText(step)},
 		{"#>(json, text[]) any", builder((*compiler).jsonPathOperator)},
 		{"#>>(json, text[]) any", asJSONText((*compiler).jsonPathOperator)},
-		{"?(json, text) bool", template(jsonHasKey)},
+		{"?(json, text) bool?", template(jsonHasKey)},
 		{"json_extract_path|jsonb_extract_path(json, text...) any", path},
 		{"json_extract_path_text|jsonb_extract_path_text(json, text...) any", asJSONText(path)},
 		{"json_typeof|jsonb_typeof(json) text?", template("if(isNull($1), NULL, " + jsonTypeOf + ")")},
-		{"json_array_length|jsonb_array_length(json) int4", template(guarded("JSONType($1) != 'Array'", "cannot get array length of a non-array", "toInt32(JSONLength($1))"))},
+		{"json_array_length|jsonb_array_length(json) int4", template(guarded("JSONType($1) != 'Array'", sqlstate.InvalidParameterValue, "cannot get array length of a non-array", "toInt32(JSONLength($1))"))},
 	}
 	for name, typ := range map[string]sqlType{"json": jsonType, "jsonb": jsonbType} {
 		definitions = append(definitions,

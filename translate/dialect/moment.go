@@ -147,7 +147,7 @@ func (c *compiler) byUnit(unit expr, units string, compile func(unit string) exp
 	for i, name := range names {
 		args = append(args, chosen+" = '"+name+"'", results[i].sql)
 	}
-	args = append(args, call("throwIf", "ifNull("+chosen+" NOT IN ('"+strings.Join(names, "', '")+"'), 0)", "'unit not recognized'"), "NULL", "NULL")
+	args = append(args, failIf(chosen+" NOT IN ('"+strings.Join(names, "', '")+"')", sqlstate.InvalidParameterValue, "unit not recognized"), "NULL", "NULL")
 	return expr{sql: call("multiIf", args...), typ: results[0].typ, nullable: true}
 }
 
@@ -274,10 +274,10 @@ func (c *compiler) dateBin(args []expr) expr {
 	return expr{sql: fromEpochMicros(binned), typ: value.typ, nullable: anyNullable(args)}
 }
 
-const (
-	makeDate = "if(throwIf(ifNull(toYYYYMMDD(makeDate32($1, $2, $3)) != $1 * 10000 + $2 * 100 + $3, 0), 'date field value out of range') = 0, makeDate32($1, $2, $3), NULL)"
-	makeTime = "toInt64(($1 * 60 + $2) * 60000000 + round($3 * 1000000))"
-)
+var makeDate = "if(" + failIf("toYYYYMMDD(makeDate32($1, $2, $3)) != $1 * 10000 + $2 * 100 + $3", sqlstate.DatetimeFieldOverflow, "date field value out of range") +
+	", NULL, makeDate32($1, $2, $3))"
+
+const makeTime = "toInt64(($1 * 60 + $2) * 60000000 + round($3 * 1000000))"
 
 func (c *compiler) makeTimestamp(args []expr) expr {
 	return c.invoke("+", c.invoke("make_date", args[:3]...), c.invoke("make_time", args[3:6]...))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 const (
@@ -59,6 +60,10 @@ func (c *compiler) convertNumber(e expr, to sqlType) expr {
 		e = e.as(call("roundBankers", e.sql), from)
 	case from.scale > 0:
 		e = c.rescale("round", e, 0)
+	}
+	if e.nullable {
+		// ClickHouse would also check whatever value lies under a NULL.
+		return c.apply("if(isNull($1), NULL, accurateCast(ifNull($1, 0), '"+to.storage(false)+"'))", to, e)
 	}
 	return checkedInteger(e, to)
 }
@@ -287,12 +292,12 @@ func numberFunctions() []definition {
 		{"ceil|ceiling(numeric) any", rounding("ceil")},
 		{"sign(float8) float8", template("toFloat64(if(isNaN($1), 0, sign($1)))")},
 		{"sign(numeric) whole", template("sign($1)")},
-		{"sqrt(float8) float8", template(guarded("$1 < 0", "cannot take square root of a negative number", "sqrt($1)"))},
-		{"ln(float8) float8", template(guarded("$1 <= 0", logarithmDomain, "log($1)"))},
-		{"log|log10(float8) float8", template(guarded("$1 <= 0", logarithmDomain, "log10($1)"))},
+		{"sqrt(float8) float8", template(guarded("$1 < 0", sqlstate.InvalidArgumentForPower, "cannot take square root of a negative number", "sqrt($1)"))},
+		{"ln(float8) float8", template(guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, logarithmDomain, "log($1)"))},
+		{"log|log10(float8) float8", template(guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, logarithmDomain, "log10($1)"))},
 		{"log(numeric, numeric) any", builder((*compiler).logarithm)},
 		{"exp(float8) float8", template("exp($1)")},
-		{"power|pow|^(float8, float8) float8", template(guarded("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 != floor($2)", "this power is undefined", "pow($1, $2)"))},
+		{"power|pow|^(float8, float8) float8", template(guarded("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 != floor($2)", sqlstate.InvalidArgumentForPower, "this power is undefined", "pow($1, $2)"))},
 		{"power|pow|^(numeric, numeric) any", builder((*compiler).numericPower)},
 		{"pi() float8", template("pi()")},
 		{"atan2(float8, float8) float8", template("atan2($1, $2)")},
@@ -310,7 +315,7 @@ func numberFunctions() []definition {
 		definitions = append(definitions, definition{name + "(float8) float8", template(name + "($1)")})
 	}
 	for name := range strings.FieldsSeq("asin acos") {
-		definitions = append(definitions, definition{name + "(float8) float8", template(guarded("abs($1) > 1", "input is out of range", name+"($1)"))})
+		definitions = append(definitions, definition{name + "(float8) float8", template(guarded("abs($1) > 1", sqlstate.NumericValueOutOfRange, "input is out of range", name+"($1)"))})
 	}
 	for name, typ := range map[string]string{"int2": "Int16", "int4": "Int32", "int8": "Int64"} {
 		for operator, function := range map[string]string{"&": "bitAnd", "|": "bitOr", "#": "bitXor"} {

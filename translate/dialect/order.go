@@ -96,16 +96,12 @@ func (c *compiler) orderAndLimit(q *query, node *pg.SelectStmt) {
 		}
 		q.order = append(q.order, c.sortItems(item.GetSortBy(), value)...)
 	}
-	count := c.rowCount(node.LimitCount, "LIMIT", sqlstate.InvalidRowCountInLimit, "9223372036854775807")
-	offset := c.rowCount(node.LimitOffset, "OFFSET", sqlstate.InvalidRowCountInOffset, "0")
-	q.limit = clause("LIMIT", count) + clause("OFFSET", offset)
-	number, _ := smallInteger(count)
-	q.keepsAny = offset == "" && (count == "" || number > 0)
-	q.firstOnly = q.keepsAny && number == 1
-	if node.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES && q.order != nil {
-		q.limit, q.firstOnly = q.limit+" WITH TIES", false
-	}
+	q.count = c.rowCount(node.LimitCount, "LIMIT", sqlstate.InvalidRowCountInLimit, noLimit)
+	q.offset = c.rowCount(node.LimitOffset, "OFFSET", sqlstate.InvalidRowCountInOffset, "0")
+	q.withTies = node.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES && q.order != nil
 }
+
+const noLimit = "9223372036854775807"
 
 // rowCount compiles a LIMIT or an OFFSET, in which NULL means none.
 func (c *compiler) rowCount(node *pg.Node, keyword string, negative sqlstate.Code, none string) string {

@@ -23,15 +23,20 @@ type frame struct {
 	// setCall is the select list's set-returning call, if it has one.
 	setCall string
 
-	// filtering and joining say that WHERE or ON is being compiled.
-	filtering, joining bool
-	// aggregated, windowed and hasCorrelated say what the query has been seen to contain.
-	aggregated, windowed, hasCorrelated bool
+	// filters are the conditions of WHERE so far that a domain can repeat, and
+	// joins bring in the results of correlated subqueries.
+	filters, joins []string
+	// correlation is set for the frame around a subquery.
+	correlation *correlation
+
+	// selects marks a plain SELECT.
+	selects bool
+	// readingFrom, joining and filtering say that FROM, ON or WHERE is being compiled.
+	readingFrom, joining, filtering bool
+	// aggregated and windowed say what the query has been seen to contain.
+	aggregated, windowed bool
 	// overNoRows makes each aggregate its value for an empty group.
 	overNoRows bool
-	// isSubLink marks the frame around a subquery in an expression, and
-	// correlated that the subquery refers to a column outside it.
-	isSubLink, correlated bool
 }
 
 // enter starts a scope, and returns the function that ends it.
@@ -46,16 +51,16 @@ type query struct {
 	distinct bool
 	columns  []output
 	// body runs from FROM to HAVING.
-	body       string
-	order      []sortItem
-	distinctOn []expr
-	limit      string
-	// firstOnly says that the limit is 1, and keepsAny that it leaves a row if there is one.
-	firstOnly, keepsAny bool
+	body          string
+	order         []sortItem
+	distinctOn    []expr
+	count, offset string
+	withTies      bool
 	// groups says that rows are aggregated.
-	groups bool
-	// overNoRows is the first column of a query with one group, if that group is empty.
-	overNoRows *expr
+	groups      bool
+	correlation *correlation
+	// overNoRows are the columns of a correlated query with one group, if that group is empty.
+	overNoRows []expr
 }
 
 type output struct {
@@ -83,7 +88,8 @@ func (q *query) text() string {
 		list = "1"
 	}
 	return q.with + verb + list + q.body + clause("ORDER BY", orderText(q.order)) +
-		clause("LIMIT 1 BY", strings.Join(mapped(q.distinctOn, sqlOf), ", ")) + q.limit
+		clause("LIMIT 1 BY", strings.Join(mapped(q.distinctOn, sqlOf), ", ")) +
+		clause("LIMIT", q.count) + clause("OFFSET", q.offset) + when(q.withTies, " WITH TIES")
 }
 
 // settledQuery compiles a query whose context gives its columns no types.
@@ -124,13 +130,10 @@ func (c *compiler) query(node *pg.SelectStmt) *query {
 func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 	f := c.frame
 	q := &query{with: with}
+	f.selects, f.readingFrom = true, true
 	f.source = c.from(node.FromClause)
-	var where, having string
-	if node.WhereClause != nil {
-		f.filtering = true
-		where = c.condition(node.WhereClause).asFilter()
-		f.filtering, f.hasCorrelated = false, false
-	}
+	f.readingFrom = false
+	where := c.where(node.WhereClause)
 	q.columns = c.targets(node.TargetList)
 	groupBy := c.groupBy(node, q.columns)
 	for i := range q.columns {
@@ -140,31 +143,58 @@ func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 			o.value = f.grouping.asKey(o.value)
 		}
 	}
+	var having []string
 	if node.HavingClause != nil {
-		having = c.condition(node.HavingClause).asFilter()
-		if groupBy == "" {
-			// ClickHouse makes one group only if there is an aggregate.
-			having, f.aggregated = having+" AND count() >= 0", true
-		}
+		having = append(having, c.condition(node.HavingClause).asFilter())
 	}
 	c.distinctClause(q, node.DistinctClause)
 	c.orderAndLimit(q, node)
-	if q.groups = f.aggregated || groupBy != ""; f.setCall != "" && f.windowed {
+	switch {
+	case f.setCall != "" && f.windowed:
 		panic(refuse("a set-returning function beside a window function"))
+	case having != nil && groupBy == "" && !f.aggregated:
+		// ClickHouse makes one group only if there is an aggregate.
+		having = append(having, "toInt64(count()) != -1")
+	case strings.Contains(groupBy, "materialize(") && !f.grouping.hasSets:
+		// It also drops a constant key, and then has a group even of no rows.
+		having = append(having, "count() > 0")
 	}
-	if f.aggregated && groupBy == "" && having == "" && f.parent != nil && f.parent.correlated && len(q.columns) == 1 {
-		f.overNoRows = true
-		q.overNoRows = new(c.value(q.columns[0].node))
+	q.groups = f.aggregated || groupBy != "" || having != nil
+	if f.correlated() != nil {
+		groupBy = c.correlate(q, groupBy, having != nil)
 	}
-	if f.source != nil {
-		q.body = " FROM " + f.source.text()
-	}
-	q.body += clause("WHERE", where) + clause("GROUP BY", groupBy) + clause("HAVING", having)
-	if f.hasCorrelated && (q.order != nil || q.distinctOn != nil) {
-		// ClickHouse cannot sort by a correlated subquery.
-		return c.sortedOutside(q)
+	q.body = clause("FROM", c.tables(f)) + strings.Join(f.joins, "") + clause("WHERE", where) +
+		clause("GROUP BY", groupBy) + clause("HAVING", strings.Join(having, " AND "))
+	if len(q.body) > maxExpressionBytes {
+		panic(invalid(sqlstate.StatementTooComplex, "query is too complex to translate"))
 	}
 	return q
+}
+
+func (c *compiler) where(node *pg.Node) string {
+	if node == nil {
+		return ""
+	}
+	f, parts := c.frame, []*pg.Node{node}
+	if and := node.GetBoolExpr(); and.GetBoolop() == pg.BoolExprType_AND_EXPR {
+		parts = and.Args
+	}
+	f.filtering = true
+	conditions := mapped(parts, func(part *pg.Node) string {
+		joins := len(f.joins)
+		condition := c.condition(part).asFilter()
+		if len(f.joins) == joins && !isVolatile(condition) {
+			f.filters = append(f.filters, condition)
+		}
+		return condition
+	})
+	f.filtering = false
+	return strings.Join(conditions, " AND ")
+}
+
+// isVolatile reports whether text may have another value where it is repeated.
+func isVolatile(sql string) bool {
+	return slices.ContainsFunc([]string{"randCanonical(", "generateUUIDv4(", "now64(", "nowInBlock64("}, func(call string) bool { return strings.Contains(sql, call) })
 }
 
 // targets lists the result columns. Those that have a node are yet to be compiled.
@@ -215,27 +245,34 @@ func (c *compiler) outputAt(node *pg.Node, outputs []output, clause string) *out
 	return &outputs[slices.IndexFunc(outputs, func(o output) bool { return o.alias == found[0].alias })]
 }
 
-// sortedOutside moves a query's sorting and limits to a query around it.
-func (c *compiler) sortedOutside(q *query) *query {
-	table := c.newName("_t")
-	inner := *q
-	inner.columns, inner.order, inner.distinctOn, inner.limit = nil, nil, nil, ""
-	export := func(e expr) expr {
+// exporter returns a function that makes a value a column of q, and gives it
+// as it is seen in a table with that alias.
+func (c *compiler) exporter(q *query, table string) func(expr) expr {
+	return func(e expr) expr {
 		e = c.settled(e)
-		at := slices.IndexFunc(inner.columns, func(o output) bool { return o.value.sql == e.sql })
+		at := slices.IndexFunc(q.columns, func(o output) bool { return o.value.sql == e.sql })
 		if at < 0 {
-			at = len(inner.columns)
-			inner.columns = append(inner.columns, output{alias: c.newName("_c"), value: e})
+			at = len(q.columns)
+			q.columns = append(q.columns, output{alias: c.newName("_c"), value: e})
 		}
-		return e.as(table+"."+inner.columns[at].alias, e.typ)
+		return e.as(table+"."+q.columns[at].alias, e.typ)
 	}
-	outer := &query{limit: q.limit, firstOnly: q.firstOnly, keepsAny: q.keepsAny}
-	outer.columns = mapped(q.columns, func(o output) output { return output{name: o.name, alias: o.alias, value: export(o.value)} })
-	outer.order = mapped(q.order, func(item sortItem) sortItem {
+}
+
+func exportOrder(order []sortItem, export func(expr) expr) []sortItem {
+	return mapped(order, func(item sortItem) sortItem {
 		item.key = export(item.key)
 		return item
 	})
-	outer.distinctOn = mapped(q.distinctOn, export)
+}
+
+// aroundDistinct returns a query whose columns can be converted without changing which rows are distinct.
+func (c *compiler) aroundDistinct(q *query) *query {
+	table := c.newName("_t")
+	inner := &query{with: q.with, distinct: true, body: q.body}
+	export := c.exporter(inner, table)
+	outer := &query{count: q.count, offset: q.offset, withTies: q.withTies, order: exportOrder(q.order, export)}
+	outer.columns = mapped(q.columns, func(o output) output { return output{name: o.name, alias: o.alias, value: export(o.value)} })
 	outer.body = " FROM (" + inner.text() + ") AS " + table
 	return outer
 }
@@ -245,7 +282,7 @@ func (c *compiler) converted(q *query, convert func(position int, value expr) ex
 	values := make([]expr, len(q.columns))
 	for i, o := range q.columns {
 		if values[i] = convert(i, o.value); q.distinct && values[i].sql != o.value.sql {
-			return c.converted(c.sortedOutside(q), convert)
+			return c.converted(c.aroundDistinct(q), convert)
 		}
 	}
 	for i, value := range values {

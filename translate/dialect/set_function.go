@@ -62,7 +62,8 @@ func (c *compiler) jsonSet(name string, value expr) []setColumn {
 }
 
 // seriesLength counts the steps $3 from $1 that do not pass $2.
-const seriesLength = "toUInt64(if(throwIf($3 = 0, 'step size cannot equal zero') OR ($2 - $1) * sign($3) < 0, 0, intDiv($2 - $1, $3) + 1))"
+var seriesLength = "toUInt64(if(" + failIf("$3 = 0", sqlstate.InvalidParameterValue, "step size cannot equal zero") +
+	" OR ($2 - $1) * sign($3) < 0, 0, intDiv($2 - $1, $3) + 1))"
 
 // numberSeries returns the start, the stop and the step of a series of numbers, in one type.
 func (c *compiler) numberSeries(args []expr) []expr {
@@ -157,6 +158,7 @@ func (c *compiler) functionSource(node *pg.RangeFunction, before *source) *sourc
 		return &column{name: cmp.Or(values.name, columnName), value: element}
 	})
 	s := newSource(strings.Join(arrays, ", "), name, elements, node.Alias)
+	s.relations[0].isScalar = len(elements) == 1
 	if s.lateral = lateral; lateral {
 		return s
 	}

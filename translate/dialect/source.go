@@ -24,11 +24,16 @@ type source struct {
 	joined, preserves bool
 	// lateral says that the text is an ARRAY JOIN, to follow what it refers to.
 	lateral bool
+	// condition joins a LATERAL subquery, which hasOneRow for each outer row if it is one group.
+	condition string
+	hasOneRow bool
 }
 
 type relation struct {
 	name    string
 	columns []*column
+	// isScalar marks the values of a function, for which the relation's name stands.
+	isScalar bool
 }
 
 type column struct {
@@ -171,11 +176,13 @@ func (c *compiler) namedSource(node *pg.RangeVar) *source {
 
 func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *source {
 	var q *query
-	compile := func() { q = c.settledQuery(node.Subquery) }
-	if !node.Lateral {
-		compile()
-	} else if c.seeing(before, compile) {
-		panic(refuse("a LATERAL subquery"))
+	if node.Lateral && before != nil {
+		c.seeing(before, func() { q = c.subquery(node.Subquery) })
+	} else {
+		q = c.settledQuery(node.Subquery)
+	}
+	if q.correlation != nil {
+		return c.lateralSource(q, node.Alias)
 	}
 	alias := c.newName("_t")
 	return newSource("("+q.text()+") AS "+alias, "", columnsOf(q.columns, alias), node.Alias)
@@ -203,30 +210,29 @@ func (c *compiler) findColumn(name identifier) *column {
 	return c.search(name, func(s *source) []*column { return matches(name, s.columns, columnName) })
 }
 
-// search looks through the enclosing queries, and notes the subqueries that it makes correlated.
+// search looks through the enclosing queries, and brings what it finds into the subqueries on the way.
 func (c *compiler) search(name identifier, candidates func(*source) []*column) *column {
-	var crossed []*frame
-	for f := c.frame; f != nil; f = f.parent {
-		if f.isSubLink {
-			crossed = append(crossed, f)
+	var path []*frame
+	for f := c.frame; f != nil; path, f = append(path, f), f.parent {
+		var found []*column
+		if f.source != nil {
+			found = candidates(f.source)
 		}
-		if f.source == nil {
-			continue
-		}
-		switch found := candidates(f.source); {
-		case found == nil:
-			continue
-		case len(found) > 1:
+		if len(found) > 1 {
 			panic(reject(sqlstate.AmbiguousColumn, "column reference %q is ambiguous", name.folded))
-		case len(crossed) > 1:
-			panic(refuse("a reference to a query more than one level up"))
-		default:
-			if f.references++; crossed != nil {
-				crossed[0].correlated = true
-				f.hasCorrelated = true
-			}
-			return found[0]
+		} else if found == nil {
+			continue
 		}
+		f.references++
+		// The way leads through pairs of a subquery and the frame around it.
+		for i := len(path) - 1; i >= 0; i -= 2 {
+			if i == 0 || path[i].correlation == nil || !path[i-1].selects {
+				panic(refuse("a reference to an outer query from a UNION, WITH, VALUES or subquery in FROM"))
+			}
+			found[0] = path[i].correlation.pass(found[0])
+			path[i-1].references++
+		}
+		return found[0]
 	}
 	return nil
 }
@@ -249,10 +255,16 @@ func (c *compiler) columnRef(node *pg.ColumnRef) *column {
 			return columns
 		})
 	}
+	var whole []*relation
+	if len(names) == 1 && c.frame.source != nil {
+		whole = c.frame.source.relationsNamed(name)
+	}
 	switch {
 	case found != nil:
 		return found
-	case name.folded == "", len(names) == 1 && c.frame.source != nil && c.frame.source.relationsNamed(name) != nil:
+	case whole != nil && whole[0].isScalar:
+		return &column{name: name.folded, value: whole[0].columns[0].read()}
+	case whole != nil, name.folded == "":
 		panic(refuse("a whole row as a value"))
 	}
 	missing := sqlstate.Errorf(sqlstate.UndefinedColumn, "column %q does not exist", strings.Join(pgtree.Names(node.Fields), "."))

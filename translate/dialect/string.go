@@ -34,7 +34,7 @@ func stringFunctions() []definition {
 		{"substring|substr(text, int4) any", strict("substringUTF8($1, greatest(toInt64($2), 1))", textType)},
 		{"substring|substr(text, int4, int4) any", builder(func(c *compiler, args []expr) expr {
 			if length := args[2].literal; length == nil || strings.HasPrefix(length.text, "-") {
-				args[2] = c.apply(guarded("$1 < 0", "negative substring length not allowed", "$1"), int4Type, args[2])
+				args[2] = c.apply(guarded("$1 < 0", sqlstate.SubstringError, "negative substring length not allowed", "$1"), int4Type, args[2])
 			}
 			return c.strictly(substring, textType, args)
 		})},

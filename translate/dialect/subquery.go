@@ -9,131 +9,85 @@ import (
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
-// subquery is a query in an expression.
-type subquery struct {
-	*query
-	correlated bool
-}
-
 func (c *compiler) subLink(node *pg.SubLink) expr {
-	boundary := &frame{isSubLink: true}
-	leave := c.enter(boundary)
-	sub := subquery{c.settledQuery(node.Subselect), boundary.correlated}
-	leave()
-	if sub.correlated && c.frame.joining {
-		panic(refuse("a correlated subquery in a join condition"))
-	}
+	q := c.subquery(node.Subselect)
 	switch node.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
-		return c.exists(sub)
+		return c.exists(q)
 	case pg.SubLinkType_EXPR_SUBLINK:
-		return c.scalar(sub)
+		return c.scalar(q)
 	case pg.SubLinkType_ARRAY_SUBLINK:
-		return c.arrayOfRows(sub)
+		return c.arrayOfRows(q)
 	}
 	operator, all := "=", node.SubLinkType == pg.SubLinkType_ALL_SUBLINK
 	if node.OperName != nil {
 		operator = pgtree.LastName(node.OperName)
 	}
 	value := c.exprOrRow(node.Testexpr)
-	if isMembership := operator == "=" && !all || operator == "<>" && all; isMembership && !sub.correlated {
-		return negateIf(all, c.inSubquery(value, sub.query))
+	if isMembership(operator, all) && q.correlation == nil {
+		return negateIf(all, c.inSubquery(value, q))
 	} else if value.fields != nil {
 		panic(refuse("comparing a row with this subquery"))
 	}
-	return c.quantified(operator, all, value, c.arrayOfRows(sub))
+	return c.quantified(operator, all, value, c.arrayOfRows(q))
 }
 
-func (s subquery) only() expr {
-	if len(s.columns) != 1 {
+func (q *query) only() expr {
+	if len(q.columns) != 1 {
 		panic(reject(sqlstate.SyntaxError, "subquery must return only one column"))
 	}
-	return s.columns[0].value
+	return q.columns[0].value
 }
 
-// unlimited drops the limit of a correlated subquery, which ClickHouse cannot run with one.
-func (s subquery) unlimited(harmless bool) {
-	if s.limit != "" && !harmless || s.distinctOn != nil {
-		panic(refuse("LIMIT, OFFSET or DISTINCT ON in this correlated subquery"))
-	}
-	s.limit = ""
-}
-
-func (c *compiler) exists(sub subquery) expr {
-	if sub.correlated {
-		sub.unlimited(sub.keepsAny)
-		if sub.order, sub.distinct = nil, false; sub.overNoRows != nil {
-			return expr{sql: "true", typ: boolType}
-		} else if !sub.groups {
-			sub.columns = nil
-		}
-	}
-	return expr{sql: "exists(" + sub.text() + ")", typ: boolType}
-}
-
-// aggregated is a subquery for one aggregate, made from the text of its only column.
-func (c *compiler) aggregated(sub subquery, aggregate func(rows collection) string) string {
-	if !sub.correlated {
-		// Rows are collected in the order that they come in.
-		table := c.newName("_t")
-		value := sub.only().as(table+"."+sub.columns[0].alias, sub.only().typ)
-		return "(SELECT " + aggregate(collection{value: value}) + " FROM (" + sub.text() + ") AS " + table + ")"
-	}
-	q := sub.query
-	if q.groups || q.distinct || strings.Contains(sub.only().sql, " OVER (") || strings.Contains(sub.only().sql, "arrayJoin(") {
-		q = c.sortedOutside(q)
-	}
-	return "(" + q.with + "SELECT " + aggregate(collection{value: q.columns[0].value, order: q.order}) + q.body + ")"
-}
-
-func (c *compiler) arrayOfRows(sub subquery) expr {
-	value := sub.only()
+func (c *compiler) exists(q *query) expr {
 	switch {
-	case value.typ.array:
+	case q.correlation == nil:
+		return expr{sql: "exists(" + q.text() + ")", typ: boolType}
+	case q.overNoRows != nil:
+		return expr{sql: "true", typ: boolType}
+	case !q.distinct:
+		q.columns = nil
+	}
+	return expr{sql: call("notEmpty", c.joinBack(q, func(correlatedRows) string { return "[1]" })), typ: boolType}
+}
+
+// collect is the array of a subquery's only column, in which each value can be NULL.
+func (c *compiler) collect(q *query) string {
+	if q.correlation != nil {
+		return c.joinBack(q, func(rows correlatedRows) string {
+			return collection{value: rows.values[0].orNull(), order: rows.order}.text()
+		})
+	}
+	// Rows are collected in the order that they come in.
+	table := c.newName("_t")
+	value := q.only().as(table+"."+q.columns[0].alias, q.only().typ)
+	return "(SELECT " + collection{value: value.orNull()}.text() + " FROM (" + q.text() + ") AS " + table + ")"
+}
+
+func (c *compiler) arrayOfRows(q *query) expr {
+	switch {
+	case q.only().typ.array:
 		panic(refuse("an array of more than one dimension"))
-	case sub.overNoRows != nil:
-		return c.arrayConstructor([]expr{c.scalar(sub)})
-	case sub.correlated:
-		sub.unlimited(false)
+	case q.overNoRows != nil:
+		return c.arrayConstructor([]expr{c.scalar(q)})
 	}
-	return expr{sql: c.aggregated(sub, collection.text), typ: arrayOf(value.typ.plain())}
+	return expr{sql: c.collect(q), typ: arrayOf(q.only().typ.plain())}
 }
 
-func (c *compiler) scalar(sub subquery) expr {
-	value := sub.only()
-	if sub.correlated {
-		sub.unlimited(sub.firstOnly || sub.keepsAny && sub.overNoRows != nil)
+func (c *compiler) scalar(q *query) expr {
+	value := q.only()
+	// ClickHouse cannot make an array NULL for want of a row.
+	if q.correlation == nil && !value.typ.array {
+		q.columns[0].value = value.orNull()
+		return expr{sql: "(" + q.text() + ")", typ: value.typ, nullable: true}
 	}
-	switch {
-	case sub.overNoRows != nil:
-		return c.correlatedAggregate(sub)
-	case !sub.correlated && !value.typ.array:
-		sub.columns[0].value = value.orNull()
-		return expr{sql: "(" + sub.text() + ")", typ: value.typ, nullable: true}
+	rows := c.collect(q)
+	first := expr{sql: call("arrayElement", rows, "1"), typ: value.typ, nullable: true}
+	if q.overNoRows != nil {
+		return c.either(call("empty", rows), q.overNoRows[0], first)
 	}
-	// ClickHouse would take any of a correlated subquery's rows, and cannot make an array NULL.
-	return expr{typ: value.typ, nullable: true, sql: c.aggregated(sub, func(rows collection) string {
-		rows.value = rows.value.orNull()
-		if sub.firstOnly {
-			return rows.text() + "[1]"
-		}
-		return rows.text() + "[1 + throwIf(count() > 1, 'more than one row returned by a subquery used as an expression')]"
-	})}
-}
-
-// correlatedAggregate mends the value for no rows, which in ClickHouse is always NULL.
-func (c *compiler) correlatedAggregate(sub subquery) expr {
-	value, empty := sub.only(), *sub.overNoRows
-	sub.order, sub.columns[0].value = nil, value.orNull()
-	result := expr{sql: "(" + sub.text() + ")", typ: value.typ, nullable: true}
-	switch {
-	case empty.isNullLiteral():
-		return result
-	case !value.nullable:
-		return c.coalesce([]expr{result, empty})
-	}
-	both := c.unify("subquery", []expr{result, empty})
-	return result.as(call("if", "exists("+sub.with+"SELECT 1"+sub.body+")", both[0].sql, both[1].sql), both[0].typ)
+	tooMany := failIf("length($1) > 1", sqlstate.CardinalityViolation, "more than one row returned by a subquery used as an expression")
+	return first.as(c.fill("arrayElement($1, 1 + "+tooMany+")", rows), value.typ)
 }
 
 // inSubquery compiles value IN (query). ClickHouse's IN is false where PostgreSQL's is unknown.

@@ -47,6 +47,8 @@ func (c *compiler) constant(node *pg.A_Const) expr {
 			return c.typed(value, int4Type)
 		} else if _, err := strconv.ParseInt(value.text, 10, 64); err == nil {
 			return c.typed(value, int8Type)
+		} else if len(must(pgtypes.Canonical(pgtypes.Numeric, value.text, nil))) > maxDigits && strings.ContainsAny(value.text, "eE") {
+			return c.typed(value, float8Type)
 		}
 		return c.typed(value, numericType)
 	}

@@ -89,7 +89,7 @@ func (c *compiler) valueFor(target targetColumn, e expr) string {
 	sql := cmp.Or(e.stored, e.sql)
 	switch {
 	case e.typ.array && e.nullable:
-		sql = e.sql + "[1 + throwIf(" + e.isNull() + ", 'null value in an array column')]"
+		sql = e.sql + "[1 + " + failIf(e.isNull(), sqlstate.NotNullViolation, "null value in an array column") + "]"
 	case e.typ.isPacked():
 		sql = c.text(e).sql
 	case e.typ.isJSON() && e.stored == "" && base.Kind != chtype.JSON:
@@ -184,9 +184,6 @@ func (c *compiler) mutationScope(relation *pg.RangeVar, where *pg.Node) (table *
 }
 
 func (c *compiler) mutation(text, count string) *Translation {
-	if c.frame.hasCorrelated {
-		panic(refuse("a correlated subquery in UPDATE or DELETE"))
-	}
 	t := c.translation(PostgreSQL, text)
 	t.Count, t.Settings = count, mutationSettings
 	return t
@@ -212,7 +209,7 @@ func (c *compiler) update(node *pg.UpdateStmt) *Translation {
 	// the query that counts the rows also tries the new values.
 	trial := "ignore(" + strings.Join(mapped(changed, func(name string) string { return sqllex.QuoteName("_new_" + name) }), ", ") + ")"
 	for _, check := range checksIn(must(c.Environment.Definition(table))) {
-		trial += " + throwIf(NOT (" + renamed(check, changed, "_new_") + "), 'new row violates a check constraint')"
+		trial += " + " + failIf("NOT ("+renamed(check, changed, "_new_")+")", sqlstate.CheckViolation, "new row violates a check constraint")
 	}
 	count := "WITH " + strings.Join(replacements, ", ") + " SELECT count() + sum(" + trial + ") FROM " + table.Qualified() + " WHERE " + condition
 	return c.mutation("ALTER TABLE "+table.Qualified()+" UPDATE "+strings.Join(assignments, ", ")+" WHERE "+condition, count)

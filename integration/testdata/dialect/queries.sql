@@ -235,6 +235,17 @@ SELECT id, (SELECT o.status FROM orders o WHERE o.customer_id = c.id ORDER BY pl
 SELECT id FROM orders o WHERE price > (SELECT avg(price) FROM orders i WHERE i.status = o.status)
 SELECT id FROM customers c WHERE id IN (SELECT qty FROM orders o WHERE o.customer_id = c.id)
 SELECT id, ARRAY(SELECT o.id FROM orders o WHERE o.customer_id = c.id ORDER BY 1 DESC) FROM customers c
+SELECT id, (SELECT count(*) FROM customers c WHERE c.id <= o.customer_id OR o.customer_id IS NULL), (SELECT sum(id) + o.qty FROM docs WHERE id < qty) FROM orders o
+SELECT id, EXISTS (SELECT 1 FROM customers c WHERE c.id = o.customer_id OR o.customer_id IS NULL) FROM orders o WHERE id > 1
+SELECT id FROM customers c WHERE EXISTS (SELECT 1 FROM orders o WHERE o.customer_id = c.id AND EXISTS (SELECT 1 FROM docs WHERE docs.id = c.id + o.qty))
+SELECT id, (SELECT id FROM orders WHERE customer_id = c.id ORDER BY id LIMIT 1 OFFSET 1), (SELECT c.id + 1) FROM customers c
+SELECT customer_id, count(*), (SELECT name FROM customers c WHERE c.id = o.customer_id), sum((SELECT x FROM one WHERE x < o.qty)) FROM orders o GROUP BY customer_id
+SELECT id FROM customers c WHERE EXISTS (SELECT 1 FROM unnest(c.tags) t WHERE t > 'a') OR (SELECT count(*) FROM unnest(tags)) = 0
+SELECT id, (SELECT max(d.id) FROM orders o JOIN docs d ON d.id = o.id AND o.customer_id = c.id) FROM customers c
+SELECT id, ARRAY(SELECT status FROM orders WHERE customer_id = c.id GROUP BY status HAVING count(*) > 1) FROM customers c
+SELECT c.id, o.* FROM customers c, LATERAL (SELECT id, price FROM orders WHERE customer_id = c.id ORDER BY price DESC LIMIT 1) o
+SELECT c.id, o.*, t.* FROM customers c LEFT JOIN LATERAL (SELECT DISTINCT status FROM orders WHERE customer_id = c.id) o ON true CROSS JOIN LATERAL (SELECT count(*) n, max(id) FROM docs WHERE id > c.id) t
+SELECT id, twice FROM orders JOIN LATERAL (SELECT qty * 2 AS twice) t ON twice > 5
 SELECT ARRAY(SELECT note FROM orders ORDER BY id DESC LIMIT 7) FROM one
 SELECT status FROM orders UNION SELECT city FROM customers ORDER BY 1
 SELECT qty FROM orders UNION ALL SELECT id FROM customers UNION ALL SELECT 2.5 UNION ALL SELECT NULL

@@ -1,8 +1,8 @@
 -- PostgreSQL accepts each of these, and clickrunner refuses it with 0A000. The
 -- text before the colon is the refusal's entry in docs/sql.md.
-`LATERAL` subqueries: SELECT * FROM customers c, LATERAL (SELECT id FROM orders WHERE customer_id = c.id LIMIT 2) o
-two levels up: SELECT id FROM customers c WHERE EXISTS (SELECT 1 FROM orders WHERE EXISTS (SELECT 1 FROM docs WHERE docs.id = c.id))
-`OFFSET` in a correlated subquery: SELECT (SELECT id FROM orders WHERE customer_id = c.id ORDER BY id OFFSET 1) FROM customers c
+from a `UNION`: SELECT id FROM customers c WHERE EXISTS (SELECT 1 FROM orders WHERE id = c.id UNION SELECT 2)
+window in a correlated subquery: SELECT (SELECT rank() OVER () FROM docs WHERE id = c.id) FROM customers c
+correlated subquery in `UPDATE`: UPDATE one SET x = (SELECT id FROM docs WHERE id = x)
 recursive `UNION`: WITH RECURSIVE n(i) AS (SELECT x FROM one UNION SELECT i FROM n) SELECT * FROM n
 `FOR UPDATE`: SELECT id FROM orders FOR UPDATE
 `GROUPS` and `EXCLUDE`: SELECT sum(qty) OVER (ORDER BY id GROUPS 1 PRECEDING) FROM orders

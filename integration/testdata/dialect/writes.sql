@@ -1,5 +1,5 @@
 -- Like queries.sql, in order; command tags are compared too.
-CREATE TABLE items (id int NOT NULL, name varchar(5), price numeric(6, 2) DEFAULT 1.5 CHECK (price > 0), at timestamptz, ok boolean DEFAULT true, day date, tags text[] DEFAULT '{}', n smallint, f float8)
+CREATE TABLE items (id int NOT NULL, name text, price numeric(6, 2) DEFAULT 1.5 CHECK (price > 0), at timestamptz, ok boolean DEFAULT true, day date, tags text[] DEFAULT '{}', n smallint, f float8)
 INSERT INTO items (id) VALUES (1)
 INSERT INTO items VALUES (2, 'it''s', 2.555, '2024-01-01 12:00:00.5+02', 'no', '2024-02-29', ARRAY['a', 'b'], 2.5, 1e-3), (3, 'a\b', DEFAULT, TIMESTAMP '2024-07-01 00:00', NULL, DATE '2024-01-01' + 1, '{c}', 7 / 2, 1 / 4.0)
 INSERT INTO items (id, name, price) SELECT id + 10, status, price / 3 FROM orders WHERE id < 3
@@ -9,7 +9,6 @@ INSERT INTO items (id) VALUES (NULL)
 INSERT INTO items (id) SELECT customer_id FROM orders
 INSERT INTO items (id, n) VALUES (4, 40000)
 INSERT INTO items (id, n) SELECT 4, id * 10000 FROM orders
-INSERT INTO items (id, name) VALUES (4, 'too long')
 INSERT INTO items (id, price) VALUES (4, -1)
 INSERT INTO items (id, price) VALUES (4, 10000)
 INSERT INTO items (id, day) VALUES (4, 'soon')
@@ -19,7 +18,6 @@ UPDATE items i SET (n, f) = (f, n), at = at + INTERVAL '1 day' WHERE i.id IN (SE
 UPDATE items SET n = 1 / (id - 1)
 UPDATE items SET id = n
 UPDATE items SET price = -price
-UPDATE items SET name = name || 'longer'
 SELECT * FROM items
 DELETE FROM items WHERE n NOT IN (0, 3) OR id / 7 = 2
 SELECT * FROM items
@@ -52,3 +50,8 @@ CREATE SCHEMA shop_annex
 CREATE TABLE shop_annex.t (a int)
 DROP SCHEMA shop_annex
 DROP SCHEMA shop_annex CASCADE
+CREATE TABLE codes (code varchar(3), n int)
+INSERT INTO codes VALUES ('ééé', 1), (NULL, 2)
+INSERT INTO codes VALUES ('four', 3)
+UPDATE codes SET code = code || 's'
+SELECT code::text, n FROM codes
