@@ -1,12 +1,16 @@
 package integration
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // dialectLines returns the statements in a file of testdata/dialect, which has one to a line.
@@ -25,3 +29,11 @@ func loadShop(t testing.TB, conn *pgx.Conn, tables string) {
 		mustExec(t, conn, statement)
 	}
 }
+
+func stateOf(err error) sqlstate.Code {
+	if reported, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return sqlstate.Code(reported.Code)
+	}
+	return ""
+}
+

@@ -5,7 +5,6 @@ package integration
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math/big"
 	"os"
@@ -53,6 +52,9 @@ func TestDialectAgainstPostgreSQL(t *testing.T) {
 		return func(t *testing.T, pair twins) {
 			for _, sql := range dialectLines(t, name) {
 				pair.agree(t, sql)
+				if explained, _ := tryQuery(t, pair.ours, "EXPLAIN TRANSLATION "+sql); strings.HasPrefix(explained, "clickhouse") && name != "writes.sql" {
+					t.Errorf("%s\nis taken for ClickHouse's: %s", sql, explained)
+				}
 			}
 		}
 	}
@@ -82,13 +84,6 @@ func testRefusals(t *testing.T, pair twins) {
 			t.Errorf("%s: got %v, want a refusal", sql, err)
 		}
 	}
-}
-
-func stateOf(err error) sqlstate.Code {
-	if reported, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return sqlstate.Code(reported.Code)
-	}
-	return ""
 }
 
 // testParameters leaves the types to each server, and sends text. "NULL" stands for NULL.

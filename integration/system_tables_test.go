@@ -39,7 +39,7 @@ func TestSystemTablesAreOpenToAnySQL(t *testing.T) {
 		"SELECT system.query_log.read_rows, has(ProfileEvents.Names, 'Query') FROM system.query_log PREWHERE log_comment = '@' WHERE type = 'QueryFinish'":           "3|1",
 		"SELECT v FROM system.query_log ARRAY JOIN Settings.Names AS n, Settings.Values AS v WHERE log_comment = '@' AND type = 'QueryFinish' AND n = 'log_comment'": db.name,
 		"SELECT type, is_internal, exception_code FROM system.query_log WHERE query_id IN " +
-			"(SELECT query_id FROM system.query_runner_log WHERE runner_database = '@' AND status = 'FAILED') ORDER BY type": "QueryStart|1|0\nExceptionWhileProcessing|1|47",
+			"(SELECT query_id FROM system.query_runner_log WHERE runner_database = '@' AND status = 'FAILED') ORDER BY exception_code": "QueryStart|1|0\nExceptionWhileProcessing|1|47",
 		"CREATE TABLE copy ENGINE = Memory AS SELECT name FROM system.query_runners WHERE database = '@'; SELECT * FROM copy": "r",
 		"SHOW TABLES FROM system LIKE 'query_runner%'": "query_runner_log\nquery_runner_stats\nquery_runners",
 		"EXISTS system.query_runners":                  "1",

@@ -85,10 +85,13 @@ func (e environment) Table(database, name string) (*dialect.Table, error) {
 
 func (e environment) tableIn(database, name string) (*dialect.Table, error) {
 	table := &dialect.Table{Database: database, Name: name}
-	if ours := findSystemTable(name); ours != nil && database == systemDatabase {
+	switch ours := findSystemTable(name); {
+	case database == systemDatabase && ours != nil:
 		return withColumns(table, ours.columns), nil
-	}
-	if e.fresh {
+	case database == systemDatabase && name == queryLogTable:
+		columns, err := e.session.queryLogColumns(e.ctx)
+		return withColumns(table, columns), err
+	case e.fresh:
 		return e.describe(table)
 	}
 	columns, err := e.session.schema().Columns(e.ctx, schema.Name{Database: database, Table: name})

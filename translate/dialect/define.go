@@ -207,7 +207,7 @@ func (c *compiler) spellings(folded ...string) []identifier {
 func (c *compiler) existing(folded []string) *Table {
 	table := c.lookUp(c.spellings(folded...))
 	if table == nil {
-		panic(invalid(sqlstate.UndefinedTable, "relation %q does not exist", strings.Join(folded, ".")))
+		panic(failure{err: noSuchTable(strings.Join(folded, "."))})
 	}
 	return table
 }

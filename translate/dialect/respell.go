@@ -184,8 +184,8 @@ func (r *respeller) symbol(i int) {
 	switch r.tokens[i].Text {
 	case "::":
 		r.postfixCast(i)
-	case "~":
-		r.replace(i, i, " REGEXP ")
+	case "~", "~*", "!~", "!~*":
+		r.regexMatch(i)
 	case "~~":
 		r.replace(i, i, " LIKE ")
 	case "!~~":
@@ -195,6 +195,20 @@ func (r *respeller) symbol(i int) {
 	case "!~~*":
 		r.replace(i, i, " NOT ILIKE ")
 	}
+}
+
+// regexMatch handles the operators on regular expressions, of which ClickHouse has only the plain one.
+func (r *respeller) regexMatch(i int) {
+	operator := r.tokens[i].Text
+	if operator[0] == '!' && i > 0 {
+		// NOT binds less tightly than any operator, so it may go before the whole left side.
+		start := r.operandStart(i - 1)
+		for start > 1 && r.at(start-1).Is("||") {
+			start = r.operandStart(start - 2)
+		}
+		r.edit(start).opening = append(r.edit(start).opening, "NOT ")
+	}
+	r.replace(i, i, " REGEXP "+when(strings.HasSuffix(operator, "*"), "'(?i)' || "))
 }
 
 // quantifier turns = ANY(array) and <> ALL(array) into IN, which can use a key.

@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/internal/cherr"
 )
 
 // source is an item of a FROM clause.
@@ -102,9 +103,13 @@ func (c *compiler) table(node *pg.RangeVar) *Table {
 	case node.Schemaname == "pg_catalog" || node.Schemaname == "" && strings.HasPrefix(node.Relname, "pg_"):
 		panic(refuse("reading " + node.Relname + " in this statement"))
 	}
-	missing := sqlstate.Errorf(sqlstate.UndefinedTable, "relation %q does not exist", strings.TrimPrefix(node.Schemaname+"."+node.Relname, "."))
+	missing := noSuchTable(strings.TrimPrefix(node.Schemaname+"."+node.Relname, "."))
 	missing.Position = pgtree.Position(c.Text, node.Location)
 	panic(failure{err: missing})
+}
+
+func noSuchTable(name string) *sqlstate.Error {
+	return cherr.Errorf(cherr.UnknownTable, "relation %q does not exist", name).Report()
 }
 
 // qualified is a table's name in ClickHouse text.

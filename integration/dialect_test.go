@@ -1,0 +1,154 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/testnode"
+)
+
+func wantDialect(t *testing.T, conn *pgx.Conn, sql, want string) {
+	t.Helper()
+	if got, _, _ := strings.Cut(queryText(t, conn, "EXPLAIN TRANSLATION "+sql), "|"); got != want {
+		t.Errorf("%s: the dialect is %s, want %s", sql, got, want)
+	}
+}
+
+func TestClickHouseQueriesKeepTheirMeaning(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	conn := db.connect(t)
+	loadShop(t, conn, "tables_clickhouse.sql")
+	mustExec(t, conn, "CREATE TABLE events ENGINE = ReplacingMergeTree ORDER BY id AS SELECT id FROM docs")
+	inDatabase := strings.NewReplacer(" orders", " "+db.name+".orders", " customers", " "+db.name+".customers",
+		" docs", " "+db.name+".docs", " events", " "+db.name+".events", "FROM one", "FROM "+db.name+".one")
+	for _, sql := range dialectLines(t, "clickhouse.sql") {
+		wantDialect(t, conn, sql, "clickhouse")
+		direct := strings.TrimSuffix(shared(t).home.Query(t, inDatabase.Replace(sql)), "\n")
+		wantText(t, conn, sql, strings.ReplaceAll(direct, "\t", "|"))
+	}
+}
+
+func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	conn := db.connect(t, "timezone=Asia/Tokyo")
+	loadShop(t, conn, "tables_clickhouse.sql")
+	for sql, want := range map[string]string{
+		`'a\b', E'a\tb', $x$it's$x$, "id"`:                                         "a\\b|a\tb|it's|2",
+		"id::int8 * 200, (id + 1)::text::bigint, o.note::varchar, NULL::int4":      "400|3|NULL|NULL",
+		"CAST(discount AS double precision), CAST(id AS numeric(5, 1)), 7::float8": "NULL|2.0|7",
+		"'2024-01-01T00:00:00Z'::timestamptz, timestamp with time zone '2024-01-01'": "2024-01-01 09:00:00+09|2024-01-01 00:00:00+09",
+		"placed + '1 day 01:00'::interval, placed + INTERVAL '90 min'":               "2024-03-11 16:59:59+09|2024-03-10 17:29:59+09",
+		`ARRAY[1, 2], '{a,"b c"}'::text[], hex('\x01ff'::bytea), 'NaN'::float`:       `{1,2}|{a,"b c"}|01FF|NaN`,
+		"id = ANY(ARRAY[1, 2]), id <> ALL('{2}'), 'a' = ANY(splitByChar(',', 'a'))":  "1|0|1",
+		"status ~ '^p', o.status ~* 'P', lower(status) !~ 'a', status !~* 'X'":       "1|1|0|1",
+		"pg_catalog.upper(status), current_user, current_schema = current_schema()":  "PAID|" + testnode.Admin + "|1",
+	} {
+		wantText(t, conn, "SELECT "+sql+" FROM orders o PREWHERE id = 2 FORMAT Vertical", want)
+	}
+	mustExec(t, conn, "INSERT INTO docs (id, body) FORMAT CSV\n9,\"it's $1::int \\n\"")
+	wantText(t, conn, "SELECT body FROM docs WHERE id = 9", `it's $1::int \n`)
+
+	const hostile = "') OR 1 = 1 -- \\' {p1:String}\n"
+	var count int
+	var echo string
+	err := conn.QueryRow(t.Context(), `SELECT count(), any($1::text) FROM orders WHERE id = ANY($2) AND placed > $3 AND status != $1
+		AND price BETWEEN $4 AND $5 AND qty IN ($6, $7) AND views + $8 > 0 AND day > toDate('2024-01-01') - INTERVAL $8 DAY LIMIT $8`,
+		hostile, []int{1, 2, 3}, time.Unix(0, 0), 0.5, 300, 1, 3, 1).Scan(&count, &echo)
+	if err != nil || count != 1 || echo != hostile {
+		t.Errorf("got %d, %q, %v", count, echo, err)
+	}
+}
+
+func TestDialectRule(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	conn := db.connect(t)
+	mustExec(t, conn, "CREATE TABLE `Hits` (`UserID` Int32, final Int32, format Int32, user String) ENGINE = Memory")
+	mustExec(t, conn, "INSERT INTO Hits (UserID, final, format, \"user\") VALUES (5, 7, 9, 'ada')")
+	for sql, want := range map[string]string{
+		"SELECT UserID / 2, final / 2, user FROM Hits ORDER BY format DESC":       "2|3|ada",
+		"SELECT UserID / 2 FROM Hits SETTINGS max_threads = 1 FORMAT JSONEachRow": "2",
+		"SELECT UserID / 2 FROM Hits FORMAT Vertical SETTINGS max_threads = 1":    "2",
+		"SELECT UserID::int8 * 100 FROM Hits":                                     "500",
+		"SELECT UserID::Int8 / 2 FROM Hits":                                       "2.5",
+		"SELECT to_number('1', '9'), toInt8(1) FROM Hits WHERE 0 SETTINGS x = 1":  "",
+	} {
+		if got, err := tryQuery(t, conn, sql); got != want || want == "" && stateOf(err) == sqlstate.FeatureNotSupported {
+			t.Errorf("%s: got %q, %v; want %q", sql, got, err, want)
+		}
+	}
+	wantError(t, conn, "SELECT gcd(UserID, 2) FROM Hits", sqlstate.FeatureNotSupported)
+	wantError(t, conn, "SELECT nothing FROM Hits", sqlstate.UndefinedColumn)
+	wantError(t, conn, "SELECT 2"+strings.Repeat("-2", 100_000)+" FROM Hits", sqlstate.StatementTooComplex)
+
+	mustExec(t, conn, "SET dialect = 'clickhouse'")
+	wantText(t, conn, "SELECT UserID / 2 FROM Hits", "2.5")
+	mustExec(t, conn, "SET dialect = 'postgresql'")
+	wantError(t, conn, "SELECT toString(UserID) FROM Hits", sqlstate.UndefinedFunction)
+	mustExec(t, conn, "RESET dialect; SET standard_conforming_strings = off")
+	wantText(t, conn, `SELECT length('it\'s\n'), UserID / 2 FROM Hits`, "5|2")
+
+	// What is made or changed behind the proxy's back is not mistaken for ClickHouse's dialect.
+	wantError(t, conn, "SELECT a / 2 FROM late", sqlstate.UndefinedTable)
+	shared(t).home.Query(t, "CREATE TABLE "+db.name+".late ENGINE = Memory AS SELECT 5 AS a")
+	shared(t).home.Query(t, "ALTER TABLE "+db.name+".Hits ADD COLUMN added Int32 DEFAULT 5")
+	wantText(t, conn, "SELECT a / 2, added / 2 FROM late, Hits", "2|2")
+}
+
+func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
+	t.Parallel()
+	node := testnode.Start(t, testnode.Options{Users: []testnode.User{{
+		Name: "reader", Password: "secret", Grants: []string{"SELECT ON default.*"}, Profile: "<readonly>1</readonly><max_rows_to_read>3000</max_rows_to_read>",
+	}}})
+	for name, key := range map[string]string{"by_id": "id", "by_hash": "hash", "by_time": "at", "by_day": "day", "by_name": "name", "by_price": "price", "by_kind": "kind"} {
+		node.Query(t, "CREATE TABLE default."+name+" ENGINE = MergeTree ORDER BY "+key+` SETTINGS index_granularity = 100, min_bytes_for_wide_part = 1000000000 AS SELECT toInt32(number) AS id, number AS hash,
+			toDateTime('2020-01-01', 'UTC') + number * 3600 AS at, toDate(at) AS day, concat('n', toString(number)) AS name, toDecimal64(number / 4, 2) AS price,
+			CAST(number = 5 AS Enum8('common' = 0, 'rare' = 1)) AS kind FROM numbers(20000)`)
+	}
+	conn := startServer(t, serverOptions{home: node.DSN()}).database("default").as("reader", "secret").connect(t, "timezone=America/New_York")
+	// The limit on rows fails a query that reads a whole table.
+	wantError(t, conn, "SELECT count(*) FROM by_id WHERE name = 'n5'", sqlstate.ProgramLimitExceeded)
+	for _, test := range []struct {
+		from string
+		want int
+		args []any
+	}{
+		{"by_id WHERE id = 5", 1, nil},
+		{"by_id WHERE id = 6", 1, nil},
+		{"by_id WHERE id IN (1, 2, NULL) OR id BETWEEN 10 AND 2 * 6", 5, nil},
+		{"by_id WHERE id = $1 OR id IN ($2, $3)", 2, []any{1, 2, nil}},
+		{"by_id WHERE id = ANY($1)", 2, []any{[]int{1, 2}}},
+		{"by_id WHERE id = ANY('{1,2}') OR id::bigint < 1", 3, nil},
+		{"by_id WHERE id < 2.5", 3, nil},
+		{"by_id WHERE id IN (SELECT id + 1 FROM by_id WHERE id < 2)", 2, nil},
+		{"by_id a LEFT JOIN by_hash b ON b.id = a.id AND b.hash < 3 WHERE a.id < 5 AND b.id IS NULL", 2, nil},
+		{"by_id a WHERE id < 5 AND EXISTS (SELECT 1 FROM by_hash b WHERE b.id = a.id AND b.hash < 3)", 3, nil},
+		{"by_hash WHERE hash = 5 OR hash IN (7, 8)", 3, nil},
+		{"by_hash WHERE hash = $1", 1, []any{5}},
+		{"by_hash WHERE hash = ANY($1)", 2, []any{[]int{5, 6}}},
+		{"by_time WHERE at BETWEEN '2020-02-01T00:00:00.5Z' AND '2020-02-01T05:00:00.5Z'", 5, nil},
+		{"by_time WHERE at >= $1 AND at < $1 + INTERVAL '1 day'", 24, []any{time.Date(2020, 2, 1, 0, 0, 0, 0, time.UTC)}},
+		{"by_time WHERE at > date_trunc('day', now()) - INTERVAL '1 month'", 0, nil},
+		{"by_time WHERE at::date = '2020-03-08'", 23, nil},
+		{"by_time WHERE date_trunc('month', at) = DATE '2020-02-01'", 29 * 24, nil},
+		{"by_time WHERE at < to_timestamp('2020-01-01 01:00:00', 'YYYY-MM-DD HH24:MI:SS')", 6, nil},
+		{"by_day WHERE day = '2020-02-01' OR day > current_date - 7", 24, nil},
+		{"by_day WHERE day > now() - INTERVAL '7 days'", 0, nil},
+		{"by_name WHERE name = 'n5' OR name LIKE 'n1999_' OR name ~ '^n1888'", 22, nil},
+		{"by_name WHERE name LIKE $1", 11, []any{"n1999%"}},
+		{"by_price WHERE price = 1.25 OR price < 1 OR price = $1", 6, []any{2.5}},
+		{"by_kind WHERE kind = 'rare'", 1, nil},
+	} {
+		var count int
+		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM "+test.from, test.args...).Scan(&count); err != nil || count != test.want {
+			t.Errorf("%s: got %d, %.300v; want %d", test.from, count, err, test.want)
+		}
+	}
+	wantContains(t, queryText(t, conn, "EXPLAIN SELECT name FROM by_id WHERE id = 5"), "Granules: 1/200")
+}
