@@ -88,7 +88,7 @@ func (e environment) tableIn(database, name string) (*dialect.Table, error) {
 	switch ours := findSystemTable(name); {
 	case database == systemDatabase && ours != nil:
 		return withColumns(table, ours.columns), nil
-	case database == systemDatabase && name == queryLogTable:
+	case e.fresh && database == systemDatabase && name == queryLogTable:
 		columns, err := e.session.queryLogColumns(e.ctx)
 		return withColumns(table, columns), err
 	case e.fresh:
