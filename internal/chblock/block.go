@@ -14,7 +14,7 @@ import (
 
 // Revision is the protocol revision whose blocks this package knows. At later
 // ones a server may send sparse or replicated columns.
-const Revision = 54460
+const Revision = 54459
 
 // ErrUnreadable is wrapped by the error for rows whose layout only the server
 // knows. The rest of the stream cannot be read after it.

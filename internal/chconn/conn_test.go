@@ -339,3 +339,25 @@ func BenchmarkExec(b *testing.B) {
 		}
 	}
 }
+
+func TestAnyReplyCanFollowManyAlike(t *testing.T) {
+	for text, want := range map[string]cherr.Code{
+		"DROP TABLE IF EXISTS absent": 0, "SELECT sleep(0.05)": 0, "SELECT 1 AS a_longer_name": 0, "SELECT absent": cherr.UnknownIdentifier, endless: cherr.TimeoutExceeded,
+	} {
+		conn := connect(t, node.DSN())
+		for range 40 {
+			if _, err := conn.Exec(t.Context(), chconn.Query{Text: "SELECT 1"}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if text == endless {
+			time.AfterFunc(time.Millisecond, func() { conn.Interrupt(cherr.Errorf(want, "enough")) })
+		}
+		if _, err := conn.Exec(t.Context(), chconn.Query{Text: text}); cherr.CodeOf(err) != want || want == 0 && err != nil {
+			t.Errorf("%s: got %v", text, err)
+		}
+		if text != endless {
+			wantTexts(t, conn, chconn.Query{Text: "SELECT 'a'"}, "a")
+		}
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"syscall"
 
 	"github.com/ClickHouse/ch-go/compress"
 	"github.com/ClickHouse/ch-go/proto"
@@ -103,22 +102,21 @@ func dial(ctx context.Context, endpoint *Endpoint, to route) (*Conn, error) {
 func dialAddress(ctx context.Context, endpoint *Endpoint, address string, to route) (*Conn, error) {
 	bounded, cancel := withDialTimeout(ctx, endpoint)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(bounded, "tcp", address)
+	tcp, err := new(net.Dialer).DialContext(bounded, "tcp", address)
 	if err != nil {
 		return nil, dialError(ctx, address, err)
 	}
 	c := &Conn{endpoint: endpoint, address: address, route: to}
-	c.link.conn = socket
+	c.link.raw, _ = tcp.(*net.TCPConn).SyscallConn() // it fails only for a zero value
+	c.link.socket = newSocket(tcp, c.link.raw)
+	c.link.conn = c.link.socket
 	if endpoint.TLS != nil {
 		config := endpoint.TLS.Clone()
 		host, _, _ := net.SplitHostPort(address)
 		config.ServerName = cmp.Or(config.ServerName, host)
-		c.link.conn = tls.Client(socket, config)
+		c.link.conn = tls.Client(c.link.conn, config)
 	}
-	if c.link.raw, err = socket.(syscall.Conn).SyscallConn(); err == nil {
-		err = c.handshake(bounded)
-	}
-	if err != nil {
+	if err := c.handshake(bounded); err != nil {
 		err = cmp.Or(c.link.cause(), err)
 		c.Close()
 		return nil, dialError(ctx, address, err)

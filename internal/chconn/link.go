@@ -16,8 +16,10 @@ import (
 // expires its deadline. A read that wakes this way asks the server to cancel,
 // and carries on for a grace period so that the connection can be kept.
 type link struct {
-	conn net.Conn
-	raw  syscall.RawConn
+	conn   net.Conn // the socket, or TLS over it
+	socket *socket
+	raw    syscall.RawConn
+	reply  replySizes
 
 	// grace is how long the server gets to acknowledge a cancel. It is zero
 	// while there is nothing to cancel.
@@ -119,6 +121,10 @@ func (l *link) cause() error {
 // Read implements io.Reader.
 func (l *link) Read(p []byte) (int, error) {
 	n, err := l.conn.Read(p)
+	if n == 0 && l.reply.gathering && errors.Is(err, os.ErrDeadlineExceeded) {
+		l.stopGathering()
+		n, err = l.conn.Read(p)
+	}
 	if n > 0 || l.grace == 0 || l.cancelSent || !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
 	}
