@@ -211,6 +211,8 @@ func TestAPreparedInsertFollowsItsName(t *testing.T) {
 	mustExec(t, conn, insert, "SELECT 2")
 	wantText(t, other, loggedJobs(db, "query"), "SELECT 1")
 	wantText(t, other, "SELECT query FROM Jobs", "SELECT 2")
+	mustExec(t, other, "SET search_path = system, "+db.name+"; INSERT INTO jobs VALUES ('SELECT 3')")
+	wantText(t, conn, loggedJobs(db, "query"), "SELECT 1\nSELECT 3")
 }
 
 func TestANameIsNeverBothARunnerAndATable(t *testing.T) {

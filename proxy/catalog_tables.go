@@ -20,16 +20,10 @@ func (s catalogSession) OwnTables(ctx context.Context) (tables []catalog.OwnTabl
 		if runner.Definition == nil || runner.Temporary {
 			continue
 		}
-		listed := catalog.OwnTable{Table: schema.Table{
+		tables = append(tables, catalog.OwnTable{Columns: columnsOf(runner.Definition), Table: schema.Table{
 			Name:   schema.Name{Database: runner.Name.Database, Table: runner.Name.Table},
 			Engine: "QueryRunner", Comment: runner.Definition.Comment,
-		}}
-		for _, c := range runner.Definition.Columns {
-			listed.Columns = append(listed.Columns, schema.Column{
-				Name: c.Name, Type: c.Type, Comment: c.Comment, DefaultKind: c.DefaultKind, Default: c.Default,
-			})
-		}
-		tables = append(tables, listed)
+		}})
 	}
 	return tables
 }

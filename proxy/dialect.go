@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/schema"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate"
@@ -88,6 +89,13 @@ func (e environment) tableIn(database, name string) (*dialect.Table, error) {
 	switch ours := findSystemTable(name); {
 	case database == systemDatabase && ours != nil:
 		return withColumns(table, ours.columns), nil
+	case e.session.proxy.engine.Has(runnerdef.Name{Database: database, Table: name}):
+		// Drivers learn a table's types for COPY by describing a SELECT from it.
+		definition, err := e.session.readDefinition(e.ctx, runnerdef.Name{Database: database, Table: name})
+		if err != nil {
+			return nil, err
+		}
+		return withColumns(table, columnsOf(definition)), nil
 	case e.fresh && database == systemDatabase && name == queryLogTable:
 		columns, err := e.session.queryLogColumns(e.ctx)
 		return withColumns(table, columns), err

@@ -59,24 +59,30 @@ func (s *session) newName(table translate.TableName) runnerdef.Name {
 	return runnerdef.Name{Database: cmp.Or(table.Database, s.values.Database), Table: table.Table}
 }
 
-// findRunner matches a name as spelled, then in lower case. Without a runner,
-// it returns the name as spelled.
+// findRunner matches a name as spelled, then in lower case, along the search
+// path. Without a runner, it returns the name as spelled.
 func (s *session) findRunner(ctx context.Context, table translate.TableName) (name runnerdef.Name, found bool, err error) {
 	spelled := s.spelledName(table)
 	if s.proxy.engine.Has(spelled) {
 		return spelled, true, nil
 	}
-	for _, folded := range [...]runnerdef.Name{s.qualify(table.Database, table.FoldedTable), s.qualify(table.FoldedDatabase, table.FoldedTable)} {
-		if folded == spelled || spelled.Database == "" || !s.proxy.engine.Has(folded) {
-			continue
+	meanings := []runnerdef.Name{spelled, s.qualify(table.Database, table.FoldedTable), s.qualify(table.FoldedDatabase, table.FoldedTable)}
+	if table.Database == "" {
+		for _, database := range s.values.SearchPath() {
+			meanings = append(meanings, runnerdef.Name{Database: database, Table: table.Table}, runnerdef.Name{Database: database, Table: table.FoldedTable})
 		}
-		taken, err := s.homeHas(ctx, "TABLE "+spelled.SQL())
+	}
+	runner := slices.IndexFunc(meanings, s.proxy.engine.Has)
+	if runner < 0 || spelled.Database == "" {
+		return spelled, false, nil
+	}
+	for _, earlier := range slices.Compact(slices.Clone(meanings[:runner])) {
+		taken, err := s.homeHas(ctx, "TABLE "+earlier.SQL())
 		if taken || err != nil && cherr.CodeOf(err) != cherr.AccessDenied {
 			return spelled, false, err
 		}
-		return folded, true, nil
 	}
-	return spelled, false, nil
+	return meanings[runner], true, nil
 }
 
 // homeHas asks the home server whether "TABLE t" or "DATABASE d" exists.

@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/result"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/schema"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate"
@@ -22,6 +23,13 @@ func (s *session) readDefinition(ctx context.Context, name runnerdef.Name) (*run
 		return nil, err
 	}
 	return s.proxy.engine.Definition(name)
+}
+
+func columnsOf(definition *runnerdef.Definition) (columns []schema.Column) {
+	for _, c := range definition.Columns {
+		columns = append(columns, schema.Column{Name: c.Name, Type: c.Type, Comment: c.Comment, DefaultKind: c.DefaultKind, Default: c.Default})
+	}
+	return columns
 }
 
 func (s *session) inspectOperation(ctx context.Context, inspect *translate.InspectTable) (operation, error) {
