@@ -173,7 +173,11 @@ func (from *recovery) endBatch() error {
 		}
 		marks = marks[own:]
 	}
-	return b.settleIn(true)
+	err := b.settleIn(true)
+	if err == nil && b.timetable != nil {
+		b.timetable.resume(b)
+	}
+	return err
 }
 
 // resume applies a job's marks to its parts.

@@ -80,7 +80,7 @@ type Engine struct {
 	spool                           *spool.Space
 	memory                          budget
 	ids                             jobIDs
-	attempts                        sync.Pool
+	spareAttempts                   chan *attempt
 	clusters                        atomic.Pointer[map[string]*cluster.Cluster]
 	abort                           stopper
 
@@ -101,13 +101,13 @@ func Open(config Config) (*Engine, error) {
 	}
 	e := &Engine{
 		home: config.Home, log: config.Log, observe: config.Observe, instance: instanceName(rand.Uint64()),
-		loader:     loader.New(),
-		dispatcher: dispatch.New(cmp.Or(config.Patience, DefaultPatience)),
-		spool:      spool.New(config.Dir, cmp.Or(config.SpoolLimit, DefaultSpoolLimit)),
-		tables:     map[runnerdef.Name]*table{},
+		loader:        loader.New(),
+		dispatcher:    dispatch.New(cmp.Or(config.Patience, DefaultPatience)),
+		spool:         spool.New(config.Dir, cmp.Or(config.SpoolLimit, DefaultSpoolLimit)),
+		spareAttempts: make(chan *attempt, maxSpareAttempts),
+		tables:        map[runnerdef.Name]*table{},
 	}
 	e.memory.limit = cmp.Or(config.MemoryLimit, DefaultMemoryLimit)
-	e.attempts.New = func() any { return new(attempt) }
 	e.ids.loader = e.loader
 	e.foreground = e.loader.AddPool("ForegroundLoad", 0, 0)
 	e.background = e.loader.AddPool("BackgroundLoad", 1, 0)

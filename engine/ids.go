@@ -13,9 +13,9 @@ const (
 	// many a crash may skip.
 	leaseLength = 1_000_000
 	// Proxies that share a history each pick one of these ranges at random.
-	// All of them fit in a bigint.
-	idRanges    = 9_000_000
-	idRangeSize = 1_000_000_000_000
+	// All stay under 2^53, which tools that read numbers as floats keep exact.
+	idRanges    = 900_000
+	idRangeSize = 10_000_000_000
 )
 
 // jobIDs hands out the loader's ids so that none is used again after a restart.

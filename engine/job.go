@@ -144,7 +144,7 @@ func (j *job) Run(context.Context, *loader.Job) error {
 		return loader.Abandon(cause)
 	}
 	if !j.started {
-		if j.started = true; j.node != nil {
+		if j.started = true; j.node != nil && (len(j.node.needs) > 0 || j.due.IsZero()) {
 			j.due = latest(j.due, j.Info().Enqueued)
 		}
 	}

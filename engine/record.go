@@ -18,8 +18,12 @@ import (
 const (
 	maxException = 16 << 10
 	maxPassedOn  = 1 << 10
-	// keptEncoded is the most that an idle attempt keeps of its history row.
-	keptEncoded = 64 << 10
+)
+
+// The engine keeps so many attempts for reuse, each with so much room for its history row.
+const (
+	maxSpareAttempts = 256
+	keptEncoded      = 16 << 10
 )
 
 // Outcome is how an attempt ended. Its Query and Settings are not masked.
@@ -55,7 +59,12 @@ func shorten(text string, limit int) string {
 }
 
 func (b *Batch) newAttempt(j *job, ordinal int, encoded string) *attempt {
-	a := b.runner.engine.attempts.Get().(*attempt)
+	var a *attempt
+	select {
+	case a = <-b.runner.engine.spareAttempts:
+	default:
+		a = new(attempt)
+	}
 	a.batch, a.job, a.setup, a.JobID = b, j, b.runner.setup.Load(), b.firstID+uint64(ordinal)
 	a.row.decode(encoded)
 	return a
@@ -87,7 +96,10 @@ func (a *attempt) release() {
 	if a.Outcome, a.batch, a.job, a.part = (Outcome{}), nil, nil, nil; cap(a.encoded) > keptEncoded {
 		a.encoded = nil
 	}
-	e.attempts.Put(a)
+	select {
+	case e.spareAttempts <- a:
+	default:
+	}
 }
 
 func (a *attempt) describe(err error) string {

@@ -41,19 +41,29 @@ func (s slot) where() span { return span{s.offset, s.size} }
 // arrange gives the batch a timetable, unless all its jobs are due at once.
 func (b *Batch) arrange(slots []slot) {
 	slices.SortFunc(slots, func(a, b slot) int { return cmp.Or(cmp.Compare(a.event, b.event), cmp.Compare(a.ordinal, b.ordinal)) })
-	// After a restart the schedule goes on from the first job that is left.
-	first := slices.IndexFunc(slots, func(s slot) bool { return s.event != untimed && !b.place.skipped.has(int(s.ordinal)) })
-	if first < 0 || b.timetable == nil && slots[0].event == slots[len(slots)-1].event {
+	timed := slices.IndexFunc(slots, func(s slot) bool { return s.event != untimed })
+	if timed < 0 || b.timetable == nil && slots[0].event == slots[len(slots)-1].event {
 		b.timetable = nil
 		return
 	}
 	if b.timetable == nil {
-		b.timetable = &timetable{event: slots[first].event}
+		b.timetable = &timetable{event: slots[timed].event}
 	}
-	for i := range slots[:first] {
-		slots[i].event = min(slots[first].event, b.timetable.event)
+	for i := range slots[:timed] {
+		slots[i].event = min(slots[timed].event, b.timetable.event)
 	}
 	b.timetable.slots = slots
+}
+
+// resume keeps to the schedule from before a restart. If that has moved past the
+// first job that is left, it goes on from that job instead, so the gaps are kept.
+func (t *timetable) resume(b *Batch) {
+	t.start(b.runner.setup.Load().Speed, b.submitted)
+	left := slices.IndexFunc(t.slots, func(s slot) bool { return !b.place.skipped.has(int(s.ordinal)) })
+	if left < 0 {
+		return
+	}
+	b.place.next, t.wall = left, t.wall.Add(max(time.Since(t.due(left)), 0))
 }
 
 // start sets the timetable going, from now unless it has an origin.
