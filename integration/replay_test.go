@@ -149,10 +149,16 @@ func TestReplayAsALoadTest(t *testing.T) {
 func TestReplayFollowsALogUntilInterrupted(t *testing.T) {
 	p := newReplayPair(t)
 	p.traffic(t, "SELECT 'before'")
+	link := faultproxy.Start(t, p.old.Addr)
 	follower := startProcess(t, command(t, "replay", "--json", "--follow", "--since", time.Now().Format(time.RFC3339Nano),
-		"--from", p.old.DSN(), "--to", p.new.DSN(), "--database", p.name))
+		"--from", testnode.DSN(link.Addr, testnode.Admin, testnode.Password), "--to", p.new.DSN(), "--database", p.name))
 	for i, want := range []string{"['SELECT 0']", "['SELECT 0','SELECT 1']"} {
 		p.traffic(t, fmt.Sprint("SELECT ", i))
+		if i > 0 {
+			link.Set(faultproxy.Reset)
+			follower.awaitOutput(t, "reading the query log")
+			link.Set(faultproxy.Pass)
+		}
 		p.old.Query(t, "SYSTEM FLUSH LOGS query_log")
 		eventually(t, want, func() bool { return p.logged(t, p.new, "arraySort(groupArray(query))") == want })
 	}
@@ -187,6 +193,19 @@ func TestReplayIsNotCleanWhenAServerGoesAway(t *testing.T) {
 			side, testnode.DSN(link.Addr, testnode.Admin, testnode.Password))
 		wantEqual(t, side, r.Verdicts["same"], "1")
 	}
+}
+
+func TestReplayNeedsOnlyAReadOnlyAccount(t *testing.T) {
+	t.Parallel()
+	node := testnode.Start(t, testnode.Options{Users: []testnode.User{
+		{Name: "ro", Password: "pw", Grants: []string{"SELECT ON *.*"}, Profile: "<readonly>1</readonly>"},
+	}})
+	node.Query(t, "SELECT 1 UNION ALL SELECT 2")
+	node.Query(t, "SYSTEM FLUSH LOGS")
+	dsn := node.DSNAs("ro", "pw")
+	r := runReplay(t, 0, "", "--from", dsn, "--to", dsn, "--user", testnode.Admin, "--compare")
+	wantEqual(t, "verdicts", fmt.Sprint(r.Verdicts, r.MissingSettings), "map[same:1] []")
+	wantContains(t, fmt.Sprint(r.RefusedSettings), "{poll_interval 1}")
 }
 
 func TestReplayThatCannotRun(t *testing.T) {

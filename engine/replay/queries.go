@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func readQueries(ctx context.Context, o *Options) (*queries, error) {
 	if o.From != nil {
 		err = q.readLog(ctx, o)
 	} else {
-		err = q.readFile(o)
+		err = q.readFile(ctx, o)
 	}
 	if err == nil && q.tape.Len == 0 && !o.Follow {
 		err = q.nothingToReplay()
@@ -56,7 +57,7 @@ func (q *queries) readLog(ctx context.Context, o *Options) error {
 	return q.log.Read(ctx, q.tape)
 }
 
-func (q *queries) readFile(o *Options) error {
+func (q *queries) readFile(ctx context.Context, o *Options) error {
 	if o.File == "-" {
 		q.description = "standard input" + describeWindow(o.Filter)
 		return source.ReadFile("standard input", o.Stdin, o.Filter, q.tape)
@@ -67,7 +68,9 @@ func (q *queries) readFile(o *Options) error {
 		return err
 	}
 	defer file.Close()
-	return source.ReadFile(o.File, file, o.Filter, q.tape)
+	defer context.AfterFunc(ctx, func() { file.Close() })() // which ends the reading
+	err = source.ReadFile(o.File, file, o.Filter, q.tape)
+	return cmp.Or(ctx.Err(), err)
 }
 
 func describeWindow(filter source.Filter) string {

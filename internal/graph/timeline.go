@@ -56,6 +56,10 @@ type timeline struct {
 
 // WriteTimeline draws when each job waited and ran, under a count of those waiting and running.
 func (p Picture) WriteTimeline(w io.Writer, now time.Time) error {
+	// Jobs go on while they are being read.
+	for i := range p.Jobs {
+		now = slices.MaxFunc([]time.Time{now, p.Jobs[i].Scheduled, p.Jobs[i].Started, p.Jobs[i].Finished}, time.Time.Compare)
+	}
 	t := timeline{start: now, now: now, left: 96}
 	var end time.Time
 	for i := range p.Jobs {
@@ -66,7 +70,7 @@ func (p Picture) WriteTimeline(w io.Writer, now time.Time) error {
 	t.span = max(end.Sub(t.start), time.Millisecond)
 
 	rows, labelled := p.rows(now)
-	rowHeight := min(max(400/float64(len(rows)), 2), 18)
+	rowHeight := min(math.Floor(2*maxLines/float64(len(rows))), 18)
 	if labelled {
 		rowHeight = 18
 		for _, job := range rows {
