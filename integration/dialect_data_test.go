@@ -36,4 +36,3 @@ func stateOf(err error) sqlstate.Code {
 	}
 	return ""
 }
-

@@ -39,9 +39,9 @@ func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
 	conn := db.connect(t, "timezone=Asia/Tokyo")
 	loadShop(t, conn, "tables_clickhouse.sql")
 	for sql, want := range map[string]string{
-		`'a\b', E'a\tb', $x$it's$x$, "id"`:                                         "a\\b|a\tb|it's|2",
-		"id::int8 * 200, (id + 1)::text::bigint, o.note::varchar, NULL::int4":      "400|3|NULL|NULL",
-		"CAST(discount AS double precision), CAST(id AS numeric(5, 1)), 7::float8": "NULL|2.0|7",
+		`'a\b', E'a\tb', $x$it's$x$, "id"`:                                           "a\\b|a\tb|it's|2",
+		"id::int8 * 200, (id + 1)::text::bigint, o.note::varchar, NULL::int4":        "400|3|NULL|NULL",
+		"CAST(discount AS double precision), CAST(id AS numeric(5, 1)), 7::float8":   "NULL|2.0|7",
 		"'2024-01-01T00:00:00Z'::timestamptz, timestamp with time zone '2024-01-01'": "2024-01-01 09:00:00+09|2024-01-01 00:00:00+09",
 		"placed + '1 day 01:00'::interval, placed + INTERVAL '90 min'":               "2024-03-11 16:59:59+09|2024-03-10 17:29:59+09",
 		`ARRAY[1, 2], '{a,"b c"}'::text[], hex('\x01ff'::bytea), 'NaN'::float`:       `{1,2}|{a,"b c"}|01FF|NaN`,

@@ -72,7 +72,11 @@ func nativeRows(t testing.TB, conn *chconn.Conn, sql string) (string, error) {
 		for row := range block.Rows() {
 			var values []string
 			for _, column := range block.Columns {
-				values = append(values, must(encoder.Value(column, row))(t).Text)
+				value := must(encoder.Value(column, row))(t)
+				if value.Null {
+					value.Text = "NULL"
+				}
+				values = append(values, value.Text)
 			}
 			lines = append(lines, strings.Join(values, "|"))
 		}

@@ -148,6 +148,17 @@ func TestRowsKeepTheirOrderThroughExpressionsAndDefaults(t *testing.T) {
 	wantText(t, conn, loggedJobs(db, "name, query, database"), strings.Join(want, "\n"))
 }
 
+func TestJobsCanBeMadeFromTheCatalog(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	conn := db.connect(t)
+	mustExec(t, conn, `CREATE TABLE "a b" (x Int8) ENGINE = Memory; CREATE TABLE r (query text CHECK (query <> '')) ENGINE = QueryRunner`)
+	mustExec(t, conn, "INSERT INTO r SELECT format('CHECK GRANT SELECT ON %I.%I', schemaname, tablename) FROM pg_tables WHERE schemaname = $1 ORDER BY tablename", db.name)
+	mustExec(t, conn, "INSERT INTO r (VALUES ('SELECT 1')); SYSTEM WAIT QUERY RUNNER r STRICT")
+	wantText(t, conn, loggedJobs(db, "replace(query, runner_database, 'db')"), "CHECK GRANT SELECT ON db.\"a b\"\nCHECK GRANT SELECT ON db.r\nSELECT 1")
+	wantError(t, conn, "INSERT INTO r VALUES ('')", sqlstate.CheckViolation)
+}
+
 func TestABadRowQueuesNothing(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
@@ -159,6 +170,7 @@ func TestABadRowQueuesNothing(t *testing.T) {
 		"(query) VALUES ('SELECT 1'), (absent())":                                     sqlstate.UndefinedFunction,
 		"(query) VALUES ('SELECT 1'), (arrayJoin(['a', 'b']))":                        sqlstate.SyntaxError,
 		"(query) VALUES ('SELECT 1'), (['a'])":                                        sqlstate.DatatypeMismatch,
+		"(query) EXPLAIN SELECT 1":                                                    sqlstate.SyntaxError,
 		"(query) VALUES ('SELECT 1'), ($1)":                                           sqlstate.UndefinedParameter,
 		"(query, settings) VALUES ('SELECT 1', ''), ('SELECT 1', '{max_threads')":     sqlstate.InvalidTextRepresentation,
 		"(query, event_time) VALUES ('SELECT 1', NULL), ('SELECT 1', 'soon')":         sqlstate.InvalidDatetimeFormat,

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/testnode"
 )
@@ -87,5 +89,16 @@ func TestSystemTablesShowOnlyWhatGrantsAllow(t *testing.T) {
 	tag := mustExec(t, auditor, "INSERT INTO open (query) SELECT query FROM system.query_log WHERE type = 'QueryFinish' AND NOT is_internal AND query_kind = 'Select' AND event_time > now() - INTERVAL 1 HOUR")
 	if tag.RowsAffected() != 1 {
 		t.Errorf("got %s", tag)
+	}
+}
+
+func TestALongBacklogIsListedInFull(t *testing.T) {
+	t.Parallel()
+	conn := startServer(t, serverOptions{home: shared(t).shards[0].DSN()}).connect(t)
+	mustExec(t, conn, "CREATE TABLE backlog (query String) ENGINE = QueryRunner SETTINGS durable = 1; SYSTEM STOP QUERY RUNNER backlog; INSERT INTO backlog SELECT 'SELECT 1' FROM numbers(20000)")
+	wantText(t, conn, "SELECT status, count(DISTINCT job_id), max(5 / 2) FROM system.asynchronous_loader WHERE pool = 'default.backlog' GROUP BY status", "PENDING|20000|2")
+	rows := must(conn.Query(t.Context(), "SELECT * FROM system.asynchronous_loader LIMIT 1"))(t)
+	if values := must(pgx.CollectOneRow(rows, pgx.RowToMap))(t); len(values) != 22 {
+		t.Errorf("got %v", values)
 	}
 }

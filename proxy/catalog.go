@@ -82,6 +82,9 @@ func (q *catalogQuery) Execute(ctx context.Context, params []pgtypes.Value) (wir
 		declared[i] = param.Type
 	}
 	plan, err := q.query.Plan(ctx, declared)
+	if err == nil && !q.query.ReadsCatalog && !plan.Volatile && q.session.readsLongBacklog(ctx, q.generic.Text) {
+		err = eval.ErrUnsupported
+	}
 	if err == nil {
 		outcome := wire.Result{Command: "SELECT", Counted: true}
 		if outcome.Rows, err = plan.Execute(ctx, params); plan.Volatile || !errors.Is(err, eval.ErrUnsupported) {

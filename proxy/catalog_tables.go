@@ -2,11 +2,13 @@ package proxy
 
 import (
 	"context"
+	"strings"
 
 	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/typemap"
 )
 
@@ -36,6 +38,10 @@ func (s catalogSession) MemoryTable(name schema.Name) *catalog.MemoryTable {
 	return &catalog.MemoryTable{Columns: table.columns, Read: func(ctx context.Context, names []string) ([][]pgtypes.Value, error) {
 		columns, encoder := make([][]pgtypes.Value, len(names)), typemap.NewEncoder(s.values.Zone)
 		return columns, table.each(ctx, s.session, names, 0, func(block *chblock.Block) error {
+			if len(columns[0])*len(columns) > maxSnapshotValues {
+				return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "system.%s is too large to read without ClickHouse", table.name).
+					WithHint("Select fewer columns, or use system.query_runners for the counts.")
+			}
 			for i, column := range block.Columns {
 				for row := range block.Rows() {
 					value, err := encoder.Value(column, row)
@@ -48,4 +54,22 @@ func (s catalogSession) MemoryTable(name schema.Name) *catalog.MemoryTable {
 			return nil
 		})
 	}}
+}
+
+// The catalog holds every value that it reads, so a long backlog is left to
+// ClickHouse whenever that is there.
+const (
+	longBacklog       = 5000
+	maxSnapshotValues = 4_000_000
+)
+
+func (s *session) readsLongBacklog(ctx context.Context, text string) bool {
+	if !strings.Contains(text, loaderTableName) {
+		return false
+	}
+	var pending int64
+	for _, runner := range s.visibleRunners(ctx) {
+		pending += runner.Pending
+	}
+	return pending > longBacklog && s.proxy.home.Ping(ctx) == nil
 }

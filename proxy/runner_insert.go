@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/cherr"
@@ -62,7 +63,7 @@ func (i *runnerInsert) Describe(ctx context.Context, declared []pgtypes.OID) (wi
 	case i.parsed.Values != nil:
 		declared, err = i.describeValues(ctx, declared)
 	case i.parsed.Select != "":
-		declared, err = i.target.session.forwardOperation(translate.NewGeneric(i.parsed.Select, i.rules)).DescribeParameters(ctx, declared)
+		declared, err = i.source().DescribeParameters(ctx, declared)
 	}
 	return wire.Description{Params: declared, Fields: i.returned()}, err
 }
@@ -80,9 +81,12 @@ func (i *runnerInsert) Execute(ctx context.Context, params []pgtypes.Value) (wir
 			sink.timeLimit = setting.Value
 		}
 	}
-	if i.parsed.Values != nil {
+	switch {
+	case i.parsed.Values != nil:
 		err = i.addValues(ctx, params)
-	} else {
+	case catalog.Mentioned(i.parsed.Select, i.rules):
+		err = i.addRouted(ctx, params)
+	default:
 		err = i.addSelected(ctx, params)
 	}
 	if err != nil {
@@ -111,9 +115,6 @@ func (s *session) sourceQuery(ctx context.Context, translation *dialect.Translat
 }
 
 func (s *session) openSource(ctx context.Context, generic *translate.Generic, params []pgtypes.Value, settings ...chconn.Setting) (*chconn.Stream, error) {
-	if generic.Verb != "SELECT" {
-		return nil, cherr.Errorf(cherr.SyntaxError, "Syntax error: expected VALUES, FORMAT or SELECT")
-	}
 	translation, arguments, err := s.bind(ctx, generic, params)
 	if err != nil {
 		return nil, err
@@ -153,6 +154,31 @@ func (i *runnerInsert) openFormat(ctx context.Context) (*chconn.Stream, error) {
 	query.Params = append(query.Params, chconn.StringParam("_data", i.parsed.Data))
 	query.Settings = append(append(query.Settings, i.settings()...), chconn.Setting{Name: "max_threads", Value: "1", Optional: true})
 	return s.stream(ctx, query)
+}
+
+func (i *runnerInsert) source() *statement {
+	return i.target.session.nested(translate.NewGeneric(i.parsed.Select, i.rules))
+}
+
+// addRouted takes the rows of a query that the catalog may have a part in.
+func (i *runnerInsert) addRouted(ctx context.Context, params []pgtypes.Value) error {
+	// Only bound, since as a statement it would first queue the rows that are held.
+	query, err := i.source().bind(ctx)
+	if err != nil {
+		return err
+	}
+	if _, plain := query.(*forwarded); plain {
+		return i.addSelected(ctx, params)
+	}
+	outcome, err := query.Execute(ctx, params)
+	if err != nil {
+		return err
+	}
+	defer outcome.Rows.Close()
+	if err := i.checkWidth(len(outcome.Rows.Fields())); err != nil {
+		return err
+	}
+	return result.Each(ctx, outcome.Rows, func(row []pgtypes.Value) error { return i.sink.addText(ctx, row) })
 }
 
 func (i *runnerInsert) addSelected(ctx context.Context, params []pgtypes.Value) (err error) {

@@ -58,14 +58,22 @@ func (s *session) inspectOperation(ctx context.Context, inspect *translate.Inspe
 			return [][]pgtypes.Value{result.Texts(text)}, nil
 		}), nil
 	}
-	headings := []string{"name", "type", "default_type", "default_expression", "comment", "codec_expression", "ttl_expression"}
-	return textListing("DESCRIBE", headings, func(ctx context.Context) (rows [][]pgtypes.Value, _ error) {
+	tag, headings := "DESCRIBE", []string{"name", "type", "default_type", "default_expression", "comment", "codec_expression", "ttl_expression"}
+	if inspect.Inspection == translate.ShowColumns {
+		tag, headings = "SHOW", []string{"field", "type", "null", "key", "default", "extra"}
+	}
+	return textListing(tag, headings, func(ctx context.Context) (rows [][]pgtypes.Value, _ error) {
 		definition, err := s.readDefinition(ctx, name)
 		if err != nil {
 			return nil, err
 		}
 		for _, c := range definition.Columns {
-			rows = append(rows, result.Texts(c.Name, c.Type, c.DefaultKind, c.Default, c.Comment, c.Codec, ""))
+			row := result.Texts(c.Name, c.Type, c.DefaultKind, c.Default, c.Comment, c.Codec, "")
+			if inspect.Inspection == translate.ShowColumns {
+				row = result.Texts(c.Name, c.Type, "NO", "", c.Default, "")
+				row[4].Null = c.Default == ""
+			}
+			rows = append(rows, row)
 		}
 		return rows, nil
 	}), nil

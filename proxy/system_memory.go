@@ -125,7 +125,7 @@ func visibleJobs(ctx context.Context, s *session) iter.Seq[*engine.JobInfo] {
 func loaderTable() *systemTable {
 	type job = *engine.JobInfo
 	const maybeTime = "Nullable(DateTime64(6))"
-	return memoryTable("asynchronous_loader", visibleJobs,
+	return memoryTable(loaderTableName, visibleJobs,
 		textColumn("job", "String", func(j job) string { return j.Name }),
 		integerColumn("job_id", "UInt64", func(j job) uint64 { return j.ID }),
 		columnOf("dependencies", "Array(UInt64)", func(column *chblock.Column, j job) {

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	systemDatabase = "system"
-	queryLogTable  = "query_log"
+	systemDatabase  = "system"
+	loaderTableName = "asynchronous_loader"
+	queryLogTable   = "query_log"
 )
 
 // systemTable is a table that clickrunner adds to the database system. It has
@@ -53,7 +54,7 @@ func isSystemTable(name runnerdef.Name) bool {
 
 // mayReadSystemTable spares most queries a closer look.
 func mayReadSystemTable(text string) bool {
-	return strings.Contains(text, "query_runner") || strings.Contains(text, queryLogTable) || strings.Contains(text, "asynchronous_loader")
+	return strings.Contains(text, "query_runner") || strings.Contains(text, queryLogTable) || strings.Contains(text, loaderTableName)
 }
 
 // withSystemTables points a query's references to our system tables at their data.

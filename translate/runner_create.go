@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/cherr"
@@ -152,7 +153,7 @@ func (p *parser) createRunner(creation Creation) *CreateRunner {
 		statement.Like = p.likeTable()
 	}
 	if p.accept("AS") {
-		statement.Select = p.until()
+		statement.Select = p.query()
 	}
 	return statement
 }
@@ -178,13 +179,24 @@ func (p *parser) tableElement(definition *runnerdef.Definition) {
 		}
 		constraint.Expression = p.until(",")
 		definition.Constraints = append(definition.Constraints, constraint)
+	case p.token.Is("CHECK"):
+		p.unnamedCheck(definition)
 	default:
 		definition.Columns = append(definition.Columns, p.runnerColumn())
+		if p.token.Is("CHECK") {
+			p.unnamedCheck(definition)
+		}
 	}
 }
 
+func (p *parser) unnamedCheck(definition *runnerdef.Definition) {
+	p.take()
+	name := fmt.Sprint("check_", len(definition.Constraints)+1)
+	definition.Constraints = append(definition.Constraints, runnerdef.Constraint{Name: name, Expression: p.until(",")})
+}
+
 func (p *parser) runnerColumn() runnerdef.Column {
-	clauses := []string{",", "DEFAULT", "MATERIALIZED", "EPHEMERAL", "ALIAS", "COMMENT", "CODEC", "TTL", "PRIMARY", "UNIQUE", "NOT", "NULL"}
+	clauses := []string{",", "DEFAULT", "MATERIALIZED", "EPHEMERAL", "ALIAS", "COMMENT", "CODEC", "TTL", "PRIMARY", "UNIQUE", "NOT", "NULL", "CHECK"}
 	column := runnerdef.Column{Name: p.name()}
 	if !p.token.IsAny(clauses...) {
 		column.Type = p.until(clauses...)
@@ -213,7 +225,7 @@ func (p *parser) runnerColumn() runnerdef.Column {
 
 // defaultExpression leaves out the NOT NULL that PostgreSQL lets follow it.
 func (p *parser) defaultExpression() string {
-	text := p.until(",", "COMMENT", "CODEC", "TTL", "PRIMARY")
+	text := p.until(",", "COMMENT", "CODEC", "TTL", "PRIMARY", "CHECK")
 	tokens, _ := sqllex.Tokens(text, p.rules) // they have just been read
 	if n := len(tokens); n > 2 && tokens[n-2].Is("NOT") && tokens[n-1].Is("NULL") && !tokens[n-3].Is("IS") {
 		return text[:tokens[n-3].End()]

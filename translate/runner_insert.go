@@ -67,7 +67,7 @@ func (i *InsertInto) Parse() (*RunnerInsert, error) {
 		insert.Settings = p.engineSettings()
 	}
 	source := sqlkind.Insert{Source: sqlkind.FromValues}
-	if !p.token.Is("VALUES") || p.scanner.Peek().Kind == sqllex.EOF {
+	if !p.token.IsAny("VALUES", "(") || p.scanner.Peek().Kind == sqllex.EOF {
 		source = sqlkind.InspectInsert(p.text, p.rules)
 	}
 	switch {
@@ -87,7 +87,7 @@ func (i *InsertInto) Parse() (*RunnerInsert, error) {
 		}
 		p.until("RETURNING", "ON")
 	default:
-		insert.Select = i.with + p.until("RETURNING")
+		insert.Select = i.with + p.query("RETURNING")
 	}
 	if p.accept("ON", "CONFLICT") {
 		p.refuse("ON CONFLICT on a runner table")
@@ -97,6 +97,14 @@ func (i *InsertInto) Parse() (*RunnerInsert, error) {
 	}
 	p.expectEnd()
 	return insert, p.err
+}
+
+// query takes the text of a SELECT in any spelling.
+func (p *parser) query(stops ...string) string {
+	if sqlkind.Verb(p.text[p.token.Start:], p.rules) != "SELECT" {
+		p.unexpected()
+	}
+	return p.until(stops...)
 }
 
 // mayHaveTail saves a pass over the rows in the usual case, where they end the text.

@@ -58,10 +58,11 @@ type Inspection uint8
 const (
 	ShowCreate Inspection = iota
 	DescribeColumns
+	ShowColumns
 	TableExists
 )
 
-// InspectTable is SHOW CREATE TABLE, DESCRIBE or EXISTS.
+// InspectTable is SHOW CREATE TABLE, DESCRIBE, SHOW COLUMNS or EXISTS.
 type InspectTable struct {
 	node
 	Name       TableName
@@ -118,6 +119,9 @@ func (p *parser) tableStatement(verb string) Statement {
 	case "SHOW":
 		if p.accept("CREATE") || p.token.Is("TABLE") {
 			return p.inspect(ShowCreate)
+		}
+		if p.accept("COLUMNS", "FROM") || p.accept("COLUMNS", "IN") {
+			return p.inspect(ShowColumns)
 		}
 		return p.showTables()
 	case "DESCRIBE", "DESC":

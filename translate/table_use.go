@@ -240,8 +240,8 @@ func (u *TableUse) plainCondition(start, end int, qualifiers []string, isColumn 
 			}
 		case token.Kind == sqllex.String, token.Kind == sqllex.Number,
 			token.IsAny("=", "==", "!=", "<>", "<", "<=", ">", ">=", "+", "-", "(", ")", ",", "NOT", "AND", "OR", "IS", "NULL", "LIKE", "ILIKE", "BETWEEN"),
-			token.IsAny("toString", "toInt32", "toInt64", "toUInt64") && next.Is("("):
-		case token.Is("now") && len(parts) == 2 && u.isRecentBound(i, end):
+			token.Is("toString") && next.Is("("):
+		case len(parts) == 2 && isColumn(u.at(i-2).Value()) && u.at(i-1).IsAny(">", ">=") && u.isRecentBound(i, end):
 			token.Text = u.text[token.Start:u.at(end-1).End()]
 			i = end
 		default:
@@ -252,12 +252,17 @@ func (u *TableUse) plainCondition(start, end int, qualifiers []string, isColumn 
 	return strings.Join(parts, " "), len(parts) > 0
 }
 
-// isRecentBound matches the end of "column > now() - INTERVAL 1 HOUR". The query
-// reads the clock after the filter does, so only such a bound is safe.
-func (u *TableUse) isRecentBound(now, end int) bool {
-	amount, unit := u.at(now+5), u.at(now+6)
-	return u.at(now-1).IsAny(">", ">=") && u.at(now+1).Is("(") && u.at(now+2).Is(")") && u.at(now+3).Is("-") && u.at(now+4).Is("INTERVAL") &&
-		(amount.Kind == sqllex.String && end == now+6 || amount.Kind == sqllex.Number && end == now+7 && unit.IsAny("SECOND", "MINUTE", "HOUR", "DAY", "WEEK"))
+// isRecentBound matches the right side of "column > now() - INTERVAL 1 HOUR", also
+// as the PostgreSQL dialect writes it. The query reads the clock after the
+// filter does, so only a lower bound that grows with the clock is safe.
+func (u *TableUse) isRecentBound(i, end int) bool {
+	for u.at(i).IsAny("addMicroseconds", "addDays", "addMonths", "toDateTime64") && u.at(i+1).Is("(") {
+		i += 2
+	}
+	return i < end && u.at(i).IsAny("now", "now64") && !slices.ContainsFunc(u.tokens[i+1:end], func(token sqllex.Token) bool {
+		return token.Kind != sqllex.Number && token.Kind != sqllex.String &&
+			!token.IsAny("(", ")", ",", "-", "negate", "toInt64", "INTERVAL", "SECOND", "MINUTE", "HOUR", "DAY", "WEEK")
+	})
 }
 
 // isAlias reports whether the text may give an expression that name.

@@ -22,27 +22,42 @@ func Count(ctx context.Context, rows Rows) (count int64, err error) {
 	return count, err
 }
 
+// Each calls visit for every row, in text form, and closes the result.
+func Each(ctx context.Context, rows Rows, visit func([]pgtypes.Value) error) (err error) {
+	defer rows.Close()
+	const header = 1 + 4 + 2 // the message's type and length, and the count of values
+	fields := rows.Fields()
+	formats, row := make([]pgtypes.Format, len(fields)), make([]pgtypes.Value, len(fields))
+	for buf := []byte(nil); err == nil; {
+		buf, _, err = rows.Append(ctx, buf[:0], formats, 0)
+		for rest := buf; len(rest) > 0; {
+			rest = rest[header:]
+			for i, field := range fields {
+				length := int32(binary.BigEndian.Uint32(rest))
+				size := max(length, 0)
+				row[i], rest = pgtypes.Value{Type: field.Type, Text: string(rest[4:][:size]), Null: length < 0}, rest[4+size:]
+			}
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+	}
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		return nil
+	}
+	return err
+}
+
 // Scalar returns the first value of a result that must have one row, and
 // closes the result.
-func Scalar(ctx context.Context, rows Rows) (pgtypes.Value, error) {
-	defer rows.Close()
-	row, count, err := rows.Append(ctx, nil, make([]pgtypes.Format, len(rows.Fields())), 1)
-	more := int64(0)
-	if err == nil {
-		more, err = Count(ctx, rows)
+func Scalar(ctx context.Context, rows Rows) (value pgtypes.Value, err error) {
+	count := 0
+	err = Each(ctx, rows, func(row []pgtypes.Value) error {
+		value, count = row[0], count+1
+		return nil
+	})
+	if err == nil && count != 1 {
+		err = sqlstate.Errorf(sqlstate.CardinalityViolation, "an expression must give exactly one value")
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
-		return pgtypes.Value{}, err
-	}
-	if int64(count)+more != 1 {
-		return pgtypes.Value{}, sqlstate.Errorf(sqlstate.CardinalityViolation, "an expression must give exactly one value")
-	}
-	const header = 1 + 4 + 2 // the message's type and length, and the count of values
-	value := pgtypes.Value{Type: rows.Fields()[0].Type}
-	if length := int32(binary.BigEndian.Uint32(row[header:])); length < 0 {
-		value.Null = true
-	} else {
-		value.Text = string(row[header+4:][:length])
-	}
-	return value, nil
+	return value, err
 }
