@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/spool"
@@ -46,7 +47,8 @@ type Batch struct {
 	timetable *timetable
 	*links
 
-	stop stopper
+	stop    stopper
+	awaited atomic.Bool
 
 	// The runner's mu guards the rest.
 	result result

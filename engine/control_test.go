@@ -100,6 +100,11 @@ func TestThreadsChangeWhileJobsAreQueued(t *testing.T) {
 		if got := progress.Notice().Message; got != "0 done, 0 failed, 5 left; time remaining unknown" {
 			t.Errorf("the progress is %q", got)
 		}
+		for info := range f.Jobs(nil) {
+			if info.Waiters != 1 {
+				t.Errorf("job %d has %d waiters", info.ID, info.Waiters)
+			}
+		}
 		cancel()
 	})
 	if !errors.Is(err, context.Canceled) || r.Load().Pending != 5 {

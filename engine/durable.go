@@ -100,7 +100,7 @@ func (r *Runner) recover() error {
 				jobs.Discarded++
 			}
 		}
-		b.state, b.wired = submitted, nil
+		b.state = submitted
 		r.admit(b, jobs)
 	}
 	r.mu.Unlock()

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
@@ -182,6 +183,19 @@ func (r rest) ids() iter.Seq[uint64] {
 	}
 }
 
+// countWaiters counts the waits, and the synchronous INSERT, that cover the batch's jobs.
+func (b *Batch) countWaiters(waiters []*waiter) (count int) {
+	if b.awaited.Load() {
+		count++
+	}
+	for _, w := range waiters {
+		if b.sequence <= w.upTo {
+			count++
+		}
+	}
+	return count
+}
+
 // yieldJobs shows the backlog as the jobs that it will become, behind those that the loader has.
 func (r *Runner) yieldJobs(info *JobInfo, yield func(*JobInfo) bool) bool {
 	r.mu.Lock()
@@ -192,11 +206,16 @@ func (r *Runner) yieldJobs(info *JobInfo, yield func(*JobInfo) bool) bool {
 			rests = append(rests, b.rest())
 		}
 	}
+	waiters := slices.Clone(r.waiters)
 	r.mu.Unlock()
 
 	for listed := range r.pool.Snapshot() {
+		j := jobOf(listed.Job)
+		if listed.Status == loader.Pending {
+			listed.Waiters += j.batch.countWaiters(waiters)
+		}
 		// A job that was loaded since is shown with the backlog.
-		if j := jobOf(listed.Job); j.round <= round && !yield(info.set(listed, j.batch.sender.user)) {
+		if j.round <= round && !yield(info.set(listed, j.batch.sender.user)) {
 			return false
 		}
 	}
@@ -206,6 +225,7 @@ func (r *Runner) yieldJobs(info *JobInfo, yield func(*JobInfo) bool) bool {
 		b := left.batch
 		*info = JobInfo{Name: setup.jobName, Table: info.Table, User: b.sender.user, Info: loader.Info{
 			State: loader.Ready, Pool: pool, ExecutionPool: pool, Scheduled: b.submitted, Enqueued: b.submitted,
+			Waiters: b.countWaiters(waiters),
 		}}
 		if left.slots != nil {
 			info.State, info.Enqueued = loader.Held, time.Time{}

@@ -38,7 +38,9 @@ func (s *Session) sender(r *Runner) *sender {
 	if s.senders == nil {
 		s.senders = map[*Runner]*sender{}
 	}
-	maps.DeleteFunc(s.senders, func(r *Runner, _ *sender) bool { return r.Closed() })
+	if known := len(s.senders); known&(known-1) == 0 { // each time that it has doubled
+		maps.DeleteFunc(s.senders, func(r *Runner, _ *sender) bool { return r.Closed() })
+	}
 	from := &sender{account: s.account}
 	if s.account != nil {
 		from.user = s.account.Name

@@ -167,7 +167,9 @@ func (r *Runner) launch(batches []*Batch) {
 // admit counts a batch's jobs, with mu held.
 func (r *Runner) admit(b *Batch, jobs Tally) {
 	r.sequence++
-	b.sequence = r.sequence
+	if b.sequence = r.sequence; b.links != nil {
+		b.wired = nil // and with it what the batch was linked from
+	}
 	r.tally.add(jobs)
 	b.result.add(jobs)
 	b.sender.result.add(jobs)

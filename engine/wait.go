@@ -238,6 +238,7 @@ func (b *Batch) Wait(ctx context.Context, report func(Progress)) (Summary, error
 	r.mu.Unlock()
 	var err error
 	if pending > 0 {
+		b.awaited.Store(true)
 		if err = r.await(ctx, b.done, pending, report, func() Tally { return b.result.Tally }); err != nil {
 			b.Cancel()
 		}

@@ -79,13 +79,14 @@ type Lane struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	index   int // in busy
-	owner   Owner
-	route   Route
-	since   int64 // the tick at which it began to wait
-	stalled bool
-	conn    *chconn.Conn
-	replica *cluster.Replica
+	index    int // in busy
+	owner    Owner
+	route    Route
+	since    int64  // the tick at which it began, or last heard something
+	received uint64 // by conn, when last looked at
+	stalled  bool
+	conn     *chconn.Conn
+	replica  *cluster.Replica
 }
 
 // Conn is the lane's connection. Queries on it need no context that can end.
@@ -117,6 +118,7 @@ func (d *Dispatcher) Connect(owner Owner, route Route, database string, purpose 
 	if err == nil {
 		d.mu.Lock()
 		l.conn, l.replica, address, err = conn, replica, conn.Address(), context.Cause(l.ctx)
+		l.received = conn.Received()
 		d.mu.Unlock()
 	}
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 // A query may rightly take hours without a word from its server. So the
-// watchdog never times queries: while one waits, it checks that the server still
+// watchdog never times queries: while one hears nothing, it checks that the server still
 // takes a login. Its times are in ticks.
 const (
 	tickLength = 250 * time.Millisecond
@@ -73,7 +73,11 @@ func (d *Dispatcher) inspect() {
 	}
 	d.tick++
 	for _, l := range d.busy {
-		if d.tick-l.since >= waitBeforeProbe {
+		if l.conn != nil && l.conn.Received() != l.received {
+			l.received, l.since = l.conn.Received(), d.tick
+			l.setStalled(false)
+			d.heardFrom(l.pool())
+		} else if d.tick-l.since >= waitBeforeProbe {
 			d.inspectLane(l)
 		}
 	}

@@ -26,7 +26,7 @@ const (
 	keptBuffer = 256 << 10
 )
 
-// Conn is a connection. Only Interrupt may be called from a second goroutine.
+// Conn is a connection. Only Interrupt and Received may be called from a second goroutine.
 type Conn struct {
 	link       link
 	in         *proto.Reader
@@ -77,6 +77,9 @@ func (c *Conn) Closed() bool { return c.closed }
 // Interrupt cancels the running query, and any later one until Release. They
 // fail with cause, within a moment even if the server is frozen.
 func (c *Conn) Interrupt(cause error) { c.link.interrupt(cause) }
+
+// Received counts the bytes that have come from the server, progress reports too.
+func (c *Conn) Received() uint64 { return c.link.received.Load() }
 
 // Release gives the connection back to its pool, or else closes it.
 func (c *Conn) Release() {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -16,10 +17,11 @@ import (
 // expires its deadline. A read that wakes this way asks the server to cancel,
 // and carries on for a grace period so that the connection can be kept.
 type link struct {
-	conn   net.Conn // the socket, or TLS over it
-	socket *socket
-	raw    syscall.RawConn
-	reply  replySizes
+	conn     net.Conn // the socket, or TLS over it
+	socket   *socket
+	raw      syscall.RawConn
+	reply    replySizes
+	received atomic.Uint64 // bytes
 
 	// grace is how long the server gets to acknowledge a cancel. It is zero
 	// while there is nothing to cancel.
@@ -125,6 +127,7 @@ func (l *link) Read(p []byte) (int, error) {
 		l.stopGathering()
 		n, err = l.conn.Read(p)
 	}
+	l.received.Add(uint64(n))
 	if n > 0 || l.grace == 0 || l.cancelSent || !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
 	}
