@@ -253,7 +253,7 @@ func TestThrottle(t *testing.T) {
 	t.Run("on the wire", func(t *testing.T) {
 		f := serve(t, Config{})
 		for range freeFailures {
-			f.refusal(listedUser, "wrong", "sslmode=disable")
+			_ = f.refusal(listedUser, "wrong", "sslmode=disable")
 		}
 		start := time.Now()
 		pgscript.LogIn(t, f.url(listedUser, password, "sslmode=disable"))

@@ -15,6 +15,8 @@ const (
 	// maxCallDepth and maxArguments bound what is remembered of open calls.
 	maxCallDepth = 100
 	maxArguments = 10_000
+	// maxRereads is how many times over prose may be read.
+	maxRereads = 16
 )
 
 // masker hides secrets, and remembers what they were.
@@ -83,6 +85,8 @@ type walk struct {
 	edits edits
 	// fragments says that the text is prose with pieces of SQL in it.
 	fragments bool
+	// overread counts the bytes that were read past the ends of those pieces.
+	overread int
 
 	// previous and before are the last two tokens.
 	previous, before sqllex.Token
@@ -101,6 +105,11 @@ func (w *walk) run(from int) int {
 		token := scanner.Next()
 		token.Start += from
 		if w.fragments && count > 0 && !w.continues(token) {
+			// An unclosed comment after every trigger would make the work quadratic.
+			if w.overread += token.End() - w.previous.End(); w.overread > maxRereads*len(w.text) {
+				w.hideRest(token)
+				return len(w.text)
+			}
 			return w.previous.End()
 		}
 		w.maskComment(w.previous.End(), token.Start)

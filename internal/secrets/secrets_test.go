@@ -189,6 +189,18 @@ func TestNoSecretSurvivesNestingOrQuoting(t *testing.T) {
 	})
 }
 
+// Work that grew with the square of these would take minutes.
+func TestHostileTextTakesLinearTime(t *testing.T) {
+	for _, piece := range []string{"map /* ", "s3(", "map(1,", "password ", "://a:", "'secret=", `password\'`, "encrypt('a','b',"} {
+		text := "IDENTIFIED BY 'pw' '" + strings.Repeat(piece, 200_000/len(piece))
+		for _, masked := range []string{Mask(text), Mask(text[:19] + text[20:]), MaskMessage("x; "+text[20:]+" IDENTIFIED BY 'pw'", "")} {
+			if strings.Contains(masked, "'pw'") {
+				t.Errorf("with %q the password is still there", piece)
+			}
+		}
+	}
+}
+
 func FuzzMask(f *testing.F) {
 	for _, statement := range withSecret {
 		f.Add(fill(statement, "'pw'"))
