@@ -29,6 +29,10 @@ type masker struct {
 func (m *masker) sql(text string, rules sqllex.Rules) string {
 	w := walk{masker: m, text: text, rules: rules}
 	w.run(0)
+	if w.previous.Kind == sqllex.Invalid {
+		// The quote that is missing could be any of them.
+		return m.inner(w.result(), m.prose)
+	}
 	return w.result()
 }
 
@@ -148,8 +152,11 @@ func (w *walk) lost(token sqllex.Token) bool {
 	if last := len(w.open) - 1; last >= maxCallDepth || last >= 0 && len(w.open[last].arguments) > maxArguments {
 		return true
 	}
-	unreadable := token.Kind == sqllex.Invalid || token.Is(`\`) ||
-		token.Text == "''" && token.End() < len(w.text) && strings.IndexByte(" \t\r\n,;)]}", w.text[token.End()]) < 0
+	unreadable := token.Kind == sqllex.Invalid || token.Is(`\`)
+	if token.Kind == sqllex.String && token.End() < len(w.text) {
+		next := w.text[token.End()]
+		unreadable = isWordByte(next) || token.Text == "''" && strings.IndexByte(" \t\r\n,;)]}", next) < 0
+	}
 	return unreadable && (w.identified || w.collection || w.isSecret(token) ||
 		slices.ContainsFunc(w.open, func(c call) bool { return !strings.EqualFold(c.name, "map") }))
 }
@@ -190,8 +197,6 @@ func (w *walk) maskValue(token sqllex.Token) {
 	switch {
 	case w.isSecret(token):
 		w.hide(token.Start, token.End())
-	case token.Kind == sqllex.Invalid:
-		w.maskComment(token.Start, token.End())
 	case token.Kind == sqllex.String || token.Kind == sqllex.QuotedName:
 		value := token.Value()
 		masked := w.inner(value, func(text string) string {
@@ -271,7 +276,7 @@ func (c *call) add(token sqllex.Token, depth int) {
 		a.first = token
 	}
 	a.end = token.End()
-	a.literal = a.literal || token.Kind == sqllex.String
+	a.literal = a.literal || token.Kind == sqllex.String || token.Kind == sqllex.Invalid
 	a.dotted = a.dotted || top && token.Is(".")
 	a.called = a.called || top && token.Is("(")
 	a.named = a.named || top && token.Is("=")
