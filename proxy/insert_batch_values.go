@@ -25,13 +25,12 @@ type valueSlot struct {
 	before   string
 	argument int
 	target   *chtype.Type
-	// cast is set inside an expression, where no column gives a literal its type.
-	cast string
+	// inExpression says that no column gives a literal here its type.
+	inExpression bool
 }
 
 // parseValuesInsert returns nil unless the statement has only rows that mean
-// the same among others: no subquery, no parameter but the arguments, and none
-// whose type ClickHouse infers in one way from a literal and in another here.
+// the same among others: no subquery, and no parameter that cannot be a literal.
 func parseValuesInsert(text string, arguments []dialect.Argument) *valuesInsert {
 	insert := sqlkind.InspectInsert(text, sqllex.ClickHouse)
 	v := &valuesInsert{head: text[:insert.DataStart] + " ", table: insertedTable(text)}
@@ -52,11 +51,10 @@ func parseValuesInsert(text string, arguments []dialect.Argument) *valuesInsert 
 			return nil
 		case token.Is("{") && scanner.Peek().IsName():
 			slot := valueSlot{before: data[taken:token.Start]}
-			if token = slot.parse(&scanner, data, places); slot.target == nil || slot.target.Contains(chtype.Variant, chtype.Dynamic, chtype.Opaque, chtype.QBit) {
+			token = slot.parse(&scanner, data, places)
+			slot.inExpression = depth > 1 || !previous.IsAny("(", ",") || !scanner.Peek().IsAny(")", ",")
+			if slot.target == nil || !typemap.HasLiteral(slot.target, slot.inExpression) {
 				return nil
-			}
-			if depth > 1 || !previous.IsAny("(", ",") || !scanner.Peek().IsAny(")", ",") {
-				slot.cast = sqllex.QuoteString(slot.target.Name)
 			}
 			v.slots, taken = append(v.slots, slot), token.End()
 			continue
@@ -107,12 +105,7 @@ func insertedTable(text string) string {
 // appendRows adds the rows, and a comma, with literals for the arguments.
 func (v *valuesInsert) appendRows(buf []byte, arguments []dialect.Argument) []byte {
 	for _, slot := range v.slots {
-		if buf = append(buf, slot.before...); slot.cast == "" {
-			buf = typemap.AppendLiteral(buf, slot.target, arguments[slot.argument].Value, false)
-			continue
-		}
-		buf = typemap.AppendLiteral(append(buf, "CAST("...), slot.target, arguments[slot.argument].Value, true)
-		buf = append(append(append(buf, ", "...), slot.cast...), ')')
+		buf = typemap.AppendLiteral(append(buf, slot.before...), slot.target, arguments[slot.argument].Value, slot.inExpression)
 	}
 	return append(append(buf, v.tail...), ',')
 }

@@ -27,7 +27,7 @@ type TextReader struct {
 	fields                  []pgtypes.Field
 	forceNotNull, forceNull []bool
 	// special marks the bytes at which a run of plain ones ends.
-	special [256]bool
+	special [256]byte
 
 	buf []byte
 	// rest is what is left of the chunk, and all of the data if last is set.
@@ -55,11 +55,11 @@ func NewTextReader(options Options, fields []pgtypes.Field) (r *TextReader, err 
 	if r.forceNull, err = chosen("FORCE_NULL", options.ForceNull, fields); err != nil {
 		return nil, err
 	}
-	r.special['\n'], r.special['\r'], r.special[options.Delimiter] = true, true, true
+	r.special['\n'], r.special['\r'], r.special[options.Delimiter] = 1, 1, 1
 	if options.Format == CSV {
-		r.special[options.Quote] = true
+		r.special[options.Quote] = 1
 	} else {
-		r.special['\\'] = true
+		r.special['\\'] = 1
 	}
 	return r, nil
 }
@@ -191,7 +191,13 @@ func (r *TextReader) split() (end int, whole bool) {
 func marked(marks []bool, column int) bool { return column < len(marks) && marks[column] }
 
 func (r *TextReader) plainRun(text string, at int) int {
-	for at < len(text) && !r.special[text[at]] {
+	special := &r.special
+	for ; at+4 <= len(text); at += 4 {
+		if four := text[at : at+4]; special[four[0]]|special[four[1]]|special[four[2]]|special[four[3]] != 0 {
+			break
+		}
+	}
+	for at < len(text) && special[text[at]] == 0 {
 		at++
 	}
 	return at

@@ -93,6 +93,9 @@ func halfway(digits uint64, power int, value float64, size int) bool {
 
 // ParseFloat reads a float4 or float8.
 func ParseFloat(oid OID, text string) (float64, error) {
+	if value, ok := shortDecimal(text); ok && oid != Float4 {
+		return value, nil
+	}
 	number := trim(text)
 	value, err := strconv.ParseFloat(number, floatBits(oid))
 	if err == nil && value != 0 && !strings.Contains(number, "_") {
@@ -105,6 +108,29 @@ func ParseFloat(oid OID, text string) (float64, error) {
 		return 0, sqlstate.Errorf(sqlstate.NumericValueOutOfRange, `"%s" is out of range for type %s`, Excerpt(text), oid)
 	}
 	return value, nil
+}
+
+// shortDecimal reads up to 15 digits with a point among them. They and the
+// power of ten are exact as floats, so one division rounds correctly.
+func shortDecimal(text string) (value float64, ok bool) {
+	negative, number := cutSign(text)
+	if number == "" || number == "." || len(number) > 15 {
+		return 0, false
+	}
+	digits, places := int64(0), -1
+	for i := range len(number) {
+		if c := number[i]; isDigit(c) {
+			digits = digits*10 + int64(c-'0')
+		} else if c == '.' && places < 0 {
+			places = len(number) - i - 1
+		} else {
+			return 0, false
+		}
+	}
+	if value = float64(digits) / math.Pow10(max(places, 0)); negative {
+		return -value, true
+	}
+	return value, true
 }
 
 // AppendFloatBinary adds the binary form of a float4 or float8.

@@ -62,7 +62,7 @@ func ourForm(typeName, input string, zone *time.Location) form {
 
 func TestForms(t *testing.T) {
 	for _, want := range readForms(t) {
-		if got := ourForm(want.Type, want.Input, zoneNamed(formsZone)); got != want {
+		if got := ourForm(want.Type, want.Input, ZoneNamed(formsZone)); got != want {
 			t.Errorf("\n got %+v\nwant %+v", got, want)
 		}
 	}
@@ -106,6 +106,9 @@ func TestNumbersMatchTheLibraries(t *testing.T) {
 		value := float64(whole%1e15) / math.Pow10(places%8)
 		if got, want := string(AppendFloat(nil, Float8, value)), strconv.FormatFloat(value, 'f', -1, 64); math.Abs(value) >= 1e-4 && got != want {
 			t.Fatalf("got %s, want %s", got, want)
+		}
+		if got, err := ParseFloat(Float8, strconv.FormatFloat(value, 'f', -1, 64)); got != value {
+			t.Fatalf("%v read as %v, %v", value, got, err)
 		}
 	})
 }

@@ -81,8 +81,11 @@ func ParseTimestamp(oid OID, text string, zone *time.Location) (int64, error) {
 // ParseMoment reads text for one of the date and time types, keeping its
 // nanoseconds. Zone says what "today" is.
 func ParseMoment(oid OID, text string, order DateOrder, zone *time.Location) (Moment, error) {
-	p := momentParser{rest: trim(text), timeOnly: oid == Time || oid == TimeTZ, year: absent, month: absent, day: absent}
-	p.hasDate = p.isoDate()
+	timeOnly := oid == Time || oid == TimeTZ
+	if m, ok := plainMoment(text); ok && !timeOnly {
+		return m, nil
+	}
+	p := momentParser{rest: trim(text), timeOnly: timeOnly, year: absent, month: absent, day: absent}
 	for p.rest != "" && p.fault == noFault {
 		p.field(zone)
 	}
@@ -168,17 +171,6 @@ func (p *momentParser) digits() (digits string) {
 	return digits
 }
 
-// isoDate takes YYYY-MM-DD, which is how nearly every value starts.
-func (p *momentParser) isoDate() bool {
-	s := p.rest
-	if len(s) < 10 || s[4] != '-' || s[7] != '-' || len(s) > 10 && isDigit(s[10]) ||
-		max(s[0]-'0', s[1]-'0', s[2]-'0', s[3]-'0', s[5]-'0', s[6]-'0', s[8]-'0', s[9]-'0') > 9 {
-		return false
-	}
-	p.year, p.month, p.day, p.rest = small(s[:4]), small(s[5:7]), small(s[8:10]), s[10:]
-	return true
-}
-
 func isLetter(c byte) bool { return c|0x20-'a' < 26 }
 
 func (p *momentParser) field(zone *time.Location) {
@@ -230,12 +222,7 @@ func (p *momentParser) clock(hours, minutes, seconds string) {
 	p.require(!p.hasTime, badSyntax)
 	nanos := 0
 	if p.accept('.') {
-		var fraction string
-		fraction, p.rest = cutDigits(p.rest)
-		nanos = small(fraction[:min(len(fraction), 9)])
-		for range 9 - len(fraction) {
-			nanos *= 10
-		}
+		nanos, p.rest = cutNanos(p.rest)
 		if seconds == "" {
 			hours, minutes, seconds = "", hours, minutes
 		}
@@ -419,13 +406,13 @@ func (p *momentParser) finish(order DateOrder) Moment {
 		if p.count > 0 {
 			p.settle(order)
 		}
-		p.require(p.year > 0 && p.year < 1e7 && p.month >= 1 && p.month <= 12 && p.day >= 1 && p.day <= 31, badValue)
+		p.require(p.year > 0 && p.year < 1e7, badValue)
 		if p.bc {
 			p.year = 1 - p.year
 		}
-		date := time.Date(p.year, time.Month(p.month), p.day, 0, 0, 0, 0, time.UTC)
-		p.Days = date.Unix() / SecondsPerDay
-		p.require((p.day <= 28 || date.Day() == p.day) && firstDay <= p.Days && p.Days <= lastDay, badValue)
+		var exists bool
+		p.Days, exists = dayNumber(p.year, p.month, p.day)
+		p.require(exists && firstDay <= p.Days && p.Days <= lastDay, badValue)
 	}
 	if p.zone != nil && p.IsFinite() {
 		wall, _ := p.Wall()

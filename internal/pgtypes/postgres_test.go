@@ -70,7 +70,7 @@ func TestAgainstPostgreSQL(t *testing.T) {
 				"date":        string(AppendDate(nil, signed(1e6))),
 				"interval":    fmt.Sprintf("%d mons %d.%d days %d us", signed(30), signed(3), random.IntN(4), signed(1e12)),
 			} {
-				if got, want := ourForm(typeName, input, zoneNamed(formsZone)), postgresForm(t, conn, typeName, input); got != want {
+				if got, want := ourForm(typeName, input, ZoneNamed(formsZone)), postgresForm(t, conn, typeName, input); got != want {
 					t.Errorf("\n got %+v\nwant %+v", got, want)
 				}
 			}

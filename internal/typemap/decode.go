@@ -72,7 +72,12 @@ func carrierName(t *chtype.Type) string {
 func (in Input) child(i int) Input { return Input{Column: in.Children[i], Target: in.Target.Elems[i]} }
 
 // present starts a row that is not NULL, and returns where its value goes.
-func (in Input) present() Input { return Input{Column: in.Present(), Target: in.Target.Base()} }
+func (in Input) present() Input {
+	if in.Children == nil {
+		return in
+	}
+	return Input{Column: in.Present(), Target: in.Target.Base()}
+}
 
 // Null adds NULL.
 func (in Input) Null() error {

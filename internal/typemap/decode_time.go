@@ -10,9 +10,12 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
-// The days that Date32 and DateTime64 cover: 1900-01-01 to 2299-12-31.
+// Date32 covers 1900 to 2299, and DateTime64 the years 1 to 9999 in any zone.
 // ClickHouse would move anything else to one of the ends without a word.
-const firstDay, lastDay = -25567, 120529
+const (
+	firstDay, lastDay       = -25567, 120529
+	firstSecond, lastSecond = -62135596800 - pgtypes.SecondsPerDay, 253402300799 + pgtypes.SecondsPerDay
+)
 
 func timeRangeError(t *chtype.Type, text string) error {
 	return sqlstate.Errorf(sqlstate.DatetimeFieldOverflow, `value "%s" is out of range for type %s`, pgtypes.Excerpt(text), t)
@@ -65,8 +68,7 @@ func addInstant(c *chblock.Column, seconds, nanos int64) bool {
 	}
 	perSecond := c.Type.TicksPerSecond()
 	ticks := seconds*perSecond + nanos/(1e9/perSecond)
-	// A day's grace lets the first and last days be written in any zone.
-	if seconds < (firstDay-1)*pgtypes.SecondsPerDay || seconds >= (lastDay+2)*pgtypes.SecondsPerDay || seconds > 0 && ticks < 0 {
+	if seconds < firstSecond || seconds > lastSecond || c.Type.Scale > 7 && max(seconds, -seconds) >= math.MaxInt64/perSecond {
 		return false
 	}
 	c.AppendInt(ticks)

@@ -2,7 +2,9 @@ package typemap
 
 import (
 	"bytes"
+	"cmp"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -23,30 +25,50 @@ func ParamText(value pgtypes.Value, t *chtype.Type, zone *time.Location) (string
 	if err := NewDecoder(zone).Value(in, value); err != nil {
 		return "", err
 	}
-	return string(NewEncoder(time.UTC).literal(nil, in.Column, 0, false)), nil
+	return string(NewEncoder(zone).literal(nil, in.Column, 0, false)), nil
 }
 
-// AppendLiteral adds what ParamText has returned for a type as a literal of
-// the Values format or, asString, as a string to cast to the type.
-func AppendLiteral(buf []byte, t *chtype.Type, param string, asString bool) []byte {
-	switch t = t.Base(); {
-	case param == `\N`:
-		return append(buf, "NULL"...)
-	case isQuoted(t):
-		return append(append(append(buf, '\''), param...), '\'') // it is escaped already
-	case asString:
-		return append(buf, sqllex.QuoteString(param)...)
+// HasLiteral reports whether AppendLiteral can stand in for a parameter. No
+// string can be cast to a Map, and what the server parses itself it reads in
+// one way from a parameter and in another from VALUES.
+func HasLiteral(t *chtype.Type, inExpression bool) bool {
+	if t.Contains(chtype.Map) && (inExpression || hasWideTime(t)) {
+		return false
 	}
-	return append(buf, param...)
+	return !t.Contains(chtype.Variant, chtype.Dynamic) && !needsServer(t)
+}
+
+func hasWideTime(t *chtype.Type) bool { return strings.Contains(t.Name, "DateTime64") }
+
+// AppendLiteral adds what ParamText has returned for a type to a row of VALUES.
+// A column's whole value needs no cast, unless it has a time on the clock, which
+// the column would read in its own zone.
+func AppendLiteral(buf []byte, t *chtype.Type, param string, inExpression bool) []byte {
+	casts := inExpression || hasWideTime(t) && strings.Contains(param, "-")
+	if casts {
+		buf = append(buf, "CAST("...)
+	}
+	switch {
+	case param == `\N`:
+		buf = append(buf, "NULL"...)
+	case isQuoted(t.Base()):
+		buf = append(append(append(buf, '\''), param...), '\'') // it is escaped already
+	case casts:
+		buf = append(buf, sqllex.QuoteString(param)...)
+	default:
+		buf = append(buf, param...)
+	}
+	if casts {
+		return append(append(append(buf, ", "...), sqllex.QuoteString(t.Name)...), ')')
+	}
+	return buf
 }
 
 // isQuoted reports whether a type's literals are strings.
 func isQuoted(t *chtype.Type) bool {
 	switch t.Kind {
-	case chtype.Int, chtype.UInt, chtype.Decimal, chtype.Interval, chtype.Bool, chtype.Float:
+	case chtype.Int, chtype.UInt, chtype.Decimal, chtype.Interval, chtype.Bool, chtype.Float, chtype.Array, chtype.Map, chtype.Tuple:
 		return false
-	case chtype.Array, chtype.Map, chtype.Tuple:
-		return needsServer(t)
 	}
 	return true
 }
@@ -103,12 +125,7 @@ func (e *Encoder) unquotedLiteral(c *chblock.Column, row int) string {
 	case chtype.String, chtype.FixedString, chtype.Enum:
 		return c.String(row)
 	case chtype.DateTime:
-		// A Unix time means the same in every zone. With ten digits before the
-		// point it cannot be taken for a year.
-		number := appendNumber(nil, c, row)
-		sign := number[:bytes.LastIndexByte(number, '-')+1]
-		whole, _, _ := bytes.Cut(number[len(sign):], []byte("."))
-		return string(sign) + "0000000000"[min(len(whole), 10):] + string(number[len(sign):])
+		return e.instantLiteral(c, row)
 	case chtype.Time:
 		number, negative := bytes.CutPrefix(appendNumber(nil, c, row), []byte("-"))
 		whole, _, _ := bytes.Cut(number, []byte("."))
@@ -120,4 +137,37 @@ func (e *Encoder) unquotedLiteral(c *chblock.Column, row int) string {
 		return text
 	}
 	return string(e.text(nil, c, row))
+}
+
+// instantLiteral is a Unix time, which means the same in every zone. Not all
+// of ClickHouse's parsers take one that is negative or has over ten digits, and
+// none one in the last second of 1969. Then it is the time on the clock, which
+// in UTC is as exact.
+func (e *Encoder) instantLiteral(c *chblock.Column, row int) string {
+	t, seconds := c.Type, c.Time(row).Unix()
+	if seconds == -1 || t.Zone == "UTC" && (seconds < 0 || seconds >= 1e10) {
+		zone := e.clock.Zone
+		if t.Zone != "" {
+			zone = pgtypes.ZoneNamed(t.Zone)
+		}
+		return c.Time(row).In(cmp.Or(zone, time.UTC)).Format("2006-01-02 15:04:05.999999999")
+	}
+	// With ten digits before the point it cannot be taken for a year.
+	number := appendNumber(nil, c, row)
+	sign := number[:bytes.LastIndexByte(number, '-')+1]
+	whole, _, _ := bytes.Cut(number[len(sign):], []byte("."))
+	return string(sign) + "0000000000"[min(len(whole), 10):] + string(number[len(sign):])
+}
+
+var zonedType = regexp.MustCompile(`'(?:[^'\\]|\\.)*'|DateTime64\((\d)(?:, '[^']*')?\)`)
+
+// ParamType returns the type of a parameter whose value is to be stored in a
+// column of the named type. Its times are in UTC; see instantLiteral.
+func ParamType(column string) string {
+	return zonedType.ReplaceAllStringFunc(column, func(match string) string {
+		if match[0] == '\'' { // an Enum's label
+			return match
+		}
+		return zonedType.ReplaceAllString(match, "DateTime64($1, 'UTC')")
+	})
 }

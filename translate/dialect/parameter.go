@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/chtype"
@@ -109,7 +110,11 @@ func (p *parameters) nativePlaceholder(number int, typ sqlType, nullable bool) s
 // columnPlaceholder stands for $number as a value of the column.
 func (p *parameters) columnPlaceholder(number int, column Column) string {
 	p.infer(number, columnType(column.Type))
-	return p.placeholder(placeholder{number: number, column: column.Name}, column.Type)
+	holder := placeholder{number: number, column: column.Name}
+	if strings.HasPrefix(column.Type, "Dynamic") { // VALUES would store a bare placeholder as a string
+		return "CAST(" + p.placeholder(holder, "Nullable(String)") + " AS " + column.Type + ")"
+	}
+	return p.placeholder(holder, typemap.ParamType(column.Type))
 }
 
 // like returns t as an array if other is one.

@@ -1,0 +1,68 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+func newBatchTables(t *testing.T) *pgx.Conn {
+	conn := newDatabase(t).connect(t)
+	for _, table := range []string{"a", "b"} {
+		mustExec(t, conn, "CREATE TABLE "+table+" (id Int32, name Nullable(String), CONSTRAINT positive CHECK id >= 0) ENGINE = MergeTree ORDER BY id")
+	}
+	return conn
+}
+
+func TestABatchOfInsertsIsOnePartForEachTable(t *testing.T) {
+	t.Parallel()
+	conn := newBatchTables(t)
+	var batch pgx.Batch
+	for id := range 200 {
+		batch.Queue("INSERT INTO a VALUES ($1, $2)", id, nil)
+		batch.Queue("INSERT INTO b (name, id) VALUES (upper($1), $2), ('fixed', $2 + 1000)", "it's", id)
+	}
+	results := conn.SendBatch(t.Context(), &batch)
+	for i := range batch.Len() {
+		if count := must(results.Exec())(t).RowsAffected(); count != int64(1+i%2) {
+			t.Fatalf("statement %d inserted %d rows", i, count)
+		}
+	}
+	if err := results.Close(); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, conn, "SELECT table, rows FROM system.parts WHERE database = currentDatabase() ORDER BY table", "a|200\nb|400")
+	wantText(t, conn, "SELECT name, min(id), max(id) FROM b GROUP BY name ORDER BY min(id)", "IT'S|0|199\nfixed|1000|1199")
+	wantText(t, conn, "SELECT count(name) FROM a", "0")
+}
+
+func TestABatchSeesItsOwnRows(t *testing.T) {
+	t.Parallel()
+	conn := newBatchTables(t)
+	var batch pgx.Batch
+	var count int
+	batch.Queue("INSERT INTO a (id) VALUES ($1)", 5)
+	batch.Queue("INSERT INTO a (id) VALUES ((SELECT max(id) + 1 FROM a))")
+	batch.Queue("INSERT INTO a (id) VALUES ($1)", 7)
+	batch.Queue("SELECT sum(id) FROM a").QueryRow(func(row pgx.Row) error { return row.Scan(&count) })
+	if err := conn.SendBatch(t.Context(), &batch).Close(); err != nil || count != 5+6+7 {
+		t.Fatalf("got %d, %v", count, err)
+	}
+}
+
+func TestAFailedBatchIsReportedAndWritesNothing(t *testing.T) {
+	t.Parallel()
+	conn := newBatchTables(t)
+	for last, code := range map[string]sqlstate.Code{"-1": sqlstate.CheckViolation, "x": sqlstate.InvalidTextRepresentation} {
+		var batch pgconn.Batch
+		for _, id := range []string{"1", "2", last} {
+			batch.ExecParams("INSERT INTO a (id) VALUES ($1)", [][]byte{[]byte(id)}, nil, nil, nil)
+		}
+		_, err := conn.PgConn().ExecBatch(t.Context(), &batch).ReadAll()
+		wantState(t, err, code)
+	}
+	wantText(t, conn, "SELECT count() FROM a", "0")
+}
