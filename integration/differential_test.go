@@ -250,3 +250,22 @@ func TestQueueAgreesWithClickHouse(t *testing.T) {
 		sinkAndRunner + " SETTINGS threads = 1" + slowJobs + "(100)\nSELECT sleep(0.2)\nDETACH TABLE @\nATTACH TABLE @\nSYSTEM WAIT QUERY RUNNER @\nSELECT count() BETWEEN 1 AND 50 FROM @_out",
 	}, nil)
 }
+
+func TestALocalJobIsLoggedAndKilledAsInClickHouse(t *testing.T) {
+	t.Parallel()
+	peer, ours := contenders(t)
+	const tagged = "log_comment = '<db>-killed'"
+	var logs []string
+	for _, side := range []contender{peer, ours} {
+		side.play("jobs", plainRunner+"\nINSERT INTO @ VALUES ($$"+endlessJob+", "+tagged+"$$)")
+		eventually(t, "the job's start", func() bool {
+			return side.play("jobs", "SELECT count() FROM system.processes WHERE Settings['log_comment'] = '<db>-killed'") == "1"
+		})
+		side.play("jobs", "KILL QUERY WHERE Settings['log_comment'] = '<db>-killed'\nSYSTEM WAIT QUERY RUNNER @\nSYSTEM FLUSH LOGS query_log")
+		logs = append(logs, side.play("jobs", "SELECT type, exception_code, is_internal, is_initial_query, user, authenticated_user, "+
+			"endsWith(client_name, 'QueryRunner'), Settings['discard_query_data'] FROM system.query_log WHERE "+tagged+" ORDER BY toInt8(type)"))
+	}
+	if logs[0] != logs[1] || !strings.Contains(logs[1], "ExceptionWhileProcessing|394|1") {
+		t.Errorf("ClickHouse:\n%s\nclickrunner:\n%s", logs[0], logs[1])
+	}
+}

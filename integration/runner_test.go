@@ -144,6 +144,8 @@ func TestRowsKeepTheirOrderThroughExpressionsAndDefaults(t *testing.T) {
 		rows = append(rows, fmt.Sprintf([]string{"('SELECT %d', 'job %[1]d')", "('SELECT ' || %d, DEFAULT)", "('SELECT %d', NULL)"}[i%3], i))
 		want = append(want, fmt.Sprintf("job %d|SELECT %[1]d|system", i))
 	}
+	rows = append(rows, "(left('SELECT 450"+strings.Repeat(" ", 300_000)+"', 10), NULL)")
+	want = append(want, "job 450|SELECT 450|system")
 	mustExec(t, conn, "INSERT INTO r (query, name) VALUES "+strings.Join(rows, ", ")+"; SYSTEM CANCEL QUERY RUNNER r")
 	wantText(t, conn, loggedJobs(db, "name, query, database"), strings.Join(want, "\n"))
 }
@@ -156,6 +158,7 @@ func TestJobsCanBeMadeFromTheCatalog(t *testing.T) {
 	mustExec(t, conn, "INSERT INTO r SELECT format('CHECK GRANT SELECT ON %I.%I', schemaname, tablename) FROM pg_tables WHERE schemaname = $1 ORDER BY tablename", db.name)
 	mustExec(t, conn, "INSERT INTO r (VALUES ('SELECT 1')); SYSTEM WAIT QUERY RUNNER r STRICT")
 	wantText(t, conn, loggedJobs(db, "replace(query, runner_database, 'db')"), "CHECK GRANT SELECT ON db.\"a b\"\nCHECK GRANT SELECT ON db.r\nSELECT 1")
+	wantText(t, conn, "WITH r AS (SELECT typname FROM pg_type WHERE oid = 16) SELECT * FROM r", "bool")
 	wantError(t, conn, "INSERT INTO r VALUES ('')", sqlstate.CheckViolation)
 }
 
@@ -242,7 +245,13 @@ func TestANameIsNeverBothARunnerAndATable(t *testing.T) {
 		})
 	}
 	rivals.Wait()
-	wantText(t, db.connect(t), "SELECT (SELECT count() FROM system.tables WHERE database = currentDatabase() AND engine = 'Memory') + count() FROM system.query_runners WHERE database = currentDatabase()", "20")
+	conn := db.connect(t)
+	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner; CREATE TABLE other (x int)")
+	for _, statement := range []string{"CREATE TABLE R (x int)", "CREATE VIEW R AS SELECT 1", "SELECT 1 AS x INTO R", "ALTER TABLE other RENAME TO R"} {
+		wantError(t, conn, statement, sqlstate.DuplicateTable)
+	}
+	mustExec(t, conn, "DROP TABLE r, other")
+	wantText(t, conn, "SELECT (SELECT count() FROM system.tables WHERE database = currentDatabase() AND engine = 'Memory') + count() FROM system.query_runners WHERE database = currentDatabase()", "20")
 }
 
 func TestATemporaryRunnerBelongsToItsSession(t *testing.T) {

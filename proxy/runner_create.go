@@ -201,7 +201,22 @@ func (s *session) fillRunner(ctx context.Context, name runnerdef.Name, query str
 	return err
 }
 
+// creationAsSent reads a statement as ClickHouse would get it, since its dialect
+// decides how the new table's name is spelled. It is nil if that makes no table.
+func (s *session) creationAsSent(ctx context.Context, generic *translate.Generic) *translate.CreateOther {
+	translation, err := s.translated(ctx, generic, nil)
+	if err != nil {
+		return nil
+	}
+	parsed, _ := translate.ParseRunner(translate.NewGeneric(translation.Text, sqllex.ClickHouse))
+	create, _ := parsed.(*translate.CreateOther)
+	return create
+}
+
 func (s *session) createOtherOperation(ctx context.Context, create *translate.CreateOther, generic *translate.Generic) (operation, error) {
+	if sent := s.creationAsSent(ctx, generic); sent != nil {
+		create.Name = sent.Name
+	}
 	name := s.newName(create.Name)
 	if create.Temporary {
 		name = s.temporaryName(create.Name.Table)

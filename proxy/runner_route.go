@@ -17,7 +17,12 @@ import (
 // ClickHouse table a name, which no runner may have.
 func (s *session) runnerOperation(ctx context.Context, generic *translate.Generic) (operation, error) {
 	if generic.Verb == "SELECT" {
-		return s.selectFromRunner(generic), nil
+		if !generic.IsRead() { // SELECT ... INTO
+			if create := s.creationAsSent(ctx, generic); create != nil {
+				return s.createOtherOperation(ctx, create, generic)
+			}
+		}
+		return s.selectFromRunner(ctx, generic)
 	}
 	parsed, err := translate.ParseRunner(generic)
 	if err != nil {
@@ -83,7 +88,7 @@ func (s *session) refuseStoredRows(ctx context.Context, name runnerdef.Name, ver
 
 // selectFromRunner lets the home server find that the table is missing, since
 // only it can tell a table's name from a column's or a WITH query's.
-func (s *session) selectFromRunner(generic *translate.Generic) operation {
+func (s *session) selectFromRunner(ctx context.Context, generic *translate.Generic) (operation, error) {
 	for _, reference := range translate.References(generic.Text, generic.Rules) {
 		name := s.spelledName(reference.TableName)
 		if !s.proxy.engine.Has(name) {
@@ -94,6 +99,9 @@ func (s *session) selectFromRunner(generic *translate.Generic) operation {
 				return s.refuseStoredRows(ctx, name, generic.Verb)
 			}
 			return err
+		}
+		if query, err := s.catalogOperation(ctx, generic); query != nil || err != nil {
+			return query, explain(ctx, err)
 		}
 		query := s.forwardOperation(generic)
 		return action{
@@ -106,9 +114,9 @@ func (s *session) selectFromRunner(generic *translate.Generic) operation {
 				outcome, err := query.Execute(ctx, params)
 				return outcome, explain(ctx, err)
 			},
-		}
+		}, nil
 	}
-	return nil
+	return nil, nil
 }
 
 // withinExecutionTime applies max_execution_time, the statement's or else the

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -101,7 +102,11 @@ func (i *runnerInsert) addCells(ctx context.Context, row []translate.Cell, param
 
 func (i *runnerInsert) addPending(ctx context.Context, pending *pendingRows, query *translate.Generic, params []pgtypes.Value) error {
 	s := i.target.session
-	stream, err := s.openSource(ctx, query, params, i.settings()...)
+	settings := i.settings()
+	if len(query.Text) > 2*pendingTextLimit { // ClickHouse itself puts no limit on VALUES
+		settings = append(settings, chconn.Setting{Name: "max_query_size", Value: "0", Optional: true})
+	}
+	stream, err := s.openSource(ctx, query, params, settings...)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func ParseRunner(g *Generic) (Statement, error) {
 	switch g.Verb {
 	case "INSERT":
 		return p.insertTarget(), nil
-	case "CREATE", "REPLACE", "ATTACH":
+	case "CREATE", "REPLACE", "ATTACH", "UNDROP":
 		return p.create()
 	case "SYSTEM":
 		return p.system()

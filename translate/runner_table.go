@@ -175,7 +175,7 @@ func (p *parser) rename(exchange bool) Statement {
 		p.expect("TABLES")
 		between = "AND"
 	} else {
-		p.accept("TABLE")
+		p.acceptAny("TABLE", "DICTIONARY")
 	}
 	for more := true; more; more = p.accept(",") {
 		pair := Rename{IfExists: p.accept("IF", "EXISTS"), From: p.tableName()}
@@ -193,14 +193,16 @@ func (p *parser) alter() Statement {
 	if p.acceptAny("DATABASE", "SCHEMA") {
 		from := p.tableName()
 		p.expect("RENAME", "TO")
-		return &RenameDatabase{From: from, To: p.tableName()}
+		return &RenameDatabase{From: from, To: p.newFoldedName()}
 	}
-	p.expect("TABLE")
+	if !p.accept("MATERIALIZED", "VIEW") && !p.accept("VIEW") {
+		p.expect("TABLE")
+	}
 	ifExists := p.accept("IF", "EXISTS")
 	p.acceptBeforeName("ONLY")
 	statement := &AlterTable{Name: p.tableName()}
 	if p.accept("RENAME", "TO") {
-		pair := Rename{From: statement.Name, To: p.tableName(), IfExists: ifExists}
+		pair := Rename{From: statement.Name, To: p.newFoldedName(), IfExists: ifExists}
 		p.expectEnd()
 		return &RenameTables{Pairs: []Rename{pair}, InPlace: true}
 	}
@@ -216,6 +218,13 @@ func (p *parser) alter() Statement {
 	commands.expectEnd()
 	statement.Err = commands.err
 	return statement
+}
+
+// newFoldedName takes the name after RENAME TO, which only PostgreSQL has.
+func (p *parser) newFoldedName() TableName {
+	name := p.tableName()
+	name.Table = name.FoldedTable
+	return name
 }
 
 func (p *parser) alterCommand(statement *AlterTable) {
