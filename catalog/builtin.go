@@ -106,10 +106,6 @@ var contentsByName = sync.OnceValue(func() map[string]contents {
 	return all
 })
 
-// constantID is every transaction's id. Tools that ask for the catalog rows
-// changed since some transaction are thus told that all have.
-const constantID = 1000
-
 var systemColumns = []pgtypes.Field{pgtypes.NewField("tableoid", pgtypes.ObjectID), pgtypes.NewField("xmin", pgtypes.XID)}
 
 func (b *builtin) open(e *environment) *eval.Table {
@@ -127,7 +123,7 @@ func (b *builtin) open(e *environment) *eval.Table {
 // allowed, and otherwise zero, false or empty.
 func (b *builtin) absent(column int) eval.Value {
 	if system := column - len(b.fields); system >= 0 {
-		return eval.Int([]int64{b.id, constantID}[system])
+		return eval.Int([]int64{b.id, eval.TransactionID}[system])
 	}
 	switch t := b.fields[column].Type; {
 	case !b.notNull[column]:

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
@@ -207,6 +208,13 @@ func objectFunctions() []function {
 		define("pg_encoding_to_char", name, func(_ *snapshot, args []eval.Value) eval.Value {
 			return eval.Text(map[int64]string{0: "SQL_ASCII", utf8Encoding: "UTF8"}[args[0].Int()])
 		}, int4),
+		define("pg_char_to_encoding", int4, func(_ *snapshot, args []eval.Value) eval.Value {
+			if !strings.EqualFold(strings.ReplaceAll(args[0].Text(), "-", ""), "UTF8") {
+				eval.Raise(sqlstate.Errorf(sqlstate.FeatureNotSupported, "encoding %q %w", args[0].Text(), eval.ErrUnsupported))
+			}
+			return eval.Int(utf8Encoding)
+		}, name),
+		define("pg_get_functiondef", text, ofFunction(func(f factRow) eval.Value { return f[definitionKey] }), oid),
 		define("pg_indexam_has_property", boolean, func(_ *snapshot, args []eval.Value) eval.Value {
 			if args[0].Int() != btreeID {
 				return eval.Value{}

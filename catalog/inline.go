@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 // maxInlinedRows bounds a subquery that becomes a list.
@@ -32,10 +33,8 @@ type part struct {
 
 // FindMixed returns nil for a statement that needs nothing from the catalog,
 // and an error for one that needs what cannot be answered beforehand.
-func FindMixed(ctx context.Context, session Session, text string, rules sqllex.Rules) (*Mixed, error) {
-	if !Mentioned(text, rules) {
-		return nil, nil
-	}
+// OwnDialect says that the statement is known to be in ClickHouse's.
+func FindMixed(ctx context.Context, session Session, text string, rules sqllex.Rules, ownDialect bool) (*Mixed, error) {
 	tokens, err := sqllex.Tokens(text, rules)
 	if err != nil {
 		return nil, err
@@ -63,8 +62,8 @@ func FindMixed(ctx context.Context, session Session, text string, rules sqllex.R
 			listing[depth] = token.Is("SELECT")
 		}
 		if token := tokens[i]; token.IsAny("FROM", "JOIN") || token.Is(",") && !listing[len(listing)-1] {
-			if schemaName, table, _ := tableAt(sqllex.NewScanner(text[token.End():], rules)); isOnlyOurs(schemaName, table) {
-				return nil, cannotMix(table)
+			if err := f.checkTable(token, ownDialect); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -105,6 +104,21 @@ func (f *finder) at(i int) sqllex.Token {
 		return sqllex.Token{}
 	}
 	return f.tokens[i]
+}
+
+// checkTable refuses a catalog table after a token. In ClickHouse's dialect,
+// information_schema is ClickHouse's own.
+func (f *finder) checkTable(after sqllex.Token, ownDialect bool) error {
+	schemaName, table, _ := tableAt(sqllex.NewScanner(f.text[after.End():], f.rules))
+	if isOnlyOurs(schemaName, table) {
+		return cannotMix(table)
+	}
+	if findBuiltin(schemaName, table) != nil && !ownDialect {
+		if _, err := pgtree.Parse(standardized(f.text, f.rules)); err == nil {
+			return cannotMix(schemaName + "." + table)
+		}
+	}
+	return nil
 }
 
 // closing returns the place of the bracket that closes the one at open.

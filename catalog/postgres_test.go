@@ -102,14 +102,6 @@ func (s *twinSession) withTables(t *testing.T) *twinSession {
 	return s
 }
 
-func statements(t *testing.T, file string) []string {
-	data, err := os.ReadFile("testdata/" + file + ".sql")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.Split(strings.TrimSuffix(string(data), ";\n"), ";\n")
-}
-
 // answer is all that a client learns from a query.
 type answer struct {
 	Code   sqlstate.Code

@@ -193,9 +193,6 @@ func sessionFunctions() []function {
 		define("getdatabaseencoding", name, always(eval.Text("UTF8"))),
 		define("pg_my_temp_schema", oid, always(zero)),
 		define("pg_is_other_temp_schema", boolean, always(no), oid),
-		define("txid_current", int8, always(eval.Int(constantID))),
-		define("age", int4, func(_ *snapshot, args []eval.Value) eval.Value {
-			return eval.Int(int32(constantID - args[0].Int()))
-		}, pgtypes.XID).shared(),
+		define("txid_current", int8, always(eval.Int(eval.TransactionID))),
 	}
 }

@@ -63,6 +63,9 @@ const (
 	anyType     = 2276
 )
 
+// definitionKey has a function's CREATE statement, beside its columns.
+const definitionKey = "definition"
+
 // userFunctions are ClickHouse's user-defined functions. They belong to no
 // database, so they are shown in the current one.
 func (s *snapshot) userFunctions() []factRow {
@@ -74,6 +77,7 @@ func (s *snapshot) userFunctions() []factRow {
 				"prolang": eval.Int(sqlLanguage), "prokind": eval.Text("f"), "proisstrict": no, "proretset": no, "provolatile": eval.Text("v"),
 				"pronargs": eval.Int(len(parameters)), "prorettype": eval.Int(anyType), "proargnames": eval.TextArray(parameters),
 				"proargtypes": eval.Vector(slices.Repeat([]eval.Value{eval.Int(anyType)}, len(parameters))), "prosrc": eval.Text(body),
+				definitionKey: eval.Text(f.Definition + "\n"),
 			}}
 		})...)
 	}

@@ -100,7 +100,10 @@ func (q *catalogQuery) Execute(ctx context.Context, params []pgtypes.Value) (wir
 
 // mixedOperation returns nil for a statement that needs nothing from the catalog.
 func (s *session) mixedOperation(ctx context.Context, generic *translate.Generic) (operation, error) {
-	mixed, err := catalog.FindMixed(ctx, catalogSession{s}, generic.Text, generic.Rules)
+	if !catalog.Mentioned(generic.Text, generic.Rules) {
+		return nil, nil
+	}
+	mixed, err := catalog.FindMixed(ctx, catalogSession{s}, generic.Text, generic.Rules, s.meansClickHouse(generic))
 	if mixed == nil {
 		return nil, err
 	}

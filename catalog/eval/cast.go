@@ -137,7 +137,7 @@ func findCast(from, to pgtypes.OID) conversion {
 	switch {
 	case from == to:
 		return nil
-	case isString(to):
+	case isString(to) && from != tRecord:
 		return castToString(from, to)
 	case from == tUnknown || isString(from):
 		checkReadable(to)

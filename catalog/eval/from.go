@@ -46,7 +46,7 @@ func (b *binder) fromItem(node *pg.Node, outer *scope, before names) fromItem {
 			outer = lateral
 		}
 		inner := b.derived(n.RangeSubselect.Subquery.GetSelectStmt(), outer)
-		return b.relation(relation{}, n.RangeSubselect.Alias, inner.columns, &source{size: subquerySize, outer: inner.outer, rows: inner.rows})
+		return b.relation(relation{}, n.RangeSubselect.Alias, inner.columns, inner.source())
 	case *pg.Node_RangeFunction:
 		return b.functionRelation(n.RangeFunction, lateral)
 	case *pg.Node_JoinExpr:
@@ -83,10 +83,9 @@ func aliased(named relation, alias *pg.Alias) names {
 func (b *binder) namedRelation(n *pg.RangeVar, outer *scope) fromItem {
 	for s := outer; s != nil && n.Schemaname == ""; s = s.parent {
 		if common := s.with[n.Relname]; common != nil {
-			common.used = true
+			common.readers++
 			b.reads = append(b.reads, common.outer...)
-			from := &source{size: subquerySize, outer: common.outer, rows: common.rows}
-			return b.relation(relation{name: n.Relname}, n.Alias, common.columns, from)
+			return b.relation(relation{name: n.Relname}, n.Alias, common.columns, common.source())
 		}
 	}
 	table := b.env.Table(n.Schemaname, n.Relname)

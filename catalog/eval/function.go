@@ -47,10 +47,11 @@ type Call struct {
 	// Args are overwritten by the next call.
 	Args   []Value
 	types  []pgtypes.OID
+	shapes []shape
 	result pgtypes.OID
 	// pattern is the last one compiled here, from patternKey.
 	pattern    *regexp.Regexp
-	patternKey string
+	patternKey [2]string
 }
 
 func define(name string, result pgtypes.OID, call func(*Call) Value, args ...pgtypes.OID) Function {
@@ -128,6 +129,7 @@ func (b *binder) bindCall(name string, args []*expr) *boundCall {
 	}
 	c.fields = mapped(c.Fields, func(f pgtypes.Field) pgtypes.Field { return pgtypes.NewField(f.Name, chosen.concrete(f.Type)) })
 	c.site = &Call{Args: make([]Value, len(args)), types: typesOf(c.args), result: c.typ}
+	c.site.shapes = mapped(c.args, func(arg *expr) shape { return arg.shape })
 	return c
 }
 

@@ -19,9 +19,10 @@ type source struct {
 	size  int
 
 	// A single relation has rows, which go in slot.
-	rows  func(*Run) *Rows
-	slot  int
-	table *Table
+	rows    func(*Run) *Rows
+	slot    int
+	table   *Table
+	derived *derivedTable
 	// An outer join produces its own rows.
 	produce producer
 }
@@ -150,7 +151,7 @@ func (b *binder) plan(j join) (producer, int) {
 		chosen := sources[best]
 		sources = slices.Delete(sources, best, best+1)
 		unbound = without(unbound, chosen.slots)
-		steps, size = append(steps, b.newStep(chosen, take())), max(size, least)
+		steps, size = append(steps, b.newStep(chosen, take(), len(steps) == 0)), max(size, least)
 	}
 	return func(r *Run, emit func() bool) bool { return !allHold(r, first) || runSteps(r, steps, emit) }, size
 }

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -18,23 +19,38 @@ var jsonEscaper = func() *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }()
 
-func (r *Run) toJSON(t pgtypes.OID, v Value) string {
+// wholeHours is a zone offset to which JSON adds minutes.
+var wholeHours = regexp.MustCompile(`(:[\d.]+[+-]\d\d)( BC)?$`)
+
+func (r *Run) toJSON(of shape, v Value) string {
+	t := of.typ
 	switch {
 	case v.IsNull():
 		return "null"
 	case t == tBool:
 		return strconv.FormatBool(v.Bool())
 	case elementOf(t) != 0:
-		return "[" + joined(mapped(v.Items(), func(item Value) string { return r.toJSON(elementOf(t), item) }), ",").s + "]"
-	case t == tRecord || t == tTimestamp || t == tTimestampTZ:
-		lack("JSON of type %s", typeName(t))
+		return "[" + joined(mapped(v.Items(), func(item Value) string { return r.toJSON(plain(elementOf(t)), item) }), ",").s + "]"
+	case t == tRecord && len(of.fields) == 0:
+		lack("JSON of a record inside a record")
+	case t == tRecord:
+		members := make([]string, len(of.fields))
+		for i, field := range of.fields {
+			members[i] = jsonString(field.Name) + ":" + r.toJSON(plain(field.Type), v.Items()[i])
+		}
+		return "{" + joined(members, ",").s + "}"
 	}
 	s := r.Format(t, v)
-	if t == tJSON || t == pgtypes.JSONB || isImplicit(t, tFloat8) && !strings.ContainsAny(s, "NI") {
+	switch {
+	case t == tJSON || t == pgtypes.JSONB || isImplicit(t, tFloat8) && !strings.ContainsAny(s, "NI"):
 		return s
+	case t == tTimestamp || t == tTimestampTZ:
+		s = wholeHours.ReplaceAllString(strings.Replace(s, " ", "T", 1), "$1:00$2")
 	}
-	return `"` + jsonEscaper.Replace(s) + `"`
+	return jsonString(s)
 }
+
+func jsonString(s string) string { return `"` + jsonEscaper.Replace(s) + `"` }
 
 func jsonObject(c *Call) Value {
 	if len(c.Args)%2 != 0 {
@@ -45,21 +61,27 @@ func jsonObject(c *Call) Value {
 		if c.Args[i].kind != text || c.types[i] == tJSON {
 			lack("a JSON key that is not a string")
 		}
-		members = append(members, c.toJSON(tText, c.Args[i])+" : "+c.toJSON(c.types[i+1], c.Args[i+1]))
+		members = append(members, jsonString(c.Args[i].s)+" : "+c.toJSON(c.shapes[i+1], c.Args[i+1]))
 	}
 	return Text("{" + joined(members, ", ").s + "}")
 }
 
+// jsonAggregate starts a new line for each array or record after the first item.
 func jsonAggregate(c *Call, items []Value) Value {
-	if elementOf(c.types[0]) != 0 {
-		lack("json_agg of arrays")
+	texts := mapped(items, func(item Value) string { return c.toJSON(c.shapes[0], item) })
+	for i := 1; i < len(items); i++ {
+		if items[i].kind == list {
+			texts[i] = "\n " + texts[i]
+		}
 	}
-	return Text("[" + joined(mapped(items, func(item Value) string { return c.toJSON(c.types[0], item) }), ", ").s + "]")
+	return Text("[" + joined(texts, ", ").s + "]")
 }
 
 func jsonFunctions() []Function {
+	toJSON := func(c *Call) Value { return Text(c.toJSON(c.shapes[0], c.Args[0])) }
 	return []Function{
-		define("to_json", tJSON, func(c *Call) Value { return Text(c.toJSON(c.types[0], c.Args[0])) }, tAnyElement),
+		define("to_json", tJSON, toJSON, tAnyElement),
+		define("row_to_json", tJSON, toJSON, tRecord),
 		define("json_build_object", tJSON, jsonObject, tAny).with(Variadic | TakesNulls),
 	}
 }

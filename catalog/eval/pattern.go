@@ -19,7 +19,7 @@ var (
 
 // compiled returns the call's pattern, which is kept from one row to the next.
 func (c *Call) compiled(pattern, flags string, toRegexp func(string) string) *regexp.Regexp {
-	if key := flags + ":" + pattern; c.pattern == nil || c.patternKey != key {
+	if key := [2]string{pattern, flags}; c.pattern == nil || c.patternKey != key {
 		re, err := regexp.Compile("(?s" + flags + ")" + toRegexp(pattern))
 		if invalid, ok := errors.AsType[*syntax.Error](err); ok &&
 			(invalid.Code == syntax.ErrMissingParen || invalid.Code == syntax.ErrMissingBracket || invalid.Code == syntax.ErrUnexpectedParen) {
@@ -70,7 +70,7 @@ func likeRegexp(pattern string) string {
 	if escaped {
 		fail(sqlstate.InvalidEscapeSequence, "LIKE pattern must not end with escape character")
 	}
-	return "^" + re.String() + "$"
+	return strings.TrimSuffix("^"+re.String()+"$", ".*$")
 }
 
 // likeEscape rewrites a pattern so that its escape character is the backslash.
@@ -106,6 +106,8 @@ func patternFunctions() []Function {
 			}
 			return Value{}
 		}, tText, tText),
+		define("regexp_split_to_array", tTextArray, regexpSplit, tText, tText),
+		defineSet("regexp_split_to_table", tText, func(c *Call) *Rows { c.Args[0] = regexpSplit(c); return unnest(c) }, tText, tText),
 		define("regexp_replace", tText, regexpReplace, tText, tText, tText),
 		define("regexp_replace", tText, regexpReplace, tText, tText, tText, tText),
 	}
@@ -132,6 +134,14 @@ func captures(c *Call) []Value {
 		}
 	}
 	return groups
+}
+
+func regexpSplit(c *Call) Value {
+	parts := c.compiled(c.Args[1].s, "", capturingRegexp).Split(c.Args[0].s, maxArrayItems+1)
+	if c.pattern.MatchString("") {
+		lack("splitting at a pattern that matches nothing")
+	}
+	return Value{}.withItems(mapped(parts, Text))
 }
 
 func regexpReplace(c *Call) Value {

@@ -87,6 +87,9 @@ func Prepare(ctx context.Context, env Environment, sql string, tree *pg.SelectSt
 		env: env, query: top, slots: b.slots, memos: b.memos, lookups: b.lookups,
 	}
 	for _, output := range top.columns {
+		if output.typ == tRecord {
+			lack("a record in a result")
+		}
 		plan.Fields = append(plan.Fields, pgtypes.Field{Name: output.name, Type: output.typ, Modifier: output.modifier})
 	}
 	for i, typ := range b.params {

@@ -15,7 +15,9 @@ type candidate struct {
 
 func (f *Function) argType(i int) pgtypes.OID { return f.Args[min(i, len(f.Args)-1)] }
 
-func isPolymorphic(t pgtypes.OID) bool { return t == tAnyElement || t == tAnyNonArray || t == tAnyArray }
+func isPolymorphic(t pgtypes.OID) bool {
+	return t == tAnyElement || t == tAnyNonArray || t == tAnyArray
+}
 
 func (c candidate) concrete(t pgtypes.OID) pgtypes.OID {
 	switch t {
@@ -89,7 +91,7 @@ func resolve(overloads []Function, types []pgtypes.OID, operator bool) (candidat
 	}
 	chosen := candidates[0]
 	// With no typed argument to go by, PostgreSQL's further overloads would count.
-	isGuess := len(overloads) > 1 && slices.Equal(types, []pgtypes.OID{tUnknown}) && chosen.Args[0] == tFloat8
+	isGuess := len(overloads) > 1 && slices.Equal(types, []pgtypes.OID{tUnknown}) && (chosen.Args[0] == tFloat8 || chosen.Args[0] == tXID)
 	return chosen, !isGuess && (chosen.element != 0 || !slices.ContainsFunc(chosen.Args, isPolymorphic))
 }
 

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
@@ -44,7 +45,7 @@ func (n names) plus(other names) names {
 type scope struct {
 	names
 	parent *scope
-	with   map[string]*commonTable
+	with   map[string]*derivedTable
 	// level gathers aggregates, windows and set-returning calls. It is nil in
 	// the clauses that may have none.
 	level *level
@@ -80,8 +81,8 @@ func (b *binder) qualified(qualifier []string, location int32, s *scope) []colum
 func (b *binder) columnRef(n *pg.ColumnRef, s *scope) *expr {
 	parts := pgtree.Names(n.Fields)
 	qualifier, name := parts[:len(parts)-1], parts[len(parts)-1]
-	if name == "" {
-		lack("a whole row as a value")
+	if name == "" && len(qualifier) > 0 {
+		return b.wholeRow(b.qualified(qualifier, n.Location, s))
 	}
 	if len(qualifier) > 0 {
 		found := findColumn(b.qualified(qualifier, n.Location, s), name)
@@ -91,17 +92,40 @@ func (b *binder) columnRef(n *pg.ColumnRef, s *scope) *expr {
 		return b.read(found)
 	}
 	isRelation := false
-	for ; s != nil; s = s.parent {
+	for s := s; s != nil; s = s.parent {
 		if found := findColumn(s.columns, name); found != nil {
 			return b.read(found)
 		}
 		isRelation = isRelation || slices.ContainsFunc(s.relations, func(r relation) bool { return r.name == name })
 	}
 	if isRelation {
-		lack("a whole row as a value")
+		return b.wholeRow(b.qualified(parts, n.Location, s))
 	}
 	b.failAt(n.Location, sqlstate.UndefinedColumn, "column %q does not exist", name)
 	return nil
+}
+
+// wholeRow is a relation's row as a record, which is NULL where an outer join found none.
+func (b *binder) wholeRow(columns []column) *expr {
+	var items []*expr
+	var fields []pgtypes.Field
+	for _, c := range columns {
+		if !c.system {
+			items, fields = append(items, b.read(c.value)), append(fields, pgtypes.NewField(c.name, c.value.typ))
+		}
+	}
+	slots := slotsRead(items...)
+	if len(slots) != 1 {
+		lack("this whole row as a value")
+	}
+	e := newExpr(tRecord, "row", func(r *Run) Value {
+		if r.slots[slots[0]].rows == nil {
+			return Value{}
+		}
+		return Array(evalAll(r, items))
+	}, items...)
+	e.fields = fields
+	return e
 }
 
 // read notes the columns behind e as used.

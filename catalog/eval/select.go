@@ -160,19 +160,32 @@ func (q *query) collect(r *Run) (rows [][]Value) {
 	return rows
 }
 
-// derivedTable is a query whose rows are stored while its outer rows stay put.
+// derivedTable is a subquery or a WITH query. Its rows are stored for as long
+// as the outer rows that it reads stay put.
 type derivedTable struct {
 	columns []output
 	outer   []*expr
 	rows    func(*Run) *Rows
+	// repeatable is the query, if it may be run again without side effects.
+	repeatable *query
+	// readers counts the references to a WITH query.
+	readers int
 }
 
-func (b *binder) derived(n *pg.SelectStmt, s *scope) derivedTable {
+func (b *binder) derived(n *pg.SelectStmt, s *scope) *derivedTable {
 	var q *query
 	outer := b.outerReads(func() { q = b.resolvedQuery(n, s) })
 	return b.stored(q, outer)
 }
 
-func (b *binder) stored(q *query, outer []*expr) derivedTable {
-	return derivedTable{q.columns, outer, b.remembered(outer, func(r *Run) *Rows { return Stored(q.collect(r)) })}
+func (b *binder) stored(q *query, outer []*expr) *derivedTable {
+	d := &derivedTable{columns: q.columns, outer: outer, rows: b.remembered(outer, func(r *Run) *Rows { return Stored(q.collect(r)) })}
+	if !b.volatile {
+		d.repeatable = q
+	}
+	return d
+}
+
+func (d *derivedTable) source() *source {
+	return &source{size: subquerySize, outer: d.outer, rows: d.rows, derived: d}
 }

@@ -13,10 +13,12 @@ type step struct {
 	// lookup is the probe for the table's own Lookup.
 	lookup *expr
 	memo   int
+	// leads is set on a join's first step.
+	leads bool
 }
 
-func (b *binder) newStep(from *source, conditions []pending) *step {
-	st := &step{source: from, conditions: conditions, memo: b.newMemo()}
+func (b *binder) newStep(from *source, conditions []pending, leads bool) *step {
+	st := &step{source: from, conditions: conditions, memo: b.newMemo(), leads: leads}
 	for _, c := range conditions {
 		own, probe := from.equated(c)
 		if own != nil && from.isKey(own) && from.table.Lookup != nil {
@@ -54,22 +56,22 @@ func runSteps(r *Run, steps []*step, emit func() bool) bool {
 			return !allHold(r, st.filters) || !allHold(r, st.conditions) || runSteps(r, rest, emit)
 		})
 	}
-	rows := st.open(r)
-	// An index pays only for rows that are read a second time.
-	if m := &r.memos[st.memo]; m.rows != rows {
-		m.rows, m.index = rows, nil
-	} else if rows.Len > 0 && rows.Len <= maxIndexedRows && len(st.keys)+len(st.filters) > 0 {
-		if m.index == nil {
-			m.index = newIndex(r, rows, st.slot, st.keys, st.filters)
-		}
-		for next := m.index.find(r, st.probes); next > 0; next = m.index.next[next-1] {
+	m := &r.memos[st.memo]
+	if d := st.derived; st.leads && m.at == 0 && d != nil && d.repeatable != nil && d.readers <= 1 {
+		// Unstored, its rows need no memory, and a LIMIT can end an endless recursion.
+		m.at = 1
+		return d.repeatable.rows(r, func(row []Value) bool {
 			r.tick()
-			r.move(st.slot, cursor{rows, int(next - 1)})
-			if allHold(r, st.conditions) && !runSteps(r, rest, emit) {
-				return false
-			}
-		}
-		return true
+			r.put(st.slot, row)
+			return !allHold(r, st.filters) || !allHold(r, st.conditions) || runSteps(r, rest, emit)
+		})
+	}
+	rows := st.open(r, m)
+	if m.rows != rows {
+		m.rows, m.index = rows, nil
+	} else if rows.Len >= minIndexedRows && rows.Len <= maxIndexedRows && len(st.keys)+len(st.filters) > 0 {
+		// An index pays only for rows that are read a second time.
+		return st.probe(r, m, rest, emit)
 	}
 	for row := range rows.Len {
 		r.tick()
@@ -81,17 +83,39 @@ func runSteps(r *Run, steps []*step, emit func() bool) bool {
 	return true
 }
 
-func (st *step) open(r *Run) *Rows {
+func (st *step) probe(r *Run, m *memo, rest []*step, emit func() bool) bool {
+	if m.index == nil {
+		m.index = newIndex(r, m.rows, st.slot, st.keys, st.filters)
+	}
+	for next := m.index.find(r, st.probes); next > 0; next = m.index.next[next-1] {
+		r.tick()
+		r.move(st.slot, cursor{m.rows, int(next - 1)})
+		if allHold(r, st.conditions) && !runSteps(r, rest, emit) {
+			return false
+		}
+	}
+	return true
+}
+
+// open returns the source's rows: the same as last time, for the same key.
+func (st *step) open(r *Run, m *memo) *Rows {
 	if st.lookup == nil {
 		return st.rows(r)
 	}
-	if key := st.lookup.eval(r); !key.IsNull() {
-		return st.table.Lookup(r, key)
+	key := st.lookup.eval(r)
+	if m.rows != nil && compare(key, m.value) == 0 {
+		return m.rows
 	}
-	return &Rows{}
+	if m.value = key; key.IsNull() {
+		return &Rows{}
+	}
+	return st.table.Lookup(r, key)
 }
 
-const maxIndexedRows = 10_000_000
+const (
+	minIndexedRows = 4
+	maxIndexedRows = 10_000_000
+)
 
 // index is a hash table of the rows that pass some filters. It holds no keys,
 // so whoever uses it checks each match. Rows are numbered from 1.

@@ -105,18 +105,11 @@ func (r *Run) Format(t pgtypes.OID, v Value) string {
 func (r *Run) zone() *pgtypes.Clock { return &pgtypes.Clock{Zone: r.env.Zone()} }
 
 func (r *Run) formatList(t pgtypes.OID, v Value) string {
-	// The only records are pairs of numbers, which need no quotes.
-	if t == tRecord || isVector(t) {
-		items := mapped(v.Items(), func(item Value) string {
-			if item.kind != integer {
-				lack("the text of this record")
-			}
-			return r.Format(tInt8, item)
-		})
-		if t == tRecord {
-			return "(" + strings.Join(items, ",") + ")"
-		}
-		return strings.Join(items, " ")
+	if t == tRecord {
+		lack("the text of a record")
+	}
+	if isVector(t) {
+		return strings.Join(mapped(v.Items(), func(item Value) string { return r.Format(tInt8, item) }), " ")
 	}
 	var buf []byte
 	if count := int64(len(v.Items())); v.n != 1 && count > 0 {

@@ -18,6 +18,10 @@ const (
 	minDays = -700_000
 )
 
+// TransactionID is the id of every transaction, and the xmin of every row.
+// Tools that ask which rows changed since some transaction are told that all have.
+const TransactionID = 1000
+
 func interval(months, days, micros int64) Value {
 	whole := months*daysPerMonth + days + micros/microsPerDay
 	if max(months, -months, days, -days, whole, -whole) > maxDays {
@@ -113,6 +117,25 @@ func elapsed(c *Call) Value {
 	return interval(0, micros/microsPerDay, micros%microsPerDay)
 }
 
+// age is the difference between two wall clocks, field by field. A missing day
+// is borrowed from the earlier one's month.
+func age(c *Call) Value {
+	zone := c.zone()
+	later, earlier, sign := wall(zone, c.Args[0], c.types[0]), wall(zone, c.Args[1], c.types[1]), int64(1)
+	if c.Args[0].n < c.Args[1].n {
+		later, earlier, sign = earlier, later, -1
+	}
+	to, from := time.UnixMicro(later).UTC(), time.UnixMicro(earlier).UTC()
+	_, toMicros := pgtypes.FloorDiv(later, microsPerDay)
+	_, fromMicros := pgtypes.FloorDiv(earlier, microsPerDay)
+	borrowed, micros := pgtypes.FloorDiv(toMicros-fromMicros, microsPerDay)
+	months, days := (to.Year()-from.Year())*12+int(to.Month()-from.Month()), int64(to.Day()-from.Day())+borrowed
+	if days < 0 {
+		months, days = months-1, days+int64(time.Date(from.Year(), from.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day())
+	}
+	return interval(sign*int64(months), sign*days, sign*micros)
+}
+
 // epoch is the one field that catalog queries extract.
 func epoch(c *Call) decimal.Decimal {
 	v, t := c.Args[1], c.types[1]
@@ -162,6 +185,9 @@ func timeFunctions() []Function {
 		define("-", tInterval, elapsed, tTimestampTZ, tTimestampTZ),
 		define("+", tInterval, addIntervals(1), tInterval, tInterval),
 		define("-", tInterval, addIntervals(-1), tInterval, tInterval),
+		define("age", tInterval, age, tTimestamp, tTimestamp),
+		define("age", tInterval, age, tTimestampTZ, tTimestampTZ),
+		define("age", tInt4, func(c *Call) Value { return Int(int32(TransactionID - c.Args[0].n)) }, tXID),
 		define("timezone", tTimestamp, inUTC, tText, tTimestampTZ),
 		define("timezone", tTimestampTZ, inUTC, tText, tTimestamp),
 	}

@@ -9,18 +9,12 @@ import (
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
-// commonTable is a query named by WITH.
-type commonTable struct {
-	derivedTable
-	used bool
-}
-
 // with returns a scope that has the clause's names.
 func (b *binder) with(clause *pg.WithClause, outer *scope) *scope {
 	if clause == nil {
 		return outer
 	}
-	s := &scope{parent: outer, with: map[string]*commonTable{}}
+	s := &scope{parent: outer, with: map[string]*derivedTable{}}
 	for _, node := range clause.Ctes {
 		n := node.GetCommonTableExpr()
 		body := n.Ctequery.GetSelectStmt()
@@ -41,7 +35,7 @@ func (b *binder) with(clause *pg.WithClause, outer *scope) *scope {
 			}
 		})
 		q.columns = renamed(q.columns, n)
-		s.with[n.Ctename] = &commonTable{derivedTable: b.stored(q, reads)}
+		s.with[n.Ctename] = b.stored(q, reads)
 	}
 	return s
 }
@@ -63,13 +57,13 @@ func (b *binder) recursive(n *pg.CommonTableExpr, body *pg.SelectStmt, outer *sc
 	outer = b.with(body.WithClause, outer)
 	first := b.resolvedQuery(body.Larg, outer)
 	slot := b.newSlot()
-	working := &commonTable{derivedTable: derivedTable{
+	working := &derivedTable{
 		columns: renamed(first.columns, n),
 		outer:   []*expr{readColumn(shape{}, slot, 0)},
 		rows:    func(r *Run) *Rows { return r.slots[slot].rows },
-	}}
-	start, repeat := b.align("UNION", first, b.query(body.Rarg, &scope{parent: outer, with: map[string]*commonTable{n.Ctename: working}}))
-	if !working.used {
+	}
+	start, repeat := b.align("UNION", first, b.query(body.Rarg, &scope{parent: outer, with: map[string]*derivedTable{n.Ctename: working}}))
+	if working.readers == 0 {
 		return b.ordered(combine(body, start, repeat), body, outer)
 	}
 	if body.SortClause != nil || body.LimitCount != nil || body.LimitOffset != nil {

@@ -30,7 +30,7 @@ SELECT sum(1) HAVING count(*) > 0;
 SELECT (i + 1) * 2, (SELECT count(*) FROM generate_series(1, max_i)) FROM (SELECT i, i AS max_i FROM generate_series(1, 3) i) s GROUP BY i + 1, max_i;
 SELECT i % 2, sum(i), row_number() OVER w, dense_rank() OVER w, sum(sum(i)) OVER () FROM generate_series(1, 5) i GROUP BY 1 WINDOW w AS (ORDER BY sum(i) DESC);
 SELECT unnest(ARRAY['a', 'b', 'c']), generate_subscripts('7 8'::int2vector, 1), i FROM generate_series(1, 2) i;
-SELECT (e).x, (e).n, e::text FROM (SELECT information_schema._pg_expandarray('7 8'::int2vector) AS e) s;
+SELECT (e).x, (e).n, to_json(e) FROM (SELECT information_schema._pg_expandarray('7 8'::int2vector) AS e) s;
 SELECT * FROM unnest(ARRAY['a', 'b'], ARRAY[1]) WITH ORDINALITY AS u(letter);
 SELECT * FROM generate_series(1, 3) a, LATERAL (SELECT a * 2 AS b) s LEFT JOIN generate_series(2, a) c ON c > 2;
 SELECT * FROM upper('a') u, current_user, ROWS FROM (generate_series(1, 2), lower('B')) r;
@@ -39,6 +39,9 @@ SELECT j.* FROM ((VALUES (1, 'a'), (2, 'b')) l(k, x) NATURAL RIGHT JOIN (VALUES 
 WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i % 4 + 1 FROM n), m AS (SELECT i * 2 AS j FROM n) SELECT * FROM n JOIN m ON j = i;
 SELECT i, (WITH RECURSIVE f(n, p) AS (SELECT 1, 1 UNION ALL SELECT n + 1, p * (n + 1) FROM f WHERE n < i) SELECT max(p) FROM f) FROM generate_series(1, 5) i;
 WITH t AS (SELECT 1 AS a) SELECT (WITH t AS (SELECT a + 1 AS a FROM t) SELECT a FROM t) FROM t;
+SELECT count(r.*), json_agg(r ORDER BY i), json_agg(row_to_json(l) ORDER BY i) FROM (VALUES (1), (2), (3)) l(i) LEFT JOIN (SELECT 2 AS k, 'a' AS t, now() - now() AS d) r ON k = i;
+SELECT age(a, b) FROM unnest('{2024-03-01 01:00, 2023-01-31 23:00, 2024-10-27 04:00}'::timestamptz[]) a, unnest('{2024-01-31, 2024-10-27 01:00}'::timestamptz[]) b;
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i % 2 = 0 LIMIT 2;
 SELECT 1 / 0;
 SELECT 2147483647 + 1;
 SELECT 'x'::int;
