@@ -51,7 +51,7 @@ SELECT * FROM information_schema.schemata WHERE schema_name IN ('shop', 'Other P
 -- DBeaver selects every column, and probes with filters that are never true.
 SELECT t.*, d.description FROM pg_type t LEFT JOIN pg_description d ON d.objoid = t.oid WHERE 1 <> 1 LIMIT 1;
 SELECT * FROM pg_class c, pg_attribute a, pg_database, pg_settings, pg_enum, pg_depend, pg_roles, pg_proc, pg_constraint, pg_index WHERE 1 <> 1;
-SELECT c.relname, pg_get_partkeydef(c.oid), pg_get_expr(c.relpartbound, c.oid), pg_relation_size(c.oid), pg_total_relation_size(c.oid) >= 0, pg_stat_get_numscans(c.oid)
+SELECT c.relname, pg_get_partkeydef(c.oid), pg_get_expr(c.relpartbound, c.oid), pg_relation_size(c.oid), pg_total_relation_size(c.oid) >= 0, pg_stat_get_numscans(c.oid) >= 0
 FROM pg_class c WHERE c.relnamespace = 'shop'::regnamespace AND c.relkind NOT IN ('i', 'I', 'c');
 SELECT n.nspname, d.description FROM pg_namespace n LEFT JOIN pg_description d ON d.objoid = n.oid AND d.objsubid = 0 AND d.classoid = 'pg_namespace'::regclass WHERE nspname = 'shop';
 -- DataGrip.

@@ -15,7 +15,9 @@ const (
 	// trustFor is how long a change made behind the proxy's back can go unseen.
 	trustFor = 2 * time.Second
 	// maxListings bounds each kind of whole listing, of which a user has one.
-	maxListings = 16
+	// Those of all columns are far the largest.
+	maxListings       = 128
+	maxColumnListings = 16
 	// maxTables bounds the column lists of single tables.
 	maxTables = 8192
 )
@@ -38,7 +40,7 @@ type Cache struct {
 func NewCache() *Cache {
 	return &Cache{
 		databases: newShelf[[]Database](maxTables), tables: newShelf[[]Table](maxListings),
-		columns: newShelf[[]Column](maxTables), allColumns: newShelf[map[Name][]Column](maxListings),
+		columns: newShelf[[]Column](maxTables), allColumns: newShelf[map[Name][]Column](maxColumnListings),
 		views: newShelf[map[Name]string](maxListings), functions: newShelf[[]Function](maxListings),
 		zones: newShelf[[]string](maxListings),
 	}
