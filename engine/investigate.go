@@ -13,6 +13,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
 // maxInquiries is how often, a postponement apart, a query log that may still be
@@ -21,6 +23,21 @@ const maxInquiries = 10
 
 var errUnsettled = cherr.Errorf(cherr.UnknownStatusOfInsert,
 	"The job was in flight when clickrunner stopped, and its server's query log does not say how it ended")
+
+var errCutShort = cherr.Errorf(cherr.UnknownStatusOfInsert,
+	"The job was in flight when clickrunner stopped, and its server gave it up, maybe after it had taken effect")
+
+// followsHangUp reports whether a server may log code because its client has
+// gone. It does so also for a write that it has just committed.
+func followsHangUp(code cherr.Code) bool {
+	const unexpectedEnd, readAfterEOF, cannotWriteToSocket, aborted = 3, 32, 96, 236
+	switch code {
+	case cherr.NetworkError, cherr.SocketTimeout, cherr.QueryWasCancelled, cherr.QueryWasCancelledByClient,
+		unexpectedEnd, readAfterEOF, cannotWriteToSocket, aborted:
+		return true
+	}
+	return false
+}
 
 // recall fills in what a mark says of an attempt before the restart.
 func (a *attempt) recall(sent *store.Mark) {
@@ -76,6 +93,9 @@ FROM system.query_log WHERE event_date >= toDate(toDateTime(%d)) - 1 AND query_i
 			columns := block.Columns
 			if code := cherr.Code(columns[0].Int(0)); code != 0 {
 				outcome = &loggedError{&cherr.Exception{Code: code, Message: columns[1].String(0)}}
+				if followsHangUp(code) && !sqlkind.IsRead(a.Query, sqllex.ClickHouse) {
+					outcome = errCutShort
+				}
 			}
 			a.Finished, a.Duration = columns[2].Time(0), time.Duration(columns[3].Uint(0))*time.Millisecond
 			a.Progress = chconn.Progress{
