@@ -42,6 +42,7 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 	s.report()
 	s.stopWatchingAccount = account.OnRevoke(client.Disconnect)
 	p.register(s)
+	p.log.Debug().Uint32("session", client.PID()).Str("user", account.Name).Str("client", login.Address).Msg("session started")
 	return s, nil
 }
 

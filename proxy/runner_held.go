@@ -91,6 +91,10 @@ func (h *heldRows) submit(ctx context.Context, s *session) error {
 	if err := s.jobs().Submit(ctx, batches...); err != nil {
 		return err
 	}
+	for _, statement := range h.statements {
+		s.proxy.log.Debug().Uint32("session", s.client.PID()).
+			Uint64("job", statement.batch.FirstID()).Int("jobs", statement.batch.Accepted()).Msg("jobs queued")
+	}
 	return s.follow(ctx, h.statements)
 }
 

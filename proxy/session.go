@@ -128,8 +128,9 @@ func (s *session) Close() {
 	s.held.dropAfter(heldMark{})
 	s.temporary.drop()
 	if err := s.dropTemporaryRunners(context.Background()); err != nil {
-		s.proxy.log.Error().Err(err).Msg("cannot drop a session's temporary runners")
+		s.proxy.log.Error().Err(err).Uint32("session", s.client.PID()).Msg("cannot drop a session's temporary runners")
 	}
+	s.proxy.log.Debug().Uint32("session", s.client.PID()).Msg("session ended")
 }
 
 // notify sends a notice, unless client_min_messages holds it back.

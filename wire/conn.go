@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"runtime/debug"
@@ -93,8 +94,8 @@ func (c *conn) run() {
 func (c *conn) contain(step func()) {
 	defer func() {
 		if value := recover(); value != nil {
-			c.server.config.Logger.Error().Uint32("pid", c.pid).
-				Bytes("stack", debug.Stack()).Msgf("a session panicked: %v", value)
+			c.server.config.Logger.Error().Uint32("session", c.pid).
+				Bytes("stack", debug.Stack()).Str("panic", fmt.Sprint(value)).Msg("a session panicked")
 			c.end(errPanic)
 		}
 	}()
