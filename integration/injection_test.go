@@ -9,9 +9,9 @@ import (
 	"pgregory.net/rapid"
 )
 
-// awkwardText is made of what ends, escapes or stands for something in either
+// quotingHazards is made of what ends, escapes or stands for something in either
 // system's literals, names, comments and parameters.
-func awkwardText(more ...string) *rapid.Generator[string] {
+func quotingHazards(more ...string) *rapid.Generator[string] {
 	pieces := append([]string{
 		`'`, `''`, `"`, "`", `\`, `\\`, `\'`, `\N`, `\n`, `\x41`, "\n", "\r", "\t", " ", ";", ",", "(", ")", "[", "]", "{", "}",
 		"--", "/*", "*/", "#!", "$1", "$$", "{p1:String}", "%", "?", "@a", "‘", "’", "“", "é", "😀", "NULL", "a", "A", "0", ".",
@@ -27,7 +27,7 @@ func TestAnyValueReachesClickHouseAsItself(t *testing.T) {
 	id := 0
 	rapid.Check(t, func(r *rapid.T) {
 		id++
-		value := awkwardText("\x00", "\xff").Draw(r, "value")
+		value := quotingHazards("\x00", "\xff").Draw(r, "value")
 		want := fmt.Sprintf("%X", value)
 		var scalar, element string
 		err := conn.QueryRow(t.Context(), "SELECT hex($1::text), hex(arrayElement($2::text[], 1))", value, []string{value}).Scan(&scalar, &element)
@@ -54,7 +54,7 @@ func TestAnyNameReachesClickHouseAsItself(t *testing.T) {
 	db := newDatabase(t)
 	conn, home := db.connect(t), shared(t).home
 	rapid.Check(t, func(r *rapid.T) {
-		name := "n" + awkwardText().Draw(r, "name")
+		name := "n" + quotingHazards().Draw(r, "name")
 		quoted := pgx.Identifier{name}.Sanitize()
 		run := func(sql string) string {
 			text, err := tryQuery(t, conn, strings.ReplaceAll(sql, "NAME", quoted))
