@@ -121,6 +121,9 @@ func TestCopyOfFilesAsPeopleSaveThem(t *testing.T) {
 	conn := newCopyTable(t)
 	checkCopyCases(t, conn, []copyCase{
 		{"CSV", "\uFEFF1,a\r\n\r\n2,b\n\n", "1,a\n2,b\n"},
+		{"CSV HEADER", "Report,\n,\nid,name\n1,a\n", "1,a\n"},
+		{"CSV HEADER", "id;name;\n1;a,b;\n", "1,\"a,b\"\n"},
+		{"CSV HEADER", "id,name,\n1,a,lost\n", "22P04"},
 		{"CSV", "1.0,a\n", "1,a\n"},
 		{"CSV HEADER", "\nID,Name\n1,a\n", "1,a\n"},
 		{"(FORMAT csv, ENCODING 'UTF-16')", "\xff\xfe1\x00,\x00a\x00", "1,a\n"},
@@ -132,7 +135,7 @@ func TestCopyOfFilesAsPeopleSaveThem(t *testing.T) {
 		{"", "1,a\n", "FORMAT csv"},
 		{"CSV", "id,name\n1,a\n", "HEADER"},
 		{"CSV HEADER", "name,id\n1,2\n", `("name", "id")`},
-		{"CSV HEADER", "Report\nid,name\n1,a\n", "above the header"},
+		{"CSV HEADER", "Sales,2024\nid,name\n1,a\n", "above the header"},
 	} {
 		_, err := copyIn(t, conn, "COPY t FROM STDIN "+c.options, c.data)
 		if failure, ok := errors.AsType[*pgconn.PgError](err); !ok || !strings.Contains(failure.Hint, c.want) {
@@ -159,7 +162,7 @@ func TestCopyIsAllOrNothing(t *testing.T) {
 
 	_, err := copyIn(t, conn, sql, lines.String()+"-1\tx\n")
 	wantContains(t, wantState(t, err, sqlstate.NumericValueOutOfRange).Where, `line 30001, column id: "-1"`)
-	_, err = copyIn(t, conn, sql, "1\t\\N\n")
+	_, err = copyIn(t, conn, sql, "1\t\\N\n"+lines.String()+"a later fault\n")
 	wantContains(t, wantState(t, err, sqlstate.NotNullViolation).Where, "line 1, column name")
 	_, err = conn.PgConn().CopyFrom(t.Context(), io.MultiReader(strings.NewReader(lines.String()+"\\.\n"), iotest.ErrReader(errors.New("gave up"))), sql)
 	wantState(t, err, sqlstate.QueryCanceled)

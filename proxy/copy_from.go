@@ -80,18 +80,15 @@ func (c copyIn) read(ctx context.Context) error {
 	if options.Format == pgcopy.Binary {
 		return c.readBinary(ctx, pgcopy.NewBinaryReader(data, len(c.fields)))
 	}
-	for reader.Start(data); ; {
-		row, err := reader.Next()
-		if err == io.EOF { //nolint:errorlint // only the end itself
-			return nil
-		}
-		if err == nil {
-			err = c.sink.addText(ctx, row)
-		}
-		if err != nil {
-			return c.placeText(err, reader, row)
-		}
+	each := reader.Each
+	if _, ok := c.sink.(*tableSink); ok { // it takes rows without using the session
+		each = reader.EachAhead
 	}
+	reader.Start(data)
+	if err := each(func(row []pgtypes.Value) error { return c.sink.addText(ctx, row) }); err != nil {
+		return c.placeText(err, reader)
+	}
+	return nil
 }
 
 func (c copyIn) readBinary(ctx context.Context, reader *pgcopy.BinaryReader) error {
@@ -120,8 +117,8 @@ func (c copyIn) place(err error, line int64) *sqlstate.Error {
 }
 
 // placeText also quotes the value or the line, and says what may have caused it.
-func (c copyIn) placeText(err error, reader *pgcopy.TextReader, row []pgtypes.Value) error {
-	report := c.place(err, reader.Line())
+func (c copyIn) placeText(err error, reader *pgcopy.TextReader) error {
+	report, row := c.place(err, reader.Line()), reader.Row()
 	bad, inValue := errors.AsType[columnError](err)
 	switch {
 	case inValue && row[bad.column].Null:

@@ -17,6 +17,54 @@ type headerState struct {
 	rows int
 	// named says that the line taken for the header had the columns' names.
 	named bool
+	// spare says that it ended in a delimiter.
+	spare bool
+}
+
+// filled counts the values that are not empty.
+func filled(row []pgtypes.Value) (count int) {
+	for _, value := range row {
+		if value.Text != "" {
+			count++
+		}
+	}
+	return count
+}
+
+// findHeader looks at the top of the first chunk for a line with the columns'
+// names, which leaves no doubt about the layout: it may stand below titles,
+// have another of the usual delimiters, or end in one.
+func (r *TextReader) findHeader() {
+	delimiters := []byte{r.options.Delimiter}
+	if r.options.Delimiter == Defaults(r.options.Format).Delimiter {
+		delimiters = append(delimiters, ';', '\t', '|')
+	}
+	for _, delimiter := range delimiters {
+		options := r.options
+		options.Delimiter = delimiter
+		trial := TextReader{options: options, fields: r.fields, special: specialBytes(options), rest: r.rest, last: true, next: 1}
+		for range rowsNearHeader {
+			rest, line := trial.rest, trial.next
+			if trial.readRecord() != nil {
+				break
+			}
+			trial.header.spare = len(trial.row) > len(r.fields)
+			if trial.dropSpare(); trial.isNames() {
+				r.options, r.special, r.rest, r.next, r.header.spare = options, trial.special, rest, line, trial.header.spare
+				return
+			}
+			if filled(trial.row) > 1 { // more than a title
+				break
+			}
+		}
+	}
+}
+
+// dropSpare drops an empty value after the last column, if the header has one too.
+func (r *TextReader) dropSpare() {
+	if width := len(r.fields); r.header.spare && len(r.row) == width+1 && r.row[width].Text == "" {
+		r.row = r.row[:width]
+	}
 }
 
 // nearHeader looks at one of the first rows. HEADER alone skips a line unread,
@@ -87,6 +135,9 @@ func (r *TextReader) widthError() error {
 	return formatError(`missing data for column "%s"`, r.fields[len(r.row)].Name).WithHint(r.Hint())
 }
 
+// Row returns the values of the last row.
+func (r *TextReader) Row() []pgtypes.Value { return r.row }
+
 // Record returns the last row as it was written.
 func (r *TextReader) Record() string { return r.record }
 
@@ -99,7 +150,7 @@ func (r *TextReader) Hint() string {
 		return "The line has the column names. Only the first line can be a header."
 	}
 	if len(r.row) == len(r.fields) {
-		if len(r.fields) > 1 && strings.Trim(r.record, string(r.options.Delimiter)) == "" {
+		if len(r.fields) > 1 && filled(r.row) == 0 {
 			return "The line has delimiters but no values. Remove such lines."
 		}
 		return ""

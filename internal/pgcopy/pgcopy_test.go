@@ -152,3 +152,14 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAPanicAheadReachesTheCaller(t *testing.T) {
+	reader, _ := NewTextReader(Defaults(Text), textFields(1))
+	reader.Start(strings.NewReader(strings.Repeat("a\n", 10*batchValues)))
+	defer func() {
+		if got := recover(); got != "in take" {
+			t.Errorf("recovered %v", got)
+		}
+	}()
+	_ = reader.EachAhead(func([]pgtypes.Value) error { panic("in take") })
+}

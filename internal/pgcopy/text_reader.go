@@ -48,20 +48,24 @@ type TextReader struct {
 // NewTextReader returns a reader of rows with a value for each field. It takes
 // its data from Start.
 func NewTextReader(options Options, fields []pgtypes.Field) (r *TextReader, err error) {
-	r = &TextReader{options: options, fields: fields, next: 1}
+	r = &TextReader{options: options, fields: fields, special: specialBytes(options), next: 1}
 	if r.forceNotNull, err = chosen("FORCE_NOT_NULL", options.ForceNotNull, fields); err != nil {
 		return nil, err
 	}
 	if r.forceNull, err = chosen("FORCE_NULL", options.ForceNull, fields); err != nil {
 		return nil, err
 	}
-	r.special['\n'], r.special['\r'], r.special[options.Delimiter] = 1, 1, 1
-	if options.Format == CSV {
-		r.special[options.Quote] = 1
-	} else {
-		r.special['\\'] = 1
-	}
 	return r, nil
+}
+
+func specialBytes(options Options) (special [256]byte) {
+	special['\n'], special['\r'], special[options.Delimiter] = 1, 1, 1
+	if options.Format == CSV {
+		special[options.Quote] = 1
+	} else {
+		special['\\'] = 1
+	}
+	return special
 }
 
 // Start gives the reader its data.
@@ -77,6 +81,12 @@ func (r *TextReader) Line() int64 { return r.line }
 // Next returns a row, which is valid until the next call. It returns io.EOF
 // once the source has ended too.
 func (r *TextReader) Next() ([]pgtypes.Value, error) {
+	if r.buf == nil && r.options.Header == WithHeader && len(r.fields) > 1 {
+		if err := r.fill(); err != nil {
+			return nil, err
+		}
+		r.findHeader()
+	}
 	for {
 		if err := r.readRecord(); err != nil {
 			return nil, err
@@ -85,7 +95,7 @@ func (r *TextReader) Next() ([]pgtypes.Value, error) {
 		if len(r.row) == 1 && len(r.fields) > 1 && strings.TrimSpace(r.record) == "" {
 			continue
 		}
-		if r.header.rows < rowsNearHeader {
+		if r.dropSpare(); r.header.rows < rowsNearHeader {
 			if isHeader, err := r.nearHeader(); err != nil {
 				return nil, err
 			} else if isHeader {
@@ -139,6 +149,9 @@ func (r *TextReader) readRecord() error {
 	r.record, r.rest = r.rest[:end], r.rest[end:]
 	r.rest = strings.TrimPrefix(strings.TrimPrefix(r.rest, "\r"), "\n")
 	switch {
+	case r.suspect && utf8.ValidString(r.record) && !isText(r.record):
+		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8": 0x00`).
+			WithHint("Remove the NUL bytes or, if the data is in UTF-16, add an option such as ENCODING 'UTF-16LE'.")
 	case r.suspect && !isText(r.record):
 		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`).
 			WithHint("Name the data's encoding with an option such as ENCODING 'WIN1252' or 'UTF-16'.")
