@@ -69,7 +69,7 @@ func TestDialectRule(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t)
-	mustExec(t, conn, "CREATE TABLE `Hits` (`UserID` Int32, final Int32, format Int32, user String) ENGINE = Memory")
+	mustExec(t, conn, "CREATE TABLE `Hits` (`UserID` Int32, final Int32, format Int32, user String) ENGINE = MergeTree ORDER BY tuple()")
 	mustExec(t, conn, "INSERT INTO Hits (UserID, final, format, \"user\") VALUES (5, 7, 9, 'ada')")
 	for sql, want := range map[string]string{
 		"SELECT UserID / 2, final / 2, user FROM Hits ORDER BY format DESC":       "2|3|ada",
@@ -143,7 +143,8 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 		{"by_name WHERE name = 'n5' OR name LIKE 'n1999_' OR name ~ '^n1888'", 22, nil},
 		{"by_name WHERE name LIKE $1", 11, []any{"n1999%"}},
 		{"by_price WHERE price = 1.25 OR price < 1 OR price = $1", 6, []any{2.5}},
-		{"by_kind WHERE kind = 'rare'", 1, nil},
+		{"by_kind WHERE kind = 'rare' OR kind IN ('rare', 'none')", 1, nil},
+		{"(SELECT * FROM by_time) t WHERE CAST(t.at AS date) BETWEEN '2020-02-01' AND '2020-02-02'", 48, nil},
 	} {
 		var count int
 		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM "+test.from, test.args...).Scan(&count); err != nil || count != test.want {

@@ -2,9 +2,11 @@ package schema
 
 import (
 	"context"
+	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/cherr"
 )
 
 // ownSchemas leaves out the databases whose names the catalog takes.
@@ -88,10 +90,12 @@ func (r Reader) Views(ctx context.Context) (map[Name]string, error) {
 }
 
 func readColumn(c []*chblock.Column, row int) Column {
-	return Column{
-		Name: c[0].String(row), Type: c[1].String(row), Comment: c[2].String(row),
-		DefaultKind: c[3].String(row), Default: c[4].String(row),
+	column := Column{Name: c[0].String(row), Type: c[1].String(row), Comment: c[2].String(row)}
+	// The default that enforces NOT NULL is none to a client.
+	if expression := c[4].String(row); !strings.Contains(expression, cherr.Required) {
+		column.DefaultKind, column.Default = c[3].String(row), expression
 	}
+	return column
 }
 
 // Columns returns a table's columns in order, or nil if the user sees none.

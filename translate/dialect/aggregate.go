@@ -78,7 +78,7 @@ func (a aggregator) input(e expr) expr {
 func (a aggregator) of(function string, result sqlType, args ...expr) expr {
 	args = mapped(args, a.input)
 	nullable := anyNullable(args)
-	if a.mayBeEmpty && !nullable {
+	if a.mayBeEmpty {
 		function, nullable = function+"OrNull", true
 	}
 	texts := mapped(args, sqlOf)
@@ -294,6 +294,11 @@ func (a aggregator) orderedSet(order *pg.SortBy) expr {
 		value = a.coerce(value, float8Type)
 	}
 	a.rows.order = a.sortItems(order, value)
+	if a.name == "percentile_cont" && value.typ.isFloat() && len(a.args) == 1 && order.SortbyDir != pg.SortByDir_SORTBY_DESC && isShare(a.args[0]) {
+		// Much faster than sorting an array.
+		value = a.input(value).orNull()
+		return value.as("quantileExactInclusive("+a.args[0].literal.text+")("+value.sql+")", float8Type)
+	}
 	sorted := a.skippingNulls(value).collected(value)
 	// pick is a template on the sorted values, and a fraction if there is one.
 	var pick string
@@ -319,4 +324,9 @@ func (a aggregator) orderedSet(order *pg.SortBy) expr {
 		return sorted.as(a.fill(picks, sorted.sql, a.coerce(shares, arrayOf(float8Type)).unboxed()), sorted.typ)
 	}
 	return sorted.as(a.fill(picks+"[1][1]", sorted.sql, "["+a.coerce(a.args[0], float8Type).sql+"]"), value.typ)
+}
+
+// isShare reports whether e is a literal from 0 up to, but not including, 1.
+func isShare(e expr) bool {
+	return e.literal != nil && e.typ.is(pgtypes.Numeric) && strings.HasPrefix(e.literal.text, "0.")
 }

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
@@ -66,7 +67,11 @@ func (a *alteration) commands(command *pg.AlterTableCmd) []string {
 		return []string{keep, "MODIFY COLUMN " + column.quoted() + " DEFAULT " + a.expressionFor(column, a.expr(command.Def))}
 	case pg.AlterTableType_AT_DropNotNull:
 		column := a.column(command.Name)
-		return []string{"MODIFY COLUMN " + column.quoted() + " Nullable(" + column.native.Base().Name + ")"}
+		nullable := "MODIFY COLUMN " + column.quoted() + " Nullable(" + column.native.Base().Name + ")"
+		if strings.Contains(must(a.Environment.Definition(a.table)), column.quoted()+" "+column.Type+" DEFAULT if(toUInt8(materialize('"+cherr.Required) {
+			return []string{"MODIFY COLUMN " + column.quoted() + " REMOVE DEFAULT", nullable}
+		}
+		return []string{nullable}
 	case pg.AlterTableType_AT_AlterColumnType:
 		return a.changeType(a.column(command.Name), command.Def.GetColumnDef())
 	case pg.AlterTableType_AT_AddConstraint:

@@ -42,6 +42,17 @@ func (c *compiler) typeCast(node *pg.TypeCast) expr {
 		}
 	}
 	typ := c.typeName(node.TypeName)
+	if joined := node.Arg.GetAExpr(); typ == intervalType && joined != nil && joined.Lexpr != nil && pgtree.LastName(joined.Name) == "||" {
+		// The usual way to write a computed interval: (n || ' days')::interval.
+		unit := strings.ToLower(strings.TrimSpace(joined.Rexpr.GetAConst().GetSval().GetSval()))
+		if _, isUnit := pgtypes.UnitSpan(unit); isUnit {
+			count := c.value(joined.Lexpr)
+			if !count.typ.isNumber() {
+				count = c.cast(count, float8Type)
+			}
+			return c.invoke("*", c.typed(literal{text: "1 " + unit, location: -1}, typ), count)
+		}
+	}
 	if array := node.Arg.GetAArrayExpr(); array != nil && typ.array {
 		if len(array.Elements) == 0 {
 			return expr{sql: "CAST([] AS " + typ.storage(false) + ")", typ: typ, fixed: true}
@@ -117,8 +128,10 @@ func (c *compiler) convert(e expr, to sqlType) expr {
 	switch {
 	case from.isNumber() && to.isNumber():
 		return c.convertNumber(e, to)
-	case from.isMoment() && (to.isMoment() || to.is(pgtypes.Time) && !from.is(pgtypes.Date)):
-		return c.convertMoment(e, to)
+	case from.is(pgtypes.Timestamp, pgtypes.TimestampTZ) && to.is(pgtypes.Time):
+		return e.as(timeOfDay(epochMicros(c.wallClock(e.sql, c.zoneOf(e)))), to)
+	case from.isMoment() && to.isMoment():
+		return c.convertMoment(e, to).near(e, zoneDays)
 	case from.is(pgtypes.Bool) && to.is(pgtypes.Int4):
 		return c.apply("toInt32($1)", to, e)
 	case from.is(pgtypes.Int4) && to.is(pgtypes.Bool):
@@ -171,11 +184,17 @@ func (c *compiler) parseText(e expr, to sqlType) expr {
 	if to = to.plain(); to.is(pgtypes.Numeric) {
 		to = numericType
 	}
-	if !e.nullable {
-		return c.apply(parser.template, to, e)
+	return c.applyToValues(parser.template, to, e, "'"+parser.sample+"'")
+}
+
+// applyToValues is apply for a template that sees a sample in place of NULL.
+// Given a Nullable, ClickHouse would turn bad text into NULL, and fail on
+// whatever number lies under a NULL.
+func (c *compiler) applyToValues(template string, result sqlType, e expr, sample string) expr {
+	if e.nullable {
+		template = "if(isNull($1), NULL, " + strings.ReplaceAll(template, "$1", "ifNull($1, "+sample+")") + ")"
 	}
-	// From a Nullable, ClickHouse would turn bad text into NULL.
-	return expr{sql: c.fill(parser.template, call("ifNull", e.sql, "'"+parser.sample+"'")), typ: to}.unless(e.isNull())
+	return c.apply(template, result, e)
 }
 
 func (c *compiler) castToText(e expr) expr {

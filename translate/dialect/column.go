@@ -47,7 +47,7 @@ func (c *compiler) columnValue(sql string, native *chtype.Type) expr {
 		e.sql = call("toJSONString", sql)
 	case e.typ.is(pgtypes.Inet), e.typ.isText() && base.Kind != chtype.String:
 		if e.sql = call("toString", sql); base.Kind == chtype.Variant || base.Kind == chtype.Dynamic {
-			e = e.unless(call("isNull", sql))
+			return e.unless(call("isNull", sql))
 		}
 	case e.typ.is(pgtypes.Interval):
 		e = c.interval(intervalParts{"0", "0", "toInt64(toDecimal128(toTime64(" + sql + ", 6), 6) * 1000000)"}, e.nullable)

@@ -52,12 +52,20 @@ func (c *compiler) compare(operator string, left, right expr) expr {
 	if left.fields != nil || right.fields != nil {
 		return c.compareRows(operator, rowFields(left, right), right.fields)
 	}
+	leftIsConstant, rightIsConstant := left.constant, right.constant
 	left, right = c.comparable(operator, left, right)
-	if c.frame.filtering {
-		left, right = asStored(operator, left, right), asStored(operator, right, left)
-		right.sql = c.comparand(right, left)
+	if !c.frame.filtering {
+		return c.compareValues(operator, left, right)
 	}
-	return c.compareValues(operator, left, right)
+	right.sql = c.comparand(right, left)
+	switch comparison := c.compareValues(operator, left, right); {
+	case rightIsConstant && !leftIsConstant:
+		return c.withBounds(comparison, operator, left, right)
+	case leftIsConstant && !rightIsConstant:
+		return c.withBounds(comparison, mirrored[operator], right, left)
+	default:
+		return comparison
+	}
 }
 
 // rowFields returns the fields of a row that is as long as other.
@@ -99,28 +107,21 @@ func (c *compiler) comparable(operator string, left, right expr) (expr, expr) {
 	case typ.isFloat() && !left.typ.isUnknown() && !right.typ.isUnknown() && left.typ != right.typ:
 		typ = float8Type
 	}
+	leftIsConstant, rightIsConstant := left.constant, right.constant
 	left, right = c.coerce(left, typ), c.coerce(right, typ)
 	switch wide := widerDecimal(left.typ, right.typ); {
 	case !typ.is(pgtypes.Numeric), left.typ == right.typ:
-	case !left.fixed && !right.fixed:
+	case !leftIsConstant && !rightIsConstant:
 		// They may be the keys of a join, which must have one type.
 		left, right = c.stored(left, wide), c.stored(right, wide)
 	case left.typ.scale == right.typ.scale:
-	case left.fixed:
+	case leftIsConstant:
 		// ClickHouse scales both within the wider type, which must have the room.
 		left = c.stored(left, wide)
 	default:
 		right = c.stored(right, wide)
 	}
 	return left, right
-}
-
-// asStored leaves a column such as an Enum unconverted where it is matched with a constant.
-func asStored(operator string, e, other expr) expr {
-	if e.stored != "" && e.typ.isText() && other.fixed && (operator == "=" || operator == "<>") {
-		e.sql = e.stored
-	}
-	return e
 }
 
 // comparand is the text of a right operand. A literal there is one that nothing else looks at.
@@ -157,6 +158,10 @@ func (c *compiler) compareFloats(operator string, left, right expr) expr {
 	// A join's hash table matches NaNs by itself.
 	if isNumber(right) && operator[0] != '>' || isNumber(left) && (operator[0] != '<' || operator == "<>") || operator == "=" && c.frame.joining {
 		return c.apply("($1 "+operator+" $2)", boolType, left, right)
+	}
+	if isNumber(right) {
+		// Unlike a test for NaN, this leaves a key usable.
+		return c.apply("(NOT ($1 "+map[string]string{">": "<=", ">=": "<"}[operator]+" $2))", boolType, left, right)
 	}
 	return c.apply(floatComparisons[operator], boolType, left, right)
 }
@@ -199,11 +204,14 @@ func (t sqlType) hashable() bool {
 	return t.isInteger() || t.isText() || t.is(pgtypes.UUID, pgtypes.Date, pgtypes.Bool, pgtypes.Bytea) || t.is(pgtypes.Numeric) && t.scale == 0
 }
 
+// maxSpelledOut is the longest list that is compared item by item so that a key can be used.
+const maxSpelledOut = 100
+
 func (c *compiler) inList(value expr, items []expr) expr {
 	anyEqual := func() expr {
 		return connect("OR", mapped(items, func(item expr) expr { return c.compare("=", value, item) })...)
 	}
-	if len(items) == 1 || value.fields != nil || slices.ContainsFunc(items, func(item expr) bool { return !item.fixed }) {
+	if len(items) == 1 || value.fields != nil || value.origin != nil && len(items) <= maxSpelledOut || slices.ContainsFunc(items, func(item expr) bool { return !item.fixed }) {
 		return anyEqual()
 	}
 	typ, found := commonType(append([]expr{value}, items...))
@@ -217,12 +225,15 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	}
 	members := mapped(items, func(item expr) string { return c.comparand(item, value) })
 	in := value.as("("+value.sql+" IN ("+strings.Join(members, ", ")+"))", boolType)
+	if c.frame.filtering {
+		in.filter = storedIn(value, members...)
+	}
 	if !anyNullable(items) {
 		return in
 	}
 	// ClickHouse passes over a NULL in the list, which makes a miss unknown.
 	nulls := mapped(slices.DeleteFunc(items, func(item expr) bool { return !item.nullable }), expr.isNull)
-	return expr{sql: "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))", filter: in.sql, typ: boolType, nullable: true}
+	return expr{sql: "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))", filter: in.asFilter(), typ: boolType, nullable: true}
 }
 
 // isMembership reports whether ANY or ALL with an operator is IN or NOT IN.
@@ -252,6 +263,9 @@ func (c *compiler) quantified(operator string, all bool, value, array expr) expr
 	found := expr{sql: c.fill("multiIf(has($1, 1), 1, has($1, NULL), NULL, 0)", tests), typ: boolType, nullable: true}
 	if array.nullable {
 		found = found.unless(array.isNull())
+	}
+	if operator == "=" && !all && array.fixed && value.typ.isExact() && value.typ.scale == 0 && element.typ.is(pgtypes.Numeric) {
+		found.filter = wholeMembers(value, array)
 	}
 	return negateIf(all, found)
 }

@@ -15,6 +15,8 @@ const (
 	// maxSteps and maxExpressionBytes bound the work on one statement.
 	maxSteps           = 4_000_000
 	maxExpressionBytes = 4 << 20
+	// maxConstantBytes is the longest constant that is repeated to bound a key.
+	maxConstantBytes = 8 << 10
 	// aliasAbove is the length past which a repeated operand is named, not copied.
 	aliasAbove = 200
 )

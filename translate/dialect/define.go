@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
@@ -67,6 +68,9 @@ func (c *compiler) create(node *pg.CreateStmt) *Translation {
 		case element.GetColumnDef() != nil:
 			definition := c.columnDefinition(element.GetColumnDef())
 			table.Columns = append(table.Columns, definition.Column)
+			if !strings.Contains(definition.text, " DEFAULT ") && definition.notNull {
+				definition.text += " DEFAULT " + requiredValue(definition.Column)
+			}
 			items, checks = append(append(items, definition.text), definition.limits...), append(checks, definition.checks...)
 		case element.GetConstraint() != nil:
 			checks = append(checks, element.GetConstraint())
@@ -81,10 +85,18 @@ func (c *compiler) create(node *pg.CreateStmt) *Translation {
 	return c.statements(c.createTable(node.Relation, node.IfNotExists, " ("+strings.Join(items, ", ")+")", node.Oncommit))
 }
 
+// requiredValue is the default of a NOT NULL column that has none. It raises an
+// error, where ClickHouse would store a zero.
+func requiredValue(column Column) string {
+	zero := call("defaultValueOfTypeName", sqllex.QuoteString(column.Type))
+	return call("if", "toUInt8(materialize('"+cherr.Required+"'))", zero, zero)
+}
+
 // columnDefinition is a column of CREATE TABLE or ADD COLUMN.
 type columnDefinition struct {
 	Column
-	text string
+	text    string
+	notNull bool
 	// limits are the constraints that hold a type's length, and checks those that were written.
 	limits []string
 	checks []*pg.Constraint
@@ -114,6 +126,7 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 		}
 	}
 	definition.Column = Column{Name: node.Colname, Type: typ.columnStorage(nullable)}
+	definition.notNull = !nullable
 	name := sqllex.QuoteName(node.Colname)
 	definition.text = name + " " + definition.Type
 	if initial != nil {

@@ -23,6 +23,8 @@ type expr struct {
 	param   int
 	// fixed marks a literal, a parameter or an array of them.
 	fixed bool
+	// constant marks an expression, as it was written, that reads no column.
+	constant bool
 	// fields are those of a row constructor, which has no sql.
 	fields []expr
 
@@ -36,6 +38,8 @@ type expr struct {
 	rough string
 	// parts are those of an interval.
 	parts *intervalParts
+	// origin is what a date or a timestamp was made from.
+	origin *origin
 }
 
 // literal is a value in PostgreSQL's text form.
@@ -138,7 +142,9 @@ func (c *compiler) exprOrRow(node *pg.Node) expr {
 	if c.steps++; c.steps > maxSteps {
 		panic(invalid(sqlstate.StatementTooComplex, "statement is too complex to translate"))
 	}
+	references := c.frame.references
 	e := c.frame.grouping.resolve(node, c.node)
+	e.constant = c.frame.references == references && len(e.sql) < maxConstantBytes && !strings.Contains(e.sql, "randCanonical(")
 	if len(e.sql) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
 	}

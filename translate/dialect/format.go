@@ -161,14 +161,17 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 	if values["year"] == "" {
 		panic(refuse("a date format without a year"))
 	}
-	date := c.fill(makeDate, values["year"], call("greatest", values["month"], "1"), call("greatest", values["day"], "1"))
-	micros := c.fill(guarded("$1 > 23 OR $2 > 59 OR $3 > 59", sqlstate.DatetimeFieldOverflow, "time field value out of range", "((toInt64($1 + $4 - $5) * 60 + $2) * 60 + $3) * 1000000 + $6"),
+	date := c.fill(makeDate, "if(_known, "+values["year"]+", 2000)", call("greatest", values["month"], "1"), call("greatest", values["day"], "1"))
+	micros := c.fill(guarded("$1 > 23 OR $2 > 59 OR $3 > 59", sqlstate.DatetimeFieldOverflow, "time field value out of range",
+		"((toInt64($1 + $4 - $5) * 60 + $2) * 60 + $3) * 1000000 + $6"),
 		values["hour"], values["minute"], values["second"], values["noon"], values["zone"], values["micros"])
-	sql := "arrayMap(_groups -> " + call("addMicroseconds", inUTC(date), micros) + ", [" + call("extractGroups", call("assumeNotNull", text.sql), sqllex.QuoteString(pattern)) + "])[1]"
-	if text.literal != nil {
-		// Without a lambda it is a constant, which a key can be searched for.
-		sql = strings.ReplaceAll(call("addMicroseconds", inUTC(date), micros), "_groups", call("extractGroups", text.sql, sqllex.QuoteString(pattern)))
+	sql := call("addMicroseconds", inUTC(date), micros)
+	// The groups are found one by one, since extractGroups of a constant is no constant.
+	extracted := make([]string, groups)
+	for i := range extracted {
+		extracted[i] = call("regexpExtract", orText(text, "").sql, sqllex.QuoteString(pattern), itoa(i+1))
 	}
+	sql = "arrayMap((_groups, _known) -> " + sql + ", [[" + strings.Join(extracted, ", ") + "]], [NOT " + text.isNull() + "])[1]"
 	return expr{sql: sql, typ: timestampType}.unless(text.isNull()), values["zone"] != "0"
 }
 

@@ -62,7 +62,7 @@ var functionTable = sync.OnceValue(func() map[string][]overload {
 		result, form.nullable = strings.CutSuffix(result, "?")
 		form.params, form.result = strings.Fields(strings.ReplaceAll(params, ",", " ")), signatureType(result)
 		aliases := strings.Split(names, "|")
-		if names[0] == '|' {
+		if isOperator(names) {
 			aliases = []string{names}
 		}
 		for _, name := range aliases {

@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
@@ -114,6 +116,57 @@ func building(result sqlType, brackets string) builder {
 	}
 }
 
+// contains compiles @> with a literal on its right.
+func (c *compiler) contains(value, part expr) expr {
+	decoder := json.NewDecoder(strings.NewReader(constantText(part, "a jsonb to look for")))
+	decoder.UseNumber()
+	first := must(decoder.Token())
+	if _, isContainer := first.(json.Delim); isContainer {
+		return value.as(c.containment(value.sql, first, decoder, 0), boolType).unless(value.isNull())
+	}
+	// At the top, and only there, an array also contains its elements.
+	inArray := "arrayExists(_json -> " + c.containment("_json", first, nil, 0) + ", JSONExtractArrayRaw(assumeNotNull(" + value.sql + ")))"
+	return value.as("("+c.containment(value.sql, first, nil, 0)+" OR "+inArray+")", boolType).unless(value.isNull())
+}
+
+// maxContainmentDepth bounds the nesting of a literal that is looked for.
+const maxContainmentDepth = 32
+
+// containment tests whether some JSON has the value that starts with a token.
+func (c *compiler) containment(sql string, start json.Token, rest *json.Decoder, depth int) string {
+	if sql = wrap("assumeNotNull", sql); depth > maxContainmentDepth {
+		panic(invalid(sqlstate.StatementTooComplex, "jsonb is nested too deeply"))
+	}
+	switch token := start.(type) {
+	case string:
+		return c.fill("(JSONType($1) = 'String' AND JSONExtractString($1) = $2)", sql, sqllex.QuoteString(token))
+	case json.Number:
+		return "ifNull(toDecimal256OrNull(trimBoth(" + sql + "), " + itoa(looseScale) + ") = toDecimal256('" + string(token) + "', " + itoa(looseScale) + "), 0)"
+	case bool:
+		return "(trimBoth(" + sql + ") = '" + strconv.FormatBool(token) + "')"
+	case nil:
+		return "(trimBoth(" + sql + ") = 'null')"
+	}
+	isObject := start == json.Delim('{')
+	tests := []string{"JSONType(" + sql + ") = " + map[bool]string{true: "'Object'", false: "'Array'"}[isObject]}
+	for rest.More() {
+		next := must(rest.Token())
+		if key, isKey := next.(string); isKey && isObject {
+			tests = append(tests, c.containment(call("JSONExtractRaw", sql, sqllex.QuoteString(key)), must(rest.Token()), rest, depth+1))
+		} else {
+			element := "_json" + itoa(depth)
+			tests = append(tests, call("arrayExists", element+" -> "+c.containment(element, next, rest, depth+1), call("JSONExtractArrayRaw", sql)))
+		}
+	}
+	must(rest.Token())
+	return "(" + strings.Join(tests, " AND ") + ")"
+}
+
+// hasKeys makes ?| or ?&, which ask for any or all of some keys.
+func hasKeys(all bool) builder {
+	return func(c *compiler, args []expr) expr { return c.quantified("?", all, args[0], args[1]) }
+}
+
 func jsonFunctions() []definition {
 	step := builder(func(c *compiler, args []expr) expr { return c.jsonStep(args[0], args[1]) })
 	path := builder(func(c *compiler, args []expr) expr { return c.jsonPath(args[0], args[1:]) })
@@ -125,6 +178,10 @@ func jsonFunctions() []definition {
 		{"#>(json, text[]) any", builder((*compiler).jsonPathOperator)},
 		{"#>>(json, text[]) any", asJSONText((*compiler).jsonPathOperator)},
 		{"?(json, text) bool?", template(jsonHasKey)},
+		{"?|(json, text[]) any", hasKeys(false)},
+		{"?&(json, text[]) any", hasKeys(true)},
+		{"@>(jsonb, jsonb) any", builder(func(c *compiler, args []expr) expr { return c.contains(args[0], args[1]) })},
+		{"<@(jsonb, jsonb) any", builder(func(c *compiler, args []expr) expr { return c.contains(args[1], args[0]) })},
 		{"json_extract_path|jsonb_extract_path(json, text...) any", path},
 		{"json_extract_path_text|jsonb_extract_path_text(json, text...) any", asJSONText(path)},
 		{"json_typeof|jsonb_typeof(json) text?", template("if(isNull($1), NULL, " + jsonTypeOf + ")")},

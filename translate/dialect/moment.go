@@ -76,8 +76,6 @@ func (c *compiler) convertMoment(e expr, to sqlType) expr {
 		return c.typed(literal{text: e.literal.text, location: -1}, to)
 	case to.is(pgtypes.Date):
 		return e.as(call("toDate32", c.local(e)), to)
-	case to.is(pgtypes.Time):
-		return e.as(timeOfDay(epochMicros(c.wallClock(e.sql, c.zoneOf(e)))), to)
 	case to.is(pgtypes.Timestamp):
 		return e.as(c.wallClock(e.sql, c.zoneOf(e)), to)
 	case e.typ.is(pgtypes.Date):
@@ -108,9 +106,9 @@ func (c *compiler) atTimeZone(args []expr) expr {
 		shifted := c.shift(value, c.invoke("-", zone))
 		return shifted.as(shifted.sql, result)
 	case result == timestampType:
-		return value.as(c.wallClock(value.sql, c.zoneArgument(zone)), result)
+		return value.as(c.wallClock(value.sql, c.zoneArgument(zone)), result).near(value, zoneDays)
 	}
-	return value.as(c.instant(inUTC(value.sql), c.zoneArgument(zone)), result)
+	return value.as(c.instant(inUTC(value.sql), c.zoneArgument(zone)), result).near(value, zoneDays)
 }
 
 // unitNames maps the other spellings of the units of date_trunc and extract.
@@ -132,7 +130,9 @@ func unitOf(e expr) string {
 }
 
 func unknownUnit(unit string, typ sqlType) failure {
-	return reject(sqlstate.InvalidParameterValue, "unit %q not recognized for type %s", unit, typ)
+	unknown := invalid(sqlstate.InvalidParameterValue, "unit %q not recognized for type %s", unit, typ)
+	unknown.rejected = clickHouseIntervalUnits[unit]
+	return unknown
 }
 
 // byUnit lets a function take its unit from a parameter or a column, by trying each.
@@ -183,7 +183,7 @@ func (c *compiler) dateTrunc(args []expr) expr {
 		} else if !found {
 			panic(unknownUnit(unit, value.typ))
 		}
-		return value.as(c.fill(truncation, local, zone), value.typ)
+		return value.as(c.fill(truncation, local, zone), value.typ).near(value, zoneDays+unitDays[unit])
 	})
 }
 

@@ -61,11 +61,7 @@ func (c *compiler) convertNumber(e expr, to sqlType) expr {
 	case from.scale > 0:
 		e = c.rescale("round", e, 0)
 	}
-	if e.nullable {
-		// ClickHouse would also check whatever value lies under a NULL.
-		return c.apply("if(isNull($1), NULL, accurateCast(ifNull($1, 0), '"+to.storage(false)+"'))", to, e)
-	}
-	return checkedInteger(e, to)
+	return c.applyToValues("accurateCast($1, '"+to.storage(false)+"')", to, e, "0")
 }
 
 // floatToNumeric keeps the significant digits that PostgreSQL keeps.
@@ -74,13 +70,8 @@ func (c *compiler) floatToNumeric(e expr) expr {
 	if e.typ.is(pgtypes.Float4) {
 		digits = 6
 	}
-	value := expr{typ: numericType, sql: c.fill(
-		"round(toDecimal256(toString($1), "+itoa(looseScale)+"), "+itoa(digits-1)+" - toInt32(floor(log10(greatest(abs($1), 1e-30)))))",
-		call("ifNull", e.sql, "0"))}
-	if e.nullable {
-		return value.unless(e.isNull())
-	}
-	return value
+	return c.applyToValues("round(toDecimal256(toString($1), "+itoa(looseScale)+"), "+itoa(digits-1)+" - toInt32(floor(log10(greatest(abs($1), 1e-30)))))",
+		numericType, e, "0")
 }
 
 // rescale rounds a numeric to a number of places with round, floor, ceil or trunc.

@@ -120,8 +120,8 @@ var regexPiece = regexp.MustCompile(`(?s)\\.|\[:\w+:\]|\[\^?\]?|\]`)
 
 var regexClasses = map[string]string{`\w`: `\pL\d_`, "[:alpha:]": `\pL`, "[:alnum:]": `\pL\d`, "[:upper:]": `\p{Lu}`, "[:lower:]": `\p{Ll}`}
 
-// regex returns a pattern for RE2, and its number of groups if it is a literal.
-func (c *compiler) regex(pattern expr, flags string) (sql string, groups int) {
+// regex returns a pattern for RE2, and its tree if it is a literal.
+func (c *compiler) regex(pattern expr, flags string) (string, *syntax.Regexp) {
 	if unknown := strings.Trim(flags, "gic"); unknown != "" {
 		panic(refuse("the regular expression flag " + unknown[:1]))
 	}
@@ -130,7 +130,7 @@ func (c *compiler) regex(pattern expr, flags string) (sql string, groups int) {
 		prefix = "(?is)"
 	}
 	if pattern.literal == nil || pattern.literal.null {
-		return call("concat", "'"+prefix+"'", pattern.sql), 0
+		return call("concat", "'"+prefix+"'", pattern.sql), nil
 	}
 	inClass := false
 	text := regexPiece.ReplaceAllStringFunc(pattern.literal.text, func(piece string) string {
@@ -159,7 +159,7 @@ func (c *compiler) regex(pattern expr, flags string) (sql string, groups int) {
 		}
 		panic(invalid(sqlstate.InvalidRegularExpression, "invalid regular expression: %s", bad.Code))
 	}
-	return sqllex.QuoteString(prefix + text), tree.MaxCap()
+	return sqllex.QuoteString(prefix + text), tree
 }
 
 func regexFlags(args []expr, position int) string {
@@ -179,22 +179,36 @@ func (c *compiler) matchOrNull(template string, result sqlType, args []expr) exp
 	return c.onPattern(template, result, args).unless("NOT " + c.onPattern("match($1, $2)", boolType, args).sql)
 }
 
-// groupsOf counts the groups of a pattern that must be a literal.
-func (c *compiler) groupsOf(pattern expr) int {
+// groupsOf returns a template for each group of a literal pattern, or for the whole match if it has none.
+func (c *compiler) groupsOf(pattern expr) (templates []string) {
 	constantText(pattern, "a pattern")
-	_, groups := c.regex(pattern, "")
-	return groups
+	_, tree := c.regex(pattern, "")
+	var visit func(*syntax.Regexp)
+	visit = func(node *syntax.Regexp) {
+		if node.Op == syntax.OpCapture {
+			group := "regexpExtract($1, $2, " + itoa(len(templates)+1) + ")"
+			// ClickHouse gives an empty text for a group that took no part.
+			if canBeEmpty, _ := regexp.MatchString(node.String(), ""); !canBeEmpty {
+				group = call("nullIf", group, "''")
+			}
+			templates = append(templates, group)
+		}
+		for _, part := range node.Sub {
+			visit(part)
+		}
+	}
+	if visit(tree); templates == nil {
+		return []string{"regexpExtract($1, $2, 0)"}
+	}
+	return templates
 }
 
 func (c *compiler) patternSubstring(args []expr) expr {
-	return c.matchOrNull("regexpExtract($1, $2, "+itoa(min(c.groupsOf(args[1]), 1))+")", textType, args)
+	return c.matchOrNull(c.groupsOf(args[1])[0], textType, args)
 }
 
 func (c *compiler) regexpMatch(args []expr) expr {
-	if c.groupsOf(args[1]) == 0 {
-		return c.matchOrNull("[regexpExtract($1, $2, 0)]", arrayOf(textType), args)
-	}
-	return c.matchOrNull("extractGroups($1, $2)", arrayOf(textType), args)
+	return c.matchOrNull("["+strings.Join(c.groupsOf(args[1]), ", ")+"]", arrayOf(textType), args)
 }
 
 func (c *compiler) regexpSplit(args []expr) expr {

@@ -171,6 +171,10 @@ func (r *respeller) word(i int) {
 		r.quantifier(i)
 	case token.IsAny("current_user", "session_user", "current_role", "current_schema", "current_catalog"):
 		r.sessionValue(i)
+	case token.Is("current_setting") && next.Is("(") && r.at(i+2).Kind == sqllex.String && r.at(i+3).Is(")"):
+		if value, known := r.Environment.Setting(r.at(i + 2).Value()); known {
+			r.replace(i, i+3, sqllex.QuoteString(value))
+		}
 	case token.Is("AS") && r.at(r.parent[i]-1).Is("CAST"):
 		r.castCall(i)
 	case next.Kind == sqllex.String || next.IsAny("WITH", "WITHOUT", "PRECISION"):

@@ -23,7 +23,7 @@ SELECT status, id FROM orders ORDER BY status, id LIMIT 1 BY status
 SELECT id FROM orders PREWHERE qty > 2 ORDER BY id LIMIT 1, 2
 SELECT id FROM orders WHERE id < 3 ORDER BY id WITH FILL TO 5
 SELECT * EXCEPT (body, nums, ratio) FROM docs ORDER BY id
-SELECT arraySum(arrayMap(x -> x / 2, [1, 2, 3])), (1, 'a').2, {'a': 1}['a'] FROM one
+SELECT arraySum(arrayMap(x -> x / 2, [1, 2, 3])), (1, 'a').2, map('a', 1)['a'] FROM one
 WITH 2 AS k SELECT id / k FROM docs ORDER BY id
 SELECT toString(toStartOfInterval(placed, INTERVAL 1 WEEK)), toString(placed + INTERVAL '2 hour'), dateDiff('day', day, DATE '2025-01-01') FROM orders ORDER BY id
 SELECT id > 2 ? 'big' : 'small', id == 1, if(id = 1, 0x10, 1_000) FROM docs ORDER BY id

@@ -69,6 +69,7 @@ SELECT sqrt(-x) FROM one
 SELECT ln(x - 1) FROM one
 SELECT width_bucket(weight, 0, 4, 4) FROM orders
 SELECT id, ratio > 1, ratio < 1, ratio = ratio, ratio >= 'NaN', ratio <> 0.1, ratio = 0.1::real, ratio * 2, ratio + ratio FROM docs
+SELECT id FROM docs WHERE ratio > 1 OR 0 > ratio
 SELECT id FROM docs ORDER BY ratio
 SELECT id FROM docs ORDER BY ratio DESC
 SELECT id FROM docs ORDER BY ratio NULLS FIRST
@@ -76,6 +77,7 @@ SELECT id FROM docs ORDER BY ratio DESC NULLS LAST
 SELECT max(ratio), min(ratio), greatest(max(ratio), 1) FROM docs
 SELECT greatest(id, qty, customer_id), least(price, discount, 3), greatest(note, 'b'), least(placed, shipped) FROM orders
 SELECT id FROM orders WHERE price = 7 OR price > 99999.985 OR discount = 0.0050 OR id = 2.5 OR price < -100000000000000000
+SELECT id FROM orders WHERE price < 1e20 AND discount >= -5000 AND 0.0049 < discount AND views >= 6.5 OR views = ANY ('{3,10.5,NULL}'::numeric[])
 
 -- Casts
 SELECT id::text, price::text, weight::text, (id > 2)::text, day::text, placed::text, shipped::text, views::text FROM orders
@@ -91,6 +93,7 @@ SELECT customer_id::bigint, customer_id::text, CAST(customer_id AS double precis
 SELECT day::text::date, placed::text::timestamptz, shipped::text::timestamp, id::text::bigint FROM orders
 SELECT '\x00ff'::bytea, encode('abc'::bytea, 'hex'), encode(convert_to(name, 'UTF8'), 'base64'), decode('6162', 'hex'), length('\x0102'::bytea) FROM customers
 SELECT id FROM customers WHERE token = '00000000-0000-0001-0000-000000000009' OR ip = '9.0.0.1' OR tier = 'silver' OR tier = 'nothing'
+SELECT id FROM customers WHERE tier IN ('none', 'gold') AND NOT tier = 'none' AND ip <> '::1' OR ip = '::1'
 SELECT id FROM customers ORDER BY token
 SELECT id FROM customers ORDER BY ip
 SELECT id FROM customers WHERE tier > 'c' AND token < 'f0000000-0000-0000-0000-000000000000' ORDER BY tier, id
@@ -284,6 +287,7 @@ SELECT id, note ~ '^\d+$', note ~* '^GRÜ', note !~ 'o', note !~* 'O', note ~ 't
 SELECT id, status SIMILAR TO '(p|P)a%', status NOT SIMILAR TO '_[op]%', note SIMILAR TO '50\% %' FROM orders
 SELECT substring(note FROM '[a-z]+'), substring(note FROM '_(\w)'), regexp_replace(note, '[aeiou]', '*'), regexp_replace(note, '(O)', '<\1\&>', 'gi') FROM orders
 SELECT regexp_match(note, '(\d)(\d)'), (regexp_match(note, '[a-z]+'))[1], regexp_split_to_array(status, '[ae]'), regexp_count(note, 'o'), regexp_like(note, 'w', 'i'), regexp_substr(note, 'o.') FROM orders
+SELECT regexp_match(status, '(p)?(a*)(i|o)'), substring(status FROM 'p(a)?') FROM orders
 SELECT note ~ '(' FROM orders
 SELECT to_char(price, '99999.9'), to_char(price, 'FM999,990.00'), to_char(id, '000'), to_char(weight, 'FM9990.99'), to_char(qty, '99'), to_char(discount * 100, 'FM990.0%') FROM orders
 
@@ -315,6 +319,8 @@ SELECT id, key, value FROM customers, json_each_text(attrs)
 SELECT attrs ->> 'k', (attrs ->> 'n')::int, json_object_keys(attrs) FROM customers
 SELECT json_build_object('id', id, 'at', shipped, 'note', note, 'price', price), jsonb_build_array(day, weight, id > 2), to_json(note) FROM orders
 SELECT json_agg(tags ORDER BY id), json_object_agg(id, city) FROM customers
+SELECT body::jsonb @> '{"a":{"b":[20,{"c":"x/y"}]},"f":1.50}', body::jsonb @> '{"n":null,"t":true}', body::jsonb @> '"two"', '[1]' <@ body::jsonb, body::jsonb @> '{}', body::jsonb @> '{"z":null}' FROM docs
+SELECT body::jsonb ?| '{s,two}', body::jsonb ?& ARRAY['s', 'a'] FROM docs
 SELECT status::json FROM orders
 
 -- The session

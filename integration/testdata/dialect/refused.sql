@@ -12,9 +12,9 @@ rows as values: SELECT row_to_json(o) FROM orders o
 more than one dimension: SELECT ARRAY[ARRAY[id]] FROM orders
 collations: SELECT name FROM customers ORDER BY name COLLATE "C.utf8"
 back references and look-around: SELECT name ~ 'a(?=b)' FROM customers
-`@>` on `jsonb`: SELECT body::jsonb @> '{}' FROM docs
+changing or comparing `jsonb`: SELECT body::jsonb || '{}' FROM docs
 `char(n)`: SELECT name::char(3) FROM customers
-text to `interval`: SELECT (id || ' days')::interval FROM orders
+text to `interval`: SELECT note::interval FROM orders WHERE id = 7
 infinite timestamps: SELECT id FROM orders WHERE placed < 'infinity'
 `to_number`: SELECT to_number(note, '99') FROM orders WHERE id = 7
 `PRIMARY KEY`: CREATE TABLE refused_key (id int PRIMARY KEY)

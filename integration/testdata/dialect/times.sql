@@ -43,3 +43,5 @@ SELECT g, count(o.id) FROM generate_series(DATE '2024-03-08', DATE '2024-03-12',
 SELECT g FROM generate_series(TIMESTAMP '2024-01-31', '2024-05-01', '1 month') g, one
 SELECT g::text FROM generate_series('2024-11-03 04:00+00'::timestamptz, '2024-11-03 08:00+00', '45 minutes') g, one
 SELECT generate_series(min(day), max(day), INTERVAL '1 year')::date FROM orders
+SELECT placed - (qty || ' days')::interval, (price || ' hour')::interval FROM orders
+SELECT id FROM orders WHERE date_trunc('year', placed) = '2024-01-01' AND '2024-03-09' <= placed::date AND day::timestamptz < now() OR (shipped AT TIME ZONE 'Asia/Tokyo')::date IN ('2021-01-03', '2024-01-01')

@@ -6,6 +6,7 @@ INSERT INTO items (id, name, price) SELECT id + 10, status, price / 3 FROM order
 WITH more AS (SELECT 20 AS id) INSERT INTO items (id, day, n, name) SELECT id, '2020-01-01', NULL, 7 FROM more
 SELECT * FROM items
 INSERT INTO items (id) VALUES (NULL)
+INSERT INTO items (n) VALUES (1)
 INSERT INTO items (id) SELECT customer_id FROM orders
 INSERT INTO items (id, n) VALUES (4, 40000)
 INSERT INTO items (id, n) SELECT 4, id * 10000 FROM orders

@@ -1,0 +1,88 @@
+package dialect
+
+import (
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
+)
+
+// ClickHouse cannot search a key through most conversions, nor for a Decimal of
+// another type. Such a condition is given bounds on the bare column, which
+// follow from it and so change no answer.
+
+// origin is a date or a timestamp that a value was made from, and how many days apart they can be.
+type origin struct {
+	sql  string
+	days int
+}
+
+// zoneDays covers any change of time zone, and the loss of a time of day.
+const zoneDays = 2
+
+// unitDays bound the units of date_trunc that are longer than a day.
+var unitDays = map[string]int{"week": 7, "month": 31, "quarter": 92, "year": 366, "decade": 3653, "century": 36525}
+
+// near notes that e is within some days of from.
+func (e expr) near(from expr, days int) expr {
+	e.origin = &origin{from.sql, days}
+	if from.origin != nil {
+		e.origin = &origin{from.origin.sql, from.origin.days + days}
+	}
+	return e
+}
+
+var mirrored = map[string]string{"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+// withBounds adds bounds to the filter of a comparison of a value with a constant.
+func (c *compiler) withBounds(comparison expr, operator string, value, constant expr) expr {
+	var low, high string
+	switch typ := value.typ; {
+	case mirrored[operator] == "":
+	case operator == "=" && constant.fixed && storedIn(value) != "":
+		comparison.filter = storedIn(value, constant.sql)
+	case value.origin != nil:
+		days := itoa(value.origin.days)
+		value.sql, low, high = value.origin.sql, call("subtractDays", inUTC(constant.sql), days), call("addDays", inUTC(constant.sql), days)
+	case typ.is(pgtypes.Numeric) && typ.scale+constant.typ.scale > 0 && isColumn(value) &&
+		typ.digits+typ.scale <= narrowDigits && constant.typ.scale <= narrowDigits:
+		low, high = c.numericBound("floor", constant, typ), c.numericBound("ceil", constant, typ)
+	}
+	if low == "" {
+		return comparison
+	}
+	bounds := strings.TrimPrefix(when(operator[0] != '<', " AND "+value.sql+" >= "+low)+when(operator[0] != '>', " AND "+value.sql+" <= "+high), " AND ")
+	if value.origin == nil {
+		// Or else ClickHouse would drop them, as following from the comparison.
+		bounds = call("indexHint", bounds)
+	}
+	comparison.filter = "(" + comparison.sql + " AND " + bounds + ")"
+	return comparison
+}
+
+func isColumn(e expr) bool { return !strings.HasSuffix(e.sql, ")") }
+
+// numericBound rounds a constant to a value that a column can hold. As a
+// string, a Decimal takes on the type of what it is compared with.
+func (c *compiler) numericBound(rounding string, constant expr, column sqlType) string {
+	scale := itoa(max(constant.typ.scale, column.scale))
+	largest := call("toDecimal256", "'0"+strings.Repeat("9", column.digits)+when(column.scale > 0, "."+strings.Repeat("9", column.scale))+"'", scale)
+	bound := c.fill("least(greatest($1, negate($2)), $2)", call(rounding, call("toDecimal256", constant.sql, scale), itoa(column.scale)), largest)
+	if column.scale == 0 {
+		return call("toInt128", bound)
+	}
+	return call("toString", bound)
+}
+
+// wholeMembers is a filter for a whole number being in a constant array of numerics.
+func wholeMembers(value, array expr) string {
+	return "has(arrayMap(_number -> toInt256(_number), arrayFilter(_number -> ifNull(_number = floor(_number), 0), " + array.unboxed() + ")), " + value.sql + ")"
+}
+
+// storedIn is a filter for a column such as an Enum being one of some constants,
+// or "" if it needs none. With = an Enum's key would fail for a text that is not its own.
+func storedIn(value expr, constants ...string) string {
+	if value.stored == "" || !value.typ.isText() && !value.typ.is(pgtypes.Inet) {
+		return ""
+	}
+	return "(" + value.stored + " IN (" + strings.Join(constants, ", ") + "))"
+}
