@@ -84,5 +84,11 @@ func storedIn(value expr, constants ...string) string {
 	if value.stored == "" || !value.typ.isText() && !value.typ.is(pgtypes.Inet) {
 		return ""
 	}
+	if value.typ.is(pgtypes.Inet) {
+		// An address of the other family matches nothing.
+		constants = mapped(constants, func(sql string) string {
+			return call("accurateCastOrNull", sql, call("toTypeName", call("assumeNotNull", value.stored)))
+		})
+	}
 	return "(" + value.stored + " IN (" + strings.Join(constants, ", ") + "))"
 }

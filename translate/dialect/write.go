@@ -61,6 +61,54 @@ func notNullViolation(column string) error {
 	return sqlstate.Errorf(sqlstate.NotNullViolation, "null value in column %q violates not-null constraint", column)
 }
 
+// storedValue compiles a value of INSERT or UPDATE. A literal or a parameter,
+// even with a cast, is not given its type's storage, which may hold less than
+// the column does; valueFor reads it as the column's type.
+func (c *compiler) storedValue(target targetColumn, node *pg.Node) expr {
+	typ, bare := unknownType, node
+	if cast := node.GetTypeCast(); cast != nil && cast.TypeName.Typmods == nil {
+		typ, bare = c.typeName(cast.TypeName), cast.Arg
+	}
+	var e expr
+	switch constant := bare.GetAConst(); {
+	case bare.GetParamRef() != nil:
+		e.param = int(bare.GetParamRef().Number)
+		if err := c.mention(e.param); err != nil {
+			panic(failure{err: err})
+		}
+		if typ.isUnknown() {
+			typ, _ = c.typeOf(e.param)
+		} else if c.infer(e.param, typ); c.types[e.param-1] != typ.wireOID() {
+			return c.expr(node)
+		}
+	case constant.GetSval() != nil:
+		e.literal = &literal{text: constant.GetSval().Sval}
+	case constant.GetFval() != nil && (typ.isUnknown() || typ == numericType):
+		typ, e.literal = numericType, &literal{text: constant.GetFval().Fval}
+	default:
+		return c.expr(node)
+	}
+	if e.typ = typ; !target.reads(e) {
+		return c.expr(node)
+	}
+	return e
+}
+
+// reads reports whether a literal or a parameter can be read as the column's type.
+func (t targetColumn) reads(e expr) bool {
+	from, to := e.typ.element(), t.typ.element()
+	switch {
+	case e.literal == nil && e.param == 0:
+		return false
+	case e.typ.isUnknown(), e.param > 0 && (e.typ.isText() || t.typ.isText()):
+		return true
+	case e.typ.array != t.typ.array:
+		return e.typ.array && t.typ.isJSON()
+	}
+	return from.oid == to.oid || from.isNumber() && to.isNumber() || from.isJSON() && to.isJSON() || from.isText() && to.isText() ||
+		from.oid == pgtypes.Timestamp && to.oid == pgtypes.TimestampTZ || from.oid == pgtypes.Bytea && to.isText()
+}
+
 // valueFor is the text of e as a value of a column. ClickHouse by itself would
 // wrap a number around, and store a default for NULL.
 func (c *compiler) valueFor(target targetColumn, e expr) string {
@@ -70,9 +118,9 @@ func (c *compiler) valueFor(target targetColumn, e expr) string {
 		return "NULL"
 	case e.isNullLiteral():
 		panic(failure{err: notNullViolation(target.Name)})
-	case e.param > 0 && (e.typ.isUnknown() || implicit(e.typ, target.typ) || implicit(target.typ, e.typ) || target.typ.isText()):
+	case e.param > 0 && target.reads(e):
 		return c.columnPlaceholder(e.param, target.Column)
-	case e.literal != nil && (e.typ.isUnknown() || e.typ.oid == target.typ.oid || e.typ.isExact() && target.typ.isNumber()):
+	case target.reads(e):
 		value := pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text}
 		if e.typ.isUnknown() {
 			value.Type = target.typ.wireOID()
@@ -154,7 +202,7 @@ func (c *compiler) insertValues(head string, targets []targetColumn, lists []*pg
 		if node.GetSetToDefault() != nil {
 			return "DEFAULT"
 		}
-		sql := c.valueFor(targets[i], c.expr(node))
+		sql := c.valueFor(targets[i], c.storedValue(targets[i], node))
 		computed = computed || strings.HasPrefix(sql, "CAST(")
 		return sql
 	})
@@ -200,7 +248,7 @@ func (c *compiler) update(node *pg.UpdateStmt) *Translation {
 		if several := node.GetMultiAssignRef(); several != nil && len(several.Source.GetRowExpr().GetArgs()) == int(several.Ncolumns) {
 			node = several.Source.GetRowExpr().Args[several.Colno-1]
 		}
-		value := c.expressionFor(target, c.expr(node))
+		value := c.expressionFor(target, c.storedValue(target, node))
 		assignments = append(assignments, target.quoted()+" = "+value)
 		replacements = append(replacements, value+" AS "+sqllex.QuoteName("_new_"+target.Name))
 		changed = append(changed, target.Name)
