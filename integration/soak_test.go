@@ -194,6 +194,10 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	wantText(t, conn, "SELECT count(*) FROM system.query_runners WHERE submitted <> succeeded + failed + canceled + discarded", "0")
+	for name := range soakRunners() {
+		wantText(t, conn, "SELECT uniqExact(job_id), countIf(name = '') FROM system.query_runner_log WHERE runner = '"+name+"'",
+			queryText(t, conn, "SELECT submitted, 0 FROM system.query_runners WHERE name = '"+name+"'"))
+	}
 	t.Log("outcomes:\n" + queryText(t, conn, "SELECT toString(status), count() FROM system.query_runner_log GROUP BY status"))
 	if len(runs[0]) == 0 || len(runs[1]) == 0 || len(runs[2]) == 0 {
 		t.Error("a node ran no job")
