@@ -38,7 +38,7 @@ func (a *attempt) compare() error {
 		a.BaselineException = a.describe(err)
 	}
 	if target.runs == 0 {
-		return &cancellation{cherr.Errorf(cherr.Readonly, "The job was not run: a runner with compare_with runs only reads")}
+		return newCancellation(cherr.Readonly, "The job was not run: a runner with compare_with runs only reads")
 	}
 	return outcome.Target.Err
 }

@@ -16,13 +16,22 @@ import (
 // runner finish. One that is cancelled takes its dependents with it at the next start.
 const durableGrace = 3 * time.Second
 
-// cancellation is the reason that a job is CANCELED.
-type cancellation struct{ *cherr.Exception }
+// cancellation is why a job was not run to its end. It is worded once, since
+// millions of jobs may share it.
+type cancellation struct {
+	*cherr.Exception
+	text string
+}
+
+func newCancellation(code cherr.Code, message string) *cancellation {
+	exception := &cherr.Exception{Code: code, Message: message}
+	return &cancellation{exception, exception.Error()}
+}
 
 func (c *cancellation) Unwrap() error { return c.Exception }
 
 func canceled(reason string) *cancellation {
-	return &cancellation{cherr.Errorf(cherr.QueryWasCancelled, "The job was cancelled: %s", reason)}
+	return newCancellation(cherr.QueryWasCancelled, "The job was cancelled: "+reason)
 }
 
 // stopper tells some jobs to stop, and why.

@@ -141,3 +141,28 @@ func BenchmarkJob(b *testing.B) {
 		b.Fatal(err)
 	}
 }
+
+func BenchmarkCancel(b *testing.B) {
+	e := unconnected(b, b.TempDir())
+	var rows []byte
+	e.observe = func(outcome *Outcome) { rows = outcome.Append(rows[:0]) }
+	r := createUnconnected(b, e, "r", "")
+	r.Stop()
+	b.ReportAllocs()
+	addRows(b, e.NewSession(nil), r, b.N, new(free(0)))
+	if _, err := r.Cancel(b.Context()); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func BenchmarkDurableSubmit(b *testing.B) {
+	e := unconnected(b, b.TempDir())
+	r := createUnconnected(b, e, "r", "durable=1")
+	r.Stop()
+	b.SetParallelism(max(32/runtime.GOMAXPROCS(0), 1))
+	b.RunParallel(func(clients *testing.PB) {
+		for s := e.NewSession(nil); clients.Next(); {
+			addRows(b, s, r, 1, new(free(0)))
+		}
+	})
+}

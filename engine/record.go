@@ -129,7 +129,9 @@ func (a *attempt) conclude(status history.Status, err error, final bool) {
 	if a.Status, a.IsFinal, a.Err = status, final, err; a.Finished.IsZero() {
 		a.Finished = time.Now()
 	}
-	if err != nil {
+	if own, ok := err.(*cancellation); ok { //nolint:errorlint // one that is wrapped has more to say
+		a.Code, a.Exception = own.Code, own.text
+	} else if err != nil {
 		a.Code, a.Exception = codeOf(err), a.describe(err)
 	}
 	if p.attempts++; final {

@@ -12,7 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/loader"
 )
 
-var errOverflow = cherr.Errorf(cherr.CannotScheduleTask, "The job was discarded, since the runner's queue was full")
+var errOverflow = newCancellation(cherr.CannotScheduleTask, "The job was discarded, since the runner's queue was full")
 
 // Submit queues all of the batches, or else discards all of them. Those of a
 // durable runner are on disk when it returns.

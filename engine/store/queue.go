@@ -159,7 +159,7 @@ func (q *Queue) Start(batch uint64, mark Mark) error {
 func (q *Queue) Finish(batch uint64, mark Mark, row []byte) {
 	key, value := mark.encode()
 	if q.store.post(func(tx *bolt.Tx) error { return q.put(tx, batch, key, value) }, row) {
-		_ = q.store.update(func(*bolt.Tx) error { return nil }) // a posted change outlives a failure
+		_ = q.store.flush() // a posted change outlives a failure
 	}
 }
 
@@ -196,7 +196,7 @@ func (q *Queue) Load(into Loader) error {
 	behind := q.store.committing || q.store.failing
 	q.store.mu.Unlock()
 	if behind {
-		if err := q.store.update(func(*bolt.Tx) error { return nil }); err != nil {
+		if err := q.store.flush(); err != nil {
 			return err
 		}
 	}

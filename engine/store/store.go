@@ -137,6 +137,9 @@ func (s *Store) update(apply func(*bolt.Tx) error) error {
 	return nil
 }
 
+// flush returns once every change so far is on disk.
+func (s *Store) flush() error { return s.update(func(*bolt.Tx) error { return nil }) }
+
 // post queues a change with the history rows that it accounts for, and reports
 // whether so much is queued that the caller had better wait.
 func (s *Store) post(apply func(*bolt.Tx) error, rows []byte) (crowded bool) {
