@@ -109,6 +109,7 @@ func (r *Runner) close(how ending) <-chan struct{} {
 		if r.pool.Remove(); how == dropped && r.queue != nil {
 			r.queue.Drop()
 		}
+		r.sync()
 	})
 	return r.gone
 }
@@ -130,6 +131,7 @@ func (r *Runner) Cancel(ctx context.Context) (int64, error) {
 func (b *Batch) Cancel() {
 	if b.state == submitted && !b.runner.Closed() {
 		b.runner.cancel([]*Batch{b}, canceled("its INSERT was cancelled"))
+		b.runner.sync()
 	}
 }
 

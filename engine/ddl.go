@@ -104,7 +104,7 @@ func (e *Engine) Create(ctx context.Context, typed *runnerdef.Definition, how Cr
 		if old != nil && how.IfNotExists {
 			return nil, nil
 		}
-		if old != nil && !(how.Replace && old.attached()) {
+		if old != nil && (!how.Replace || !old.attached()) {
 			return nil, e.checkFree(definition.Name)
 		}
 		t := &table{Table: store.Table{Name: definition.Name, ID: rand.Uint64() >> 1}, temporary: how.Temporary}

@@ -26,6 +26,13 @@ func (e *Engine) persist(batches []*Batch) error {
 	return e.store.Add(stored)
 }
 
+// sync stores the outcomes so far, so that a crash cannot undo what a client is about to be told.
+func (r *Runner) sync() {
+	if r.queue != nil {
+		r.queue.Sync()
+	}
+}
+
 func (b *Batch) stored() store.Batch {
 	stored := store.Batch{
 		Queue: b.runner.queue, Rows: b.rows.reader(),

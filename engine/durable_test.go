@@ -16,7 +16,6 @@ import (
 // crash closes the engine, and leaves the next one a copy of the store as it is now.
 func (f *fixture) crash(r *Runner) {
 	f.Helper()
-	f.check(f.store.SetLastID(f.ids.leased.Load())) // after which nothing is being written
 	image, err := os.ReadFile(filepath.Join(f.config.Dir, "runners.db"))
 	f.check(err)
 	_, err = r.Cancel(f.Context())
@@ -132,4 +131,17 @@ func TestHistoryWaitsOnDiskAndArrivesOnce(t *testing.T) {
 	if err := f.History().Flush(t.Context()); err == nil || !strings.Contains(err.Error(), "newer clickrunner") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestACancellationOutlivesACrash(t *testing.T) {
+	f := newFixture(t)
+	r := f.create("r", "durable=1")
+	r.Stop()
+	first := f.insert(r, f.leaving(1), f.leaving(2)).FirstID()
+	f.check(f.job(first).Cancel(t.Context()))
+	f.crash(r)
+	f.open()
+	r = f.runner("r")
+	f.eventually("the other job", func() bool { return r.Load().Tally == Tally{Succeeded: 1} })
+	f.wantRows(0, "SELECT n FROM $.ran", "2")
 }

@@ -91,6 +91,7 @@ func (j Job) Cancel(ctx context.Context) error {
 	}
 	e.interrupt(&found.stop, cause)
 	e.loader.Cancel(cause, &found.Job)
+	defer j.Runner.sync()
 	return e.loader.Await(ctx, &found.Job)
 }
 
@@ -132,7 +133,7 @@ func (e *Engine) Jobs(visible func(runnerdef.Name) bool) iter.Seq[*JobInfo] {
 				continue
 			}
 			info.Table = t.Name
-			if t.startup != nil && !(yield(info.set(t.load.Info(), "")) && yield(info.set(t.startup.Info(), ""))) {
+			if t.startup != nil && (!yield(info.set(t.load.Info(), "")) || !yield(info.set(t.startup.Info(), ""))) {
 				return
 			}
 			if r := t.runner.Load(); r != nil && !r.yieldJobs(&info, yield) {

@@ -198,6 +198,7 @@ func (r *Runner) await(ctx context.Context, done <-chan struct{}, pending int64,
 			}
 		}
 	}
+	r.sync()
 	return nil
 }
 
@@ -242,6 +243,8 @@ func (b *Batch) Wait(ctx context.Context, report func(Progress)) (Summary, error
 		if err = r.await(ctx, b.done, pending, report, func() Tally { return b.result.Tally }); err != nil {
 			b.Cancel()
 		}
+	} else {
+		r.sync()
 	}
 
 	r.mu.Lock()

@@ -75,6 +75,7 @@ func Columns() []Column {
 		{"run_as", label, "The home server's user that ran the job; empty for a cluster and for SQL SECURITY NONE.", ""},
 		{"runner_id", "UInt64", "Identifies the runner table through renames.", ""},
 		{"proxy", label, "Identifies the clickrunner that ran the job.", ""},
+		{"batch", label, "Identifies the write that brought the row.", "queryID()"},
 		{"event_date", "Date", "The date of finish_time.", "toDate(finish_time)"},
 		{"event_time", "DateTime", "finish_time, to the second.", "toDateTime(finish_time)"},
 	}
@@ -90,8 +91,7 @@ func insertStatement(table string) string {
 	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") FORMAT RowBinary\n"
 }
 
-// createStatement has a deduplication window, so that a batch whose answer was
-// lost can be sent again.
+// createStatement has a deduplication window, for a batch that arrives after it has been sent again.
 func createStatement(table string, ttl time.Duration) string {
 	var columns []string
 	for _, column := range Columns() {

@@ -28,8 +28,8 @@ const (
 	maxBuffered = 4 * BatchSize
 )
 
-// Batch is rows that are always sent together under one token, by which the
-// server drops a repeat.
+// Batch is rows that are always sent together under one token, by which a
+// repeat is recognized.
 type Batch struct {
 	Token string
 	Rows  []byte
@@ -84,6 +84,8 @@ type Writer struct {
 	unsaved    Batch // neither the server nor the disk would take it
 	preparedAt time.Time
 	failing    bool
+	// sure says that no batch that waits has been sent before.
+	sure bool
 }
 
 // Open starts a writer without connecting to anything.
@@ -219,6 +221,7 @@ func (w *Writer) round(ctx context.Context) {
 		w.preparedAt = time.Time{}
 		err = w.send(ctx, Batch{})
 	}
+	w.sure = err == nil
 	if failing := err != nil; failing != w.failing && ctx.Err() == nil {
 		if w.failing = failing; failing {
 			w.log.Error().Err(err).Msg("cannot write job history; it waits on disk")
@@ -294,33 +297,6 @@ func (w *Writer) drain(ctx context.Context, backlog Backlog) error {
 			return nil
 		}
 	}
-}
-
-func (w *Writer) send(ctx context.Context, batch Batch) error {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
-	prepared := !w.preparedAt.IsZero()
-	if !prepared {
-		if err := w.prepare(ctx); err != nil {
-			return err
-		}
-		w.preparedAt = time.Now()
-	}
-	if len(batch.Rows) == 0 {
-		return nil
-	}
-	_, err := w.pool.Exec(ctx, chconn.Query{Text: w.insert + string(batch.Rows), Settings: []chconn.Setting{
-		{Name: "insert_deduplication_token", Value: batch.Token, Optional: true},
-		{Name: "insert_deduplicate", Value: "1", Optional: true},
-		{Name: "async_insert", Value: "0", Optional: true},
-	}})
-	if err == nil {
-		return nil
-	}
-	if w.preparedAt = (time.Time{}); prepared && ctx.Err() == nil {
-		return w.send(ctx, batch) // the table may have been dropped
-	}
-	return err
 }
 
 // lockedOutbox is the outbox as a Backlog.

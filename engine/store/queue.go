@@ -159,9 +159,12 @@ func (q *Queue) Start(batch uint64, mark Mark) error {
 func (q *Queue) Finish(batch uint64, mark Mark, row []byte) {
 	key, value := mark.encode()
 	if q.store.post(func(tx *bolt.Tx) error { return q.put(tx, batch, key, value) }, row) {
-		_ = q.store.flush() // a posted change outlives a failure
+		q.Sync()
 	}
 }
+
+// Sync waits for what is to be stored soon. If the disk refuses it, it is tried again later.
+func (q *Queue) Sync() { _ = q.store.flush() }
 
 // Remove forgets a batch, soon.
 func (q *Queue) Remove(batch uint64) {
@@ -192,13 +195,8 @@ type Loader interface {
 
 // Load reads the queue, and removes the batches that were never completed.
 func (q *Queue) Load(into Loader) error {
-	q.store.mu.Lock()
-	behind := q.store.committing || q.store.failing
-	q.store.mu.Unlock()
-	if behind {
-		if err := q.store.flush(); err != nil {
-			return err
-		}
+	if err := q.store.flush(); err != nil {
+		return err
 	}
 	return q.store.db.View(func(tx *bolt.Tx) error {
 		queue := tx.Bucket([]byte(queuesBucket)).Bucket(q.id)

@@ -138,7 +138,15 @@ func (s *Store) update(apply func(*bolt.Tx) error) error {
 }
 
 // flush returns once every change so far is on disk.
-func (s *Store) flush() error { return s.update(func(*bolt.Tx) error { return nil }) }
+func (s *Store) flush() error {
+	s.mu.Lock()
+	behind := s.committing || s.failing
+	s.mu.Unlock()
+	if !behind {
+		return nil
+	}
+	return s.update(func(*bolt.Tx) error { return nil })
+}
 
 // post queues a change with the history rows that it accounts for, and reports
 // whether so much is queued that the caller had better wait.

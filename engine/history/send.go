@@ -1,0 +1,72 @@
+package history
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+// send returns once the table exists and has the batch, once.
+func (w *Writer) send(ctx context.Context, batch Batch) error {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	prepared := !w.preparedAt.IsZero()
+	if !prepared {
+		if err := w.prepare(ctx); err != nil {
+			return err
+		}
+		w.preparedAt = time.Now()
+	}
+	if len(batch.Rows) == 0 {
+		return nil
+	}
+	var err error
+	if w.sure {
+		err = w.write(ctx, batch, batch.Token)
+	} else {
+		err = w.rewrite(ctx, batch)
+	}
+	if err == nil {
+		return nil
+	}
+	if w.preparedAt, w.sure = (time.Time{}), false; prepared && ctx.Err() == nil {
+		return w.send(ctx, batch) // the table may have been dropped
+	}
+	return err
+}
+
+// rewrite writes a batch that may have been written before. Deduplication alone
+// will not do: a server forgets old tokens, and one that is killed in mid-write
+// can remember the token without having the rows.
+func (w *Writer) rewrite(ctx context.Context, batch Batch) error {
+	for _, token := range []string{batch.Token, rand.Text()} {
+		found := false
+		err := w.pool.Each(ctx, chconn.Query{
+			Text: "SELECT 1 FROM " + w.table.SQL() + " WHERE batch = " + sqllex.QuoteString(batch.Token) + " LIMIT 1",
+		}, func(*chblock.Block) error {
+			found = true
+			return nil
+		})
+		if err == nil && !found {
+			err = w.write(ctx, batch, token)
+		}
+		if err != nil || found {
+			return err
+		}
+	}
+	return nil
+}
+
+// write sends the batch under its token as query id, which the rows keep.
+func (w *Writer) write(ctx context.Context, batch Batch, deduplication string) error {
+	_, err := w.pool.Exec(ctx, chconn.Query{ID: batch.Token, Text: w.insert + string(batch.Rows), Settings: []chconn.Setting{
+		{Name: "insert_deduplication_token", Value: deduplication, Optional: true},
+		{Name: "insert_deduplicate", Value: "1", Optional: true},
+		{Name: "async_insert", Value: "0", Optional: true},
+	}})
+	return err
+}
