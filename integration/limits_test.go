@@ -93,6 +93,11 @@ func TestLimits(t *testing.T) {
 	t.Run("statements of one query", func(t *testing.T) {
 		wantError(t, conn, strings.Repeat("a;", 4<<20-1), sqlstate.ProgramLimitExceeded)
 	})
+	t.Run("length of a statement", func(t *testing.T) {
+		for _, start := range []string{"SELECT 1", "SELECT toInt8(1)", "DROP TABLE a", "SET search_path = a"} {
+			wantError(t, conn, start+strings.Repeat(",a", 600_000), sqlstate.StatementTooComplex)
+		}
+	})
 	t.Run("prepared statements", func(t *testing.T) {
 		if accepted := repeatUntilRefused(t, conn, "PREPARE s# AS SELECT 1", sqlstate.ProgramLimitExceeded); accepted != 20 {
 			t.Errorf("%d were accepted", accepted)
@@ -150,4 +155,23 @@ func TestLimits(t *testing.T) {
 		}
 	})
 	wantText(t, conn, "SELECT 1", "1")
+}
+
+func TestLongInsertIsTranslatedInSlices(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn, "CREATE TABLE t (x Float64, s String) ENGINE = Memory")
+	const count = 1500
+	rows := "INSERT INTO t VALUES " + strings.Repeat("(5/2, '"+strings.Repeat("),(", 40)+"'), -- a comment\n", count)
+	// One row that only ClickHouse can read makes the whole statement ClickHouse's.
+	for last, want := range map[string]string{"(5/2, 'last')": "2|2", "(5/2, toString(1))": "2.5|2.5"} {
+		if tag := mustExec(t, conn, "TRUNCATE t; "+rows+last); tag.RowsAffected() != count+1 {
+			t.Errorf("%s gave %s", last, tag)
+		}
+		wantText(t, conn, "SELECT min(x), max(x) FROM t", want)
+	}
+	if _, err := tryQuery(t, conn, rows+"(1, 'a', 'b')"); err == nil {
+		t.Error("a row that is too long was accepted")
+	}
+	wantText(t, conn, "SELECT count(*) FROM t", strconv.Itoa(count+1))
 }

@@ -36,6 +36,9 @@ type Cell struct {
 // MaxParameters is the most that the protocol can bind.
 const MaxParameters = 65535
 
+// maxRowValues is far more than a runner has columns.
+const maxRowValues = 1000
+
 // Values is the rows of VALUES. They stay text and are read anew for each
 // execution, so that a million of them take no memory of their own.
 type Values struct {
@@ -53,7 +56,9 @@ func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
 		cells = cells[:0]
 		p.expect("(")
 		for more := true; more; more = p.accept(",") && !p.token.Is(")") {
-			cells = append(cells, p.cell())
+			if cells = append(cells, p.cell()); len(cells) > maxRowValues {
+				return sqlstate.Errorf(sqlstate.SyntaxError, "a row has more than %d values", maxRowValues)
+			}
 		}
 		if p.expect(")"); p.err != nil {
 			return p.err
@@ -144,7 +149,7 @@ func (p *parser) collection(kind CellKind, link, closer string) (Cell, bool) {
 		if len(cell.Items)%2 == 1 {
 			separator = link
 		}
-		if len(cell.Items) > 0 && !p.accept(separator) {
+		if len(cell.Items) > 0 && !p.accept(separator) || len(cell.Items) > sqllex.MaxTokens {
 			return cell, false
 		}
 		isPlainNumber := p.token.Kind == sqllex.Number && strings.Trim(p.token.Text, "0123456789.") == ""

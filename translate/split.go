@@ -37,6 +37,17 @@ func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
 	return statements, nil
 }
 
+// checkLength leaves out an INSERT's data, which is read a row at a time.
+func checkLength(text string, rules sqllex.Rules) error {
+	if len(text) <= sqllex.MaxTokens {
+		return nil
+	}
+	if insert := sqlkind.InspectInsert(text, rules); insert.DataStart > 0 {
+		text = text[:insert.DataStart]
+	}
+	return sqllex.CheckLength(text, rules)
+}
+
 // nextStatement finds the bounds of the first statement in sql, and where the
 // next one may start.
 func nextStatement(sql string, rules sqllex.Rules) (start, end, next int, err error) {

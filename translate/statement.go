@@ -63,6 +63,9 @@ func (g *Generic) Command() string {
 
 // parseStatement reads the text of one statement.
 func parseStatement(text string, rules sqllex.Rules) (Statement, error) {
+	if err := checkLength(text, rules); err != nil {
+		return nil, err
+	}
 	p := newParser(text, rules)
 	statement := p.sessionStatement()
 	if statement == nil && p.err == nil {

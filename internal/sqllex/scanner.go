@@ -20,8 +20,30 @@ func NewScanner(src string, rules Rules) Scanner {
 	return Scanner{src: src, rules: rules}
 }
 
-// Tokens returns all of src's tokens, or a syntax error if one never ends.
+// MaxTokens bounds the text that is held as a list of tokens or as a tree, both
+// of which take many times its memory.
+const MaxTokens = 1_000_000
+
+var errTooManyTokens = sqlstate.Errorf(sqlstate.StatementTooComplex, "statement has more than %d words, values and symbols", MaxTokens).
+	WithHint("Put long lists of values in a table, with COPY.")
+
+// CheckLength fails for text that has more than MaxTokens tokens.
+func CheckLength(src string, rules Rules) error {
+	scanner := NewScanner(src, rules)
+	for count := 0; len(src) > MaxTokens && scanner.Next().Kind != EOF; count++ {
+		if count == MaxTokens {
+			return errTooManyTokens
+		}
+	}
+	return nil
+}
+
+// Tokens returns all of src's tokens, or an error if one never ends or there
+// are too many.
 func Tokens(src string, rules Rules) ([]Token, error) {
+	if err := CheckLength(src, rules); err != nil {
+		return nil, err
+	}
 	var tokens []Token
 	scanner := NewScanner(src, rules)
 	for {

@@ -21,6 +21,9 @@ func Translate(request Request) (*Translation, error) { return translate(request
 var clickHouseVerbs = wordSet("SHOW DESCRIBE DESC EXISTS CHECK SYSTEM KILL OPTIMIZE GRANT REVOKE RENAME EXCHANGE ATTACH DETACH UNDROP BACKUP RESTORE")
 
 func translate(request Request, holes *[]hole) (*Translation, error) {
+	if bounds := rowSlices(request); bounds != nil {
+		return translateSlices(request, bounds)
+	}
 	verb := sqlkind.Verb(request.Text, request.Rules)
 	auto := request.Session.Dialect == Auto
 	switch {

@@ -10,6 +10,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 	"github.com/pganalyze/pg_query_go/v5/parser"
 
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
@@ -52,6 +53,9 @@ func checkLimits(sql string) error {
 		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
 	case len(sql) <= MaxDepth:
 		return nil
+	}
+	if err := sqllex.CheckLength(sql, sqllex.Standard); err != nil {
+		return err
 	}
 	// Only the parser's own scanner is sure to agree with it on where strings end.
 	scan, err := pg.Scan(sql)

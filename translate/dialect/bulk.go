@@ -1,0 +1,98 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
+)
+
+// sliceBytes is how much of a long INSERT ... VALUES is translated at a time.
+// A tree takes hundreds of times the memory of its text.
+const sliceBytes = 64 << 10
+
+// rowSlices returns where the rows of a long INSERT ... VALUES start, and then
+// where each slice of them ends. It is nil for any other statement, and for one
+// with parameters or with a clause after its rows.
+func rowSlices(request Request) (bounds []int) {
+	if len(request.Text) < 2*sliceBytes {
+		return nil
+	}
+	insert := sqlkind.InspectInsert(request.Text, request.Rules)
+	if insert.Source != sqlkind.FromValues {
+		return nil
+	}
+	bounds = []int{insert.DataStart}
+	scanner := sqllex.NewScanner(request.Text[insert.DataStart:], request.Rules)
+	for depth, token := 0, scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+		switch at := insert.DataStart + token.Start; {
+		case token.Kind == sqllex.Param, depth == 0 && !token.IsAny("(", ","):
+			return nil
+		case depth == 0 && token.Is(",") && at-bounds[len(bounds)-1] >= sliceBytes && scanner.Peek().Is("("):
+			bounds = append(bounds, at)
+		}
+		depth += token.Nesting()
+	}
+	if len(bounds) == 1 {
+		return nil
+	}
+	return append(bounds, len(request.Text))
+}
+
+// translateSlices translates each slice as a statement of its own, and joins
+// their rows. If one is ClickHouse's, so is the whole statement.
+func translateSlices(request Request, bounds []int) (*Translation, error) {
+	var whole Translation
+	var text strings.Builder
+	var head string
+	for i, end := range bounds[1:] {
+		start := bounds[i] + min(i, 1) // past the comma
+		slice := request
+		slice.Text = request.Text[:bounds[0]] + request.Text[start:end]
+		t, err := translate(slice, nil)
+		if err != nil {
+			return nil, placedAfter(request.Text[:bounds[0]], request.Text[bounds[0]:start], err)
+		}
+		if t.Dialect == ClickHouse && request.Session.Dialect != ClickHouse {
+			request.Session.Dialect = ClickHouse
+			joined, err := translateSlices(request, bounds)
+			if err == nil {
+				joined.Rejection = t.Rejection
+			}
+			return joined, err
+		}
+		rows := sqlkind.InspectInsert(t.Text, sqllex.ClickHouse).DataStart
+		if i == 0 {
+			whole, head = *t, t.Text[:rows]
+			text.WriteString(t.Text)
+			continue
+		}
+		if t.Text[:rows] != head {
+			return nil, sqlstate.Errorf(sqlstate.SyntaxError, "VALUES lists must all be the same length")
+		}
+		// The line break ends a comment that the slice before may end with.
+		text.WriteString("\n,")
+		text.WriteString(t.Text[rows:])
+		whole.Rows += t.Rows
+		for _, setting := range t.Settings {
+			if !slices.Contains(whole.Settings, setting) {
+				whole.Settings = append(slices.Clip(whole.Settings), setting)
+			}
+		}
+	}
+	whole.Text = text.String()
+	return &whole, nil
+}
+
+// placedAfter moves an error among a slice's rows past the rows before them.
+func placedAfter(head, skipped string, err error) error {
+	report := *sqlstate.Of(err)
+	if report.Position <= utf8.RuneCountInString(head) {
+		return err
+	}
+	report.Position += utf8.RuneCountInString(skipped)
+	return &report
+}
