@@ -14,7 +14,7 @@ import (
 const (
 	boolean  = pgtypes.Bool
 	int4     = pgtypes.Int4
-	int8     = pgtypes.Int8
+	bigint   = pgtypes.Int8
 	text     = pgtypes.Text
 	name     = pgtypes.Name
 	oid      = pgtypes.ObjectID
@@ -140,14 +140,14 @@ func databaseSize(s *snapshot, database *namespace) eval.Value {
 	var bytes int64
 	for _, r := range s.relations() {
 		if r.namespace == database {
-			bytes += r.Bytes
+			bytes += r.size().Bytes
 		}
 	}
 	return eval.Int(bytes)
 }
 
 func objectFunctions() []function {
-	size := ofRelation(func(r *relation, _ []eval.Value) eval.Value { return eval.Int(r.Bytes) })
+	size := ofRelation(func(r *relation, _ []eval.Value) eval.Value { return eval.Int(r.size().Bytes) })
 	viewDefinition := ofRelation(func(r *relation, _ []eval.Value) eval.Value { return r.definition() })
 	viewByName := func(s *snapshot, args []eval.Value) eval.Value {
 		return s.mustFindRelation(args[0].Text()).definition()
@@ -191,14 +191,14 @@ func objectFunctions() []function {
 			}
 			return eval.Value{}
 		}), oid, int4),
-		define("pg_table_size", int8, size, regclass),
-		define("pg_relation_size", int8, size, regclass),
-		define("pg_total_relation_size", int8, size, regclass),
-		define("pg_indexes_size", int8, ofRelation(func(*relation, []eval.Value) eval.Value { return zero }), regclass),
-		define("pg_database_size", int8, func(s *snapshot, args []eval.Value) eval.Value {
+		define("pg_table_size", bigint, size, regclass),
+		define("pg_relation_size", bigint, size, regclass),
+		define("pg_total_relation_size", bigint, size, regclass),
+		define("pg_indexes_size", bigint, ofRelation(func(*relation, []eval.Value) eval.Value { return zero }), regclass),
+		define("pg_database_size", bigint, func(s *snapshot, args []eval.Value) eval.Value {
 			return databaseSize(s, s.findNamespace(args[0].Text()))
 		}, name),
-		define("pg_database_size", int8, func(s *snapshot, args []eval.Value) eval.Value { return databaseSize(s, s.namespace(args[0].Int())) }, oid),
+		define("pg_database_size", bigint, func(s *snapshot, args []eval.Value) eval.Value { return databaseSize(s, s.namespace(args[0].Int())) }, oid),
 		define("pg_get_userbyid", name, func(s *snapshot, args []eval.Value) eval.Value {
 			if args[0].Int() == userID {
 				return userName(s)
@@ -237,8 +237,8 @@ func absentFunctions() []function {
 		define("pg_relation_is_publishable", boolean, always(no), regclass),
 		define("pg_relation_filepath", text, null, regclass),
 		define("pg_tablespace_location", text, always(eval.Text("")), oid),
-		define("pg_tablespace_size", int8, null, oid),
-		define("pg_stat_get_numscans", int8, always(zero), oid),
+		define("pg_tablespace_size", bigint, null, oid),
+		define("pg_stat_get_numscans", bigint, always(zero), oid),
 		noRows(define("pg_partition_ancestors", regclass, nil, regclass), pgtypes.NewField("relid", regclass)),
 		noRows(define("pg_available_extensions", pgtypes.Record, nil),
 			pgtypes.NewField("name", name), pgtypes.NewField("default_version", text), pgtypes.NewField("comment", text)),

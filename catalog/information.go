@@ -61,7 +61,7 @@ func expression(generated bool) func(*attribute) eval.Value {
 }
 
 func informationColumns() contents {
-	const int2, int4, int8, float4, float8 = pgtypes.Int2, pgtypes.Int4, pgtypes.Int8, pgtypes.Float4, pgtypes.Float8
+	const int2, float4, float8 = pgtypes.Int2, pgtypes.Float4, pgtypes.Float8
 	same := fixed[*attribute]
 	return listed[*attribute]{
 		size: columnRows, key: "table_name",
@@ -83,9 +83,9 @@ func informationColumns() contents {
 				return eval.Text("ARRAY")
 			},
 			"character_octet_length":  byType(map[pgtypes.OID]int{pgtypes.Text: 1 << 30, pgtypes.Varchar: 1 << 30}),
-			"numeric_precision":       numericLimit(0, map[pgtypes.OID]int{int2: 16, int4: 32, int8: 64, float4: 24, float8: 53}),
-			"numeric_scale":           numericLimit(1, map[pgtypes.OID]int{int2: 0, int4: 0, int8: 0}),
-			"numeric_precision_radix": byType(map[pgtypes.OID]int{int2: 2, int4: 2, int8: 2, float4: 2, float8: 2, pgtypes.Numeric: 10}),
+			"numeric_precision":       numericLimit(0, map[pgtypes.OID]int{int2: 16, int4: 32, bigint: 64, float4: 24, float8: 53}),
+			"numeric_scale":           numericLimit(1, map[pgtypes.OID]int{int2: 0, int4: 0, bigint: 0}),
+			"numeric_precision_radix": byType(map[pgtypes.OID]int{int2: 2, int4: 2, bigint: 2, float4: 2, float8: 2, pgtypes.Numeric: 10}),
 			"datetime_precision": byType(map[pgtypes.OID]int{
 				pgtypes.Date: 0, pgtypes.Time: 6, pgtypes.Timestamp: 6, pgtypes.TimestampTZ: 6, pgtypes.Interval: 6,
 			}),

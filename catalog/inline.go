@@ -209,7 +209,7 @@ func literal(v pgtypes.Value, t pgtypes.OID) string {
 	}
 	switch facts, _ := pgtypes.Lookup(t); {
 	case t == oid || t == pgtypes.XID:
-		t = int8
+		t = bigint
 	case strings.HasPrefix(facts.Name, "reg") || !strings.ContainsRune("BDNT", rune(facts.Category)):
 		t = text
 	}

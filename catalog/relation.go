@@ -62,6 +62,21 @@ func (r *relation) method() int64 {
 	return objectID('a', r.Engine)
 }
 
+// size has -1 rows where they are not known. An index takes no room of its own.
+func (r *relation) size() schema.Size {
+	s := r.snapshot
+	if r.indexed != nil {
+		return schema.Size{Rows: r.indexed.size().Rows}
+	}
+	if s.sizes == nil {
+		s.sizes = eval.Must(s.session.Schema().Sizes(s.Context()))
+	}
+	if size, known := s.sizes[r.Name]; known && r.own == nil && r.builtin == nil {
+		return size
+	}
+	return schema.Size{Rows: -1}
+}
+
 // definition is a view's SELECT, and NULL for any other relation.
 func (r *relation) definition() eval.Value {
 	s := r.snapshot
@@ -148,7 +163,7 @@ func relationTables() map[string]contents {
 	same := fixed[*relation]
 	statistics := listed[*relation]{size: manyRows, rows: ofKind("rm"), cells: cells[*relation]{
 		"relid": relationID, "schemaname": relationSchema, "relname": relationName,
-		"n_live_tup": func(r *relation) eval.Value { return eval.Int(max(r.Rows, 0)) },
+		"n_live_tup": func(r *relation) eval.Value { return eval.Int(max(r.size().Rows, 0)) },
 		"n_dead_tup": same(zero),
 	}}
 	userStatistics := statistics
@@ -164,8 +179,8 @@ func relationTables() map[string]contents {
 			"oid relfilenode": relationID, "relname": relationName, "relhasindex": hasIndex,
 			"relnamespace": func(r *relation) eval.Value { return eval.Int(r.namespace.id) },
 			"relam":        func(r *relation) eval.Value { return eval.Int(r.method()) },
-			"relpages":     func(r *relation) eval.Value { return eval.Int(min((r.Bytes+pageSize-1)/pageSize, 1<<31-1)) },
-			"reltuples":    func(r *relation) eval.Value { return eval.Float(float64(float32(r.Rows))) },
+			"relpages":     func(r *relation) eval.Value { return eval.Int(min((r.size().Bytes+pageSize-1)/pageSize, 1<<31-1)) },
+			"reltuples":    func(r *relation) eval.Value { return eval.Float(float64(float32(r.size().Rows))) },
 			"relkind":      func(r *relation) eval.Value { return eval.Text(r.kind) },
 			"relnatts":     func(r *relation) eval.Value { return eval.Int(len(r.attributes())) },
 			"relreplident": func(r *relation) eval.Value {

@@ -193,6 +193,6 @@ func sessionFunctions() []function {
 		define("getdatabaseencoding", name, always(eval.Text("UTF8"))),
 		define("pg_my_temp_schema", oid, always(zero)),
 		define("pg_is_other_temp_schema", boolean, always(no), oid),
-		define("txid_current", int8, always(eval.Int(eval.TransactionID))),
+		define("txid_current", bigint, always(eval.Int(eval.TransactionID))),
 	}
 }

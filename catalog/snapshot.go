@@ -59,6 +59,7 @@ type snapshot struct {
 	allColumns  map[schema.Name][]schema.Column
 	types       map[string]*columnType
 	views       map[schema.Name]string
+	sizes       map[schema.Name]schema.Size
 	userDefined []factRow
 	memory      map[schema.Name][][]pgtypes.Value
 }
@@ -122,7 +123,7 @@ func (s *snapshot) relations() []*relation {
 	count := len(ordered) + len(own) + 2*len(tables)
 	s.relationList, s.relationByID = make([]*relation, 0, count), make(map[int64]*relation, count)
 	for _, b := range ordered {
-		s.addRelation(&relation{Table: &schema.Table{Name: b.Name, Rows: -1}, id: b.id, kind: b.kind, builtin: b})
+		s.addRelation(&relation{Table: &schema.Table{Name: b.Name}, id: b.id, kind: b.kind, builtin: b})
 	}
 	hidden := map[schema.Name]bool{}
 	for i := range own {
@@ -147,7 +148,7 @@ func (s *snapshot) addTable(table *schema.Table) {
 	}
 	if s.addRelation(added); table.SortingKey != "" {
 		name := schema.Name{Database: table.Database, Table: table.Table + "_sorting_key"}
-		added.index = &relation{Table: &schema.Table{Name: name, Rows: table.Rows}, kind: "i", indexed: added}
+		added.index = &relation{Table: &schema.Table{Name: name}, kind: "i", indexed: added}
 		s.addRelation(added.index)
 	}
 }

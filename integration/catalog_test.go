@@ -21,9 +21,10 @@ func TestCatalogFollowsChanges(t *testing.T) {
 	wantText(t, other, "SELECT indkey, indisunique, indisprimary, pg_get_indexdef(indexrelid, 2, true) FROM pg_index WHERE indrelid = 't'::regclass", "1 0|f|f|a % 2")
 	wantText(t, other, "SELECT count(*) FROM pg_constraint", "0")
 
-	shared(t).home.Query(t, "ALTER TABLE "+db.name+".t ADD COLUMN b Nullable(Decimal(9, 2))")
+	shared(t).home.Query(t, "ALTER TABLE "+db.name+".t ADD COLUMN b Nullable(Decimal(9, 2)) COMMENT 'a\\0\\xff'")
 	shared(t).home.Query(t, "INSERT INTO "+db.name+".t VALUES (1, 1), (2, 2)")
 	awaitText(t, other, columnsOfT, "a|integer\nb|numeric(9,2)")
+	wantText(t, other, "SELECT col_description('t'::regclass, 2)", "a\ufffd\ufffd")
 	awaitText(t, other, "SELECT reltuples, pg_table_size(oid) > 0 FROM pg_class WHERE oid = 't'::regclass", "2|t")
 
 	mustExec(t, conn, "DROP TABLE t")

@@ -6,13 +6,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/result"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/schema"
-	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/translate/dialect"
 	"github.com/clickrunner/clickrunner/wire"
@@ -169,7 +169,7 @@ func (e environment) Setting(name string) (string, bool) {
 	case dialect.PIDSetting:
 		return strconv.FormatUint(uint64(s.client.PID()), 10), true
 	case dialect.VersionSetting:
-		return "PostgreSQL " + parameters.ServerVersion, true
+		return catalog.Version, true
 	default:
 		if value, isSet := s.values.Setting(name); isSet {
 			return value, true

@@ -118,6 +118,7 @@ func (b *binder) bindCall(name string, args []*expr) *boundCall {
 		}
 		lack("%s %s(%s)", what, name, strings.Join(mapped(typesOf(args), typeName), ", "))
 	}
+	b.volatile = b.volatile || chosen.Traits&Volatile != 0
 	c := &boundCall{Function: chosen.Function, shape: plain(chosen.concrete(chosen.Result)), builtin: builtin}
 	for i, arg := range args {
 		if to := chosen.concrete(chosen.argType(i)); to == tAny && arg.role == parameter {
@@ -146,7 +147,6 @@ func (b *binder) scalar(c *boundCall) *expr {
 		return c.Call(c.site)
 	}, c.args...)
 	if c.Traits&Volatile != 0 {
-		b.volatile = true
 		return e.as(volatile)
 	}
 	if c.builtin && !slices.ContainsFunc(c.site.types, namesObjects) {

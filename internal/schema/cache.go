@@ -32,6 +32,7 @@ type Cache struct {
 	columns    shelf[[]Column]
 	allColumns shelf[map[Name][]Column]
 	views      shelf[map[Name]string]
+	sizes      shelf[map[Name]Size]
 	functions  shelf[[]Function]
 	zones      shelf[[]string]
 }
@@ -42,7 +43,7 @@ func NewCache() *Cache {
 		databases: newShelf[[]Database](maxTables), tables: newShelf[[]Table](maxListings),
 		columns: newShelf[[]Column](maxTables), allColumns: newShelf[map[Name][]Column](maxColumnListings),
 		views: newShelf[map[Name]string](maxListings), functions: newShelf[[]Function](maxListings),
-		zones: newShelf[[]string](maxListings),
+		sizes: newShelf[map[Name]Size](maxListings), zones: newShelf[[]string](maxListings),
 	}
 }
 

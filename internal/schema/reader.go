@@ -7,6 +7,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
 )
 
 // ownSchemas leaves out the databases whose names the catalog takes.
@@ -22,10 +23,16 @@ type Reader struct {
 	pool  *chconn.Pool
 }
 
+// text returns a string that any client can hold, whatever bytes it has.
+func text(c *chblock.Column, row int) string {
+	var room [128]byte
+	return string(pgtypes.AppendText(room[:0], c.Bytes(row)))
+}
+
 // each runs a query and visits its rows.
-func (r Reader) each(ctx context.Context, text string, visit func(c []*chblock.Column, row int), params ...chconn.Param) error {
+func (r Reader) each(ctx context.Context, sql string, visit func(c []*chblock.Column, row int), params ...chconn.Param) error {
 	// A profile's limits on results are meant for data, and would cut a listing short.
-	query := chconn.Query{Database: "system", Text: text, Params: params, Settings: []chconn.Setting{
+	query := chconn.Query{Database: "system", Text: sql, Params: params, Settings: []chconn.Setting{
 		{Name: "limit", Value: "0", Optional: true},
 		{Name: "max_result_rows", Value: "0", Optional: true},
 		{Name: "max_rows_to_read", Value: "0", Optional: true},
@@ -38,62 +45,70 @@ func (r Reader) each(ctx context.Context, text string, visit func(c []*chblock.C
 	})
 }
 
-func list[Item any](ctx context.Context, r Reader, from shelf[[]Item], text string, read func(c []*chblock.Column, row int) Item) ([]Item, error) {
+func list[Item any](ctx context.Context, r Reader, from shelf[[]Item], sql string, read func(c []*chblock.Column, row int) Item) ([]Item, error) {
 	return from.get(ctx, r, Name{}, func() (items []Item, err error) {
-		err = r.each(ctx, text, func(c []*chblock.Column, row int) { items = append(items, read(c, row)) })
+		err = r.each(ctx, sql, func(c []*chblock.Column, row int) { items = append(items, read(c, row)) })
 		return items, err
 	})
 }
 
 // Databases lists the databases by name, without the embedded engine's own.
 func (r Reader) Databases(ctx context.Context) ([]Database, error) {
-	const text = "SELECT name, comment FROM system.databases WHERE name" + ownSchemas + " AND (name, engine) != ('_local', 'Overlay') ORDER BY name"
-	return list(ctx, r, r.cache.databases, text,
+	const query = "SELECT name, comment FROM system.databases WHERE name" + ownSchemas + " AND (name, engine) != ('_local', 'Overlay') ORDER BY name"
+	return list(ctx, r, r.cache.databases, query,
 		func(c []*chblock.Column, row int) Database {
-			return Database{Name: c[0].String(row), Comment: c[1].String(row)}
+			return Database{Name: text(c[0], row), Comment: text(c[1], row)}
 		})
 }
 
-// Tables lists the tables by name, without those that store a view's rows.
+// Tables lists the tables, without those that store a view's rows.
 func (r Reader) Tables(ctx context.Context) ([]Table, error) {
-	const text = `SELECT database, name, engine, comment, sorting_key, ifNull(toInt64(total_rows), -1), toInt64(ifNull(total_bytes, 0))
-		FROM system.tables WHERE database` + ownSchemas + ` AND NOT startsWith(name, '.inner') ORDER BY database, name`
-	return list(ctx, r, r.cache.tables, text, func(c []*chblock.Column, row int) Table {
-		return Table{
-			Name: Name{c[0].String(row), c[1].String(row)}, Engine: c[2].String(row), Comment: c[3].String(row),
-			SortingKey: c[4].String(row), Rows: c[5].Int(row), Bytes: c[6].Int(row),
-		}
+	const query = "SELECT database, name, engine, comment, sorting_key FROM system.tables WHERE database" + ownSchemas + " AND NOT startsWith(name, '.inner')"
+	return list(ctx, r, r.cache.tables, query, func(c []*chblock.Column, row int) Table {
+		return Table{Name: readName(c, row), Engine: text(c[2], row), Comment: text(c[3], row), SortingKey: text(c[4], row)}
 	})
+}
+
+func readName(c []*chblock.Column, row int) Name { return Name{text(c[0], row), text(c[1], row)} }
+
+func byTable[V any](ctx context.Context, r Reader, from shelf[map[Name]V], sql string, read func(c []*chblock.Column, row int) V) (map[Name]V, error) {
+	return from.get(ctx, r, Name{}, func() (map[Name]V, error) {
+		values := map[Name]V{}
+		return values, r.each(ctx, sql, func(c []*chblock.Column, row int) { values[readName(c, row)] = read(c, row) })
+	})
+}
+
+// Sizes are apart from Tables, since they double its cost and few queries want them.
+func (r Reader) Sizes(ctx context.Context) (map[Name]Size, error) {
+	const query = "SELECT database, name, ifNull(toInt64(total_rows), -1), toInt64(ifNull(total_bytes, 0)) FROM system.tables"
+	return byTable(ctx, r, r.cache.sizes, query, func(c []*chblock.Column, row int) Size { return Size{Rows: c[2].Int(row), Bytes: c[3].Int(row)} })
 }
 
 // Functions lists the functions that users have defined.
 func (r Reader) Functions(ctx context.Context) ([]Function, error) {
 	return list(ctx, r, r.cache.functions, "SELECT name, create_query FROM system.functions WHERE create_query != '' ORDER BY name",
 		func(c []*chblock.Column, row int) Function {
-			return Function{Name: c[0].String(row), Definition: c[1].String(row)}
+			return Function{Name: text(c[0], row), Definition: text(c[1], row)}
 		})
 }
 
 // Zones lists the names of the time zones.
 func (r Reader) Zones(ctx context.Context) ([]string, error) {
 	return list(ctx, r, r.cache.zones, "SELECT time_zone FROM system.time_zones",
-		func(c []*chblock.Column, row int) string { return c[0].String(row) })
+		func(c []*chblock.Column, row int) string { return text(c[0], row) })
 }
 
 // Views returns the SELECT of each view.
 func (r Reader) Views(ctx context.Context) (map[Name]string, error) {
-	return r.cache.views.get(ctx, r, Name{}, func() (map[Name]string, error) {
-		views := map[Name]string{}
-		return views, r.each(ctx, "SELECT database, name, as_select FROM system.tables WHERE engine LIKE '%View' AND database"+ownSchemas,
-			func(c []*chblock.Column, row int) { views[Name{c[0].String(row), c[1].String(row)}] = c[2].String(row) })
-	})
+	const query = "SELECT database, name, as_select FROM system.tables WHERE engine LIKE '%View' AND database" + ownSchemas
+	return byTable(ctx, r, r.cache.views, query, func(c []*chblock.Column, row int) string { return text(c[2], row) })
 }
 
 func readColumn(c []*chblock.Column, row int) Column {
-	column := Column{Name: c[0].String(row), Type: c[1].String(row), Comment: c[2].String(row)}
+	column := Column{Name: text(c[0], row), Type: text(c[1], row), Comment: text(c[2], row)}
 	// The default that enforces NOT NULL is none to a client.
-	if expression := c[4].String(row); !strings.Contains(expression, cherr.Required) {
-		column.DefaultKind, column.Default = c[3].String(row), expression
+	if expression := text(c[4], row); !strings.Contains(expression, cherr.Required) {
+		column.DefaultKind, column.Default = text(c[3], row), expression
 	}
 	return column
 }
@@ -113,7 +128,7 @@ func (r Reader) AllColumns(ctx context.Context) (map[Name][]Column, error) {
 	return r.cache.allColumns.get(ctx, r, Name{}, func() (map[Name][]Column, error) {
 		columns := map[Name][]Column{}
 		return columns, r.each(ctx, selectColumns+"database"+ownSchemas, func(c []*chblock.Column, row int) {
-			table := Name{c[5].String(row), c[6].String(row)}
+			table := Name{text(c[5], row), text(c[6], row)}
 			columns[table] = append(columns[table], readColumn(c, row))
 		})
 	})

@@ -18,6 +18,10 @@ type Table struct {
 	Comment string
 	// SortingKey is the ORDER BY of a MergeTree table, as ClickHouse writes it.
 	SortingKey string
+}
+
+// Size is how much a table holds.
+type Size struct {
 	// Rows is -1 when the engine does not know it.
 	Rows  int64
 	Bytes int64
