@@ -46,8 +46,10 @@ func runReadmeExample(t *testing.T, serve *exec.Cmd) {
 }
 
 // newUserServe is `clickrunner serve` for a user who is not root and has an empty home.
-func newUserServe(t *testing.T, parent, program string, env ...string) *exec.Cmd {
-	home := must(os.MkdirTemp(parent, "home"))(t)
+func newUserServe(t *testing.T, home, program string, env ...string) *exec.Cmd {
+	if err := os.Mkdir(home, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	serve := exec.Command(program, "serve", "--listen", "127.0.0.1:0")
 	serve.Dir, serve.Env = home, append(env, "HOME="+home, "PATH=/usr/bin:/bin")
 	if os.Geteuid() == 0 {
@@ -88,7 +90,7 @@ func TestInstalledProgramRunsTheReadme(t *testing.T) {
 		t.Run(prefix, func(t *testing.T) {
 			installed := filepath.Join(dir, prefix, "bin/clickrunner")
 			wantContains(t, mustRun(t, exec.Command(installed, "version")), "clickrunner 1.2.3 ")
-			runReadmeExample(t, newUserServe(t, dir, installed, env...))
+			runReadmeExample(t, newUserServe(t, filepath.Join(dir, prefix, "home"), installed, env...))
 		})
 	}
 
