@@ -95,9 +95,12 @@ func (o *outbox) write(file *outboxFile, rows []byte) error {
 		return spool.DiskError("keep job history", err)
 	}
 	defer out.Close()
-	frame := binary.LittleEndian.AppendUint32(make([]byte, 0, size), uint32(len(rows)))
-	frame = binary.LittleEndian.AppendUint32(frame, crc32.ChecksumIEEE(rows))
-	if _, err = out.WriteAt(append(frame, rows...), file.size); err == nil {
+	header := binary.LittleEndian.AppendUint32(nil, uint32(len(rows)))
+	header = binary.LittleEndian.AppendUint32(header, crc32.ChecksumIEEE(rows))
+	if _, err = out.WriteAt(header, file.size); err == nil {
+		_, err = out.WriteAt(rows, file.size+frameHeader)
+	}
+	if err == nil {
 		err = out.Sync()
 	}
 	if err != nil {
@@ -119,7 +122,7 @@ func (o *outbox) oldest() (Batch, error) {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return Batch{}, err
 	}
-	batch := Batch{Token: file.token}
+	batch := Batch{Token: file.token, Rows: frames[:0]} // the rows close up over the headers
 	for len(frames) >= frameHeader {
 		size, sum, rest := int(binary.LittleEndian.Uint32(frames)), binary.LittleEndian.Uint32(frames[4:]), frames[frameHeader:]
 		if size > len(rest) || crc32.ChecksumIEEE(rest[:size]) != sum {

@@ -139,7 +139,7 @@ func (w *Writer) spill() error {
 	}
 	err := w.outbox.add(w.rows)
 	if err == nil {
-		w.rows = nil
+		w.rows = w.rows[:0]
 	}
 	return err
 }
