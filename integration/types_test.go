@@ -305,3 +305,23 @@ func TestParametersAndNamesArriveExactly(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyOfTypesWithSeveralShapes(t *testing.T) {
+	t.Parallel()
+	conn := inClickHouseDialect(t, newDatabase(t))
+	mustExec(t, conn, `CREATE TABLE t (v Variant(Array(UInt8), Date, Float64, Int64, LowCardinality(String)), g Geometry, d Dynamic,
+		q QBit(Float32, 2), s AggregateFunction(sum, UInt8)) ENGINE = Memory`)
+	var data string
+	for _, v := range []string{"7", "007", "1.5", "{1,2}", "2024-02-29", `\N`} {
+		data += v + "\t[1,2]\t\\N\t[1,2.5]\t0700000000000000\n"
+	}
+	must(copyIn(t, conn, "COPY t FROM STDIN", data))(t)
+	if got := copyOut(t, conn, "COPY t TO STDOUT"); got != data {
+		t.Errorf("got %q", got)
+	}
+	wantText(t, conn, "SELECT groupArray(variantType(v)), sumMerge(s) FROM t", "{Int64,LowCardinality(String),Float64,Array(UInt8),Date,None}|42")
+	mustExec(t, conn, "INSERT INTO t (v, d) VALUES ($1, $2)", nil, nil)
+	wantText(t, conn, "SELECT countIf(isNull(v)), countIf(isNull(d)) FROM t", "2|7")
+	_, err := copyIn(t, conn, "COPY t (g) FROM STDIN", "[[0,0],[1,1]]\n")
+	wantState(t, err, sqlstate.InvalidTextRepresentation)
+}

@@ -25,6 +25,10 @@ func (s *session) copyOperation(ctx context.Context, generic *translate.Generic)
 	to := parsed.(*translate.CopyTo)
 	return action{kind: delegates, execute: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
 		count, err := s.copyTo(ctx, to, params)
+		if err != nil && sqlstate.Of(err).Position != 0 { // it counts into the query, not the COPY
+			report := *sqlstate.Of(err)
+			report.Position, err = 0, &report
+		}
 		return copied(count), err
 	}}, nil
 }

@@ -104,8 +104,8 @@ func (b *Block) Read(r *proto.Reader) error {
 	return in.err
 }
 
-// Write appends the block to buf. Columns that hold a Variant, Dynamic or
-// JSON cannot be written; a server takes a String in their place.
+// Write appends the block to buf. Columns that hold a Dynamic or JSON cannot
+// be written; a server takes a String in their place.
 func (b *Block) Write(buf *proto.Buffer) {
 	proto.BlockInfo{BucketNum: -1}.Encode(buf)
 	buf.PutInt(len(b.Columns))
@@ -131,8 +131,11 @@ const (
 )
 
 func (c *Column) writePrefix(buf *proto.Buffer) {
-	if c.Type.Kind == chtype.LowCardinality {
+	switch c.Type.Kind {
+	case chtype.LowCardinality:
 		buf.PutUInt64(dictionaryVersion)
+	case chtype.Variant:
+		buf.PutUInt64(plainVariants)
 	}
 	for _, child := range c.Children {
 		child.writePrefix(buf)

@@ -24,6 +24,13 @@ func (c *Column) Present() *Column {
 	return c.Children[0]
 }
 
+// Member starts a row of a Variant, and returns the column to append its value to.
+func (c *Column) Member(index int) *Column {
+	member := c.Children[index]
+	c.data, c.cells = append(c.data, byte(index)), append(c.cells, Cell{Column: member, Row: member.Len()})
+	return member
+}
+
 // reserveFirstEntry keeps a dictionary's entry 0 for NULL or the default value.
 func (c *Column) reserveFirstEntry() {
 	if len(c.data) == 0 {
@@ -48,7 +55,7 @@ func (c *Column) AppendNull() {
 	case chtype.Array, chtype.Map:
 		c.EndRow()
 	case chtype.Variant, chtype.Dynamic:
-		c.cells = append(c.cells, Cell{})
+		c.data, c.cells = append(c.data, math.MaxUint8), append(c.cells, Cell{})
 	case chtype.JSON:
 		c.ends = append(c.ends, len(c.cells))
 	case chtype.String:

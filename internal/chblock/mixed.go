@@ -21,6 +21,9 @@ const (
 	jsonFlattened = 3
 )
 
+// plainVariants is the layout of a Variant with a byte for each row.
+const plainVariants = 0
+
 // sharedVariant is the member of a Dynamic for values of any further type.
 const sharedVariant = "SharedVariant"
 
@@ -54,7 +57,7 @@ func (c *Column) Paths(row int) []Cell {
 // IsPrinted reports whether a JSON column came as text.
 func (c *Column) IsPrinted() bool { return c.asText }
 
-func (in *reader) variantMode() { in.require(in.uint64() == 0, "variant mode") }
+func (in *reader) variantMode() { in.require(in.uint64() == plainVariants, "variant mode") }
 
 func (in *reader) dynamicPrefix(c *Column) {
 	layout := in.uint64()

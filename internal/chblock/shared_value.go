@@ -79,11 +79,11 @@ func (v *valueReader) value(c *Column) {
 		c.data = append(c.data, make([]byte, c.Type.Size)...)
 		v.children(c)
 	case chtype.Variant:
-		var cell Cell
-		if member := v.byte(); member != math.MaxUint8 && v.require(member < len(c.Children), "variant member") {
-			cell = v.cell(c.Children[member])
+		if member := v.byte(); member == math.MaxUint8 {
+			c.AppendNull()
+		} else if v.require(member < len(c.Children), "variant member") {
+			v.value(c.Member(member))
 		}
-		c.cells = append(c.cells, cell)
 	case chtype.Dynamic:
 		c.cells = append(c.cells, v.typedValue(c))
 	case chtype.JSON:

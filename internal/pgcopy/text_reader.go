@@ -120,7 +120,7 @@ func (r *TextReader) fill() error {
 	r.buf = append(slices.Grow(r.buf[:0], size), r.rest...)[:size]
 	for kept < size && !r.last {
 		count, err := r.source.Read(r.buf[kept:])
-		if kept, r.last = kept+count, err == io.EOF; err != nil && !r.last { //nolint:errorlint // only the end itself
+		if kept, r.last = kept+count, err == io.EOF; err != nil && !r.last {
 			return err
 		}
 	}

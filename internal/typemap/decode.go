@@ -47,7 +47,7 @@ func NewInput(name string, target *chtype.Type) Input {
 }
 
 func isParsedByServer(t *chtype.Type) bool {
-	return t.Contains(chtype.Opaque, chtype.QBit, chtype.Variant, chtype.Dynamic, chtype.JSON)
+	return t.Contains(chtype.Opaque, chtype.QBit, chtype.Dynamic, chtype.JSON)
 }
 
 func carrierName(t *chtype.Type) string {
@@ -56,8 +56,10 @@ func carrierName(t *chtype.Type) string {
 		return t.Name
 	case needsServer(t) || t.Kind == chtype.JSON:
 		return "String"
-	case t.HoldsNull():
+	case t.Kind == chtype.Nullable:
 		return "Nullable(String)"
+	case t.HoldsNull(): // from a Nullable, the server would make NULL an empty string
+		return "Variant(String)"
 	}
 	elems := make([]string, len(t.Elems))
 	for i, elem := range t.Elems {
@@ -173,8 +175,14 @@ func (d *Decoder) text(in Input, text string, from pgtypes.OID) error {
 	case chtype.Nothing:
 		return invalid(t, text)
 	}
-	if in.Type.Kind == chtype.String {
+	switch {
+	case in.Type.Kind == chtype.String:
 		return d.forServer(in, text)
+	case in.Type.Kind == chtype.Variant && isParsedByServer(in.Target):
+		in.Member(0).AppendString(text)
+		return nil
+	case in.Type.Kind == chtype.Variant:
+		return d.variant(in, text, from)
 	}
 	return d.composite(in, text, pgtypes.ElemOf(from))
 }
