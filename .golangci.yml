@@ -23,11 +23,11 @@ linters:
     depguard:
       rules:
         loader:
-          files: ["**/loader/**", "!$test"]
+          files: ["${base-path}/loader/**", "!$test"]
           list-mode: strict
           allow: [$gostd]
         internal:
-          files: ["**/internal/**", "!$test"]
+          files: ["${base-path}/internal/**", "!$test"]
           deny:
             - {pkg: github.com/clickrunner/clickrunner/catalog, desc: &leaf internal packages are leaves}
             - {pkg: github.com/clickrunner/clickrunner/engine, desc: *leaf}
@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/clickrunner/clickrunner/translate, desc: *leaf}
             - {pkg: github.com/clickrunner/clickrunner/wire, desc: *leaf}
         wire:
-          files: ["**/wire/**", "!$test"]
+          files: ["${base-path}/wire/**", "!$test"]
           deny:
             - {pkg: github.com/ClickHouse, desc: &wire wire knows only the PostgreSQL protocol}
             - {pkg: github.com/clickrunner/clickrunner/internal/ch, desc: *wire}
@@ -46,7 +46,7 @@ linters:
             - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *wire}
             - {pkg: github.com/clickrunner/clickrunner/translate, desc: *wire}
         translate:
-          files: ["**/translate/**", "!$test"]
+          files: ["${base-path}/translate/**", "!$test"]
           deny:
             - {pkg: net/http, desc: &pure translate is pure and does no I/O}
             - {pkg: os, desc: *pure}
@@ -57,24 +57,24 @@ linters:
             - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *pure}
             - {pkg: github.com/clickrunner/clickrunner/wire, desc: *pure}
         engine:
-          files: ["**/engine/**", "!$test"]
+          files: ["${base-path}/engine/**", "!$test"]
           deny:
             - {pkg: github.com/clickrunner/clickrunner/catalog, desc: &engine engine stands on loader and internal}
             - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *engine}
             - {pkg: github.com/clickrunner/clickrunner/translate, desc: *engine}
             - {pkg: github.com/clickrunner/clickrunner/wire, desc: *engine}
         catalog:
-          files: ["**/catalog/**", "!$test"]
+          files: ["${base-path}/catalog/**", "!$test"]
           deny:
             - {pkg: github.com/clickrunner/clickrunner/engine, desc: &catalog catalog stands on translate and internal}
             - {pkg: github.com/clickrunner/clickrunner/loader, desc: *catalog}
             - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *catalog}
             - {pkg: github.com/clickrunner/clickrunner/wire, desc: *catalog}
         protocol:
-          files: ["!**/wire/**", "!$test"]
+          files: ["!${base-path}/wire/**", "!$test"]
           deny:
             - {pkg: github.com/jackc/pgproto3, desc: only wire speaks the PostgreSQL protocol}
         parser:
-          files: ["!**/translate/**", "!**/catalog/**"]
+          files: ["!${base-path}/translate/**", "!${base-path}/catalog/**"]
           deny:
             - {pkg: github.com/pganalyze/pg_query_go, desc: translate parses and catalog reads the trees}

@@ -87,3 +87,12 @@ func TestRollbackPastAWriteSaysSo(t *testing.T) {
 	wantError(t, conn, "BEGIN; INSERT INTO absent VALUES (4)", sqlstate.UndefinedTable)
 	wantText(t, conn, "ROLLBACK; SELECT count() FROM t", "3")
 }
+
+func TestReadOnlyHoldsForWhatOnlyClickHouseReadsAsAWrite(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	mustExec(t, db.connect(t), "CREATE TABLE t (x Int32) ENGINE = Memory")
+	conn := db.connect(t, "default_transaction_read_only=on")
+	wantError(t, conn, "WITH 1 AS a\u00a0INSERT\u00a0INTO t SELECT a", sqlstate.ReadOnlyTransaction)
+	wantText(t, conn, "SELECT count() FROM t", "0")
+}

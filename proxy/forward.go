@@ -108,6 +108,10 @@ func (f *forwarded) Execute(ctx context.Context, params []pgtypes.Value) (outcom
 	if translation.Explanation != nil {
 		return explained(translation), nil
 	}
+	// ClickHouse has more kinds of space and comment, so it may see a write where we saw none.
+	if s.values.ReadOnly && !f.generic.FlushesLogs() && !sqlkind.IsRead(translation.Text, sqllex.ClickHouse) {
+		return wire.Result{}, errReadOnly
+	}
 	outcome = wire.Result{Command: f.generic.Command()}
 	if outcome.Count, err = f.affectedRows(ctx, translation, arguments); err != nil {
 		return wire.Result{}, err

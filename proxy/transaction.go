@@ -13,6 +13,8 @@ import (
 
 const maxSavepoints = 10_000
 
+var errReadOnly = sqlstate.Errorf(sqlstate.ReadOnlyTransaction, "cannot write in a read-only transaction")
+
 // transaction is the state of a BEGIN block. ClickHouse has none, so a block
 // covers what the proxy itself holds: runner rows and parameters.
 type transaction struct {
@@ -49,7 +51,7 @@ func (s *session) admit(ctx context.Context, kind effect) error {
 		return nil
 	}
 	if kind >= queues && s.values.ForbidsWrites() {
-		return sqlstate.Errorf(sqlstate.ReadOnlyTransaction, "cannot write in a read-only transaction")
+		return errReadOnly
 	}
 	if kind != batches {
 		if err := s.inserts.flush(ctx, s); err != nil {
