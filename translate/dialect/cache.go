@@ -129,6 +129,10 @@ func (c *Cache) Translate(request Request) (*Translation, error) {
 	}
 	entry := &cacheEntry{recording: recording{Environment: request.Environment}}
 	request.Environment = &entry.recording
+	fresh := recording{Environment: request.Fresh}
+	if request.Fresh != nil {
+		request.Fresh = &fresh
+	}
 	holes := &entry.holes
 	if request.Rules != sqllex.Standard {
 		holes = nil
@@ -137,7 +141,8 @@ func (c *Cache) Translate(request Request) (*Translation, error) {
 	if err != nil {
 		return nil, err
 	}
-	entry.Environment = nil
+	// What only the fresh answers made PostgreSQL's could not be checked again.
+	entry.Environment, entry.partial = nil, entry.partial || fresh.tables != nil && t.Dialect == PostgreSQL
 	entry.complete(t, literals)
 	isRelative := slices.ContainsFunc(literals, func(token sqllex.Token) bool {
 		return token.Kind == sqllex.String && relativeMoment.MatchString(token.Text)

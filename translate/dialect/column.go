@@ -31,7 +31,10 @@ func typeOfColumn(native *chtype.Type) sqlType {
 	case typ.oid == pgtypes.Numeric:
 		precision, scale := pgtypes.NumericLimits(field.Modifier)
 		typ = decimalType(precision-scale, scale).like(typ)
-		typ.modifier = field.Modifier
+		if typ.modifier = field.Modifier; precision == maxDigits && scale == looseScale {
+			// That is how a column of plain numeric is made.
+			typ = numericType.like(typ)
+		}
 	}
 	return typ
 }

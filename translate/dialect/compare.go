@@ -205,7 +205,7 @@ func (t sqlType) hashable() bool {
 }
 
 // maxSpelledOut is the longest list that is compared item by item so that a key can be used.
-const maxSpelledOut = 100
+const maxSpelledOut = 20
 
 func (c *compiler) inList(value expr, items []expr) expr {
 	anyEqual := func() expr {
@@ -220,13 +220,17 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	}
 	value = c.coerce(value, typ)
 	items = mapped(items, func(item expr) expr { return c.coerce(item, typ) })
-	if !value.typ.hashable() || slices.ContainsFunc(items, func(item expr) bool { return !item.typ.hashable() }) {
+	var in expr
+	switch {
+	case value.typ.hashable() && !slices.ContainsFunc(items, func(item expr) bool { return !item.typ.hashable() }):
+		members := mapped(items, func(item expr) string { return c.comparand(item, value) })
+		if in = value.as(inText(value.sql, members), boolType); c.frame.filtering {
+			in.filter = storedIn(value, members...)
+		}
+	case len(items) <= maxSpelledOut:
 		return anyEqual()
-	}
-	members := mapped(items, func(item expr) string { return c.comparand(item, value) })
-	in := value.as("("+value.sql+" IN ("+strings.Join(members, ", ")+"))", boolType)
-	if c.frame.filtering {
-		in.filter = storedIn(value, members...)
+	default:
+		in = c.inLongList(value, items)
 	}
 	if !anyNullable(items) {
 		return in
@@ -234,6 +238,21 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	// ClickHouse passes over a NULL in the list, which makes a miss unknown.
 	nulls := mapped(slices.DeleteFunc(items, func(item expr) bool { return !item.nullable }), expr.isNull)
 	return expr{sql: "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))", filter: in.asFilter(), typ: boolType, nullable: true}
+}
+
+func inText(value string, members []string) string { return "(" + value + " IN (" + strings.Join(members, ", ") + "))" }
+
+// inLongList looks for a value that is not hashable as it is, by giving all one ClickHouse type.
+func (c *compiler) inLongList(value expr, items []expr) expr {
+	same := mapped(c.unify("IN", append([]expr{value}, items...)), func(e expr) string { return c.sortKey(e.bare()) })
+	in := value.as(inText(same[0], same[1:]), boolType)
+	switch {
+	case value.typ.hashable() && value.typ.is(pgtypes.Numeric):
+		in.filter = wholeMembers(value, c.arrayConstructor(items))
+	case value.typ.isMoment() && isColumn(value):
+		in.filter = "(" + in.sql + " AND indexHint" + inText(value.sql, same[1:]) + ")"
+	}
+	return in
 }
 
 // isMembership reports whether ANY or ALL with an operator is IN or NOT IN.

@@ -90,5 +90,5 @@ func storedIn(value expr, constants ...string) string {
 			return call("accurateCastOrNull", sql, call("toTypeName", call("assumeNotNull", value.stored)))
 		})
 	}
-	return "(" + value.stored + " IN (" + strings.Join(constants, ", ") + "))"
+	return inText(value.stored, constants)
 }

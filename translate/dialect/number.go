@@ -8,12 +8,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
-const (
-	// floatDigits is how many digits a float8 is sure to have right.
-	floatDigits = 15
-	// roughScale is how many more places a rough quotient has than its dividend.
-	roughScale = 16
-)
+// floatDigits is how many digits a float8 is sure to have right.
+const floatDigits = 15
 
 var integerDigits = map[pgtypes.OID]int{pgtypes.Int2: 5, pgtypes.Int4: 10, pgtypes.Int8: 19}
 
@@ -216,14 +212,16 @@ func (c *compiler) divideNumerics(a, b expr) expr {
 	typ.loose = true
 	quotient := expr{typ: typ, nullable: a.nullable || b.nullable}
 	scale := max(looseScale+1, a.typ.scale)
-	exact := "(" + decimal(a, "256", scale) + " / " + decimal(b, "256", b.typ.scale) + ")"
+	width := sqlType{digits: max(a.typ.digits+b.typ.scale, b.typ.digits), scale: scale}.decimalWidth()
+	exact := "(" + decimal(a, width, scale) + " / " + decimal(b, width, b.typ.scale) + ")"
 	if a.typ.digits+scale+b.typ.scale > maxDigits {
 		exact = c.fill("if(isNull($2), NULL, divideDecimal($1, ifNull($2, 1), "+itoa(scale)+"))",
 			decimal(a, "256", a.typ.scale), decimal(b, "256", b.typ.scale))
 		quotient.nullable = true
 	}
 	quotient.rough = exact
-	if rough := a.typ.scale + roughScale; a.typ.digits+rough+b.typ.scale <= narrowDigits && b.typ.digits+b.typ.scale <= roughScale-1 {
+	// With a place for each digit of the divisor, no quotient can pass for a whole number or a half.
+	if rough := a.typ.scale + b.typ.digits + b.typ.scale + 1; a.typ.digits+rough+b.typ.scale <= narrowDigits && rough <= floatDigits {
 		quotient.rough = "(" + decimal(a, "128", rough) + " / " + decimal(b, "128", b.typ.scale) + ")"
 	}
 	group := func(e expr) string {

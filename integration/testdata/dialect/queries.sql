@@ -326,3 +326,38 @@ SELECT status::json FROM orders
 -- The session
 SELECT current_user = session_user, current_schema(), current_schema, current_setting('server_version_num')::int / 10000, pg_backend_pid() > 0, version() LIKE 'PostgreSQL 15%' FROM one
 SELECT pg_typeof(qty / 2)::text, pg_typeof(price)::text, random() < 1, random() <> random() FROM orders
+
+-- Shapes that charts and ORMs are made of
+SELECT "source"."status" AS "status", "source"."n" AS "n" FROM (SELECT "shop"."orders"."status" AS "status", CAST(SUM("shop"."orders"."qty") AS float) / NULLIF(COUNT(*), 0) AS "n" FROM "shop"."orders" GROUP BY "shop"."orders"."status") AS "source" WHERE "source"."n" > 2 ORDER BY "source"."n" DESC LIMIT 10
+SELECT FLOOR((price / 20.0)) * 20.0 AS bin, COUNT(*) FROM orders GROUP BY FLOOR((price / 20.0)) * 20.0 ORDER BY FLOOR((price / 20.0)) * 20.0 ASC
+SELECT ceil(price / qty / 3.0 / 7.0) + 1, count(*) FROM orders WHERE qty > 0 GROUP BY price / qty / 3.0 / 7.0
+SELECT (attrs #>> ARRAY['n']::text[])::decimal, SUBSTRING(name, 1, 1234), LOWER(name) LIKE '%a%' FROM customers LIMIT 10000
+SELECT SUM(CASE WHEN status = 'paid' THEN 1 ELSE 0.0 END) / COUNT(*), SUM(CASE WHEN qty > 2 THEN price END), COUNT(DISTINCT CASE WHEN qty > 2 THEN customer_id END) FROM orders
+SELECT SUM(SUM(qty)) OVER (ORDER BY date_trunc('month', placed) ROWS UNBOUNDED PRECEDING), date_trunc('month', placed) FROM orders GROUP BY date_trunc('month', placed) ORDER BY 2
+SELECT status, sum(qty) AS "SUM(qty)" FROM orders JOIN (SELECT status AS status__, sum(qty) AS mme_inner__ FROM orders GROUP BY status ORDER BY mme_inner__ DESC LIMIT 2) AS series_limit ON status = status__ GROUP BY status ORDER BY "SUM(qty)" DESC
+SELECT "rows"."status", sum("rows"."price") AS "a0" FROM (SELECT "$Table"."status", "$Table"."price" FROM orders "$Table") "rows" GROUP BY "status" HAVING NOT sum("rows"."price") IS NULL
+SELECT CAST(TRUNC(EXTRACT(QUARTER FROM placed)) AS INTEGER) AS "qr:placed:ok", SUM(CAST(1 AS BIGINT)), (CASE WHEN 0 = SUM(qty) THEN NULL ELSE CAST(SUM(price) AS DOUBLE PRECISION) / SUM(qty) END) FROM orders GROUP BY 1 HAVING (COUNT(1) > 0)
+SELECT count(*) FROM (SELECT count(*) FROM orders) a, (SELECT DISTINCT status FROM orders) b, (SELECT 1 FROM orders HAVING true) c
+SELECT id FROM orders WHERE 1 = 0
+SELECT tier, city, count(*) FROM customers GROUP BY CUBE (tier, city) ORDER BY grouping(tier), tier, city NULLS FIRST, grouping(city)
+SELECT tags, count(*), attrs ->> 'k' FROM customers GROUP BY tags, 3
+SELECT upper(city), length(city), city IN ('Paris'), city IS NULL, CASE WHEN city = 'Oslo' THEN city END, lag(city) OVER (ORDER BY id) FROM customers
+SELECT city, tier, tags, token, ip FROM customers UNION SELECT name, 'x', NULL, NULL, '::1' FROM customers
+SELECT DISTINCT tags FROM customers ORDER BY tags
+SELECT id, sum(price) OVER (ORDER BY id) / sum(price) OVER (), to_char(max(placed) OVER (ORDER BY id), 'YYYY'), placed - min(placed) OVER () FROM orders
+SELECT status, to_char(max(placed), 'Mon YYYY'), max(placed) - min(placed), max(id) = ANY (ARRAY[8, 4]), max(price) > ALL (ARRAY[5, min(qty)]), age(max(placed), min(placed)) FROM orders GROUP BY status
+SELECT vip, count(*), sum(vip::int), vip = true, vip > false FROM customers GROUP BY vip ORDER BY vip
+SELECT qty > 2 FROM orders UNION SELECT vip FROM customers
+SELECT a.id, b.id FROM orders a JOIN orders b ON b.placed BETWEEN a.placed - INTERVAL '2 days' AND a.placed AND a.status <> b.status
+SELECT a.id, b.id FROM orders a LEFT JOIN orders b ON a.day = b.placed::date AND b.id IN (SELECT id FROM docs)
+SELECT a.id, b.id FROM orders a FULL JOIN docs b ON a.weight = b.ratio
+SELECT o.id FROM orders o JOIN customers c ON true WHERE c.id = 1
+SELECT status, (SELECT count(*) FROM customers) - count(*) FROM orders GROUP BY status HAVING count(*) > (SELECT min(x) FROM one) AND max(id) IN (SELECT id FROM orders WHERE qty > 2)
+SELECT id FROM orders o WHERE NOT EXISTS (SELECT 1 FROM orders p WHERE p.status = o.status AND p.placed > o.placed) ORDER BY (SELECT name FROM customers WHERE id = o.customer_id) NULLS FIRST, id
+WITH c AS (SELECT * FROM customers WHERE vip) SELECT id, id NOT IN (SELECT customer_id FROM orders WHERE qty > c.id) FROM c
+SELECT round(avg(price / 3) * 100 / 7, 4), sum(qty * 1.0 / 3), round(stddev(price), 2), sum(price) / sum(qty) * avg(discount) FROM orders
+SELECT status, row_number() OVER (), count(*) OVER () FROM orders WHERE id = 1
+SELECT lower('É') || to_char(DATE '2024-01-05', 'Mon'), 7 / 2, 'a' < 'B', ARRAY[1, 2] || 3, '{"a":[1]}'::json -> 'a' ->> 0
+VALUES (1, date_trunc('month', TIMESTAMP '2024-02-10 10:00')), (2, NULL) ORDER BY 1 DESC
+SELECT id, views IN (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5, 6.0, 6.5, 7.0, 7.5, 8.0, 8.5, 9.0, 9.5, 10.0, 10.5), discount NOT IN (0.0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0, 1.05), weight IN (NULL, 0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5, 6.0, 6.5, 7.0, 7.5, 8.0, 8.5, 9.0, 9.5, 10.0, 10.5) FROM orders
+SELECT id FROM orders WHERE views IN (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5, 6.0, 6.5, 7.0, 7.5, 8.0, 8.5, 9.0, 9.5, 10.0, 10.5) AND placed IN ('2024-02-29 12:00:00.5', '2023-12-10', '2023-12-11', '2023-12-12', '2023-12-13', '2023-12-14', '2023-12-15', '2023-12-16', '2023-12-17', '2023-12-18', '2023-12-19', '2023-12-20', '2023-12-21', '2023-12-22', '2023-12-23', '2023-12-24', '2023-12-25', '2023-12-26', '2023-12-27', '2023-12-28', '2023-12-29', '2023-12-30', '2023-12-31')

@@ -56,3 +56,6 @@ INSERT INTO codes VALUES ('ééé', 1), (NULL, 2)
 INSERT INTO codes VALUES ('four', 3)
 UPDATE codes SET code = code || 's'
 SELECT code::text, n FROM codes
+CREATE TABLE loose (n numeric, at timestamp, t time)
+INSERT INTO loose VALUES (1.5, '2024-01-01 10:00', '10:30'), (1 / 3.0, now() - (now() - '2024-07-01'::timestamptz), TIME '01:00' + INTERVAL '1 hour')
+SELECT n::text, at::timestamp, t::time FROM loose
