@@ -56,12 +56,16 @@ var grammar = map[string]string{
 		max(<numeric>) OVER (ORDER BY c.id, o.id ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) | first_value(<text>) OVER (PARTITION BY <key> ORDER BY o.id DESC, c.id)`,
 	"from": `¦ orders o <join> customers c ON c.id = o.customer_id | customers c <join> orders o ON c.id = o.id AND <simple> | orders o LEFT JOIN customers c ON <simple> AND c.id < o.qty |
 		(SELECT * FROM orders WHERE id > 2) o <join> (SELECT * FROM customers WHERE city IS NOT NULL) c ON c.id = o.qty`,
+	"correlated": `¦ (SELECT count(*) FROM docs d WHERE <link>) | (SELECT coalesce(sum(d.id), <int>) FROM docs d WHERE <link>) |
+		(SELECT d.id + <int> FROM docs d WHERE <link> ORDER BY d.id DESC LIMIT 1) | <int> NOT IN (SELECT d.nums[2] FROM docs d WHERE <link>)`,
+	"link":   `¦ d.id = <int> | d.id < <int> | (d.id = o.customer_id OR <bool>) | d.body > <text> | d.id > 1 AND <bool>`,
 	"simple": `c.vip | o.qty > c.id | o.note IS NOT NULL | o.price > c.id * 2 | c.tier != 'gold' ¦`,
 	"join":   `JOIN | LEFT JOIN | RIGHT JOIN | FULL JOIN ¦`,
 	"query": `¦ SELECT o.id, c.id, <value>, <value>, <value> FROM <from> | SELECT o.id, c.id, <value> FROM <from> WHERE <bool> |
 		SELECT o.id, c.id FROM <from> ORDER BY <key> DESC, <value>, o.id, c.id | SELECT DISTINCT <key>, <key> FROM <from> |
 		SELECT <aggregate>, <aggregate> FROM <from> WHERE <bool> | SELECT <key>, <aggregate>, <aggregate> FROM <from> GROUP BY 1 |
 		SELECT <key>, <key>, <aggregate> FROM <from> GROUP BY ROLLUP (1, 2) | SELECT o.id, c.id, <window> FROM <from> |
+		SELECT o.id, c.id, <correlated> FROM <from> | SELECT o.id, c.id FROM <from> WHERE <bool> AND EXISTS (SELECT 1 FROM docs d WHERE <link>) |
 		SELECT <int> FROM <from> UNION SELECT <numeric> FROM <from>`,
 }
 

@@ -135,6 +135,7 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 		{"by_time WHERE at BETWEEN '2020-02-01T00:00:00.5Z' AND '2020-02-01T05:00:00.5Z'", 5, nil},
 		{"by_time WHERE at >= $1 AND at < $1 + INTERVAL '1 day'", 24, []any{time.Date(2020, 2, 1, 0, 0, 0, 0, time.UTC)}},
 		{"by_time WHERE at > date_trunc('day', now()) - INTERVAL '1 month'", 0, nil},
+		{"by_time WHERE at IN ('2020-02-01', '2020-02-02', '2020-02-03', '2020-02-04 00:00:00.5')", 3, nil},
 		{"by_time WHERE at::date = '2020-03-08'", 23, nil},
 		{"by_time WHERE date_trunc('month', at) = DATE '2020-02-01'", 29 * 24, nil},
 		{"by_time WHERE at < to_timestamp('2020-01-01 01:00:00', 'YYYY-MM-DD HH24:MI:SS')", 6, nil},

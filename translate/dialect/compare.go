@@ -54,6 +54,11 @@ func (c *compiler) compare(operator string, left, right expr) expr {
 	}
 	leftIsConstant, rightIsConstant := left.constant, right.constant
 	left, right = c.comparable(operator, left, right)
+	if left.typ.is(pgtypes.TimestampTZ) && (operator == "=" || operator == "<>") && leftIsConstant != rightIsConstant {
+		// ClickHouse turns a run of these into IN, which needs the value in the constants' type.
+		value := map[bool]*expr{true: &right, false: &left}[leftIsConstant]
+		*value = value.as(inUTC(value.sql), value.typ).near(*value, 0)
+	}
 	if !c.frame.filtering {
 		return c.compareValues(operator, left, right)
 	}
@@ -240,7 +245,9 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	return expr{sql: "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))", filter: in.asFilter(), typ: boolType, nullable: true}
 }
 
-func inText(value string, members []string) string { return "(" + value + " IN (" + strings.Join(members, ", ") + "))" }
+func inText(value string, members []string) string {
+	return "(" + value + " IN (" + strings.Join(members, ", ") + "))"
+}
 
 // inLongList looks for a value that is not hashable as it is, by giving all one ClickHouse type.
 func (c *compiler) inLongList(value expr, items []expr) expr {
@@ -250,7 +257,7 @@ func (c *compiler) inLongList(value expr, items []expr) expr {
 	case value.typ.hashable() && value.typ.is(pgtypes.Numeric):
 		in.filter = wholeMembers(value, c.arrayConstructor(items))
 	case value.typ.isMoment() && isColumn(value):
-		in.filter = "(" + in.sql + " AND indexHint" + inText(value.sql, same[1:]) + ")"
+		in.filter = c.fill("($1 AND indexHint($2 BETWEEN arrayMin($3) AND arrayMax($3)))", in.sql, value.sql, "["+strings.Join(same[1:], ", ")+"]")
 	}
 	return in
 }

@@ -166,7 +166,7 @@ func (c *compiler) age(args []expr) expr {
 		sinceMonthBegan = "(toUnixTimestamp64Micro($1) - toInt64(dateTrunc('month', $1)) * " + microsPerDay + ")"
 		monthNumber     = "(toInt64(toYear($1)) * 12 + toMonth($1))"
 	)
-	sign := c.fill("sign(toUnixTimestamp64Micro($1) - toUnixTimestamp64Micro($2))", walls...)
+	sign := "sign(" + epochMicros(args[0].sql) + " - " + epochMicros(args[1].sql) + ")"
 	micros := "(" + c.fill(sinceMonthBegan, walls[0]) + " - " + c.fill(sinceMonthBegan, walls[1]) + ")"
 	borrowed := c.fill("if($1 * $2 < 0, $1, 0)", sign, micros)
 	monthLength := c.fill("toInt64(toDayOfMonth(subtractDays(addMonths(dateTrunc('month', least($1, $2)), 1), 1)))", walls...)
