@@ -131,6 +131,8 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 		{"by_id a WHERE id < 5 AND EXISTS (SELECT 1 FROM by_hash b WHERE b.id = a.id AND b.hash < 3)", 3, nil},
 		{"by_hash WHERE hash = 5 OR hash IN (7, 8)", 3, nil},
 		{"by_hash WHERE hash = $1", 1, []any{5}},
+		{"by_hash WHERE hash IN ($1, $2, $3)", 3, []any{5, 6, 7}},
+		{"by_price WHERE price IN (1.25, 2.5, 3, 0.001)", 3, nil},
 		{"by_hash WHERE hash = ANY($1)", 2, []any{[]int{5, 6}}},
 		{"by_time WHERE at BETWEEN '2020-02-01T00:00:00.5Z' AND '2020-02-01T05:00:00.5Z'", 5, nil},
 		{"by_time WHERE at >= $1 AND at < $1 + INTERVAL '1 day'", 24, []any{time.Date(2020, 2, 1, 0, 0, 0, 0, time.UTC)}},

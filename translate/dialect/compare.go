@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -52,25 +53,35 @@ func (c *compiler) compare(operator string, left, right expr) expr {
 	if left.fields != nil || right.fields != nil {
 		return c.compareRows(operator, rowFields(left, right), right.fields)
 	}
-	leftIsConstant, rightIsConstant := left.constant, right.constant
+	leftIsConstant, rightIsConstant := left.isConstant(), right.isConstant()
 	left, right = c.comparable(operator, left, right)
-	if left.typ.is(pgtypes.TimestampTZ) && (operator == "=" || operator == "<>") && leftIsConstant != rightIsConstant {
-		// ClickHouse turns a run of these into IN, which needs the value in the constants' type.
-		value := map[bool]*expr{true: &right, false: &left}[leftIsConstant]
-		*value = value.as(inUTC(value.sql), value.typ).near(*value, 0)
+	if c.frame.filtering {
+		right.sql = c.comparand(right, left)
 	}
-	if !c.frame.filtering {
-		return c.compareValues(operator, left, right)
-	}
-	right.sql = c.comparand(right, left)
-	switch comparison := c.compareValues(operator, left, right); {
+	switch {
 	case rightIsConstant && !leftIsConstant:
-		return c.withBounds(comparison, operator, left, right)
+		return c.compareWithConstant(operator, left, right)
 	case leftIsConstant && !rightIsConstant:
-		return c.withBounds(comparison, mirrored[operator], right, left)
-	default:
+		return c.compareWithConstant(cmp.Or(mirrored[operator], operator), right, left)
+	}
+	return c.compareValues(operator, left, right)
+}
+
+func (c *compiler) compareWithConstant(operator string, value, constant expr) expr {
+	compared := value
+	// ClickHouse turns a run of equalities into IN, which needs the value in the constants' type.
+	switch {
+	case operator != "=" && operator != "<>":
+	case value.typ.is(pgtypes.TimestampTZ):
+		compared, value = c.stored(value, value.typ), value.near(value, 0)
+	case value.typ.is(pgtypes.Numeric) && value.typ.scale+constant.typ.scale > 0:
+		compared = c.stored(value, widerDecimal(value.typ, constant.typ))
+	}
+	comparison := c.compareValues(operator, compared, constant)
+	if !c.frame.filtering {
 		return comparison
 	}
+	return c.withBounds(comparison, operator, value, constant)
 }
 
 // rowFields returns the fields of a row that is as long as other.
@@ -112,7 +123,7 @@ func (c *compiler) comparable(operator string, left, right expr) (expr, expr) {
 	case typ.isFloat() && !left.typ.isUnknown() && !right.typ.isUnknown() && left.typ != right.typ:
 		typ = float8Type
 	}
-	leftIsConstant, rightIsConstant := left.constant, right.constant
+	leftIsConstant, rightIsConstant := left.isConstant(), right.isConstant()
 	left, right = c.coerce(left, typ), c.coerce(right, typ)
 	switch wide := widerDecimal(left.typ, right.typ); {
 	case !typ.is(pgtypes.Numeric), left.typ == right.typ:

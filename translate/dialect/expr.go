@@ -55,6 +55,8 @@ func (e expr) bare() expr { return expr{sql: e.sql, typ: e.typ, nullable: e.null
 // as is e computed by other text.
 func (e expr) as(sql string, typ sqlType) expr { return expr{sql: sql, typ: typ, nullable: e.nullable} }
 
+func (e expr) isConstant() bool { return e.constant || e.fixed }
+
 func (e expr) isNullLiteral() bool { return e.literal != nil && e.literal.null }
 
 func (e expr) asFilter() string { return cmp.Or(e.filter, e.sql) }

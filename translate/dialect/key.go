@@ -41,8 +41,9 @@ func (c *compiler) withBounds(comparison expr, operator string, value, constant 
 	case operator == "=" && constant.fixed && storedIn(value) != "":
 		comparison.filter = storedIn(value, constant.sql)
 	case value.origin != nil:
-		days := itoa(value.origin.days)
-		value.sql, low, high = value.origin.sql, call("subtractDays", inUTC(constant.sql), days), call("addDays", inUTC(constant.sql), days)
+		// A second more, so that the bounds are never merged into an equality.
+		seconds := "(" + itoa(value.origin.days) + " * 86400 + 1)"
+		value.sql, low, high = value.origin.sql, call("subtractSeconds", inUTC(constant.sql), seconds), call("addSeconds", inUTC(constant.sql), seconds)
 	case typ.is(pgtypes.Numeric) && typ.scale+constant.typ.scale > 0 && isColumn(value) &&
 		typ.digits+typ.scale <= narrowDigits && constant.typ.scale <= narrowDigits:
 		low, high = c.numericBound("floor", constant, typ), c.numericBound("ceil", constant, typ)
