@@ -50,7 +50,7 @@ func FindMixed(ctx context.Context, session Session, text string, rules sqllex.R
 		}
 		switch token, depth := tokens[i], len(listing)-1; {
 		case found != nil:
-			if listing[depth] && f.at(i-1).IsAny("SELECT", "DISTINCT", ",") && (f.at(last+1).IsAny(",", "FROM", ")") || last+1 == len(tokens)) {
+			if listing[depth] && f.tokens.At(i-1).IsAny("SELECT", "DISTINCT", ",") && (f.tokens.At(last+1).IsAny(",", "FROM", ")") || last+1 == len(tokens)) {
 				found.alias = found.plan.Fields[0].Name
 			}
 			mixed.parts, i = append(mixed.parts, *found), last
@@ -96,14 +96,7 @@ type finder struct {
 	session Session
 	text    string
 	rules   sqllex.Rules
-	tokens  []sqllex.Token
-}
-
-func (f *finder) at(i int) sqllex.Token {
-	if i < 0 || i >= len(f.tokens) {
-		return sqllex.Token{}
-	}
-	return f.tokens[i]
+	tokens  sqllex.List
 }
 
 // checkTable refuses a catalog table after a token. In ClickHouse's dialect,
@@ -134,20 +127,20 @@ func (f *finder) closing(open int) int {
 // partAt returns the part that starts at a token, if one does, and its last token.
 func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, err error) {
 	head := first
-	if f.at(first).Is(catalogSchema) && f.at(first+1).Is(".") {
+	if f.tokens.At(first).Is(catalogSchema) && f.tokens.At(first+1).Is(".") {
 		head += 2
 	}
-	word := strings.ToLower(f.at(head).Text)
-	isCall := f.at(head).Kind == sqllex.Word && f.at(head+1).Is("(") && isCatalogFunction(word)
+	word := strings.ToLower(f.tokens.At(head).Text)
+	isCall := f.tokens.At(head).Kind == sqllex.Word && f.tokens.At(head+1).Is("(") && isCatalogFunction(word)
 	open := head
-	if isCall || f.at(head).IsAny("EXISTS", "ARRAY") {
+	if isCall || f.tokens.At(head).IsAny("EXISTS", "ARRAY") {
 		open++
 	}
-	if !isCall && (!f.at(open).Is("(") || !f.at(open+1).IsAny("SELECT", "WITH") || f.at(first-1).IsAny("FROM", "JOIN", "AS", "ANY", "ALL", "UNION")) {
+	if !isCall && (!f.tokens.At(open).Is("(") || !f.tokens.At(open+1).IsAny("SELECT", "WITH") || f.tokens.At(first-1).IsAny("FROM", "JOIN", "AS", "ANY", "ALL", "UNION")) {
 		return nil, 0, nil
 	}
 	last = f.closing(open)
-	found = &part{start: f.at(first).Start, end: f.at(last).End(), isList: open == first && f.at(first-1).Is("IN")}
+	found = &part{start: f.tokens.At(first).Start, end: f.tokens.At(last).End(), isList: open == first && f.tokens.At(first-1).Is("IN")}
 	sql := f.text[found.start:found.end]
 	if !found.isList {
 		sql = "SELECT " + sql

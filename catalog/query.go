@@ -56,12 +56,7 @@ func Parse(session Session, text string, rules sqllex.Rules) (*Query, error) {
 // mentionsTables spares a query such as SELECT 1 the walk through its tree.
 func mentionsTables(text string, rules sqllex.Rules) bool {
 	scanner := sqllex.NewScanner(text, rules)
-	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
-		if token.IsAny("FROM", "TABLE") {
-			return true
-		}
-	}
-	return false
+	return scanner.Mentions("FROM", "TABLE")
 }
 
 // tableAt reads the name that follows a FROM, and returns the token after it.

@@ -80,16 +80,7 @@ func IsRead(text string, rules sqllex.Rules) bool {
 		return scanner.Peek().Is("GRANT") && !hasSideEffect(scanner, false)
 	case "EXPLAIN":
 		// Only ANALYZE runs the statement.
-		return !hasSideEffect(scanner, mentions(scanner, "ANALYZE", "ANALYSE"))
-	}
-	return false
-}
-
-func mentions(scanner sqllex.Scanner, words ...string) bool {
-	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
-		if token.IsAny(words...) {
-			return true
-		}
+		return !hasSideEffect(scanner, scanner.Mentions("ANALYZE", "ANALYSE"))
 	}
 	return false
 }

@@ -40,11 +40,11 @@ func CheckLength(src string, rules Rules) error {
 
 // Tokens returns all of src's tokens, or an error if one never ends or there
 // are too many.
-func Tokens(src string, rules Rules) ([]Token, error) {
+func Tokens(src string, rules Rules) (List, error) {
 	if err := CheckLength(src, rules); err != nil {
 		return nil, err
 	}
-	var tokens []Token
+	var tokens List
 	scanner := NewScanner(src, rules)
 	for {
 		switch token := scanner.Next(); token.Kind {
@@ -98,6 +98,17 @@ func (s *Scanner) Next() Token {
 func (s *Scanner) Peek() Token {
 	ahead := *s
 	return ahead.Next()
+}
+
+// Mentions reports whether one of the keywords or symbols is still to come.
+func (s *Scanner) Mentions(texts ...string) bool {
+	ahead := *s
+	for token := ahead.Next(); token.Kind != EOF; token = ahead.Next() {
+		if token.IsAny(texts...) {
+			return true
+		}
+	}
+	return false
 }
 
 // scan moves past one token or comment.

@@ -2,7 +2,10 @@
 // rules, and quotes values for ClickHouse.
 package sqllex
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Rules says where strings and comments end, which the two systems disagree on.
 type Rules uint8
@@ -74,4 +77,21 @@ func (t Token) Nesting() int {
 		}
 	}
 	return 0
+}
+
+// List is the tokens of a text, in order.
+type List []Token
+
+// At returns the token at an index, and EOF for an index outside the list.
+func (l List) At(index int) Token {
+	if index < 0 || index >= len(l) {
+		return Token{}
+	}
+	return l[index]
+}
+
+// Index finds the first token that starts at an offset or after it, and says
+// whether it starts just there.
+func (l List) Index(offset int) (index int, exact bool) {
+	return slices.BinarySearchFunc(l, offset, func(token Token, offset int) int { return token.Start - offset })
 }
