@@ -113,21 +113,16 @@ func namesCatalogTable(text string, rules sqllex.Rules) bool {
 // standardized returns text as PostgreSQL's parser is to read it: with
 // standard strings, and without a closing FORMAT clause.
 func standardized(text string, rules sqllex.Rules) string {
-	var edited strings.Builder
+	text = sqllex.WithStandardStrings(text, rules)
 	var last [3]sqllex.Token
-	scanner, copied := sqllex.NewScanner(text, rules), 0
+	scanner := sqllex.NewScanner(text, sqllex.Standard)
 	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
 		last = [3]sqllex.Token{last[1], last[2], token}
-		if rules == sqllex.Backslash && token.Kind == sqllex.String && token.Text[0] == '\'' {
-			edited.WriteString(text[copied:token.Start] + " " + eval.QuoteLiteral(token.Value()))
-			copied = token.End()
-		}
 	}
-	end := len(text)
 	if last[1].Is("FORMAT") && last[2].Kind == sqllex.Word && !last[0].IsAny("SELECT", "BY", ",", ".", "AS") {
-		end = last[1].Start
+		return text[:last[1].Start]
 	}
-	return edited.String() + text[copied:end]
+	return text
 }
 
 // readsOwnTablesOnly also notes which names the query mentions.

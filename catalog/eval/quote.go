@@ -43,13 +43,13 @@ func QuoteName(name string) string {
 	if code := keywords()[name]; isPlain && (code == "" || code[0] == 'U') {
 		return name
 	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	return sqllex.StandardName(name)
 }
 
 // QuoteLiteral returns a string literal that means the same whatever
 // standard_conforming_strings is.
 func QuoteLiteral(s string) string {
-	quoted := "'" + strings.ReplaceAll(s, "'", "''") + "'"
+	quoted := sqllex.StandardString(s)
 	if strings.Contains(s, `\`) {
 		return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
 	}

@@ -35,11 +35,7 @@ const (
 // OnTable is a privilege, such as "INSERT", on a table or on some of its columns.
 func OnTable(privilege, database, table string, columns ...string) Grant {
 	if len(columns) > 0 {
-		quoted := make([]string, len(columns))
-		for i, column := range columns {
-			quoted[i] = sqllex.QuoteName(column)
-		}
-		privilege += "(" + strings.Join(quoted, ", ") + ")"
+		privilege += "(" + sqllex.QuoteNames(columns) + ")"
 	}
 	return Grant(privilege + " ON " + sqllex.QuoteName(database) + "." + sqllex.QuoteName(table))
 }

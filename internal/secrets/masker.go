@@ -213,7 +213,7 @@ func (w *walk) quote(value string, like sqllex.Token) string {
 	case like.Kind == sqllex.QuotedName:
 		return sqllex.QuoteName(value)
 	case w.rules == sqllex.Standard:
-		return "'" + strings.ReplaceAll(value, "'", "''") + "'"
+		return sqllex.StandardString(value)
 	}
 	return sqllex.QuoteString(value)
 }

@@ -1,5 +1,5 @@
 // Package sqllex splits SQL text into tokens, by PostgreSQL's or ClickHouse's
-// rules, and quotes values for ClickHouse.
+// rules, and quotes values for either.
 package sqllex
 
 import (

@@ -165,7 +165,7 @@ func PathOf(databases ...string) string {
 	for i, name := range databases {
 		quoted[i] = name
 		if name == "" || name[0] <= '9' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
-			quoted[i] = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+			quoted[i] = sqllex.StandardName(name)
 		}
 	}
 	return strings.Join(quoted, ", ")

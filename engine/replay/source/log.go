@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -142,23 +141,15 @@ func (l *Log) query() string {
 		conditions = append(conditions, fmt.Sprintf("toUnixTimestamp64Micro(query_start_time_microseconds) < %d", l.filter.Until.UnixMicro()))
 	}
 	if len(l.filter.Users) > 0 {
-		conditions = append(conditions, "user IN "+quotedList(l.filter.Users))
+		conditions = append(conditions, "user IN ("+sqllex.QuoteStrings(l.filter.Users)+")")
 	}
 	if len(l.filter.Databases) > 0 {
-		conditions = append(conditions, "current_database IN "+quotedList(l.filter.Databases))
+		conditions = append(conditions, "current_database IN ("+sqllex.QuoteStrings(l.filter.Databases)+")")
 	}
 	if l.filter.Sample > 0 {
 		conditions = append(conditions, fmt.Sprintf("identity %% 1000000000 < %.0f", l.filter.Sample*1e9))
 	}
 	return strings.Join(conditions, " AND ")
-}
-
-func quotedList(values []string) string {
-	values = slices.Clone(values)
-	for i, value := range values {
-		values[i] = sqllex.QuoteString(value)
-	}
-	return "(" + strings.Join(values, ", ") + ")"
 }
 
 func (r *record) fromLog(columns []*chblock.Column, row int) {
