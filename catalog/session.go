@@ -43,7 +43,7 @@ func (s *snapshot) zones() []string { return eval.Must(s.session.Schema().Zones(
 // inZone is a cell made from the time in the named zone.
 func inZone(cell func(time.Time) eval.Value) func(string) eval.Value {
 	return func(name string) eval.Value {
-		if zone, err := time.LoadLocation(name); err == nil {
+		if zone := pgtypes.ZoneNamed(name); zone != nil {
 			return cell(time.Now().In(zone))
 		}
 		return eval.Value{}

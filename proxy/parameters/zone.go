@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
 )
 
 var (
@@ -36,7 +38,7 @@ func parseZone(value string) (zone *time.Location, shown string, err error) {
 		return strings.ToUpper(word[:1]) + word[1:]
 	})
 	for _, name := range []string{value, capitalized, strings.ToUpper(value)} {
-		if zone, err := time.LoadLocation(name); err == nil && name != "" && name != "Local" {
+		if zone := pgtypes.ZoneNamed(name); zone != nil {
 			return zone, name, nil
 		}
 	}
