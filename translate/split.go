@@ -2,7 +2,6 @@ package translate
 
 import (
 	"strings"
-	"unicode/utf8"
 
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -19,7 +18,7 @@ func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
 	for offset := 0; offset < len(sql); {
 		start, end, next, err := nextStatement(sql[offset:], rules)
 		if err != nil {
-			return nil, placeIn(sql[:offset], err)
+			return nil, sqlstate.Moved(err, "", sql[:offset])
 		}
 		if start < end {
 			if len(statements) == maxStatements {
@@ -28,7 +27,7 @@ func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
 			}
 			statement, err := parseStatement(sql[offset+start:offset+end], rules)
 			if err != nil {
-				return nil, placeIn(sql[:offset+start], err)
+				return nil, sqlstate.Moved(err, "", sql[:offset+start])
 			}
 			statements = append(statements, statement)
 		}
@@ -68,14 +67,4 @@ func nextStatement(sql string, rules sqllex.Rules) (start, end, next int, err er
 		end = token.End()
 	}
 	return start, end, token.End(), nil
-}
-
-// placeIn moves an error's position past the text that came before it.
-func placeIn(before string, err error) error {
-	report := *sqlstate.Of(err)
-	if report.Position == 0 {
-		return err
-	}
-	report.Position += utf8.RuneCountInString(before)
-	return &report
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 )
 
 // Error is a PostgreSQL error report.
@@ -57,6 +58,17 @@ func Of(err error) *Error {
 		return Errorf(QueryCanceled, "canceling statement: %w", err)
 	}
 	return Errorf(InternalError, "%w", err)
+}
+
+// Moved returns an error about a text as one about that text with inserted put
+// in after head, which is the text's start.
+func Moved(err error, head, inserted string) error {
+	report := *Of(err)
+	if report.Position <= utf8.RuneCountInString(head) {
+		return err
+	}
+	report.Position += utf8.RuneCountInString(inserted)
+	return &report
 }
 
 // Severity is the level of a Notice, as PostgreSQL spells it.
