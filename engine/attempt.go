@@ -178,6 +178,7 @@ func (a *attempt) connect(clusterName string) (*dispatch.Lane, string, error) {
 		if err != nil {
 			return nil, "", err
 		}
+		route.Text = a.Query
 		lane, address, err := e.dispatcher.Connect(a.job, route, a.Database, chconn.Job)
 		if !chconn.NotSent(err) || route.Cluster == nil {
 			return lane, address, err

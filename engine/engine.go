@@ -30,7 +30,6 @@ import (
 const (
 	DefaultSpoolLimit      = 16 << 30
 	DefaultHistoryDatabase = "clickrunner"
-	DefaultHistoryTTL      = 30 * 24 * time.Hour
 	DefaultMemoryLimit     = 2 << 30
 	DefaultPatience        = 30 * time.Second
 )
@@ -143,7 +142,7 @@ func (e *Engine) openDir(config Config) (err error) {
 	if e.home != nil {
 		e.history, err = history.Open(history.Options{
 			Pool:     e.home.Service().Pool(),
-			Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: cmp.Or(config.HistoryTTL, DefaultHistoryTTL),
+			Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: config.HistoryTTL,
 			Dir: filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
 			Durable: e.store, Log: e.log,
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/internal/chblock"
@@ -14,7 +15,8 @@ import (
 
 // RetryRequest chooses the jobs of SYSTEM RETRY.
 type RetryRequest struct {
-	// Only has job ids, each of which also stands for its retries. Nil is every job.
+	// Only has job ids, each of which also stands for its retries. Nil is every
+	// job but those that were cancelled after they had written rows.
 	Only map[uint64]bool
 	// Everyone includes the jobs of other users.
 	Everyone bool
@@ -26,6 +28,10 @@ type lineage struct {
 	latest       uint64
 	dependencies []uint64
 	owed         []int // the shards on which it failed, was cancelled or discarded
+	// unheard counts the shards of shard = 'all' that history lacks so far.
+	unheard int
+	// halfDone says that it was cancelled after it had written rows, which may have stayed.
+	halfDone bool
 	// unsure says that an outcome on some shard is unknown, so it will never be OK on all.
 	unsure bool
 	// barred says that it is masked, or not to be run at all.
@@ -36,8 +42,8 @@ type lineage struct {
 	pending *job
 	busy    bool
 
-	chosen, refused bool
-	ordinal         int
+	named, chosen, refused bool
+	ordinal                int
 }
 
 // requeue is one SYSTEM RETRY.
@@ -49,12 +55,15 @@ type requeue struct {
 	lineages map[uint64]*lineage
 	pending  map[uint64]*job
 	retrying map[uint64]uint64 // the ids of the retries in open batches, by their first ids
+	// since is a time before which every job that was queued has ended.
+	since time.Time
 }
 
 // Retry queues again, from history, the runner's jobs that failed, were cancelled
 // or discarded, with the dependencies that they lack. skipped counts the chosen
 // jobs that it must leave: those whose outcome is unknown or whose text is
-// masked, and those that depend on such a job. The batch has been submitted.
+// masked, those half done that the request does not name, and those that depend
+// on such a job. The batch has been submitted.
 func (s *Session) Retry(ctx context.Context, r *Runner, request RetryRequest) (b *Batch, skipped int, err error) {
 	// Two at once would both find the same jobs owed.
 	r.requeuing.Lock()
@@ -83,8 +92,13 @@ func (s *Session) Retry(ctx context.Context, r *Runner, request RetryRequest) (b
 func (q *requeue) notePending() {
 	r := q.runner
 	q.pending, q.retrying = map[uint64]*job{}, map[uint64]uint64{}
+	r.admission.Lock()
 	r.mu.Lock()
+	q.since = time.Now()
 	for b := range r.open.all() {
+		if b.submitted.Before(q.since) {
+			q.since = b.submitted
+		}
 		if b.flags&isRetry != 0 {
 			for ordinal, root := range b.roots {
 				q.retrying[root] = max(q.retrying[root], b.firstID+uint64(ordinal))
@@ -92,6 +106,7 @@ func (q *requeue) notePending() {
 		}
 	}
 	r.mu.Unlock()
+	r.admission.Unlock()
 	for info := range r.pool.Snapshot() {
 		if info.Status == loader.Pending {
 			q.pending[info.Job.ID()] = jobOf(info.Job)
@@ -117,7 +132,9 @@ func (q *requeue) readLineages(ctx context.Context) error {
 	from := " FROM " + q.session.engine.history.Table().SQL() + " WHERE " + q.condition()
 	const root = "if(retry_of = 0, job_id, retry_of)"
 	user := q.session.sender(q.runner).user
-	return q.each(ctx, "SELECT job_id, "+root+", toUInt8(status), shard, is_masked OR (verdict = 'skipped' AND query_id = ''), user, dependencies"+
+	shards := len(q.runner.plan(nil, ""))
+	return q.each(ctx, "SELECT job_id, "+root+", toUInt8(status), shard, is_masked OR (verdict = 'skipped' AND query_id = ''), user, dependencies, "+
+		"status = 'CANCELED' AND written_rows > 0, schedule_time"+
 		from+" AND "+root+" IN (SELECT job_id"+from+" AND status != 'OK' UNION ALL SELECT retry_of"+from+" AND status != 'OK') ORDER BY job_id",
 		func(columns []*chblock.Column, row int) error {
 			id, root := columns[0].Uint(row), columns[1].Uint(row)
@@ -126,14 +143,23 @@ func (q *requeue) readLineages(ctx context.Context) error {
 				l = new(lineage)
 			}
 			if q.lineages[root], q.lineages[id] = l, l; l.latest != id {
-				l.latest, l.owed, l.dependencies = id, nil, nil
+				if l.unheard = shards; len(l.owed) > 0 && !slices.Contains(l.owed, 0) {
+					l.unheard = len(l.owed)
+				}
+				if columns[8].Time(row).UnixMicro() < q.since.UnixMicro() || columns[3].Uint(row) == 0 {
+					l.unheard = 0 // no more will come
+				}
+				l.latest, l.owed, l.dependencies, l.halfDone = id, nil, nil, false
 				for i, end := columns[6].Range(row); i < end; i++ {
 					l.dependencies = append(l.dependencies, columns[6].Children[0].Uint(i))
 				}
 				l.barred, l.foreign = columns[4].Uint(row) != 0, !q.Everyone && string(columns[5].Bytes(row)) != user
 				l.pending = q.pending[max(id, q.retrying[root])]
-				l.busy = l.pending != nil || q.retrying[root] > id
 			}
+			// A job that had not reached the loader may since have ended on only some of its shards.
+			l.unheard--
+			l.busy = l.pending != nil || q.retrying[root] > id || l.unheard > 0
+			l.halfDone, l.named = l.halfDone || columns[7].Uint(row) != 0, l.named || q.Only[id]
 			switch history.Status(columns[2].Uint(row)) {
 			case history.OK:
 			case history.Unknown:
@@ -182,7 +208,7 @@ func (q *requeue) choose(wanted []*lineage) (skipped int) {
 		for _, needed := range q.lacking(l) {
 			dependents[needed] = append(dependents[needed], l)
 		}
-		if l.refused = l.barred || l.foreign || l.busy || len(l.owed) == 0; l.refused || l.unsure {
+		if l.refused = l.barred || l.halfDone && !l.named || l.foreign || l.busy || len(l.owed) == 0; l.refused || l.unsure {
 			blocking = append(blocking, l)
 		}
 	}

@@ -93,6 +93,9 @@ func (r *Runner) Definition() *runnerdef.Definition { return r.setup.Load().defi
 // Options are the table's settings now.
 func (r *Runner) Options() runnerdef.Options { return r.setup.Load().Options }
 
+// ID identifies the table in history, through renames.
+func (r *Runner) ID() uint64 { return r.id }
+
 // Closed reports whether the table has been dropped, detached or shut down.
 func (r *Runner) Closed() bool { return r.ending.Load() != nil }
 

@@ -49,8 +49,9 @@ func TestAFailureCancelsItsDependentsUntilItIsRetried(t *testing.T) {
 	wantContains(t, chain, "CANCELED", "'b' -> ", "'a' failed", "late")
 
 	mustExec(t, conn, "CREATE TABLE late (x Int8) ENGINE = Memory")
-	mustExec(t, conn, "SYSTEM RETRY QUERY RUNNER r WHERE name = $1", "b")
-	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER r STRICT")
+	mustExec(t, conn, "RENAME TABLE r TO renamed")
+	mustExec(t, conn, "SYSTEM RETRY QUERY RUNNER renamed WHERE name = $1", "b")
+	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER renamed STRICT")
 	wantContains(t, (*notices)[len(*notices)-1].Message, "queued again: 2")
 	wantText(t, conn, loggedJobs(db, "name, status"), "a|FAILED\nb|CANCELED\nother|FAILED\na|OK\nb|OK")
 }

@@ -91,15 +91,15 @@ func (s *session) waitForRunner(ctx context.Context, control *translate.ControlR
 func (s *session) reportProgress(progress engine.Progress) { s.notify(progress.Notice()) }
 
 func (s *session) retryOperation(control *translate.ControlRunner, generic *translate.Generic) operation {
-	chooser := func(name runnerdef.Name) *translate.Generic {
-		return translate.NewGeneric("SELECT DISTINCT job_id FROM system.query_runner_log WHERE runner_database = "+literalIn(name.Database)+
-			" AND runner = "+literalIn(name.Table)+" AND status <> 'OK' AND ("+control.Where+"\n)", generic.Rules)
+	chooser := func(runnerID uint64) *translate.Generic {
+		return translate.NewGeneric("SELECT DISTINCT job_id FROM system.query_runner_log WHERE runner_id = "+strconv.FormatUint(runnerID, 10)+
+			" AND status <> 'OK' AND ("+control.Where+"\n)", generic.Rules)
 	}
 	return action{
 		kind: writes,
 		describe: func(ctx context.Context, declared []pgtypes.OID) (_ wire.Description, err error) {
 			if control.Where != "" {
-				declared, err = s.forwardOperation(chooser(s.spelledName(control.Name))).DescribeParameters(ctx, declared)
+				declared, err = s.forwardOperation(chooser(0)).DescribeParameters(ctx, declared)
 			}
 			return wire.Description{Params: declared}, err
 		},
@@ -110,7 +110,7 @@ func (s *session) retryOperation(control *translate.ControlRunner, generic *tran
 			}
 			request, err := s.retryRequest(ctx, name)
 			if err == nil && control.Where != "" {
-				request.Only, err = s.jobIDs(ctx, chooser(name), params)
+				request.Only, err = s.jobIDs(ctx, chooser(runner.ID()), params)
 			}
 			if err != nil {
 				return wire.Result{}, err
@@ -121,24 +121,14 @@ func (s *session) retryOperation(control *translate.ControlRunner, generic *tran
 			}
 			s.notify(sqlstate.Noticef("jobs queued again: %d", batch.Accepted()))
 			if skipped > 0 {
-				s.notify(sqlstate.Warningf(sqlstate.Warning,
-					"jobs not retried: %d; their outcome is unknown, their text is masked, or they depend on such a job", skipped))
+				warning := sqlstate.Warningf(sqlstate.Warning, "jobs not retried: %d", skipped)
+				warning.Hint = "They are UNKNOWN, masked, skipped by compare_with or canceled after writing rows, or depend on such a job. " +
+					"To retry a canceled job that has written_rows, remove what it wrote and choose it with WHERE."
+				s.notify(warning)
 			}
 			return wire.Result{Command: "SYSTEM"}, s.follow(ctx, []heldBatch{{batch: batch}})
 		},
 	}
-}
-
-// literalIn writes a string that reads the same under every session's rules.
-func literalIn(value string) string {
-	escaped := []byte("E'")
-	for _, c := range []byte(value) {
-		if c == '\\' || c == '\'' {
-			escaped = append(escaped, '\\')
-		}
-		escaped = append(escaped, c)
-	}
-	return string(escaped) + "'"
 }
 
 // retryRequest checks the right to queue jobs again. Those of other users take

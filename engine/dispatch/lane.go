@@ -12,10 +12,17 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
 // maxSpareLanes bounds the lanes that are kept for reuse.
 const maxSpareLanes = 256
+
+// writeGrace is how long a write that must stop gets to end by itself. A server
+// answers a cancel alike whether or not the write has taken effect, and a short
+// one nearly always has.
+const writeGrace = time.Second
 
 // Owner is the job on a lane.
 type Owner interface {
@@ -34,6 +41,8 @@ type Route struct {
 	// Spread says that the owner also has work for the other shards, so that
 	// failing is better than waiting for one that is known to be frozen.
 	Spread bool
+	// Text is the job's query, which decides how it is stopped.
+	Text string
 }
 
 // Dispatcher hands out lanes. It has no goroutine while all are free. It is
@@ -87,6 +96,7 @@ type Lane struct {
 	stalled  bool
 	conn     *chconn.Conn
 	replica  *cluster.Replica
+	reprieve *time.Timer // interrupts a write after writeGrace
 }
 
 // Conn is the lane's connection. Queries on it need no context that can end.
@@ -158,11 +168,13 @@ func (l *Lane) Release() {
 	if conn != nil && len(d.watched) > 0 && !conn.Closed() {
 		d.heardFrom(l.pool())
 	}
-	l.setStalled(false)
+	if l.setStalled(false); l.reprieve != nil {
+		l.reprieve.Stop()
+	}
 	last := len(d.busy) - 1
 	d.busy[l.index], d.busy[last].index = d.busy[last], l.index
 	d.busy[last], d.busy = nil, d.busy[:last]
-	l.owner, l.route, l.conn, l.replica = nil, Route{}, nil, nil
+	l.owner, l.route, l.conn, l.replica, l.reprieve = nil, Route{}, nil, nil, nil
 	if l.ctx.Err() == nil && len(d.spare) < maxSpareLanes {
 		d.spare = append(d.spare, l)
 	}
@@ -193,11 +205,25 @@ func (d *Dispatcher) InterruptStopped() {
 	defer d.mu.Unlock()
 	for _, l := range d.busy {
 		switch cause := l.owner.Stopped(); {
-		case cause == nil:
-		case l.conn != nil:
+		case cause == nil, l.reprieve != nil:
+		case l.conn == nil:
+			l.cancel(cause)
+		case l.route.Text == "" || sqlkind.IsRead(l.route.Text, sqllex.ClickHouse):
 			l.conn.Interrupt(cause)
 		default:
-			l.cancel(cause)
+			l.interruptLater(cause)
 		}
 	}
+}
+
+func (l *Lane) interruptLater(cause error) {
+	var timer *time.Timer
+	timer = time.AfterFunc(writeGrace, func() {
+		l.dispatcher.mu.Lock()
+		defer l.dispatcher.mu.Unlock()
+		if l.reprieve == timer {
+			l.conn.Interrupt(cause)
+		}
+	})
+	l.reprieve = timer
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -20,6 +21,7 @@ const (
 	tableName    = "query_runner_log"
 	tableComment = "clickrunner job history, version %d"
 	label        = "LowCardinality(String)"
+	defaultTTL   = 30 * 24 * time.Hour
 )
 
 // Column is a column of the table.
@@ -102,33 +104,60 @@ func createStatement(table string, ttl time.Duration) string {
 		columns = append(columns, declaration+" COMMENT "+sqllex.QuoteString(column.Comment))
 	}
 	return fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = MergeTree
-PARTITION BY toYYYYMM(event_date) ORDER BY (runner_id, job_id) TTL event_time + INTERVAL %d SECOND
+PARTITION BY toYYYYMM(event_date) ORDER BY (runner_id, job_id) TTL %s
 SETTINGS non_replicated_deduplication_window = 10000 COMMENT '`+tableComment+`'`,
-		table, strings.Join(columns, ", "), int64(ttl.Seconds()), version)
+		table, strings.Join(columns, ", "), expiry(ttl), version)
+}
+
+// expiry is spelled as the server shows it.
+func expiry(ttl time.Duration) string {
+	return fmt.Sprintf("event_time + toIntervalSecond(%d)", int64(ttl.Seconds()))
 }
 
 // prepare makes the table if it is missing, and refuses one that is not ours to write.
 func (w *Writer) prepare(ctx context.Context) error {
-	comment, exists := "", false
+	comment, engine, exists := "", "", false
 	err := w.pool.Each(ctx, chconn.Query{
-		Text: "SELECT comment FROM system.tables WHERE database = " + sqllex.QuoteString(w.table.Database) +
+		Text: "SELECT comment, engine_full FROM system.tables WHERE database = " + sqllex.QuoteString(w.table.Database) +
 			" AND name = '" + tableName + "'",
 	}, func(block *chblock.Block) error {
-		comment, exists = block.Columns[0].String(0), true
+		comment, engine, exists = block.Columns[0].String(0), block.Columns[1].String(0), true
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	if exists {
-		return w.checkVersion(comment)
+		if err := w.checkVersion(comment); err != nil {
+			return err
+		}
+		return w.applyTTL(ctx, engine)
 	}
 	// The database may have been made for an account that cannot make one.
 	_, err = w.pool.Exec(ctx, chconn.Query{Text: "CREATE DATABASE IF NOT EXISTS " + sqllex.QuoteName(w.table.Database)})
 	if err == nil || cherr.CodeOf(err) == cherr.AccessDenied {
-		_, err = w.pool.Exec(ctx, chconn.Query{Text: createStatement(w.table.SQL(), w.ttl)})
+		_, err = w.pool.Exec(ctx, chconn.Query{Text: createStatement(w.table.SQL(), cmp.Or(w.ttl, defaultTTL))})
 	}
 	return err
+}
+
+// applyTTL changes the table's TTL to one that was asked for. It does so once,
+// lest two proxies that disagree keep changing it.
+func (w *Writer) applyTTL(ctx context.Context, engine string) error {
+	if w.ttl != 0 && !w.ttlApplied && !strings.Contains(engine, expiry(w.ttl)) {
+		_, err := w.pool.Exec(ctx, chconn.Query{
+			Text:     "ALTER TABLE " + w.table.SQL() + " MODIFY TTL " + expiry(w.ttl),
+			Settings: []chconn.Setting{{Name: "alter_sync", Value: "0", Optional: true}},
+		})
+		if err != nil && cherr.CodeOf(err) == 0 {
+			return err
+		}
+		if err != nil { // which must not keep history from being written
+			w.log.Warn().Err(err).Msg("cannot change how long job history is kept")
+		}
+	}
+	w.ttlApplied = true
+	return nil
 }
 
 func (w *Writer) checkVersion(comment string) error {

@@ -48,7 +48,7 @@ type Options struct {
 	// Pool is the service account's.
 	Pool     *chconn.Pool
 	Database string
-	// TTL applies when the table is created.
+	// TTL is how long rows are kept. Zero leaves the TTL of an existing table as it is.
 	TTL time.Duration
 	// Dir holds up to DiskLimit bytes of rows while the server is away.
 	Dir       string
@@ -83,6 +83,7 @@ type Writer struct {
 	spare      []byte
 	unsaved    Batch // neither the server nor the disk would take it
 	preparedAt time.Time
+	ttlApplied bool
 	failing    bool
 	// sure says that no batch that waits has been sent before.
 	sure bool
