@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -128,7 +129,7 @@ func standardized(text string, rules sqllex.Rules) string {
 // readsOwnTablesOnly also notes which names the query mentions.
 func (q *Query) readsOwnTablesOnly() bool {
 	var tables []*pg.RangeVar
-	defined, anyColumn := map[string]bool{}, false
+	defined, bare, anyColumn := map[string]bool{}, map[string]bool{}, false
 	pgtree.Walk(q.tree, func(node proto.Message) bool {
 		switch n := node.(type) {
 		case *pg.RangeVar:
@@ -137,6 +138,8 @@ func (q *Query) readsOwnTablesOnly() bool {
 			defined[n.Ctename] = true
 		case *pg.String:
 			q.env.mentioned[n.Sval] = true
+		case *pg.ColumnRef:
+			bare[n.Fields[len(n.Fields)-1].GetString_().GetSval()] = true
 		case *pg.A_Star:
 			anyColumn = true
 		case *pg.JoinExpr:
@@ -144,7 +147,8 @@ func (q *Query) readsOwnTablesOnly() bool {
 		}
 		return true
 	})
-	if anyColumn {
+	// A table's own name, used as a value, is its whole row.
+	if anyColumn || slices.ContainsFunc(tables, func(table *pg.RangeVar) bool { return bare[cmp.Or(table.Alias.GetAliasname(), table.Relname)] }) {
 		q.env.mentioned = nil
 	}
 	return !slices.ContainsFunc(tables, func(table *pg.RangeVar) bool {
