@@ -220,6 +220,8 @@ func TestReplayThatCannotRun(t *testing.T) {
 		"unknown flag":                   {to, "--fil=-"},
 		"no such file":                   {to, "--file=" + filepath.Join(t.TempDir(), "none.sql")},
 		"open /dev/null/r.html":          {to, "--file=-", "--report=/dev/null/r.html"},
+		"would overwrite":                {to, "--file=/dev/null", "--report=/dev/null"},
+		"--database chooses":             {to, "--file=-", "--database=shop"},
 		"the variable UNSET is not set":  {"--to=clickhouse://u:${UNSET}@" + p.new.Addr, "--file=-"},
 		"the target: Code: 516":          {"--to=" + wrong, "--file=-"},
 		"reading the query log":          {to, "--from=" + wrong},

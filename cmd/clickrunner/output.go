@@ -29,3 +29,9 @@ func checkOutput(path string) error {
 	}
 	return file.Close()
 }
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}

@@ -130,6 +130,8 @@ func (f *replayFlags) check() error {
 		return errors.New("name one source: --from DSN or --file FILE")
 	case f.compare && f.from == "" && f.baseline == "":
 		return errors.New("--compare with --file needs --baseline DSN")
+	case sameFile(f.report, f.File):
+		return errors.New("--report would overwrite the queries in --file")
 	case f.Follow && (f.File != "" || f.until != "" || f.Iterations != 0):
 		return errors.New("--follow goes with neither --file, --until nor --iterations")
 	case !(f.Speed >= 0 && f.Rate >= 0) || math.IsInf(f.Speed+f.Rate, 0) || f.Iterations < 0 || f.Duration < 0:

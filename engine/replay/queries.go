@@ -39,7 +39,7 @@ func readQueries(ctx context.Context, o *Options) (*queries, error) {
 		err = q.readFile(ctx, o)
 	}
 	if err == nil && q.tape.Len == 0 && !o.Follow {
-		err = q.nothingToReplay()
+		err = q.nothingToReplay(o.Filter)
 	}
 	if err != nil {
 		q.close()
@@ -85,7 +85,7 @@ func describeWindow(filter source.Filter) string {
 	return text
 }
 
-func (q *queries) nothingToReplay() error {
+func (q *queries) nothingToReplay(filter source.Filter) error {
 	var text strings.Builder
 	text.WriteString("there is nothing to replay in " + q.description)
 	for _, reason := range slices.Sorted(maps.Keys(q.tape.Skipped)) {
@@ -93,6 +93,9 @@ func (q *queries) nothingToReplay() error {
 		if reason == source.NotARead {
 			text.WriteString(" (--allow-writes sends these)")
 		}
+	}
+	if len(filter.Databases) > 0 && len(q.tape.Skipped) == 0 {
+		text.WriteString("\n  --database chooses queries by where they ran; to run a script in a database, end the target's DSN with /NAME")
 	}
 	return errors.New(text.String())
 }

@@ -113,5 +113,7 @@ func (w textWriter) more(total int) {
 }
 
 func (w textWriter) distribution(name string, d Distribution) {
-	w.line("%-9s p50 %s, p90 %s, p99 %s, max %s", name, d.P50, d.P90, d.P99, d.Max)
+	if d.Max > 0 { // or else no query was timed
+		w.line("%-9s p50 %s, p90 %s, p99 %s, max %s", name, d.P50, d.P90, d.P99, d.Max)
+	}
 }
