@@ -150,6 +150,19 @@ func TestRowsKeepTheirOrderThroughExpressionsAndDefaults(t *testing.T) {
 	wantText(t, conn, loggedJobs(db, "name, query, database"), strings.Join(want, "\n"))
 }
 
+func TestAnInsertWithoutColumnsMayLeaveOutTheLastOnes(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	conn := db.connect(t)
+	mustExec(t, conn, "CREATE TABLE r (query String, database String DEFAULT 'system', name String) ENGINE = QueryRunner SETTINGS mode = 'synchronous'")
+	for _, rows := range []string{"VALUES ('SELECT 1')", "VALUES ('SELECT ' || 1)", "SELECT 'SELECT 1' FROM numbers(1)", "SELECT 'SELECT 1' FROM pg_type LIMIT 1"} {
+		mustExec(t, conn, "INSERT INTO r "+rows)
+	}
+	wantError(t, conn, "INSERT INTO r VALUES ('SELECT 2', ''), ('SELECT 2')", sqlstate.SyntaxError)
+	wantError(t, conn, "INSERT INTO r (query, name) VALUES ('SELECT 2')", sqlstate.SyntaxError)
+	wantText(t, conn, loggedJobs(db, "query, database"), strings.TrimSpace(strings.Repeat("SELECT 1|system\n", 4)))
+}
+
 func TestJobsCanBeMadeFromTheCatalog(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)

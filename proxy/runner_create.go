@@ -51,7 +51,7 @@ func (s *session) createRunner(ctx context.Context, name runnerdef.Name, create 
 	case err != nil, taken && create.IfNotExists:
 		return false, err
 	case taken && !create.OrReplace, isSystemTable(name), isTable && create.Temporary:
-		return false, alreadyExists(name)
+		return false, s.alreadyExists(name)
 	case !taken && create.MustExist:
 		return false, unknownTable(name)
 	}
@@ -250,7 +250,7 @@ func (s *session) createOtherOperation(ctx context.Context, create *translate.Cr
 			return err
 		}
 		if !create.OrReplace || !s.proxy.engine.Has(name) {
-			return alreadyExists(name)
+			return s.alreadyExists(name)
 		}
 		if err := forward(); err != nil {
 			return err

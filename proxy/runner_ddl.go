@@ -124,7 +124,7 @@ func (s *session) renamePair(ctx context.Context, pair translate.Rename, rename 
 	}
 	switch {
 	case tables.Taken(to):
-		return alreadyExists(to)
+		return s.alreadyExists(to)
 	case !isRunner && pair.IfExists:
 		return s.onHome(ctx, "RENAME TABLE IF EXISTS "+from.SQL()+" TO "+to.SQL())
 	case !isRunner:

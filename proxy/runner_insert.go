@@ -99,8 +99,9 @@ func (i *runnerInsert) Execute(ctx context.Context, params []pgtypes.Value) (wir
 	return outcome, err
 }
 
+// checkWidth lets an INSERT that lists no columns leave out the last ones, as PostgreSQL does.
 func (i *runnerInsert) checkWidth(values int) error {
-	if columns := len(i.target.columns); values != columns {
+	if columns := len(i.target.columns); values > columns || values < columns && i.parsed.Columns != nil {
 		return cherr.Errorf(cherr.NumberOfColumnsDoesntMatch, "The INSERT is for %d columns, but a row has %d values", columns, values)
 	}
 	return nil
@@ -197,6 +198,7 @@ func (i *runnerInsert) addSelected(ctx context.Context, params []pgtypes.Value) 
 		if err := i.checkWidth(len(header.Columns)); err != nil {
 			return err
 		}
+		columns = columns[:len(header.Columns)]
 	}
 	add := func(block *chblock.Block) error {
 		for row := range block.Rows() {

@@ -116,12 +116,15 @@ func (s *session) homeHasTable(ctx context.Context, name runnerdef.Name) (bool, 
 func (s *session) checkFreeOnHome(ctx context.Context, name runnerdef.Name) error {
 	taken, err := s.homeHasTable(ctx, name)
 	if err == nil && (taken || isSystemTable(name)) {
-		return alreadyExists(name)
+		return s.alreadyExists(name)
 	}
 	return err
 }
 
-func alreadyExists(name runnerdef.Name) error {
+func (s *session) alreadyExists(name runnerdef.Name) error {
+	if tables := s.proxy.engine; tables.Taken(name) && !tables.Has(name) {
+		return cherr.Errorf(cherr.TableAlreadyExists, "Table %s already exists (detached)", name.SQL())
+	}
 	return cherr.Errorf(cherr.TableAlreadyExists, "Table %s already exists", name.SQL())
 }
 

@@ -135,7 +135,7 @@ func (t *runnerTarget) reopen(ctx context.Context, sink *runnerSink) error {
 
 // addText takes a row in PostgreSQL's text forms, and keeps none of it.
 func (k *runnerSink) addText(ctx context.Context, values []pgtypes.Value) error {
-	for i, column := range k.target.columns {
+	for i, column := range k.target.columns[:len(values)] {
 		if err := k.row.setValue(column, values[i]); err != nil {
 			return columnError{i, err}
 		}

@@ -54,10 +54,15 @@ func (i *runnerInsert) eachValues(plain func([]translate.Cell) error, evaluate f
 		return evaluate(rows, translate.NewGeneric(i.parsed.Values.With()+"SELECT "+strings.Join(rows.expressions, ", "), i.rules))
 	}
 	defer clear(i.cells[:])
+	width := -1
 	err := i.parsed.Values.Each(i.cells[:0], func(row []translate.Cell) error {
 		if err := i.checkWidth(len(row)); err != nil {
 			return err
 		}
+		if width >= 0 && len(row) != width {
+			return cherr.Errorf(cherr.NumberOfColumnsDoesntMatch, "VALUES lists must all be the same length")
+		}
+		width = len(row)
 		if pending == nil {
 			if !slices.ContainsFunc(row, isExpression) {
 				return plain(row)
@@ -86,7 +91,7 @@ func (i *runnerInsert) addValues(ctx context.Context, params []pgtypes.Value) er
 // addCells takes the values of a row's expressions from the front of evaluated.
 func (i *runnerInsert) addCells(ctx context.Context, row []translate.Cell, params []pgtypes.Value, evaluated *[]*chblock.Column) (err error) {
 	sink := &i.sink
-	for j, column := range i.target.columns {
+	for j, column := range i.target.columns[:len(row)] {
 		if isExpression(row[j]) {
 			err = sink.row.setFrom(column, (*evaluated)[0], 0)
 			*evaluated = (*evaluated)[1:]
