@@ -43,7 +43,7 @@ func TestSystemTablesAreOpenToAnySQL(t *testing.T) {
 		"SELECT type, is_internal, exception_code FROM system.query_log WHERE query_id IN " +
 			"(SELECT query_id FROM system.query_runner_log WHERE runner_database = '@' AND status = 'FAILED') ORDER BY exception_code": "QueryStart|1|0\nExceptionWhileProcessing|1|47",
 		"CREATE TABLE copy ENGINE = Memory AS SELECT name FROM system.query_runners WHERE database = '@'; SELECT * FROM copy": "r",
-		"SELECT row_to_json(r) ->> 'mode' FROM system.query_runners r WHERE database = '@'":                                   "synchronous",
+		"SELECT row_to_json(r)::text LIKE '%mode_:_synchronous%' FROM system.query_runners r WHERE database = '@'":            "t",
 		"SHOW TABLES FROM system LIKE 'query_runner%'":                                                                        "query_runner_log\nquery_runner_stats\nquery_runners",
 		"EXISTS system.query_runners": "1",
 	} {
