@@ -145,3 +145,20 @@ func TestACancellationOutlivesACrash(t *testing.T) {
 	f.eventually("the other job", func() bool { return r.Load().Tally == Tally{Succeeded: 1} })
 	f.wantRows(0, "SELECT n FROM $.ran", "2")
 }
+
+func TestAStoppedDurableRunnerStaysStopped(t *testing.T) {
+	f := newFixture(t)
+	r := f.create("r", "durable=1")
+	f.check(f.SetStopped(t.Context(), r, true))
+	f.insert(r, f.leaving(1))
+	f.restart()
+	r = f.runner("r")
+	if load := r.Load(); !load.Stopped || load.Pending != 1 {
+		t.Fatalf("after a restart: %+v", load)
+	}
+	f.check(f.SetStopped(t.Context(), r, false))
+	f.eventually("the job", func() bool { return r.Load().Succeeded == 1 })
+	if f.restart(); f.runner("r").Load().Stopped {
+		t.Error("it is stopped again")
+	}
+}

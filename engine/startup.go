@@ -52,7 +52,11 @@ func (e *Engine) scheduleLoad(t *table) {
 		if err != nil {
 			return err
 		}
-		t.runner.Store(e.newRunner(t.ID, definition, options))
+		r := e.newRunner(t.ID, definition, options)
+		if t.Stopped {
+			r.Stop()
+		}
+		t.runner.Store(r)
 		return e.checkClusters(options)
 	}))
 	t.startup = loader.NewJob(e.startup, "startup table "+t.Name.String(), e.logged(t, func() error {

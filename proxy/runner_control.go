@@ -32,10 +32,10 @@ func (s *session) controlRunnerOperation(control *translate.ControlRunner, gener
 		_, runner, err := s.controlled(ctx, control.Name, steering)
 		switch {
 		case err != nil:
-		case control.Action == translate.Stop:
-			runner.Stop()
-		case control.Action == translate.Start:
-			runner.Start()
+		case control.Action == translate.Stop, control.Action == translate.Start:
+			if err := s.proxy.engine.SetStopped(ctx, runner, control.Action == translate.Stop); err != nil {
+				s.notify(sqlstate.Warningf(sqlstate.Warning, "this holds only until the next restart: %v", err))
+			}
 		default:
 			count, err := runner.Cancel(ctx)
 			s.notify(sqlstate.Noticef("jobs canceled: %d", count))

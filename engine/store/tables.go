@@ -13,9 +13,11 @@ import (
 
 const (
 	definitionVersion = 1
-	// tableHeader is the id and the detached flag, which precede the definition
+	// tableHeader is the id and the flags, which precede the definition
 	// so that a table whose definition is unreadable can still be dropped.
 	tableHeader = 9
+
+	detachedFlag, stoppedFlag = 1, 2
 )
 
 // Table is a stored runner table.
@@ -24,6 +26,8 @@ type Table struct {
 	// ID stays the same through renames, and names the table's queue.
 	ID       uint64
 	Detached bool
+	// Stopped keeps a durable queue from resuming at start-up.
+	Stopped bool
 	// Encoded is the definition, made by Encode.
 	Encoded []byte
 }
@@ -73,7 +77,8 @@ func readTable(key, value []byte) Table {
 		table.Name = runnerdef.Name{Database: string(key[2:split]), Table: string(key[split:])}
 	}
 	if len(value) >= tableHeader {
-		table.ID, table.Detached, table.Encoded = binary.BigEndian.Uint64(value), value[8] != 0, bytes.Clone(value[tableHeader:])
+		table.ID, table.Encoded = binary.BigEndian.Uint64(value), bytes.Clone(value[tableHeader:])
+		table.Detached, table.Stopped = value[8]&detachedFlag != 0, value[8]&stoppedFlag != 0
 	}
 	return table
 }
@@ -99,7 +104,7 @@ func (s *Store) ChangeTables(remove []runnerdef.Name, put []Table) error {
 			}
 		}
 		for _, table := range put {
-			value := append(number(table.ID), flag(table.Detached))
+			value := append(number(table.ID), flag(table.Detached)*detachedFlag|flag(table.Stopped)*stoppedFlag)
 			if err := tables.Put(tableKey(table.Name), append(value, table.Encoded...)); err != nil {
 				return err
 			}
