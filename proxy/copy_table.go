@@ -83,10 +83,7 @@ func (s *session) copyInsertText(ctx context.Context, statement *translate.CopyF
 	if table == nil {
 		table = &dialect.Table{Database: name.Database, Name: name.Table}
 	}
-	text := sqllex.QuoteName(table.Name)
-	if table.Database != "" {
-		text = sqllex.QuoteName(table.Database) + "." + text
-	}
+	text := table.Qualified()
 	has := func(name string) bool {
 		return slices.ContainsFunc(table.Columns, func(column dialect.Column) bool { return column.Name == name })
 	}
@@ -95,10 +92,10 @@ func (s *session) copyInsertText(ctx context.Context, statement *translate.CopyF
 		if folded := strings.ToLower(column); !has(column) && has(folded) {
 			column = folded
 		}
-		columns[i] = sqllex.QuoteName(column)
+		columns[i] = column
 	}
 	if len(columns) > 0 {
-		text += " (" + strings.Join(columns, ", ") + ")"
+		text += " (" + sqllex.QuoteNames(columns) + ")"
 	}
 	return "INSERT INTO " + text + " VALUES", err
 }

@@ -133,9 +133,5 @@ func (s *session) addedTables(ctx context.Context, database string) (names, engi
 }
 
 func arrayArgument(name string, values []string) dialect.Argument {
-	quoted := make([]string, len(values))
-	for i, value := range values {
-		quoted[i] = sqllex.QuoteString(value)
-	}
-	return dialect.Argument{Name: name, Value: "[" + strings.Join(quoted, ",") + "]"}
+	return dialect.Argument{Name: name, Value: "[" + sqllex.QuoteStrings(values) + "]"}
 }

@@ -32,14 +32,6 @@ func runnerStatsTable() *systemTable {
 	return table
 }
 
-func quotedList(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = sqllex.QuoteName(name)
-	}
-	return strings.Join(quoted, ", ")
-}
-
 // fromHistory returns a source for a query over the history rows that the
 // session may see. A user with no grant on the history's own table gets them
 // by way of the service account, as few as the query lets us tell.
@@ -64,7 +56,7 @@ func (r *tableRead) fromHistory(ctx context.Context, columns []string, over func
 	}
 
 	relayed := chconn.Query{
-		Text:     "SELECT " + quotedList(columns) + " FROM (" + over(rows) + ")",
+		Text:     "SELECT " + sqllex.QuoteNames(columns) + " FROM (" + over(rows) + ")",
 		Settings: []chconn.Setting{{Name: "session_timezone", Value: s.values.Zone.String(), Optional: true}},
 		Params:   r.query.Params,
 	}
