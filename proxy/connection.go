@@ -126,12 +126,9 @@ func (t *temporaryTables) refresh(ctx context.Context) error {
 		return err
 	}
 	var names []string
-	err = stream.Each(ctx, func(block *chblock.Block) error {
-		for row := range block.Rows() {
-			names = append(names, block.Columns[0].String(row))
-		}
-		return nil
-	})
+	err = stream.Each(ctx, chblock.EachRow(func(columns []*chblock.Column, row int) {
+		names = append(names, columns[0].String(row))
+	}))
 	if err != nil {
 		return err
 	}

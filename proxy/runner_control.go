@@ -156,12 +156,9 @@ func (s *session) jobIDs(ctx context.Context, query *translate.Generic, params [
 		return nil, err
 	}
 	ids := map[uint64]bool{}
-	return ids, stream.Each(ctx, func(block *chblock.Block) error {
-		for row := range block.Rows() {
-			ids[block.Columns[0].Uint(row)] = true
-		}
-		return nil
-	})
+	return ids, stream.Each(ctx, chblock.EachRow(func(columns []*chblock.Column, row int) {
+		ids[columns[0].Uint(row)] = true
+	}))
 }
 
 func (s *session) controlJobOperation(control *translate.ControlJob) operation {

@@ -163,14 +163,11 @@ func dispatchValue(column string) string {
 // queryLogColumns has the server make its query log if it has not yet.
 func (s *session) queryLogColumns(ctx context.Context) (columns []schema.Column, err error) {
 	describe := func() error {
-		return s.account.Pool().Each(ctx, chconn.Query{Text: "DESCRIBE system.query_log"}, func(block *chblock.Block) error {
-			for row := range block.Rows() {
-				columns = append(columns, schema.Column{
-					Name: block.Columns[0].String(row), Type: block.Columns[1].String(row), DefaultKind: block.Columns[2].String(row),
-				})
-			}
-			return nil
-		})
+		return s.account.Pool().Each(ctx, chconn.Query{Text: "DESCRIBE system.query_log"}, chblock.EachRow(func(values []*chblock.Column, row int) {
+			columns = append(columns, schema.Column{
+				Name: values[0].String(row), Type: values[1].String(row), DefaultKind: values[2].String(row),
+			})
+		}))
 	}
 	if err = describe(); cherr.CodeOf(err) == cherr.UnknownTable {
 		if _, flushErr := s.proxy.home.Service().Pool().Exec(ctx, chconn.Query{Text: "SYSTEM FLUSH LOGS"}); flushErr == nil {

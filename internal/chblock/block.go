@@ -164,3 +164,13 @@ func (c *Column) writeValues(buf *proto.Buffer) {
 		child.writeValues(buf)
 	}
 }
+
+// EachRow returns a visitor of blocks that calls visit for each of their rows.
+func EachRow(visit func(columns []*Column, row int)) func(*Block) error {
+	return func(block *Block) error {
+		for row := range block.Rows() {
+			visit(block.Columns, row)
+		}
+		return nil
+	}
+}

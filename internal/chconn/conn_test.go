@@ -71,12 +71,9 @@ func texts(t *testing.T, on querier, q chconn.Query) (values []string) {
 	t.Helper()
 	stream, err := on.Query(t.Context(), q)
 	if err == nil {
-		err = stream.Each(t.Context(), func(block *chblock.Block) error {
-			for row := range block.Rows() {
-				values = append(values, block.Columns[0].String(row))
-			}
-			return nil
-		})
+		err = stream.Each(t.Context(), chblock.EachRow(func(columns []*chblock.Column, row int) {
+			values = append(values, columns[0].String(row))
+		}))
 	}
 	if err != nil {
 		t.Fatalf("%s: %v", q.Text, err)

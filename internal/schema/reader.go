@@ -37,12 +37,7 @@ func (r Reader) each(ctx context.Context, sql string, visit func(c []*chblock.Co
 		{Name: "max_result_rows", Value: "0", Optional: true},
 		{Name: "max_rows_to_read", Value: "0", Optional: true},
 	}}
-	return r.pool.Each(ctx, query, func(block *chblock.Block) error {
-		for row := range block.Rows() {
-			visit(block.Columns, row)
-		}
-		return nil
-	})
+	return r.pool.Each(ctx, query, chblock.EachRow(visit))
 }
 
 func list[Item any](ctx context.Context, r Reader, from shelf[[]Item], sql string, read func(c []*chblock.Column, row int) Item) ([]Item, error) {
