@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -9,15 +8,6 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
-
-// jsonEscaper escapes what PostgreSQL does, which is less than encoding/json.
-var jsonEscaper = func() *strings.Replacer {
-	pairs := []string{`"`, `\"`, `\`, `\\`, "\b", `\b`, "\f", `\f`, "\n", `\n`, "\r", `\r`, "\t", `\t`}
-	for control := range rune(' ') {
-		pairs = append(pairs, string(control), fmt.Sprintf(`\u%04x`, control))
-	}
-	return strings.NewReplacer(pairs...)
-}()
 
 // wholeHours is a zone offset to which JSON adds minutes.
 var wholeHours = regexp.MustCompile(`(:[\d.]+[+-]\d\d)( BC)?$`)
@@ -50,7 +40,7 @@ func (r *Run) toJSON(of shape, v Value) string {
 	return jsonString(s)
 }
 
-func jsonString(s string) string { return `"` + jsonEscaper.Replace(s) + `"` }
+func jsonString(s string) string { return string(pgtypes.AppendJSONString(nil, []byte(s))) }
 
 func jsonObject(c *Call) Value {
 	if len(c.Args)%2 != 0 {

@@ -70,6 +70,26 @@ func AppendText(buf, value []byte) []byte {
 	return append(buf, value...)
 }
 
+// AppendJSONString is AppendText as a JSON string. It escapes what PostgreSQL
+// does, which is less than encoding/json.
+func AppendJSONString(buf, value []byte) []byte {
+	const hexDigits = "0123456789abcdef"
+	buf = append(buf, '"')
+	plain := 0
+	for i, c := range value {
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		buf, plain = AppendText(buf, value[plain:i]), i+1
+		if short := strings.IndexByte("\"\\\b\f\n\r\t", c); short >= 0 {
+			buf = append(buf, '\\', `"\bfnrt`[short])
+		} else {
+			buf = append(buf, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
+		}
+	}
+	return append(AppendText(buf, value[plain:]), '"')
+}
+
 // AppendBytea adds bytes in the hex form.
 func AppendBytea(buf, value []byte) []byte { return hex.AppendEncode(append(buf, `\x`...), value) }
 

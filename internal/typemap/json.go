@@ -63,7 +63,7 @@ func (e *Encoder) jsonTuple(buf []byte, c *chblock.Column, row int) []byte {
 	buf = append(buf, brackets[0])
 	for i, child := range c.Children {
 		if names != nil {
-			buf = append(appendJSONString(buf, []byte(names[i])), ':')
+			buf = append(pgtypes.AppendJSONString(buf, []byte(names[i])), ':')
 		}
 		buf = append(e.json(buf, child, row), ',')
 	}
@@ -75,7 +75,7 @@ func (e *Encoder) jsonObject(buf []byte, paths []chblock.Cell, skip int) []byte 
 	buf = append(buf, '{')
 	for len(paths) > 0 {
 		key, _, nested := strings.Cut(paths[0].Path[skip:], ".")
-		buf = append(appendJSONString(buf, []byte(key)), ':')
+		buf = append(pgtypes.AppendJSONString(buf, []byte(key)), ':')
 		count := 1
 		if nested {
 			prefix := paths[0].Path[:skip+len(key)+1]
@@ -98,7 +98,7 @@ func (e *Encoder) jsonString(buf []byte, c *chblock.Column, row int) []byte {
 	}
 	switch c.Type.Kind {
 	case chtype.String, chtype.FixedString:
-		return appendJSONString(buf, stringAt(c, row))
+		return pgtypes.AppendJSONString(buf, stringAt(c, row))
 	case chtype.Bool:
 		return append(e.json(append(buf, '"'), c, row), '"')
 	case chtype.DateTime:
@@ -112,23 +112,5 @@ func (e *Encoder) jsonString(buf []byte, c *chblock.Column, row int) []byte {
 	start := len(buf)
 	buf = e.text(buf, c, row)
 	e.scratch = append(e.scratch[:0], buf[start:]...)
-	return appendJSONString(buf[:start], e.scratch)
-}
-
-func appendJSONString(buf, value []byte) []byte {
-	const hexDigits = "0123456789abcdef"
-	buf = append(buf, '"')
-	plain := 0
-	for i, c := range value {
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		buf, plain = pgtypes.AppendText(buf, value[plain:i]), i+1
-		if short := strings.IndexByte("\"\\\b\f\n\r\t", c); short >= 0 {
-			buf = append(buf, '\\', `"\bfnrt`[short])
-		} else {
-			buf = append(buf, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
-		}
-	}
-	return append(pgtypes.AppendText(buf, value[plain:]), '"')
+	return pgtypes.AppendJSONString(buf[:start], e.scratch)
 }
