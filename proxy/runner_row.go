@@ -174,7 +174,7 @@ func scalarValue(cell translate.Cell, params []pgtypes.Value) (pgtypes.Value, er
 	case cell.Kind != translate.ParameterCell:
 		return pgtypes.Value{Text: cell.Text, Null: cell.Kind == translate.DefaultCell}, nil
 	case cell.Parameter > len(params):
-		return pgtypes.Value{}, sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter $%d", cell.Parameter)
+		return pgtypes.Value{}, pgtypes.NoParameterError(cell.Parameter)
 	}
 	return params[cell.Parameter-1], nil
 }

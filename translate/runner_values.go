@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
@@ -32,9 +33,6 @@ type Cell struct {
 	// is a literal or a parameter.
 	Items []Cell
 }
-
-// MaxParameters is the most that the protocol can bind.
-const MaxParameters = 65535
 
 // maxRowValues is far more than a runner has columns.
 const maxRowValues = 1000
@@ -134,7 +132,7 @@ func (p *parser) scalarCell() Cell {
 		return Cell{Kind: LiteralCell, Text: token.Value()}
 	}
 	number, err := strconv.Atoi(token.Text[1:])
-	if err != nil || number < 1 || number > MaxParameters {
+	if err != nil || number < 1 || number > pgtypes.MaxParameters {
 		p.fail(sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter %s", token.Text))
 	}
 	return Cell{Kind: ParameterCell, Parameter: number}

@@ -70,9 +70,9 @@ func fitTo(t pgtypes.OID, modifier int32) conversion {
 	case modifier == pgtypes.NoModifier:
 		return nil
 	case t == tVarchar:
-		return func(_ *Run, v Value) Value { return Text(firstRunes(v.s, int64(pgtree.Length(modifier)))) }
+		return func(_ *Run, v Value) Value { return Text(firstRunes(v.s, int64(pgtypes.LengthLimit(modifier)))) }
 	case t == tBPChar:
-		return func(_ *Run, v Value) Value { return Text(pad(v.s, int64(pgtree.Length(modifier)), " ", false)) }
+		return func(_ *Run, v Value) Value { return Text(pad(v.s, int64(pgtypes.LengthLimit(modifier)), " ", false)) }
 	case t == tNumeric:
 		return func(_ *Run, v Value) Value { return fitNumeric(v, modifier) }
 	}

@@ -9,7 +9,6 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
@@ -218,12 +217,9 @@ func (b *binder) literal(n *pg.A_Const) *expr {
 	return nil
 }
 
-// maxParams is the protocol's limit.
-const maxParams = 65535
-
 func (b *binder) parameter(number int) *expr {
-	if number < 1 || number > maxParams {
-		fail(sqlstate.UndefinedParameter, "there is no parameter $%d", number)
+	if number < 1 || number > pgtypes.MaxParameters {
+		Raise(pgtypes.NoParameterError(number))
 	}
 	for len(b.params) < number {
 		b.params = append(b.params, pgtypes.Unspecified)

@@ -12,7 +12,7 @@ import (
 
 func (p *Plan) start(ctx context.Context, params []pgtypes.Value) *Run {
 	if len(params) < len(p.Params) {
-		fail(sqlstate.UndefinedParameter, "there is no parameter $%d", len(params)+1)
+		Raise(pgtypes.NoParameterError(len(params) + 1))
 	}
 	r := &Run{
 		ctx: ctx, env: p.env, params: make([]Value, len(p.Params)),

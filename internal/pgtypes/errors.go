@@ -32,6 +32,11 @@ func RangeError(typeName, text string) *sqlstate.Error {
 	return sqlstate.Errorf(sqlstate.NumericValueOutOfRange, `value "%s" is out of range for type %s`, Excerpt(text), typeName)
 }
 
+// NoParameterError is the error for a $number that has no value.
+func NoParameterError(number int) *sqlstate.Error {
+	return sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter $%d", number)
+}
+
 func binaryError(oid OID) error {
 	return sqlstate.Errorf(sqlstate.InvalidBinaryRepresentation, "incorrect binary data format for type %s", oid)
 }

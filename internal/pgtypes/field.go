@@ -29,6 +29,9 @@ func NewField(name string, oid OID) Field {
 	return Field{Name: name, Type: oid, Modifier: NoModifier}
 }
 
+// MaxParameters is the most that the protocol can bind.
+const MaxParameters = 1<<16 - 1
+
 // Value is a bound parameter in PostgreSQL's text form, whichever format the
 // client sent it in.
 type Value struct {

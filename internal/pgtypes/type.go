@@ -99,6 +99,12 @@ func NumericLimits(modifier int32) (precision, scale int) {
 	return int(modifier >> 16 & 0xffff), int(modifier&0x7ff^0x400) - 0x400
 }
 
+// LengthModifier returns the modifier of varchar(length) or char(length).
+func LengthModifier(length int) int32 { return int32(length) + modifierBase }
+
+// LengthLimit undoes LengthModifier.
+func LengthLimit(modifier int32) int { return int(modifier - modifierBase) }
+
 // FormatType is PostgreSQL's format_type.
 func FormatType(oid OID, modifier int32) string {
 	t, ok := Lookup(oid)

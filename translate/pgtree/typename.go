@@ -9,9 +9,6 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
-// lengthBase is what PostgreSQL adds to a string type's length in its modifier.
-const lengthBase = 4
-
 // Type returns the built-in type that a cast or a column names, with its modifier.
 func Type(name *pg.TypeName) (pgtypes.OID, int32, error) {
 	parts := Names(name.Names)
@@ -34,7 +31,7 @@ func Type(name *pg.TypeName) (pgtypes.OID, int32, error) {
 		switch size := first.Ival; found.OID {
 		case pgtypes.Varchar, pgtypes.BPChar:
 			if size > 0 && size <= 10<<20 {
-				return oid, size + lengthBase, nil
+				return oid, pgtypes.LengthModifier(int(size)), nil
 			}
 		case pgtypes.Numeric:
 			if size > 0 && max(size, second, -second) <= 1000 {
@@ -54,6 +51,3 @@ func Type(name *pg.TypeName) (pgtypes.OID, int32, error) {
 	}
 	return 0, 0, sqlstate.Errorf(sqlstate.InvalidParameterValue, "invalid modifier for type %s", found.SQLName)
 }
-
-// Length returns the n of varchar(n) or char(n), given the modifier.
-func Length(modifier int32) int { return int(modifier - lengthBase) }
