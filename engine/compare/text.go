@@ -2,21 +2,19 @@ package compare
 
 import (
 	"fmt"
-	"math/big"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/google/uuid"
-	"github.com/shopspring/decimal"
 
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/chtype"
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 )
 
 const maxCellBytes = 200
@@ -90,14 +88,13 @@ func scalarText(column *chblock.Column, index int) string {
 		return column.Time(index).Format(time.DateOnly)
 	case chtype.DateTime:
 		return column.Time(index).Format("2006-01-02 15:04:05.999999999")
-	case chtype.UUID:
-		return uuid.UUID(slices.Concat(reversed(raw[:8]), reversed(raw[8:]))).String()
-	case chtype.IPv4:
-		return netip.AddrFrom4([4]byte(reversed(raw))).String()
+	case chtype.UUID, chtype.IPv4:
+		value, _ := typemap.NewEncoder(time.UTC).Value(column, index) // neither type can fail
+		return value.Text
 	case chtype.IPv6:
 		return netip.AddrFrom16([16]byte(raw)).String()
 	default:
-		return numberText(column, index)
+		return string(pgtypes.TrimScale(typemap.AppendNumber(nil, column, index), 0))
 	}
 }
 
@@ -125,24 +122,4 @@ func floatText(value float64, bits int) string {
 		return strconv.FormatFloat(value, 'f', -1, bits)
 	}
 	return strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(value, 'e', -1, bits), "+"))
-}
-
-// numberText writes whatever is stored as an integer of any width, with its scale.
-func numberText(column *chblock.Column, index int) string {
-	t := column.Type
-	if t.Scale == 0 && (t.Size < 8 || t.Size == 8 && column.Int(index) >= 0) {
-		return strconv.FormatInt(column.Int(index), 10)
-	}
-	raw := reversed(column.Bytes(index))
-	number := new(big.Int).SetBytes(raw)
-	if t.Signed() && raw[0] >= 0x80 {
-		number.Sub(number, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
-	}
-	return decimal.NewFromBigInt(number, -int32(t.Scale)).String()
-}
-
-func reversed(raw []byte) []byte {
-	raw = slices.Clone(raw)
-	slices.Reverse(raw)
-	return raw
 }

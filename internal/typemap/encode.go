@@ -50,7 +50,7 @@ func (e *Encoder) Value(c *chblock.Column, row int) (pgtypes.Value, error) {
 func (e *Encoder) text(buf []byte, c *chblock.Column, row int) []byte {
 	switch t := c.Type; t.Kind {
 	case chtype.Int, chtype.UInt, chtype.Decimal:
-		return appendNumber(buf, c, row)
+		return AppendNumber(buf, c, row)
 	case chtype.String, chtype.FixedString:
 		return pgtypes.AppendText(buf, stringAt(c, row))
 	case chtype.Bool:
@@ -61,7 +61,7 @@ func (e *Encoder) text(buf []byte, c *chblock.Column, row int) []byte {
 		if label, ok := t.Label(c.IntAt(row)); ok {
 			return pgtypes.AppendText(buf, []byte(label))
 		}
-		return appendNumber(buf, c, row)
+		return AppendNumber(buf, c, row)
 	case chtype.UUID:
 		return pgtypes.AppendUUID(buf, swapHalves([16]byte(c.Bytes(row))))
 	case chtype.IPv4, chtype.IPv6:

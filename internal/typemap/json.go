@@ -18,7 +18,7 @@ func (e *Encoder) json(buf []byte, c *chblock.Column, row int) []byte {
 	}
 	switch c.Type.Kind {
 	case chtype.Int, chtype.UInt, chtype.Decimal:
-		return appendNumber(buf, c, row)
+		return AppendNumber(buf, c, row)
 	case chtype.Bool:
 		return strconv.AppendBool(buf, c.IntAt(row) != 0)
 	case chtype.Float:

@@ -64,8 +64,8 @@ func (w wide) appendDigits(buf []byte) []byte {
 	return append(buf[:at], buf[at+1:]...)
 }
 
-// appendNumber adds what is stored as an integer, with its type's decimal places.
-func appendNumber(buf []byte, c *chblock.Column, row int) []byte {
+// AppendNumber adds what is stored as an integer, with its type's decimal places.
+func AppendNumber(buf []byte, c *chblock.Column, row int) []byte {
 	t := c.Type
 	var value wide
 	var negative bool

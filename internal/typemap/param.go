@@ -81,7 +81,7 @@ func (e *Encoder) literal(buf []byte, c *chblock.Column, row int, nested bool) [
 	}
 	switch c.Type.Kind {
 	case chtype.Int, chtype.UInt, chtype.Decimal, chtype.Interval:
-		return appendNumber(buf, c, row)
+		return AppendNumber(buf, c, row)
 	case chtype.Bool:
 		return e.json(buf, c, row)
 	case chtype.Float:
@@ -127,7 +127,7 @@ func (e *Encoder) unquotedLiteral(c *chblock.Column, row int) string {
 	case chtype.DateTime:
 		return e.instantLiteral(c, row)
 	case chtype.Time:
-		number, negative := bytes.CutPrefix(appendNumber(nil, c, row), []byte("-"))
+		number, negative := bytes.CutPrefix(AppendNumber(nil, c, row), []byte("-"))
 		whole, _, _ := bytes.Cut(number, []byte("."))
 		seconds, _ := shortInt(string(whole))
 		text := string(pgtypes.AppendTime(nil, uint64(seconds)*pgtypes.MicrosPerSecond)) + string(number[len(whole):])
@@ -153,7 +153,7 @@ func (e *Encoder) instantLiteral(c *chblock.Column, row int) string {
 		return c.Time(row).In(cmp.Or(zone, time.UTC)).Format("2006-01-02 15:04:05.999999999")
 	}
 	// With ten digits before the point it cannot be taken for a year.
-	number := appendNumber(nil, c, row)
+	number := AppendNumber(nil, c, row)
 	sign := number[:bytes.LastIndexByte(number, '-')+1]
 	whole, _, _ := bytes.Cut(number[len(sign):], []byte("."))
 	return string(sign) + "0000000000"[min(len(whole), 10):] + string(number[len(sign):])

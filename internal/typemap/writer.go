@@ -125,7 +125,7 @@ func floatWriter(oid pgtypes.OID, inText bool) writer {
 		if c.Type.Kind == chtype.Float {
 			value = c.FloatAt(row)
 		} else {
-			e.scratch = appendNumber(e.scratch[:0], c, row)
+			e.scratch = AppendNumber(e.scratch[:0], c, row)
 			value, _ = strconv.ParseFloat(string(e.scratch), 64)
 		}
 		if oid == pgtypes.Float4 {
@@ -144,7 +144,7 @@ func floatWriter(oid pgtypes.OID, inText bool) writer {
 // numeric is the writer of any number as the canonical text of a numeric.
 func (e *Encoder) numeric(buf []byte, c *chblock.Column, row int) []byte {
 	if c.Type.Kind != chtype.Float {
-		return appendNumber(buf, c, row)
+		return AppendNumber(buf, c, row)
 	}
 	switch value := c.FloatAt(row); {
 	case value == 0:
