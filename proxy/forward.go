@@ -192,22 +192,12 @@ func (s *session) bind(ctx context.Context, generic *translate.Generic, params [
 	return translation, arguments, err
 }
 
-// open starts a query whose blocks the proxy reads itself.
-func (s *session) open(ctx context.Context, generic *translate.Generic, params []pgtypes.Value, settings ...chconn.Setting) (*chconn.Stream, error) {
-	translation, arguments, err := s.bind(ctx, generic, params)
-	if err != nil {
-		return nil, err
-	}
-	return s.start(ctx, translation, translation.Text, arguments, settings...)
-}
-
 // start sends one of a translation's texts.
-func (s *session) start(ctx context.Context, translation *dialect.Translation, text string, arguments []dialect.Argument, settings ...chconn.Setting) (*chconn.Stream, error) {
+func (s *session) start(ctx context.Context, translation *dialect.Translation, text string, arguments []dialect.Argument) (*chconn.Stream, error) {
 	query, err := s.boundQuery(ctx, translation, text, arguments)
 	if err != nil {
 		return nil, err
 	}
-	query.Settings = append(query.Settings, settings...)
 	return s.stream(ctx, query)
 }
 

@@ -49,9 +49,10 @@ type Conn struct {
 	running  bool
 	// doubtful follows an exception: after some, the server hangs up.
 	doubtful bool
-	dirty    bool
-	closed   bool
-	bulky    bool // its blocks have grown too large to keep
+	// dirty says that a statement may have left state behind, so no pool keeps it.
+	dirty  bool
+	closed bool
+	bulky  bool // its blocks have grown too large to keep
 
 	pool              *Pool
 	generation        uint64
@@ -63,10 +64,6 @@ func (c *Conn) Server() Server { return c.server }
 
 // Address is the host and port that the connection was made to.
 func (c *Conn) Address() string { return c.address }
-
-// Dirty reports whether a statement may have left state on the connection, as
-// SET, USE and temporary tables do. A pool never reuses such a connection.
-func (c *Conn) Dirty() bool { return c.dirty }
 
 // Busy reports whether a query is still running on the connection.
 func (c *Conn) Busy() bool { return c.running }

@@ -12,16 +12,11 @@ type Code int32
 
 // The codes that clickrunner raises or acts on.
 const (
-	CannotParseText                 Code = 6
 	DuplicateColumn                 Code = 15
 	NoSuchColumnInTable             Code = 16
 	NumberOfColumnsDoesntMatch      Code = 20
 	CannotParseInputAssertionFailed Code = 27
 	BadArguments                    Code = 36
-	CannotParseDate                 Code = 38
-	CannotParseDatetime             Code = 41
-	NumberOfArgumentsDoesntMatch    Code = 42
-	IllegalTypeOfArgument           Code = 43
 	IllegalColumn                   Code = 44
 	UnknownFunction                 Code = 46
 	UnknownIdentifier               Code = 47
@@ -29,18 +24,15 @@ const (
 	LogicalError                    Code = 49
 	UnknownType                     Code = 50
 	TypeMismatch                    Code = 53
-	UnknownStorage                  Code = 56
 	TableAlreadyExists              Code = 57
 	UnknownTable                    Code = 60
 	SyntaxError                     Code = 62
 	ArgumentOutOfBound              Code = 69
 	CannotConvertType               Code = 70
-	CannotParseNumber               Code = 72
 	IncorrectQuery                  Code = 80
 	UnknownDatabase                 Code = 81
 	DatabaseAlreadyExists           Code = 82
 	UnknownSetting                  Code = 115
-	IllegalDivision                 Code = 153
 	TimeoutExceeded                 Code = 159
 	Readonly                        Code = 164
 	BadGet                          Code = 170

@@ -81,10 +81,10 @@ func TestAgainstPostgreSQL(t *testing.T) {
 		answer := conn.ExecParams(t.Context(), `SELECT concat_ws(' ', oid, typname, format_type(oid, NULL), typlen, typelem, typarray,
 			typcategory, typtype, typispreferred::text) FROM pg_type t WHERE oid < 10000 AND typtype <> 'c'
 			AND NOT EXISTS (SELECT FROM pg_type e WHERE e.oid = t.typelem AND e.typtype = 'c') ORDER BY oid`, nil, nil, nil, nil).Read()
-		if answer.Err != nil || len(answer.Rows) != len(Types()) {
-			t.Fatalf("PostgreSQL has %d types, and we %d: %v", len(answer.Rows), len(Types()), answer.Err)
+		if answer.Err != nil || len(answer.Rows) != len(types().all) {
+			t.Fatalf("PostgreSQL has %d types, and we %d: %v", len(answer.Rows), len(types().all), answer.Err)
 		}
-		for i, y := range Types() {
+		for i, y := range types().all {
 			got := fmt.Sprintf("%d %s %s %d %d %d %c %c %t", y.OID, y.Name, y.OID, y.Size, y.Elem, y.Array, y.Category, y.Class, y.Preferred)
 			if want := string(answer.Rows[i][0]); got != want {
 				t.Errorf("got %s, want %s", got, want)

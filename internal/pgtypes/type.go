@@ -48,9 +48,6 @@ var types = sync.OnceValue(func() *registry {
 	return r
 })
 
-// Types returns all the built-in types, in order of OID.
-func Types() []Type { return slices.Clone(types().all) }
-
 // Lookup finds a type by its OID.
 func Lookup(oid OID) (Type, bool) { return found(types().byOID[oid]) }
 

@@ -4,8 +4,6 @@
 package typemap
 
 import (
-	"fmt"
-
 	"github.com/clickrunner/clickrunner/internal/chtype"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 )
@@ -86,46 +84,3 @@ func integerOID(size int) pgtypes.OID {
 	}
 	return pgtypes.Numeric
 }
-
-// ClickHouseType names the type that holds values of a PostgreSQL type. Those
-// that ClickHouse has no match for are kept in their text form, as a String.
-func ClickHouseType(oid pgtypes.OID, modifier int32) string {
-	if elem := pgtypes.ElemOf(oid); elem != 0 {
-		return "Array(Nullable(" + ClickHouseType(elem, modifier) + "))"
-	}
-	switch oid {
-	case pgtypes.Bool:
-		return "Bool"
-	case pgtypes.Int2:
-		return "Int16"
-	case pgtypes.Int4:
-		return "Int32"
-	case pgtypes.Int8:
-		return "Int64"
-	case pgtypes.ObjectID, pgtypes.XID:
-		return "UInt32"
-	case pgtypes.Float4:
-		return "Float32"
-	case pgtypes.Float8:
-		return "Float64"
-	case pgtypes.Numeric:
-		precision, scale := maxDecimalDigits, maxDecimalDigits/2
-		if modifier != pgtypes.NoModifier {
-			precision, scale = pgtypes.NumericLimits(modifier)
-		}
-		return fmt.Sprintf("Decimal(%d, %d)", min(precision, maxDecimalDigits), max(scale, 0))
-	case pgtypes.UUID:
-		return "UUID"
-	case pgtypes.Inet:
-		return "IPv6"
-	case pgtypes.Date:
-		return "Date32"
-	case pgtypes.Timestamp:
-		return "DateTime64(6, 'UTC')"
-	case pgtypes.TimestampTZ:
-		return "DateTime64(6)"
-	}
-	return "String"
-}
-
-const maxDecimalDigits = 76
