@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -183,14 +182,8 @@ func (b *binder) expr(node *pg.Node, s *scope) *expr {
 	case *pg.Node_SubLink:
 		return b.subLink(n.SubLink, s)
 	}
-	lack("%s", nodeName(node))
+	lack("%s", pgtree.Kind(node))
 	return nil
-}
-
-// nodeName names a kind of syntax for an error: "grouping func".
-func nodeName(node *pg.Node) string {
-	message := node.ProtoReflect()
-	return strings.ReplaceAll(string(message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name()), "_", " ")
 }
 
 func (b *binder) literal(n *pg.A_Const) *expr {

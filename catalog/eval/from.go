@@ -52,7 +52,7 @@ func (b *binder) fromItem(node *pg.Node, outer *scope, before names) fromItem {
 	case *pg.Node_JoinExpr:
 		return b.joinExpr(n.JoinExpr, outer, before)
 	}
-	lack("%s", nodeName(node))
+	lack("%s", pgtree.Kind(node))
 	return fromItem{}
 }
 

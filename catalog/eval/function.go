@@ -110,10 +110,10 @@ func (b *binder) bindCall(name string, args []*expr) *boundCall {
 	if !builtin {
 		overloads = b.env.Functions(name)
 	}
-	chosen, ok := resolve(overloads, typesOf(args), isOperator(name))
+	chosen, ok := resolve(overloads, typesOf(args), pgtree.IsOperator(name))
 	if !ok {
 		what := "function"
-		if isOperator(name) {
+		if pgtree.IsOperator(name) {
 			what = "operator"
 		}
 		lack("%s %s(%s)", what, name, strings.Join(mapped(typesOf(args), typeName), ", "))
@@ -133,8 +133,6 @@ func (b *binder) bindCall(name string, args []*expr) *boundCall {
 	c.site.shapes = mapped(c.args, func(arg *expr) shape { return arg.shape })
 	return c
 }
-
-func isOperator(name string) bool { return strings.ContainsAny(name[:1], "+-*/<>=~!@#%^&|`?") }
 
 // call binds a function or an operator that gives one value.
 func (b *binder) call(name string, args []*expr) *expr { return b.scalar(b.bindCall(name, args)) }

@@ -224,7 +224,7 @@ func (b *binder) rowOperation(n *pg.A_Expr, op string, s *scope) *expr {
 	left := mapped(b.exprs(n.Lexpr.GetRowExpr().Args, s), b.reusable)
 	tests := mapped(others, func(other *pg.Node) *expr {
 		if other.GetRowExpr() == nil {
-			lack("comparing a row with a %s", nodeName(other))
+			lack("comparing a row with a %s", pgtree.Kind(other))
 		}
 		return b.rowTest(op, left, b.exprs(other.GetRowExpr().Args, s))
 	})

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 // candidate is an overload that can take the arguments.
@@ -55,7 +56,7 @@ func (f *Function) accepts(types []pgtypes.OID) (candidate, bool) {
 		return candidate{Function: f}, true
 	}
 	element, ok := commonType(elements)
-	mayMix := f.Name == "||" || !isOperator(f.Name)
+	mayMix := f.Name == "||" || !pgtree.IsOperator(f.Name)
 	return candidate{f, element}, ok && (mayMix || len(slices.Compact(elements)) == 1)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 // setPrefix starts the op of a set-returning call.
@@ -97,7 +98,7 @@ func (b *binder) relationCalls(n *pg.RangeFunction, s *scope) (calls []*boundCal
 			same := &Function{Name: e.op, Call: func(c *Call) Value { return c.Args[0] }}
 			calls = append(calls, &boundCall{Function: same, shape: e.shape, args: []*expr{e}, site: &Call{Args: make([]Value, 1)}})
 		case call == nil:
-			lack("a %s in FROM", nodeName(node))
+			lack("a %s in FROM", pgtree.Kind(node))
 		case functionName(call) == "unnest" && len(call.Args) > 1:
 			for _, arg := range b.exprs(call.Args, s) {
 				calls = append(calls, b.bindCall("unnest", []*expr{arg}))

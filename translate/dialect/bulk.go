@@ -3,7 +3,6 @@ package dialect
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -54,7 +53,7 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 		slice.Text = request.Text[:bounds[0]] + request.Text[start:end]
 		t, err := translate(slice, nil)
 		if err != nil {
-			return nil, placedAfter(request.Text[:bounds[0]], request.Text[bounds[0]:start], err)
+			return nil, sqlstate.Moved(err, request.Text[:bounds[0]], request.Text[bounds[0]:start])
 		}
 		if t.Dialect == ClickHouse && request.Session.Dialect != ClickHouse {
 			request.Session.Dialect = ClickHouse
@@ -85,14 +84,4 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 	}
 	whole.Text = text.String()
 	return &whole, nil
-}
-
-// placedAfter moves an error among a slice's rows past the rows before them.
-func placedAfter(head, skipped string, err error) error {
-	report := *sqlstate.Of(err)
-	if report.Position <= utf8.RuneCountInString(head) {
-		return err
-	}
-	report.Position += utf8.RuneCountInString(skipped)
-	return &report
 }

@@ -70,7 +70,7 @@ func (c *compiler) holeFor(e expr) string {
 	if c.holes == nil || e.literal == nil || e.literal.null || e.literal.location < 0 {
 		return e.sql
 	}
-	at, found := c.tokenAt(e.literal.location)
+	at, found := c.tokens.Index(int(e.literal.location))
 	if !found || !isLiteral(c.tokens[at]) || c.tokens[at].Value() != e.literal.text {
 		return e.sql
 	}

@@ -101,7 +101,7 @@ func (c *compiler) limit(e expr, to sqlType) expr {
 	case to.array:
 		return c.mapArray(e, func(element expr) expr { return c.limit(element, to.element()) })
 	case to.is(pgtypes.Varchar):
-		return c.apply("substringUTF8($1, 1, "+itoa(int(to.modifier-modifierHeader))+")", to, e)
+		return c.apply("substringUTF8($1, 1, "+itoa(pgtypes.LengthLimit(to.modifier))+")", to, e)
 	}
 	rounded := c.rescale("round", e, to.scale)
 	if rounded.typ.digits > to.digits {

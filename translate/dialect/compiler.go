@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"cmp"
 	"hash/fnv"
 	"slices"
 	"strconv"
@@ -26,7 +25,7 @@ const (
 type compiler struct {
 	Request
 	parameters
-	tokens    []sqllex.Token
+	tokens    sqllex.List
 	functions map[string][]overload
 	// zone is the session's time zone, quoted.
 	zone  string
@@ -133,24 +132,18 @@ type identifier struct{ spelled, folded string }
 
 // identifiers recovers the spelling of the dotted name at a location.
 func (c *compiler) identifiers(location int32, folded ...string) []identifier {
-	at, found := c.tokenAt(location)
+	at, found := c.tokens.Index(int(location))
 	names := make([]identifier, len(folded))
 	for i, name := range folded {
 		names[i] = identifier{name, name}
-		if index := at + 2*i; found && index < len(c.tokens) && c.tokens[index].IsName() {
+		if token := c.tokens.At(at + 2*i); found && token.IsName() {
 			// PostgreSQL cuts long names short.
-			if spelled := c.tokens[index].Value(); len(spelled) >= len(name) && strings.EqualFold(spelled[:len(name)], name) {
+			if spelled := token.Value(); len(spelled) >= len(name) && strings.EqualFold(spelled[:len(name)], name) {
 				names[i].spelled = spelled
 			}
 		}
 	}
 	return names
-}
-
-func (c *compiler) tokenAt(location int32) (int, bool) {
-	return slices.BinarySearchFunc(c.tokens, int(location), func(token sqllex.Token, start int) int {
-		return cmp.Compare(token.Start, start)
-	})
 }
 
 // matches returns the items that have the name as spelled, or else as folded.

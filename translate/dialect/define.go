@@ -133,7 +133,7 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 		definition.text += " DEFAULT " + c.expressionFor(newTarget(definition.Column), c.expr(initial))
 	}
 	if typ.is(pgtypes.Varchar) && typ.modifier > 0 {
-		length := itoa(int(typ.modifier - modifierHeader))
+		length := itoa(pgtypes.LengthLimit(typ.modifier))
 		tooLong := failIf("lengthUTF8("+name+") > "+length, sqlstate.StringDataRightTruncation, "value too long for type character varying("+length+")")
 		definition.limits = []string{"CONSTRAINT " + lengthConstraint(node.Colname) + " CHECK NOT " + tooLong}
 	}

@@ -205,12 +205,7 @@ func (c *compiler) node(node *pg.Node) expr {
 
 // nodeName names a kind of node in words, such as "xml expr".
 func nodeName(node *pg.Node) string {
-	message := node.ProtoReflect()
-	field := message.WhichOneof(message.Descriptor().Oneofs().Get(0))
-	if field == nil {
-		return "this expression"
-	}
-	return strings.ToUpper(strings.ReplaceAll(strings.TrimSuffix(string(field.Name()), "_stmt"), "_", " "))
+	return cmp.Or(strings.ToUpper(strings.TrimSuffix(pgtree.Kind(node), " stmt")), "this expression")
 }
 
 func (c *compiler) parameter(number int) expr {

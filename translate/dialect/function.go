@@ -62,7 +62,7 @@ var functionTable = sync.OnceValue(func() map[string][]overload {
 		result, form.nullable = strings.CutSuffix(result, "?")
 		form.params, form.result = strings.Fields(strings.ReplaceAll(params, ",", " ")), signatureType(result)
 		aliases := strings.Split(names, "|")
-		if isOperator(names) {
+		if pgtree.IsOperator(names) {
 			aliases = []string{names}
 		}
 		for _, name := range aliases {
@@ -135,14 +135,12 @@ func choose(forms []overload, types []sqlType) (best overload, lowest int) {
 	return best, lowest
 }
 
-func isOperator(name string) bool { return !strings.ContainsAny(name, "abcdefghijklmnopqrstuvwxyz") }
-
 // invoke compiles a call of a scalar function or an operator.
 func (c *compiler) invoke(name string, args ...expr) expr {
 	forms := c.functions[name]
 	types := mapped(args, func(e expr) sqlType { return e.typ })
 	// An untyped operand is first taken to have the other's type.
-	if unknown := slices.IndexFunc(types, sqlType.isUnknown); unknown >= 0 && len(args) == 2 && (isOperator(name) || name == "mod") {
+	if unknown := slices.IndexFunc(types, sqlType.isUnknown); unknown >= 0 && len(args) == 2 && (pgtree.IsOperator(name) || name == "mod") {
 		other := types[1-unknown]
 		if _, cost := choose(forms, []sqlType{other, other}); cost == exactMatch && !other.isUnknown() {
 			args = slices.Clone(args)
@@ -177,12 +175,12 @@ func (c *compiler) noForm(name string, args []expr) failure {
 	}
 	// ClickHouse's own functions take none of these.
 	postgresOnly := hasType(func(t sqlType) bool {
-		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) || t.is(pgtypes.Interval) && !isOperator(name)
+		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) || t.is(pgtypes.Interval) && !pgtree.IsOperator(name)
 	})
 	switch {
-	case isOperator(name) && (postgresOnly || c.functions[name] == nil && name != "==" && name != "<=>"):
+	case pgtree.IsOperator(name) && (postgresOnly || c.functions[name] == nil && name != "==" && name != "<=>"):
 		return refuse("operator " + name + " on (" + typeList(args) + ")")
-	case isOperator(name):
+	case pgtree.IsOperator(name):
 		return noOperator(name, args...)
 	case isPostgresFunction(name) && (postgresOnly || c.functions[name] == nil && !aggregateNames[name]):
 		return refuse("function " + name + "(" + typeList(args) + ")")

@@ -7,12 +7,8 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/chtype"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/typemap"
 )
-
-// maxParameters is as many as the protocol can bind.
-const maxParameters = 1<<16 - 1
 
 // Argument is the value of a server-side parameter, escaped as in TSV.
 type Argument struct {
@@ -53,8 +49,8 @@ func newParameters(declared []pgtypes.OID) parameters {
 
 // mention notes that the statement has a $number.
 func (p *parameters) mention(number int) error {
-	if number < 1 || number > maxParameters {
-		return sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter $%d", number)
+	if number < 1 || number > pgtypes.MaxParameters {
+		return pgtypes.NoParameterError(number)
 	}
 	for len(p.types) < number {
 		p.types = append(p.types, pgtypes.Unspecified)
@@ -138,7 +134,7 @@ func (t *Translation) Bind(values []pgtypes.Value, zone *time.Location) ([]Argum
 	arguments := make([]Argument, len(t.placeholders))
 	for i, holder := range t.placeholders {
 		if holder.number > len(values) {
-			return nil, sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter $%d", holder.number)
+			return nil, pgtypes.NoParameterError(holder.number)
 		}
 		value := values[holder.number-1]
 		value.Type = t.Params[holder.number-1]

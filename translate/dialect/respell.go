@@ -14,7 +14,7 @@ import (
 type respeller struct {
 	Request
 	parameters
-	tokens []sqllex.Token
+	tokens sqllex.List
 	// partner is the index of a bracket's other half, and parent that of the
 	// bracket around a token. Either is -1 when there is none.
 	partner, parent []int
@@ -64,12 +64,7 @@ func (r *respeller) fail(err error) {
 	}
 }
 
-func (r *respeller) at(i int) sqllex.Token {
-	if i < 0 || i >= len(r.tokens) {
-		return sqllex.Token{}
-	}
-	return r.tokens[i]
-}
+func (r *respeller) at(i int) sqllex.Token { return r.tokens.At(i) }
 
 func (r *respeller) pairBrackets() {
 	r.partner, r.parent = make([]int, len(r.tokens)), make([]int, len(r.tokens))

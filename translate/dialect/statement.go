@@ -78,7 +78,7 @@ func newCompiler(request Request) (*compiler, trailing, error) {
 		return nil, trailing{}, err
 	}
 	if request.Rules != sqllex.Standard {
-		request.Text, request.Rules = withStandardStrings(request.Text, tokens), sqllex.Standard
+		request.Text, request.Rules = sqllex.WithStandardStrings(request.Text, request.Rules), sqllex.Standard
 		return newCompiler(request)
 	}
 	ending := trailingClauses(request.Text, tokens)
@@ -101,18 +101,6 @@ func quotedZone(session Session) string {
 		return sqllex.QuoteString(name)
 	}
 	return utc
-}
-
-func withStandardStrings(text string, tokens []sqllex.Token) string {
-	var out strings.Builder
-	end := 0
-	for _, token := range tokens {
-		if token.Kind == sqllex.String && token.Text[0] == '\'' && strings.Contains(token.Text, `\`) {
-			out.WriteString(text[end:token.Start] + "'" + strings.ReplaceAll(token.Value(), "'", "''") + "'")
-			end = token.End()
-		}
-	}
-	return out.String() + text[end:]
 }
 
 // namesClickHouse reports whether a tree has a function or a type that PostgreSQL lacks.

@@ -29,8 +29,6 @@ const (
 	// maxDigits and narrowDigits are the precisions of Decimal256 and Decimal128.
 	maxDigits    = 76
 	narrowDigits = 38
-	// modifierHeader is what PostgreSQL adds to a length to make a modifier.
-	modifierHeader = 4
 )
 
 var (
@@ -85,7 +83,7 @@ func namedType(name string, modifiers []int) (sqlType, bool) {
 		typ.modifier = pgtypes.NumericModifier(precision, scale)
 		return typ, precision > 0 && precision <= maxDigits && scale >= 0 && scale <= precision
 	case pgtypes.Varchar:
-		typ.modifier = int32(modifiers[0]) + modifierHeader
+		typ.modifier = pgtypes.LengthModifier(modifiers[0])
 		return typ, modifiers[0] > 0
 	}
 	return typ, typ.isMoment() && modifiers[0] >= 6

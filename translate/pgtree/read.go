@@ -122,3 +122,17 @@ func subqueryName(link *pg.SubLink) (name string, firm bool) {
 	}
 	return "", false
 }
+
+// Kind names what a node is, in lower-case words, such as "merge stmt". It is
+// empty for a node that holds nothing.
+func Kind(node *pg.Node) string {
+	message := node.ProtoReflect()
+	field := message.WhichOneof(message.Descriptor().Oneofs().Get(0))
+	if field == nil {
+		return ""
+	}
+	return strings.ReplaceAll(string(field.Name()), "_", " ")
+}
+
+// IsOperator tells an operator's name from a function's.
+func IsOperator(name string) bool { return strings.ContainsAny(name[:1], "+-*/<>=~!@#%^&|`?") }
