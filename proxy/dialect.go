@@ -121,16 +121,21 @@ func withColumns(table *dialect.Table, columns []schema.Column) *dialect.Table {
 func (e environment) describe(table *dialect.Table) (*dialect.Table, error) {
 	var columns []schema.Column
 	err := e.eachRow("DESCRIBE TABLE "+table.Qualified(), func(values []*chblock.Column, row int) {
-		column := schema.Column{Name: values[0].String(row), Type: values[1].String(row)}
-		if len(values) > 2 {
-			column.DefaultKind = values[2].String(row)
-		}
-		columns = append(columns, column)
+		columns = append(columns, describedColumn(values, row))
 	})
 	if code := cherr.CodeOf(err); code == cherr.UnknownTable || code == cherr.UnknownDatabase {
 		return nil, nil
 	}
 	return withColumns(table, columns), err
+}
+
+// describedColumn reads a row of DESCRIBE, which a setting can cut down to names and types.
+func describedColumn(values []*chblock.Column, row int) schema.Column {
+	column := schema.Column{Name: values[0].String(row), Type: values[1].String(row)}
+	if len(values) > 2 {
+		column.DefaultKind = values[2].String(row)
+	}
+	return column
 }
 
 // eachRow runs a query of our own where it sees the session's temporary tables.
@@ -139,12 +144,7 @@ func (e environment) eachRow(text string, visit func(values []*chblock.Column, r
 	if err != nil {
 		return err
 	}
-	return stream.Each(e.ctx, func(block *chblock.Block) error {
-		for row := range block.Rows() {
-			visit(block.Columns, row)
-		}
-		return nil
-	})
+	return stream.Each(e.ctx, chblock.EachRow(visit))
 }
 
 // HasDatabase implements dialect.Environment.

@@ -164,9 +164,7 @@ func dispatchValue(column string) string {
 func (s *session) queryLogColumns(ctx context.Context) (columns []schema.Column, err error) {
 	describe := func() error {
 		return s.account.Pool().Each(ctx, chconn.Query{Text: "DESCRIBE system.query_log"}, chblock.EachRow(func(values []*chblock.Column, row int) {
-			columns = append(columns, schema.Column{
-				Name: values[0].String(row), Type: values[1].String(row), DefaultKind: values[2].String(row),
-			})
+			columns = append(columns, describedColumn(values, row))
 		}))
 	}
 	if err = describe(); cherr.CodeOf(err) == cherr.UnknownTable {
