@@ -115,7 +115,8 @@ func (r *Runner) close(how ending) <-chan struct{} {
 }
 
 // Cancel cancels every pending job, stops the running ones on their servers, and
-// waits until they have ended. It returns how many were pending.
+// waits until they have ended. It returns how many it cancelled: a running one
+// may yet finish.
 func (r *Runner) Cancel(ctx context.Context) (int64, error) {
 	r.admission.Lock()
 	r.mu.Lock()
@@ -124,7 +125,10 @@ func (r *Runner) Cancel(ctx context.Context) (int64, error) {
 	r.mu.Unlock()
 	r.admission.Unlock()
 	r.cancel(batches, canceled("SYSTEM CANCEL QUERY RUNNER"))
-	return pending, r.await(ctx, ended.done, pending, nil, func() Tally { return ended.others.Tally })
+	err := r.await(ctx, ended.done, pending, nil, func() Tally { return ended.others.Tally })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return ended.others.Canceled, err
 }
 
 // Cancel cancels the unfinished jobs of a submitted batch, unless a shutdown is dealing with them.

@@ -14,10 +14,12 @@ func TestCancelAndRetryDoNotRepeatShortWrites(t *testing.T) {
 		return Row{Query: "INSERT INTO ran (n) SELECT 1 + sleep(0.1)", Database: f.database}
 	})...)
 	f.eventually("a job to start", func() bool { return r.Load().Running > 0 || r.Load().Pending == 0 })
-	_, err := r.Cancel(t.Context())
+	canceled, err := r.Cancel(t.Context())
 	f.check(err)
-	b, _, err := f.session.Retry(t.Context(), r, RetryRequest{})
-	f.check(err)
+	b, skipped, err := f.session.Retry(t.Context(), r, RetryRequest{})
+	if f.check(err); canceled != int64(b.Len()+skipped) {
+		t.Errorf("%d jobs were cancelled, %d queued again and %d left", canceled, b.Len(), skipped)
+	}
 	_, err = b.Wait(t.Context(), nil)
 	f.check(err)
 	f.wantRows(0, "SELECT count() <= 4 FROM $.ran", "1")
