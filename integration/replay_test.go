@@ -184,6 +184,17 @@ func TestReplaySumsUpAfterAnInterrupt(t *testing.T) {
 	eventually(t, "its cancellation", func() bool { return p.new.Query(t, running) == "0" })
 }
 
+func TestReplayStopsWaitingForInputAtAnInterrupt(t *testing.T) {
+	p := newReplayPair(t)
+	cmd := command(t, "replay", "--file", "-", "--to", p.dsn(p.new))
+	input := must(cmd.StdinPipe())(t)
+	replay := startProcess(t, cmd)
+	// More than a pipe holds, so the program is reading once this returns.
+	must(input.Write([]byte(strings.Repeat("SELECT 1;\n", 20_000))))(t)
+	replay.signal(t, syscall.SIGINT)
+	wantEqual(t, "status", replay.wait(t), "2")
+}
+
 func TestReplayIsNotCleanWhenAServerGoesAway(t *testing.T) {
 	p := newReplayPair(t)
 	for side, status := range map[string]int{"--to": 1, "--baseline": 2} {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"os"
@@ -38,6 +39,9 @@ func readQueries(ctx context.Context, o *Options) (*queries, error) {
 	} else {
 		err = q.readFile(ctx, o)
 	}
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted while reading " + q.description)
+	}
 	if err == nil && q.tape.Len == 0 && !o.Follow {
 		err = q.nothingToReplay(o.Filter)
 	}
@@ -60,7 +64,15 @@ func (q *queries) readLog(ctx context.Context, o *Options) error {
 func (q *queries) readFile(ctx context.Context, o *Options) error {
 	if o.File == "-" {
 		q.description = "standard input" + describeWindow(o.Filter)
-		return source.ReadFile("standard input", o.Stdin, o.Filter, q.tape)
+		// A read of a terminal or a pipe cannot be interrupted, so the copy is left to end with the input.
+		in, out := io.Pipe()
+		go func() {
+			_, err := io.Copy(out, o.Stdin)
+			out.CloseWithError(err)
+		}()
+		defer in.Close()
+		defer context.AfterFunc(ctx, func() { in.Close() })()
+		return source.ReadFile("standard input", in, o.Filter, q.tape)
 	}
 	q.description = o.File + describeWindow(o.Filter)
 	file, err := os.Open(o.File)
