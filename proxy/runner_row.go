@@ -188,7 +188,7 @@ func (r *jobRow) setCell(column jobColumn, cell translate.Cell, params []pgtypes
 		}
 		return r.setValue(column, value)
 	}
-	if !(cell.Kind == translate.MapCell && column == settingsColumn || cell.Kind == translate.ArrayCell && column == dependsOnColumn) {
+	if fits := cell.Kind == translate.MapCell && column == settingsColumn || cell.Kind == translate.ArrayCell && column == dependsOnColumn; !fits {
 		return sqlstate.Errorf(sqlstate.DatatypeMismatch, "the column %s takes a value of type %s", column.name(), column.clickHouseType())
 	}
 	r.given.add(column)

@@ -140,10 +140,10 @@ func loaderTable() *systemTable {
 		flagColumn("is_blocked", func(j job) bool { return j.State == loader.Blocked || j.State == loader.Held }),
 		flagColumn("is_ready", func(j job) bool { return j.State == loader.Ready }),
 		floatColumn("elapsed", func(j job) float64 { return j.Elapsed.Seconds() }),
-		integerColumn("pool_id", "UInt64", func(j job) uint64 { return uint64(j.Pool.ID) }),
+		integerColumn("pool_id", "UInt64", func(j job) uint64 { return j.Pool.ID }),
 		textColumn("pool", "String", func(j job) string { return j.Pool.Name }),
 		integerColumn("priority", "Int64", func(j job) int64 { return j.Pool.Priority }),
-		integerColumn("execution_pool_id", "UInt64", func(j job) uint64 { return uint64(j.ExecutionPool.ID) }),
+		integerColumn("execution_pool_id", "UInt64", func(j job) uint64 { return j.ExecutionPool.ID }),
 		textColumn("execution_pool", "String", func(j job) string { return j.ExecutionPool.Name }),
 		integerColumn("execution_priority", "Int64", func(j job) int64 { return j.ExecutionPool.Priority }),
 		columnOf("ready_seqno", "Nullable(UInt64)", func(column *chblock.Column, j job) {
@@ -203,7 +203,7 @@ func runnersTable() *systemTable {
 		count("canceled", func(r runner) int64 { return r.Canceled }),
 		count("discarded", func(r runner) int64 { return r.Discarded }),
 		count("pending", func(r runner) int64 { return r.Pending }),
-		count("running", func(r runner) int64 { return int64(r.Running) }),
+		count("running", func(r runner) int64 { return r.Running }),
 		count("spooled", func(r runner) int64 { return r.Spooled }),
 		textColumn("exception", "Nullable(String)", func(r runner) string {
 			if r.Err == nil {
