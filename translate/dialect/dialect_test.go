@@ -72,6 +72,16 @@ func TestClickHouseParameterTypes(t *testing.T) {
 	}
 }
 
+func TestOddlyNamedFunctionIsUndefined(t *testing.T) {
+	for _, sql := range []string{`SELECT "+"() FROM t`, `SELECT "@x"(*) FROM t`, `SELECT "F"() FROM t`} {
+		request := requestFor(sql)
+		request.Session.Dialect = PostgreSQL
+		if _, err := Translate(request); err == nil || !strings.HasPrefix(err.Error(), "function ") {
+			t.Errorf("%s: got %v", sql, err)
+		}
+	}
+}
+
 // A cached translation must be the one that would have been worked out.
 func TestCacheChangesNothing(t *testing.T) {
 	shapes := []string{

@@ -173,14 +173,16 @@ func (c *compiler) noForm(name string, args []expr) failure {
 	hasType := func(test func(sqlType) bool) bool {
 		return slices.ContainsFunc(args, func(e expr) bool { return test(e.typ) })
 	}
+	// A function in quotes may be named like an operator.
+	isOperator := pgtree.IsOperator(name) && len(args) > 0
 	// ClickHouse's own functions take none of these.
 	postgresOnly := hasType(func(t sqlType) bool {
-		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) || t.is(pgtypes.Interval) && !pgtree.IsOperator(name)
+		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) || t.is(pgtypes.Interval) && !isOperator
 	})
 	switch {
-	case pgtree.IsOperator(name) && (postgresOnly || c.functions[name] == nil && name != "==" && name != "<=>"):
+	case isOperator && (postgresOnly || c.functions[name] == nil && name != "==" && name != "<=>"):
 		return refuse("operator " + name + " on (" + typeList(args) + ")")
-	case pgtree.IsOperator(name):
+	case isOperator:
 		return noOperator(name, args...)
 	case isPostgresFunction(name) && (postgresOnly || c.functions[name] == nil && !aggregateNames[name]):
 		return refuse("function " + name + "(" + typeList(args) + ")")
