@@ -77,11 +77,7 @@ func (q *catalogQuery) Describe(ctx context.Context, declared []pgtypes.OID) (wi
 
 // Execute implements wire.Statement.
 func (q *catalogQuery) Execute(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
-	declared := make([]pgtypes.OID, len(params))
-	for i, param := range params {
-		declared[i] = param.Type
-	}
-	plan, err := q.query.Plan(ctx, declared)
+	plan, err := q.query.Plan(ctx, pgtypes.TypesOf(params))
 	if err == nil && !q.query.ReadsCatalog && !plan.Volatile && q.session.readsLongBacklog(ctx, q.generic.Text) {
 		err = eval.ErrUnsupported
 	}

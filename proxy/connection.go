@@ -24,8 +24,8 @@ func (s *session) userQuery(text string) chconn.Query {
 // ownQuery is userQuery for what the proxy asks on the client's behalf.
 func (s *session) ownQuery(values *parameters.Values, text string) chconn.Query {
 	query := chconn.Query{Database: values.Database, Text: text}
-	if zone := values.Zone.String(); zone != s.proxy.home.Info().Zone.String() {
-		query.Settings = append(query.Settings, chconn.Setting{Name: "session_timezone", Value: zone, Optional: true})
+	if values.Zone.String() != s.proxy.home.Info().Zone.String() {
+		query.Settings = append(query.Settings, zoneSetting(values))
 	}
 	for _, setting := range values.Settings {
 		if name, isParam := strings.CutPrefix(setting.Name, "param_"); isParam {
@@ -35,6 +35,10 @@ func (s *session) ownQuery(values *parameters.Values, text string) chconn.Query 
 		}
 	}
 	return query
+}
+
+func zoneSetting(values *parameters.Values) chconn.Setting {
+	return chconn.Setting{Name: "session_timezone", Value: values.Zone.String(), Optional: true}
 }
 
 // querier is a pool, or the connection that has a session's temporary tables.

@@ -180,11 +180,7 @@ func (f *forwarded) explainFailure(err error) error {
 
 // bind translates a statement and turns its parameters into ClickHouse's.
 func (s *session) bind(ctx context.Context, generic *translate.Generic, params []pgtypes.Value) (*dialect.Translation, []dialect.Argument, error) {
-	declared := make([]pgtypes.OID, len(params))
-	for i, param := range params {
-		declared[i] = param.Type
-	}
-	translation, err := s.translated(ctx, generic, declared)
+	translation, err := s.translated(ctx, generic, pgtypes.TypesOf(params))
 	if err != nil {
 		return nil, nil, err
 	}

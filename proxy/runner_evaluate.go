@@ -34,7 +34,7 @@ func (s *session) mapRows(ctx context.Context, input *chblock.Block, expressions
 	query := chconn.Query{
 		Database: s.values.Database,
 		Text:     "SELECT " + strings.Join(expressions, ", ") + " FROM _rows ORDER BY _row",
-		Settings: []chconn.Setting{{Name: "session_timezone", Value: s.values.Zone.String(), Optional: true}},
+		Settings: []chconn.Setting{zoneSetting(s.values)},
 		External: []chconn.Table{{Name: "_rows", Blocks: func(send func(*chblock.Block) error) error { return send(sent) }}},
 	}
 	missing := input.Rows()

@@ -57,7 +57,7 @@ func (r *tableRead) fromHistory(ctx context.Context, columns []string, over func
 
 	relayed := chconn.Query{
 		Text:     "SELECT " + sqllex.QuoteNames(columns) + " FROM (" + over(rows) + ")",
-		Settings: []chconn.Setting{{Name: "session_timezone", Value: s.values.Zone.String(), Optional: true}},
+		Settings: []chconn.Setting{zoneSetting(s.values)},
 		Params:   r.query.Params,
 	}
 	if filters := r.use.Filters(r.reference, func(name string) bool { return slices.Contains(columns, name) }); len(filters) > 0 {

@@ -2,7 +2,6 @@ package home_test
 
 import (
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -83,11 +82,7 @@ func TestOutageKeepsSightAndAllowsNothing(t *testing.T) {
 		t.Fatal("alice does not see her table")
 	}
 	node.Kill()
-	for deadline := time.Now().Add(time.Minute); alice.Require(t.Context(), seen) == nil; time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("a grant outlives the home server")
-		}
-	}
+	eventually(t, "a grant ends with the home server", func() bool { return alice.Require(t.Context(), seen) != nil })
 	if !alice.Sees(t.Context(), seen) || alice.Sees(t.Context(), home.OnTable("SHOW TABLES", "seen", "other")) {
 		t.Error("alice does not see just what she last could")
 	}

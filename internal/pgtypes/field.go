@@ -39,3 +39,12 @@ type Value struct {
 	Text string
 	Null bool
 }
+
+// TypesOf returns the type of each value.
+func TypesOf(values []Value) []OID {
+	oids := make([]OID, len(values))
+	for i, value := range values {
+		oids[i] = value.Type
+	}
+	return oids
+}

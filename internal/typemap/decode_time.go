@@ -10,12 +10,9 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
-// Date32 covers 1900 to 2299, and DateTime64 the years 1 to 9999 in any zone.
-// ClickHouse would move anything else to one of the ends without a word.
-const (
-	firstDay, lastDay       = -25567, 120529
-	firstSecond, lastSecond = -62135596800 - pgtypes.SecondsPerDay, 253402300799 + pgtypes.SecondsPerDay
-)
+// DateTime64 covers the years 1 to 9999 in any zone. ClickHouse would move a
+// time or a date outside its type to one of the ends without a word.
+const firstSecond, lastSecond = -62135596800 - pgtypes.SecondsPerDay, 253402300799 + pgtypes.SecondsPerDay
 
 func timeRangeError(t *chtype.Type, text string) error {
 	return sqlstate.Errorf(sqlstate.DatetimeFieldOverflow, `value "%s" is out of range for type %s`, pgtypes.Excerpt(text), t)
@@ -49,7 +46,7 @@ func (d *Decoder) moment(c *chblock.Column, text string, from pgtypes.OID) error
 
 // addDate is false if the column's type cannot hold the day.
 func addDate(c *chblock.Column, days int64) bool {
-	if days < firstDay || days > lastDay || c.Type.Size == 2 && days != int64(uint16(days)) {
+	if days < chtype.FirstDay || days > chtype.LastDay || c.Type.Size == 2 && days != int64(uint16(days)) {
 		return false
 	}
 	c.AppendInt(days)

@@ -9,6 +9,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/chtype"
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
@@ -121,11 +122,8 @@ func numericLiteralType(canonical string) sqlType {
 	return decimalType(len(whole), len(fraction))
 }
 
-// The first and last moments that ClickHouse can write, and the days that it can read as a date.
-const (
-	firstMicros, lastMicros = -62135596800_000000, 253402300799_999999
-	firstDay, lastDay       = -25567, 120529
-)
+// The first and last moments that ClickHouse can write.
+const firstMicros, lastMicros = -62135596800_000000, 253402300799_999999
 
 func scalarLiteral(text string, typ sqlType, zone *time.Location) string {
 	switch {
@@ -159,11 +157,10 @@ func scalarLiteral(text string, typ sqlType, zone *time.Location) string {
 }
 
 func dateLiteral(days int64) string {
-	const microsPerDay = 24 * int64(time.Hour/time.Microsecond)
 	switch {
-	case days < firstMicros/microsPerDay || days > lastMicros/microsPerDay:
+	case days < firstMicros/pgtypes.MicrosPerDay || days > lastMicros/pgtypes.MicrosPerDay:
 		panic(refuse("a date outside the years 1 to 9999"))
-	case days < firstDay || days > lastDay:
+	case days < chtype.FirstDay || days > chtype.LastDay:
 		return "addDays(toDate32('1970-01-01'), " + strconv.FormatInt(days, 10) + ")"
 	}
 	return "toDate32('" + string(pgtypes.AppendDate(nil, days)) + "')"
@@ -222,7 +219,7 @@ func packed(value pgtypes.Value, size int) (string, error) {
 		if span.Months != 0 {
 			err = refuse("an interval parameter with months in ClickHouse SQL").err
 		}
-		return strconv.FormatInt(int64(span.Days)*(24*time.Hour).Microseconds()+span.Micros, 10), err
+		return strconv.FormatInt(int64(span.Days)*pgtypes.MicrosPerDay+span.Micros, 10), err
 	}
 	number := big.NewInt(int64(span.Months)<<32 + int64(span.Days))
 	return number.Lsh(number, 64).Add(number, big.NewInt(span.Micros)).String(), err
