@@ -71,6 +71,10 @@ func Dial(t testing.TB, address string) *Client {
 func LogIn(t testing.TB, url string) *Client {
 	t.Helper()
 	conn, err := pgconn.Connect(context.Background(), url)
+	if err == nil {
+		// After a slow write pgconn reads in the background, which would take our first answer.
+		err = conn.SyncConn(context.Background())
+	}
 	if err != nil {
 		t.Fatal(err)
 	}

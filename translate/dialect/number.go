@@ -232,7 +232,15 @@ func (c *compiler) divideNumerics(a, b expr) expr {
 	if least >= looseScale {
 		places = itoa(looseScale)
 	}
-	quotient.sql = call("toDecimal"+typ.decimalWidth(), call("round", exact, places), itoa(looseScale))
+	widen := func(sql string) string { return call("toDecimal"+typ.decimalWidth(), sql, itoa(looseScale)) }
+	quotient.sql = widen(call("round", exact, places))
+	if width == "256" && least == 0 && a.typ.digits <= narrowDigits && b.typ.digits+scale <= narrowDigits {
+		// Decimal256 divides a hundred times slower, and the remainder alone fits Decimal128.
+		operands := []string{call("toInt128", a.sql), call("toInt64", b.sql)}
+		fraction := "(" + call("toDecimal128", call("modulo", operands...), itoa(scale)) + " / " + operands[1] + ")"
+		fraction = call("toDecimal128", call("round", fraction, places), itoa(looseScale))
+		quotient.sql = "(" + widen(call("intDiv", operands...)) + " + " + widen(fraction) + ")"
+	}
 	return quotient
 }
 

@@ -364,3 +364,6 @@ SELECT id FROM orders WHERE views IN (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.
 SELECT id, placed IN ('2023-12-31', '2024-02-29 12:00:00.5', '2024-03-09 07:30', '2020-01-01'), price IN (7, 7.50, 1.251, 0.05), day IN (placed, '2024-01-31') FROM orders WHERE price IN (7, 7.5, 0.05, 99999.99) OR placed IN ('2021-01-03 04:05:06', '2020-01-01', '2020-01-02', '2020-01-03')
 SELECT id, placed = ANY ('{2023-12-31,"2024-02-29 12:00:00.5"}'), placed IN (SELECT shipped FROM orders), day = ANY ('{2024-01-31}'), day IN (SELECT born FROM customers) FROM orders
 SELECT id, discount IN (0.1, 0.25, 0.5, 0.0051), price NOT IN (7.5, 7.0, 1.2, 0.1), views IN (7.0, 3.0, 0.5, 10.5), weight IN (1.5, 2.5, 0.1, 0) FROM orders
+
+-- Wide whole numbers over narrow ones
+SELECT id, views / 1000, views / 7, -views / 3, views / -1048576, views / nullif(qty, 0), views / nullif(customer_id, 0) FROM orders
