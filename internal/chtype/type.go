@@ -64,7 +64,10 @@ type Type struct {
 }
 
 // FirstDay and LastDay bound a Date32, in days since 1970: the years 1900 to 2299.
-const FirstDay, LastDay = -25567, 120529
+const (
+	FirstDay = -25567
+	LastDay  = 120529
+)
 
 // Label is one value of an Enum.
 type Label struct {
