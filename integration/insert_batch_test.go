@@ -66,3 +66,18 @@ func TestAFailedBatchIsReportedAndWritesNothing(t *testing.T) {
 	}
 	wantText(t, conn, "SELECT count() FROM a", "0")
 }
+
+func TestABatchKeepsDistantTimesInExpressions(t *testing.T) {
+	t.Parallel()
+	conn := newBatchTables(t)
+	var batch pgx.Batch
+	for _, at := range []string{"1950-01-01 01:01:01.000005+00", "2290-01-01 01:01:01.000005+00"} {
+		batch.Queue("INSERT INTO a VALUES (1, toString(addDays($1::timestamptz, 1), 'UTC'))", at)
+		batch.Queue("INSERT INTO a VALUES (2, toString(arrayElement($1::timestamptz[], 1), 'UTC'))", `{"`+at+`"}`)
+	}
+	if err := conn.SendBatch(t.Context(), &batch).Close(); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, conn, "SELECT name FROM a ORDER BY name",
+		"1950-01-01 01:01:01.000005\n1950-01-02 01:01:01.000005\n2290-01-01 01:01:01.000005\n2290-01-02 01:01:01.000005")
+}

@@ -35,6 +35,10 @@ func HasLiteral(t *chtype.Type, inExpression bool) bool {
 	if t.Contains(chtype.Map) && (inExpression || hasWideTime(t)) {
 		return false
 	}
+	if inExpression && hasWideTime(t) && t.Base().Kind != chtype.DateTime && !strings.Contains(t.Name, "'UTC'") {
+		// Within a string, not every Unix time can be cast.
+		return false
+	}
 	return !t.Contains(chtype.Variant, chtype.Dynamic) && !needsServer(t)
 }
 
@@ -51,6 +55,9 @@ func AppendLiteral(buf []byte, t *chtype.Type, param string, inExpression bool) 
 	switch {
 	case param == `\N`:
 		buf = append(buf, "NULL"...)
+	case casts && t.Base().Kind == chtype.DateTime && hasWideTime(t) && !strings.Contains(param, ":"):
+		// Cast from a string, a Unix time that is negative or has over ten digits is an error or NULL.
+		buf = append(append(append(buf, "toDecimal128('"...), param...), "', 9)"...)
 	case isQuoted(t.Base()):
 		buf = append(append(append(buf, '\''), param...), '\'') // it is escaped already
 	case casts:
