@@ -1,11 +1,13 @@
 package integration
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/testnode"
@@ -155,4 +157,35 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 		}
 	}
 	wantContains(t, queryText(t, conn, "EXPLAIN SELECT name FROM by_id WHERE id = 5"), "Granules: 1/200")
+}
+
+func TestValuesThatAColumnTypeWouldRefuse(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn, "CREATE TABLE codes ENGINE = MergeTree ORDER BY code AS SELECT toUInt64(7) AS id, toFixedString('US', 3) AS code")
+	for condition, args := range map[string][]any{
+		"code = 'US' OR code = 'too long'":         nil,
+		"code IN ('US', 'too long')":               nil,
+		"code IN ($1, $2)":                         {"US", "too long"},
+		"id = ANY('{7}')":                          nil,
+		"toBool(1) AND id = ANY($1)":               {[]int{7, -1}},
+		"toBool(1) AND id IN ($1, $2)":             {7, 8},
+		"toYYYYMM(toDate('2024-02-29') + id) = $1": {202403},
+	} {
+		var count int
+		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM codes WHERE "+condition, args...).Scan(&count); err != nil || count != 1 {
+			t.Errorf("%s: got %d, %v", condition, count, err)
+		}
+	}
+	if tag := must(conn.Exec(t.Context(), "SELECT * INTO copied FROM codes"))(t); tag.String() != "SELECT 1" {
+		t.Errorf("SELECT INTO has the tag %s", tag)
+	}
+	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner")
+	wantText(t, conn, "SELECT format('<{}>', name) FROM system.query_runners WHERE database = current_database()", "<r>")
+	wantError(t, conn, "SELECT '1.1.1.1'::inet + id::int FROM codes", sqlstate.FeatureNotSupported)
+	wantError(t, conn, "SELECT array_position(ARRAY[id], 7, 1) FROM codes", sqlstate.FeatureNotSupported)
+	_, err := tryQuery(t, conn, "SELECT to_char(code, 'YYYY') FROM codes")
+	if failure, ok := errors.AsType[*pgconn.PgError](err); !ok || !strings.Contains(failure.Hint, "to_char(text, unknown) does not exist") {
+		t.Errorf("got %#v, want PostgreSQL's reason as a hint", err)
+	}
 }

@@ -13,15 +13,17 @@ import (
 	"github.com/clickrunner/clickrunner/internal/result"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/translate/dialect"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
-// translated returns a statement as ClickHouse is to run it.
-func (s *session) translated(ctx context.Context, generic *translate.Generic, declared []pgtypes.OID) (*dialect.Translation, error) {
+// translated returns a statement as ClickHouse is to run it with these values,
+// or without them to be described.
+func (s *session) translated(ctx context.Context, generic *translate.Generic, declared []pgtypes.OID, values ...pgtypes.Value) (*dialect.Translation, error) {
 	return s.proxy.translations.Translate(dialect.Request{
-		Text: generic.Text, Rules: generic.Rules, Declared: declared,
+		Text: generic.Text, Rules: generic.Rules, Declared: declared, Values: values,
 		Environment: s.environment(ctx), Fresh: environment{ctx: ctx, session: s, fresh: true},
 		Session: dialect.Session{
 			Dialect: dialect.Parse(s.values.Text("dialect")), User: s.account.Name, Database: s.values.Database, Zone: s.values.Zone,
@@ -46,6 +48,21 @@ func explained(t *dialect.Translation) wire.Result {
 		}
 	}
 	return wire.Result{Command: "EXPLAIN", Rows: result.NewStatic(t.Fields, rows)}
+}
+
+// withRejection adds why a statement went as ClickHouse's when ClickHouse cannot
+// make sense of it either, since the mistake is then likely the one in PostgreSQL's.
+func withRejection(err error, t *dialect.Translation) error {
+	if t.Rejection == nil || cherr.CodeOf(err) == 0 {
+		return err
+	}
+	report := sqlstate.Of(err)
+	if !strings.HasPrefix(string(report.Code), "42") || report.Code == sqlstate.UndefinedColumn {
+		return err
+	}
+	hinted := sqlstate.Errorf(report.Code, "%w", err).WithHint("It was sent as ClickHouse SQL, since as PostgreSQL's it fails with: " + t.Rejection.Error())
+	hinted.Message, hinted.Detail = report.Message, report.Detail
+	return hinted
 }
 
 // environment is what a translation may ask of a session, during one call.

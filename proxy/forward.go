@@ -71,7 +71,7 @@ func (f *forwarded) Describe(ctx context.Context, declared []pgtypes.OID) (wire.
 	if err == nil && header != nil {
 		description.Fields = typemap.Fields(header, translation.Text)
 	}
-	return description, err
+	return description, withRejection(err, translation)
 }
 
 // headerOf returns a read's columns. Only a SELECT can be described without
@@ -131,12 +131,13 @@ func (f *forwarded) Execute(ctx context.Context, params []pgtypes.Value) (outcom
 		return wire.Result{}, f.explainFailure(err)
 	}
 	switch f.generic.Verb {
-	case "INSERT":
-		if outcome.Count == 0 {
+	case "INSERT", "SELECT":
+		// A SELECT without a result is a SELECT INTO.
+		if outcome.Count == 0 && stream.Header() == nil {
 			outcome.Count = int64(stream.Progress().WrittenRows)
 		}
 		outcome.Counted = true
-	case "SELECT", "UPDATE", "DELETE":
+	case "UPDATE", "DELETE":
 		outcome.Counted = true
 	}
 	if stream.Header() != nil {
@@ -180,7 +181,7 @@ func (f *forwarded) explainFailure(err error) error {
 
 // bind translates a statement and turns its parameters into ClickHouse's.
 func (s *session) bind(ctx context.Context, generic *translate.Generic, params []pgtypes.Value) (*dialect.Translation, []dialect.Argument, error) {
-	translation, err := s.translated(ctx, generic, pgtypes.TypesOf(params))
+	translation, err := s.translated(ctx, generic, pgtypes.TypesOf(params), params...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -194,7 +195,8 @@ func (s *session) start(ctx context.Context, translation *dialect.Translation, t
 	if err != nil {
 		return nil, err
 	}
-	return s.stream(ctx, query)
+	stream, err := s.stream(ctx, query)
+	return stream, withRejection(err, translation)
 }
 
 // boundQuery returns one of a translation's texts, ready to be sent.

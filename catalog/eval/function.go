@@ -9,6 +9,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
@@ -172,6 +173,9 @@ func (b *binder) funcCall(n *pg.FuncCall, s *scope) *expr {
 	}
 	if n.AggStar || n.AggDistinct || n.AggFilter != nil || n.AggOrder != nil {
 		lack("aggregate %s", name)
+	}
+	if name == "format" && len(n.Args) > 1 && sqlkind.IsBraceFormat(n.Args[0].GetAConst().GetSval().GetSval()) {
+		lack("format() with {} in place of %%s")
 	}
 	args := b.exprs(n.Args, s)
 	// A type's name can be called, as a cast.

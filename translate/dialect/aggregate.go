@@ -41,12 +41,7 @@ func (c *compiler) aggregate(name string, node *pg.FuncCall) expr {
 	if node.AggFilter != nil {
 		a.rows.filter = c.condition(node.AggFilter).asFilter()
 	}
-	a.args = mapped(node.Args, func(arg *pg.Node) expr {
-		if ref := arg.GetColumnRef(); name == "count" && ref != nil && ref.Fields[len(ref.Fields)-1].GetAStar() != nil {
-			panic(refuse("count of a whole row"))
-		}
-		return c.exprOrRow(arg)
-	})
+	a.args = mapped(node.Args, func(arg *pg.Node) expr { return c.argument(node, arg) })
 	var result expr
 	switch {
 	case node.AggWithinGroup && len(node.AggOrder) == 1:
@@ -302,6 +297,10 @@ func (a aggregator) orderedSet(order *pg.SortBy) expr {
 	sorted := a.skippingNulls(value).collected(value)
 	// pick is a template on the sorted values, and a fraction if there is one.
 	var pick string
+	const (
+		place        = "(_share * (toInt64(length(_values)) - 1))"
+		below, above = "_values[toInt64(floor" + place + ") + 1]", "_values[toInt64(ceil" + place + ") + 1]"
+	)
 	switch {
 	case a.name == "mode" && a.args == nil:
 		return a.apply("arrayMap((_values, _ranks) -> _values[indexOf(_ranks, arrayMax(_ranks))], [$1], [arrayEnumerateUniq($1)])[1]", value.typ, sorted)
@@ -310,10 +309,10 @@ func (a aggregator) orderedSet(order *pg.SortBy) expr {
 	case a.name == "percentile_disc":
 		pick = "_values[toInt64(greatest(ceil(_share * length(_values)), 1))]"
 	case a.name == "percentile_cont" && value.typ.isFloat():
-		const place = "(_share * (toInt64(length(_values)) - 1))"
-		pick = a.fill("($1 + ($2 - $1) * ($3 % 1))", "_values[toInt64(floor"+place+") + 1]", "_values[toInt64(ceil"+place+") + 1]", place)
+		pick = a.fill("($1 + ($2 - $1) * ($3 % 1))", below, above, place)
 	case a.name == "percentile_cont":
-		panic(refuse("percentile_cont of intervals"))
+		low, high := expr{sql: below, typ: intervalType}, expr{sql: above, typ: intervalType}
+		pick = a.invoke("+", low, a.invoke("*", a.invoke("-", high, low), expr{sql: "(" + place + " % 1)", typ: float8Type})).sql
 	default:
 		panic(a.noForm())
 	}

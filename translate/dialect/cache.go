@@ -113,7 +113,11 @@ var relativeMoment = regexp.MustCompile(`(?i)\b(now|today|tomorrow|yesterday)\b`
 // Translate is the function Translate, from the cache where it can be.
 func (c *Cache) Translate(request Request) (*Translation, error) {
 	if len(request.Text) > maxCachedBytes || strings.Contains(request.Text, holeMark) {
-		return Translate(request)
+		t, err := Translate(request)
+		if err != nil {
+			return inlining(request, err)
+		}
+		return t, nil
 	}
 	key := keyOf(request)
 	if entry, found := c.entries.Get(key); found && entry.holds(request.Environment) {
@@ -139,7 +143,7 @@ func (c *Cache) Translate(request Request) (*Translation, error) {
 	}
 	t, err := translate(request, holes)
 	if err != nil {
-		return nil, err
+		return inlining(request, err)
 	}
 	// What only the fresh answers made PostgreSQL's could not be checked again.
 	entry.Environment, entry.partial = nil, entry.partial || fresh.tables != nil && t.Dialect == PostgreSQL

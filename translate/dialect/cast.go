@@ -41,6 +41,12 @@ func (c *compiler) typeCast(node *pg.TypeCast) expr {
 			return c.typed(literal{text: count + " " + unit, location: -1}, intervalType)
 		}
 	}
+	if name := node.TypeName; len(name.Typmods) == 1 && name.ArrayBounds == nil {
+		digits := int(name.Typmods[0].GetAConst().GetIval().GetIval())
+		if typ := typesByName[pgtree.LastName(name.Names)]; typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ) && digits >= 0 {
+			return roundedMoment(c.cast(c.expr(node.Arg), typ), digits)
+		}
+	}
 	typ := c.typeName(node.TypeName)
 	if joined := node.Arg.GetAExpr(); typ == intervalType && joined != nil && joined.Lexpr != nil && pgtree.LastName(joined.Name) == "||" {
 		// The usual way to write a computed interval: (n || ' days')::interval.
@@ -60,6 +66,15 @@ func (c *compiler) typeCast(node *pg.TypeCast) expr {
 		return c.arrayConstructor(mapped(array.Elements, func(element *pg.Node) expr { return c.cast(c.expr(element), typ.element()) }))
 	}
 	return c.cast(c.expr(node.Arg), typ)
+}
+
+// roundedMoment keeps some digits of the seconds. PostgreSQL rounds a half away from the year 2000.
+func roundedMoment(e expr, digits int) expr {
+	const millennium = "946684800000000"
+	if digits >= 6 {
+		return e
+	}
+	return e.as(fromEpochMicros(call("round", epochMicros(e.sql)+" - "+millennium, itoa(digits-6))+" + "+millennium), e.typ)
 }
 
 // cast converts e as CAST does.

@@ -60,6 +60,9 @@ func (c *compiler) columnValue(sql string, native *chtype.Type) expr {
 	if e.sql != sql {
 		e.stored = sql
 	}
+	if base := native.Base(); base.Kind == chtype.FixedString {
+		e.maxBytes = base.Size
+	}
 	return e
 }
 

@@ -68,7 +68,7 @@ func (c *compiler) compare(operator string, left, right expr) expr {
 }
 
 func (c *compiler) compareWithConstant(operator string, value, constant expr) expr {
-	compared := value
+	compared, member := value, constant
 	// ClickHouse turns a run of equalities into IN, which needs the value in the constants' type.
 	switch {
 	case operator != "=" && operator != "<>":
@@ -76,8 +76,10 @@ func (c *compiler) compareWithConstant(operator string, value, constant expr) ex
 		compared, value = c.stored(value, value.typ), value.near(value, 0)
 	case value.typ.is(pgtypes.Numeric) && value.typ.scale+constant.typ.scale > 0:
 		compared = c.stored(value, widerDecimal(value.typ, constant.typ))
+	case strings.Contains(constant.sql, "Decimal"):
+		member = asMember(constant)
 	}
-	comparison := c.compareValues(operator, compared, constant)
+	comparison := c.compareValues(operator, compared, member)
 	if !c.frame.filtering {
 		return comparison
 	}
@@ -239,7 +241,7 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	var in expr
 	switch {
 	case value.typ.hashable() && !slices.ContainsFunc(items, func(item expr) bool { return !item.typ.hashable() }):
-		members := mapped(items, func(item expr) string { return c.comparand(item, value) })
+		members := mapped(items, func(item expr) string { return c.comparand(asMember(item), value) })
 		if in = value.as(inText(value.sql, members), boolType); c.frame.filtering {
 			in.filter = storedIn(value, members...)
 		}
@@ -254,6 +256,14 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	// ClickHouse passes over a NULL in the list, which makes a miss unknown.
 	nulls := mapped(slices.DeleteFunc(items, func(item expr) bool { return !item.nullable }), expr.isNull)
 	return expr{sql: "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))", filter: in.asFilter(), typ: boolType, nullable: true}
+}
+
+// asMember is a hashable value as a set must have it: ClickHouse does not look for an integer among Decimals.
+func asMember(e expr) expr {
+	if !e.typ.is(pgtypes.Numeric) || strings.Trim(e.sql, "0123456789") == "" {
+		return e
+	}
+	return e.as(call("toInt256", e.sql), e.typ)
 }
 
 func inText(value string, members []string) string {
@@ -311,7 +321,7 @@ func (c *compiler) quantified(operator string, all bool, value, array expr) expr
 func (c *compiler) member(value, array expr) expr {
 	found := c.fill("(isNotNull($1) AND has($2, $1))", value.sql, array.unboxed())
 	if array.fixed {
-		found = "(" + value.sql + " IN (" + array.unboxed() + "))"
+		found = inText(value.sql, []string{c.mapArray(array, asMember).unboxed()})
 	}
 	unknown := c.fill("$3 OR notEmpty($2) AND (isNull($1) OR has($2, NULL))", value.sql, array.unboxed(), array.isNull())
 	return expr{sql: call("multiIf", found, "1", unknown, "NULL", "0"), filter: found, typ: boolType, nullable: true}

@@ -34,6 +34,8 @@ type expr struct {
 	filter string
 	// stored is a column before it is converted to its type's storage.
 	stored string
+	// maxBytes is the size of a stored FixedString.
+	maxBytes int
 	// rough is a quotient that is exact enough to be rounded to a whole number.
 	rough string
 	// parts are those of an interval.
@@ -218,6 +220,14 @@ func (c *compiler) parameter(number int) expr {
 	}
 	if typ.array && typ.isPacked() {
 		panic(refuse("a parameter of type " + typ.String()))
+	}
+	if value, found := c.literals[number]; found {
+		return c.typed(literal{text: value.Text, null: value.Null, location: -1}, typ)
+	}
+	if typ.is(pgtypes.Date) {
+		// ClickHouse reads fewer dates than it can compare.
+		days := c.placeholder(placeholder{number: number, packed: true}, int4Type.storage(true))
+		return expr{sql: afterEpoch(days), typ: typ, nullable: true, param: number, fixed: true}
 	}
 	holder := placeholder{number: number, packed: typ.isPacked(), boxed: typ.array, wallClock: typ.oid == pgtypes.Timestamp}
 	return expr{sql: c.placeholder(holder, typ.storage(true)), typ: typ, nullable: true, param: number, fixed: true}

@@ -22,7 +22,7 @@ type formatPiece struct {
 
 func splitFormat(e expr) []formatPiece {
 	var pieces []formatPiece
-	for format := constantText(e, "a format"); format != ""; {
+	for format := constantText(e, "a format", "YYYY"); format != ""; {
 		match := formatCode.FindStringSubmatch(format)
 		format = format[len(match[0]):]
 		switch {
@@ -189,16 +189,16 @@ func (c *compiler) toDate(args []expr) expr {
 }
 
 // numberFormat is the part of to_char's number formats that is translated:
-// digits, groups of three, a decimal point and a text after them.
-var numberFormat = regexp.MustCompile(`^(FM)?([09]{1,3}(?:[,G][09]{3})+|[09]+)(?:[.D]([09]+))?(%?)$`)
+// a dollar sign, digits, groups of three, a decimal point and a text after them.
+var numberFormat = regexp.MustCompile(`^(FM)?(\$?)([09]{1,3}(?:[,G][09]{3})+|[09]+)(?:[.D]([09]+))?(%?)$`)
 
 func (c *compiler) numberToChar(args []expr) expr {
-	format := constantText(args[1], "a format")
+	format := constantText(args[1], "a format", "9")
 	match := numberFormat.FindStringSubmatch(strings.ToUpper(format))
 	if match == nil {
 		panic(refuse("the number format " + format))
 	}
-	unpadded, whole, fraction := match[1] != "", strings.ReplaceAll(match[2], "G", ","), match[3]
+	unpadded, whole, fraction := match[1] != "", strings.ReplaceAll(match[3], "G", ","), match[4]
 	digits := strings.ReplaceAll(whole, ",", "")
 	value := args[0]
 	if value.typ.isFloat() {
@@ -227,5 +227,5 @@ func (c *compiler) numberToChar(args []expr) expr {
 	if !unpadded {
 		text = call("leftPad", text, itoa(len(picture)+1))
 	}
-	return value.as(call("concat", text, "'"+match[4]+"'"), textType)
+	return value.as(call("concat", "'"+match[2]+"'", text, "'"+match[5]+"'"), textType)
 }

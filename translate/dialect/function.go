@@ -177,8 +177,12 @@ func (c *compiler) noForm(name string, args []expr) failure {
 	isOperator := pgtree.IsOperator(name) && len(args) > 0
 	// ClickHouse's own functions take none of these.
 	postgresOnly := hasType(func(t sqlType) bool {
-		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) || t.is(pgtypes.Interval) && !isOperator
+		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) || t.is(pgtypes.Interval) && !isOperator ||
+			t.is(pgtypes.Inet) && isOperator
 	})
+	// ClickHouse has few names with an underscore, and those take no further arguments.
+	postgresOnly = postgresOnly || strings.Contains(name, "_") && !aggregateNames[name] &&
+		!slices.ContainsFunc(c.functions[name], func(form overload) bool { return form.variadic || len(form.params) >= len(args) })
 	switch {
 	case isOperator && (postgresOnly || c.functions[name] == nil && name != "==" && name != "<=>"):
 		return refuse("operator " + name + " on (" + typeList(args) + ")")
@@ -217,17 +221,9 @@ func (c *compiler) funcCall(node *pg.FuncCall) expr {
 	case name == "make_interval":
 		return c.makeInterval(node.Args)
 	}
-	args := mapped(node.Args, c.exprOrRow)
+	args := mapped(node.Args, func(arg *pg.Node) expr { return c.argument(node, arg) })
 	if typ, isType := typesByName[name]; isType && len(args) == 1 && args[0].fields == nil {
 		return c.cast(args[0], typ)
 	}
 	return c.invoke(name, args...)
-}
-
-// constantText returns the text of an argument that must be a literal.
-func constantText(e expr, what string) string {
-	if e.literal == nil || e.literal.null {
-		panic(refuse(what + " that is not a literal"))
-	}
-	return e.literal.text
 }

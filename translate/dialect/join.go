@@ -39,7 +39,7 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 		return passed[original]
 	}
 	outer = &source{columns: mapped(inner.columns, pass)}
-	outer.relations = mapped(inner.relations, func(r *relation) *relation { return &relation{r.name, mapped(r.columns, pass), r.isScalar} })
+	outer.relations = mapped(inner.relations, func(r *relation) *relation { return &relation{r.name, mapped(r.columns, pass), r.isScalar, r.optional} })
 	outer.text = func() string {
 		var list []string
 		for _, col := range order {
@@ -72,6 +72,12 @@ func combine(left, right *source, kind, condition string) *source {
 		kind, condition = joinKinds[pg.JoinType_JOIN_LEFT], right.condition
 	case right.condition != "":
 		kind, condition = joinKinds[pg.JoinType_JOIN_INNER], right.condition
+	}
+	for _, r := range left.relations {
+		r.optional = r.optional || strings.Contains(kind, "RIGHT") || strings.Contains(kind, "FULL")
+	}
+	for _, r := range right.relations {
+		r.optional = r.optional || strings.Contains(kind, "LEFT") || strings.Contains(kind, "FULL")
 	}
 	return &source{
 		relations: slices.Concat(left.relations, right.relations),

@@ -118,7 +118,7 @@ func building(result sqlType, brackets string) builder {
 
 // contains compiles @> with a literal on its right.
 func (c *compiler) contains(value, part expr) expr {
-	decoder := json.NewDecoder(strings.NewReader(constantText(part, "a jsonb to look for")))
+	decoder := json.NewDecoder(strings.NewReader(constantText(part, "a jsonb to look for", "{}")))
 	decoder.UseNumber()
 	first := must(decoder.Token())
 	if _, isContainer := first.(json.Delim); isContainer {
@@ -184,6 +184,7 @@ func jsonFunctions() []definition {
 		{"<@(jsonb, jsonb) any", builder(func(c *compiler, args []expr) expr { return c.contains(args[1], args[0]) })},
 		{"json_extract_path|jsonb_extract_path(json, text...) any", path},
 		{"json_extract_path_text|jsonb_extract_path_text(json, text...) any", asJSONText(path)},
+		{"row_to_json(json) json", template("$1")},
 		{"json_typeof|jsonb_typeof(json) text?", template("if(isNull($1), NULL, " + jsonTypeOf + ")")},
 		{"json_array_length|jsonb_array_length(json) int4", template(guarded("JSONType($1) != 'Array'", sqlstate.InvalidParameterValue, "cannot get array length of a non-array", "toInt32(JSONLength($1))"))},
 	}

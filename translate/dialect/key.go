@@ -91,5 +91,11 @@ func storedIn(value expr, constants ...string) string {
 			return call("accurateCastOrNull", sql, call("toTypeName", call("assumeNotNull", value.stored)))
 		})
 	}
+	if value.maxBytes > 0 {
+		// A text that the column cannot hold would be an error.
+		constants = mapped(constants, func(sql string) string {
+			return call("if", call("length", sql)+" > "+itoa(value.maxBytes), "NULL", sql)
+		})
+	}
 	return inText(value.stored, constants)
 }

@@ -89,7 +89,7 @@ func (c *compiler) zoneArgument(e expr) string {
 	if e.param > 0 {
 		return call("assumeNotNull", e.sql)
 	}
-	return sqllex.QuoteString(must(zoneName(constantText(e, "a time zone"))))
+	return sqllex.QuoteString(must(zoneName(constantText(e, "a time zone", "UTC"))))
 }
 
 // atTimeZone compiles AT TIME ZONE.
@@ -119,7 +119,7 @@ var unitNames = map[string]string{
 }
 
 func unitOf(e expr) string {
-	unit := strings.ToLower(constantText(e, "a unit"))
+	unit := strings.ToLower(constantText(e, "a unit", "day"))
 	if len(unit) > len("ms") {
 		unit = strings.TrimSuffix(unit, "s")
 	}
@@ -300,7 +300,7 @@ func momentFunctions() []definition {
 		{"-(date, int4) date", template("subtractDays(toDate32($1), $2)")},
 		{"-(date, date) int4", template("(toInt32($1) - toInt32($2))")},
 		{"+(date, time) timestamp", template(datePlusTime)},
-		{"+(time, date) timestamp", template(strings.NewReplacer("$1", "$2", "$2", "$1").Replace(datePlusTime))},
+		{"+(time, date) timestamp", template(swapped(datePlusTime))},
 		{"date_trunc(text, timestamptz, text) any", builder((*compiler).dateTrunc)},
 		{"to_timestamp(float8) timestamptz", template(fromEpochMicros("roundBankers($1 * 1000000)"))},
 		{"to_timestamp(text, text) any", builder((*compiler).toTimestamp)},

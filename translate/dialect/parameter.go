@@ -21,7 +21,7 @@ type placeholder struct {
 	name   string
 	number int
 	target *chtype.Type
-	// packed says that a time or an interval travels as a number, boxed that
+	// packed says that a date, a time or an interval travels as a number, boxed that
 	// an array travels in another, and presence that only being NULL matters.
 	packed, boxed, presence bool
 	// wallClock says that a timestamp without a zone is not to be read in the session's.
@@ -161,7 +161,7 @@ func (p placeholder) argument(value pgtypes.Value, zone *time.Location) (string,
 	case p.presence:
 		return "1", nil
 	case p.packed:
-		return packed(value, p.target.Base().Size)
+		return packed(value, p.target.Base().Size, zone)
 	case p.boxed:
 		text, err := typemap.ParamText(value, p.target.Elems[0], zone)
 		return "[" + text + "]", err

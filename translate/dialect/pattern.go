@@ -60,7 +60,7 @@ func (c *compiler) likePattern(e expr) expr {
 }
 
 func escapeCharacter(e expr) string {
-	escape := constantText(e, "an ESCAPE")
+	escape := constantText(e, "an ESCAPE", "!")
 	if len([]rune(escape)) > 1 {
 		panic(invalid(sqlstate.InvalidEscapeSequence, "invalid escape string"))
 	}
@@ -91,7 +91,7 @@ func (c *compiler) similarTo(args []expr) expr {
 	}
 	var regex strings.Builder
 	escaped, inClass := false, false
-	for _, char := range constantText(args[0], "a SIMILAR TO pattern") {
+	for _, char := range constantText(args[0], "a SIMILAR TO pattern", "a") {
 		text := string(char)
 		switch {
 		case escaped:
@@ -166,7 +166,7 @@ func regexFlags(args []expr, position int) string {
 	if len(args) <= position {
 		return ""
 	}
-	return constantText(args[position], "a list of flags")
+	return constantText(args[position], "a list of flags", "i")
 }
 
 // onPattern fills a template with a text and a pattern, which flags may follow in args.
@@ -181,7 +181,7 @@ func (c *compiler) matchOrNull(template string, result sqlType, args []expr) exp
 
 // groupsOf returns a template for each group of a literal pattern, or for the whole match if it has none.
 func (c *compiler) groupsOf(pattern expr) (templates []string) {
-	constantText(pattern, "a pattern")
+	constantText(pattern, "a pattern", "a")
 	_, tree := c.regex(pattern, "")
 	var visit func(*syntax.Regexp)
 	visit = func(node *syntax.Regexp) {
@@ -212,7 +212,7 @@ func (c *compiler) regexpMatch(args []expr) expr {
 }
 
 func (c *compiler) regexpSplit(args []expr) expr {
-	if constantText(args[1], "a pattern") == "" {
+	if constantText(args[1], "a pattern", "a") == "" {
 		return c.apply("ngrams($1, 1)", arrayOf(textType), args[0])
 	}
 	return c.onPattern("splitByRegexp($2, $1)", arrayOf(textType), args)

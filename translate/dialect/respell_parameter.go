@@ -25,7 +25,25 @@ func (r *respeller) parameter(i int) {
 		typ = r.guess(i)
 		r.infer(number, typ)
 	}
+	if typ.oid == pgtypes.Numeric && r.isAmongWholeNumbers(i) {
+		// ClickHouse does not look for an integer in a set of Decimals.
+		storage := "Nullable(Int256)"
+		if typ.array {
+			storage = call("Array", storage)
+		}
+		r.replace(i, i, r.placeholder(placeholder{number: number}, storage))
+		return
+	}
 	r.replace(i, i, r.nativePlaceholder(number, typ, !typ.array && !r.needsPlainConstant(i)))
+}
+
+// isAmongWholeNumbers reports whether the token at i is in, or is, the set that a whole numeric is looked for in.
+func (r *respeller) isAmongWholeNumbers(i int) bool {
+	if !r.at(i-1).Is("IN") && !r.at(r.parent[i]-1).IsAny("IN", "ANY", "SOME", "ALL") {
+		return false
+	}
+	sought := r.guess(i)
+	return sought.oid == pgtypes.Numeric && sought.scale == 0
 }
 
 // needsPlainConstant reports whether ClickHouse refuses a Nullable value at i.
@@ -162,7 +180,8 @@ func (r *respeller) operandType(last int) sqlType {
 		}
 	case token.Is(")") && r.partner[last] > 0:
 		switch function := r.at(r.partner[last] - 1); {
-		case function.IsAny("count", "countIf", "uniq", "uniqExact", "length"):
+		case function.IsAny("count", "countIf", "uniq", "uniqExact", "length", "dateDiff", "toUnixTimestamp",
+			"toYYYYMM", "toYYYYMMDD", "toYear", "toQuarter", "toMonth", "toDayOfMonth", "toDayOfWeek", "toHour", "toMinute"):
 			return int8Type
 		case function.IsAny("min", "max", "any", "abs", "sum"):
 			return r.operandType(last - 1).widened()

@@ -56,11 +56,11 @@ func (c *compiler) setting(name string, typ sqlType, optional bool) expr {
 
 func (c *compiler) currentSetting(args []expr) expr {
 	optional := len(args) == 2 && c.truth(args[1])
-	return c.setting(constantText(args[0], "the name of a setting"), textType, optional)
+	return c.setting(constantText(args[0], "the name of a setting", "TimeZone"), textType, optional)
 }
 
 func (c *compiler) truth(e expr) bool {
-	constantText(e, "a flag")
+	constantText(e, "a flag", "true")
 	return e.sql == "true"
 }
 

@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -35,6 +36,8 @@ type relation struct {
 	columns []*column
 	// isScalar marks the values of a function, for which the relation's name stands.
 	isScalar bool
+	// optional says that an outer join may have no row of it.
+	optional bool
 }
 
 type column struct {
@@ -105,6 +108,9 @@ func (c *compiler) table(node *pg.RangeVar) *Table {
 	}
 	missing := noSuchTable(strings.TrimPrefix(node.Schemaname+"."+node.Relname, "."))
 	missing.Position = pgtree.Position(c.Text, node.Location)
+	if node.Schemaname == "public" {
+		missing.Hint = "Schemas are ClickHouse's databases. This session's is " + strconv.Quote(c.Session.Database) + "."
+	}
 	panic(failure{err: missing})
 }
 

@@ -153,6 +153,8 @@ func (c *compiler) statement(tree *pg.Node) *Translation {
 		return c.drop(node.DropStmt)
 	case *pg.Node_CommentStmt:
 		return c.comment(node.CommentStmt)
+	case *pg.Node_VacuumStmt:
+		panic(refuse("VACUUM or ANALYZE"))
 	case *pg.Node_IndexStmt:
 		panic(refuse("CREATE INDEX without a ClickHouse TYPE"))
 	case *pg.Node_CreatedbStmt, *pg.Node_DropdbStmt, *pg.Node_CreateRoleStmt, *pg.Node_AlterRoleStmt, *pg.Node_DropRoleStmt, *pg.Node_CreatePolicyStmt:

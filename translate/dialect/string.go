@@ -1,9 +1,11 @@
 package dialect
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
@@ -75,9 +77,36 @@ func stringFunctions() []definition {
 			return expr{sql: call("generateUUIDv4", c.newName("")), typ: uuidType}
 		})},
 		{"host(inet) text", template("$1")},
+		{"<<=(inet, inet) bool", template(inNetwork)},
+		{"<<(inet, inet) bool", template(inLargerNetwork)},
+		{">>=(inet, inet) bool", template(swapped(inNetwork))},
+		{">>(inet, inet) bool", template(swapped(inLargerNetwork))},
+		{"pg_size_pretty(int8) any", builder((*compiler).prettySize)},
+		{"pg_size_pretty(numeric) any", builder((*compiler).prettySize)},
 		{"num_nulls(any...) any", counting(expr.isNull)},
 		{"num_nonnulls(any...) any", counting(func(e expr) string { return "(NOT " + e.isNull() + ")" })},
 	}
+}
+
+// An address $1 is in the network $2, whose text has no mask if it is one address.
+const (
+	inNetwork       = "if(isNull($1) OR isNull($2), NULL, isIPAddressInRange($1, ifNull(concat($2, multiIf(position($2, '/') > 0, '', position($2, ':') > 0, '/128', '/32')), '::/0')))"
+	inLargerNetwork = "if(position($2, '/') > 0, " + inNetwork + ", " + inNetwork + " > 1)"
+)
+
+// swapped is a template with its two arguments exchanged.
+func swapped(template string) string {
+	return strings.NewReplacer("$1", "$2", "$2", "$1").Replace(template)
+}
+
+// prettySize takes the first unit in which the size, rounded, is under 10240.
+func (c *compiler) prettySize(args []expr) expr {
+	template := "multiIf(abs($1) < 10240, concat($2, ' bytes')"
+	for i, unit := range []string{"kB", "MB", "GB", "TB", "PB"} {
+		halves := "intDiv($1, " + itoa(512<<(10*i)) + ")"
+		template += when(unit != "PB", ", abs("+halves+") < 20479") + ", concat(toString(intDiv(" + halves + " + sign($1), 2)), ' " + unit + "')"
+	}
+	return c.apply(template+")", textType, args[0].as(call("toInt128", args[0].sql), int8Type), c.text(args[0]))
 }
 
 // padding is as much of $3, repeated, as makes $1 as long as $2.
@@ -141,7 +170,10 @@ func (c *compiler) quoteLiteral(e expr) expr {
 }
 
 func (c *compiler) format(args []expr) expr {
-	format, values := constantText(args[0], "a format"), args[1:]
+	format, values := constantText(args[0], "a format", "YYYY"), args[1:]
+	if len(values) > 0 && c.Session.Dialect == Auto && sqlkind.IsBraceFormat(format) {
+		panic(reject(sqlstate.InvalidParameterValue, "format() has {} in place of %%s"))
+	}
 	var pieces []expr
 	for {
 		text, rest, found := strings.Cut(format, "%")
@@ -176,7 +208,7 @@ func trimming(pattern string) builder {
 }
 
 func (c *compiler) translate(args []expr) expr {
-	from, to := []rune(constantText(args[1], "a set of characters")), []rune(constantText(args[2], "a set of characters"))
+	from, to := []rune(constantText(args[1], "a set of characters", "a")), []rune(constantText(args[2], "a set of characters", "a"))
 	var kept, replacements, removed []rune
 	for i, char := range from {
 		switch {
@@ -204,7 +236,7 @@ func (c *compiler) splitPart(args []expr) expr {
 // coding makes a function whose second argument names one of the templates.
 func coding(templates map[string]string, result sqlType) builder {
 	return func(c *compiler, args []expr) expr {
-		name := strings.ToLower(strings.ReplaceAll(constantText(args[1], "an encoding"), "-", ""))
+		name := strings.ToLower(strings.ReplaceAll(constantText(args[1], "an encoding", slices.Min(slices.Collect(maps.Keys(templates)))), "-", ""))
 		if templates[name] == "" {
 			panic(refuse("the encoding " + name))
 		}

@@ -46,6 +46,11 @@ type Request struct {
 	// Fresh, if not nil, is asked before a table or a column is found missing,
 	// in case Environment is out of date.
 	Fresh Environment
+	// Values are the parameters' values. A translation made without them only describes the statement.
+	Values []pgtypes.Value
+
+	// literals replace the parameters with these numbers.
+	literals map[int]pgtypes.Value
 }
 
 // Session is what most translations depend on.

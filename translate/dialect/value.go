@@ -157,14 +157,20 @@ func scalarLiteral(text string, typ sqlType, zone *time.Location) string {
 }
 
 func dateLiteral(days int64) string {
-	switch {
-	case days < firstMicros/pgtypes.MicrosPerDay || days > lastMicros/pgtypes.MicrosPerDay:
-		panic(refuse("a date outside the years 1 to 9999"))
-	case days < chtype.FirstDay || days > chtype.LastDay:
-		return "addDays(toDate32('1970-01-01'), " + strconv.FormatInt(days, 10) + ")"
+	if days < chtype.FirstDay || days > chtype.LastDay {
+		return afterEpoch(must(dayNumber(days)))
 	}
 	return "toDate32('" + string(pgtypes.AppendDate(nil, days)) + "')"
 }
+
+func dayNumber(days int64) (string, error) {
+	if days < firstMicros/pgtypes.MicrosPerDay || days > lastMicros/pgtypes.MicrosPerDay {
+		return "", refuse("a date outside the years 1 to 9999").err
+	}
+	return strconv.FormatInt(days, 10), nil
+}
+
+func afterEpoch(days string) string { return call("addDays", "toDate32('1970-01-01')", days) }
 
 // nativeLiteral writes a value in the type that ClickHouse SQL expects.
 func nativeLiteral(text string, typ sqlType, zone *time.Location) (sql string, err error) {
@@ -207,9 +213,16 @@ func nativeInterval(parts intervalParts) string {
 	return "(" + strings.Join(terms, ", ") + ")"
 }
 
-// packed returns a time or an interval as a number of the given size in bytes.
+// packed returns a date, a time or an interval as a number of the given size in bytes.
 // In 8 bytes an interval is only its microseconds, with 24 hours to a day.
-func packed(value pgtypes.Value, size int) (string, error) {
+func packed(value pgtypes.Value, size int, zone *time.Location) (string, error) {
+	if value.Type == pgtypes.Date {
+		moment, err := pgtypes.ParseMoment(value.Type, value.Text, 0, zone)
+		if err != nil {
+			return "", err
+		}
+		return dayNumber(moment.Days)
+	}
 	if value.Type == pgtypes.Time {
 		micros, err := pgtypes.ParseTime(value.Text)
 		return strconv.FormatInt(micros, 10), err

@@ -36,3 +36,5 @@ SELECT toInt8(id) / 2 FROM docs ORDER BY id SETTINGS max_threads = 1 FORMAT TabS
 SELECT id / 2 FROM docs ORDER BY id LIMIT 2 BY id
 FROM docs SELECT id / 2 ORDER BY id
 SELECT CamelCase / 2, x'41' || toString(id) FROM docs ORDER BY id
+SELECT format('OPTIMIZE TABLE t{} FINAL', id) FROM orders ORDER BY id
+SELECT format('{1} {0}', 'a', 'b')

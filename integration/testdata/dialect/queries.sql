@@ -367,3 +367,17 @@ SELECT id, discount IN (0.1, 0.25, 0.5, 0.0051), price NOT IN (7.5, 7.0, 1.2, 0.
 
 -- Wide whole numbers over narrow ones
 SELECT id, views / 1000, views / 7, -views / 3, views / -1048576, views / nullif(qty, 0), views / nullif(customer_id, 0) FROM orders
+SELECT row_to_json(d), to_json(d.*) FROM (SELECT id, note AS "a ""note", price, day, qty > 2 AS big FROM orders) d
+SELECT o.id, row_to_json(c) ->> 'name', to_jsonb(c) IS NULL FROM orders o LEFT JOIN customers c ON c.id = o.customer_id
+SELECT count(c), count(c.*), count(o.*), json_array_length(json_agg(c)) FROM orders o FULL JOIN customers c ON c.id = o.customer_id
+SELECT json_agg(t ORDER BY id) -> 1 ->> 'status' FROM (SELECT id, status FROM orders) t
+SELECT pg_size_pretty(views), pg_size_pretty(price), pg_size_pretty(10239 * id), pg_size_pretty(-10485247 * id), pg_size_pretty(customer_id::bigint << 42) FROM orders
+SELECT id, ip << '10.0.0.0/24', ip << '10.0.0.9', ip <<= '10.0.0.9', '192.168.0.0/16' >> ip, '::/0' >>= ip FROM customers
+SELECT shipped::timestamp(0), shipped::timestamptz(1), (shipped + interval '0.25 s')::timestamptz(0), day::timestamp(3) FROM orders
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY shipped - placed), percentile_cont(0.25) WITHIN GROUP (ORDER BY qty * interval '1 min') FROM orders
+SELECT to_char(price, '$99,999.99'), to_char(price, 'FM$99,990.00') FROM orders
+SELECT id, views = ANY('{7,-1}'), views IN (1e1, -1, 7::numeric(3)), id = ANY(ARRAY[1e0, 2]), price::numeric(9) IN (20, -13), price::numeric(9) = ANY('{20,NULL}'::numeric(3)[]) FROM orders
+SELECT id, views IN (SELECT sum(id) FROM orders GROUP BY status), id IN (SELECT round(price) FROM orders), round(price) IN (SELECT views FROM orders), qty = ANY(SELECT views FROM orders) FROM orders
+SELECT id FROM orders WHERE price::numeric(9) IN (20::numeric(3), -13::numeric(3), 0::numeric(3)) OR views = 7::numeric(3) OR round(price) = 250::numeric(5)
+SELECT count(DISTINCT t), count(DISTINCT c.*) FROM (SELECT status, customer_id FROM orders) t LEFT JOIN (SELECT id, city FROM customers) c ON c.id = t.customer_id
+SELECT ip << NULL, nullif(ip, '1.1.1.1') <<= '10.0.0.5/8', ip <<= nullif(ip, '1.1.1.1') FROM customers

@@ -8,7 +8,7 @@ recursive `UNION`: WITH RECURSIVE n(i) AS (SELECT x FROM one UNION SELECT i FROM
 `GROUPS` and `EXCLUDE`: SELECT sum(qty) OVER (ORDER BY id GROUPS 1 PRECEDING) FROM orders
 `RANGE` over timestamps: SELECT sum(qty) OVER (ORDER BY placed RANGE '1 day' PRECEDING) FROM orders
 two set-returning functions: SELECT unnest(tags), generate_series(1, 2) FROM customers
-rows as values: SELECT row_to_json(o) FROM orders o
+rows as values: SELECT o FROM orders o
 more than one dimension: SELECT ARRAY[ARRAY[id]] FROM orders
 collations: SELECT name FROM customers ORDER BY name COLLATE "C.utf8"
 back references and look-around: SELECT name ~ 'a(?=b)' FROM customers
