@@ -15,6 +15,11 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    errcheck:
+      # These return the error that they have checked, for tests that look further.
+      exclude-functions:
+        - github.com/clickrunner/clickrunner/integration.wantError
+        - github.com/clickrunner/clickrunner/integration.wantState
     gocognit:
       min-complexity: 35
     nolintlint:

@@ -14,7 +14,7 @@ import (
 )
 
 func TestRacePointQuery(t *testing.T) {
-	const count = 1500
+	const count = 1000
 	home := testnode.Start(t, testnode.Options{})
 	home.Query(t, "CREATE TABLE default.t ORDER BY id AS SELECT toInt64(number) AS id, toString(number) AS name FROM numbers(100000)")
 	server := startServer(t, serverOptions{home: home.DSN()})

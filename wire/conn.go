@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/rawsock"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
@@ -63,6 +64,11 @@ type conn struct {
 
 func newConn(server *Server, socket net.Conn) *conn {
 	c := &conn{server: server, socket: socket, transport: socket, statements: map[string]*prepared{}}
+	if tcp, ok := socket.(*net.TCPConn); ok {
+		if raw, err := tcp.SyscallConn(); err == nil {
+			c.transport = rawsock.New(tcp, raw)
+		}
+	}
 	c.life, c.endLife = context.WithCancelCause(context.Background())
 	c.watch.conn = c
 	c.in = newInput(c)

@@ -3,7 +3,6 @@ package chblock
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/ClickHouse/ch-go/proto"
 
@@ -64,7 +63,11 @@ func (in *reader) uint64() uint64 {
 func (in *reader) extend(buf []byte, size int) []byte {
 	for size > 0 && in.err == nil {
 		step, start := min(size, readStep), len(buf)
-		buf = slices.Grow(buf, step)[:start+step]
+		if cap(buf)-start < step {
+			// append grows a large slice by a quarter, and so would copy it five times over.
+			buf = append(make([]byte, 0, start+max(step, start)), buf...)
+		}
+		buf = buf[:start+step]
 		in.fail(in.r.ReadFull(buf[start:]))
 		size -= step
 	}

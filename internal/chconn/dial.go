@@ -13,6 +13,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/rawsock"
 )
 
 // The client version that servers log. They act on the revision alone.
@@ -108,7 +109,7 @@ func dialAddress(ctx context.Context, endpoint *Endpoint, address string, to rou
 	}
 	c := &Conn{endpoint: endpoint, address: address, route: to}
 	c.link.raw, _ = tcp.(*net.TCPConn).SyscallConn() // it fails only for a zero value
-	c.link.socket = newSocket(tcp, c.link.raw)
+	c.link.socket = rawsock.New(tcp, c.link.raw)
 	c.link.conn = c.link.socket
 	if endpoint.TLS != nil {
 		config := endpoint.TLS.Clone()

@@ -24,15 +24,15 @@ func (l *link) beginReply() {
 	reply := &l.reply
 	reply.early, reply.gathering = 0, reply.count >= gatherAfter && reply.shortest > 1
 	if !reply.gathering {
-		l.socket.await(0)
+		l.socket.Await(0)
 		return
 	}
-	l.socket.await(min(reply.shortest, maxGathered))
+	l.socket.Await(min(reply.shortest, maxGathered))
 	l.setReadDeadline(time.Now().Add(gatherLimit))
 }
 
 func (l *link) stopGathering() {
-	l.reply.early, l.reply.gathering = l.socket.await(0), false
+	l.reply.early, l.reply.gathering = l.socket.Await(0), false
 	l.setReadDeadline(time.Time{})
 }
 
@@ -41,7 +41,7 @@ func (l *link) endReply() {
 	if reply.gathering {
 		l.stopGathering()
 	}
-	if size := reply.early + l.socket.await(0); reply.count == 0 || size < reply.shortest {
+	if size := reply.early + l.socket.Await(0); reply.count == 0 || size < reply.shortest {
 		reply.shortest = size
 	}
 	reply.count++

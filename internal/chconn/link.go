@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/clickrunner/clickrunner/internal/rawsock"
 )
 
 // link is a socket that can be interrupted from any goroutine. An interruption
@@ -18,7 +20,7 @@ import (
 // and carries on for a grace period so that the connection can be kept.
 type link struct {
 	conn     net.Conn // the socket, or TLS over it
-	socket   *socket
+	socket   *rawsock.Conn
 	raw      syscall.RawConn
 	reply    replySizes
 	received atomic.Uint64 // bytes

@@ -38,6 +38,8 @@ func AppendFloat(buf []byte, oid OID, value float64) []byte {
 		plainFrom, plainTo = float64(float32(1e-4)), 1e6
 	}
 	switch {
+	case 1 < size && size < plainTo && size != math.Trunc(size):
+		return appendWithPoint(buf, value, floatBits(oid))
 	case plainFrom <= size && size < plainTo, size == 0:
 		return strconv.AppendFloat(buf, value, 'f', -1, floatBits(oid))
 	case math.IsNaN(value):
@@ -48,6 +50,20 @@ func AppendFloat(buf []byte, oid OID, value float64) []byte {
 		return append(buf, "-Infinity"...)
 	}
 	return appendScientific(buf, value, floatBits(oid))
+}
+
+// appendWithPoint adds a number with digits on both sides of its point. It
+// moves the point of strconv's 'e' form, since its 'f' form copies byte by byte.
+func appendWithPoint(buf []byte, value float64, size int) []byte {
+	point := len(buf) + 1
+	if value < 0 {
+		point++
+	}
+	buf = strconv.AppendFloat(buf, value, 'e', -1, size)
+	exponent := int(digitsValue(buf[len(buf)-2:]))
+	copy(buf[point:], buf[point+1:][:exponent])
+	buf[point+exponent] = '.'
+	return buf[:len(buf)-len("e+00")]
 }
 
 // appendScientific differs from strconv in one thing, as PostgreSQL does: it

@@ -1,4 +1,4 @@
-package chconn
+package rawsock
 
 import (
 	"io"
@@ -10,16 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// socket reads and writes with raw system calls, which is safe because the
+// Conn reads and writes with raw system calls, which is safe because the
 // socket never blocks. An ordinary call wakes the runtime's monitor thread
 // whenever the process was idle, as one that waits on ClickHouse nearly always
 // is, and that took a quarter of a short query's CPU time.
-type socket struct {
+type Conn struct {
 	net.Conn
 	raw     syscall.RawConn
 	in, out transfer
 
-	// received counts the bytes since await, and awaited is its argument.
+	// received counts the bytes since Await, and awaited is its argument.
 	received, awaited int
 	lowWater          int
 	setLowWater       func(fd uintptr)
@@ -34,21 +34,22 @@ type transfer struct {
 	errno   syscall.Errno
 }
 
-func newSocket(conn net.Conn, raw syscall.RawConn) *socket {
-	s := &socket{Conn: conn, raw: raw, lowWater: 1}
-	s.setLowWater = func(fd uintptr) {
-		value := int32(s.lowWater)
+// New wraps conn, whose descriptor is raw.
+func New(conn net.Conn, raw syscall.RawConn) *Conn {
+	c := &Conn{Conn: conn, raw: raw, lowWater: 1}
+	c.setLowWater = func(fd uintptr) {
+		value := int32(c.lowWater)
 		_, _, _ = syscall.RawSyscall6(unix.SYS_SETSOCKOPT, fd, syscall.SOL_SOCKET, syscall.SO_RCVLOWAT, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
 	}
-	s.in = transfer{call: syscall.SYS_READ, attempt: s.in.try}
-	s.out = transfer{call: syscall.SYS_WRITE, attempt: s.out.try}
-	return s
+	c.in = transfer{call: syscall.SYS_READ, attempt: c.in.try}
+	c.out = transfer{call: syscall.SYS_WRITE, attempt: c.out.try}
+	return c
 }
 
-// await has Read sleep until size more bytes have come, or its deadline. It
+// Await has Read sleep until size more bytes have come, or its deadline. It
 // returns how many bytes were read since the last call.
-func (s *socket) await(size int) (received int) {
-	received, s.received, s.awaited = s.received, 0, size
+func (c *Conn) Await(size int) (received int) {
+	received, c.received, c.awaited = c.received, 0, size
 	return received
 }
 
@@ -75,17 +76,17 @@ func (t *transfer) result(operation string, err error) (int, error) {
 }
 
 // Read implements io.Reader.
-func (s *socket) Read(p []byte) (int, error) {
+func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	if missing := max(s.awaited-s.received, 1); missing != s.lowWater {
-		s.lowWater = missing
-		_ = s.raw.Control(s.setLowWater) // the read reports a closed socket
+	if missing := max(c.awaited-c.received, 1); missing != c.lowWater {
+		c.lowWater = missing
+		_ = c.raw.Control(c.setLowWater) // the read reports a closed socket
 	}
-	s.in.data = p
-	n, err := s.in.result("read", s.raw.Read(s.in.attempt))
-	s.received += n
+	c.in.data = p
+	n, err := c.in.result("read", c.raw.Read(c.in.attempt))
+	c.received += n
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}
@@ -93,10 +94,10 @@ func (s *socket) Read(p []byte) (int, error) {
 }
 
 // Write implements io.Writer.
-func (s *socket) Write(p []byte) (written int, err error) {
+func (c *Conn) Write(p []byte) (written int, err error) {
 	for n := 0; err == nil && written < len(p); written += n {
-		s.out.data = p[written:]
-		n, err = s.out.result("write", s.raw.Write(s.out.attempt))
+		c.out.data = p[written:]
+		n, err = c.out.result("write", c.raw.Write(c.out.attempt))
 	}
 	return written, err
 }
