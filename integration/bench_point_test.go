@@ -10,6 +10,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/faultproxy"
 	"github.com/clickrunner/clickrunner/internal/testnode"
 )
 
@@ -19,6 +20,7 @@ func TestRacePointQuery(t *testing.T) {
 	home.Query(t, "CREATE TABLE default.t ORDER BY id AS SELECT toInt64(number) AS id, toString(number) AS name FROM numbers(100000)")
 	server := startServer(t, serverOptions{home: home.DSN()})
 	ours, direct, ctx := server.connect(t).PgConn(), dialNode(t, home, "default"), context.WithoutCancel(t.Context())
+	relayed := dialNode(t, &testnode.Node{Addr: faultproxy.Start(t, home.Addr).Addr}, "default")
 	must(ours.Prepare(ctx, "point", "SELECT name FROM t WHERE id = $1", nil))(t)
 
 	// No key is asked for twice, so that no cache of whole statements helps.
@@ -31,26 +33,32 @@ func TestRacePointQuery(t *testing.T) {
 			})
 		}
 	}
-	peer := entrant{name: "sent directly", lap: lap(func(key string) error {
-		stream, err := direct.Query(ctx, chconn.Query{Text: "SELECT name FROM t WHERE id = " + key})
+	const text = "SELECT name FROM t WHERE id = "
+	send := func(conn *chconn.Conn, query chconn.Query) error {
+		stream, err := conn.Query(ctx, query)
 		if err != nil {
 			return err
 		}
 		return stream.Each(ctx, func(*chblock.Block) error { return nil })
-	})}
-	for _, protocol := range []struct {
-		name string
-		ask  func(key string) error
+	}
+	withLiteral := func(key string) error { return send(direct, chconn.Query{Text: text + key}) }
+	for _, path := range []struct {
+		name       string
+		ours, peer func(key string) error
 	}{
-		{"simple", func(key string) error { return ours.Exec(ctx, "SELECT name FROM t WHERE id = "+key).Close() }},
+		{"simple", func(key string) error { return ours.Exec(ctx, text+key).Close() }, withLiteral},
 		{"prepared", func(key string) error {
 			return ours.ExecPrepared(ctx, "point", [][]byte{[]byte(key)}, nil, nil).Read().Err
+		}, func(key string) error {
+			return send(direct, chconn.Query{Text: text + "{key:Int64}", Params: []chconn.Param{{Name: "key", Value: key}}})
 		}},
+		// What any proxy must add.
+		{"through a bare TCP relay instead", func(key string) error { return send(relayed, chconn.Query{Text: text + key}) }, withLiteral},
 	} {
 		through, directly := race{
-			path: "a forwarded point query, " + protocol.name, count: count, unit: "queries",
-			ours: entrant{lap: lap(protocol.ask), pids: []int{server.pid()}}, peer: peer,
+			path: "a forwarded point query, " + path.name, count: count, unit: "queries",
+			ours: entrant{lap: lap(path.ours), pids: []int{server.pid()}}, peer: entrant{name: "sent directly", lap: lap(path.peer)},
 		}.run(t)
-		fmt.Printf("  clickrunner adds %d us a query\n", (through.wall-directly.wall).Microseconds()/count)
+		fmt.Printf("  %d us are added to a query\n", (through.wall-directly.wall).Microseconds()/count)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -66,11 +67,14 @@ func TestRaceStreaming(t *testing.T) {
 	if err := os.WriteFile(script, []byte(query), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	var clientTimes []time.Duration
 	pgbench := func(url string) func() {
 		return func() {
-			if output, status := runCommand(t, newCommand(testpg.Program("pgbench"), "-n", "-t", "1", "-f", script, url)); status != 0 {
+			cmd := newCommand(testpg.Program("pgbench"), "-n", "-t", "1", "-f", script, url)
+			if output, status := runCommand(t, cmd); status != 0 {
 				t.Fatal(output)
 			}
+			clientTimes = append(clientTimes, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 		}
 	}
 	race{
@@ -78,6 +82,7 @@ func TestRaceStreaming(t *testing.T) {
 		ours: entrant{lap: pgbench(r.server.database("default").url()), pids: ourPids},
 		peer: entrant{name: "PostgreSQL", lap: pgbench(r.postgres.URL())},
 	}.run(t)
+	fmt.Printf("  pgbench's one thread takes %.3f s of CPU itself\n", median(clientTimes).Seconds())
 
 	wireFormat := entrant{name: "PostgreSQLWire format", pids: []int{r.node.PID()}, lap: func() {
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+r.node.HTTPAddr,
