@@ -167,3 +167,36 @@ func TestWaitOnAnotherPoolThatNeedsOurOwn(t *testing.T) {
 		r.wantOrder("waiter near far")
 	})
 }
+
+// lingering has a Finished call that lasts until its gate opens.
+type lingering struct {
+	loader.Func
+	finishing gate
+}
+
+func (l lingering) Finished(*loader.Job) { <-l.finishing }
+
+func TestWaitWorkersCoversOnePoolAndItsFinishedCalls(t *testing.T) {
+	scenario(t, func(r *rig) {
+		pool, other := r.AddPool("pool", 0, 1), r.AddPool("other", 0, 1)
+		r.must(pool.WaitWorkers(r.t.Context()))
+		running, finishing, elsewhere := make(gate), make(gate), make(gate)
+		defer elsewhere.open()
+		queued := r.job(pool, "queued", nothing)
+		r.schedule(loader.NewJob(pool, "lingering", lingering{running.pass, finishing}), r.job(other, "elsewhere", elsewhere.pass))
+		pool.Pause()
+		r.schedule(queued)
+
+		ctx, cancel := context.WithTimeoutCause(r.t.Context(), time.Second, errBoom)
+		defer cancel()
+		equal(r, "a wait that runs out", pool.WaitWorkers(ctx), errBoom)
+
+		returned := make(chan error, 1)
+		go func() { returned <- pool.WaitWorkers(r.t.Context()) }()
+		running.open()
+		equal(r, "waits ended before Finished returns", len(returned), 0)
+		finishing.open()
+		r.must(<-returned)
+		r.wantStatus(loader.Pending, queued)
+	})
+}
