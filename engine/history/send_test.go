@@ -9,12 +9,17 @@ import (
 	"github.com/clickrunner/clickrunner/internal/testnode"
 )
 
-func TestABatchThatIsSentAgainIsThereOnce(t *testing.T) {
+func startWriter(t *testing.T) (*testnode.Node, *Writer) {
 	node := testnode.Start(t, testnode.Options{})
 	pool := chconn.NewPool(chconn.Endpoint{Address: node.Addr, User: testnode.Admin, Password: testnode.Password})
-	defer pool.Close()
+	t.Cleanup(pool.Close)
 	w := &Writer{pool: pool, table: runnerdef.Name{Database: "h", Table: tableName}, ttl: time.Hour}
 	w.insert = insertStatement(w.table.SQL())
+	return node, w
+}
+
+func TestABatchThatIsSentAgainIsThereOnce(t *testing.T) {
+	node, w := startWriter(t)
 	batch := Batch{Token: "token", Rows: (&Record{Status: OK, JobID: 7, Finished: time.Now()}).Append(nil)}
 
 	for _, c := range []struct{ state, statement string }{
@@ -31,5 +36,22 @@ func TestABatchThatIsSentAgainIsThereOnce(t *testing.T) {
 		if got := node.Query(t, "SELECT job_id, batch FROM h.query_runner_log"); got != "7\ttoken" {
 			t.Errorf("a server that %s ends with %q", c.state, got)
 		}
+	}
+}
+
+// A batch is forgotten once any of its rows is found, so it must arrive whole and for good.
+func TestABatchIsOnePartThatIsSynced(t *testing.T) {
+	node, w := startWriter(t)
+	rows := (&Record{Status: OK, JobID: 1, Finished: time.Now()}).Append(nil)
+	rows = (&Record{Status: OK, JobID: 2, Finished: time.Now().AddDate(0, 2, 0)}).Append(rows)
+	if err := w.send(t.Context(), Batch{Token: "token", Rows: rows}); err != nil {
+		t.Fatal(err)
+	}
+	if got := node.Query(t, "SELECT count(), uniqExact(_part) FROM h.query_runner_log"); got != "2\t1" {
+		t.Errorf("rows and parts: %q", got)
+	}
+	node.Query(t, "SYSTEM FLUSH LOGS query_log")
+	if got := node.Query(t, "SELECT sum(ProfileEvents['FileSync']) FROM system.query_log WHERE query_id = 'token'"); got == "0" {
+		t.Error("no file was synced")
 	}
 }

@@ -94,6 +94,8 @@ func insertStatement(table string) string {
 }
 
 // createStatement has a deduplication window, for a batch that arrives after it has been sent again.
+// Without partitions a batch is one part, and so is stored whole or not at all. The part is
+// synced, since our copy of the rows goes once the server has answered.
 func createStatement(table string, ttl time.Duration) string {
 	var columns []string
 	for _, column := range Columns() {
@@ -104,8 +106,9 @@ func createStatement(table string, ttl time.Duration) string {
 		columns = append(columns, declaration+" COMMENT "+sqllex.QuoteString(column.Comment))
 	}
 	return fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = MergeTree
-PARTITION BY toYYYYMM(event_date) ORDER BY (runner_id, job_id) TTL %s
-SETTINGS non_replicated_deduplication_window = 10000 COMMENT '`+tableComment+`'`,
+ORDER BY (runner_id, job_id) TTL %s
+SETTINGS non_replicated_deduplication_window = 10000, fsync_after_insert = 1, fsync_part_directory = 1
+COMMENT '`+tableComment+`'`,
 		table, strings.Join(columns, ", "), expiry(ttl), version)
 }
 
