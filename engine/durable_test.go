@@ -10,6 +10,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/faultproxy"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/testnode"
 )
 
@@ -160,5 +161,22 @@ func TestAStoppedDurableRunnerStaysStopped(t *testing.T) {
 	f.eventually("the job", func() bool { return r.Load().Succeeded == 1 })
 	if f.restart(); f.runner("r").Load().Stopped {
 		t.Error("it is stopped again")
+	}
+}
+
+func TestADropThatACrashCutsShortStillRecordsItsJobs(t *testing.T) {
+	f := newFixture(t)
+	r := f.create("r", "durable=1")
+	r.Stop()
+	f.insert(r, f.leaving(1), f.leaving(2))
+	f.check(f.store.ChangeTables([]runnerdef.Name{r.Name()}, nil)) // the first step of DROP
+	for range 2 {
+		f.restart()
+		f.closing.Wait()
+		f.wantHistory("runner, status, count()", "GROUP BY 1, 2", "r CANCELED 2")
+		f.wantRows(0, "SELECT count() FROM $.ran", "0")
+	}
+	if dropped, err := f.store.Dropped(); len(dropped) > 0 || err != nil || f.Taken(r.Name()) {
+		t.Errorf("the table is not gone: %v, %v", dropped, err)
 	}
 }

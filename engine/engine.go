@@ -139,6 +139,10 @@ func (e *Engine) openDir(config Config) (err error) {
 	if err != nil {
 		return err
 	}
+	unfinished, err := e.store.Dropped()
+	if err != nil {
+		return err
+	}
 	if e.home != nil {
 		e.history, err = history.Open(history.Options{
 			Pool:     e.home.Service().Pool(),
@@ -149,6 +153,9 @@ func (e *Engine) openDir(config Config) (err error) {
 		if err != nil {
 			return err
 		}
+	}
+	for _, entry := range unfinished {
+		e.destroy(&table{Table: entry, detached: true})
 	}
 	for _, entry := range stored {
 		t := &table{Table: entry}

@@ -173,9 +173,11 @@ func (q *Queue) Remove(batch uint64) {
 	}, nil)
 }
 
-// Drop forgets the queue, soon.
+// Drop forgets the queue and its removed table, soon.
 func (q *Queue) Drop() {
-	q.store.post(func(tx *bolt.Tx) error { return deleteBucket(tx.Bucket([]byte(queuesBucket)), q.id) }, nil)
+	q.store.post(func(tx *bolt.Tx) error {
+		return errors.Join(deleteBucket(tx.Bucket([]byte(queuesBucket)), q.id), tx.Bucket([]byte(droppedBucket)).Delete(q.id))
+	}, nil)
 }
 
 func deleteBucket(parent *bolt.Bucket, key []byte) error {

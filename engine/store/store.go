@@ -24,6 +24,7 @@ const version = 1
 const (
 	metaBucket    = "meta"
 	tablesBucket  = "tables"
+	droppedBucket = "dropped" // the tables whose queues have jobs yet to be recorded
 	queuesBucket  = "queues"
 	historyBucket = "history"
 
@@ -75,7 +76,7 @@ func Open(path string) (*Store, error) {
 }
 
 func (s *Store) initialize(tx *bolt.Tx) error {
-	for _, name := range []string{metaBucket, tablesBucket, queuesBucket, historyBucket} {
+	for _, name := range []string{metaBucket, tablesBucket, droppedBucket, queuesBucket, historyBucket} {
 		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err
 		}

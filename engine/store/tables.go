@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -94,12 +95,42 @@ func (s *Store) Tables() (tables []Table, err error) {
 	return tables, err
 }
 
+// Dropped returns the durable tables that were removed, but whose queues were
+// not dropped before a crash.
+func (s *Store) Dropped() (tables []Table, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		return tx.Bucket([]byte(droppedBucket)).ForEach(func(_, value []byte) error {
+			var table Table
+			err := json.Unmarshal(value, &table)
+			tables = append(tables, table)
+			return err
+		})
+	})
+	return tables, err
+}
+
+// keepDropped notes a removed table if it is durable, until [Queue.Drop].
+func keepDropped(tx *bolt.Tx, table Table) error {
+	if _, options, _ := table.Decode(); !options.Durable {
+		return nil
+	}
+	value, _ := json.Marshal(table) // It has nothing that JSON refuses.
+	return tx.Bucket([]byte(droppedBucket)).Put(number(table.ID), value)
+}
+
 // ChangeTables removes some tables and then stores others, all or nothing.
 func (s *Store) ChangeTables(remove []runnerdef.Name, put []Table) error {
 	return s.update(func(tx *bolt.Tx) error {
 		tables := tx.Bucket([]byte(tablesBucket))
 		for _, name := range remove {
-			if err := tables.Delete(tableKey(name)); err != nil {
+			key := tableKey(name)
+			old := readTable(key, tables.Get(key))
+			if !slices.ContainsFunc(put, func(renamed Table) bool { return renamed.ID == old.ID }) {
+				if err := keepDropped(tx, old); err != nil {
+					return err
+				}
+			}
+			if err := tables.Delete(key); err != nil {
 				return err
 			}
 		}
@@ -120,12 +151,14 @@ func flag(set bool) byte {
 	return 0
 }
 
-// dropOrphanQueues finishes the DROPs that a crash interrupted.
+// dropOrphanQueues removes the queues that no definition is left to read.
 func dropOrphanQueues(tx *bolt.Tx) error {
 	queues, orphans := tx.Bucket([]byte(queuesBucket)), map[string]bool{}
 	cursor := queues.Cursor()
 	for id, _ := cursor.First(); id != nil; id, _ = cursor.Next() {
-		orphans[string(id)] = true
+		if tx.Bucket([]byte(droppedBucket)).Get(id) == nil {
+			orphans[string(id)] = true
+		}
 	}
 	cursor = tx.Bucket([]byte(tablesBucket)).Cursor()
 	for key, value := cursor.First(); key != nil && len(orphans) > 0; key, value = cursor.Next() {
