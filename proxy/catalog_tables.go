@@ -15,7 +15,7 @@ import (
 func (s catalogSession) OwnTables(ctx context.Context) (tables []catalog.OwnTable) {
 	for _, table := range systemTables() {
 		tables = append(tables, catalog.OwnTable{Columns: table.columns, Table: schema.Table{
-			Name: schema.Name{Database: systemDatabase, Table: table.name}, Engine: "Virtual",
+			Name: schema.Name{Database: systemDatabase, Table: table.name}, Engine: systemEngine,
 		}})
 	}
 	for _, runner := range s.visibleRunners(ctx) {

@@ -25,6 +25,9 @@ func (s *session) runnerOperation(ctx context.Context, generic *translate.Generi
 		return s.selectFromRunner(ctx, generic)
 	}
 	parsed, err := translate.ParseRunner(generic)
+	if err == nil {
+		err = s.refuseSystemChange(parsed, generic.Verb)
+	}
 	if err != nil {
 		return nil, err
 	}

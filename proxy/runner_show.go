@@ -43,6 +43,8 @@ func (s *session) inspectOperation(ctx context.Context, inspect *translate.Inspe
 			}
 			return wire.Result{Command: "EXISTS", Rows: result.NewStatic(fields, [][]pgtypes.Value{result.Texts("1")})}, err
 		}}, nil
+	case isSystemTable(name):
+		return findSystemTable(name.Table).inspectOperation(inspect.Inspection), nil
 	case !found:
 		return nil, err
 	case inspect.Inspection == translate.ShowCreate:
@@ -60,7 +62,7 @@ func (s *session) inspectOperation(ctx context.Context, inspect *translate.Inspe
 	}
 	tag, headings := "DESCRIBE", []string{"name", "type", "default_type", "default_expression", "comment", "codec_expression", "ttl_expression"}
 	if inspect.Inspection == translate.ShowColumns {
-		tag, headings = "SHOW", []string{"field", "type", "null", "key", "default", "extra"}
+		tag, headings = "SHOW", showColumnsHeadings()
 	}
 	return textListing(tag, headings, func(ctx context.Context) (rows [][]pgtypes.Value, _ error) {
 		definition, err := s.readDefinition(ctx, name)
@@ -70,13 +72,26 @@ func (s *session) inspectOperation(ctx context.Context, inspect *translate.Inspe
 		for _, c := range definition.Columns {
 			row := result.Texts(c.Name, c.Type, c.DefaultKind, c.Default, c.Comment, c.Codec, "")
 			if inspect.Inspection == translate.ShowColumns {
-				row = result.Texts(c.Name, c.Type, "NO", "", c.Default, "")
-				row[4].Null = c.Default == ""
+				row = showColumnsRow(c.Name, c.Type, c.Default)
 			}
 			rows = append(rows, row)
 		}
 		return rows, nil
 	}), nil
+}
+
+func showColumnsHeadings() []string {
+	return []string{"field", "type", "null", "key", "default", "extra"}
+}
+
+func showColumnsRow(name, columnType, defaultValue string) []pgtypes.Value {
+	nullable := "NO"
+	if strings.HasPrefix(columnType, "Nullable(") {
+		nullable = "YES"
+	}
+	row := result.Texts(name, columnType, nullable, "", defaultValue, "")
+	row[4].Null = defaultValue == ""
+	return row
 }
 
 // showTablesOperation adds our tables to ClickHouse's list, if the database has any.
