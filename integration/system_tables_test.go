@@ -103,3 +103,29 @@ func TestALongBacklogIsListedInFull(t *testing.T) {
 		t.Errorf("got %v", values)
 	}
 }
+
+func TestSystemTablesCanBeInspectedButNotChanged(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	for _, table := range []string{"system.query_runners", "system.query_runner_log", "system.query_runner_stats"} {
+		wantContains(t, queryText(t, conn, "SHOW CREATE TABLE "+table), "CREATE TABLE "+table, "` String", "ENGINE = Virtual")
+		wantContains(t, queryText(t, conn, "SHOW COLUMNS FROM "+table), "|String|NO|")
+		for _, statement := range []string{
+			"TRUNCATE TABLE @", "DROP TABLE @", "DROP TABLE IF EXISTS absent, @", "DETACH TABLE @", "DELETE FROM @ WHERE true",
+			"ALTER TABLE @ MODIFY COMMENT 'x'", "RENAME TABLE @ TO other", "INSERT INTO @ VALUES (1)",
+		} {
+			wantContains(t, wantError(t, conn, strings.ReplaceAll(statement, "@", table), sqlstate.FeatureNotSupported).Message, table, "read-only")
+		}
+	}
+}
+
+func TestOurQueriesBesideTemporaryTablesAreInternal(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	conn := db.connect(t)
+	mustExec(t, conn, "CREATE TEMPORARY TABLE scratch (x UInt8)")
+	must(conn.Prepare(t.Context(), "p", "SELECT toUInt8(x) FROM scratch"))(t)
+	mustExec(t, conn, "SYSTEM FLUSH LOGS query_log")
+	wantText(t, conn, "SELECT DISTINCT query_kind, is_internal FROM system.query_log WHERE current_database = '"+db.name+"' "+
+		"AND (query LIKE '%scratch%' OR query = 'SHOW TEMPORARY TABLES') AND query_kind != 'Select' ORDER BY 1", "Create|0\nDescribe|1\nShow|1")
+}

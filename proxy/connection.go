@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"strings"
 
@@ -96,7 +97,7 @@ func (s *session) clickHouse(ctx context.Context, query chconn.Query) (querier, 
 		return nil, sqlstate.Errorf(sqlstate.ObjectInUse, "the session's temporary tables are in use by an open cursor").
 			WithHint("Read the cursor to its end, or CLOSE it.")
 	case t.database != query.Database:
-		if _, err := t.conn.Exec(ctx, chconn.Query{Text: "USE " + sqllex.QuoteName(query.Database)}); err != nil {
+		if _, err := t.conn.Exec(ctx, chconn.Query{ID: ownID(), Text: "USE " + sqllex.QuoteName(query.Database)}); err != nil {
 			return nil, err
 		}
 		t.database = query.Database
@@ -110,8 +111,14 @@ func (s *session) stream(ctx context.Context, query chconn.Query) (*chconn.Strea
 	if err != nil {
 		return nil, err
 	}
+	if _, pinned := server.(*chconn.Conn); pinned && query.Purpose == chconn.Internal {
+		query.ID = ownID()
+	}
 	return server.Query(ctx, query)
 }
+
+// ownID marks a query as ours on the connection that has the temporary tables.
+func ownID() string { return sqlkind.OwnIDPrefix + rand.Text() }
 
 // refresh learns which temporary tables there are, and lets the connection go
 // when there are none.
@@ -125,7 +132,7 @@ func (t *temporaryTables) refresh(ctx context.Context) error {
 		}
 		return nil
 	}
-	stream, err := t.conn.Query(ctx, chconn.Query{Text: "SHOW TEMPORARY TABLES"})
+	stream, err := t.conn.Query(ctx, chconn.Query{ID: ownID(), Text: "SHOW TEMPORARY TABLES"})
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/cherr"
 	"github.com/clickrunner/clickrunner/internal/home"
 	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
@@ -87,7 +88,8 @@ func (r *tableRead) queryLog(ctx context.Context) (string, error) {
 		return "", err
 	}
 	const isInternal = "is_internal"
-	marked := fmt.Sprintf("client_name IN (%s, %s)", sqllex.QuoteString(chconn.Internal.ClientName()), sqllex.QuoteString(chconn.Job.ClientName()))
+	marked := fmt.Sprintf("client_name IN (%s, %s) OR startsWith(logged.query_id, %s)",
+		sqllex.QuoteString(chconn.Internal.ClientName()), sqllex.QuoteString(chconn.Job.ClientName()), sqllex.QuoteString(sqlkind.OwnIDPrefix))
 	if slices.ContainsFunc(all, func(column schema.Column) bool { return column.Name == isInternal }) {
 		marked += " OR logged." + isInternal
 	} else {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
@@ -47,7 +48,7 @@ func (e *exportReader) add(row exported) error {
 	if !row.has("query") {
 		return errors.New("there is no field named query: export the log as JSONEachRow")
 	}
-	if row.first("query") == "" {
+	if row.first("query") == "" || strings.HasPrefix(row.first("query_id"), sqlkind.OwnIDPrefix) {
 		return nil
 	}
 	kind := strings.ToLower(row.first("type"))

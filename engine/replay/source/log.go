@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
@@ -38,7 +39,8 @@ const logQuery = `SELECT query, current_database, Settings, query_start_time_mic
     user, client_name, exception_code, has(databases, '` + temporaryDatabase + `'),
     cityHash64(query_id, event_time_microseconds) AS identity, COLUMNS('^is_internal$')
 FROM system.query_log
-WHERE type != 'QueryStart' AND is_initial_query AND NOT endsWith(client_name, 'QueryRunner')`
+WHERE type != 'QueryStart' AND is_initial_query AND NOT endsWith(client_name, 'QueryRunner')
+    AND NOT startsWith(query_id, '` + sqlkind.OwnIDPrefix + `')`
 
 // Log reads a server's query log.
 type Log struct {
