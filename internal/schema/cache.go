@@ -26,6 +26,8 @@ const (
 // and must not be changed.
 type Cache struct {
 	generation atomic.Uint64
+	// silentAt is when the server was last found not to answer.
+	silentAt atomic.Pointer[time.Time]
 
 	databases  shelf[[]Database]
 	tables     shelf[[]Table]
@@ -48,7 +50,10 @@ func NewCache() *Cache {
 }
 
 // Invalidate says that a definition or a grant may have changed.
-func (c *Cache) Invalidate() { c.generation.Add(1) }
+func (c *Cache) Invalidate() {
+	c.generation.Add(1)
+	c.silentAt.Store(nil)
+}
 
 // As returns the cache as one user sees it, through that user's connections.
 func (c *Cache) As(user string, pool *chconn.Pool) Reader {
@@ -77,7 +82,7 @@ func newShelf[V any](size int) shelf[V] {
 }
 
 // get returns a fresh answer, or the last one while the server cannot be reached.
-func (s shelf[V]) get(ctx context.Context, r Reader, table Name, load func() (V, error)) (value V, err error) {
+func (s shelf[V]) get(ctx context.Context, r Reader, table Name, load func(context.Context) (V, error)) (value V, err error) {
 	k := key{r.user, table}
 	e, known := s.entries.Get(k)
 	if !known {
@@ -93,12 +98,13 @@ func (s shelf[V]) get(ctx context.Context, r Reader, table Name, load func() (V,
 		return value, context.Cause(ctx)
 	}
 	generation := r.cache.generation.Load()
-	if e.generation == generation && time.Since(e.loaded) < trustFor {
+	hasOlder := !e.loaded.IsZero()
+	if e.generation == generation && time.Since(e.loaded) < trustFor || hasOlder && r.cache.silent() {
 		return e.value, nil
 	}
-	if value, err = load(); err == nil {
+	if value, err = whileAnswering(ctx, r, hasOlder, load); err == nil {
 		e.value, e.loaded, e.generation = value, time.Now(), generation
-	} else if _, isOutage := errors.AsType[*chconn.Error](err); isOutage && !e.loaded.IsZero() {
+	} else if _, isOutage := errors.AsType[*chconn.Error](err); isOutage && hasOlder {
 		return e.value, nil
 	}
 	return value, err

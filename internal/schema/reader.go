@@ -41,7 +41,7 @@ func (r Reader) each(ctx context.Context, sql string, visit func(c []*chblock.Co
 }
 
 func list[Item any](ctx context.Context, r Reader, from shelf[[]Item], sql string, read func(c []*chblock.Column, row int) Item) ([]Item, error) {
-	return from.get(ctx, r, Name{}, func() (items []Item, err error) {
+	return from.get(ctx, r, Name{}, func(ctx context.Context) (items []Item, err error) {
 		err = r.each(ctx, sql, func(c []*chblock.Column, row int) { items = append(items, read(c, row)) })
 		return items, err
 	})
@@ -67,7 +67,7 @@ func (r Reader) Tables(ctx context.Context) ([]Table, error) {
 func readName(c []*chblock.Column, row int) Name { return Name{text(c[0], row), text(c[1], row)} }
 
 func byTable[V any](ctx context.Context, r Reader, from shelf[map[Name]V], sql string, read func(c []*chblock.Column, row int) V) (map[Name]V, error) {
-	return from.get(ctx, r, Name{}, func() (map[Name]V, error) {
+	return from.get(ctx, r, Name{}, func(ctx context.Context) (map[Name]V, error) {
 		values := map[Name]V{}
 		return values, r.each(ctx, sql, func(c []*chblock.Column, row int) { values[readName(c, row)] = read(c, row) })
 	})
@@ -110,7 +110,7 @@ func readColumn(c []*chblock.Column, row int) Column {
 
 // Columns returns a table's columns in order, or nil if the user sees none.
 func (r Reader) Columns(ctx context.Context, table Name) ([]Column, error) {
-	return r.cache.columns.get(ctx, r, table, func() (columns []Column, err error) {
+	return r.cache.columns.get(ctx, r, table, func(ctx context.Context) (columns []Column, err error) {
 		err = r.each(ctx, selectColumns+"database = {database:String} AND table = {table:String}",
 			func(c []*chblock.Column, row int) { columns = append(columns, readColumn(c, row)) },
 			chconn.StringParam("database", table.Database), chconn.StringParam("table", table.Table))
@@ -120,7 +120,7 @@ func (r Reader) Columns(ctx context.Context, table Name) ([]Column, error) {
 
 // AllColumns is Columns for every table at once.
 func (r Reader) AllColumns(ctx context.Context) (map[Name][]Column, error) {
-	return r.cache.allColumns.get(ctx, r, Name{}, func() (map[Name][]Column, error) {
+	return r.cache.allColumns.get(ctx, r, Name{}, func(ctx context.Context) (map[Name][]Column, error) {
 		columns := map[Name][]Column{}
 		return columns, r.each(ctx, selectColumns+"database"+ownSchemas, func(c []*chblock.Column, row int) {
 			table := Name{text(c[5], row), text(c[6], row)}
