@@ -8,6 +8,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/store"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/spool"
 	"github.com/clickrunner/clickrunner/loader"
 )
@@ -189,6 +190,9 @@ func (from *recovery) endBatch() error {
 
 // resume applies a job's marks to its parts.
 func (from *recovery) resume(b *Batch, ordinal int, parts []part, marks []store.Mark) {
+	if b.runner.Options().Shard == runnerdef.AllShards && parts[0].shard == 0 {
+		parts = nil // the cluster is gone, so only the marks know its shards
+	}
 	for _, mark := range marks {
 		i := slices.IndexFunc(parts, func(p part) bool { return int(p.shard) == mark.Slot })
 		if i < 0 { // the cluster has lost that shard

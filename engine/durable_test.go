@@ -180,3 +180,14 @@ func TestADropThatACrashCutsShortStillRecordsItsJobs(t *testing.T) {
 		t.Errorf("the table is not gone: %v, %v", dropped, err)
 	}
 }
+
+func TestDroppingATableWithoutItsClusterRecordsOnlyTheJobsThatAreLeft(t *testing.T) {
+	f := newFixture(t)
+	r := f.create("r", "durable=1 cluster='pair' shard='all'")
+	f.insert(r, at(f.leaving(1), 0), at(f.leaving(2), time.Hour))
+	f.eventually("the first job", func() bool { return r.Load().Succeeded == 1 })
+	f.config.Clusters = f.newClusters()[1:]
+	f.restart()
+	f.check(f.Drop(t.Context(), r.Name()))
+	f.wantHistory("status, shard", "ORDER BY job_id, shard", "OK 1; OK 2; CANCELED 0")
+}
