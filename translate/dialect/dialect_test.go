@@ -50,6 +50,7 @@ func TestClickHouseTextPassesAsWritten(t *testing.T) {
 		"SELECT toStartOfInterval(at, INTERVAL '1 week'), INTERVAL '2' DAY, DATE '2024-01-01', array[1], t.current_user FROM t FORMAT Null",
 		"CREATE TABLE u (a Int8, text String COMMENT 'x', b Date DEFAULT '2024-01-01', date Date COMMENT 'y') ENGINE = Memory",
 		"INSERT INTO t FORMAT CSV\n1,\"it's $1::int \\",
+		"WITH x -> 'a' AS f SELECT arrayMap(name -> 'a', tags), arrayMap((a, b) -> 1, tags, tags), arrayMap(x -> 1 + x, [1]) FROM t",
 		"SHOW GRANTS FOR CURRENT_USER",
 	} {
 		if got, err := Translate(requestFor(sql)); err != nil || got.Text != sql || got.Dialect != ClickHouse {
@@ -69,6 +70,15 @@ func TestClickHouseParameterTypes(t *testing.T) {
 		if got, err := Translate(requestFor("SELECT count() FROM t WHERE " + condition)); err != nil || !slices.Equal(got.Params, want) {
 			t.Errorf("%s: got %+v, %v; want %d", condition, got, err, want)
 		}
+	}
+}
+
+func TestClickHouseAliasTypesAParameter(t *testing.T) {
+	got, err := Translate(requestFor(`SELECT count() AS n, sum(price * id) AS total, sum(id) / n AS mean, max(id) AS id, n + 1 AS more, any(name) AS s
+		FROM t HAVING n > $1 AND total > $2 AND $3 < mean AND id = $4 AND more = $5 AND s = $6`))
+	want := []pgtypes.OID{pgtypes.Int8, pgtypes.Numeric, pgtypes.Float8, pgtypes.Int8, pgtypes.Int8, pgtypes.Text}
+	if err != nil || !slices.Equal(got.Params, want) {
+		t.Errorf("got %+v, %v; want %d", got, err, want)
 	}
 }
 

@@ -19,11 +19,14 @@ type respeller struct {
 	// bracket around a token. Either is -1 when there is none.
 	partner, parent []int
 	edits           map[int]*edit
-	// casts has the operand's first token for the last token of each :: cast.
+	// casts has the operand's first token for the last token of each :: cast or JSON operator.
 	casts map[int]int
 	// tables are the statement's tables, once a parameter has needed them.
 	tables []*Table
-	err    error
+	// aliases has the index of the first AS before each name, once a parameter has needed it.
+	aliases map[string]int
+	guesses int
+	err     error
 }
 
 // edit is what is written in a token's place, and before it, innermost first.
@@ -185,6 +188,8 @@ func (r *respeller) symbol(i int) {
 		r.postfixCast(i)
 	case "~", "~*", "!~", "!~*":
 		r.regexMatch(i)
+	case "->", "->>":
+		r.jsonOperator(i)
 	case "~~":
 		r.replace(i, i, " LIKE ")
 	case "!~~":

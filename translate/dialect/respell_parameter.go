@@ -161,15 +161,26 @@ func (r *respeller) nameEnd(i int) int {
 	return i
 }
 
+// maxGuesses bounds the work on aliases that are made of each other.
+const maxGuesses = 1_000_000
+
 // operandType guesses the type of the operand that ends at last. Text is the
 // safe guess, since ClickHouse converts a constant string to what it meets.
 func (r *respeller) operandType(last int) sqlType {
+	if r.guesses++; r.guesses > maxGuesses {
+		return textType
+	}
 	switch token := r.at(last); {
 	case token.Kind == sqllex.Number && strings.ContainsAny(token.Text, ".eE"):
 		return float8Type
 	case token.Kind == sqllex.Number:
 		return int8Type
 	case token.IsName():
+		if as := r.aliasAt(token.Value()); as > 0 && as+1 < last && !r.at(last-1).Is(".") {
+			if typ := r.expressionType(as - 1); typ != textType {
+				return typ
+			}
+		}
 		for _, table := range r.statementTables() {
 			if column := table.column(token.Value()); column != nil {
 				return columnType(column.Type)
@@ -184,14 +195,48 @@ func (r *respeller) operandType(last int) sqlType {
 			"toYYYYMM", "toYYYYMMDD", "toYear", "toQuarter", "toMonth", "toDayOfMonth", "toDayOfWeek", "toHour", "toMinute"):
 			return int8Type
 		case function.IsAny("min", "max", "any", "abs", "sum"):
-			return r.operandType(last - 1).widened()
-		case function.Is("avg"):
+			return r.expressionType(last - 1).widened()
+		case function.IsAny("avg", "avgIf", "round"):
 			return float8Type
 		default:
 			return conversionResult(function.Text)
 		}
 	}
 	return textType
+}
+
+// expressionType is operandType for operands that may be joined by arithmetic.
+func (r *respeller) expressionType(last int) sqlType {
+	typ := r.operandType(last)
+	for start := r.operandStart(last); !r.at(start-1).IsAny(",", "(", "SELECT", "DISTINCT", "WITH"); start = r.operandStart(start - 2) {
+		operator := r.at(start - 1)
+		if operator.Is("/") {
+			return float8Type
+		} else if !operator.IsAny("+", "-", "*", "%") || !typ.isNumber() {
+			return textType
+		}
+		left := r.operandType(start - 2)
+		if !left.isNumber() {
+			return textType
+		} else if implicit(typ, left) {
+			typ = left
+		}
+		typ = typ.widened()
+	}
+	return typ
+}
+
+// aliasAt returns the index of the AS that gives a name, or 0.
+func (r *respeller) aliasAt(name string) int {
+	if r.aliases == nil {
+		r.aliases = map[string]int{}
+		for i := range slices.Backward(r.tokens) {
+			if r.tokens[i].Is("AS") && r.at(i+1).IsName() {
+				r.aliases[r.at(i+1).Value()] = i
+			}
+		}
+	}
+	return r.aliases[name]
 }
 
 // maxGuessedTables bounds the look-ups that guessing types may cause.
