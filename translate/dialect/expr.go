@@ -301,6 +301,10 @@ func (c *compiler) booleanTest(node *pg.BooleanTest) expr {
 	return expr{sql: c.fill(booleanTests[node.Booltesttype], c.condition(node.Arg).sql), typ: boolType}
 }
 
+// isTrue is a condition that is never NULL, for an if whose first branch may be NULL.
+// ClickHouse turns sum(if(c, NULL, x)) into sumIf(x, NOT c), which loses the rows where c is NULL.
+func isTrue(condition string) string { return call("ifNull", condition, "0") }
+
 func (c *compiler) caseExpr(node *pg.CaseExpr) expr {
 	var subject expr
 	if node.Arg != nil {
@@ -324,6 +328,9 @@ func (c *compiler) caseExpr(node *pg.CaseExpr) expr {
 	results = c.unify("CASE", results)
 	var args []string
 	for i, test := range tests {
+		if results[i+1].nullable {
+			test = isTrue(test)
+		}
 		args = append(args, test, results[i+1].sql)
 	}
 	return expr{sql: call("multiIf", append(args, results[0].sql)...), typ: results[0].typ, nullable: anyNullable(results)}
@@ -376,6 +383,9 @@ func (c *compiler) nullIf(value, other expr) expr {
 		value = c.unify("NULLIF", []expr{value, other})[0]
 	}
 	equal := c.compare("=", value, other)
+	if other.nullable {
+		equal.sql = isTrue(equal.sql)
+	}
 	if !value.typ.isInteger() || other.typ.isInteger() || other.typ.isUnknown() {
 		return value.unless(equal.sql)
 	}

@@ -21,6 +21,8 @@ type grouping struct {
 	outputs map[*pg.Node]expr
 	// hasSets says that some rows are not grouped by all of the keys.
 	hasSets bool
+	// separates says that equal result columns are different keys, as they are in grouping sets.
+	separates bool
 	// suspended is set within an aggregate, which sees the rows themselves.
 	suspended bool
 	// trying is set while an expression is compiled only to see if it is a key.
@@ -75,6 +77,7 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 		return ""
 	}
 	g := &grouping{keys: map[string]bool{}, outputs: map[*pg.Node]expr{}}
+	g.separates = slices.ContainsFunc(node.GroupClause, func(item *pg.Node) bool { return item.GetGroupingSet() != nil })
 	sets := [][]string{nil}
 	for _, item := range node.GroupClause {
 		sets = product(sets, c.groupingSets(item, g, outputs))
@@ -154,12 +157,32 @@ func (c *compiler) groupKeys(node *pg.Node, g *grouping, outputs []output) (keys
 		key = named.value
 	default:
 		if _, compiled := g.outputs[named.node]; !compiled {
-			g.outputs[named.node] = asKey(c.value(named.node))
+			g.outputs[named.node] = g.separated(c.value(named.node))
 		}
 		key = g.outputs[named.node]
 	}
 	g.keys[key.sql] = true
 	return []string{key.sql}
+}
+
+// separated gives a result column's key a text that no other result column's has.
+func (g *grouping) separated(value expr) expr {
+	key := asKey(value)
+	if !g.separates {
+		return key
+	}
+	if value.constant {
+		// Constants that are written differently may still be folded into the same.
+		key = key.as(strings.Repeat("identity(", len(g.outputs))+key.sql+strings.Repeat(")", len(g.outputs)), key.typ)
+	}
+	taken := map[string]bool{}
+	for _, other := range g.outputs {
+		taken[other.sql] = true
+	}
+	for taken[key.sql] {
+		key = key.as(call("identity", key.sql), key.typ)
+	}
+	return key
 }
 
 func (c *compiler) groupingFunc(node *pg.GroupingFunc) expr {

@@ -162,7 +162,8 @@ func (c *compiler) nonZero(e expr) expr {
 func (c *compiler) integerArithmetic(operator string, a, b expr) expr {
 	switch operator {
 	case "/":
-		return c.apply("intDiv(toInt64($1), toInt64($2))", a.typ, a, b)
+		// In searching a key ClickHouse skips a widening toInt64, and then trips over the quotient's type.
+		return c.apply("intDiv($1, toInt64($2))", a.typ, checkedInteger(a, int8Type), b)
 	case "%":
 		return c.apply("modulo(toInt64($1), toInt64($2))", a.typ, a, b)
 	}
