@@ -180,7 +180,7 @@ func (a aggregator) extremum(value expr) expr {
 	a.rows.distinct = false
 	switch {
 	case typ.array:
-		panic(refuse(a.name + " of arrays"))
+		return a.extremeArray(value)
 	case typ.is(pgtypes.Bool, pgtypes.UUID, pgtypes.Bytea), typ.isJSON():
 		panic(a.noForm())
 	case typ.isText():
@@ -194,6 +194,18 @@ func (a aggregator) extremum(value expr) expr {
 		return number.as(call("if", isNaN.sql, "to"+typ.storage(false)+"(nan)", number.sql), typ)
 	}
 	return a.of(a.name, typ, value)
+}
+
+// extremeArray compares arrays element by element, with NULL above any value.
+func (a aggregator) extremeArray(value expr) expr {
+	element := expr{sql: "_element", typ: value.typ.element(), nullable: true}
+	if element.typ.isFloat() || element.typ.isJSON() {
+		panic(refuse(a.name + " of " + value.typ.String()))
+	}
+	key := "arrayMap(_element -> (isNull(_element), " + a.sortKey(element) + "), " + value.unboxed() + ")"
+	boxed := a.input(value).orNull()
+	// Over no rows that is an empty box, which is NULL.
+	return boxed.as(call("argM"+a.name[1:]+"If", boxed.sql, key, call("notEmpty", boxed.sql))+a.rows.over, value.typ.plain()).bracketed(a.rows.over != "")
 }
 
 var spreads = map[string]string{

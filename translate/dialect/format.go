@@ -1,9 +1,13 @@
 package dialect
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
+	"github.com/clickrunner/clickrunner/internal/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
@@ -77,7 +81,7 @@ func (c *compiler) momentToChar(args []expr) expr {
 		if piece.code == "" {
 			texts = append(texts, sqllex.QuoteString(piece.text))
 		} else {
-			texts = append(texts, c.showField(piece, name))
+			texts = append(texts, c.showField(piece, name, args[0].typ))
 		}
 	}
 	if len(texts) == 1 {
@@ -86,10 +90,15 @@ func (c *compiler) momentToChar(args []expr) expr {
 	return args[0].as("arrayMap("+name+" -> "+call("concat", texts...)+", ["+c.local(args[0])+"])[1]", textType)
 }
 
-func (c *compiler) showField(piece formatPiece, moment string) string {
+func (c *compiler) showField(piece formatPiece, moment string, typ sqlType) string {
 	code := strings.ToUpper(piece.code)
 	field, found := shownFields[code]
-	if !found {
+	switch {
+	case code == "TZ" && typ.is(pgtypes.Timestamp):
+		return "''"
+	case code == "TZ":
+		field = shownField{template: abbreviations(c.Session.Zone), isWord: true}
+	case !found:
 		panic(refuse("the format code " + code))
 	}
 	value := c.fill(field.template, moment)
@@ -117,6 +126,35 @@ func (c *compiler) showField(piece formatPiece, moment string) string {
 		suffix = call("upper", suffix)
 	}
 	return call("concat", text, suffix)
+}
+
+// abbreviations is a template for a zone's short name at the moment $1. Its history
+// is cut into eras, in each of which an offset has one name.
+func abbreviations(zone *time.Location) string {
+	// From then on, zones only repeat their rules.
+	const lastYear = 2037
+	var eras []string
+	names := map[int]string{}
+	era := func() string {
+		offsets := slices.Sorted(maps.Keys(names))
+		quoted := mapped(offsets, func(offset int) string { return sqllex.QuoteString(names[offset]) })
+		return "transform(timeZoneOffset($1), [" + strings.Join(mapped(offsets, itoa), ", ") + "], [" + strings.Join(quoted, ", ") + "], '')"
+	}
+	for at := time.UnixMicro(firstMicros).In(zone); at.Year() <= lastYear; {
+		name, offset := at.Zone()
+		if known, found := names[offset]; found && known != name {
+			eras = append(eras, "toUnixTimestamp64Micro($1) < "+itoa(int(at.UnixMicro())), era())
+			clear(names)
+		}
+		names[offset] = name
+		if _, at = at.ZoneBounds(); at.IsZero() {
+			break
+		}
+	}
+	if eras == nil {
+		return era()
+	}
+	return call("multiIf", append(eras, era())...)
 }
 
 // readField says how to_timestamp finds a field, and makes a number of its text $1.

@@ -29,8 +29,8 @@ func stringFunctions() []definition {
 		{"octet_length(text) int4", template("toInt32(length($1))")},
 		{"length|octet_length(bytea) int4", template("toInt32(length($1))")},
 		{"bit_length(text) int4", template("toInt32(length($1) * 8)")},
-		{"lower(text) text", template("lowerUTF8($1)")},
-		{"upper(text) text", template("upperUTF8($1)")},
+		{"lower(text) text", template(lowerCase)},
+		{"upper(text) text", template(upperCase)},
 		{"initcap(text) text", template("initcapUTF8($1)")},
 		{"reverse(text) text", template("reverseUTF8($1)")},
 		{"substring|substr(text, int4) any", strict("substringUTF8($1, greatest(toInt64($2), 1))", textType)},
@@ -87,6 +87,15 @@ func stringFunctions() []definition {
 		{"num_nonnulls(any...) any", counting(func(e expr) string { return "(NOT " + e.isNull() + ")" })},
 	}
 }
+
+// PostgreSQL changes case one character for one. ClickHouse makes SS of ß, two
+// characters of İ, and a different letter of a Σ that ends a word.
+const (
+	lowerCase   = "lowerUTF8(replaceAll(replaceAll($1, 'İ', 'i'), 'Σ', 'σ'))"
+	upperLetter = "if(lengthUTF8(upperUTF8(_letter)) = 1, upperUTF8(_letter), translateUTF8(_letter, 'ᾀᾁᾂᾃᾄᾅᾆᾇᾐᾑᾒᾓᾔᾕᾖᾗᾠᾡᾢᾣᾤᾥᾦᾧᾳῃῳ', 'ᾈᾉᾊᾋᾌᾍᾎᾏᾘᾙᾚᾛᾜᾝᾞᾟᾨᾩᾪᾫᾬᾭᾮᾯᾼῌῼ'))"
+	upperCase   = "if(lengthUTF8(upperUTF8($1)) > lengthUTF8($1), " +
+		"arrayStringConcat(arrayMap(_letter -> " + upperLetter + ", ngrams(ifNull($1, ''), 1))), upperUTF8($1))"
+)
 
 // An address $1 is in the network $2, whose text has no mask if it is one address.
 const (
