@@ -157,7 +157,7 @@ func (pair twins) compare(t *testing.T, sql string, want, got *pgconn.Result) {
 	default:
 		if difference := rowDifference(want, got, isOrdered(sql)); difference != "" {
 			t.Errorf("%s\n%s", sql, difference)
-		} else if want.CommandTag.String() != got.CommandTag.String() && !strings.HasPrefix(sql, "CREATE TABLE") {
+		} else if want.CommandTag.String() != got.CommandTag.String() {
 			t.Errorf("%s\ngot tag %s, want %s", sql, got.CommandTag, want.CommandTag)
 		}
 	}

@@ -53,6 +53,8 @@ func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
 	} {
 		wantText(t, conn, "SELECT "+sql+" FROM orders o PREWHERE id = 2 FORMAT Vertical", want)
 	}
+	wantText(t, conn, `SELECT body -> 'a' -> 'b' ->> 1, d.body->>'s', body -> 't', (body ->> 'f')::float8 * 2, body ->> 'n', body::jsonb -> 'x',
+		arrayMap(x -> x ->> 'f', [body]) FROM docs d PREWHERE body ->> 't' = 'true'`, `20|té"xt|true|3|NULL|NULL|{1.5}`)
 	mustExec(t, conn, "INSERT INTO docs (id, body) FORMAT CSV\n9,\"it's $1::int \\n\"")
 	wantText(t, conn, "SELECT body FROM docs WHERE id = 9", `it's $1::int \n`)
 
@@ -188,4 +190,32 @@ func TestValuesThatAColumnTypeWouldRefuse(t *testing.T) {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); !ok || !strings.Contains(failure.Hint, "to_char(text, unknown) does not exist") {
 		t.Errorf("got %#v, want PostgreSQL's reason as a hint", err)
 	}
+}
+
+func TestNowIsTheStartOfTheTransaction(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn, "CREATE TABLE one AS SELECT 1 AS x")
+	const clock = "SELECT now(), current_timestamp(5), localtimestamp FROM one"
+	mustExec(t, conn, "BEGIN")
+	first := queryText(t, conn, clock)
+	mustExec(t, conn, "CREATE VIEW clock AS SELECT now() AS at FROM one")
+	wantText(t, conn, clock, first)
+	wantText(t, conn, "SELECT at > now(), statement_timestamp() > now() FROM clock", "t|t")
+	mustExec(t, conn, "COMMIT")
+	mustExec(t, conn, "BEGIN")
+	if queryText(t, conn, clock) == first {
+		t.Errorf("the next transaction also starts at %s", first)
+	}
+}
+
+func TestMissingArrayIsNotStoredAsEmpty(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn, "CREATE TABLE lists (id int, tags text[]); INSERT INTO lists VALUES (1, '{}')")
+	wantError(t, conn, "INSERT INTO lists (id) VALUES (2)", sqlstate.NotNullViolation)
+	wantError(t, conn, "INSERT INTO lists VALUES (2, NULL)", sqlstate.NotNullViolation)
+	wantError(t, conn, "ALTER TABLE lists ADD COLUMN more int[]", sqlstate.NotNullViolation)
+	wantError(t, conn, "ALTER TABLE lists ALTER COLUMN tags DROP NOT NULL", sqlstate.FeatureNotSupported)
+	wantText(t, conn, "SELECT * FROM lists", "1|{}")
 }

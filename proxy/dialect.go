@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/internal/chblock"
@@ -187,6 +188,11 @@ func (e environment) Setting(name string) (string, bool) {
 		return strconv.FormatUint(uint64(s.client.PID()), 10), true
 	case dialect.VersionSetting:
 		return catalog.Version, true
+	case dialect.TransactionSetting:
+		if !s.tx.open {
+			return "", true
+		}
+		return s.activity.snapshot().transactionStart.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano), true
 	default:
 		if value, isSet := s.values.Setting(name); isSet {
 			return value, true

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/clickrunner/clickrunner/internal/chblock"
@@ -112,7 +113,7 @@ func (f *forwarded) Execute(ctx context.Context, params []pgtypes.Value) (outcom
 	if s.values.ReadOnly && !f.generic.FlushesLogs() && !sqlkind.IsRead(translation.Text, sqllex.ClickHouse) {
 		return wire.Result{}, errReadOnly
 	}
-	outcome = wire.Result{Command: f.generic.Command()}
+	outcome = wire.Result{Command: cmp.Or(translation.Command, f.generic.Command())}
 	if outcome.Count, err = f.affectedRows(ctx, translation, arguments); err != nil {
 		return wire.Result{}, err
 	}
@@ -130,9 +131,9 @@ func (f *forwarded) Execute(ctx context.Context, params []pgtypes.Value) (outcom
 	if err != nil {
 		return wire.Result{}, f.explainFailure(err)
 	}
-	switch f.generic.Verb {
+	switch cmp.Or(translation.Command, f.generic.Verb) {
 	case "INSERT", "SELECT":
-		// A SELECT without a result is a SELECT INTO.
+		// A SELECT without a result has filled a new table.
 		if outcome.Count == 0 && stream.Header() == nil {
 			outcome.Count = int64(stream.Progress().WrittenRows)
 		}

@@ -61,12 +61,17 @@ func (a *alteration) commands(command *pg.AlterTableCmd) []string {
 		column := a.column(command.Name)
 		// Rows from before the column was added read whatever its default is now.
 		keep := "UPDATE " + column.quoted() + " = " + column.quoted() + " WHERE 1 SETTINGS mutations_sync = 2"
-		if command.Def == nil {
+		if command.Def == nil && !column.native.HoldsNull() {
+			return []string{keep, "MODIFY COLUMN " + column.quoted() + " DEFAULT " + requiredValue(column.Column)}
+		} else if command.Def == nil {
 			return []string{keep, "MODIFY COLUMN " + column.quoted() + " REMOVE DEFAULT"}
 		}
 		return []string{keep, "MODIFY COLUMN " + column.quoted() + " DEFAULT " + a.expressionFor(column, a.expr(command.Def))}
 	case pg.AlterTableType_AT_DropNotNull:
 		column := a.column(command.Name)
+		if column.typ.array {
+			panic(refuse("an array column that can be NULL"))
+		}
 		nullable := "MODIFY COLUMN " + column.quoted() + " Nullable(" + column.native.Base().Name + ")"
 		if strings.Contains(must(a.Environment.Definition(a.table)), column.quoted()+" "+column.Type+" DEFAULT if(toUInt8(materialize('"+cherr.Required) {
 			return []string{"MODIFY COLUMN " + column.quoted() + " REMOVE DEFAULT", nullable}
@@ -89,6 +94,10 @@ func (a *alteration) addColumn(command *pg.AlterTableCmd) []string {
 	}
 	ifNotExists := when(command.MissingOk, "IF NOT EXISTS ")
 	commands := []string{"ADD COLUMN " + ifNotExists + definition.text}
+	if definition.notNull && !strings.Contains(definition.text, " DEFAULT ") && a.table.column(definition.Name) == nil {
+		a.trials = append(a.trials, failIf("materialize(1)", sqlstate.NotNullViolation, "a new column that is NOT NULL or an array needs a default for the existing rows"))
+		commands[0] += " DEFAULT " + requiredValue(definition.Column)
+	}
 	for _, limit := range definition.limits {
 		commands[0] += ", ADD CONSTRAINT " + ifNotExists + strings.TrimPrefix(limit, "CONSTRAINT ")
 	}

@@ -30,6 +30,8 @@ type compiler struct {
 	// zone is the session's time zone, quoted.
 	zone  string
 	frame *frame
+	// defining says that the text is kept, as a view, a default or a constraint, and run later.
+	defining bool
 	// names counts the aliases made so far, and steps the expressions.
 	names, steps int
 	// holes, when not nil, collects the literals that the cache may replace.

@@ -126,7 +126,8 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 		}
 	}
 	definition.Column = Column{Name: node.Colname, Type: typ.columnStorage(nullable)}
-	definition.notNull = !nullable
+	// ClickHouse has no NULL array, and would store an empty one.
+	definition.notNull = !nullable || typ.array
 	name := sqllex.QuoteName(node.Colname)
 	definition.text = name + " " + definition.Type
 	if initial != nil {
@@ -163,6 +164,8 @@ func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) s
 			value = c.cast(value, timestampTZType)
 		}
 		switch typ := storedType(value.typ); {
+		case typ.array && value.nullable && !typ.opaque:
+			return expr{sql: value.sql + "[1 + " + failIf(value.isNull(), sqlstate.FeatureNotSupported, "a NULL array in a table or a view is not supported") + "]"}
 		case typ.opaque || typ.array || value.stored != "":
 			return expr{sql: cmp.Or(value.stored, value.unboxed())}
 		case typ.isPacked():
@@ -187,7 +190,11 @@ func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) s
 }
 
 func (c *compiler) createAs(into *pg.IntoClause, ifNotExists bool, query *pg.Node) *Translation {
-	return c.statements(c.createTable(into.Rel, ifNotExists, "", into.OnCommit) + when(into.SkipData, " EMPTY") + " AS " + c.storedQuery(query, into.ColNames, true))
+	t := c.statements(c.createTable(into.Rel, ifNotExists, "", into.OnCommit) + when(into.SkipData, " EMPTY") + " AS " + c.storedQuery(query, into.ColNames, true))
+	if t.Command = "SELECT"; into.SkipData || ifNotExists && c.findTable(into.Rel) != nil {
+		t.Command = "CREATE TABLE AS"
+	}
+	return t
 }
 
 func (c *compiler) createView(node *pg.ViewStmt) *Translation {

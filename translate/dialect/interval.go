@@ -94,6 +94,11 @@ func (c *compiler) shift(moment, interval expr) expr {
 	if parts.micros != "0" {
 		sql = call("addMicroseconds", sql, parts.micros)
 	}
+	if !interval.fixed || !staysInCalendar(moment, parts.days, parts.months) {
+		// A month counts as an average one, 2629746 seconds.
+		reach := c.fill("(toFloat64($1) + toInt64($2) * 2629746 + toInt64($3) * 86400 + $4 / 1000000)", inUTC(moment.sql), parts.months, parts.days, parts.micros)
+		sql = call("addSeconds", sql, inCalendar(reach))
+	}
 	return expr{sql: sql, typ: typ, nullable: moment.nullable || interval.nullable}
 }
 

@@ -165,8 +165,8 @@ var truncations = map[string]string{
 	"month":       "toDateTime64(dateTrunc('month', $1), 6, $2)",
 	"quarter":     "toDateTime64(dateTrunc('quarter', $1), 6, $2)",
 	"year":        "toDateTime64(dateTrunc('year', $1), 6, $2)",
-	"decade":      "toDateTime64(makeDate32(intDiv(toYear($1), 10) * 10, 1, 1), 6, $2)",
-	"century":     "toDateTime64(makeDate32(intDiv(toYear($1) - 1, 100) * 100 + 1, 1, 1), 6, $2)",
+	"decade":      "toDateTime64(subtractYears(toDate32(dateTrunc('year', $1)), toYear($1) % 10), 6, $2)",
+	"century":     "toDateTime64(subtractYears(toDate32(dateTrunc('year', $1)), (toYear($1) - 1) % 100), 6, $2)",
 }
 
 func (c *compiler) dateTrunc(args []expr) expr {
@@ -274,8 +274,46 @@ func (c *compiler) dateBin(args []expr) expr {
 	return expr{sql: fromEpochMicros(binned), typ: value.typ, nullable: anyNullable(args)}
 }
 
-var makeDate = "if(" + failIf("toYYYYMMDD(makeDate32($1, $2, $3)) != $1 * 10000 + $2 * 100 + $3", sqlstate.DatetimeFieldOverflow, "date field value out of range") +
-	", NULL, makeDate32($1, $2, $3))"
+// countedDate stands in for makeDate32, which knows only the years 1900 to 2299.
+const countedDate = "addDays(addMonths(toDate32('2000-01-01'), ($1 - 2000) * 12 + $2 - 1), $3 - 1)"
+
+var makeDate = "if(" + failIf("$1 < 1 OR $3 > 31 OR toYYYYMMDD("+countedDate+") != $1 * 10000 + $2 * 100 + $3", sqlstate.DatetimeFieldOverflow, "date field value out of range") +
+	", NULL, " + countedDate + ")"
+
+// inCalendar is 0, but fails for a number of seconds since 1970 that ClickHouse
+// would take for the first or the last day that it knows.
+func inCalendar(seconds string) string {
+	const middle, half = (firstMicros + lastMicros + 1) / 2_000_000, (lastMicros + 1 - firstMicros) / 2_000_000
+	return failIf("abs("+seconds+" - "+itoa(middle)+" + 0.25) > "+itoa(half), sqlstate.FeatureNotSupported, "a date outside the years 1 to 9999 is not supported")
+}
+
+// staysInCalendar reports whether moving a value needs no check, which would cost
+// the use of a key. A column is taken to hold the years 1900 to 2299.
+func staysInCalendar(moment expr, days, months string) bool {
+	const mostDays, mostMonths = 100_000, 12_000
+	if moment.origin != nil {
+		moment.sql = moment.origin.sql
+	}
+	dayCount, fewDays := smallInteger(strings.Trim(days, "()"))
+	monthCount, fewMonths := smallInteger(months)
+	return (isColumn(moment) || moment.sql == now) && fewDays && fewMonths &&
+		max(dayCount, -dayCount) <= mostDays && max(monthCount, -monthCount) <= mostMonths
+}
+
+// addingDays makes date + integer, in either order, or date - integer.
+func addingDays(function, operator string) builder {
+	return func(c *compiler, args []expr) expr {
+		date, days := args[0], args[1]
+		if days.typ.is(pgtypes.Date) {
+			date, days = days, date
+		}
+		template := function + "(toDate32($1), $2)"
+		if !staysInCalendar(date, days.sql, "0") {
+			template = function + "(toDate32($1), $2 + " + inCalendar("(toInt64(toDate32($1)) "+operator+" $2) * 86400") + ")"
+		}
+		return c.apply(template, dateType, date, days)
+	}
+}
 
 const makeTime = "toInt64(($1 * 60 + $2) * 60000000 + round($3 * 1000000))"
 
@@ -293,16 +331,17 @@ func (c *compiler) makeTimestampTZ(args []expr) expr {
 func momentFunctions() []definition {
 	const datePlusTime = "addMicroseconds(toDateTime64($1, 6, 'UTC'), $2)"
 	definitions := []definition{
-		{"now|transaction_timestamp|statement_timestamp() timestamptz", template(now)},
+		{"now|transaction_timestamp() any", builder((*compiler).transactionStart)},
+		{"statement_timestamp() timestamptz", template(now)},
 		{"clock_timestamp() timestamptz", template("nowInBlock64(6, 'UTC')")},
-		{"+(date, int4) date", template("addDays(toDate32($1), $2)")},
-		{"+(int4, date) date", template("addDays(toDate32($2), $1)")},
-		{"-(date, int4) date", template("subtractDays(toDate32($1), $2)")},
+		{"+(date, int4) any", addingDays("addDays", "+")},
+		{"+(int4, date) any", addingDays("addDays", "+")},
+		{"-(date, int4) any", addingDays("subtractDays", "-")},
 		{"-(date, date) int4", template("(toInt32($1) - toInt32($2))")},
 		{"+(date, time) timestamp", template(datePlusTime)},
 		{"+(time, date) timestamp", template(swapped(datePlusTime))},
 		{"date_trunc(text, timestamptz, text) any", builder((*compiler).dateTrunc)},
-		{"to_timestamp(float8) timestamptz", template(fromEpochMicros("roundBankers($1 * 1000000)"))},
+		{"to_timestamp(float8) timestamptz", template(fromEpochMicros("roundBankers($1 * 1000000) + " + inCalendar("$1")))},
 		{"to_timestamp(text, text) any", builder((*compiler).toTimestamp)},
 		{"to_date(text, text) any", builder((*compiler).toDate)},
 		{"to_char(number, text) any", builder((*compiler).numberToChar)},

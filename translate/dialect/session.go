@@ -12,7 +12,18 @@ const (
 	VersionSetting = "version()"
 	// PIDSetting is what pg_backend_pid() returns.
 	PIDSetting = "pg_backend_pid()"
+	// TransactionSetting is what now() returns within a transaction block, and empty outside one.
+	TransactionSetting = "now()"
 )
+
+func (c *compiler) transactionStart([]expr) expr {
+	if !c.defining {
+		if start, _ := c.Environment.Setting(TransactionSetting); start != "" {
+			return c.typed(literal{text: start, location: -1}, timestampTZType).bare()
+		}
+	}
+	return expr{sql: now, typ: timestampTZType}
+}
 
 func (c *compiler) today() expr { return c.cast(c.invoke("now"), dateType) }
 
@@ -23,7 +34,7 @@ func (c *compiler) valueFunction(node *pg.SQLValueFunction) expr {
 	case pg.SQLValueFunctionOp_SVFOP_CURRENT_TIMESTAMP:
 		return c.invoke("now")
 	case pg.SQLValueFunctionOp_SVFOP_CURRENT_TIMESTAMP_N:
-		return expr{sql: inUTC(call("now64", itoa(int(min(node.Typmod, 6))))), typ: timestampTZType}
+		return roundedMoment(c.invoke("now"), int(node.Typmod))
 	case pg.SQLValueFunctionOp_SVFOP_LOCALTIMESTAMP:
 		return c.cast(c.invoke("now"), timestampType)
 	case pg.SQLValueFunctionOp_SVFOP_LOCALTIME:

@@ -120,6 +120,7 @@ func namesClickHouse(tree *pg.Node) (found bool) {
 
 // statement returns nil for a statement about something that is ClickHouse's own, such as a user.
 func (c *compiler) statement(tree *pg.Node) *Translation {
+	c.defining = tree.GetViewStmt() != nil || tree.GetCreateStmt() != nil || tree.GetAlterTableStmt() != nil
 	switch node := tree.GetNode().(type) {
 	case *pg.Node_SelectStmt:
 		if into := node.SelectStmt.IntoClause; into != nil {

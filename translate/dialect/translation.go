@@ -105,6 +105,8 @@ type Translation struct {
 	Count string
 	// Rows is the number of rows in an INSERT of values.
 	Rows int64
+	// Command starts the command tag, where the first words of the statement do not.
+	Command string
 	// Then are further statements to run after Text.
 	Then []string
 	// Explanation is what EXPLAIN TRANSLATION asks about. Nothing is to be run.

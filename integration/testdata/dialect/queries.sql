@@ -381,3 +381,16 @@ SELECT id, views IN (SELECT sum(id) FROM orders GROUP BY status), id IN (SELECT 
 SELECT id FROM orders WHERE price::numeric(9) IN (20::numeric(3), -13::numeric(3), 0::numeric(3)) OR views = 7::numeric(3) OR round(price) = 250::numeric(5)
 SELECT count(DISTINCT t), count(DISTINCT c.*) FROM (SELECT status, customer_id FROM orders) t LEFT JOIN (SELECT id, city FROM customers) c ON c.id = t.customer_id
 SELECT ip << NULL, nullif(ip, '1.1.1.1') <<= '10.0.0.5/8', ip <<= nullif(ip, '1.1.1.1') FROM customers
+SELECT 1, 1, 'a', 'a', count(*) FROM orders GROUP BY ROLLUP (1, 2, 3, 4)
+SELECT qty + 1, qty + 1, NULL::int, NULL::int, count(*) FROM orders GROUP BY CUBE (1, 2), ROLLUP (3, 4)
+SELECT status, status, count(*) FROM orders GROUP BY ROLLUP (1, 2)
+SELECT upper(note), upper(note || E'ßŉﬁᾳᾀᾈé\n'), lower('İ ΟΔΟΣ ' || note), upper('ß'), upper(upper(status)) FROM orders
+SELECT upper(city || 'ß'), upper(city), lower(city), count(*) FROM customers GROUP BY 1, 2, 3
+SELECT max(nums), min(nums), max(nums) FILTER (WHERE id > 1), min(nums) FILTER (WHERE id > 9), max(ARRAY[1, nums[2]]), min(ARRAY[1, nums[2]]) FROM docs
+SELECT c.vip, max(tags), min(tags) FROM orders o LEFT JOIN customers c ON c.id = o.customer_id GROUP BY 1
+SELECT id, max(tags) OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) FROM customers
+SELECT sum(CASE WHEN discount > 0.2 THEN NULL ELSE qty END), count(CASE discount WHEN 1 THEN NULL ELSE qty END), sum(nullif(qty, customer_id)), count(DISTINCT nullif(status, note)) FROM orders
+SELECT sum(CASE WHEN discount > 0.2 THEN 0 ELSE qty END), sum(CASE WHEN discount > 0.2 THEN 0 ELSE 1 END), sum(CASE WHEN discount > 0.2 THEN 1 ELSE 0 END) FROM orders
+SELECT id FROM customers WHERE 2 * (id / 2) >= 2 AND 9 - id / 2 >= 2 AND 2.5::float8 * (id / 2) >= 2
+SELECT id FROM customers WHERE (id + 1) / 2 * 2 = 4 OR id::bigint / 2 + 1 = 3 OR (id::bigint + 1) * 2 = 4
+SELECT 'a' ~ 'a', 1, 'b', lower('B'), count(*) FROM orders GROUP BY ROLLUP (1, 2, 3, 4)

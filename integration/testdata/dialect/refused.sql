@@ -26,3 +26,7 @@ infinite timestamps: SELECT id FROM orders WHERE placed < 'infinity'
 `UPDATE ... FROM`: UPDATE one SET x = id FROM docs WHERE false
 `MERGE`: MERGE INTO one USING docs ON false WHEN MATCHED THEN DELETE
 `EXPLAIN ANALYZE`: EXPLAIN ANALYZE SELECT * FROM one
+outside the years 1 to 9999: SELECT extract(year FROM coalesce(born, '9999-12-31') + 1) FROM customers
+outside the years 1 to 9999: SELECT placed + qty * INTERVAL '100 years' FROM orders
+outside the years 1 to 9999: SELECT to_timestamp(id * 1e12) FROM orders
+a NULL array: CREATE TABLE refused_array AS SELECT CASE WHEN vip THEN tags END AS tags FROM customers

@@ -45,3 +45,6 @@ SELECT g::text FROM generate_series('2024-11-03 04:00+00'::timestamptz, '2024-11
 SELECT generate_series(min(day), max(day), INTERVAL '1 year')::date FROM orders
 SELECT placed - (qty || ' days')::interval, (price || ' hour')::interval FROM orders
 SELECT id FROM orders WHERE date_trunc('year', placed) = '2024-01-01' AND '2024-03-09' <= placed::date AND day::timestamptz < now() OR (shipped AT TIME ZONE 'Asia/Tokyo')::date IN ('2021-01-03', '2024-01-01')
+SELECT to_char(placed, 'HH24 TZ tz'), to_char(shipped::timestamp, 'HH24TZ'), to_char(placed - INTERVAL '80 years', 'TZ') FROM orders
+SELECT date_trunc('century', (day - 60000)::timestamp), date_trunc('decade', (day + 200000)::timestamp), date_trunc('decade', placed), extract(dow FROM day - 700000) FROM orders
+SELECT make_date(1600 + qty, 2, 28), make_date(9999, 12, id::int), to_date('9999-12-3' || id % 2, 'YYYY-MM-DD'), DATE '9999-12-31' - qty, DATE '0001-01-01' + qty FROM orders

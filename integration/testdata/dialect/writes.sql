@@ -59,3 +59,13 @@ SELECT code::text, n FROM codes
 CREATE TABLE loose (n numeric, at timestamp, t time)
 INSERT INTO loose VALUES (1.5, '2024-01-01 10:00', '10:30'), (1 / 3.0, now() - (now() - '2024-07-01'::timestamptz), TIME '01:00' + INTERVAL '1 hour')
 SELECT n::text, at::timestamp, t::time FROM loose
+CREATE TABLE lists AS SELECT status, array_agg(id ORDER BY id) AS ids FROM orders GROUP BY status
+CREATE TABLE IF NOT EXISTS lists AS SELECT id FROM orders
+CREATE TABLE unfilled AS SELECT id FROM orders WITH NO DATA
+ALTER TABLE lists ADD COLUMN n int NOT NULL
+ALTER TABLE unfilled ADD COLUMN n int NOT NULL, ADD COLUMN m int NOT NULL DEFAULT 1
+INSERT INTO unfilled (id) VALUES (1)
+INSERT INTO unfilled (n) VALUES (1)
+ALTER TABLE unfilled ALTER COLUMN m DROP DEFAULT
+INSERT INTO unfilled (n) VALUES (2)
+SELECT * FROM lists, unfilled
