@@ -14,12 +14,10 @@ linters:
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, intrange, misspell, nolintlint, revive, unconvert, usetesting]
   exclusions:
     presets: [std-error-handling]
-  settings:
-    errcheck:
+    rules:
       # These return the error that they have checked, for tests that look further.
-      exclude-functions:
-        - github.com/clickrunner/clickrunner/integration.wantError
-        - github.com/clickrunner/clickrunner/integration.wantState
+      - {path: ^integration/, source: '^\s*want(Error|State)\(', linters: [errcheck]}
+  settings:
     gocognit:
       min-complexity: 35
     nolintlint:

@@ -49,6 +49,13 @@ func (a *activity) start(query string) {
 	a.state.query, a.state.queryStart, a.state.running = query, now, true
 }
 
+// endTransaction dates a transaction that follows with no rest in between.
+func (a *activity) endTransaction() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.state.transactionStart = a.state.queryStart
+}
+
 func (a *activity) rest(status wire.TxStatus) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -159,6 +159,7 @@ func (s *session) endBlock(committed bool) {
 	clear(s.tx.points)
 	s.tx = transaction{points: s.tx.points[:0]}
 	s.values = s.lasting
+	s.activity.endTransaction()
 	s.client.EndTransaction(committed)
 }
 
