@@ -16,7 +16,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # These return the error that they have checked, for tests that look further.
-      - {path: ^integration/, source: '^\s*want(Error|State)\(', linters: [errcheck]}
+      - {path: ^integration/, source: '\bwant(Error|State)\(', linters: [errcheck]}
   settings:
     gocognit:
       min-complexity: 35

@@ -40,7 +40,7 @@ soak:
 
 bench:
 	@$(call run-tagged,bench,60m,-v -p 1)
-	go test -p 1 -run '^$$' -bench . -benchmem ./loader ./translate/dialect
+	go test -p 1 -run '^$$' -bench . -benchmem ./translate/dialect
 
 lint:
 	go vet -tags clients,soak,bench ./...

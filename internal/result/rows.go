@@ -17,9 +17,9 @@ type Rows interface {
 	// Fields describes the columns.
 	Fields() []pgtypes.Field
 	// Append adds whole DataRow messages to buf, with column i in formats[i],
-	// and says how many. It stops after limit rows (0 is no limit), once buf
-	// passes ChunkSize, or when more would mean waiting; it adds at least one
-	// row unless it returns an error. The end of the result is io.EOF. Rows
+	// and says how many. It stops after limit rows (0 is no limit), soon after
+	// buf passes ChunkSize, or when more would mean waiting; it adds at least
+	// one row unless it returns an error. The end of the result is io.EOF. Rows
 	// may come with any error, and buf never holds part of one.
 	Append(ctx context.Context, buf []byte, formats []pgtypes.Format, limit int) ([]byte, int, error)
 	// Close stops the work behind the result and frees it. It is safe twice.

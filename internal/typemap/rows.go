@@ -24,11 +24,16 @@ type Rows struct {
 	source  Source
 	fields  []pgtypes.Field
 	encoder Encoder
-	columns []outputColumn
+	columns outputColumns
 	formats []pgtypes.Format
 	// Rows next up to end of the current block are still to be sent.
 	next, end int
+	// chunkRows is about how many rows fill a chunk, once one has been filled.
+	chunkRows int
+	ahead     lookahead
 }
+
+type outputColumns []outputColumn
 
 type outputColumn struct {
 	*chblock.Column
@@ -40,14 +45,18 @@ type outputColumn struct {
 // NewRows takes over source. Each column is sent as the type of its field,
 // which need not be the one that Field gives.
 func NewRows(source Source, fields []pgtypes.Field, zone *time.Location) *Rows {
-	return &Rows{source: source, fields: fields, encoder: *NewEncoder(zone), columns: make([]outputColumn, len(fields))}
+	encoder := *NewEncoder(zone)
+	return &Rows{source: source, fields: fields, encoder: encoder, ahead: lookahead{encoder: encoder}, columns: make(outputColumns, len(fields))}
 }
 
 // Fields implements result.Rows.
 func (r *Rows) Fields() []pgtypes.Field { return r.fields }
 
 // Close implements result.Rows.
-func (r *Rows) Close() { r.source.Close() }
+func (r *Rows) Close() {
+	r.ahead.drop()
+	r.source.Close()
+}
 
 // Append implements result.Rows.
 func (r *Rows) Append(ctx context.Context, buf []byte, formats []pgtypes.Format, limit int) ([]byte, int, error) {
@@ -57,25 +66,33 @@ func (r *Rows) Append(ctx context.Context, buf []byte, formats []pgtypes.Format,
 		}
 	}
 	if !slices.Equal(formats, r.formats) {
+		r.ahead.drop()
 		r.formats = append(r.formats[:0], formats...)
 		for i, column := range r.columns {
 			r.columns[i].write = writerFor(column.Type, r.fields[i], formats[i])
 		}
 	}
 	first, end := r.next, r.end
-	if limit > 0 {
+	switch {
+	case limit > 0:
+		r.ahead.drop()
 		end = min(end, first+limit)
-	}
-	for r.next < end {
-		longer := r.appendRow(buf, r.next)
-		if err := r.encoder.err; err != nil {
-			return buf, r.next - first, err
+	case first > 0 && first == r.ahead.from:
+		if buf, r.next = r.ahead.take(buf); r.next > first {
+			return buf, r.next - first, nil
 		}
-		if buf, r.next = longer, r.next+1; len(buf) > result.ChunkSize {
-			break
-		}
+	case r.ahead.from == 0 && r.chunkRows > 0 && first+2*r.chunkRows <= end:
+		r.ahead.start(r.columns, first+min((end-first)/2, aheadChunks*r.chunkRows), end)
 	}
-	return buf, r.next - first, nil
+	if r.ahead.from > 0 {
+		end = r.ahead.from
+	}
+	start := len(buf)
+	buf, r.next = r.columns.appendRows(&r.encoder, buf, first, end, result.ChunkSize)
+	if count := r.next - first; len(buf)-start > result.ChunkSize/2 {
+		r.chunkRows = count*result.ChunkSize/(len(buf)-start) + 1
+	}
+	return buf, r.next - first, r.encoder.err
 }
 
 func (r *Rows) nextBlock(ctx context.Context) error {
@@ -97,11 +114,24 @@ func (r *Rows) nextBlock(ctx context.Context) error {
 	return nil
 }
 
-func (r *Rows) appendRow(buf []byte, row int) []byte {
+// appendRows adds DataRows from row on, up to end, a row that fails, or one
+// that takes buf past size. It returns the row that it stopped before.
+func (columns outputColumns) appendRows(e *Encoder, buf []byte, row, end, size int) ([]byte, int) {
+	for full := false; row < end && !full; row++ {
+		longer := columns.appendRow(e, buf, row)
+		if e.err != nil {
+			break
+		}
+		buf, full = longer, len(longer) > size
+	}
+	return buf, row
+}
+
+func (columns outputColumns) appendRow(e *Encoder, buf []byte, row int) []byte {
 	start := len(buf)
-	buf = append(buf, 'D', 0, 0, 0, 0, byte(len(r.columns)>>8), byte(len(r.columns)))
-	for i := range r.columns {
-		out := &r.columns[i]
+	buf = append(buf, 'D', 0, 0, 0, 0, byte(len(columns)>>8), byte(len(columns)))
+	for i := range columns {
+		out := &columns[i]
 		buf = pgtypes.OpenValue(buf)
 		column, at := out.Column, row
 		if out.wrapped {
@@ -110,7 +140,7 @@ func (r *Rows) appendRow(buf []byte, row int) []byte {
 			}
 		}
 		valueStart := len(buf)
-		buf = out.write(&r.encoder, buf, column, at)
+		buf = out.write(e, buf, column, at)
 		pgtypes.CloseValue(buf, valueStart)
 	}
 	binary.BigEndian.PutUint32(buf[start+1:], uint32(len(buf)-start-1))
