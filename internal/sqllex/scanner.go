@@ -228,7 +228,7 @@ func (s *Scanner) through(closer string, kind Kind) Kind {
 }
 
 func (s *Scanner) number() Kind {
-	element := s.at(s.pos-1) == '.'
+	element := s.at(s.pos-1) == '.' && isDigit(s.src[s.pos])
 	start := s.pos
 	s.skip(isDigitOrSeparator)
 	exponent := byte('e')
