@@ -92,10 +92,8 @@ func (a *attempt) transient(err error) bool {
 		return err != nil
 	}
 	switch cherr.CodeOf(err) {
-	case cherr.TooManySimultaneousQueries, cherr.TooManyParts, cherr.TableIsReadOnly, cherr.TooFewLiveReplicas:
-		// A server refuses a write for these before it stores anything.
-		return a.Progress.WrittenRows == 0
-	case cherr.MemoryLimitExceeded, cherr.SocketTimeout, cherr.NetworkError, cherr.AllConnectionTriesFailed,
+	case cherr.TooManySimultaneousQueries, cherr.TooManyParts, cherr.TableIsReadOnly, cherr.TooFewLiveReplicas,
+		cherr.MemoryLimitExceeded, cherr.SocketTimeout, cherr.NetworkError, cherr.AllConnectionTriesFailed,
 		cherr.NoFreeConnection, cherr.CannotScheduleTask, cherr.KeeperException:
 	default:
 		if !chconn.Unanswered(err) {

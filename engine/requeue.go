@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/chblock"
 	"github.com/clickrunner/clickrunner/internal/chconn"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/loader"
 )
 
@@ -73,6 +74,10 @@ func (s *Session) Retry(ctx context.Context, r *Runner, request RetryRequest) (b
 	}
 	defer b.Discard()
 
+	// Such a runner would run another user's job with this session's rights.
+	if r.Options().Cluster == "" && r.Definition().Security != runnerdef.Definer && r.Definition().Security != runnerdef.None {
+		request.Everyone = false
+	}
 	q := &requeue{RetryRequest: request, session: s, runner: r, lineages: map[uint64]*lineage{}}
 	// A job that ends between these two steps is still taken as pending.
 	q.notePending()
@@ -87,6 +92,25 @@ func (s *Session) Retry(ctx context.Context, r *Runner, request RetryRequest) (b
 		return nil, 0, err
 	}
 	return b, skipped, s.Submit(ctx, b)
+}
+
+// CheckHistory fails if the session has queued nothing on the runner, and a job in its history has not ended OK.
+func (s *Session) CheckHistory(ctx context.Context, r *Runner) error {
+	if s.sender(r).hasQueued {
+		return nil
+	}
+	q := &requeue{RetryRequest: RetryRequest{Everyone: true}, session: s, runner: r, lineages: map[uint64]*lineage{}}
+	q.notePending()
+	if err := s.engine.history.Flush(ctx); err != nil {
+		return err
+	}
+	if err := q.readLineages(ctx); err != nil {
+		return err
+	}
+	if count := len(q.wanted()); count > 0 {
+		return sqlstate.Errorf(sqlstate.ExternalRoutineException, "%d jobs did not end OK", count).WithHint(historyHint)
+	}
+	return nil
 }
 
 func (q *requeue) notePending() {

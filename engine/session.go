@@ -22,8 +22,9 @@ type Session struct {
 type sender struct {
 	user string
 	// account is nil for jobs that have come back from disk.
-	account *home.Account
-	result  result // guarded by the runner's mu
+	account   *home.Account
+	result    result // guarded by the runner's mu
+	hasQueued bool
 }
 
 // NewSession starts a session of a user. Without a home server account is nil.

@@ -173,6 +173,7 @@ func (r *Runner) admit(b *Batch, jobs Tally) {
 	r.tally.add(jobs)
 	b.result.add(jobs)
 	b.sender.result.add(jobs)
+	b.sender.hasQueued = true
 	if jobs.Pending > 0 {
 		r.open.add(b)
 	} else {

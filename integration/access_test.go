@@ -251,3 +251,16 @@ func TestSecretsStayOutOfHistoryLogsAndErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestRetryNeverLendsTheRightsOfWhoeverTypesIt(t *testing.T) {
+	t.Parallel()
+	w := newAccessWorld(t, map[string][]string{"inserter": {"INSERT ON default.r"}})
+	admin := w.connect(t)
+	mustExec(t, admin, `CREATE TABLE vault (n UInt8) ENGINE = Memory;
+		CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS mode = 'synchronous'`)
+	mustExec(t, w.as("inserter"), "INSERT INTO r VALUES ('DROP TABLE vault')")
+	mustExec(t, admin, "SYSTEM RETRY QUERY RUNNER r")
+	if exists := w.node.Query(t, "EXISTS vault"); exists != "1" {
+		t.Error("the table was dropped")
+	}
+}

@@ -82,6 +82,9 @@ func (s *session) waitForRunner(ctx context.Context, control *translate.ControlR
 	if err == nil && control.Strict {
 		err = summary.Strict()
 	}
+	if err == nil && control.Strict {
+		err = s.jobs().CheckHistory(ctx, runner)
+	}
 	if warning, ok := summary.Warning(); ok && err == nil {
 		s.notify(warning)
 	}
