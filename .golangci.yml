@@ -4,8 +4,9 @@ run:
   build-tags: [clients, soak, bench]
 
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
+    golines: {max-len: 120, tab-len: 4, chain-split-dots: true}
     goimports:
       local-prefixes: [github.com/clickrunner/clickrunner]
 
@@ -53,7 +54,7 @@ linters:
           deny:
             - {pkg: net/http, desc: &pure translate is pure and does no I/O}
             - {pkg: os, desc: *pure}
-            - {pkg: github.com/clickrunner/clickrunner/internal/chconn, desc: *pure}
+            - {pkg: github.com/clickrunner/clickrunner/internal/ch/chconn, desc: *pure}
             - {pkg: github.com/clickrunner/clickrunner/catalog, desc: *pure}
             - {pkg: github.com/clickrunner/clickrunner/engine, desc: *pure}
             - {pkg: github.com/clickrunner/clickrunner/loader, desc: *pure}

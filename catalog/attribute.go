@@ -2,9 +2,9 @@ package catalog
 
 import (
 	"github.com/clickrunner/clickrunner/catalog/eval"
-	"github.com/clickrunner/clickrunner/internal/chtype"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/typemap"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/schema"
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // facts are taken from PostgreSQL 15 by TestFacts, as tab-separated rows under

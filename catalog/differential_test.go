@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 func (s *twinSession) compareFile(t *testing.T, file string) {

@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // Short names, for the function tables.

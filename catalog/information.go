@@ -4,7 +4,7 @@ import (
 	"strconv"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 var (

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 func userName(s *snapshot) eval.Value { return eval.Text(s.User) }

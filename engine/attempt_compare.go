@@ -7,9 +7,9 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/compare"
 	"github.com/clickrunner/clickrunner/engine/dispatch"
-	"github.com/clickrunner/clickrunner/internal/chblock"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/secrets"
 )
 

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cherr"
-	"github.com/clickrunner/clickrunner/internal/faultproxy"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/faultproxy"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 func setting(name, value string) []chconn.Setting {

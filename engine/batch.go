@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/spool"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 const (

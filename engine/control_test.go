@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/loader"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/clickrunner/clickrunner/engine/store"
-	"github.com/clickrunner/clickrunner/internal/cherr"
-	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 )
 
 func (f *fixture) wantTables(want string) {

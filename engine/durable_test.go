@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/store"
-	"github.com/clickrunner/clickrunner/internal/faultproxy"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/faultproxy"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // crash closes the engine, and leaves the next one a copy of the store as it is now.

@@ -17,12 +17,12 @@ import (
 	"github.com/clickrunner/clickrunner/engine/dispatch"
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/store"
-	"github.com/clickrunner/clickrunner/internal/cherr"
-	"github.com/clickrunner/clickrunner/internal/cluster"
-	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/spool"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/loader"
 )
 

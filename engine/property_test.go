@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 )
 
 // randomRows are a statement of any kind. Most fail without a server, to keep the test quick.

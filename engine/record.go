@@ -8,8 +8,8 @@ import (
 	"github.com/clickrunner/clickrunner/engine/compare"
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/store"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/secrets"
 	"github.com/clickrunner/clickrunner/loader"
 )

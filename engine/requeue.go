@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
-	"github.com/clickrunner/clickrunner/internal/chblock"
-	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/loader"
 )
 

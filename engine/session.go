@@ -3,8 +3,8 @@ package engine
 import (
 	"maps"
 
-	"github.com/clickrunner/clickrunner/internal/cherr"
-	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 

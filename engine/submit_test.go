@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/cherr"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 func TestABacklogBeyondTheQueueRunsOnceAndInOrder(t *testing.T) {

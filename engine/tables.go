@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // progressInterval is how often a wait reports.

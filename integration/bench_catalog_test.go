@@ -10,8 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/clickrunner/clickrunner/internal/testnode"
-	"github.com/clickrunner/clickrunner/internal/testpg"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testpg"
 )
 
 // TestRaceCatalog browses 2,000 tables of 30 columns. Before each of our laps

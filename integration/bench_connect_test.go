@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/clickrunner/clickrunner/internal/testnode"
-	"github.com/clickrunner/clickrunner/internal/testpg"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testpg"
 )
 
 // connectAndRun logs in with SCRAM and runs a query. The caller closes the connection.

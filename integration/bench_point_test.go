@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/chblock"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/faultproxy"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/testkit/faultproxy"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 func TestRacePointQuery(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/replay/report"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // replayLog writes count trivial queries, a millisecond apart, into a node's

@@ -16,8 +16,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/clickrunner/clickrunner/internal/testnode"
-	"github.com/clickrunner/clickrunner/internal/testpg"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testpg"
 )
 
 const streamedRows = 3_000_000

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 const columnsOfT = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = to_regclass('t') ORDER BY attnum"

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // dialectLines returns the statements in a file of testdata/dialect, which has one to a line.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 var (

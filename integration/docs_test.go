@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 func manualPages(t *testing.T) []string {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // smallDisk runs a server with a 64 MB file system of its own as its data directory.

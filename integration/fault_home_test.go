@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 func TestOpenSessionsReadOnWhileTheHomeServerIsFrozen(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/faultproxy"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/faultproxy"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // victim is a node and the link through which clickrunner reaches it.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/clickrunner/clickrunner/internal/pgscript"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/testkit/pgscript"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // memoryCap leaves room for the race detector, which takes several times what

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/testcert"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testcert"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 func TestPsqlLogsInOverTLS(t *testing.T) {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/clickrunner/clickrunner/internal/faultproxy"
-	"github.com/clickrunner/clickrunner/internal/pgscript"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
-	"github.com/clickrunner/clickrunner/internal/testcert"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/testkit/faultproxy"
+	"github.com/clickrunner/clickrunner/internal/testkit/pgscript"
+	"github.com/clickrunner/clickrunner/internal/testkit/testcert"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // serverError returns the server's error in err, or an empty one.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // suite is what the tests share. Each part is made on first use.

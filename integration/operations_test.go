@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // samples are metrics' values by name and labels, as /metrics spells them.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/clickrunner/clickrunner/internal/testpg"
+	"github.com/clickrunner/clickrunner/internal/testkit/testpg"
 )
 
 // The scripts say what clickrunner must answer. This shows that it is what

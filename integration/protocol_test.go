@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/pgscript"
+	"github.com/clickrunner/clickrunner/internal/testkit/pgscript"
 )
 
 // playExchanges runs the scripts of testdata/protocol. Each is given the URL of

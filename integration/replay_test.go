@@ -16,9 +16,9 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/clickrunner/clickrunner/engine/replay/report"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/faultproxy"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/testkit/faultproxy"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // replayPair is a database of one test's own on each of the shared shards.

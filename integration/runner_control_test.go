@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 func TestChainsOfDDLOnAllShards(t *testing.T) {

@@ -3,7 +3,7 @@ package integration
 import (
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 func TestAWriteThatFailsPartWayIsNotSentAgain(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/clickrunner/clickrunner/internal/datadir"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // get fetches a path from the server's HTTP port.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/testpg"
+	"github.com/clickrunner/clickrunner/internal/testkit/testpg"
 )
 
 func TestSessionScriptIsWhatPostgreSQLAnswers(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/catalog/eval"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/translate/dialect"
 	"github.com/clickrunner/clickrunner/wire"

@@ -3,7 +3,7 @@ package proxy
 import (
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/chtype"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/typemap"

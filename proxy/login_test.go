@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/home"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 	"github.com/clickrunner/clickrunner/wire"
 )
 

@@ -3,7 +3,7 @@ package proxy
 import (
 	"context"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/wire"
 )
 

@@ -3,8 +3,8 @@ package proxy
 import (
 	"context"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate/dialect"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/clickrunner/clickrunner/engine"
-	"github.com/clickrunner/clickrunner/internal/cherr"
-	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 

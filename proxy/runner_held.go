@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/clickrunner/clickrunner/engine"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // maxHeldStatements bounds the memory that statements take beside their rows,

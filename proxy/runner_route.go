@@ -5,10 +5,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/cherr"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/wire"
 )

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine"
-	"github.com/clickrunner/clickrunner/internal/chblock"
-	"github.com/clickrunner/clickrunner/internal/home"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
-	"github.com/clickrunner/clickrunner/internal/schema"
 	"github.com/clickrunner/clickrunner/internal/secrets"
 	"github.com/clickrunner/clickrunner/loader"
 )

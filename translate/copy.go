@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/text/encoding/ianaindex"
 
-	"github.com/clickrunner/clickrunner/internal/pgcopy"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgcopy"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // CopyFrom is COPY ... FROM STDIN.

@@ -3,8 +3,8 @@ package translate
 import (
 	"strconv"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // Declare is DECLARE CURSOR.

@@ -1,7 +1,7 @@
 package translate
 
 import (
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )

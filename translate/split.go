@@ -3,9 +3,9 @@ package translate
 import (
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // maxStatements bounds one query's statements, each of which takes far more

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/result"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // The toy backend's users. The first logs in with SCRAM.

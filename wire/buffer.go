@@ -3,7 +3,7 @@ package wire
 import (
 	"sync"
 
-	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
 )
 
 const (

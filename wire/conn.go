@@ -10,8 +10,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/rawsock"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // farewellTime is how long a client has to take the error that ends it.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // maxCopyFailSize is the most of a CopyFail's reason that is repeated.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/clickrunner/clickrunner/internal/pgscript"
+	"github.com/clickrunner/clickrunner/internal/testkit/pgscript"
 )
 
 // countingListener counts the reads and writes of the connections it accepts.

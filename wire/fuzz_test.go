@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/rs/zerolog"
 
-	"github.com/clickrunner/clickrunner/internal/pgscript"
+	"github.com/clickrunner/clickrunner/internal/testkit/pgscript"
 )
 
 // cannedConn is a client that sends its bytes in pieces and then hangs up.

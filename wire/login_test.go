@@ -17,8 +17,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/clickrunner/clickrunner/internal/pgscript"
-	"github.com/clickrunner/clickrunner/internal/testcert"
+	"github.com/clickrunner/clickrunner/internal/testkit/pgscript"
+	"github.com/clickrunner/clickrunner/internal/testkit/testcert"
 )
 
 func asPgError(err error) *pgconn.PgError {

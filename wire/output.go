@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/secrets"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // The types of the messages that have no body.

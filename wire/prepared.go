@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 var errResultChanged = sqlstate.Errorf(sqlstate.FeatureNotSupported, "cached plan must not change result type")

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/clickrunner/clickrunner/internal/pgscript"
+	"github.com/clickrunner/clickrunner/internal/testkit/pgscript"
 )
 
 // These are exchanges that PostgreSQL has no match for. Those that it has are

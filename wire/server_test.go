@@ -12,7 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/clickrunner/clickrunner/internal/pgscript"
+	"github.com/clickrunner/clickrunner/internal/testkit/pgscript"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -1,6 +1,6 @@
 package wire
 
-import "github.com/clickrunner/clickrunner/internal/pgtypes"
+import "github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 
 // simpleQuery runs the statements of a Query message, up to the first error.
 func (c *conn) simpleQuery(message *payload) error {

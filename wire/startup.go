@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // The codes that stand in a start-up packet for the protocol version.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // aggregator is how an aggregate function is computed.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // A producer moves slots to each combination of rows in turn and calls emit.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // checkedInt returns n as a value of type t. Exact says that it did not wrap.

@@ -3,8 +3,8 @@ package eval
 import (
 	"github.com/shopspring/decimal"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // maxNumericDigits keeps arithmetic quick, since it cannot be cancelled.

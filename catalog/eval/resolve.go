@@ -3,7 +3,7 @@ package eval
 import (
 	"slices"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 

@@ -5,9 +5,9 @@ import (
 	"io"
 	"iter"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/result"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 func (p *Plan) start(ctx context.Context, params []pgtypes.Value) *Run {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"unsafe"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 const (

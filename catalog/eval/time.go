@@ -6,7 +6,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 const (

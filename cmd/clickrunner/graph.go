@@ -16,8 +16,8 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/spf13/cobra"
 
+	"github.com/clickrunner/clickrunner/internal/ch/embedded"
 	"github.com/clickrunner/clickrunner/internal/config"
-	"github.com/clickrunner/clickrunner/internal/embedded"
 	"github.com/clickrunner/clickrunner/internal/graph"
 	"github.com/clickrunner/clickrunner/internal/logging"
 )

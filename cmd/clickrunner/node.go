@@ -10,9 +10,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/clickrunner/clickrunner/internal/ch/embedded"
 	"github.com/clickrunner/clickrunner/internal/config"
 	"github.com/clickrunner/clickrunner/internal/datadir"
-	"github.com/clickrunner/clickrunner/internal/embedded"
 	"github.com/clickrunner/clickrunner/internal/logging"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine/replay"
 	"github.com/clickrunner/clickrunner/engine/replay/report"
 	"github.com/clickrunner/clickrunner/engine/replay/source"
-	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/config"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/clickrunner/clickrunner/internal/ch/embedded"
 	"github.com/clickrunner/clickrunner/internal/config"
-	"github.com/clickrunner/clickrunner/internal/embedded"
 	"github.com/clickrunner/clickrunner/internal/logging"
 )
 

@@ -14,12 +14,12 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/engine"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/embedded"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/config"
 	"github.com/clickrunner/clickrunner/internal/datadir"
-	"github.com/clickrunner/clickrunner/internal/embedded"
-	"github.com/clickrunner/clickrunner/internal/home"
 	"github.com/clickrunner/clickrunner/proxy"
 	"github.com/clickrunner/clickrunner/wire"
 )

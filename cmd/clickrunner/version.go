@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clickrunner/clickrunner/internal/embedded"
+	"github.com/clickrunner/clickrunner/internal/ch/embedded"
 )
 
 // release is set by the linker for packages. Other builds take Go's module version.

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/clickrunner/clickrunner/engine/compare"
-	"github.com/clickrunner/clickrunner/internal/chblock"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 func startNode(t *testing.T) (*testnode.Node, func(queries ...string) compare.Side) {

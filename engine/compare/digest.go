@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 )
 
 const (

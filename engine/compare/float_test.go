@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/clickrunner/clickrunner/engine/compare"
-	"github.com/clickrunner/clickrunner/internal/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 )
 
 // table is a made-up result: a key, and floats that every run rounds anew.

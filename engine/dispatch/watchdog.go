@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 )
 
 // A query may rightly take hours without a word from its server. So the

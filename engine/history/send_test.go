@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 func startWriter(t *testing.T) (*testnode.Node, *Writer) {

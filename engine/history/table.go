@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chblock"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // version covers the table's columns, and with them the rows that wait on disk.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/replay/source"
-	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/spool"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/replay/report"
 	"github.com/clickrunner/clickrunner/engine/replay/source"
-	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 )
 
 const progressEvery = 200 * time.Millisecond

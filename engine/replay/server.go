@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cluster"
-	"github.com/clickrunner/clickrunner/internal/embedded"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/embedded"
 )
 
 // DefaultListen is where clients connect unless the configuration says otherwise.

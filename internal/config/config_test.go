@@ -12,8 +12,8 @@ import (
 	"github.com/rs/zerolog"
 	"pgregory.net/rapid"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/config"
 )
 

@@ -5,7 +5,7 @@ package runnerdef
 import (
 	"slices"
 
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 )
 
 // Name is the qualified name of a runner table.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 )
 
 // define reads "name type; ..." and "name=value ...".

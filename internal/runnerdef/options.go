@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 )
 
 // Overflow says what becomes of jobs that find the queue full.

@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // withSecret are statements in which each %s is a secret string literal.

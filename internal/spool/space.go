@@ -11,7 +11,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // PageSize is the most that a buffer keeps in memory.

@@ -3,7 +3,7 @@ package typemap
 import (
 	"sync"
 
-	"github.com/clickrunner/clickrunner/internal/result"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
 )
 
 // aheadChunks is how much work is worth waking another core for.

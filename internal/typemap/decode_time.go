@@ -4,10 +4,10 @@ import (
 	"math"
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/chblock"
-	"github.com/clickrunner/clickrunner/internal/chtype"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // DateTime64 covers the years 1 to 9999 in any zone. ClickHouse would move a

@@ -1,8 +1,8 @@
 package typemap
 
 import (
-	"github.com/clickrunner/clickrunner/internal/chtype"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // variant adds text as the member that reads it best: first one that prints it

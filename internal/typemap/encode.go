@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chblock"
-	"github.com/clickrunner/clickrunner/internal/chtype"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // Encoder writes ClickHouse's values in PostgreSQL's forms. It serves one

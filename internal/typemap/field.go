@@ -4,8 +4,8 @@
 package typemap
 
 import (
-	"github.com/clickrunner/clickrunner/internal/chtype"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // Field describes a ClickHouse column by the narrowest PostgreSQL type that

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // maxAssigned bounds the parameters and settings that one session holds, and

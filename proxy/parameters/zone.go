@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 var (

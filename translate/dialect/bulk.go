@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 // sliceBytes is how much of a long INSERT ... VALUES is translated at a time.

@@ -3,7 +3,7 @@ package dialect
 import (
 	"errors"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // Some arguments, such as the format of to_char, shape the translation. Drivers

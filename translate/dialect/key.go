@@ -3,7 +3,7 @@ package dialect
 import (
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // ClickHouse cannot search a key through most conversions, nor for a Decimal of

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // postgresFunctions are those of PostgreSQL 15 that a query may call, but for the families below.

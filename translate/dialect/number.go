@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // floatDigits is how many digits a float8 is sure to have right.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chtype"
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/typemap"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 

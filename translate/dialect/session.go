@@ -3,7 +3,7 @@ package dialect
 import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // Besides run-time parameters, an Environment has these settings.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
 )
 
 func stringFunctions() []definition {

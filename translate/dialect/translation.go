@@ -8,7 +8,7 @@ package dialect
 import (
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 

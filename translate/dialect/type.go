@@ -3,7 +3,7 @@ package dialect
 import (
 	"strconv"
 
-	"github.com/clickrunner/clickrunner/internal/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // sqlType is a PostgreSQL type, with what it takes to hold it in ClickHouse.

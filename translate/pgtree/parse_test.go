@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clickrunner/clickrunner/internal/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 func TestDeepStatementsAreRefused(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/compare"
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/secrets"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/compare"
-	"github.com/clickrunner/clickrunner/internal/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 )
 
 func compared(query string, verdict compare.Verdict, baseline, target time.Duration) *Result {

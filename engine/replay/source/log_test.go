@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
-	"github.com/clickrunner/clickrunner/internal/testnode"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // traffic is a node, and a way to send it queries over one connection.

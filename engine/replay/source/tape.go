@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/spool"
 )
 

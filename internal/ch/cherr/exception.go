@@ -1,0 +1,63 @@
+// Package cherr holds ClickHouse's exceptions, both those a server sends and
+// those clickrunner raises where ClickHouse would, and their SQLSTATEs.
+package cherr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+)
+
+// Exception is an error with a ClickHouse code.
+type Exception struct {
+	Code    Code
+	Message string
+}
+
+// Errorf formats an Exception.
+func Errorf(code Code, format string, args ...any) *Exception {
+	return &Exception{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Error is the text in ClickHouse's own shape, code and name included.
+func (e *Exception) Error() string {
+	return fmt.Sprintf("Code: %d. %s (%s)", e.Code, e.Message, e.Code)
+}
+
+// Raised is a text that, when ClickHouse fails to read it as a number, reaches
+// the client as an error with a SQLSTATE and a message.
+func Raised(state sqlstate.Code, message string) string {
+	return "SQLSTATE " + string(state) + ": " + message
+}
+
+// Required is the Raised text in the default of a column that must be given a value.
+const Required = "SQLSTATE " + string(sqlstate.NotNullViolation) + ": a column that is left out violates its not-null constraint"
+
+var raised = regexp.MustCompile(`^Cannot parse string 'SQLSTATE (\w{5}): ([^']*)'`)
+
+// Report implements sqlstate.Reporter.
+func (e *Exception) Report() *sqlstate.Error {
+	if match := raised.FindStringSubmatch(e.Message); match != nil {
+		return sqlstate.Errorf(sqlstate.Code(match[1]), "%s", match[2])
+	}
+	state := e.Code.SQLState()
+	if e.Code == CannotConvertType && strings.Contains(e.Message, "cannot be safely converted") {
+		state = sqlstate.NumericValueOutOfRange
+	}
+	return &sqlstate.Error{
+		Code:    state,
+		Message: e.Message,
+		Detail:  fmt.Sprintf("ClickHouse code %d (%s)", e.Code, e.Code),
+	}
+}
+
+// CodeOf returns the code of the Exception in err's chain, or 0 without one.
+func CodeOf(err error) Code {
+	if exception, ok := errors.AsType[*Exception](err); ok {
+		return exception.Code
+	}
+	return 0
+}

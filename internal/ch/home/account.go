@@ -1,0 +1,145 @@
+package home
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+)
+
+// Account is a ClickHouse user with one password, shared by the user's
+// sessions and queued jobs. It needs no closing, and is safe for concurrent use.
+type Account struct {
+	Name string
+
+	pool   *chconn.Pool
+	grants *lru.Cache[Grant, answer]
+
+	verifiedAt atomic.Pointer[time.Time]
+	// unansweredAt is when the server last failed to answer a check.
+	unansweredAt atomic.Pointer[time.Time]
+	// needsPassword says that the user was seen not to get in without one.
+	needsPassword atomic.Bool
+
+	// mu guards valid, which ends when the password stops working, and is
+	// replaced if it works again.
+	mu         sync.Mutex
+	valid      context.Context
+	invalidate context.CancelCauseFunc
+}
+
+func newAccount(endpoint chconn.Endpoint) *Account {
+	grants, _ := lru.New[Grant, answer](maxGrants) // The size is valid.
+	a := &Account{Name: endpoint.User, pool: chconn.NewPool(endpoint), grants: grants}
+	a.valid, a.invalidate = context.WithCancelCause(context.Background())
+	return a
+}
+
+// Pool has the account's connections to the home server.
+func (a *Account) Pool() *chconn.Pool { return a.pool }
+
+// Err is the login error of an account whose password has stopped working.
+// Whoever keeps a connection out of the pool must check it before each use.
+func (a *Account) Err() error { return context.Cause(a.validity()) }
+
+// OnRevoke calls do, on a goroutine of its own, when the password is found to
+// have stopped working. Calling stop cancels that.
+func (a *Account) OnRevoke(do func(cause error)) (stop func() bool) {
+	valid := a.validity()
+	return context.AfterFunc(valid, func() { do(context.Cause(valid)) })
+}
+
+func (a *Account) validity() context.Context {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.valid
+}
+
+// Confirm fails if the password has stopped working. It asks the server only
+// for an account that has been at rest, since the others are being watched. It
+// passes while the server is away, when nothing new is allowed anyway.
+func (a *Account) Confirm(ctx context.Context) error {
+	if at := a.verifiedAt.Load(); at != nil && time.Since(*at) < 2*trustFor {
+		return nil
+	}
+	if !recent(a.unansweredAt.Load()) {
+		bounded, cancel := context.WithTimeout(ctx, outagePatience)
+		defer cancel()
+		if _, err := a.verify(bounded); err != nil && ctx.Err() == nil && a.Err() == nil {
+			a.unansweredAt.Store(new(time.Now()))
+		}
+	}
+	return a.Err()
+}
+
+// verify logs in afresh.
+func (a *Account) verify(ctx context.Context) (chconn.Server, error) {
+	server, err := chconn.Probe(ctx, a.pool.Endpoint())
+	if refusesLogin(err) {
+		a.revoke()
+		return server, loginFailed(a.Name)
+	}
+	if err == nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.valid.Err() != nil {
+			a.valid, a.invalidate = context.WithCancelCause(context.Background())
+		}
+		a.verifiedAt.Store(new(time.Now()))
+	}
+	return server, err
+}
+
+// RequirePassword fails like a wrong password if the user needs none. Such a
+// user is kept safe only by ClickHouse's rules about hosts, and those see the
+// proxy's address.
+func (a *Account) RequirePassword(ctx context.Context) error {
+	if a.needsPassword.Load() {
+		return nil
+	}
+	// A user without a password can log in with any, so ours proves nothing.
+	endpoint := a.pool.Endpoint()
+	endpoint.Password = ""
+	_, err := chconn.Probe(ctx, endpoint)
+	switch {
+	case refusesLogin(err):
+		a.needsPassword.Store(true)
+		return nil
+	case err == nil:
+		return loginFailed(a.Name)
+	}
+	return err
+}
+
+func (a *Account) recentlyVerified() bool { return recent(a.verifiedAt.Load()) }
+
+func recent(at *time.Time) bool { return at != nil && time.Since(*at) < trustFor }
+
+func (a *Account) revoke() {
+	a.mu.Lock()
+	a.invalidate(sqlstate.Errorf(sqlstate.InvalidPassword, `user "%s" was dropped, or its password has changed`, a.Name))
+	a.verifiedAt.Store(nil)
+	a.mu.Unlock()
+	a.pool.Reset()
+	a.grants.Purge()
+}
+
+func refusesLogin(err error) bool {
+	const wrongPassword, requiredPassword, addressNotAllowed = 193, 194, 195
+	switch cherr.CodeOf(err) {
+	case cherr.AuthenticationFailed, cherr.UnknownUser, wrongPassword, requiredPassword, addressNotAllowed:
+		return true
+	}
+	return false
+}
+
+// loginFailed is the same for a wrong password and an unknown user.
+func loginFailed(user string) error {
+	return sqlstate.Errorf(sqlstate.InvalidPassword, `password authentication failed for user "%s"`, user)
+}

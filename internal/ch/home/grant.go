@@ -1,0 +1,152 @@
+package home
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+const (
+	// maxGrants bounds the answers that an account remembers.
+	maxGrants    = 1 << 16
+	checkTimeout = 10 * time.Second
+)
+
+// Grant is what follows CHECK GRANT. One that holds a name must be made by a
+// function here, which quotes it.
+type Grant string
+
+// The grants that name nothing of a user's.
+const (
+	QueryRunnerEngine Grant = "TABLE ENGINE ON QueryRunner"
+	SecurityNone      Grant = "ALLOW SQL SECURITY NONE ON *.*"
+	Remote            Grant = "READ, WRITE ON REMOTE"
+	System            Grant = "SYSTEM ON *.*"
+	QueryLog          Grant = "SELECT ON system.query_log"
+)
+
+// OnTable is a privilege, such as "INSERT", on a table or on some of its columns.
+func OnTable(privilege, database, table string, columns ...string) Grant {
+	if len(columns) > 0 {
+		privilege += "(" + sqllex.QuoteNames(columns) + ")"
+	}
+	return Grant(privilege + " ON " + sqllex.QuoteName(database) + "." + sqllex.QuoteName(table))
+}
+
+// OnDatabase is a privilege on all of a database.
+func OnDatabase(privilege, database string) Grant {
+	return Grant(privilege + " ON " + sqllex.QuoteName(database) + ".*")
+}
+
+// Everywhere is a privilege on every database.
+func Everywhere(privilege string) Grant { return Grant(privilege + " ON *.*") }
+
+// SetDefiner is the right to make a table run as user.
+func SetDefiner(user string) Grant { return Grant("SET DEFINER ON " + sqllex.QuoteName(user)) }
+
+type answer struct {
+	granted bool
+	at      time.Time
+}
+
+// Require fails unless the account has every grant, also when it cannot tell.
+func (a *Account) Require(ctx context.Context, grants ...Grant) error {
+	for _, grant := range grants {
+		granted, err := a.Has(ctx, grant)
+		if err != nil {
+			return err
+		}
+		if !granted {
+			return a.denial(ctx, grant)
+		}
+	}
+	return nil
+}
+
+// denial says why CHECK GRANT said no, which it also does for a grant that the
+// user has but whose use the user's profile forbids.
+func (a *Account) denial(ctx context.Context, grant Grant) error {
+	denial := cherr.Errorf(cherr.AccessDenied, "%s: Not enough privileges. To execute this query, it's necessary to have the grant %s", a.Name, grant)
+	privilege, _, _ := strings.Cut(string(grant), " ")
+	if privilege == "SHOW" || privilege == "SELECT" {
+		return denial
+	}
+	ctx, cancel := context.WithTimeout(ctx, outagePatience)
+	defer cancel()
+	// Without an answer, the grant is the likeliest cause.
+	_ = a.pool.Each(ctx, chconn.Query{Text: "SELECT toUInt8(getSetting('readonly')), toUInt8(getSetting('allow_ddl'))"}, func(block *chblock.Block) error {
+		switch isDDL := privilege == "CREATE" || privilege == "ALTER" || privilege == "DROP"; {
+		case block.Columns[0].Uint(0) != 0:
+			denial = cherr.Errorf(cherr.Readonly, "%s: Cannot execute query in readonly mode", a.Name)
+		case block.Columns[1].Uint(0) == 0 && isDDL:
+			denial = cherr.Errorf(cherr.QueryIsProhibited, "%s: Cannot execute query. DDL queries are prohibited for the user", a.Name)
+		}
+		return nil
+	})
+	return denial
+}
+
+// IsDenial tells a refusal by Require from a failure to check.
+func IsDenial(err error) bool {
+	code := cherr.CodeOf(err)
+	return code == cherr.AccessDenied || code == cherr.Readonly || code == cherr.QueryIsProhibited
+}
+
+// Has reports whether the account has a grant, as of a moment ago.
+func (a *Account) Has(ctx context.Context, grant Grant) (bool, error) {
+	if known, ok := a.grants.Get(grant); ok && time.Since(known.at) < trustFor {
+		return known.granted, nil
+	}
+	return a.check(ctx, grant, checkTimeout)
+}
+
+// Sees is Has for a grant that only shows something: while the home server is
+// away its last answer stands, and without one the answer is no.
+func (a *Account) Sees(ctx context.Context, grant Grant) bool {
+	known, asked := a.grants.Get(grant)
+	if asked && time.Since(known.at) < trustFor || recent(a.unansweredAt.Load()) {
+		return known.granted
+	}
+	patience := checkTimeout
+	if asked {
+		patience = outagePatience
+	}
+	if granted, err := a.check(ctx, grant, patience); !isOutage(err) {
+		return granted
+	}
+	return known.granted
+}
+
+func isOutage(err error) bool {
+	return chconn.NotSent(err) || chconn.Unanswered(err) || err != nil && sqlstate.Of(err).Code == sqlstate.UnableToConnect
+}
+
+func (a *Account) check(ctx context.Context, grant Grant, patience time.Duration) (bool, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience,
+		sqlstate.Errorf(sqlstate.UnableToConnect, "cannot check the grant %s: the home server does not answer", grant))
+	defer cancel()
+	fresh := answer{at: time.Now()}
+	err := a.pool.Each(ctx, chconn.Query{Text: "CHECK GRANT " + string(grant)}, func(block *chblock.Block) error {
+		fresh.granted = block.Columns[0].Uint(0) == 1
+		return nil
+	})
+	switch {
+	case err == nil:
+		a.grants.Add(grant, fresh)
+		a.unansweredAt.Store(nil)
+		return fresh.granted, nil
+	case refusesLogin(err):
+		a.revoke()
+		return false, cmp.Or(a.Err(), err)
+	case isOutage(err):
+		a.unansweredAt.Store(new(time.Now()))
+	}
+	return false, err
+}

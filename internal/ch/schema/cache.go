@@ -1,0 +1,111 @@
+package schema
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+)
+
+const (
+	// trustFor is how long a change made behind the proxy's back can go unseen.
+	trustFor = 2 * time.Second
+	// maxListings bounds each kind of whole listing, of which a user has one.
+	// Those of all columns are far the largest.
+	maxListings       = 128
+	maxColumnListings = 16
+	// maxTables bounds the column lists of single tables.
+	maxTables = 8192
+)
+
+// Cache remembers what the home server told each user. Its results are shared
+// and must not be changed.
+type Cache struct {
+	generation atomic.Uint64
+	// silentAt is when the server was last found not to answer.
+	silentAt atomic.Pointer[time.Time]
+
+	databases  shelf[[]Database]
+	tables     shelf[[]Table]
+	columns    shelf[[]Column]
+	allColumns shelf[map[Name][]Column]
+	views      shelf[map[Name]string]
+	sizes      shelf[map[Name]Size]
+	functions  shelf[[]Function]
+	zones      shelf[[]string]
+}
+
+// NewCache returns an empty Cache.
+func NewCache() *Cache {
+	return &Cache{
+		databases: newShelf[[]Database](maxTables), tables: newShelf[[]Table](maxListings),
+		columns: newShelf[[]Column](maxTables), allColumns: newShelf[map[Name][]Column](maxColumnListings),
+		views: newShelf[map[Name]string](maxListings), functions: newShelf[[]Function](maxListings),
+		sizes: newShelf[map[Name]Size](maxListings), zones: newShelf[[]string](maxListings),
+	}
+}
+
+// Invalidate says that a definition or a grant may have changed.
+func (c *Cache) Invalidate() {
+	c.generation.Add(1)
+	c.silentAt.Store(nil)
+}
+
+// As returns the cache as one user sees it, through that user's connections.
+func (c *Cache) As(user string, pool *chconn.Pool) Reader {
+	return Reader{cache: c, user: user, pool: pool}
+}
+
+type key struct {
+	user  string
+	table Name
+}
+
+// entry is one answer. Whoever holds turn may read or renew it, so that
+// sessions which ask together share one query.
+type entry[V any] struct {
+	turn       chan struct{}
+	value      V
+	loaded     time.Time
+	generation uint64
+}
+
+type shelf[V any] struct{ entries *lru.Cache[key, *entry[V]] }
+
+func newShelf[V any](size int) shelf[V] {
+	entries, _ := lru.New[key, *entry[V]](size) // fails only for a size below 1
+	return shelf[V]{entries}
+}
+
+// get returns a fresh answer, or the last one while the server cannot be reached.
+func (s shelf[V]) get(ctx context.Context, r Reader, table Name, load func(context.Context) (V, error)) (value V, err error) {
+	k := key{r.user, table}
+	e, known := s.entries.Get(k)
+	if !known {
+		e = &entry[V]{turn: make(chan struct{}, 1)}
+		if first, raced, _ := s.entries.PeekOrAdd(k, e); raced {
+			e = first
+		}
+	}
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+	case <-ctx.Done():
+		return value, context.Cause(ctx)
+	}
+	generation := r.cache.generation.Load()
+	hasOlder := !e.loaded.IsZero()
+	if e.generation == generation && time.Since(e.loaded) < trustFor || hasOlder && r.cache.silent() {
+		return e.value, nil
+	}
+	if value, err = whileAnswering(ctx, r, hasOlder, load); err == nil {
+		e.value, e.loaded, e.generation = value, time.Now(), generation
+	} else if _, isOutage := errors.AsType[*chconn.Error](err); isOutage && hasOlder {
+		return e.value, nil
+	}
+	return value, err
+}

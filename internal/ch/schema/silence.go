@@ -1,0 +1,65 @@
+package schema
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+)
+
+const (
+	// checkEvery is how long a listing may take before its server is checked on.
+	checkEvery = 500 * time.Millisecond
+	// loginPatience is how long that check waits when there is an older answer.
+	loginPatience = 2 * time.Second
+	// silentFor is how long older answers then stand, unless a definition changes.
+	silentFor = 10 * time.Second
+)
+
+var errSilent = errors.New("it has stopped answering")
+
+// whileAnswering lets load take as long as it needs, provided that the server
+// still takes a login. A frozen one would keep it waiting for ever.
+func whileAnswering[V any](ctx context.Context, r Reader, hasOlder bool, load func(context.Context) (V, error)) (V, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel(nil)
+	watcher.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(checkEvery):
+			}
+			if !r.answers(ctx, hasOlder) && ctx.Err() == nil {
+				r.cache.silentAt.Store(new(time.Now()))
+				cancel(errSilent)
+			}
+		}
+	})
+	value, err := load(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+		err = &chconn.Error{Address: r.pool.Endpoint().Address, Err: errSilent}
+	}
+	return value, err
+}
+
+func (r Reader) answers(ctx context.Context, hasOlder bool) bool {
+	if hasOlder {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, loginPatience)
+		defer cancel()
+	}
+	_, err := chconn.Probe(ctx, r.pool.Endpoint())
+	return err == nil || cherr.CodeOf(err) != 0
+}
+
+// silent spares each of a query's listings the wait that the first has had.
+func (c *Cache) silent() bool {
+	at := c.silentAt.Load()
+	return at != nil && time.Since(*at) < silentFor
+}

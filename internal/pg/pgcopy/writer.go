@@ -1,0 +1,167 @@
+package pgcopy
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
+)
+
+// The type byte of a CopyData message, and the size of a DataRow's start.
+const copyData, rowHeaderSize = 'd', 7
+
+// Writer turns a result into CopyData messages, one for each row.
+type Writer struct {
+	options    Options
+	fields     []pgtypes.Field
+	forceQuote []bool
+	// special marks the bytes that need a backslash or quotes.
+	special [256]bool
+	// plain marks the columns whose values cannot have such bytes.
+	plain []bool
+}
+
+// NewWriter returns a writer for a result with the given fields.
+func NewWriter(options Options, fields []pgtypes.Field) (w *Writer, err error) {
+	w = &Writer{options: options, fields: fields, plain: make([]bool, len(fields))}
+	if w.forceQuote, err = chosen("FORCE_QUOTE", options.ForceQuote, fields); err != nil {
+		return nil, err
+	}
+	specials := append([]byte(escapedBytes), '\\', options.Delimiter)
+	if options.Format == CSV {
+		specials = []byte{'\n', '\r', options.Quote, options.Delimiter}
+	}
+	for _, c := range specials {
+		w.special[c] = true
+	}
+	usual := strings.Trim(string(specials), escapedBytes+`\,;|"'`) == ""
+	for i, field := range fields {
+		t, _ := pgtypes.Lookup(field.Type)
+		// Numbers, booleans, dates and times; the reg types are names.
+		w.plain[i] = usual && strings.IndexByte("NBDT", t.Category) >= 0 && !strings.HasPrefix(t.Name, "reg") &&
+			!w.forceQuote[i] && (options.Format == Text || options.Null == "")
+	}
+	return w, nil
+}
+
+// Copy writes all of rows to out, and counts them.
+func (w *Writer) Copy(ctx context.Context, out io.Writer, rows result.Rows) (total int64, err error) {
+	formats := slices.Repeat([]pgtypes.Format{w.options.ValueFormat()}, len(w.fields))
+	if _, err := out.Write(w.header()); err != nil {
+		return 0, err
+	}
+	var dataRows, messages []byte
+	for err == nil {
+		var count int
+		dataRows, count, err = rows.Append(ctx, dataRows[:0], formats, 0)
+		if w.options.Format == Binary {
+			messages = relabel(dataRows)
+		} else {
+			messages = w.appendLines(messages[:0], dataRows, w.plain, w.forceQuote)
+		}
+		if _, err := out.Write(messages); err != nil {
+			return 0, err
+		}
+		total += int64(count)
+	}
+	if err != io.EOF { //nolint:errorlint // only the end itself
+		return 0, err
+	}
+	if err = nil; w.options.Format == Binary {
+		_, err = out.Write(message("\xff\xff"))
+	}
+	return total, err
+}
+
+func message(data string) []byte {
+	return append(binary.BigEndian.AppendUint32([]byte{copyData}, uint32(4+len(data))), data...)
+}
+
+func (w *Writer) header() []byte {
+	if w.options.Format == Binary {
+		return message(signature + "\x00\x00\x00\x00\x00\x00\x00\x00")
+	}
+	if w.options.Header == NoHeader {
+		return nil
+	}
+	names, none := make([]pgtypes.Value, len(w.fields)), make([]bool, len(w.fields))
+	for i, field := range w.fields {
+		names[i].Text = field.Name
+	}
+	row, _ := result.AppendRow(nil, w.fields, make([]pgtypes.Format, len(names)), names) // text cannot fail
+	return w.appendLines(nil, row, none, none)
+}
+
+// relabel makes CopyData of DataRows, which hold just what a binary row does.
+func relabel(dataRows []byte) []byte {
+	for at := 0; at < len(dataRows); at += 1 + int(binary.BigEndian.Uint32(dataRows[at+1:])) {
+		dataRows[at] = copyData
+	}
+	return dataRows
+}
+
+func (w *Writer) appendLines(buf, dataRows []byte, plain, forceQuote []bool) []byte {
+	delimiter := w.options.Delimiter
+	for at := 0; at < len(dataRows); {
+		start := len(buf)
+		buf, at = append(buf, copyData, 0, 0, 0, 0), at+rowHeaderSize
+		for i, isPlain := range plain {
+			if i > 0 {
+				buf = append(buf, delimiter)
+			}
+			length := int(int32(binary.BigEndian.Uint32(dataRows[at:])))
+			if at += 4; length < 0 {
+				buf = append(buf, w.options.Null...)
+				continue
+			}
+			value := dataRows[at : at+length]
+			switch at += length; {
+			case isPlain:
+				buf = append(buf, value...)
+			case w.options.Format == CSV:
+				buf = w.appendCSV(buf, value, forceQuote[i])
+			default:
+				buf = w.appendEscaped(buf, value)
+			}
+		}
+		buf = append(buf, '\n')
+		binary.BigEndian.PutUint32(buf[start+1:], uint32(len(buf)-start-1))
+	}
+	return buf
+}
+
+func (w *Writer) appendEscaped(buf, value []byte) []byte {
+	plain := 0
+	for i, c := range value {
+		if w.special[c] {
+			if letter := strings.IndexByte(escapedBytes, c); letter >= 0 {
+				c = escapeLetters[letter]
+			}
+			buf, plain = append(append(buf, value[plain:i]...), '\\', c), i+1
+		}
+	}
+	return append(buf, value[plain:]...)
+}
+
+func (w *Writer) appendCSV(buf, value []byte, quoted bool) []byte {
+	quoted = quoted || string(value) == w.options.Null || len(w.fields) == 1 && string(value) == endMarker
+	for i := 0; i < len(value) && !quoted; i++ {
+		quoted = w.special[value[i]]
+	}
+	if !quoted {
+		return append(buf, value...)
+	}
+	quote, escape := w.options.Quote, w.options.Escape
+	buf = append(buf, quote)
+	for _, c := range value {
+		if c == quote || c == escape {
+			buf = append(buf, escape)
+		}
+		buf = append(buf, c)
+	}
+	return append(buf, quote)
+}
