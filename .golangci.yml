@@ -6,19 +6,21 @@ run:
 formatters:
   enable: [gofmt, goimports, golines]
   settings:
-    golines: {max-len: 120, tab-len: 4, chain-split-dots: true}
+    golines: {max-len: 120, tab-len: 4}
     goimports:
       local-prefixes: [github.com/clickrunner/clickrunner]
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, intrange, misspell, nolintlint, revive, unconvert, usetesting]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, gocritic, intrange, lll, misspell, nolintlint, revive, unconvert, usetesting]
   exclusions:
     presets: [std-error-handling]
     rules:
       # These return the error that they have checked, for tests that look further.
       - {path: ^integration/, source: '\bwant(Error|State)\(', linters: [errcheck]}
   settings:
+    gocritic: {disable-all: true, enabled-checks: [initClause]}
+    lll: {line-length: 120, tab-width: 4}
     gocognit:
       min-complexity: 35
     nolintlint:

@@ -51,7 +51,9 @@ func (r *relation) attributes() []*attribute {
 	columns := r.own
 	switch {
 	case r.builtin != nil:
-		columns = each(r.builtin.fields, func(f pgtypes.Field) []schema.Column { return []schema.Column{{Name: f.Name}} })
+		columns = each(r.builtin.fields, func(f pgtypes.Field) []schema.Column {
+			return []schema.Column{{Name: f.Name}}
+		})
 	case r.indexed != nil:
 		columns = each(r.keyParts(), func(part keyPart) []schema.Column {
 			if column := r.keyColumn(part); column != nil {
@@ -144,18 +146,21 @@ func columnTables() map[string]contents {
 	all := func(s *snapshot) []*attribute { return s.allAttributes(func(*relation) bool { return true }) }
 	ofRelation := func(s *snapshot, id eval.Value) []*attribute { return s.relation(id.Int()).attributes() }
 	return map[string]contents{
-		"pg_attribute": listed[*attribute]{size: columnRows, rows: all, key: "attrelid", lookup: ofRelation, cells: cells[*attribute]{
-			"attrelid": attributeRelation, "attname": attributeName, "attnum": attributeNumber,
-			"atttypid":     func(a *attribute) eval.Value { return eval.Int(a.typ.Type) },
-			"atttypmod":    func(a *attribute) eval.Value { return eval.Int(a.typ.Modifier) },
-			"attnotnull":   func(a *attribute) eval.Value { return eval.Bool(a.typ.notNull) },
-			"atthasdef":    pick((*attribute).hasDefault, yes, no),
-			"attndims":     pick(func(a *attribute) bool { return pgtypes.ElemOf(a.typ.Type) != 0 }, eval.Int(1), zero),
-			"attgenerated": pick((*attribute).isGenerated, eval.Text("s"), eval.Text("")),
-			"attlen":       typeFact("typlen"), "attbyval": typeFact("typbyval"), "attalign": typeFact("typalign"),
-			"attstorage": typeFact("typstorage"), "attcollation": typeFact("typcollation"),
-			"attstattarget attcacheoff": same(eval.Int(-1)), "attislocal": same(yes),
-		}},
+		"pg_attribute": listed[*attribute]{size: columnRows, rows: all,
+			key: "attrelid", lookup: ofRelation, cells: cells[*attribute]{
+				"attrelid": attributeRelation, "attname": attributeName, "attnum": attributeNumber,
+				"atttypid":   func(a *attribute) eval.Value { return eval.Int(a.typ.Type) },
+				"atttypmod":  func(a *attribute) eval.Value { return eval.Int(a.typ.Modifier) },
+				"attnotnull": func(a *attribute) eval.Value { return eval.Bool(a.typ.notNull) },
+				"atthasdef":  pick((*attribute).hasDefault, yes, no),
+				"attndims": pick(func(a *attribute) bool {
+					return pgtypes.ElemOf(a.typ.Type) != 0
+				}, eval.Int(1), zero),
+				"attgenerated": pick((*attribute).isGenerated, eval.Text("s"), eval.Text("")),
+				"attlen":       typeFact("typlen"), "attbyval": typeFact("typbyval"), "attalign": typeFact("typalign"),
+				"attstorage": typeFact("typstorage"), "attcollation": typeFact("typcollation"),
+				"attstattarget attcacheoff": same(eval.Int(-1)), "attislocal": same(yes),
+			}},
 		"pg_attrdef": listed[*attribute]{
 			size: manyRows, key: "adrelid",
 			rows:   func(s *snapshot) []*attribute { return where(all(s), (*attribute).hasDefault) },
@@ -171,7 +176,8 @@ func columnTables() map[string]contents {
 		"pg_description": listed[description]{
 			size: manyRows, key: "objoid",
 			rows: func(s *snapshot) []description {
-				return append(each(s.relations(), (*relation).descriptions), each(s.namespaces(), (*namespace).descriptions)...)
+				return append(each(s.relations(), (*relation).descriptions),
+					each(s.namespaces(), (*namespace).descriptions)...)
 			},
 			lookup: func(s *snapshot, id eval.Value) []description {
 				if comments := s.namespace(id.Int()).descriptions(); comments != nil {

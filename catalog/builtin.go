@@ -61,7 +61,10 @@ var builtins = sync.OnceValues(func() (ordered []*builtin, byName map[schema.Nam
 	byName = map[schema.Name]*builtin{}
 	_, rows := readFacts("relations")
 	for _, row := range rows {
-		b := &builtin{Name: schema.Name{Database: row[0], Table: row[1]}, id: int64(eval.Must(strconv.Atoi(row[2]))), kind: row[3]}
+		b := &builtin{
+			Name: schema.Name{Database: row[0], Table: row[1]},
+			id:   int64(eval.Must(strconv.Atoi(row[2]))), kind: row[3],
+		}
 		for column := range strings.FieldsSeq(row[4]) {
 			column, notNull := strings.CutSuffix(column, "!")
 			b.fields, b.notNull = append(b.fields, parseField(column)), append(b.notNull, notNull)
@@ -100,16 +103,22 @@ type contents interface {
 
 var contentsByName = sync.OnceValue(func() map[string]contents {
 	all := relationTables()
-	for _, more := range []map[string]contents{columnTables(), databaseTables(), sessionTables(), typeTables(), informationTables()} {
+	for _, more := range []map[string]contents{
+		columnTables(), databaseTables(), sessionTables(), typeTables(), informationTables(),
+	} {
 		maps.Copy(all, more)
 	}
 	return all
 })
 
-var systemColumns = []pgtypes.Field{pgtypes.NewField("tableoid", pgtypes.ObjectID), pgtypes.NewField("xmin", pgtypes.XID)}
+var systemColumns = []pgtypes.Field{
+	pgtypes.NewField("tableoid", pgtypes.ObjectID), pgtypes.NewField("xmin", pgtypes.XID),
+}
 
 func (b *builtin) open(e *environment) *eval.Table {
-	table := &eval.Table{Schema: b.Database, Name: b.Table, Fields: b.fields, Rows: func(*eval.Run) *eval.Rows { return &eval.Rows{} }}
+	table := &eval.Table{
+		Schema: b.Database, Name: b.Table, Fields: b.fields, Rows: func(*eval.Run) *eval.Rows { return &eval.Rows{} },
+	}
 	if b.kind == "r" {
 		table.Fields, table.System = slices.Concat(b.fields, systemColumns), len(systemColumns)
 	}

@@ -23,7 +23,9 @@ type accessMethod struct {
 func (s *snapshot) accessMethods() []accessMethod {
 	methods := []accessMethod{{heapID, "heap", "t"}, {btreeID, "btree", "i"}}
 	for _, r := range s.relations() {
-		if r.Engine != "" && r.kind != "v" && !slices.ContainsFunc(methods, func(m accessMethod) bool { return m.name == r.Engine }) {
+		if r.Engine != "" && r.kind != "v" && !slices.ContainsFunc(methods, func(m accessMethod) bool {
+			return m.name == r.Engine
+		}) {
 			methods = append(methods, accessMethod{r.method(), r.Engine, "t"})
 		}
 	}

@@ -67,13 +67,22 @@ var samples = [][]string{
 	{"2.50", "-0.5", "0.0", "12345.678", "0.00003", "20971000000000000000"},
 	{"1.5::float4", "3e38::float4"},
 	{"2.5::float8", "'-0'::float8", "'NaN'::float8", "'Infinity'::float8", "1e-300::float8"},
-	{"'a b,c'::text", "'b'::text", "'(a)|(b)'::text", "'%b_'::text", "'%s|%2$L'::text", "'second'::text", "'日本'::text", "'UTC'::text", "NULL::text"},
+	{
+		"'a b,c'::text", "'b'::text", "'(a)|(b)'::text", "'%b_'::text", "'%s|%2$L'::text",
+		"'second'::text", "'日本'::text", "'UTC'::text", "NULL::text",
+	},
 	{"'Ab'::name", "'ab'::varchar(5)", `'r'::"char"`, "'a'::char(3)"},
 	{"23::oid", "'int4'::regtype"},
-	{"'2024-01-31'::date", "'2024-03-30 02:30:00.5'::timestamp", "'2024-10-26 02:30+02'::timestamptz", "'infinity'::timestamp"},
+	{
+		"'2024-01-31'::date", "'2024-03-30 02:30:00.5'::timestamp",
+		"'2024-10-26 02:30+02'::timestamptz", "'infinity'::timestamp",
+	},
 	{"'13 mons 1 day 01:00:00.25'::interval", "'-36 hours'::interval"},
 	{"ARRAY[1,NULL,2]", "'{}'::int[]", "ARRAY['a b','']", "'3 4'::int2vector", "NULL::int[]"},
-	{`'{"a": 1}'::json`, "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid", `'\x01'::bytea`, "'10.0.0.1'::inet", "'01:02'::time"},
+	{
+		`'{"a": 1}'::json`, "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid",
+		`'\x01'::bytea`, "'10.0.0.1'::inet", "'01:02'::time",
+	},
 }
 
 func oneOf[Item any](random *rand.Rand, items ...Item) Item { return items[random.IntN(len(items))] }
@@ -87,7 +96,8 @@ func compareGenerated(t *testing.T, count, least int, generate func(*rand.Rand) 
 			answered++
 		}
 	}
-	if t.Logf("answered %d of %d", answered, count); answered < least {
+	t.Logf("answered %d of %d", answered, count)
+	if answered < least {
 		t.Errorf("answered fewer than %d", least)
 	}
 }
@@ -102,8 +112,10 @@ func TestEveryFunctionMatchesPostgres(t *testing.T) {
 	}
 	calls := slices.Sorted(maps.Keys(byCall))
 	fitting := map[pgtypes.OID]int{
-		pgtypes.Bool: 1, pgtypes.Int2: 2, pgtypes.Int4: 3, pgtypes.Int8: 4, pgtypes.Numeric: 5, pgtypes.Float4: 6, pgtypes.Float8: 7,
-		pgtypes.Text: 8, pgtypes.Date: 11, pgtypes.Timestamp: 11, pgtypes.TimestampTZ: 11, pgtypes.Interval: 12, 2277: 13,
+		pgtypes.Bool: 1, pgtypes.Int2: 2, pgtypes.Int4: 3, pgtypes.Int8: 4,
+		pgtypes.Numeric: 5, pgtypes.Float4: 6, pgtypes.Float8: 7,
+		pgtypes.Text: 8, pgtypes.Date: 11, pgtypes.Timestamp: 11,
+		pgtypes.TimestampTZ: 11, pgtypes.Interval: 12, 2277: 13,
 	}
 	compareGenerated(t, 8000, 4000, func(random *rand.Rand) string {
 		f := byCall[oneOf(random, calls...)]
@@ -130,17 +142,21 @@ func TestEveryFunctionMatchesPostgres(t *testing.T) {
 
 func TestCastsAndComparisonsMatchPostgres(t *testing.T) {
 	t.Parallel()
-	types := strings.Fields(`bool int2 int4 int8 numeric numeric(4,1) float4 float8 text varchar(2) char(2) name "char" oid date
+	types := strings.Fields(
+		`bool int2 int4 int8 numeric numeric(4,1) float4 float8 text varchar(2) char(2) name "char" oid date
 		timestamp timestamptz interval int8[] text[] int2[] json uuid`)
 	compareGenerated(t, 6000, 1500, func(random *rand.Rand) string {
 		group := random.IntN(len(samples))
-		x, y := oneOf(random, samples[group]...), oneOf(random, samples[(group+oneOf(random, 0, 0, 1, 2, random.IntN(len(samples))))%len(samples)]...)
+		x, y := oneOf(random, samples[group]...), oneOf(random,
+			samples[(group+oneOf(random, 0, 0, 1, 2, random.IntN(len(samples))))%len(samples)]...)
 		if random.IntN(2) == 0 {
 			x, y = y, x
 		}
 		return "SELECT " + fmt.Sprintf(oneOf(random,
-			"(%[1]s)::%[3]s", "(%[1]s)::%[3]s", "(%[2]s)::%[3]s", "%[1]s = %[2]s", "%[1]s < %[2]s", "%[1]s IS DISTINCT FROM %[2]s", "nullif(%[1]s, %[2]s)",
-			"coalesce(%[1]s, %[2]s)", "greatest(%[1]s, %[2]s)", "ARRAY[%[1]s, %[2]s]", "%[1]s UNION SELECT %[2]s", "%[1]s IN (%[2]s, %[1]s)",
+			"(%[1]s)::%[3]s", "(%[1]s)::%[3]s", "(%[2]s)::%[3]s", "%[1]s = %[2]s",
+			"%[1]s < %[2]s", "%[1]s IS DISTINCT FROM %[2]s", "nullif(%[1]s, %[2]s)",
+			"coalesce(%[1]s, %[2]s)", "greatest(%[1]s, %[2]s)", "ARRAY[%[1]s, %[2]s]",
+			"%[1]s UNION SELECT %[2]s", "%[1]s IN (%[2]s, %[1]s)",
 			"CASE WHEN false THEN %[1]s ELSE %[2]s END", "%[1]s = ANY (ARRAY[%[2]s])",
 		), x, y, oneOf(random, types...))
 	})
@@ -153,9 +169,12 @@ func TestJoinsMatchPostgres(t *testing.T) {
 	t.Parallel()
 	compareGenerated(t, 1000, 1000, func(random *rand.Rand) string {
 		condition := func(columns []string) string {
-			return fmt.Sprintf(oneOf(random, "%[1]s = %[2]s", "%[1]s < %[2]s", "%[1]s = %[2]s + 1", "%[1]s IS NULL", "%[1]s = 2", "true%.0[1]s",
-				"(%[1]s = 1 OR %[2]s = 2)", "coalesce(%[1]s, 0) = coalesce(%[2]s, 0)", "%[1]s IN (SELECT y FROM b i WHERE i.k <> %[2]s)",
-				"%[1]s NOT IN (SELECT y FROM b)", "%[1]s NOT IN (SELECT z FROM c WHERE z > 1)", "EXISTS (SELECT FROM c i WHERE i.z = %[1]s AND i.k = %[2]s)",
+			return fmt.Sprintf(oneOf(random, "%[1]s = %[2]s", "%[1]s < %[2]s",
+				"%[1]s = %[2]s + 1", "%[1]s IS NULL", "%[1]s = 2", "true%.0[1]s",
+				"(%[1]s = 1 OR %[2]s = 2)", "coalesce(%[1]s, 0) = coalesce(%[2]s, 0)",
+				"%[1]s IN (SELECT y FROM b i WHERE i.k <> %[2]s)",
+				"%[1]s NOT IN (SELECT y FROM b)", "%[1]s NOT IN (SELECT z FROM c WHERE z > 1)",
+				"EXISTS (SELECT FROM c i WHERE i.z = %[1]s AND i.k = %[2]s)",
 			), oneOf(random, columns...), oneOf(random, columns...))
 		}
 		tables := 0
@@ -168,17 +187,21 @@ func TestJoinsMatchPostgres(t *testing.T) {
 			}
 			left, leftColumns := join(depth - 1)
 			right, rightColumns := join(depth - 1)
-			kind, columns := oneOf(random, "", "LEFT", "LEFT", "RIGHT", "FULL"), slices.Concat(leftColumns, rightColumns)
+			kind, columns := oneOf(random, "", "LEFT", "LEFT", "RIGHT",
+				"FULL"), slices.Concat(leftColumns, rightColumns)
 			on := condition(columns)
 			if kind == "FULL" || random.IntN(3) > 0 {
-				on = oneOf(random, leftColumns...) + " = " + oneOf(random, rightColumns...) + oneOf(random, "", " AND "+on)
+				on = oneOf(random, leftColumns...) + " = " +
+					oneOf(random, rightColumns...) + oneOf(random, "", " AND "+on)
 			}
 			return fmt.Sprintf("(%s %s JOIN %s ON %s)", left, kind, right, on), columns
 		}
 		from, columns := join(2)
 		return joinTables + fmt.Sprintf(oneOf(random,
-			"SELECT * FROM %[1]s WHERE %[2]s", "SELECT * FROM %[1]s", "SELECT %[3]s, count(*), sum(%[4]s), array_agg(DISTINCT %[4]s) FROM %[1]s GROUP BY 1",
-			"SELECT %[3]s, %[4]s, rank() OVER (PARTITION BY %[3]s ORDER BY %[4]s DESC), sum(%[3]s) OVER (ORDER BY %[4]s) FROM %[1]s WHERE %[2]s",
+			"SELECT * FROM %[1]s WHERE %[2]s", "SELECT * FROM %[1]s",
+			"SELECT %[3]s, count(*), sum(%[4]s), array_agg(DISTINCT %[4]s) FROM %[1]s GROUP BY 1",
+			"SELECT %[3]s, %[4]s, rank() OVER (PARTITION BY %[3]s ORDER BY %[4]s DESC), "+
+				"sum(%[3]s) OVER (ORDER BY %[4]s) FROM %[1]s WHERE %[2]s",
 			"SELECT DISTINCT %[3]s, %[2]s, (SELECT max(y) FROM b WHERE b.k = %[4]s) FROM %[1]s",
 		), from, condition(columns), oneOf(random, columns...), oneOf(random, columns...))
 	})

@@ -28,7 +28,8 @@ const (
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
 			JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_type base ON base.oid = t.typbasetype
 		WHERE relkind IN ('r', 'v') AND relname !~ '^(_|sql_)' GROUP BY nspname, relname, c.oid ORDER BY 1, 2`
-	plainTypes = `pg_type WHERE oid < 10000 AND typrelid = 0 AND typelem NOT IN (SELECT oid FROM pg_type WHERE typrelid <> 0)`
+	plainTypes = `pg_type WHERE oid < 10000 AND typrelid = 0 AND ` +
+		`typelem NOT IN (SELECT oid FROM pg_type WHERE typrelid <> 0)`
 	typesQuery = `
 		SELECT oid, typname, typlen, typbyval, typtype, typcategory, typispreferred, typdelim, typelem, typarray,
 			typinput::oid, typoutput::oid, typreceive::oid, typsend::oid, typalign, typstorage, typcollation

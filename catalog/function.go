@@ -62,7 +62,8 @@ func viewFunction(name string) function {
 
 var functionsByName = sync.OnceValue(func() map[string][]function {
 	byName := map[string][]function{}
-	for _, f := range slices.Concat(sessionFunctions(), objectFunctions(), absentFunctions(), nameFunctions(), privilegeFunctions()) {
+	for _, f := range slices.Concat(sessionFunctions(), objectFunctions(),
+		absentFunctions(), nameFunctions(), privilegeFunctions()) {
 		byName[f.Name] = append(byName[f.Name], f)
 	}
 	return byName
@@ -169,7 +170,8 @@ func objectFunctions() []function {
 		define("pg_get_function_identity_arguments", text, ofFunction(functionArguments), oid),
 		define("pg_get_function_result", text, ofFunction(functionResult), oid),
 		define("pg_function_is_visible", boolean, ofFunction(func(factRow) eval.Value { return yes }), oid),
-		define("pg_table_is_visible", boolean, ofRelation(func(r *relation, _ []eval.Value) eval.Value { return eval.Bool(r.isVisible()) }), oid),
+		define("pg_table_is_visible", boolean,
+			ofRelation(func(r *relation, _ []eval.Value) eval.Value { return eval.Bool(r.isVisible()) }), oid),
 		define("pg_type_is_visible", boolean, func(_ *snapshot, args []eval.Value) eval.Value {
 			if typeFacts().byID[args[0].Int()] != nil {
 				return yes
@@ -194,11 +196,14 @@ func objectFunctions() []function {
 		define("pg_table_size", bigint, size, regclass),
 		define("pg_relation_size", bigint, size, regclass),
 		define("pg_total_relation_size", bigint, size, regclass),
-		define("pg_indexes_size", bigint, ofRelation(func(*relation, []eval.Value) eval.Value { return zero }), regclass),
+		define("pg_indexes_size", bigint,
+			ofRelation(func(*relation, []eval.Value) eval.Value { return zero }), regclass),
 		define("pg_database_size", bigint, func(s *snapshot, args []eval.Value) eval.Value {
 			return databaseSize(s, s.findNamespace(args[0].Text()))
 		}, name),
-		define("pg_database_size", bigint, func(s *snapshot, args []eval.Value) eval.Value { return databaseSize(s, s.namespace(args[0].Int())) }, oid),
+		define("pg_database_size", bigint, func(s *snapshot, args []eval.Value) eval.Value {
+			return databaseSize(s, s.namespace(args[0].Int()))
+		}, oid),
 		define("pg_get_userbyid", name, func(s *snapshot, args []eval.Value) eval.Value {
 			if args[0].Int() == userID {
 				return userName(s)
@@ -210,7 +215,8 @@ func objectFunctions() []function {
 		}, int4),
 		define("pg_char_to_encoding", int4, func(_ *snapshot, args []eval.Value) eval.Value {
 			if !strings.EqualFold(strings.ReplaceAll(args[0].Text(), "-", ""), "UTF8") {
-				eval.Raise(sqlstate.Errorf(sqlstate.FeatureNotSupported, "encoding %q %w", args[0].Text(), eval.ErrUnsupported))
+				eval.Raise(sqlstate.Errorf(sqlstate.FeatureNotSupported,
+					"encoding %q %w", args[0].Text(), eval.ErrUnsupported))
 			}
 			return eval.Int(utf8Encoding)
 		}, name),
@@ -241,22 +247,29 @@ func absentFunctions() []function {
 		define("pg_stat_get_numscans", bigint, always(zero), oid),
 		noRows(define("pg_partition_ancestors", regclass, nil, regclass), pgtypes.NewField("relid", regclass)),
 		noRows(define("pg_available_extensions", pgtypes.Record, nil),
-			pgtypes.NewField("name", name), pgtypes.NewField("default_version", text), pgtypes.NewField("comment", text)),
+			pgtypes.NewField("name", name), pgtypes.NewField("default_version", text),
+			pgtypes.NewField("comment", text)),
 		noRows(define("pg_options_to_table", pgtypes.Record, nil, pgtypes.TextArray),
 			pgtypes.NewField("option_name", text), pgtypes.NewField("option_value", text)),
 		// Every ACL in the catalog is NULL.
-		noRows(define("aclexplode", pgtypes.Record, nil, pgtypes.ArrayOf(pgtypes.ACLItem)), pgtypes.NewField("grantor", oid),
-			pgtypes.NewField("grantee", oid), pgtypes.NewField("privilege_type", text), pgtypes.NewField("is_grantable", boolean)),
+		noRows(define("aclexplode", pgtypes.Record, nil, pgtypes.ArrayOf(pgtypes.ACLItem)),
+			pgtypes.NewField("grantor", oid),
+			pgtypes.NewField("grantee", oid), pgtypes.NewField("privilege_type", text),
+			pgtypes.NewField("is_grantable", boolean)),
 	}
 	for _, name := range []string{"pg_get_constraintdef", "pg_get_ruledef", "pg_get_triggerdef"} {
 		functions = append(functions, define(name, text, null, oid), define(name, text, null, oid, boolean))
 	}
 	for _, name := range []string{
-		"pg_get_partkeydef", "pg_get_partition_constraintdef", "pg_get_statisticsobjdef", "pg_get_statisticsobjdef_columns", "pg_get_function_sqlbody",
+		"pg_get_partkeydef", "pg_get_partition_constraintdef", "pg_get_statisticsobjdef",
+		"pg_get_statisticsobjdef_columns", "pg_get_function_sqlbody",
 	} {
 		functions = append(functions, define(name, text, null, oid))
 	}
-	for _, kind := range []string{"operator", "opclass", "opfamily", "conversion", "statistics_obj", "ts_config", "ts_dict", "ts_parser", "ts_template"} {
+	for _, kind := range []string{
+		"operator", "opclass", "opfamily", "conversion", "statistics_obj",
+		"ts_config", "ts_dict", "ts_parser", "ts_template",
+	} {
 		functions = append(functions, define("pg_"+kind+"_is_visible", boolean, null, oid))
 	}
 	return functions

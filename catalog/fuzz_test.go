@@ -27,7 +27,9 @@ func statements(t testing.TB, file string) []string {
 // bareSession has no server behind it.
 type bareSession struct{ Session }
 
-func (bareSession) Identity() Identity                   { return Identity{Zone: time.UTC, TransactionStart: time.Now()} }
+func (bareSession) Identity() Identity {
+	return Identity{Zone: time.UTC, TransactionStart: time.Now()}
+}
 func (bareSession) MemoryTable(schema.Name) *MemoryTable { return nil }
 
 // FuzzQuery swaps tokens between queries, which leaves far more of them valid
@@ -45,10 +47,12 @@ func FuzzQuery(f *testing.F) {
 		for ; len(edits) >= 5; edits = edits[5:] {
 			donor := queries[int(edits[2])%len(queries)]
 			at, from := int(edits[0])%(len(tokens)+1), int(edits[3])%len(donor)
-			tokens = slices.Concat(tokens[:at], donor[from:min(from+int(edits[4]%12), len(donor))], tokens[min(at+int(edits[1]%8), len(tokens)):])
+			tokens = slices.Concat(tokens[:at], donor[from:min(from+int(edits[4]%12), len(donor))],
+				tokens[min(at+int(edits[1]%8), len(tokens)):])
 		}
 		sql := strings.Join(each(tokens, func(token sqllex.Token) []string { return []string{token.Text} }), " ")
-		if err := runBare(t, sql); err != nil && sqlstate.Of(err).Code == sqlstate.InternalError && !errors.Is(err, io.EOF) {
+		if err := runBare(t, sql); err != nil &&
+			sqlstate.Of(err).Code == sqlstate.InternalError && !errors.Is(err, io.EOF) {
 			t.Errorf("%s: %v", sql, err)
 		}
 	})

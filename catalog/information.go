@@ -82,10 +82,14 @@ func informationColumns() contents {
 				}
 				return eval.Text("ARRAY")
 			},
-			"character_octet_length":  byType(map[pgtypes.OID]int{pgtypes.Text: 1 << 30, pgtypes.Varchar: 1 << 30}),
-			"numeric_precision":       numericLimit(0, map[pgtypes.OID]int{int2: 16, int4: 32, bigint: 64, float4: 24, float8: 53}),
-			"numeric_scale":           numericLimit(1, map[pgtypes.OID]int{int2: 0, int4: 0, bigint: 0}),
-			"numeric_precision_radix": byType(map[pgtypes.OID]int{int2: 2, int4: 2, bigint: 2, float4: 2, float8: 2, pgtypes.Numeric: 10}),
+			"character_octet_length": byType(map[pgtypes.OID]int{pgtypes.Text: 1 << 30, pgtypes.Varchar: 1 << 30}),
+			"numeric_precision": numericLimit(0, map[pgtypes.OID]int{
+				int2: 16, int4: 32, bigint: 64, float4: 24, float8: 53,
+			}),
+			"numeric_scale": numericLimit(1, map[pgtypes.OID]int{int2: 0, int4: 0, bigint: 0}),
+			"numeric_precision_radix": byType(map[pgtypes.OID]int{
+				int2: 2, int4: 2, bigint: 2, float4: 2, float8: 2, pgtypes.Numeric: 10,
+			}),
 			"datetime_precision": byType(map[pgtypes.OID]int{
 				pgtypes.Date: 0, pgtypes.Time: 6, pgtypes.Timestamp: 6, pgtypes.TimestampTZ: 6, pgtypes.Interval: 6,
 			}),
@@ -136,14 +140,17 @@ func informationTables() map[string]contents {
 	return map[string]contents{
 		"columns": informationColumns(), "table_privileges": privileges, "role_table_grants": privileges,
 		"tables": listed[*relation]{size: manyRows, rows: ofKind("rv"), cells: cells[*relation]{
-			"table_catalog": relationCatalog, "table_schema": relationSchema, "table_name": relationName, "is_typed": same(sqlNo),
-			"table_type":         pick(func(r *relation) bool { return r.kind == "v" }, eval.Text("VIEW"), eval.Text("BASE TABLE")),
+			"table_catalog": relationCatalog, "table_schema": relationSchema,
+			"table_name": relationName, "is_typed": same(sqlNo),
+			"table_type": pick(func(r *relation) bool { return r.kind == "v" },
+				eval.Text("VIEW"), eval.Text("BASE TABLE")),
 			"is_insertable_into": pick((*relation).isInsertable, sqlYes, sqlNo),
 		}},
 		"views": listed[*relation]{size: manyRows, rows: ofKind("v"), cells: cells[*relation]{
 			"table_catalog": relationCatalog, "table_schema": relationSchema, "table_name": relationName,
 			"view_definition": (*relation).definition, "check_option": same(eval.Text("NONE")),
-			"is_updatable is_insertable_into is_trigger_updatable is_trigger_deletable is_trigger_insertable_into": same(sqlNo),
+			"is_updatable is_insertable_into is_trigger_updatable " +
+				"is_trigger_deletable is_trigger_insertable_into": same(sqlNo),
 		}},
 		"schemata": listed[schemaRow]{
 			size: fewRows,
@@ -157,10 +164,15 @@ func informationTables() map[string]contents {
 			},
 		},
 		"character_sets": listed[*snapshot]{size: 1, rows: once, cells: cells[*snapshot]{
-			"character_set_name form_of_use": fixed[*snapshot](eval.Text("UTF8")), "character_repertoire": fixed[*snapshot](eval.Text("UCS")),
-			"default_collate_catalog": currentDatabase,
+			"character_set_name form_of_use": fixed[*snapshot](eval.Text("UTF8")),
+			"character_repertoire":           fixed[*snapshot](eval.Text("UCS")),
+			"default_collate_catalog":        currentDatabase,
 		}},
-		"information_schema_catalog_name": listed[*snapshot]{size: 1, rows: once, cells: cells[*snapshot]{"catalog_name": currentDatabase}},
-		"enabled_roles":                   listed[*snapshot]{size: 1, rows: once, cells: cells[*snapshot]{"role_name": userName}},
+		"information_schema_catalog_name": listed[*snapshot]{
+			size: 1, rows: once, cells: cells[*snapshot]{"catalog_name": currentDatabase},
+		},
+		"enabled_roles": listed[*snapshot]{
+			size: 1, rows: once, cells: cells[*snapshot]{"role_name": userName},
+		},
 	}
 }

@@ -50,7 +50,8 @@ func FindMixed(ctx context.Context, session Session, text string, rules sqllex.R
 		}
 		switch token, depth := tokens[i], len(listing)-1; {
 		case found != nil:
-			if listing[depth] && f.tokens.At(i-1).IsAny("SELECT", "DISTINCT", ",") && (f.tokens.At(last+1).IsAny(",", "FROM", ")") || last+1 == len(tokens)) {
+			if listing[depth] && f.tokens.At(i-1).IsAny("SELECT", "DISTINCT", ",") &&
+				(f.tokens.At(last+1).IsAny(",", "FROM", ")") || last+1 == len(tokens)) {
 				found.alias = found.plan.Fields[0].Name
 			}
 			mixed.parts, i = append(mixed.parts, *found), last
@@ -74,8 +75,10 @@ func FindMixed(ctx context.Context, session Session, text string, rules sqllex.R
 }
 
 func cannotMix(what string) error {
-	return sqlstate.Errorf(sqlstate.FeatureNotSupported, "%s cannot be used in this way in a statement that ClickHouse runs", what).
-		WithHint("A catalog function or subquery there must stand for a value or an IN list, and use no parameter and no column from outside it.")
+	return sqlstate.Errorf(sqlstate.FeatureNotSupported,
+		"%s cannot be used in this way in a statement that ClickHouse runs", what).
+		WithHint("A catalog function or subquery there must stand for a value or an IN list, " +
+			"and use no parameter and no column from outside it.")
 }
 
 // Mentioned reports whether text has the name of a catalog table or function.
@@ -84,7 +87,8 @@ func Mentioned(text string, rules sqllex.Rules) bool {
 	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
 		// Every name in question has an underscore.
 		if token.Kind == sqllex.Word && strings.Contains(token.Text, "_") {
-			if word := strings.ToLower(token.Text); word == informationSchema || findBuiltin("", word) != nil || functionsByName()[word] != nil {
+			if word := strings.ToLower(token.Text); word == informationSchema ||
+				findBuiltin("", word) != nil || functionsByName()[word] != nil {
 				return true
 			}
 		}
@@ -117,7 +121,8 @@ func (f *finder) checkTable(after sqllex.Token, ownDialect bool) error {
 // closing returns the place of the bracket that closes the one at open.
 func (f *finder) closing(open int) int {
 	for i, depth := open, 0; i < len(f.tokens); i++ {
-		if depth += f.tokens[i].Nesting(); depth == 0 {
+		depth += f.tokens[i].Nesting()
+		if depth == 0 {
 			return i
 		}
 	}
@@ -136,11 +141,15 @@ func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, 
 	if isCall || f.tokens.At(head).IsAny("EXISTS", "ARRAY") {
 		open++
 	}
-	if !isCall && (!f.tokens.At(open).Is("(") || !f.tokens.At(open+1).IsAny("SELECT", "WITH") || f.tokens.At(first-1).IsAny("FROM", "JOIN", "AS", "ANY", "ALL", "UNION")) {
+	if !isCall && (!f.tokens.At(open).Is("(") || !f.tokens.At(open+1).IsAny("SELECT", "WITH") ||
+		f.tokens.At(first-1).IsAny("FROM", "JOIN", "AS", "ANY", "ALL", "UNION")) {
 		return nil, 0, nil
 	}
 	last = f.closing(open)
-	found = &part{start: f.tokens.At(first).Start, end: f.tokens.At(last).End(), isList: open == first && f.tokens.At(first-1).Is("IN")}
+	found = &part{
+		start: f.tokens.At(first).Start, end: f.tokens.At(last).End(),
+		isList: open == first && f.tokens.At(first-1).Is("IN"),
+	}
 	sql := f.text[found.start:found.end]
 	if !found.isList {
 		sql = "SELECT " + sql
@@ -181,7 +190,8 @@ func (m *Mixed) Text(ctx context.Context) (string, error) {
 		case len(values) == 0:
 			fmt.Fprintf(&edited, "(SELECT %s WHERE false)", literal(pgtypes.Value{Null: true}, t))
 		default:
-			fmt.Fprintf(&edited, "(%s)", strings.Join(each(values, func(v pgtypes.Value) []string { return []string{literal(v, t)} }), ", "))
+			fmt.Fprintf(&edited, "(%s)",
+				strings.Join(each(values, func(v pgtypes.Value) []string { return []string{literal(v, t)} }), ", "))
 		}
 		if p.alias != "" {
 			edited.WriteString(" AS " + eval.QuoteName(p.alias))

@@ -46,7 +46,8 @@ func (s *snapshot) mustFindRelation(name string) *relation {
 func findType(_ *snapshot, name string) int64 {
 	tree := eval.Must(pgtree.Parse("SELECT NULL::" + name))
 	targets := tree.GetSelectStmt().GetTargetList()
-	if len(targets) != 1 || targets[0].GetResTarget().Name != "" || targets[0].GetResTarget().Val.GetTypeCast().GetArg().GetAConst() == nil {
+	if len(targets) != 1 || targets[0].GetResTarget().Name != "" ||
+		targets[0].GetResTarget().Val.GetTypeCast().GetArg().GetAConst() == nil {
 		eval.Raise(sqlstate.Errorf(sqlstate.SyntaxError, "invalid type name %q", name))
 	}
 	t, _, _ := pgtree.Type(targets[0].GetResTarget().Val.GetTypeCast().TypeName) // 0 on error
@@ -79,7 +80,9 @@ func (s *snapshot) findSchema(name string) int64 {
 }
 
 func (s *snapshot) findRole(name string) int64 {
-	if slices.ContainsFunc(spellings(name), func(parts []string) bool { return slices.Equal(parts, []string{s.User}) }) {
+	if slices.ContainsFunc(spellings(name), func(parts []string) bool {
+		return slices.Equal(parts, []string{s.User})
+	}) {
 		return userID
 	}
 	return 0
@@ -108,7 +111,8 @@ func (s *snapshot) mustFind(t pgtypes.OID, name string) int64 {
 	}
 	id := class.find(s, name)
 	if id == 0 {
-		eval.Raise(sqlstate.Errorf(class.missing, "%s %q does not exist", class.what, strings.ReplaceAll(name, `"`, "")))
+		eval.Raise(
+			sqlstate.Errorf(class.missing, "%s %q does not exist", class.what, strings.ReplaceAll(name, `"`, "")))
 	}
 	return id
 }

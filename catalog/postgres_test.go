@@ -68,7 +68,10 @@ func newTwin(t *testing.T) *twinSession {
 }
 
 func (s *twinSession) Identity() Identity {
-	return Identity{User: "postgres", Database: "postgres", Schema: "shop", Zone: s.zone, ServerStart: time.Now(), TransactionStart: time.Now()}
+	return Identity{
+		User: "postgres", Database: "postgres", Schema: "shop", Zone: s.zone,
+		ServerStart: time.Now(), TransactionStart: time.Now(),
+	}
 }
 func (s *twinSession) Schema() schema.Reader                                   { return s.reader }
 func (*twinSession) OwnTables(context.Context) []OwnTable                      { return nil }
@@ -89,7 +92,8 @@ func (s *twinSession) withTables(t *testing.T) *twinSession {
 	for _, statement := range statements(t, "tables_clickhouse") {
 		node.Query(t, statement)
 	}
-	if _, err := s.postgres.Exec(t.Context(), strings.Join(statements(t, "tables_postgres"), ";")).ReadAll(); err != nil {
+	if _, err := s.postgres.Exec(t.Context(), strings.Join(statements(t, "tables_postgres"), ";")).
+		ReadAll(); err != nil {
 		t.Fatal(err)
 	}
 	endpoint, err := chconn.ParseDSN(node.DSN())
@@ -125,7 +129,9 @@ func (s *twinSession) askPostgres(t *testing.T, sql string, format pgtypes.Forma
 		values := each(params, func(p string) [][]byte { return [][]byte{[]byte(p)} })
 		result := s.postgres.ExecPrepared(t.Context(), "", values, nil, []int16{int16(format)}).Read()
 		for _, f := range description.Fields {
-			got.Fields = append(got.Fields, pgtypes.Field{Name: f.Name, Type: pgtypes.OID(f.DataTypeOID), Modifier: f.TypeModifier})
+			got.Fields = append(got.Fields, pgtypes.Field{
+				Name: f.Name, Type: pgtypes.OID(f.DataTypeOID), Modifier: f.TypeModifier,
+			})
 		}
 		got.Params = each(description.ParamOIDs, func(t uint32) []pgtypes.OID { return []pgtypes.OID{pgtypes.OID(t)} })
 		got.Rows, err = each(result.Rows, func(row [][]byte) []string { return []string{rowText(row)} }), result.Err
@@ -138,7 +144,9 @@ func (s *twinSession) askPostgres(t *testing.T, sql string, format pgtypes.Forma
 	return got
 }
 
-func (s *twinSession) askCatalog(t *testing.T, sql string, format pgtypes.Format, params []string) (got answer, err error) {
+func (s *twinSession) askCatalog(
+	t *testing.T, sql string, format pgtypes.Format, params []string,
+) (got answer, err error) {
 	query, err := Parse(s, sql, sqllex.Standard)
 	if query == nil {
 		return got, errors.Join(err, eval.ErrUnsupported)
@@ -147,7 +155,8 @@ func (s *twinSession) askCatalog(t *testing.T, sql string, format pgtypes.Format
 	if err != nil {
 		return got, err
 	}
-	rows, err := plan.Execute(t.Context(), each(params, func(p string) []pgtypes.Value { return []pgtypes.Value{{Text: p}} }))
+	rows, err := plan.Execute(t.Context(),
+		each(params, func(p string) []pgtypes.Value { return []pgtypes.Value{{Text: p}} }))
 	if err != nil {
 		return got, err
 	}
@@ -165,7 +174,8 @@ func (s *twinSession) askCatalog(t *testing.T, sql string, format pgtypes.Format
 		data = data[len("D")+4+2:]
 		for i := range cells {
 			length := int32(binary.BigEndian.Uint32(data))
-			if data = data[4:]; length >= 0 {
+			data = data[4:]
+			if length >= 0 {
 				cells[i], data = data[:length], data[length:]
 			}
 		}
@@ -189,7 +199,8 @@ func (s *twinSession) compare(t *testing.T, sql string, format pgtypes.Format, p
 	if err != nil && MaySuitClickHouse(err) && got.Code != want.Code {
 		return err
 	}
-	if last := strings.LastIndex(sql, "ORDER BY"); last < 0 || strings.Count(sql[last:], ")") > strings.Count(sql[last:], "(") {
+	if last := strings.LastIndex(sql, "ORDER BY"); last < 0 ||
+		strings.Count(sql[last:], ")") > strings.Count(sql[last:], "(") {
 		slices.Sort(got.Rows)
 		slices.Sort(want.Rows)
 	}

@@ -86,7 +86,9 @@ func allowsColumn(r *relation, column []eval.Value, privilege string) bool {
 }
 
 func allowsAnyColumn(r *relation, _ []eval.Value, privilege string) bool {
-	return r.allows(privilege, "") || slices.ContainsFunc(r.attributes(), func(a *attribute) bool { return r.allows(privilege, a.Name) })
+	return r.allows(privilege, "") || slices.ContainsFunc(r.attributes(), func(a *attribute) bool {
+		return r.allows(privilege, a.Name)
+	})
 }
 
 func (s *snapshot) isUser(role eval.Value) bool { return role.Text() == s.User || role.Int() == userID }
@@ -107,7 +109,8 @@ func privilegeFunction(functionName string, test privilegeTest, objects ...[]pgt
 	}
 	forUser := func(s *snapshot, args []eval.Value) eval.Value {
 		if !s.isUser(args[0]) {
-			eval.Raise(sqlstate.Errorf(sqlstate.FeatureNotSupported, "%s can ask only about the current user", functionName))
+			eval.Raise(
+				sqlstate.Errorf(sqlstate.FeatureNotSupported, "%s can ask only about the current user", functionName))
 		}
 		return call(s, args[1:])
 	}

@@ -45,7 +45,8 @@ func Parse(session Session, text string, rules sqllex.Rules) (*Query, error) {
 		}
 		return nil, nil
 	}
-	if q.tree = tree.GetSelectStmt(); q.tree == nil || q.tree.IntoClause != nil {
+	q.tree = tree.GetSelectStmt()
+	if q.tree == nil || q.tree.IntoClause != nil {
 		return nil, nil
 	}
 	if len(q.tree.FromClause) == 0 && !mentionsTables(text, rules) || q.readsOwnTablesOnly() {
@@ -63,7 +64,8 @@ func mentionsTables(text string, rules sqllex.Rules) bool {
 // tableAt reads the name that follows a FROM, and returns the token after it.
 func tableAt(scanner sqllex.Scanner) (schemaName, name string, next sqllex.Token) {
 	for next = scanner.Next(); next.IsName(); next = scanner.Next() {
-		if schemaName, name = name, next.Value(); next.Kind == sqllex.Word {
+		schemaName, name = name, next.Value()
+		if next.Kind == sqllex.Word {
 			name = strings.ToLower(name)
 		}
 		if next = scanner.Next(); !next.Is(".") {
@@ -78,12 +80,15 @@ func tableAt(scanner sqllex.Scanner) (schemaName, name string, next sqllex.Token
 func (e *environment) startsOnClickHouse(text string, rules sqllex.Rules) bool {
 	scanner, depth := sqllex.NewScanner(text, rules), 0
 	var previous sqllex.Token
-	for token := scanner.Next(); token.Kind != sqllex.EOF && !token.Is("WITH"); previous, token = token, scanner.Next() {
-		if depth += token.Nesting(); depth > 0 || !token.Is("FROM") || previous.IsAny("DISTINCT", "ROWS", "AS", ".") {
+	for token := scanner.Next(); token.Kind != sqllex.EOF &&
+		!token.Is("WITH"); previous, token = token, scanner.Next() {
+		depth += token.Nesting()
+		if depth > 0 || !token.Is("FROM") || previous.IsAny("DISTINCT", "ROWS", "AS", ".") {
 			continue
 		}
 		schemaName, name, next := tableAt(scanner)
-		if name == "" || next.Is("(") || eval.QuoteName(name) != name || schemaName == catalogSchema || schemaName == informationSchema {
+		if name == "" || next.Is("(") || eval.QuoteName(name) != name ||
+			schemaName == catalogSchema || schemaName == informationSchema {
 			return false
 		}
 		memory, _ := e.memoryTable(schemaName, name)
@@ -148,14 +153,17 @@ func (q *Query) readsOwnTablesOnly() bool {
 		return true
 	})
 	// A table's own name, used as a value, is its whole row.
-	if anyColumn || slices.ContainsFunc(tables, func(table *pg.RangeVar) bool { return bare[cmp.Or(table.Alias.GetAliasname(), table.Relname)] }) {
+	if anyColumn || slices.ContainsFunc(tables, func(table *pg.RangeVar) bool {
+		return bare[cmp.Or(table.Alias.GetAliasname(), table.Relname)]
+	}) {
 		q.env.mentioned = nil
 	}
 	return !slices.ContainsFunc(tables, func(table *pg.RangeVar) bool {
 		switch schemaName := table.Schemaname; {
 		case schemaName == "" && defined[table.Relname]:
 			return false
-		case schemaName == catalogSchema || schemaName == informationSchema || findBuiltin(schemaName, table.Relname) != nil:
+		case schemaName == catalogSchema || schemaName == informationSchema ||
+			findBuiltin(schemaName, table.Relname) != nil:
 			q.ReadsCatalog = true
 			return false
 		}

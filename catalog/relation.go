@@ -103,7 +103,8 @@ func (r *relation) keyParts() (parts []keyPart) {
 	tokens, _ := sqllex.Tokens(key+",", sqllex.ClickHouse) // ClickHouse wrote it
 	first, depth := 0, 0
 	for i, token := range tokens {
-		if depth += token.Nesting(); depth > 0 || !token.Is(",") {
+		depth += token.Nesting()
+		if depth > 0 || !token.Is(",") {
 			continue
 		}
 		last := i - 1
@@ -111,7 +112,8 @@ func (r *relation) keyParts() (parts []keyPart) {
 		if part.descending {
 			last--
 		}
-		if part.text = key[tokens[first].Start:tokens[last].End()]; first == last && tokens[first].IsName() {
+		part.text = key[tokens[first].Start:tokens[last].End()]
+		if first == last && tokens[first].IsName() {
 			part.column = tokens[first].Value()
 			part.text = eval.QuoteName(part.column)
 		}
@@ -136,13 +138,16 @@ func (r *relation) indexDefinition(table string) eval.Value {
 		}
 		return []string{part.text}
 	})
-	return eval.Text(fmt.Sprintf("CREATE INDEX %s ON %s USING btree (%s)", eval.QuoteName(r.name()), table, strings.Join(keys, ", ")))
+	return eval.Text(fmt.Sprintf("CREATE INDEX %s ON %s USING btree (%s)",
+		eval.QuoteName(r.name()), table, strings.Join(keys, ", ")))
 }
 
 // keyVector is a cell of pg_index with a number for each part of the key.
 func keyVector(number func(*relation, keyPart) int) func(*relation) eval.Value {
 	return func(r *relation) eval.Value {
-		return eval.Vector(each(r.keyParts(), func(part keyPart) []eval.Value { return []eval.Value{eval.Int(number(r, part))} }))
+		return eval.Vector(each(r.keyParts(), func(part keyPart) []eval.Value {
+			return []eval.Value{eval.Int(number(r, part))}
+		}))
 	}
 }
 
@@ -179,10 +184,12 @@ func relationTables() map[string]contents {
 			"oid relfilenode": relationID, "relname": relationName, "relhasindex": hasIndex,
 			"relnamespace": func(r *relation) eval.Value { return eval.Int(r.namespace.id) },
 			"relam":        func(r *relation) eval.Value { return eval.Int(r.method()) },
-			"relpages":     func(r *relation) eval.Value { return eval.Int(min((r.size().Bytes+pageSize-1)/pageSize, 1<<31-1)) },
-			"reltuples":    func(r *relation) eval.Value { return eval.Float(float64(float32(r.size().Rows))) },
-			"relkind":      func(r *relation) eval.Value { return eval.Text(r.kind) },
-			"relnatts":     func(r *relation) eval.Value { return eval.Int(len(r.attributes())) },
+			"relpages": func(r *relation) eval.Value {
+				return eval.Int(min((r.size().Bytes+pageSize-1)/pageSize, 1<<31-1))
+			},
+			"reltuples": func(r *relation) eval.Value { return eval.Float(float64(float32(r.size().Rows))) },
+			"relkind":   func(r *relation) eval.Value { return eval.Text(r.kind) },
+			"relnatts":  func(r *relation) eval.Value { return eval.Int(len(r.attributes())) },
 			"relreplident": func(r *relation) eval.Value {
 				if r.kind == "r" || r.kind == "m" {
 					return eval.Text("d")
@@ -198,14 +205,17 @@ func relationTables() map[string]contents {
 			"indexdef":  func(r *relation) eval.Value { return r.indexDefinition(r.indexed.qualifiedName()) },
 		}},
 		"pg_tables": listed[*relation]{size: manyRows, rows: ofKind("r"), cells: cells[*relation]{
-			"schemaname": relationSchema, "tablename": relationName, "tableowner": relationOwner, "hasindexes": hasIndex,
+			"schemaname": relationSchema, "tablename": relationName,
+			"tableowner": relationOwner, "hasindexes": hasIndex,
 			"hasrules hastriggers rowsecurity": same(no),
 		}},
 		"pg_views": listed[*relation]{size: manyRows, rows: ofKind("v"), cells: cells[*relation]{
-			"schemaname": relationSchema, "viewname": relationName, "viewowner": relationOwner, "definition": (*relation).definition,
+			"schemaname": relationSchema, "viewname": relationName,
+			"viewowner": relationOwner, "definition": (*relation).definition,
 		}},
 		"pg_matviews": listed[*relation]{size: manyRows, rows: ofKind("m"), cells: cells[*relation]{
-			"schemaname": relationSchema, "matviewname": relationName, "matviewowner": relationOwner, "hasindexes": hasIndex,
+			"schemaname": relationSchema, "matviewname": relationName,
+			"matviewowner": relationOwner, "hasindexes": hasIndex,
 			"definition": (*relation).definition, "ispopulated": same(yes),
 		}},
 	}
@@ -234,7 +244,8 @@ func indexCells() cells[*relation] {
 		}),
 		"indexprs": func(r *relation) eval.Value {
 			expressions := where(r.keyParts(), func(part keyPart) bool { return part.column == "" })
-			return eval.TextOrNull(strings.Join(each(expressions, func(part keyPart) []string { return []string{part.text} }), ", "))
+			return eval.TextOrNull(
+				strings.Join(each(expressions, func(part keyPart) []string { return []string{part.text} }), ", "))
 		},
 		"indimmediate indisclustered indisvalid indisready indislive": fixed[*relation](yes),
 	}

@@ -71,15 +71,21 @@ func sessionTables() map[string]contents {
 			"usename": userName, "usesysid": same(eval.Int(userID)), "passwd": same(eval.Text("********")),
 			"usecreatedb usesuper userepl usebypassrls": same(no),
 		}},
-		"pg_settings": listed[Setting]{size: fewRows, rows: func(s *snapshot) []Setting { return s.session.Settings() }, cells: cells[Setting]{
+		"pg_settings": listed[Setting]{size: fewRows, rows: func(s *snapshot) []Setting {
+			return s.session.Settings()
+		}, cells: cells[Setting]{
 			"name":               func(s Setting) eval.Value { return eval.Text(s.Name) },
 			"setting":            func(s Setting) eval.Value { return eval.Text(s.Value) },
 			"short_desc":         func(s Setting) eval.Value { return eval.Text(s.Description) },
 			"boot_val reset_val": func(s Setting) eval.Value { return eval.Text(s.Reset) },
-			"context":            pick(func(s Setting) bool { return s.Fixed }, eval.Text("internal"), eval.Text("user")),
-			"category":           pick(func(s Setting) bool { return s.Fixed }, eval.Text("Preset Options"), eval.Text("Client Connection Defaults")),
-			"source":             pick(func(s Setting) bool { return s.Value == s.Reset }, eval.Text("default"), eval.Text("session")),
-			"vartype":            settingType, "pending_restart": fixed[Setting](no),
+			"context": pick(func(s Setting) bool { return s.Fixed },
+				eval.Text("internal"), eval.Text("user")),
+			"category": pick(func(s Setting) bool { return s.Fixed },
+				eval.Text("Preset Options"), eval.Text("Client Connection Defaults")),
+			"source": pick(func(s Setting) bool {
+				return s.Value == s.Reset
+			}, eval.Text("default"), eval.Text("session")),
+			"vartype": settingType, "pending_restart": fixed[Setting](no),
 		}},
 		"pg_stat_activity": listed[activity]{size: fewRows, rows: (*snapshot).activities, cells: cells[activity]{
 			"datid":            func(a activity) eval.Value { return eval.Int(objectID('n', a.Database)) },
@@ -171,15 +177,19 @@ func sessionFunctions() []function {
 		define("current_setting", text, currentSetting, text, boolean).shared(),
 		define("set_config", text, func(s *snapshot, args []eval.Value) eval.Value {
 			if args[0].IsNull() || args[1].IsNull() {
-				eval.Raise(sqlstate.Errorf(sqlstate.NullValueNotAllowed, "set_config needs a name and a value; RESET restores a parameter"))
+				eval.Raise(sqlstate.Errorf(sqlstate.NullValueNotAllowed,
+					"set_config needs a name and a value; RESET restores a parameter"))
 			}
-			return eval.Text(eval.Must(s.session.SetConfig(s.Context(), args[0].Text(), args[1].Text(), args[2].Bool())))
+			return eval.Text(
+				eval.Must(s.session.SetConfig(s.Context(), args[0].Text(), args[1].Text(), args[2].Bool())))
 		}, text, text, boolean).with(eval.Volatile | eval.TakesNulls),
 		define("now", timestamp, now).shared(),
 		define("transaction_timestamp", timestamp, now).shared(),
-		define("statement_timestamp", timestamp, own(func(a activity) eval.Value { return eval.Time(a.QueryStart) })).shared(),
+		define("statement_timestamp", timestamp, own(func(a activity) eval.Value { return eval.Time(a.QueryStart) })).
+			shared(),
 		define("clock_timestamp", timestamp, of(func(*snapshot) eval.Value { return eval.Time(time.Now()) })).shared(),
-		define("pg_postmaster_start_time", timestamp, of(func(s *snapshot) eval.Value { return eval.Time(s.ServerStart) })),
+		define("pg_postmaster_start_time", timestamp,
+			of(func(s *snapshot) eval.Value { return eval.Time(s.ServerStart) })),
 		define("pg_backend_pid", int4, of(func(s *snapshot) eval.Value { return eval.Int(s.PID) })).shared(),
 		define("inet_client_addr", pgtypes.Inet, own(client(clientHost))),
 		define("inet_client_port", int4, own(client(clientPort))),

@@ -66,7 +66,9 @@ type snapshot struct {
 
 func (e *environment) snapshot(r *eval.Run) *snapshot {
 	return eval.Local(r, func() *snapshot {
-		return &snapshot{Run: r, Identity: e.session.Identity(), session: e.session, memory: map[schema.Name][][]pgtypes.Value{}}
+		return &snapshot{
+			Run: r, Identity: e.session.Identity(), session: e.session, memory: map[schema.Name][][]pgtypes.Value{},
+		}
 	})
 }
 
@@ -84,7 +86,9 @@ func (s *snapshot) namespaces() []*namespace {
 	}
 	databases := eval.Must(s.session.Schema().Databases(s.Context()))
 	s.namespaceByID, s.namespaceNamed = map[int64]*namespace{}, map[string]*namespace{}
-	for _, database := range slices.Concat([]schema.Database{{Name: catalogSchema}, {Name: informationSchema}}, databases) {
+	for _, database := range slices.Concat([]schema.Database{
+		{Name: catalogSchema}, {Name: informationSchema},
+	}, databases) {
 		s.addNamespace(database)
 	}
 	// A user without grants there is not shown it, yet can read some of its tables.
@@ -146,7 +150,8 @@ func (s *snapshot) addTable(table *schema.Table) {
 	case "MaterializedView":
 		added.kind = "m"
 	}
-	if s.addRelation(added); table.SortingKey != "" {
+	s.addRelation(added)
+	if table.SortingKey != "" {
 		name := schema.Name{Database: table.Database, Table: table.Table + "_sorting_key"}
 		added.index = &relation{Table: &schema.Table{Name: name}, kind: "i", indexed: added}
 		s.addRelation(added.index)
@@ -154,7 +159,8 @@ func (s *snapshot) addTable(table *schema.Table) {
 }
 
 func (s *snapshot) addRelation(r *relation) {
-	if r.snapshot, r.namespace = s, s.findNamespace(r.Database); r.namespace == nil {
+	r.snapshot, r.namespace = s, s.findNamespace(r.Database)
+	if r.namespace == nil {
 		// The two listings were not taken at the same moment.
 		s.addNamespace(schema.Database{Name: r.Database})
 		r.namespace = s.findNamespace(r.Database)
@@ -187,7 +193,8 @@ func (s *snapshot) named(name string) []*relation {
 const maxColumnLoads = 8
 
 func (s *snapshot) columnsOf(table schema.Name) []schema.Column {
-	if s.columnLoads++; s.columnLoads <= maxColumnLoads {
+	s.columnLoads++
+	if s.columnLoads <= maxColumnLoads {
 		return eval.Must(s.session.Schema().Columns(s.Context(), table))
 	}
 	if s.allColumns == nil {

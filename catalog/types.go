@@ -31,7 +31,9 @@ func loadFacts(table string) func() *factTable {
 			row := factRow{}
 			for i, name := range header {
 				if texts[i] != `\N` {
-					row[name] = reader.Parse(fields[slices.IndexFunc(fields, func(f pgtypes.Field) bool { return f.Name == name })].Type, texts[i])
+					row[name] = reader.Parse(
+						fields[slices.IndexFunc(fields, func(f pgtypes.Field) bool { return f.Name == name })].Type,
+						texts[i])
 				}
 			}
 			loaded.rows, loaded.byID[row[header[0]].Int()] = append(loaded.rows, row), row
@@ -70,16 +72,21 @@ const definitionKey = "definition"
 // database, so they are shown in the current one.
 func (s *snapshot) userFunctions() []factRow {
 	if s.userDefined == nil {
-		s.userDefined = append([]factRow{}, each(eval.Must(s.session.Schema().Functions(s.Context())), func(f schema.Function) []factRow {
-			parameters, body := lambdaOf(f.Definition)
-			return []factRow{{
-				"oid": eval.Int(objectID('f', f.Name)), "proname": eval.Text(f.Name), "pronamespace": eval.Int(objectID('n', s.Schema)),
-				"prolang": eval.Int(sqlLanguage), "prokind": eval.Text("f"), "proisstrict": no, "proretset": no, "provolatile": eval.Text("v"),
-				"pronargs": eval.Int(len(parameters)), "prorettype": eval.Int(anyType), "proargnames": eval.TextArray(parameters),
-				"proargtypes": eval.Vector(slices.Repeat([]eval.Value{eval.Int(anyType)}, len(parameters))), "prosrc": eval.Text(body),
-				definitionKey: eval.Text(f.Definition + "\n"),
-			}}
-		})...)
+		s.userDefined = append([]factRow{},
+			each(eval.Must(s.session.Schema().Functions(s.Context())), func(f schema.Function) []factRow {
+				parameters, body := lambdaOf(f.Definition)
+				return []factRow{{
+					"oid": eval.Int(objectID('f', f.Name)), "proname": eval.Text(f.Name),
+					"pronamespace": eval.Int(objectID('n', s.Schema)),
+					"prolang":      eval.Int(sqlLanguage), "prokind": eval.Text("f"),
+					"proisstrict": no, "proretset": no, "provolatile": eval.Text("v"),
+					"pronargs": eval.Int(len(parameters)), "prorettype": eval.Int(anyType),
+					"proargnames": eval.TextArray(parameters),
+					"proargtypes": eval.Vector(slices.Repeat([]eval.Value{eval.Int(anyType)}, len(parameters))),
+					"prosrc":      eval.Text(body),
+					definitionKey: eval.Text(f.Definition + "\n"),
+				}}
+			})...)
 	}
 	return s.userDefined
 }
@@ -133,7 +140,9 @@ func functionResult(f factRow) eval.Value {
 
 func typeTables() map[string]contents {
 	owner, inCatalog := eval.Int(userID), eval.Int(catalogID)
-	functions := functionFacts().listing(map[string]eval.Value{"proowner": owner, "proparallel": eval.Text("s"), "procost": eval.Float(1)})
+	functions := functionFacts().listing(map[string]eval.Value{
+		"proowner": owner, "proparallel": eval.Text("s"), "procost": eval.Float(1),
+	})
 	functions.rows = func(s *snapshot) []factRow { return slices.Concat(functionFacts().rows, s.userFunctions()) }
 	functions.cells["proargnames"] = func(row factRow) eval.Value { return row["proargnames"] }
 	// Drivers join pg_type to it as they connect, which must not need ClickHouse.

@@ -67,7 +67,8 @@ func (j *job) try(p *part, encoded string) {
 		return
 	}
 	again := p.sent == nil && int(p.attempts) < a.setup.MaxRetries && status != history.Canceled && a.transient(err)
-	if a.conclude(status, err, !again); again {
+	a.conclude(status, err, !again)
+	if again {
 		p.pause = backoff(int(p.attempts))
 	}
 }
@@ -119,7 +120,9 @@ func (a *attempt) execute() error {
 	}
 	defer lane.Release()
 	sent := time.Now()
-	a.Progress, err = lane.Conn().Exec(context.Background(), chconn.Query{ID: a.QueryID, Text: a.Query, Settings: a.Settings})
+	a.Progress, err = lane.Conn().Exec(context.Background(), chconn.Query{
+		ID: a.QueryID, Text: a.Query, Settings: a.Settings,
+	})
 	a.Duration = time.Since(sent)
 	return err
 }
@@ -129,14 +132,17 @@ func checkInsert(query string) error {
 	insert := sqlkind.InspectInsert(query, sqllex.ClickHouse)
 	switch {
 	case insert.Source == sqlkind.FromStream:
-		return cherr.Errorf(cherr.NotImplemented, "An INSERT that waits for a stream of data cannot be a job: put the data in the query, after VALUES or FORMAT, or use SELECT")
-	case insert.Source == sqlkind.FromValues, insert.Source == sqlkind.FromFormat && strings.HasPrefix(strings.ToUpper(insert.Format), "JSON"):
+		return cherr.Errorf(cherr.NotImplemented, "An INSERT that waits for a stream of data cannot be a job: "+
+			"put the data in the query, after VALUES or FORMAT, or use SELECT")
+	case insert.Source == sqlkind.FromValues,
+		insert.Source == sqlkind.FromFormat && strings.HasPrefix(strings.ToUpper(insert.Format), "JSON"):
 		data := query[insert.DataStart:]
 		if !strings.Contains(strings.TrimRight(data, "; \t\r\n"), ";") {
 			return nil
 		}
 		if _, trailing := sqlkind.CountValues(data, sqllex.ClickHouse); trailing {
-			return cherr.Errorf(cherr.SyntaxError, "Text follows the data of the INSERT, which ClickHouse would ignore: make each statement a job of its own")
+			return cherr.Errorf(cherr.SyntaxError, "Text follows the data of the INSERT, "+
+				"which ClickHouse would ignore: make each statement a job of its own")
 		}
 	}
 	return nil
@@ -145,13 +151,15 @@ func checkInsert(query string) error {
 // connectTarget returns a lane on which the query may be sent under QueryID.
 func (a *attempt) connectTarget() (*dispatch.Lane, error) {
 	lane, address, err := a.connect(a.setup.Cluster)
-	if a.Replica = address; err != nil {
+	a.Replica = address
+	if err != nil {
 		return nil, err
 	}
 	if r := a.batch.runner; r.queue != nil {
 		if err := r.queue.Start(a.batch.firstID, a.mark()); err != nil {
 			lane.Release()
-			r.engine.log.Error().Err(err).Stringer("runner", a.Runner).Uint64("job", a.JobID).Msg("cannot start a durable job; it waits")
+			r.engine.log.Error().Err(err).Stringer("runner", a.Runner).
+				Uint64("job", a.JobID).Msg("cannot start a durable job; it waits")
 			return nil, errPostponed
 		}
 	}
@@ -196,7 +204,8 @@ func (a *attempt) route(clusterName string) (dispatch.Route, error) {
 	e := a.batch.runner.engine
 	if clusterName == "" {
 		account, runAs, err := e.account(a.setup.definition, a.batch.sender)
-		if a.RunAs = runAs; err != nil {
+		a.RunAs = runAs
+		if err != nil {
 			return dispatch.Route{}, err
 		}
 		return dispatch.Route{Pool: account.Pool()}, nil
@@ -215,5 +224,6 @@ func (a *attempt) route(clusterName string) (dispatch.Route, error) {
 }
 
 func noSuchShard(c *cluster.Cluster, shard int) error {
-	return cherr.Errorf(cherr.BadArguments, "Cluster '%s' has no shard %d: its shards are 1 to %d", c.Name(), shard, c.Shards())
+	return cherr.Errorf(cherr.BadArguments,
+		"Cluster '%s' has no shard %d: its shards are 1 to %d", c.Name(), shard, c.Shards())
 }

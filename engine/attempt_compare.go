@@ -31,7 +31,8 @@ func (a *attempt) compare() error {
 	if cause := a.job.Stopped(); cause != nil {
 		return cause // one side or a rerun may have been cut short
 	}
-	a.Comparison, a.Verdict, a.VerdictDetail = &outcome, outcome.Verdict.String(), secrets.MaskMessage(outcome.Detail(), a.Query)
+	a.Comparison, a.Verdict, a.VerdictDetail = &outcome,
+		outcome.Verdict.String(), secrets.MaskMessage(outcome.Detail(), a.Query)
 	a.Duration, a.Progress = target.duration, target.progress
 	a.BaselineDuration, a.BaselineProgress = baseline.duration, baseline.progress
 	if err := outcome.Baseline.Err; err != nil {

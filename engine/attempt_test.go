@@ -59,21 +59,27 @@ func TestHistoryHasEveryColumnAndNoSecret(t *testing.T) {
 		Settings: setting("max_threads", "1"), EventTime: time.UnixMicro(1700000000123456),
 	}, Row{Query: "CREATE USER u IDENTIFIED BY 'hunter2hunter2' oops"})
 	summary := f.wait(r, Tally{Succeeded: 1, Failed: 1})
-	f.wantHistory(`runner, user, status, settings, cluster, shard, replica, attempt, is_final, original_time, read_rows, written_rows,
+	f.wantHistory(
+		`runner, user, status, settings, cluster, shard, replica, attempt, is_final, original_time, read_rows, written_rows,
 		schedule_time <= start_time AND start_time < finish_time AND duration_ms > 0 AND event_date = toDate(finish_time), is_masked`,
-		"WHERE name = 'fill'", "r "+testnode.Admin+" OK {'max_threads':'1'} pair 2 "+nodes[1].Addr+" 1 1 2023-11-14 22:13:20.123456 7 7 1 0")
-	f.wantHistory("is_masked, query, exception LIKE '%hunter2%'", "WHERE name = ''", "1 CREATE USER u IDENTIFIED BY '[HIDDEN]' oops 0")
+		"WHERE name = 'fill'", "r "+testnode.Admin+" OK {'max_threads':'1'} pair 2 "+
+			nodes[1].Addr+" 1 1 2023-11-14 22:13:20.123456 7 7 1 0")
+	f.wantHistory("is_masked, query, exception LIKE '%hunter2%'",
+		"WHERE name = ''", "1 CREATE USER u IDENTIFIED BY '[HIDDEN]' oops 0")
 	if strings.Contains(summary.FirstError, "hunter2") || !strings.Contains(summary.FirstError, "SYNTAX_ERROR") {
 		t.Errorf("the first error is %q", summary.FirstError)
 	}
-	f.wantRows(0, "SELECT sum(count), sum(errors), sum(read_rows), max(p50_ms) > 0, max(baseline_p50_ms) IS NULL FROM ("+
-		history.StatsQuery("$.query_runner_log")+")", "2 1 7 1 1")
+	f.wantRows(0,
+		"SELECT sum(count), sum(errors), sum(read_rows), max(p50_ms) > 0, max(baseline_p50_ms) IS NULL FROM ("+
+			history.StatsQuery("$.query_runner_log")+")", "2 1 7 1 1")
 }
 
 func TestJobsRunAsTheRightUser(t *testing.T) {
 	f := newFixture(t)
 	bob := f.login("bob", password)
-	for security, user := range map[runnerdef.Security]string{runnerdef.Invoker: "bob", runnerdef.Definer: "alice", runnerdef.None: testnode.Admin} {
+	for security, user := range map[runnerdef.Security]string{
+		runnerdef.Invoker: "bob", runnerdef.Definer: "alice", runnerdef.None: testnode.Admin,
+	} {
 		definition := define(f.name(string(security)), "")
 		definition.Security, definition.Definer = security, "alice"
 		b, err := submit(bob, f.createAs(definition), Row{Query: "SELECT throwIf(currentUser() != '" + user + "')"})
@@ -140,7 +146,8 @@ func TestAFrozenServerHoldsUpNoOther(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var link *faultproxy.Proxy
 			f := newFixture(t, breakable(&link), func(f *fixture) {
-				if f.config.Patience = time.Second; c.spare {
+				f.config.Patience = time.Second
+				if c.spare {
 					f.shards[1] = append(f.shards[1], nodes[0].Addr)
 				}
 			})
@@ -187,7 +194,8 @@ func TestCompareWithGivesVerdicts(t *testing.T) {
 		Row{Query: "SELECT * FROM old", Database: f.database},
 		f.leaving(9))
 	f.wait(r, Tally{Succeeded: 3, Failed: 1, Canceled: 1})
-	f.wantHistory("verdict, status, baseline_duration_ms > 0, verdict_detail LIKE '%baseline: 1%', read_rows = 5 AND baseline_read_rows = 5", "ORDER BY job_id",
+	f.wantHistory("verdict, status, baseline_duration_ms > 0, verdict_detail LIKE '%baseline: "+
+		"1%', read_rows = 5 AND baseline_read_rows = 5", "ORDER BY job_id",
 		"same OK 1 0 1; different OK 1 1 0; unstable OK 1 0 0; error_new FAILED 1 0 0; skipped CANCELED 0 0 0")
 	f.wantRows(0, "SELECT count() FROM $.ran", "0")
 }

@@ -122,7 +122,8 @@ func (r *Runner) feedTimed(now time.Time, threads int) time.Time {
 		if due == 0 {
 			return b.timetable.due(b.place.next)
 		}
-		if r.feed(b, due, threads); b.place.next < b.accepted {
+		r.feed(b, due, threads)
+		if b.place.next < b.accepted {
 			heap.Fix(&q.timed, 0)
 		} else {
 			heap.Pop(&q.timed)
@@ -221,7 +222,8 @@ func (r *Runner) setAlarm(at time.Time) {
 	if at.Equal(r.alarm) {
 		return
 	}
-	switch r.alarm = at; {
+	r.alarm = at
+	switch {
 	case at.IsZero():
 		r.timer.Stop()
 	case r.timer == nil:

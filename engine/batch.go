@@ -110,7 +110,8 @@ func (b *Batch) Add(row *Row) error {
 	b.count, b.flags = b.count+1, b.flags|flags
 	switch size := len(d.rows) - start; {
 	case size > MaxRowSize:
-		d.err = sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "row %d has %d bytes: a job may have at most %d", b.count, size, MaxRowSize)
+		d.err = sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+			"row %d has %d bytes: a job may have at most %d", b.count, size, MaxRowSize)
 	case b.count > maxBatchRows:
 		d.err = sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a statement may queue at most %d jobs", maxBatchRows)
 	case len(d.rows) >= spool.PageSize:
@@ -185,7 +186,8 @@ func (b *Batch) charge(bytes int64) error {
 
 // release drops a hold, with the runner's mu held.
 func (b *Batch) release() {
-	if b.holds--; b.holds > 0 {
+	b.holds--
+	if b.holds > 0 {
 		return
 	}
 	b.free()
@@ -198,7 +200,8 @@ func (b *Batch) release() {
 type batchList struct{ oldest, newest *Batch }
 
 func (l *batchList) add(b *Batch) {
-	if b.older = l.newest; b.older == nil {
+	b.older = l.newest
+	if b.older == nil {
 		l.oldest = b
 	} else {
 		b.older.newer = b

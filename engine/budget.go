@@ -27,7 +27,8 @@ func (b *budget) take(bytes int64) error {
 		b.used.Add(-bytes)
 		return sqlstate.Errorf(sqlstate.ConfigurationLimitExceeded,
 			"too many statements, named jobs or timed jobs are queued: they may take %d bytes of memory", b.limit).
-			WithHint("Wait for queued jobs to finish. Jobs without name, depends_on and event_time that are inserted together take no memory.")
+			WithHint("Wait for queued jobs to finish. Jobs without name, " +
+				"depends_on and event_time that are inserted together take no memory.")
 	}
 	return nil
 }

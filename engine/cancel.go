@@ -106,7 +106,8 @@ func (r *Runner) close(how ending) <-chan struct{} {
 		}
 		r.cancelQueued(batches, how.cause())
 		<-idle.done
-		if r.pool.Remove(); how == dropped && r.queue != nil {
+		r.pool.Remove()
+		if how == dropped && r.queue != nil {
 			r.queue.Drop()
 		}
 		r.sync()
@@ -187,7 +188,8 @@ func (r *Runner) cancelBacklog(b *Batch, rest place, cause *cancellation) {
 		if !waiting {
 			continue
 		}
-		if count++; !r.suspended() {
+		count++
+		if !r.suspended() {
 			encoded, _ := found.encodedRow() // a row that cannot be read is recorded without its text
 			b.recordUnstarted(ordinal, encoded, history.Canceled, cause)
 		}

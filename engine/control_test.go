@@ -77,7 +77,8 @@ func TestJobsCanBeSteeredWhereverTheyWait(t *testing.T) {
 		states[info.State]++
 		seen[info.ID] = true
 	}
-	if len(seen) != 3003 || states[loader.Ready] != 2999 || states[loader.Blocked] != 1 || states[loader.Finished] != 3 {
+	if len(seen) != 3003 || states[loader.Ready] != 2999 ||
+		states[loader.Blocked] != 1 || states[loader.Finished] != 3 {
 		t.Errorf("%d jobs are listed: %v", len(seen), states)
 	}
 	r.Start()
@@ -141,7 +142,8 @@ func (f *fixture) wantDue(outcomes []Outcome, want ...time.Duration) {
 	f.Helper()
 	var got []time.Duration
 	for _, outcome := range outcomes {
-		got = append(got, outcome.Started.Add(-outcome.Lag).Sub(outcomes[0].Started.Add(-outcomes[0].Lag)).Round(time.Millisecond))
+		got = append(got,
+			outcome.Started.Add(-outcome.Lag).Sub(outcomes[0].Started.Add(-outcomes[0].Lag)).Round(time.Millisecond))
 	}
 	if !slices.Equal(got, want) {
 		f.Errorf("the jobs were due at %v, want %v", got, want)
@@ -153,11 +155,13 @@ func TestEventTimesKeepTheirGapsHoweverSlowTheTarget(t *testing.T) {
 	f := newFixture(t)
 	r := f.create("r", "threads=1 speed=2")
 	for i, name := range []string{"", "tracked"} {
-		first := f.insert(r, named(at(free(0), 800*ms), name), at(Row{Query: "SELECT sleep(0.2)"}, 0), at(free(0), 100*ms)).FirstID()
+		first := f.insert(r, named(at(free(0), 800*ms), name),
+			at(Row{Query: "SELECT sleep(0.2)"}, 0), at(free(0), 100*ms)).FirstID()
 		f.wait(r, Tally{Succeeded: 1, Failed: 2})
 		outcomes := f.observed()[3*i:]
 		f.wantDue(outcomes, 0, 50*ms, 400*ms)
-		if outcomes[0].JobID != first+1 || outcomes[1].Lag < 150*ms || outcomes[2].Started.Sub(outcomes[2].Scheduled) < 400*ms {
+		if outcomes[0].JobID != first+1 || outcomes[1].Lag < 150*ms ||
+			outcomes[2].Started.Sub(outcomes[2].Scheduled) < 400*ms {
 			t.Errorf("got %+v", outcomes)
 		}
 	}
@@ -216,7 +220,8 @@ func TestRetryRequeuesOnlyWhatIsOwed(t *testing.T) {
 	nodes[1].Query(t, "RENAME TABLE "+f.database+".ran TO "+f.database+".away")
 	first := f.insert(r,
 		named(f.leaving(2), "b", "a"), named(f.leaving(1), "a"), f.leaving(3), Row{Query: "SELECT 1"},
-		named(Row{Query: "CREATE USER u IDENTIFIED BY 'secret' oops"}, "masked"), named(f.leaving(4), "behind", "masked")).FirstID()
+		named(Row{Query: "CREATE USER u IDENTIFIED BY 'secret' oops"}, "masked"),
+		named(f.leaving(4), "behind", "masked")).FirstID()
 	f.wait(r, Tally{Succeeded: 1, Failed: 3, Canceled: 2})
 	f.retry(f.login("alice", password), r, RetryRequest{}, 0, 0)
 	f.retry(f.session, r, RetryRequest{}, 3, 2)

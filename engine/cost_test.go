@@ -35,7 +35,9 @@ func addRows(t testing.TB, s *Session, r *Runner, count int, row *Row) {
 
 func TestTheHotPathsHardlyAllocate(t *testing.T) {
 	f := newSerialFixture(t, func(f *fixture) { f.config.Observe = nil })
-	r, row := f.create("r", "cluster='second'"), &Row{Query: "SELECT 1", Database: f.database, Settings: setting("max_threads", "1")}
+	r, row := f.create("r", "cluster='second'"), &Row{
+		Query: "SELECT 1", Database: f.database, Settings: setting("max_threads", "1"),
+	}
 	const jobs = 300
 	perJob := testing.AllocsPerRun(1, func() {
 		addRows(t, f.session, r, jobs, row)
@@ -59,7 +61,8 @@ func TestABacklogTakesNoMemoryPerJob(t *testing.T) {
 	before := memoryStats()
 	addRows(t, f.session, r, jobs, &Row{Query: "SELECT 1"})
 	after := memoryStats()
-	if grown, made := int64(after.HeapAlloc-before.HeapAlloc), after.Mallocs-before.Mallocs; grown > 10*jobs || made > jobs/20 {
+	if grown, made := int64(after.HeapAlloc-before.HeapAlloc), after.Mallocs-before.Mallocs; grown > 10*jobs ||
+		made > jobs/20 {
 		t.Errorf("the jobs take %d bytes, after %d allocations", grown, made)
 	}
 	listed := 0
@@ -73,7 +76,11 @@ func TestABacklogTakesNoMemoryPerJob(t *testing.T) {
 
 // unconnected returns an engine whose cluster "c" is never reached.
 func unconnected(t testing.TB, dir string) *Engine {
-	e, err := Open(Config{Dir: dir, Clusters: []*cluster.Cluster{cluster.New("c", [][]chconn.Endpoint{{endpointOf(nodes[0].Addr)}}, cluster.Random)}})
+	e, err := Open(Config{
+		Dir: dir, Clusters: []*cluster.Cluster{
+			cluster.New("c", [][]chconn.Endpoint{{endpointOf(nodes[0].Addr)}}, cluster.Random),
+		},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +90,8 @@ func unconnected(t testing.TB, dir string) *Engine {
 
 func createUnconnected(t testing.TB, e *Engine, table, settings string) *Runner {
 	name := runnerdef.Name{Database: "default", Table: table}
-	if _, err := e.Create(t.Context(), define(name, "cluster='c' "+settings), CreateOptions{Replace: true}); err != nil {
+	if _, err := e.Create(t.Context(), define(name, "cluster='c' "+settings),
+		CreateOptions{Replace: true}); err != nil {
 		t.Fatal(err)
 	}
 	r, err := e.Runner(t.Context(), name)
@@ -114,8 +122,12 @@ func BenchmarkSubmit(b *testing.B) {
 	}{
 		{"one row", 1, free},
 		{"a million rows", 1_000_000, free},
-		{"100,000 timed rows", 100_000, func(n int) Row { return at(free(n), time.Duration(n*7919%100_000)*time.Second) }},
-		{"a chain of 100,000", 100_000, func(n int) Row { return named(free(n), fmt.Sprint(n), []string{fmt.Sprint(n - 1)}[:min(n, 1)]...) }},
+		{"100,000 timed rows", 100_000, func(n int) Row {
+			return at(free(n), time.Duration(n*7919%100_000)*time.Second)
+		}},
+		{"a chain of 100,000", 100_000, func(n int) Row {
+			return named(free(n), fmt.Sprint(n), []string{fmt.Sprint(n - 1)}[:min(n, 1)]...)
+		}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			e, rows := unconnected(b, b.TempDir()), repeat(c.count, c.row)

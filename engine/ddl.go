@@ -55,7 +55,8 @@ func (e *Engine) commit(remove []runnerdef.Name, add ...*table) error {
 	var put []store.Table
 	for _, t := range add {
 		if len(t.Name.Database) > maxNameLength || len(t.Name.Table) > maxNameLength {
-			return cherr.Errorf(cherr.ArgumentOutOfBound, "The name of a table or a database may be at most %d bytes long", maxNameLength)
+			return cherr.Errorf(cherr.ArgumentOutOfBound,
+				"The name of a table or a database may be at most %d bytes long", maxNameLength)
 		}
 		if !t.temporary {
 			put = append(put, t.Table)
@@ -128,9 +129,13 @@ func (e *Engine) dropQuerySettings(ctx context.Context, definition *runnerdef.De
 	if e.home == nil || !slices.ContainsFunc(definition.Settings, foreign) {
 		return nil
 	}
-	return e.home.Service().Pool().Each(ctx, chconn.Query{Text: "SELECT name FROM system.settings"}, chblock.EachRow(func(columns []*chblock.Column, row int) {
+	return e.home.Service().Pool().Each(ctx, chconn.Query{
+		Text: "SELECT name FROM system.settings",
+	}, chblock.EachRow(func(columns []*chblock.Column, row int) {
 		name := columns[0].String(row)
-		definition.Settings = slices.DeleteFunc(definition.Settings, func(s runnerdef.Setting) bool { return s.Name == name && foreign(s) })
+		definition.Settings = slices.DeleteFunc(definition.Settings, func(s runnerdef.Setting) bool {
+			return s.Name == name && foreign(s)
+		})
 	}))
 }
 
@@ -220,13 +225,15 @@ func (e *Engine) Detach(ctx context.Context, name runnerdef.Name, permanently bo
 		_ = e.awaitLoad(context.Background(), t) // a broken table is detached too
 		r := t.runner.Load()
 		kept := &table{Table: t.Table, temporary: t.temporary, detached: true}
-		if kept.Detached = permanently; r != nil && t.ready() {
+		kept.Detached = permanently
+		if r != nil && t.ready() {
 			kept.gone = r.gone
 		}
 		if err := e.commit(nil, kept); err != nil {
 			return nil, err
 		}
-		if e.abandonLoad(t); r == nil {
+		e.abandonLoad(t)
+		if r == nil {
 			return nil, nil
 		}
 		return []<-chan struct{}{r.close(detached)}, nil
@@ -244,7 +251,8 @@ func (e *Engine) Attach(ctx context.Context, name runnerdef.Name) error {
 		case t.attached():
 			return nil, e.checkFree(name)
 		case t.gone != nil && !isClosed(t.gone):
-			return nil, cherr.Errorf(cherr.TableAlreadyExists, "Table %s is still being detached: its running jobs have not ended", name.SQL())
+			return nil, cherr.Errorf(cherr.TableAlreadyExists,
+				"Table %s is still being detached: its running jobs have not ended", name.SQL())
 		}
 		stored := t.Table
 		stored.Detached = false
@@ -332,14 +340,18 @@ func (e *Engine) move(moves map[runnerdef.Name]runnerdef.Name) error {
 // successor returns an entry to list in place of t, once t has loaded or failed to.
 func (e *Engine) successor(t *table) *table {
 	_ = e.awaitLoad(context.Background(), t) // the failure stays with the jobs
-	next := &table{Table: t.Table, temporary: t.temporary, detached: t.detached, gone: t.gone, load: t.load, startup: t.startup}
+	next := &table{
+		Table: t.Table, temporary: t.temporary, detached: t.detached, gone: t.gone, load: t.load, startup: t.startup,
+	}
 	next.runner.Store(t.runner.Load())
 	return next
 }
 
 // Alter replaces a table's definition by what modify makes of a copy of it.
 // New settings apply to the jobs that are queued too.
-func (e *Engine) Alter(ctx context.Context, name runnerdef.Name, modify func(*runnerdef.Definition) (*runnerdef.Definition, error)) error {
+func (e *Engine) Alter(
+	ctx context.Context, name runnerdef.Name, modify func(*runnerdef.Definition) (*runnerdef.Definition, error),
+) error {
 	return e.change(ctx, func() ([]<-chan struct{}, error) {
 		r, err := e.Runner(ctx, name)
 		if err != nil {
@@ -371,7 +383,8 @@ func (e *Engine) SetStopped(ctx context.Context, r *Runner, stopped bool) error 
 		apply = r.Stop
 	}
 	// It takes effect at once, and even if the disk is full.
-	if apply(); !r.Options().Durable {
+	apply()
+	if !r.Options().Durable {
 		return nil
 	}
 	return e.change(ctx, func() ([]<-chan struct{}, error) {

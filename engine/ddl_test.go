@@ -42,7 +42,8 @@ func TestDefinitionsSurviveARestart(t *testing.T) {
 	f.check(err)
 
 	for settings, code := range map[string]cherr.Code{
-		"cluster='Pair'": cherr.ClusterDoesntExist, "cluster='pair' shard='3'": cherr.BadArguments, "no_such=1": cherr.UnknownSetting,
+		"cluster='Pair'":           cherr.ClusterDoesntExist,
+		"cluster='pair' shard='3'": cherr.BadArguments, "no_such=1": cherr.UnknownSetting,
 		"cluster='pair' shard='all' compare_with='second'": cherr.BadArguments,
 	} {
 		_, err = f.Create(ctx, define(f.name("f"), settings), CreateOptions{Replace: true})
@@ -83,7 +84,9 @@ func TestABrokenTableStopsNothingElse(t *testing.T) {
 	f.config.Clusters = []*cluster.Cluster{}
 	f.restart()
 
-	for table, cause := range map[string]string{"damaged": "cannot read", "newer": "newer clickrunner", "stray": "'pair' not found", "queued": "'pair'"} {
+	for table, cause := range map[string]string{
+		"damaged": "cannot read", "newer": "newer clickrunner", "stray": "'pair' not found", "queued": "'pair'",
+	} {
 		_, err := f.Runner(t.Context(), f.name(table))
 		f.wantCode(err, cherr.AsyncLoadWaitFailed, cause)
 	}
@@ -94,7 +97,8 @@ func TestABrokenTableStopsNothingElse(t *testing.T) {
 			listed = append(listed, strings.Replace(info.Name, f.database+".", "", 1)+" "+info.Status.String())
 		}
 	}
-	if got := strings.Join(listed, "; "); got != "load table good OK; startup table good OK; load table stray FAILED; startup table stray CANCELED" {
+	if got := strings.Join(listed, "; "); got != "load table good OK; "+
+		"startup table good OK; load table stray FAILED; startup table stray CANCELED" {
 		t.Errorf("the start-up jobs are %s", got)
 	}
 

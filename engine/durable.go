@@ -199,7 +199,8 @@ func (from *recovery) resume(b *Batch, ordinal int, parts []part, marks []store.
 			i, parts = len(parts), append(parts, part{shard: uint16(mark.Slot)})
 		}
 		p := &parts[i]
-		switch p.attempts = uint16(mark.Attempt); {
+		p.attempts = uint16(mark.Attempt)
+		switch {
 		case mark.Status == 0:
 			p.attempts, p.sent = p.attempts-1, &mark
 		case mark.IsFinal:

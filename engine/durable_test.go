@@ -37,7 +37,8 @@ func (c *counter) Rows([]byte) error        { return nil }
 func (f *fixture) wantEmptyQueue(r *Runner) {
 	f.Helper()
 	var left counter
-	if f.check(r.queue.Load(&left)); left.batches > 0 {
+	f.check(r.queue.Load(&left))
+	if left.batches > 0 {
 		f.Errorf("%d batches are still on disk", left.batches)
 	}
 }
@@ -51,8 +52,11 @@ func TestADurableQueueResumesWithItsDependenciesAndPacing(t *testing.T) {
 	f.eventually("the early job", func() bool { return r.Load().Succeeded == 2 })
 	r.Stop()
 	f.insert(r, named(f.leaving(3), "second", "first", "done"), named(f.leaving(2), "first", "early"))
-	f.insert(r, named(f.leaving(4), "", "second"), named(f.leaving(101), "", "late"), named(f.leaving(-1), "", "failed"))
-	f.insert(r, repeat(6, func(int) Row { return Row{Query: "INSERT INTO nowhere /*" + strings.Repeat("x", 1<<20) + "*/ VALUES"} })...)
+	f.insert(r, named(f.leaving(4), "", "second"),
+		named(f.leaving(101), "", "late"), named(f.leaving(-1), "", "failed"))
+	f.insert(r, repeat(6, func(int) Row {
+		return Row{Query: "INSERT INTO nowhere /*" + strings.Repeat("x", 1<<20) + "*/ VALUES"}
+	})...)
 	f.restart()
 
 	r = f.runner("r")
@@ -60,7 +64,8 @@ func TestADurableQueueResumesWithItsDependenciesAndPacing(t *testing.T) {
 	f.alter(r, "speed=0")
 	f.wait(r, Tally{Succeeded: 2})
 	f.wantRows(0, "SELECT groupArray(n) FROM (SELECT n FROM $.ran ORDER BY at)", "[0,1,2,3,4,100,101]")
-	f.wantHistory("status, count(), uniqExact(job_id), countIf(length(query) > 1e6)", "GROUP BY 1 ORDER BY 1", "OK 7 7 0; FAILED 7 7 6; CANCELED 1 1 0")
+	f.wantHistory("status, count(), uniqExact(job_id), countIf(length(query) > 1e6)",
+		"GROUP BY 1 ORDER BY 1", "OK 7 7 0; FAILED 7 7 6; CANCELED 1 1 0")
 	f.wantEmptyQueue(r)
 	stored, err := os.ReadFile(filepath.Join(f.config.Dir, "runners.db"))
 	if err != nil || strings.Contains(string(stored), testnode.Password) {
@@ -76,7 +81,10 @@ func TestAJobInFlightAtACrashIsSettledAndNotRunAgain(t *testing.T) {
 	})
 	r := f.create("r", "durable=1 cluster='second' max_retries=3")
 	late := func(n int, settings string) Row {
-		return Row{Query: fmt.Sprintf("INSERT INTO ran (n) SELECT %d + sleep(1) SETTINGS %s", n, settings), Database: f.database}
+		return Row{
+			Query:    fmt.Sprintf("INSERT INTO ran (n) SELECT %d + sleep(1) SETTINGS %s", n, settings),
+			Database: f.database,
+		}
 	}
 	homeLink.Set(faultproxy.Reset)
 	f.insert(r, named(late(1, "log_queries = 1"), "logged"), named(late(2, "log_queries = 0"), "unlogged"),
@@ -91,7 +99,8 @@ func TestAJobInFlightAtACrashIsSettledAndNotRunAgain(t *testing.T) {
 	f.open()
 	r = f.runner("r")
 	f.eventually("the outcomes", func() bool { return r.Load().Tally == Tally{Succeeded: 2, Failed: 1, Canceled: 1} })
-	f.wantHistory("name, status, written_rows", "ORDER BY job_id", "logged OK 1; unlogged UNKNOWN 0; after logged OK 1; after unlogged CANCELED 0")
+	f.wantHistory("name, status, written_rows", "ORDER BY job_id",
+		"logged OK 1; unlogged UNKNOWN 0; after logged OK 1; after unlogged CANCELED 0")
 	f.wantRows(1, "SELECT arraySort(groupArray(n)) FROM $.ran", "[1,2,3]")
 	f.retry(f.session, r, RetryRequest{}, 0, 2)
 	f.wantEmptyQueue(r)
@@ -159,7 +168,8 @@ func TestAStoppedDurableRunnerStaysStopped(t *testing.T) {
 	}
 	f.check(f.SetStopped(t.Context(), r, false))
 	f.eventually("the job", func() bool { return r.Load().Succeeded == 1 })
-	if f.restart(); f.runner("r").Load().Stopped {
+	f.restart()
+	if f.runner("r").Load().Stopped {
 		t.Error("it is stopped again")
 	}
 }

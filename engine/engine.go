@@ -159,7 +159,8 @@ func (e *Engine) openDir(config Config) (err error) {
 	}
 	for _, entry := range stored {
 		t := &table{Table: entry}
-		if e.tables[t.Name] = t; !t.Detached {
+		e.tables[t.Name] = t
+		if !t.Detached {
 			e.scheduleLoad(t)
 		}
 	}

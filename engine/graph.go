@@ -83,7 +83,8 @@ func (b *Batch) scan() error {
 		if err != nil {
 			return err
 		}
-		if row.decode(encoded); row.retryOf != 0 {
+		row.decode(encoded)
+		if row.retryOf != 0 {
 			b.roots = append(b.roots, row.retryOf)
 		}
 		if slots != nil && ordinal < b.accepted {
@@ -172,7 +173,8 @@ func (r *Runner) link(batches []*Batch) error {
 
 func (r *Runner) linkJob(j *job, together map[string]*job) error {
 	wanted := j.node.wanted
-	if j.node.wanted = nil; j.batch.wired != nil {
+	j.node.wanted = nil
+	if j.batch.wired != nil {
 		wanted, j.node.needs = nil, j.batch.wired(j)
 	}
 	for _, name := range wanted {
@@ -184,7 +186,8 @@ func (r *Runner) linkJob(j *job, together map[string]*job) error {
 		}
 		if needed == nil {
 			return cherr.Errorf(cherr.BadArguments,
-				"Job '%s' depends on '%s', which is neither inserted with it nor listed among the jobs of %s", j.JobName(), name, r.Name().SQL())
+				"Job '%s' depends on '%s', which is neither inserted with it nor listed among the jobs of %s",
+				j.JobName(), name, r.Name().SQL())
 		}
 		j.node.needs = append(j.node.needs, needed)
 	}

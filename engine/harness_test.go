@@ -78,7 +78,9 @@ func newFixture(t *testing.T, adjustments ...func(*fixture)) *fixture {
 }
 
 func newSerialFixture(t *testing.T, adjustments ...func(*fixture)) *fixture {
-	f := &fixture{T: t, database: "db_" + strings.ToLower(rand.Text()), shards: [][]string{{nodes[0].Addr}, {nodes[1].Addr}}}
+	f := &fixture{
+		T: t, database: "db_" + strings.ToLower(rand.Text()), shards: [][]string{{nodes[0].Addr}, {nodes[1].Addr}},
+	}
 	f.config = Config{Dir: t.TempDir(), HistoryDatabase: f.database, Observe: f.note}
 	for _, node := range nodes {
 		node.Query(t, "CREATE DATABASE "+f.database)
@@ -133,7 +135,9 @@ func (f *fixture) newClusters() []*cluster.Cluster {
 		}
 		shards = append(shards, endpoints)
 	}
-	return []*cluster.Cluster{cluster.New("pair", shards, cluster.InOrder), cluster.New("second", shards[1:], cluster.InOrder)}
+	return []*cluster.Cluster{
+		cluster.New("pair", shards, cluster.InOrder), cluster.New("second", shards[1:], cluster.InOrder),
+	}
 }
 
 func (f *fixture) open() {
@@ -187,13 +191,17 @@ func (f *fixture) name(table string) runnerdef.Name {
 func parseSettings(text string) (settings []runnerdef.Setting) {
 	for pair := range strings.FieldsSeq(text) {
 		name, value, _ := strings.Cut(pair, "=")
-		settings = append(settings, runnerdef.Setting{Name: name, Value: strings.Trim(value, "'"), Quoted: value[0] == '\''})
+		settings = append(settings, runnerdef.Setting{
+			Name: name, Value: strings.Trim(value, "'"), Quoted: value[0] == '\'',
+		})
 	}
 	return settings
 }
 
 func define(name runnerdef.Name, settings string) *runnerdef.Definition {
-	return &runnerdef.Definition{Name: name, Columns: []runnerdef.Column{{Name: "query", Type: "String"}}, Settings: parseSettings(settings)}
+	return &runnerdef.Definition{
+		Name: name, Columns: []runnerdef.Column{{Name: "query", Type: "String"}}, Settings: parseSettings(settings),
+	}
 }
 
 func (f *fixture) create(table, settings string) *Runner {
@@ -296,7 +304,8 @@ func (f *fixture) eventually(what string, done func() bool) {
 func (f *fixture) awaitRunning(node, count int) {
 	f.Helper()
 	f.eventually("running queries", func() bool {
-		return nodes[node].Query(f.T, "SELECT count() FROM system.processes WHERE query_id LIKE '"+f.instance+"-%'") == fmt.Sprint(count)
+		return nodes[node].Query(f.T,
+			"SELECT count() FROM system.processes WHERE query_id LIKE '"+f.instance+"-%'") == fmt.Sprint(count)
 	})
 }
 

@@ -55,7 +55,8 @@ func (a *attempt) investigate() error {
 	if err == nil {
 		return outcome
 	}
-	if a.part.inquiries++; cherr.CodeOf(err) == 0 && a.part.inquiries < maxInquiries {
+	a.part.inquiries++
+	if cherr.CodeOf(err) == 0 && a.part.inquiries < maxInquiries {
 		return errPostponed
 	}
 	return errUnsettled
@@ -79,15 +80,20 @@ func (a *attempt) inquire() (outcome, err error) {
 	}
 
 	// The server may not have noticed yet that its client is gone.
-	err = ask("SELECT 1 FROM system.processes WHERE query_id = '"+a.QueryID+"'", func(*chblock.Block) error { return errPostponed })
+	err = ask("SELECT 1 FROM system.processes WHERE query_id = '"+a.QueryID+"'",
+		func(*chblock.Block) error { return errPostponed })
 	if err != nil && cherr.CodeOf(err) == 0 {
 		return nil, err
 	}
 	missing := error(errUnsettled)
-	if _, err := lane.Conn().Exec(context.Background(), chconn.Query{Text: "SYSTEM FLUSH LOGS query_log"}); err != nil || a.part.inquiries == 0 {
+	if _, err := lane.Conn().Exec(context.Background(), chconn.Query{
+		Text: "SYSTEM FLUSH LOGS query_log",
+	}); err != nil || a.part.inquiries == 0 {
 		missing = errNotLoggedYet
 	}
-	err = ask(fmt.Sprintf(`SELECT exception_code, exception, event_time_microseconds, query_duration_ms, read_rows, read_bytes, written_rows, written_bytes
+	err = ask(
+		fmt.Sprintf(
+			`SELECT exception_code, exception, event_time_microseconds, query_duration_ms, read_rows, read_bytes, written_rows, written_bytes
 FROM system.query_log WHERE event_date >= toDate(toDateTime(%d)) - 1 AND query_id = '%s' AND type != 'QueryStart' LIMIT 1`, a.Started.Unix(), a.QueryID),
 		func(block *chblock.Block) error {
 			columns := block.Columns
@@ -99,7 +105,8 @@ FROM system.query_log WHERE event_date >= toDate(toDateTime(%d)) - 1 AND query_i
 			}
 			a.Finished, a.Duration = columns[2].Time(0), time.Duration(columns[3].Uint(0))*time.Millisecond
 			a.Progress = chconn.Progress{
-				ReadRows: columns[4].Uint(0), ReadBytes: columns[5].Uint(0), WrittenRows: columns[6].Uint(0), WrittenBytes: columns[7].Uint(0),
+				ReadRows: columns[4].Uint(0), ReadBytes: columns[5].Uint(0),
+				WrittenRows: columns[6].Uint(0), WrittenBytes: columns[7].Uint(0),
 			}
 			missing = nil
 			return nil

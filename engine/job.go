@@ -144,7 +144,8 @@ func (j *job) Run(context.Context, *loader.Job) error {
 		return loader.Abandon(cause)
 	}
 	if !j.started {
-		if j.started = true; j.node != nil && (len(j.node.needs) > 0 || j.due.IsZero()) {
+		j.started = true
+		if j.node != nil && (len(j.node.needs) > 0 || j.due.IsZero()) {
 			j.due = latest(j.due, j.Info().Enqueued)
 		}
 	}
@@ -229,10 +230,12 @@ func (j *job) Finished(*loader.Job) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.unload(j); j.charged {
+	r.unload(j)
+	if j.charged {
 		r.engine.memory.give(jobCost)
 	}
-	if j.row, j.parts = "", nil; j.node != nil {
+	j.row, j.parts = "", nil
+	if j.node != nil {
 		j.node.needs, j.node.held = nil, false
 	}
 	r.remember(j)

@@ -83,11 +83,14 @@ func (f *fixture) randomStep(random *rand.Rand, s *Session, jobs *ledger, durabl
 	case choice == 16:
 		_, _ = r.Cancel(f.Context())
 	case choice == 17:
-		settings := fmt.Sprintf("threads=%d speed=%d max_queries_per_second=%d", 1+random.IntN(6), random.IntN(3), random.IntN(2)*20_000)
+		settings := fmt.Sprintf("threads=%d speed=%d max_queries_per_second=%d",
+			1+random.IntN(6), random.IntN(3), random.IntN(2)*20_000)
 		_ = f.Alter(f.Context(), f.name("r"), modifying(settings))
 	case choice == 18 && random.IntN(3) == 0:
 		if f.Detach(f.Context(), f.name("r"), false) == nil {
-			f.eventually("the table", func() bool { return cherr.CodeOf(f.Attach(f.Context(), f.name("r"))) != cherr.UnknownTable })
+			f.eventually("the table", func() bool {
+				return cherr.CodeOf(f.Attach(f.Context(), f.name("r"))) != cherr.UnknownTable
+			})
 		}
 	default:
 		listed := map[uint64]bool{}
@@ -119,7 +122,8 @@ func TestEveryJobHasOneOutcomePerShardWhateverHappens(t *testing.T) {
 						}
 					})
 				}
-				if clients.Wait(); round == 0 {
+				clients.Wait()
+				if round == 0 {
 					f.restart()
 				}
 			}
@@ -129,7 +133,8 @@ func TestEveryJobHasOneOutcomePerShardWhateverHappens(t *testing.T) {
 			shards := 1 + strings.Count(settings, "'all'")
 			f.checkOutcomes(jobs.ids, shards)
 			f.checkCounters(jobs.batches, shards)
-			f.wantHistory("count(), uniqExact(job_id, shard)", "WHERE is_final", fmt.Sprint(len(jobs.ids)*shards, len(jobs.ids)*shards))
+			f.wantHistory("count(), uniqExact(job_id, shard)", "WHERE is_final",
+				fmt.Sprint(len(jobs.ids)*shards, len(jobs.ids)*shards))
 			if r.queue != nil {
 				f.wantEmptyQueue(r)
 			}

@@ -93,7 +93,8 @@ func (a *attempt) release() {
 	clear(a.row.Settings)
 	clear(a.row.DependsOn)
 	a.row.decode("")
-	if a.Outcome, a.batch, a.job, a.part = (Outcome{}), nil, nil, nil; cap(a.encoded) > keptEncoded {
+	a.Outcome, a.batch, a.job, a.part = (Outcome{}), nil, nil, nil
+	if cap(a.encoded) > keptEncoded {
 		a.encoded = nil
 	}
 	select {
@@ -122,11 +123,13 @@ func codeOf(err error) cherr.Code {
 func (a *attempt) conclude(status history.Status, err error, final bool) {
 	p, r := a.part, a.batch.runner
 	if p.sent != nil {
-		if a.recall(p.sent); status == history.Canceled {
+		a.recall(p.sent)
+		if status == history.Canceled {
 			status, err = history.Unknown, errUnsettled
 		}
 	}
-	if a.Status, a.IsFinal, a.Err = status, final, err; a.Finished.IsZero() {
+	a.Status, a.IsFinal, a.Err = status, final, err
+	if a.Finished.IsZero() {
 		a.Finished = time.Now()
 	}
 	if own, ok := err.(*cancellation); ok { //nolint:errorlint // one that is wrapped has more to say
@@ -134,18 +137,22 @@ func (a *attempt) conclude(status history.Status, err error, final bool) {
 	} else if err != nil {
 		a.Code, a.Exception = codeOf(err), a.describe(err)
 	}
-	if p.attempts++; final {
-		if p.status, p.sent = status, nil; err != nil && a.job != nil {
+	p.attempts++
+	if final {
+		p.status, p.sent = status, nil
+		if err != nil && a.job != nil {
 			p.err = &jobError{a.User, shorten(a.Exception, maxPassedOn)}
 		}
 	}
 
 	e := r.engine
 	if status == history.Failed || status == history.Unknown {
-		e.log.Warn().Stringer("runner", a.Runner).Uint64("job", a.JobID).Int("shard", a.Shard).Stringer("status", status).
+		e.log.Warn().Stringer("runner", a.Runner).Uint64("job", a.JobID).
+			Int("shard", a.Shard).Stringer("status", status).
 			Str("error", shorten(a.Exception, maxPassedOn)).Msg("a job failed")
 	}
-	if a.encoded = a.encoded[:0]; e.history != nil {
+	a.encoded = a.encoded[:0]
+	if e.history != nil {
 		a.encoded = a.Append(a.encoded)
 	}
 	if r.queue != nil {

@@ -75,7 +75,8 @@ func (s *Session) Retry(ctx context.Context, r *Runner, request RetryRequest) (b
 	defer b.Discard()
 
 	// Such a runner would run another user's job with this session's rights.
-	if r.Options().Cluster == "" && r.Definition().Security != runnerdef.Definer && r.Definition().Security != runnerdef.None {
+	if r.Options().Cluster == "" && r.Definition().Security != runnerdef.Definer &&
+		r.Definition().Security != runnerdef.None {
 		request.Everyone = false
 	}
 	q := &requeue{RetryRequest: request, session: s, runner: r, lineages: map[uint64]*lineage{}}
@@ -157,17 +158,21 @@ func (q *requeue) readLineages(ctx context.Context) error {
 	const root = "if(retry_of = 0, job_id, retry_of)"
 	user := q.session.sender(q.runner).user
 	shards := len(q.runner.plan(nil, ""))
-	return q.each(ctx, "SELECT job_id, "+root+", toUInt8(status), shard, is_masked OR (verdict = 'skipped' AND query_id = ''), user, dependencies, "+
+	return q.each(ctx, "SELECT job_id, "+root+
+		", toUInt8(status), shard, is_masked OR (verdict = 'skipped' AND query_id = ''), user, dependencies, "+
 		"status = 'CANCELED' AND written_rows > 0, schedule_time"+
-		from+" AND "+root+" IN (SELECT job_id"+from+" AND status != 'OK' UNION ALL SELECT retry_of"+from+" AND status != 'OK') ORDER BY job_id",
+		from+" AND "+root+" IN (SELECT job_id"+from+" AND status != 'OK' UNION ALL SELECT retry_of"+
+		from+" AND status != 'OK') ORDER BY job_id",
 		func(columns []*chblock.Column, row int) error {
 			id, root := columns[0].Uint(row), columns[1].Uint(row)
 			l := q.lineages[root]
 			if l == nil {
 				l = new(lineage)
 			}
-			if q.lineages[root], q.lineages[id] = l, l; l.latest != id {
-				if l.unheard = shards; len(l.owed) > 0 && !slices.Contains(l.owed, 0) {
+			q.lineages[root], q.lineages[id] = l, l
+			if l.latest != id {
+				l.unheard = shards
+				if len(l.owed) > 0 && !slices.Contains(l.owed, 0) {
 					l.unheard = len(l.owed)
 				}
 				if columns[8].Time(row).UnixMicro() < q.since.UnixMicro() || columns[3].Uint(row) == 0 {
@@ -209,7 +214,8 @@ func (q *requeue) wanted() (wanted []*lineage) {
 // lacking returns the dependencies that have not ended OK and are not on their way to.
 func (q *requeue) lacking(l *lineage) (lacking []*lineage) {
 	for _, id := range l.dependencies {
-		if needed := q.lineages[id]; needed != nil && needed.pending == nil && (needed.busy || needed.unsure || len(needed.owed) > 0) {
+		if needed := q.lineages[id]; needed != nil && needed.pending == nil &&
+			(needed.busy || needed.unsure || len(needed.owed) > 0) {
 			lacking = append(lacking, needed)
 		}
 	}
@@ -232,7 +238,8 @@ func (q *requeue) choose(wanted []*lineage) (skipped int) {
 		for _, needed := range q.lacking(l) {
 			dependents[needed] = append(dependents[needed], l)
 		}
-		if l.refused = l.barred || l.halfDone && !l.named || l.foreign || l.busy || len(l.owed) == 0; l.refused || l.unsure {
+		l.refused = l.barred || l.halfDone && !l.named || l.foreign || l.busy || len(l.owed) == 0
+		if l.refused || l.unsure {
 			blocking = append(blocking, l)
 		}
 	}
@@ -256,7 +263,8 @@ func (q *requeue) choose(wanted []*lineage) (skipped int) {
 func (q *requeue) walk(from []*lineage, visit func(*lineage) bool) {
 	for rest := slices.Clone(from); len(rest) > 0; {
 		l := rest[len(rest)-1]
-		if rest = rest[:len(rest)-1]; visit(l) {
+		rest = rest[:len(rest)-1]
+		if visit(l) {
 			rest = append(rest, q.lacking(l)...)
 		}
 	}
@@ -267,7 +275,8 @@ func (q *requeue) gather(ctx context.Context, b *Batch) error {
 	var added []*lineage
 	var row Row
 	allShards := q.runner.Options().Shard == runnerdef.AllShards
-	err := q.each(ctx, "SELECT job_id, if(retry_of = 0, job_id, retry_of), query, database, settings, name, depends_on, original_time FROM "+
+	err := q.each(ctx, "SELECT job_id, if(retry_of = 0, job_id, retry_of), "+
+		"query, database, settings, name, depends_on, original_time FROM "+
 		q.session.engine.history.Table().SQL()+" WHERE "+q.condition()+" AND status != 'OK' ORDER BY job_id",
 		func(columns []*chblock.Column, i int) error {
 			l := q.lineages[columns[0].Uint(i)]
@@ -275,11 +284,14 @@ func (q *requeue) gather(ctx context.Context, b *Batch) error {
 				return nil
 			}
 			row = Row{
-				retryOf: columns[1].Uint(i), Query: columns[2].String(i), Database: columns[3].String(i), Settings: row.Settings[:0],
+				retryOf: columns[1].Uint(i), Query: columns[2].String(i),
+				Database: columns[3].String(i), Settings: row.Settings[:0],
 				Name: columns[5].String(i), DependsOn: columns[6].Strings(i),
 			}
 			for entry, end := columns[4].Range(i); entry < end; entry++ {
-				row.Settings = append(row.Settings, chconn.Setting{Name: columns[4].Children[0].String(entry), Value: columns[4].Children[1].String(entry)})
+				row.Settings = append(row.Settings, chconn.Setting{
+					Name: columns[4].Children[0].String(entry), Value: columns[4].Children[1].String(entry),
+				})
 			}
 			if !columns[7].IsNull(i) {
 				row.EventTime = columns[7].Time(i)

@@ -17,7 +17,8 @@ func TestCancelAndRetryDoNotRepeatShortWrites(t *testing.T) {
 	canceled, err := r.Cancel(t.Context())
 	f.check(err)
 	b, skipped, err := f.session.Retry(t.Context(), r, RetryRequest{})
-	if f.check(err); canceled != int64(b.Len()+skipped) {
+	f.check(err)
+	if canceled != int64(b.Len()+skipped) {
 		t.Errorf("%d jobs were cancelled, %d queued again and %d left", canceled, b.Len(), skipped)
 	}
 	_, err = b.Wait(t.Context(), nil)
@@ -31,7 +32,8 @@ func TestRetryLeavesAHalfDoneWriteUnlessItIsNamed(t *testing.T) {
 	half := Row{Database: f.database, Query: "INSERT INTO ran (n) " + slow + ", min_insert_block_size_rows = 1"}
 	first := f.insert(r, named(half, "half"), named(f.leaving(1), "behind", "half")).FirstID()
 	f.eventually("written rows", func() bool {
-		return nodes[0].Query(t, "SELECT max(written_rows) > 10 FROM system.processes WHERE query_id LIKE '"+f.instance+"-%'") == "1"
+		return nodes[0].Query(t,
+			"SELECT max(written_rows) > 10 FROM system.processes WHERE query_id LIKE '"+f.instance+"-%'") == "1"
 	})
 	_, err := r.Cancel(t.Context())
 	f.check(err)
@@ -68,6 +70,7 @@ func TestAStatedHistoryTTLChangesTheTable(t *testing.T) {
 		f.config.HistoryTTL = step.ttl
 		f.restart()
 		f.check(f.History().Flush(t.Context()))
-		f.wantRows(0, "SELECT extract(engine_full, 'Second.([0-9]+)') FROM system.tables WHERE name = 'query_runner_log' AND database = '"+f.database+"'", step.want)
+		f.wantRows(0, "SELECT extract(engine_full, 'Second.([0-9]+)') FROM system.tables "+
+			"WHERE name = 'query_runner_log' AND database = '"+f.database+"'", step.want)
 	}
 }

@@ -190,7 +190,8 @@ func (r *Runner) remember(j *job) {
 	if j.name() != "" {
 		recent, kept = &r.finished[1], keptNamedJobs
 	}
-	if *recent = append(*recent, &j.Job); len(*recent) < kept+unlistStep {
+	*recent = append(*recent, &j.Job)
+	if len(*recent) < kept+unlistStep {
 		return
 	}
 	oldest := (*recent)[:unlistStep]

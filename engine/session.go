@@ -51,7 +51,9 @@ func (s *Session) sender(r *Runner) *sender {
 }
 
 // account returns the home server's account that runs a local job, and its name for history.
-func (e *Engine) account(definition *runnerdef.Definition, from *sender) (account *home.Account, runAs string, err error) {
+func (e *Engine) account(
+	definition *runnerdef.Definition, from *sender,
+) (account *home.Account, runAs string, err error) {
 	switch definition.Security {
 	case runnerdef.None:
 		return e.home.Unrestricted(), "", nil
@@ -74,7 +76,8 @@ func (e *Engine) definer(user string) (*home.Account, error) {
 		return account, nil
 	}
 	return nil, cherr.Errorf(cherr.UnknownUser,
-		"The definer `%s` is not listed under `users` in clickrunner's configuration, so there is no password to run its queries with", user)
+		"The definer `%s` is not listed under `users` in clickrunner's configuration, "+
+			"so there is no password to run its queries with", user)
 }
 
 func (e *Engine) durableInvoker(user string) (*home.Account, error) {
@@ -82,7 +85,8 @@ func (e *Engine) durableInvoker(user string) (*home.Account, error) {
 		return account, nil
 	}
 	return nil, cherr.Errorf(cherr.AccessDenied, "%s is not listed under `users` in clickrunner's configuration. "+
-		"A durable runner with SQL SECURITY INVOKER takes only such users, since it stores no password to resume their jobs with", user)
+		"A durable runner with SQL SECURITY INVOKER takes only such users, "+
+		"since it stores no password to resume their jobs with", user)
 }
 
 // checkAccount refuses jobs that nobody could run.

@@ -126,7 +126,8 @@ func (e *Engine) reload(old *table, stored store.Table) *table {
 // checkClusters refuses options that the configured clusters cannot serve.
 func (e *Engine) checkClusters(options runnerdef.Options) error {
 	if options.Cluster == "" && e.home == nil {
-		return cherr.Errorf(cherr.BadArguments, "There is no home server, so a QueryRunner table needs the setting 'cluster'")
+		return cherr.Errorf(cherr.BadArguments,
+			"There is no home server, so a QueryRunner table needs the setting 'cluster'")
 	}
 	needed := max(int(options.Shard), 1)
 	for _, name := range []string{options.Cluster, options.CompareWith} {

@@ -25,7 +25,8 @@ func (s *Session) Submit(ctx context.Context, batches ...*Batch) error {
 		if b.state != sealed {
 			failure = errBatchEnded
 		}
-		if err = cmp.Or(err, failure); b.count > 0 {
+		err = cmp.Or(err, failure)
+		if b.count > 0 {
 			group = append(group, b)
 		}
 	}
@@ -106,7 +107,8 @@ func (r *Runner) reserve(b *Batch) (spooled bool) {
 	defer r.mu.Unlock()
 	setup := r.setup.Load()
 	room := max(setup.Capacity()-r.tally.Pending-r.reserved, 0)
-	if b.accepted = b.count; setup.Overflow == runnerdef.Discard {
+	b.accepted = b.count
+	if setup.Overflow == runnerdef.Discard {
 		b.accepted = int(min(int64(b.count), room))
 	}
 	r.reserved += int64(b.accepted)
@@ -148,7 +150,8 @@ func (r *Runner) activate(batches []*Batch) {
 	if plain {
 		r.enqueue(batches)
 	}
-	if r.mu.Unlock(); !plain {
+	r.mu.Unlock()
+	if !plain {
 		r.launch(batches)
 	}
 }
@@ -167,7 +170,8 @@ func (r *Runner) launch(batches []*Batch) {
 // admit counts a batch's jobs, with mu held.
 func (r *Runner) admit(b *Batch, jobs Tally) {
 	r.sequence++
-	if b.sequence = r.sequence; b.links != nil {
+	b.sequence = r.sequence
+	if b.links != nil {
 		b.wired = nil // and with it what the batch was linked from
 	}
 	r.tally.add(jobs)
@@ -186,7 +190,8 @@ func (r *Runner) admit(b *Batch, jobs Tally) {
 // enqueue ends a submission, with mu held.
 func (r *Runner) enqueue(batches []*Batch) {
 	for _, b := range batches {
-		if b.queued = true; b.result.Pending > 0 {
+		b.queued = true
+		if b.result.Pending > 0 {
 			r.backlog.add(b)
 		}
 	}
@@ -202,7 +207,8 @@ func (b *Batch) shed() {
 	if b.accepted == b.count {
 		return
 	}
-	r.engine.log.Error().Stringer("runner", r.Name()).Int("discarded", b.count-b.accepted).Uint64("job", b.firstID+uint64(b.accepted)).
+	r.engine.log.Error().Stringer("runner", r.Name()).
+		Int("discarded", b.count-b.accepted).Uint64("job", b.firstID+uint64(b.accepted)).
 		Msg("the queue is full; jobs are discarded")
 	if b.tracked() {
 		var surplus []*loader.Job

@@ -44,7 +44,8 @@ func TestAStatedQueueSizeDiscardsTheSurplus(t *testing.T) {
 	summary := f.wait(r, Tally{Succeeded: 3, Canceled: 1, Discarded: 18})
 	f.wantState(summary.Strict(), sqlstate.ExternalRoutineException)
 	f.wantRows(0, "SELECT groupArray(n) FROM (SELECT n FROM $.ran ORDER BY n)", "[0,1,2]")
-	f.wantHistory("status, count(), countIf(query LIKE 'INSERT%')", "GROUP BY 1 ORDER BY 1", "OK 3 3; CANCELED 1 1; DISCARDED 18 18")
+	f.wantHistory("status, count(), countIf(query LIKE 'INSERT%')",
+		"GROUP BY 1 ORDER BY 1", "OK 3 3; CANCELED 1 1; DISCARDED 18 18")
 	if err := f.wait(r, Tally{}).Strict(); err != nil {
 		t.Errorf("a second wait covers earlier jobs: %v", err)
 	}
@@ -58,18 +59,25 @@ func TestASubmissionIsAllOrNothing(t *testing.T) {
 		rows  []Row
 		check func(error)
 	}{
-		"cycle":    {repeat(3, ring), func(err error) { f.wantCode(err, 694, "j0 -> j1 -> j2 -> j0") }},
-		"unknown":  {repeat(2, ring), func(err error) { f.wantCode(err, cherr.BadArguments, "'j2'") }},
-		"repeated": {[]Row{named(free(0), "x"), named(free(0), "x")}, func(err error) { f.wantCode(err, cherr.BadArguments, "'x'") }},
-		"memory":   {repeat(1000, func(n int) Row { return named(free(n), fmt.Sprint(n)) }), func(err error) { f.wantState(err, sqlstate.ConfigurationLimitExceeded) }},
-		"spool":    {repeat(20, func(int) Row { return Row{Query: strings.Repeat("x", 10_000)} }), func(err error) { f.wantState(err, sqlstate.ConfigurationLimitExceeded) }},
+		"cycle":   {repeat(3, ring), func(err error) { f.wantCode(err, 694, "j0 -> j1 -> j2 -> j0") }},
+		"unknown": {repeat(2, ring), func(err error) { f.wantCode(err, cherr.BadArguments, "'j2'") }},
+		"repeated": {[]Row{named(free(0), "x"), named(free(0), "x")}, func(err error) {
+			f.wantCode(err, cherr.BadArguments, "'x'")
+		}},
+		"memory": {repeat(1000, func(n int) Row { return named(free(n), fmt.Sprint(n)) }), func(err error) {
+			f.wantState(err, sqlstate.ConfigurationLimitExceeded)
+		}},
+		"spool": {repeat(20, func(int) Row { return Row{Query: strings.Repeat("x", 10_000)} }), func(err error) {
+			f.wantState(err, sqlstate.ConfigurationLimitExceeded)
+		}},
 	} {
 		good, err := batchOf(f.session, a, f.leaving(1))
 		f.check(err)
 		bad, err := batchOf(f.session, b, c.rows...)
 		f.check(err)
 		c.check(f.session.Submit(t.Context(), good, bad))
-		if total := a.Load().Submitted + b.Load().Submitted + a.reserved + b.reserved + f.spool.Used() + f.memory.used.Load(); total != 0 {
+		if total := a.Load().Submitted + b.Load().Submitted + a.reserved +
+			b.reserved + f.spool.Used() + f.memory.used.Load(); total != 0 {
 			t.Errorf("%s: something is left: %+v, %+v", name, a.Load(), b.Load())
 		}
 	}
@@ -110,7 +118,8 @@ func TestAFailureOnOneShardCancelsTheDependents(t *testing.T) {
 	f.wait(r, Tally{Failed: 1, Canceled: 2})
 	f.wantHistory("name, shard, status, exception_code, length(dependencies)", "ORDER BY 1, 2",
 		"a 1 OK 0 0; a 2 FAILED 60 0; b 1 CANCELED 696 1; b 2 CANCELED 696 1; c 1 CANCELED 696 1; c 2 CANCELED 696 1")
-	f.wantHistory(`DISTINCT match(exception, 'job .c. -> .*job .b. -> .*job .a. failed: .*UNKNOWN_TABLE')`, "WHERE name = 'c'", "1")
+	f.wantHistory(`DISTINCT match(exception, 'job .c. -> .*job .b. -> .*job .a. failed: .*UNKNOWN_TABLE')`,
+		"WHERE name = 'c'", "1")
 
 	_, err := submit(f.login("alice", password), r, named(f.leaving(4), "d", "c"))
 	f.check(err)

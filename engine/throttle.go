@@ -34,7 +34,8 @@ func (t *throttle) take(due, now time.Time, rate float64) (at time.Time, ok bool
 
 // hurry lets a job go ahead of those that are waiting, now or when it gets here.
 func (t *throttle) hurry(j *job) {
-	if j.urgent = true; !j.throttled {
+	j.urgent = true
+	if !j.throttled {
 		return
 	}
 	i := slices.IndexFunc(t.waiting, func(w throttled) bool { return w.job == j })
@@ -70,7 +71,8 @@ func (r *Runner) mayStart(j *job) bool {
 		}
 	}
 	j.parked, j.throttled = true, true
-	if t.waiting = append(t.waiting, throttled{j, j.due}); j.urgent {
+	t.waiting = append(t.waiting, throttled{j, j.due})
+	if j.urgent {
 		t.hurry(j)
 	}
 	if len(t.waiting) == 1 {

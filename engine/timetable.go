@@ -40,7 +40,9 @@ func (s slot) where() span { return span{s.offset, s.size} }
 
 // arrange gives the batch a timetable, unless all its jobs are due at once.
 func (b *Batch) arrange(slots []slot) {
-	slices.SortFunc(slots, func(a, b slot) int { return cmp.Or(cmp.Compare(a.event, b.event), cmp.Compare(a.ordinal, b.ordinal)) })
+	slices.SortFunc(slots, func(a, b slot) int {
+		return cmp.Or(cmp.Compare(a.event, b.event), cmp.Compare(a.ordinal, b.ordinal))
+	})
 	timed := slices.IndexFunc(slots, func(s slot) bool { return s.event != untimed })
 	if timed < 0 || b.timetable == nil && slots[0].event == slots[len(slots)-1].event {
 		b.timetable = nil
@@ -68,7 +70,8 @@ func (t *timetable) resume(b *Batch) {
 
 // start sets the timetable going, from now unless it has an origin.
 func (t *timetable) start(speed float64, now time.Time) {
-	if t.speed = speed; t.wall.IsZero() {
+	t.speed = speed
+	if t.wall.IsZero() {
 		t.wall = now
 	}
 }

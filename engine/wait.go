@@ -38,7 +38,8 @@ func (t *Tally) add(other Tally) {
 }
 
 func (t Tally) trouble() string {
-	return fmt.Sprintf("%d of %d jobs did not end OK: %d failed, %d canceled, %d discarded", t.NotOK(), t.Total(), t.Failed, t.Canceled, t.Discarded)
+	return fmt.Sprintf("%d of %d jobs did not end OK: %d failed, %d canceled, %d discarded",
+		t.NotOK(), t.Total(), t.Failed, t.Canceled, t.Discarded)
 }
 
 // result is a tally and what else a waiter is told.
@@ -74,7 +75,8 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 	r.tally.add(change)
 	for _, own := range [...]*result{&b.result, &b.sender.result} {
 		own.add(change)
-		if own.taken = own.taken || taken; own.firstError == nil && change.Failed > 0 {
+		own.taken = own.taken || taken
+		if own.firstError == nil && change.Failed > 0 {
 			own.firstError = &jobError{b.sender.user, failure.Error()}
 		}
 	}
@@ -82,10 +84,12 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 		if b.sequence > w.upTo {
 			return false
 		}
-		if w.others.taken = w.others.taken || taken; b.sender != w.own {
+		w.others.taken = w.others.taken || taken
+		if b.sender != w.own {
 			w.others.add(change)
 		}
-		if w.left -= n; w.left == 0 {
+		w.left -= n
+		if w.left == 0 {
 			close(w.done)
 		}
 		return w.left == 0
@@ -108,7 +112,8 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 // watch returns a waiter for the jobs that are pending now, with mu held.
 func (r *Runner) watch(own *sender) *waiter {
 	w := &waiter{upTo: r.sequence, own: own, left: r.tally.Pending, done: make(chan struct{})}
-	if w.others.Pending = w.left; own != nil {
+	w.others.Pending = w.left
+	if own != nil {
 		w.others.Pending -= own.result.Pending
 	}
 	if w.left == 0 {
@@ -130,7 +135,8 @@ type Summary struct {
 
 func summarize(own result, others Tally) Summary {
 	summary := Summary{Tally: own.Tally, Own: own.Tally}
-	if summary.add(others); own.firstError != nil {
+	summary.add(others)
+	if own.firstError != nil {
 		summary.FirstError = own.firstError.text
 	}
 	return summary
@@ -141,7 +147,8 @@ const historyHint = "See system.query_runner_log. SYSTEM RETRY QUERY RUNNER queu
 // Warning returns the notice to send if any job did not end OK.
 func (s Summary) Warning() (sqlstate.Notice, bool) {
 	notice := sqlstate.Warningf(sqlstate.Warning, "%s", s.trouble())
-	if notice.Hint = historyHint; s.FirstError != "" {
+	notice.Hint = historyHint
+	if s.FirstError != "" {
 		notice.Hint += " The first error: " + s.FirstError
 	}
 	return notice, s.NotOK() > 0
@@ -178,7 +185,9 @@ func (p Progress) Notice() sqlstate.Notice {
 }
 
 // await waits for done, and meanwhile reports what count returns, with mu held.
-func (r *Runner) await(ctx context.Context, done <-chan struct{}, pending int64, report func(Progress), count func() Tally) error {
+func (r *Runner) await(
+	ctx context.Context, done <-chan struct{}, pending int64, report func(Progress), count func() Tally,
+) error {
 	began, ticker := time.Now(), time.NewTicker(progressInterval)
 	defer ticker.Stop()
 	for !isClosed(done) {
@@ -191,7 +200,8 @@ func (r *Runner) await(ctx context.Context, done <-chan struct{}, pending int64,
 			progress := Progress{Tally: count(), Elapsed: time.Since(began), Stopped: r.stopped()}
 			r.mu.Unlock()
 			if ended := pending - progress.Pending; ended > 0 {
-				progress.Remaining = time.Duration(min(float64(progress.Elapsed)*float64(progress.Pending)/float64(ended), 1<<62))
+				progress.Remaining = time.Duration(
+					min(float64(progress.Elapsed)*float64(progress.Pending)/float64(ended), 1<<62))
 			}
 			if report != nil {
 				report(progress)

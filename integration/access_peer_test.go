@@ -65,7 +65,10 @@ var accessStatements = []struct {
 	{"CREATE TABLE d.new " + accessRunner + "MODE", true},
 	{"CREATE TABLE IF NOT EXISTS d.r " + accessRunner + "MODE", false},
 	{"CREATE OR REPLACE TABLE d.r " + accessRunner + "MODE", true},
-	{`INSERT INTO d.r (query) VALUES ('INSERT INTO sink.open SELECT ''WHO'', currentUser()'), ('INSERT INTO sink.guarded SELECT ''WHO''')`, false},
+	{
+		`INSERT INTO d.r (query) VALUES ('INSERT INTO sink.open SELECT ''WHO'', ` +
+			`currentUser()'), ('INSERT INTO sink.guarded SELECT ''WHO''')`, false,
+	},
 	{"INSERT INTO d.r (query, settings) VALUES ('SELECT 1', map())", false},
 	{"SYSTEM WAIT QUERY RUNNER d.r", false},
 	{"EXISTS TABLE d.r", false},
@@ -82,7 +85,10 @@ var errorName = regexp.MustCompile(`\(([A-Z_]{5,})\)`)
 // accessOutcomes runs every statement as every user in one mode.
 func accessOutcomes(t *testing.T, mode string, run func(user, sql string) error) map[string]string {
 	restore := func() {
-		for _, sql := range []string{"DROP TABLE IF EXISTS d.new", "DROP TABLE IF EXISTS d.r", "CREATE TABLE d.r " + accessRunner + securityModes[mode]} {
+		for _, sql := range []string{
+			"DROP TABLE IF EXISTS d.new", "DROP TABLE IF EXISTS d.r",
+			"CREATE TABLE d.r " + accessRunner + securityModes[mode],
+		} {
 			if err := run(testnode.Admin, sql); err != nil {
 				t.Fatalf("%s: %v", sql, err)
 			}
@@ -93,7 +99,8 @@ func accessOutcomes(t *testing.T, mode string, run func(user, sql string) error)
 	for _, user := range accessUsers() {
 		for _, statement := range accessStatements {
 			outcome := "OK"
-			if err := run(user.Name, strings.NewReplacer("MODE", securityModes[mode], "WHO", mode+" "+user.Name).Replace(statement.sql)); err != nil {
+			if err := run(user.Name, strings.NewReplacer("MODE", securityModes[mode], "WHO", mode+" "+user.Name).
+				Replace(statement.sql)); err != nil {
 				if outcome = err.Error(); errorName.MatchString(outcome) {
 					outcome = errorName.FindStringSubmatch(outcome)[1]
 				}
@@ -111,7 +118,8 @@ func TestAccessAgreesWithClickHouse(t *testing.T) {
 	start := func(clusters map[string][][]*testnode.Node) *testnode.Node {
 		node := testnode.Start(t, testnode.Options{Users: accessUsers(), Clusters: clusters})
 		for _, sql := range []string{"CREATE DATABASE d", "CREATE DATABASE sink",
-			"CREATE TABLE sink.open (who String, ran_as String) ENGINE = Memory", "CREATE TABLE sink.guarded (who String) ENGINE = Memory"} {
+			"CREATE TABLE sink.open (who String, ran_as String) ENGINE = Memory",
+			"CREATE TABLE sink.guarded (who String) ENGINE = Memory"} {
 			node.Query(t, sql)
 		}
 		return node
@@ -122,12 +130,15 @@ func TestAccessAgreesWithClickHouse(t *testing.T) {
 	server := startServer(t, serverOptions{
 		home: ours.DSN(), clusters: clusterDSNs{"c": oneReplicaEach(peer)},
 		// Whoever may become a definer must be listed.
-		users: map[string]string{"owner": userPassword, "creator": userPassword, "delegate": userPassword, "unbound": userPassword},
+		users: map[string]string{
+			"owner": userPassword, "creator": userPassword, "delegate": userPassword, "unbound": userPassword,
+		},
 	})
 	conns := map[string]*pgx.Conn{testnode.Admin: server.connect(t)}
 	passwords := map[string]string{testnode.Admin: testnode.Password}
 	for _, user := range accessUsers() {
-		conns[user.Name], passwords[user.Name] = server.database("default").as(user.Name, userPassword).connect(t), userPassword
+		conns[user.Name], passwords[user.Name] = server.database("default").
+			as(user.Name, userPassword).connect(t), userPassword
 	}
 
 	for mode := range securityModes {
@@ -155,7 +166,8 @@ func TestAccessAgreesWithClickHouse(t *testing.T) {
 	if got != want {
 		t.Errorf("jobs ran as:\n%s\nand in ClickHouse as:\n%s", got, want)
 	}
-	wantContains(t, got, "invoker inserter\tinserter", "definer inserter\towner", "definer inserter\treached", "none inserter\treached", "cluster sender\tadmin")
+	wantContains(t, got, "invoker inserter\tinserter", "definer inserter\towner",
+		"definer inserter\treached", "none inserter\treached", "cluster sender\tadmin")
 	if strings.Contains(got, "invoker inserter\treached") {
 		t.Error("an invoker's job had more rights than its user")
 	}

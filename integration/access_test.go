@@ -11,7 +11,9 @@ import (
 )
 
 // leastServiceGrants are those that docs/security.md gives the service account.
-var leastServiceGrants = []string{"CREATE DATABASE, CREATE TABLE, INSERT, SELECT ON clickrunner.*", "TABLE ENGINE ON MergeTree"}
+var leastServiceGrants = []string{
+	"CREATE DATABASE, CREATE TABLE, INSERT, SELECT ON clickrunner.*", "TABLE ENGINE ON MergeTree",
+}
 
 // accessWorld is a server whose service account has only the least grants.
 type accessWorld struct {
@@ -120,7 +122,9 @@ func TestEveryRunnerStatementChecksItsGrant(t *testing.T) {
 		mustExec(t, conns["inserter"], "SYSTEM CANCEL JOB "+own)
 	})
 	t.Run("ALTER gives a runner no further powers", func(t *testing.T) {
-		for _, change := range []string{"SETTING compare_with = 'c'", "SETTING cluster = 'c'", "SETTING priority = 5", "SQL SECURITY NONE"} {
+		for _, change := range []string{
+			"SETTING compare_with = 'c'", "SETTING cluster = 'c'", "SETTING priority = 5", "SQL SECURITY NONE",
+		} {
 			if _, err := tryQuery(t, conns["steerer"], "ALTER TABLE idle MODIFY "+change); err == nil {
 				t.Errorf("MODIFY %s worked", change)
 			}
@@ -144,7 +148,8 @@ func TestJobSettingsCannotLiftAUsersLimits(t *testing.T) {
 	t.Parallel()
 	w := newAccessWorld(t, map[string][]string{"limited": {"ALL ON default.*", "CREATE TEMPORARY TABLE ON *.*"}})
 	admin := w.connect(t)
-	const columns = "(query String, settings Map(String, String)) ENGINE = QueryRunner SETTINGS mode = 'synchronous', threads = 1"
+	const columns = "(query String, settings Map(String, " +
+		"String)) ENGINE = QueryRunner SETTINGS mode = 'synchronous', threads = 1"
 	mustExec(t, admin, "CREATE TABLE own "+columns+"; CREATE TABLE lent "+columns+" DEFINER = limited")
 	const large = "'SELECT sum(number) FROM numbers(1000)'"
 	const rows = ` VALUES ('SELECT sum(number) FROM numbers(10)', {}), (` + large + `, {}),
@@ -154,7 +159,8 @@ func TestJobSettingsCannotLiftAUsersLimits(t *testing.T) {
 		('CREATE TABLE t (x Int8) ENGINE = Memory', {'allow_ddl': '1'})`
 	mustExec(t, w.as("limited"), "INSERT INTO own"+rows)
 	mustExec(t, admin, "INSERT INTO lent"+rows)
-	wantText(t, admin, "SELECT runner, query FROM system.query_runner_log WHERE status = 'OK' AND query NOT LIKE 'SET%' ORDER BY job_id",
+	wantText(t, admin, "SELECT runner, query FROM system.query_runner_log "+
+		"WHERE status = 'OK' AND query NOT LIKE 'SET%' ORDER BY job_id",
 		"own|SELECT sum(number) FROM numbers(10)\nlent|SELECT sum(number) FROM numbers(10)")
 }
 
@@ -167,21 +173,27 @@ func TestUsersSeeOnlyWhatTheyMay(t *testing.T) {
 		"auditor":  {"SELECT ON system.query_log", "INSERT ON default.r", "CREATE TEMPORARY TABLE ON *.*"},
 	})
 	admin, author, peer, stranger := w.connect(t), w.as("author"), w.as("peer"), w.as("stranger")
-	mustExec(t, admin, `CREATE TABLE r (query String, name String, depends_on Array(String), database String, settings Map(String, String))
+	mustExec(t, admin,
+		`CREATE TABLE r (query String, name String, depends_on Array(String), database String, settings Map(String, String))
 			ENGINE = QueryRunner SETTINGS mode = 'synchronous';
 		CREATE TABLE unseen (query String) ENGINE = QueryRunner SETTINGS mode = 'synchronous', cluster = 'c'`)
 	mustExec(t, author, `INSERT INTO r (query, name) VALUES ('SELECT throwIf(1, ''private words'')', 'first');
 		INSERT INTO unseen VALUES ('SELECT ''private words''')`)
-	mustExec(t, peer, "INSERT INTO r (query, name, depends_on) VALUES ('SELECT 2', 'second', ['first']); SYSTEM RETRY QUERY RUNNER r; SYSTEM WAIT QUERY RUNNER r")
+	mustExec(t, peer, "INSERT INTO r (query, name, depends_on) VALUES ('SELECT 2', "+
+		"'second', ['first']); SYSTEM RETRY QUERY RUNNER r; SYSTEM WAIT QUERY RUNNER r")
 
 	listings := []string{
-		"SELECT * FROM system.query_runners", "SELECT * FROM system.asynchronous_loader", "SELECT * FROM system.query_runner_log",
-		"SELECT * FROM system.query_runner_stats", "SELECT * FROM system.query_log", "SELECT * FROM clickrunner.query_runner_log",
+		"SELECT * FROM system.query_runners", "SELECT * FROM system.asynchronous_loader",
+		"SELECT * FROM system.query_runner_log",
+		"SELECT * FROM system.query_runner_stats", "SELECT * FROM system.query_log",
+		"SELECT * FROM clickrunner.query_runner_log",
 		"SELECT toString(tuple(*)) FROM system.asynchronous_loader", "SELECT * FROM pg_stat_activity",
 		"SHOW TABLES", "SELECT * FROM pg_class", "SELECT * FROM information_schema.columns",
 	}
 	for _, sql := range listings {
-		for conn, hidden := range map[*pgx.Conn][]string{peer: {"private", "unseen"}, stranger: {"private", "unseen", "first", "default.r"}} {
+		for conn, hidden := range map[*pgx.Conn][]string{
+			peer: {"private", "unseen"}, stranger: {"private", "unseen", "first", "default.r"},
+		} {
 			shown, err := tryQuery(t, conn, sql)
 			if err != nil {
 				shown = err.Error()
@@ -209,7 +221,8 @@ func TestUsersSeeOnlyWhatTheyMay(t *testing.T) {
 	wantText(t, auditor, "SELECT count(*) FROM system.query_runner_log WHERE query LIKE '%private%'", "2")
 	mustExec(t, auditor, "SELECT 'to be replayed' FROM numbers(1)")
 	w.node.Query(t, "SYSTEM FLUSH LOGS")
-	if tag := mustExec(t, auditor, `INSERT INTO r (query, database, settings) SELECT query, current_database, Settings FROM system.query_log
+	if tag := mustExec(t, auditor,
+		`INSERT INTO r (query, database, settings) SELECT query, current_database, Settings FROM system.query_log
 		WHERE type = 'QueryFinish' AND is_initial_query AND NOT is_internal AND query_kind = 'Select'
 		AND event_time > now() - INTERVAL 1 HOUR AND query LIKE '%to be replayed%'`); tag.RowsAffected() != 1 {
 		t.Errorf("the replay example gave %s", tag)
@@ -231,10 +244,14 @@ func TestSecretsStayOutOfHistoryLogsAndErrors(t *testing.T) {
 		('SELECT 1', {'format_avro_schema_registry_url': 'http://u:hush-url@localhost'})`
 	var shown []string
 	for _, sql := range []string{
-		"INSERT INTO r" + rows, "INSERT INTO far" + rows, "INSERT INTO r" + rows + " nonsense", "SYSTEM WAIT QUERY RUNNER r STRICT",
-		"CREATE USER u IDENTIFIED BY 'hush-direct' nonsense", "SELECT 'CREATE USER u IDENTIFIED BY ''hush-running''' = '', query FROM pg_stat_activity",
-		"SELECT * FROM system.query_runner_log", "SELECT * FROM system.asynchronous_loader", "SELECT * FROM system.query_runner_stats",
-		"SELECT query, exception, Settings FROM system.query_log WHERE query_kind = 'None' AND is_internal AND client_hostname = '' AND http_method = 0 AND interface = 0",
+		"INSERT INTO r" + rows, "INSERT INTO far" + rows,
+		"INSERT INTO r" + rows + " nonsense", "SYSTEM WAIT QUERY RUNNER r STRICT",
+		"CREATE USER u IDENTIFIED BY 'hush-direct' nonsense",
+		"SELECT 'CREATE USER u IDENTIFIED BY ''hush-running''' = '', query FROM pg_stat_activity",
+		"SELECT * FROM system.query_runner_log", "SELECT * FROM system.asynchronous_loader",
+		"SELECT * FROM system.query_runner_stats",
+		"SELECT query, exception, Settings FROM system.query_log WHERE query_kind = 'None' " +
+			"AND is_internal AND client_hostname = '' AND http_method = 0 AND interface = 0",
 	} {
 		text, err := tryQuery(t, conn, sql)
 		failure := serverError(err)

@@ -30,8 +30,10 @@ func TestRaceCatalog(t *testing.T) {
 		return strings.Join(definitions, ", ")
 	}
 	for i := range tables {
-		mustExec(t, ours, fmt.Sprintf("CREATE TABLE t%d (%s) ENGINE = MergeTree ORDER BY c0", i, list("Int64", "Nullable(Float64)", "DateTime")))
-		mustExec(t, peer, fmt.Sprintf("CREATE TABLE t%d (%s); CREATE INDEX ON t%[1]d (c0)", i, list("int8 NOT NULL", "float8", "timestamptz NOT NULL")))
+		mustExec(t, ours, fmt.Sprintf("CREATE TABLE t%d (%s) ENGINE = MergeTree ORDER BY c0",
+			i, list("Int64", "Nullable(Float64)", "DateTime")))
+		mustExec(t, peer, fmt.Sprintf("CREATE TABLE t%d (%s); CREATE INDEX ON t%[1]d (c0)",
+			i, list("int8 NOT NULL", "float8", "timestamptz NOT NULL")))
 	}
 	mustExec(t, peer, "ANALYZE")
 	forget := func() { mustExec(t, ours, "DROP TABLE IF EXISTS absent") }
@@ -50,7 +52,8 @@ func TestRaceCatalog(t *testing.T) {
 
 	listColumns := func(conn *pgx.Conn) func() {
 		return func() {
-			listed := mustExec(t, conn, `SELECT table_name, column_name, data_type, is_nullable FROM information_schema.columns
+			listed := mustExec(t, conn,
+				`SELECT table_name, column_name, data_type, is_nullable FROM information_schema.columns
 				WHERE table_schema = current_schema() ORDER BY table_name, ordinal_position`).RowsAffected()
 			if listed != tables*columns {
 				t.Fatalf("listed %d columns", listed)

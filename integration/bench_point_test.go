@@ -17,7 +17,8 @@ import (
 func TestRacePointQuery(t *testing.T) {
 	const count = 1000
 	home := testnode.Start(t, testnode.Options{})
-	home.Query(t, "CREATE TABLE default.t ORDER BY id AS SELECT toInt64(number) AS id, toString(number) AS name FROM numbers(100000)")
+	home.Query(t, "CREATE TABLE default.t ORDER BY id AS SELECT toInt64(number) AS id, "+
+		"toString(number) AS name FROM numbers(100000)")
 	server := startServer(t, serverOptions{home: home.DSN()})
 	ours, direct, ctx := server.connect(t).PgConn(), dialNode(t, home, "default"), context.WithoutCancel(t.Context())
 	relayed := dialNode(t, &testnode.Node{Addr: faultproxy.Start(t, home.Addr).Addr}, "default")
@@ -50,14 +51,19 @@ func TestRacePointQuery(t *testing.T) {
 		{"prepared", func(key string) error {
 			return ours.ExecPrepared(ctx, "point", [][]byte{[]byte(key)}, nil, nil).Read().Err
 		}, func(key string) error {
-			return send(direct, chconn.Query{Text: text + "{key:Int64}", Params: []chconn.Param{{Name: "key", Value: key}}})
+			return send(direct, chconn.Query{
+				Text: text + "{key:Int64}", Params: []chconn.Param{{Name: "key", Value: key}},
+			})
 		}},
 		// What any proxy must add.
-		{"through a bare TCP relay instead", func(key string) error { return send(relayed, chconn.Query{Text: text + key}) }, withLiteral},
+		{"through a bare TCP relay instead", func(key string) error {
+			return send(relayed, chconn.Query{Text: text + key})
+		}, withLiteral},
 	} {
 		through, directly := race{
 			path: "a forwarded point query, " + path.name, count: count, unit: "queries",
-			ours: entrant{lap: lap(path.ours), pids: []int{server.pid()}}, peer: entrant{name: "sent directly", lap: lap(path.peer)},
+			ours: entrant{lap: lap(path.ours), pids: []int{server.pid()}},
+			peer: entrant{name: "sent directly", lap: lap(path.peer)},
 		}.run(t)
 		fmt.Printf("  %d us are added to a query\n", (through.wall-directly.wall).Microseconds()/count)
 	}

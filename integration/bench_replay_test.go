@@ -18,11 +18,14 @@ import (
 func replayLog(t *testing.T, count int, target *testnode.Node, flags ...string) (result *report.Report, peak int) {
 	source := testnode.Start(t, testnode.Options{})
 	source.Query(t, "SYSTEM FLUSH LOGS")
-	source.Query(t, fmt.Sprintf(`INSERT INTO system.query_log (type, is_initial_query, user, current_database, query_id, query,
+	source.Query(t,
+		fmt.Sprintf(`INSERT INTO system.query_log (type, is_initial_query, user, current_database, query_id, query,
 			query_start_time_microseconds, event_time_microseconds, event_time, event_date)
 		SELECT 'QueryFinish', 1, 'logged', 'default', toString(number), 'SELECT ' || toString(number),
 			addMilliseconds(now64(6) - 3000, number) AS at, at, at, at FROM numbers(%d)`, count))
-	p := startProcess(t, command(t, append([]string{"replay", "--json", "--from", source.DSN(), "--user", "logged", "--to", target.DSN()}, flags...)...))
+	p := startProcess(t, command(t, append([]string{
+		"replay", "--json", "--from", source.DSN(), "--user", "logged", "--to", target.DSN(),
+	}, flags...)...))
 	for ; !p.exited(); time.Sleep(250 * time.Millisecond) {
 		// The figure is gone once the process is.
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid()))

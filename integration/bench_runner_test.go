@@ -65,7 +65,8 @@ func (r *runnerTrack) create(settings string) (ours, peer string) {
 // writing its log of them, and its CPU that of the home node.
 func (r *runnerTrack) dispatch(path, settings, query string, count int) race {
 	ours, peer := r.create(settings)
-	insert, wait := fmt.Sprintf("INSERT INTO r SELECT '%s' FROM numbers(%d)", query, count), "SYSTEM WAIT QUERY RUNNER r"
+	insert, wait := fmt.Sprintf("INSERT INTO r SELECT '%s' FROM numbers(%d)",
+		query, count), "SYSTEM WAIT QUERY RUNNER r"
 	r.onOurs(ours)()
 	r.onPeer(peer)()
 	return race{
@@ -75,21 +76,27 @@ func (r *runnerTrack) dispatch(path, settings, query string, count int) race {
 			after: r.onPeer("SYSTEM FLUSH LOGS query_log"),
 			pids:  []int{r.server.pid(), r.home.PID()},
 		},
-		peer: entrant{name: peerEngine, lap: r.onPeer(insert, wait, "SYSTEM FLUSH LOGS query_log"), pids: []int{r.home.PID()}},
+		peer: entrant{
+			name: peerEngine, lap: r.onPeer(insert, wait, "SYSTEM FLUSH LOGS query_log"), pids: []int{r.home.PID()},
+		},
 	}
 }
 
 // queueing races filling a runner whose one thread is kept busy.
 func (r *runnerTrack) queueing(path string, count int, ours, peer func()) race {
 	createOurs, createPeer := r.create("cluster = 'c', threads = 1")
-	const block, drop = "INSERT INTO r VALUES ('SELECT sleepEachRow(0.5) FROM system.numbers SETTINGS max_block_size = 1')", "DROP TABLE r SYNC"
+	const block, drop = "INSERT INTO r VALUES ('SELECT sleepEachRow(0.5) " +
+		"FROM system.numbers SETTINGS max_block_size = 1')", "DROP TABLE r SYNC"
 	return race{
 		path: path, count: count, unit: "jobs",
 		ours: entrant{
 			before: r.onOurs(createOurs, block), lap: ours, pids: []int{r.server.pid(), r.home.PID()},
 			after: r.onOurs(drop, "SELECT job_id FROM system.query_runner_log LIMIT 1"),
 		},
-		peer: entrant{name: peerEngine, before: r.onPeer(createPeer, block), lap: peer, after: r.onPeer(drop), pids: []int{r.home.PID()}},
+		peer: entrant{
+			name: peerEngine, before: r.onPeer(createPeer, block),
+			lap: peer, after: r.onPeer(drop), pids: []int{r.home.PID()},
+		},
 	}
 }
 
@@ -97,11 +104,13 @@ func TestRaceDispatch(t *testing.T) {
 	track := newRunnerTrack(t, 1)
 	cluster, _ := track.dispatch("cluster dispatch, 4 threads", "cluster = 'c'", "SELECT 1", 10_000).run(t)
 	local, _ := track.dispatch("local dispatch, 4 threads", "threads = 4", "SELECT 1", 10_000).run(t)
-	fmt.Printf("  local mode has %.2fx the speed of clickrunner's cluster mode\n", cluster.wall.Seconds()/local.wall.Seconds())
+	fmt.Printf("  local mode has %.2fx the speed of clickrunner's cluster mode\n",
+		cluster.wall.Seconds()/local.wall.Seconds())
 }
 
 func TestRaceAllShards(t *testing.T) {
-	newRunnerTrack(t, 3).dispatch("shard = 'all', 3 shards, 50 ms queries", "cluster = 'c', shard = 'all'", "SELECT sleep(0.05)", 60).run(t)
+	newRunnerTrack(t, 3).dispatch("shard = 'all', 3 shards, 50 ms queries",
+		"cluster = 'c', shard = 'all'", "SELECT sleep(0.05)", 60).run(t)
 }
 
 func TestRaceSingleRowInserts(t *testing.T) {
@@ -142,7 +151,8 @@ func TestRaceBulkQueueing(t *testing.T) {
 	values := "INSERT INTO r VALUES ('" + strings.ReplaceAll(strings.TrimSpace(lines.String()), "\n", "'),('") + "')"
 
 	before, first := memoryOf(t, track.server.pid(), "VmRSS"), true
-	bySelect := track.queueing("1,000,000 jobs queued by INSERT ... SELECT", count, track.onOurs(selected), track.onPeer(selected))
+	bySelect := track.queueing("1,000,000 jobs queued by INSERT ... SELECT",
+		count, track.onOurs(selected), track.onPeer(selected))
 	cleanUp, grown := bySelect.ours.after, 0
 	bySelect.ours.after = func() {
 		if first {

@@ -45,14 +45,16 @@ func TestScaleOfDurableInserts(t *testing.T) {
 	}
 	const jobs = 5000
 	track.onOurs("SYSTEM CANCEL QUERY RUNNER r")()
-	took := timed(track.onOurs(fmt.Sprintf("INSERT INTO r SELECT 'SELECT 1' FROM numbers(%d)", jobs), "SYSTEM WAIT QUERY RUNNER r"))
+	took := timed(track.onOurs(fmt.Sprintf("INSERT INTO r SELECT 'SELECT 1' FROM numbers(%d)", jobs),
+		"SYSTEM WAIT QUERY RUNNER r"))
 	fmt.Printf("  dispatch, 4 threads %9.0f queries/s\n", jobs/took.Seconds())
 }
 
 func TestRaceManyThreads(t *testing.T) {
 	track := newRunnerTrack(t, 1)
 	for _, threads := range []int{102, 1024} {
-		track.dispatch(fmt.Sprintf("%d threads, 200 ms queries", threads), fmt.Sprintf("cluster = 'c', threads = %d", threads), "SELECT sleep(0.2)", 3*threads).run(t)
+		track.dispatch(fmt.Sprintf("%d threads, 200 ms queries", threads),
+			fmt.Sprintf("cluster = 'c', threads = %d", threads), "SELECT sleep(0.2)", 3*threads).run(t)
 	}
 }
 
@@ -80,14 +82,19 @@ func TestScaleOfTheJobList(t *testing.T) {
 		pending = count
 		began := time.Now()
 		took := timed(func() {
-			wantText(t, reader, "SELECT uniqExact(job_id) FROM system.asynchronous_loader WHERE pool = 'default.idle' AND status = 'PENDING'", fmt.Sprint(count))
+			wantText(t, reader, "SELECT uniqExact(job_id) FROM system.asynchronous_loader "+
+				"WHERE pool = 'default.idle' AND status = 'PENDING'", fmt.Sprint(count))
 		})
 		track.onOurs("SYSTEM CANCEL QUERY RUNNER r")()
 		// With one thread, a job starts as soon as the last has ended unless something holds it up.
-		gap := queryText(t, reader, fmt.Sprintf(`SELECT round(arrayMax(arrayMap((next, last) -> next - last, arrayPopFront(starts), arrayPopBack(ends))) / 1000, 1)
+		gap := queryText(t, reader,
+			fmt.Sprintf(
+				`SELECT round(arrayMax(arrayMap((next, last) -> next - last, arrayPopFront(starts), arrayPopBack(ends))) / 1000, 1)
 			FROM (SELECT arraySort(groupArray(toUnixTimestamp64Micro(assumeNotNull(start_time)))) AS starts, arraySort(groupArray(toUnixTimestamp64Micro(finish_time))) AS ends
-			FROM system.query_runner_log WHERE status = 'OK' AND finish_time > fromUnixTimestamp64Micro(%d))`, began.UnixMicro()))
-		fmt.Printf("  %8d jobs pending %8.3f s; the longest pause between two dispatches was %s ms\n", count, took.Seconds(), gap)
+			FROM system.query_runner_log WHERE status = 'OK' AND finish_time > fromUnixTimestamp64Micro(%d))`,
+				began.UnixMicro()))
+		fmt.Printf("  %8d jobs pending %8.3f s; the longest pause between two dispatches was %s ms\n",
+			count, took.Seconds(), gap)
 	}
 }
 
@@ -104,7 +111,8 @@ func TestScaleOfStartUp(t *testing.T) {
 			created++
 			name := created
 			mu.Unlock()
-			_, err := conns[client].Exec(t.Context(), fmt.Sprintf("CREATE TABLE r%d (query String) ENGINE = QueryRunner", name))
+			_, err := conns[client].Exec(t.Context(),
+				fmt.Sprintf("CREATE TABLE r%d (query String) ENGINE = QueryRunner", name))
 			return err
 		})
 		track.server.stop(t)
@@ -113,7 +121,8 @@ func TestScaleOfStartUp(t *testing.T) {
 		conn := track.server.connect(t)
 		mustExec(t, conn, fmt.Sprintf("INSERT INTO r%d VALUES ('SELECT 1')", count))
 		first := time.Since(began)
-		mustExec(t, conn, fmt.Sprintf("SYSTEM WAIT QUERY RUNNER r%d STRICT", count)) // no job starts before every table has loaded
+		// No job starts before every table has loaded.
+		mustExec(t, conn, fmt.Sprintf("SYSTEM WAIT QUERY RUNNER r%d STRICT", count))
 		fmt.Printf("  %6d runners: first INSERT after %.3f s, all loaded after %.3f s, %d MB\n",
 			count, first.Seconds(), time.Since(began).Seconds(), memoryOf(t, track.server.pid(), "VmRSS")>>20)
 	}
@@ -129,15 +138,18 @@ func TestScaleOfGraphs(t *testing.T) {
 		for _, count := range []int{100_000, 1_000_000} {
 			track.server.restart(t)
 			conn := track.server.connect(t)
-			mustExec(t, conn, "CREATE OR REPLACE TABLE r (query String, name String, depends_on Array(String), event_time DateTime64(6)) ENGINE = QueryRunner")
+			mustExec(t, conn, "CREATE OR REPLACE TABLE r (query String, name String, "+
+				"depends_on Array(String), event_time DateTime64(6)) ENGINE = QueryRunner")
 			mustExec(t, conn, "SYSTEM STOP QUERY RUNNER r")
 			before := memoryOf(t, track.server.pid(), "VmRSS")
 			took := timed(func() {
-				mustExec(t, conn, fmt.Sprintf("INSERT INTO r (query, %s) SELECT 'SELECT 1', %s FROM numbers(%d)", shape.columns, shape.values, count))
+				mustExec(t, conn, fmt.Sprintf("INSERT INTO r (query, %s) SELECT 'SELECT 1', %s FROM numbers(%d)",
+					shape.columns, shape.values, count))
 			})
 			grown := memoryOf(t, track.server.pid(), "VmRSS") - before
 			canceling := timed(func() { mustExec(t, conn, "SYSTEM CANCEL QUERY RUNNER r") })
-			fmt.Printf("  %-22s %8d jobs %7.3f s, %5d bytes each; cancelled in %.3f s\n", shape.name, count, took.Seconds(), grown/count, canceling.Seconds())
+			fmt.Printf("  %-22s %8d jobs %7.3f s, %5d bytes each; cancelled in %.3f s\n",
+				shape.name, count, took.Seconds(), grown/count, canceling.Seconds())
 		}
 	}
 }

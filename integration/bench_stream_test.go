@@ -35,7 +35,8 @@ func newStreamRig(t *testing.T) streamRig {
 	r.server = startServer(t, serverOptions{home: r.node.DSN()})
 	r.ours, r.peer = r.server.connect(t), must(pgx.Connect(t.Context(), r.postgres.URL()))(t)
 	t.Cleanup(func() { r.peer.PgConn().Conn().Close() })
-	mustExec(t, r.ours, fmt.Sprintf(`CREATE TABLE t ENGINE = MergeTree ORDER BY id AS SELECT toInt64(number) AS id, toInt32(number %% 100000) AS n,
+	mustExec(t, r.ours, fmt.Sprintf(
+		`CREATE TABLE t ENGINE = MergeTree ORDER BY id AS SELECT toInt64(number) AS id, toInt32(number %% 100000) AS n,
 		number / 7 AS f, concat('name ', toString(number)) AS s, toDateTime(1700000000 + number) AS at FROM numbers(%d)`, streamedRows))
 	mustExec(t, r.peer, "CREATE UNLOGGED TABLE t (id int8, n int4, f float8, s text, at timestamptz)")
 	must(copyIn(t, r.peer, "COPY t FROM STDIN", copyOut(t, r.ours, "COPY t TO STDOUT")))(t)
@@ -95,7 +96,8 @@ func TestRaceStreaming(t *testing.T) {
 		}
 		defer response.Body.Close()
 		// Hiding ReadFrom makes the copy use this buffer, which is as large as drain's.
-		if size := must(io.CopyBuffer(struct{ io.Writer }{io.Discard}, response.Body, make([]byte, 1<<20)))(t); size < streamedRows {
+		if size := must(io.CopyBuffer(struct{ io.Writer }{io.Discard}, response.Body, make([]byte, 1<<20)))(
+			t); size < streamedRows {
 			t.Fatalf("%s with %d bytes", response.Status, size)
 		}
 	}}
@@ -104,7 +106,12 @@ func TestRaceStreaming(t *testing.T) {
 		messages []pgproto3.FrontendMessage
 	}{
 		{"text", []pgproto3.FrontendMessage{&pgproto3.Query{String: query}}},
-		{"binary", []pgproto3.FrontendMessage{&pgproto3.Parse{Query: query}, &pgproto3.Bind{ResultFormatCodes: []int16{1}}, &pgproto3.Execute{}, &pgproto3.Sync{}}},
+		{
+			"binary", []pgproto3.FrontendMessage{
+				&pgproto3.Parse{Query: query}, &pgproto3.Bind{ResultFormatCodes: []int16{1}},
+				&pgproto3.Execute{}, &pgproto3.Sync{},
+			},
+		},
 		{"COPY TO", []pgproto3.FrontendMessage{&pgproto3.Query{String: "COPY t TO STDOUT"}}},
 	} {
 		race{

@@ -59,7 +59,8 @@ func TestCatalogListsDatabasesAndFunctions(t *testing.T) {
 	db := newDatabase(t)
 	mustExec(t, db.connect(t), "CREATE FUNCTION "+db.name+"_line AS (x, k) -> k * x")
 	wantContains(t, db.psql(t, "\\l\n\\dn\n\\df\n\\df pg_catalog.now", "-At"),
-		db.name+"|admin|UTF8|C|C.UTF-8||libc|\n", "\nsystem|admin\n", db.name+"|"+db.name+`_line|"any"|x "any", k "any"|func`,
+		db.name+"|admin|UTF8|C|C.UTF-8||libc|\n", "\nsystem|admin\n",
+		db.name+"|"+db.name+`_line|"any"|x "any", k "any"|func`,
 		"pg_catalog|now|timestamp with time zone||func")
 }
 

@@ -9,7 +9,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
-const columnsOfT = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = to_regclass('t') ORDER BY attnum"
+const columnsOfT = "SELECT attname, format_type(atttypid, " +
+	"atttypmod) FROM pg_attribute WHERE attrelid = to_regclass('t') ORDER BY attnum"
 
 func TestCatalogFollowsChanges(t *testing.T) {
 	t.Parallel()
@@ -18,7 +19,8 @@ func TestCatalogFollowsChanges(t *testing.T) {
 	wantText(t, other, columnsOfT, "")
 	mustExec(t, conn, "CREATE TABLE t (a Int32) ENGINE = MergeTree ORDER BY (a, a % 2)")
 	wantText(t, other, columnsOfT, "a|integer")
-	wantText(t, other, "SELECT indkey, indisunique, indisprimary, pg_get_indexdef(indexrelid, 2, true) FROM pg_index WHERE indrelid = 't'::regclass", "1 0|f|f|a % 2")
+	wantText(t, other, "SELECT indkey, indisunique, indisprimary, pg_get_indexdef(indexrelid, "+
+		"2, true) FROM pg_index WHERE indrelid = 't'::regclass", "1 0|f|f|a % 2")
 	wantText(t, other, "SELECT count(*) FROM pg_constraint", "0")
 
 	shared(t).home.Query(t, "ALTER TABLE "+db.name+".t ADD COLUMN b Nullable(Decimal(9, 2)) COMMENT 'a\\0\\xff'")
@@ -30,10 +32,12 @@ func TestCatalogFollowsChanges(t *testing.T) {
 	mustExec(t, conn, "DROP TABLE t")
 	mustExec(t, conn, "CREATE TABLE t (query String, settings Map(String, String)) ENGINE = QueryRunner")
 	wantText(t, other, columnsOfT, "query|text\nsettings|json")
-	wantText(t, other, `SELECT table_name FROM information_schema.tables WHERE table_schema = 'system' AND table_name ~ '^query_runner(s|_log)$' ORDER BY 1`,
+	wantText(t, other, `SELECT table_name FROM information_schema.tables WHERE `+
+		`table_schema = 'system' AND table_name ~ '^query_runner(s|_log)$' ORDER BY 1`,
 		"query_runner_log\nquery_runners")
 	mustExec(t, other, "SET search_path = system")
-	wantText(t, other, "SELECT to_regclass('t'), 'system.query_runners'::regclass, current_schema(), current_database()", "NULL|query_runners|system|"+db.name)
+	wantText(t, other, "SELECT to_regclass('t'), 'system.query_runners'::regclass, "+
+		"current_schema(), current_database()", "NULL|query_runners|system|"+db.name)
 }
 
 func TestCatalogGrantsRestartsAndOutages(t *testing.T) {
@@ -58,7 +62,8 @@ func TestCatalogGrantsRestartsAndOutages(t *testing.T) {
 	wantText(t, ann, columnsOfT, "a|integer")
 	wantText(t, ann, id, first)
 	wantError(t, ann, "SELECT 'closed'::regclass", sqlstate.UndefinedTable)
-	wantText(t, ann, `SELECT has_table_privilege('open', 'insert'), has_table_privilege('open', 'update'), has_table_privilege('t', 'select'),
+	wantText(t, ann,
+		`SELECT has_table_privilege('open', 'insert'), has_table_privilege('open', 'update'), has_table_privilege('t', 'select'),
 		has_any_column_privilege('t', 'select'), has_schema_privilege('default', 'create')`, "t|f|f|t|f")
 	wantText(t, ann, "SELECT usename FROM pg_stat_activity", "ann")
 	wantText(t, ann, fmt.Sprintf("SELECT pg_terminate_backend(%d)", admin.PgConn().PID()), "f")
@@ -66,12 +71,14 @@ func TestCatalogGrantsRestartsAndOutages(t *testing.T) {
 
 	s.restart(t)
 	admin = s.connect(t)
-	const runners = "SELECT name, threads > 0, count(*) OVER () FROM system.query_runners WHERE database = current_schema()"
+	const runners = "SELECT name, threads > 0, " +
+		"count(*) OVER () FROM system.query_runners WHERE database = current_schema()"
 	wantText(t, admin, id, first)
 	wantText(t, admin, runners, "r|t|1")
 	node.Kill()
 	wantText(t, admin, runners, "r|t|1")
-	wantText(t, admin, "SELECT count(*) > 0 FROM system.asynchronous_loader WHERE status = 'OK' AND finish_time < clock_timestamp()", "t")
+	wantText(t, admin, "SELECT count(*) > 0 FROM system.asynchronous_loader "+
+		"WHERE status = 'OK' AND finish_time < clock_timestamp()", "t")
 	wantText(t, admin, tables, "closed\nopen\nr\nt")
 	wantText(t, admin, "SELECT 5 / 2, typname FROM pg_type WHERE oid = 23", "2|int4")
 }
@@ -98,7 +105,8 @@ func TestCatalogStopsOwnSessions(t *testing.T) {
 	wantText(t, watcher, "SELECT query LIKE '%encrypt%', query LIKE '%hunter2%'"+ofSleeper, "t|f")
 
 	// Written first, the call must still reach only the rows that pass the rest.
-	wantText(t, watcher, "SELECT count(*) FROM pg_stat_activity WHERE pg_terminate_backend(pid) AND datname = current_database() AND pid <> pg_backend_pid()", "1")
+	wantText(t, watcher, "SELECT count(*) FROM pg_stat_activity WHERE pg_terminate_backend(pid) "+
+		"AND datname = current_database() AND pid <> pg_backend_pid()", "1")
 	awaitText(t, watcher, "SELECT count(*)"+ofSleeper, "0")
 }
 
@@ -134,7 +142,8 @@ func TestCatalogBesideClickHouse(t *testing.T) {
 	mustExec(t, conn, "SET standard_conforming_strings = off")
 	wantText(t, conn, `SELECT length('a\'\n'), set_config('dialect', 'clickhouse', false)`, "3|clickhouse")
 	wantText(t, conn, "SELECT 5 / 2", "2.5")
-	wantText(t, conn, "SELECT current_setting('dialect'), setting FROM pg_settings WHERE name = 'dialect'", "clickhouse|clickhouse")
+	wantText(t, conn, "SELECT current_setting('dialect'), setting FROM pg_settings WHERE name = 'dialect'",
+		"clickhouse|clickhouse")
 }
 
 func TestCatalogLimits(t *testing.T) {
@@ -151,5 +160,6 @@ func TestCatalogLimits(t *testing.T) {
 	wantText(t, conn, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n LIMIT 2", "1\n2")
 
 	mustExec(t, conn, "SET statement_timeout = 50")
-	wantError(t, conn, "SELECT count(*) FROM pg_type a, pg_type b, pg_type c, pg_type d, pg_type e, pg_type f", sqlstate.QueryCanceled)
+	wantError(t, conn, "SELECT count(*) FROM pg_type a, pg_type b, pg_type c, pg_type d, pg_type e, pg_type f",
+		sqlstate.QueryCanceled)
 }

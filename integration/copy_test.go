@@ -41,13 +41,19 @@ func postgresCopyCases() []copyCase {
 		{"", "", ""},
 		{"WITH DELIMITER AS '|' NULL AS ''", "1|a\\|b\n2|\n", "1,a|b\n2,\n"},
 		{"(HEADER)", "x\ty\n1\ta\n", "1,a\n"},
-		{"CSV HEADER", "id,name\n1,\"a,\"\"b\"\"\nc\"\n2,\n3,\"\"\n4,a\"b,c\"d\n5, e \n", "1,\"a,\"\"b\"\"\nc\"\n2,\n3,\"\"\n4,\"ab,cd\"\n5, e \n"},
+		{
+			"CSV HEADER", "id,name\n1,\"a,\"\"b\"\"\nc\"\n2,\n3,\"\"\n4,a\"b,c\"d\n5, e \n",
+			"1,\"a,\"\"b\"\"\nc\"\n2,\n3,\"\"\n4,\"ab,cd\"\n5, e \n",
+		},
 		{"(FORMAT csv, DELIMITER ';', QUOTE '''', ESCAPE '\\')", `1;'a\'b\\c\d'`, `1,a'b\c\d` + "\n"},
 		{"CSV FORCE NOT NULL name", "1,\n", "1,\"\"\n"},
 		{"(FORMAT 'csv', FORCE_NULL (name), NULL 'NA', FREEZE false)", "1,\"NA\"\nNA,\n", "1,\n,\"\"\n"},
 		{"(FORMAT csv, HEADER MATCH)", "id,name\n1,a\n", "1,a\n"},
 		{"(FORMAT csv, ENCODING 'WIN1252')", "1,\xe9\x80\n", "1,é€\n"},
-		{"BINARY", "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x01x\x00\x02\x00\x00\x00\x04\x00\x00\x00\x07\xff\xff\xff\xff\xff\xff", "7,\n"},
+		{
+			"BINARY",
+			"PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x01x\x00\x02\x00\x00\x00\x04\x00\x00\x00\x07\xff\xff\xff\xff\xff\xff", "7,\n",
+		},
 		{"BINARY", "1\ta\n", "22P04"},
 		{"BINARY", "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x04\x00", "22P04"},
 		{"(FORMAT csv, HEADER MATCH)", "id,nom\n1,a\n", "22P04"},
@@ -151,7 +157,8 @@ func TestCopyOfFilesAsPeopleSaveThem(t *testing.T) {
 func TestCopyIsAllOrNothing(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t)
-	mustExec(t, conn, `CREATE TABLE t (id UInt32, name LowCardinality(String), twice UInt64 DEFAULT id * 2, CONSTRAINT small CHECK id < 1000000)
+	mustExec(t, conn,
+		`CREATE TABLE t (id UInt32, name LowCardinality(String), twice UInt64 DEFAULT id * 2, CONSTRAINT small CHECK id < 1000000)
 		ENGINE = MergeTree ORDER BY id`)
 	const rows = 30_000 // several blocks, so that some are spooled
 	var lines strings.Builder
@@ -164,7 +171,8 @@ func TestCopyIsAllOrNothing(t *testing.T) {
 	wantContains(t, wantState(t, err, sqlstate.NumericValueOutOfRange).Where, `line 30001, column id: "-1"`)
 	_, err = copyIn(t, conn, sql, "1\t\\N\n"+lines.String()+"a later fault\n")
 	wantContains(t, wantState(t, err, sqlstate.NotNullViolation).Where, "line 1, column name")
-	_, err = conn.PgConn().CopyFrom(t.Context(), io.MultiReader(strings.NewReader(lines.String()+"\\.\n"), iotest.ErrReader(errors.New("gave up"))), sql)
+	_, err = conn.PgConn().CopyFrom(t.Context(),
+		io.MultiReader(strings.NewReader(lines.String()+"\\.\n"), iotest.ErrReader(errors.New("gave up"))), sql)
 	wantState(t, err, sqlstate.QueryCanceled)
 	_, err = copyIn(t, conn, sql, "1000000\tx\n")
 	wantContains(t, wantState(t, err, sqlstate.CheckViolation).Message, "may have been written")
@@ -212,7 +220,9 @@ func TestCopyIntoARunner(t *testing.T) {
 
 	must(copyIn(t, conn, "COPY r (query, settings) FROM STDIN CSV", job(4)+`,"{""max_threads"":""1""}"`))(t)
 	rows := [][]any{{job(5), "first", nil}, {job(6), "second", []string{"first"}}}
-	if count := must(conn.CopyFrom(t.Context(), pgx.Identifier{"r"}, []string{"query", "name", "depends_on"}, pgx.CopyFromRows(rows)))(t); count != 2 {
+	if count := must(conn.CopyFrom(t.Context(), pgx.Identifier{"r"}, []string{
+		"query", "name", "depends_on",
+	}, pgx.CopyFromRows(rows)))(t); count != 2 {
 		t.Errorf("copied %d rows", count)
 	}
 	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER r")

@@ -38,7 +38,8 @@ var grammar = map[string]string{
 		(<bool> AND <bool>) | (<bool> OR <bool>) | (NOT <bool>) | (<bool> IS NOT TRUE) | (<int> IS DISTINCT FROM <int>) | (<text> IS NULL) |
 		(<int> IN (1, 2, NULL)) | (<int> NOT IN (0, 3)) | (<text> IN ('paid', 'Paris')) | (<int> BETWEEN <int> AND <int>) | (<text> LIKE '%a_%') | (<text> ~* '^[a-o]') |
 		(<text> = ANY (c.tags)) | (<int> <compare> ALL (ARRAY[1, <int>])) | (<int> IN (SELECT customer_id FROM orders)) | (<int> NOT IN (SELECT id FROM docs))`,
-	"date": `o.day | c.born | DATE '2024-03-10' ¦ (<date> + <small>) | (<moment>)::date | coalesce(<date>, <date>) | least(<date>, <date>)`,
+	"date": `o.day | c.born | DATE '2024-03-10' ¦ (<date> + <small>) | (<moment>)::date | coalesce(<date>, ` +
+		`<date>) | least(<date>, <date>)`,
 	"moment": `o.placed | o.shipped | TIMESTAMPTZ '2024-03-09 02:30' ¦ (<moment> + <interval>) | (<moment> - <interval>) | date_trunc('<unit>', <moment>) |
 		(<date>)::timestamptz | coalesce(<moment>, <moment>) | (<moment> AT TIME ZONE 'Asia/Tokyo')::timestamptz`,
 	"interval": `INTERVAL '1 day' | INTERVAL '-1 month 90 minutes' | INTERVAL '36 hours' ¦ (<moment> - o.placed) | (<interval> + <interval>) | (<interval> * <small>) |
@@ -58,7 +59,8 @@ var grammar = map[string]string{
 		(SELECT * FROM orders WHERE id > 2) o <join> (SELECT * FROM customers WHERE city IS NOT NULL) c ON c.id = o.qty`,
 	"correlated": `¦ (SELECT count(*) FROM docs d WHERE <link>) | (SELECT coalesce(sum(d.id), <int>) FROM docs d WHERE <link>) |
 		(SELECT d.id + <int> FROM docs d WHERE <link> ORDER BY d.id DESC LIMIT 1) | <int> NOT IN (SELECT d.nums[2] FROM docs d WHERE <link>)`,
-	"link":   `¦ d.id = <int> | d.id < <int> | (d.id = o.customer_id OR <bool>) | d.body > <text> | d.id > 1 AND <bool>`,
+	"link": `¦ d.id = <int> | d.id < <int> | (d.id = o.customer_id ` +
+		`OR <bool>) | d.body > <text> | d.id > 1 AND <bool>`,
 	"simple": `c.vip | o.qty > c.id | o.note IS NOT NULL | o.price > c.id * 2 | c.tier != 'gold' ¦`,
 	"join":   `JOIN | LEFT JOIN | RIGHT JOIN | FULL JOIN ¦`,
 	"query": `¦ SELECT o.id, c.id, <value>, <value>, <value> FROM <from> | SELECT o.id, c.id, <value> FROM <from> WHERE <bool> |

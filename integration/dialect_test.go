@@ -41,19 +41,22 @@ func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
 	conn := db.connect(t, "timezone=Asia/Tokyo")
 	loadShop(t, conn, "tables_clickhouse.sql")
 	for sql, want := range map[string]string{
-		`'a\b', E'a\tb', $x$it's$x$, "id"`:                                           "a\\b|a\tb|it's|2",
-		"id::int8 * 200, (id + 1)::text::bigint, o.note::varchar, NULL::int4":        "400|3|NULL|NULL",
-		"CAST(discount AS double precision), CAST(id AS numeric(5, 1)), 7::float8":   "NULL|2.0|7",
-		"'2024-01-01T00:00:00Z'::timestamptz, timestamp with time zone '2024-01-01'": "2024-01-01 09:00:00+09|2024-01-01 00:00:00+09",
-		"placed + '1 day 01:00'::interval, placed + INTERVAL '90 min'":               "2024-03-11 16:59:59+09|2024-03-10 17:29:59+09",
-		`ARRAY[1, 2], '{a,"b c"}'::text[], hex('\x01ff'::bytea), 'NaN'::float`:       `{1,2}|{a,"b c"}|01FF|NaN`,
-		"id = ANY(ARRAY[1, 2]), id <> ALL('{2}'), 'a' = ANY(splitByChar(',', 'a'))":  "1|0|1",
-		"status ~ '^p', o.status ~* 'P', lower(status) !~ 'a', status !~* 'X'":       "1|1|0|1",
-		"pg_catalog.upper(status), current_user, current_schema = current_schema()":  "PAID|" + testnode.Admin + "|1",
+		`'a\b', E'a\tb', $x$it's$x$, "id"`:                                         "a\\b|a\tb|it's|2",
+		"id::int8 * 200, (id + 1)::text::bigint, o.note::varchar, NULL::int4":      "400|3|NULL|NULL",
+		"CAST(discount AS double precision), CAST(id AS numeric(5, 1)), 7::float8": "NULL|2.0|7",
+		"'2024-01-01T00:00:00Z'::timestamptz, " +
+			"timestamp with time zone '2024-01-01'": "2024-01-01 09:00:00+09|2024-01-01 00:00:00+09",
+		"placed + '1 day 01:00'::interval, " +
+			"placed + INTERVAL '90 min'": "2024-03-11 16:59:59+09|2024-03-10 17:29:59+09",
+		`ARRAY[1, 2], '{a,"b c"}'::text[], hex('\x01ff'::bytea), 'NaN'::float`:      `{1,2}|{a,"b c"}|01FF|NaN`,
+		"id = ANY(ARRAY[1, 2]), id <> ALL('{2}'), 'a' = ANY(splitByChar(',', 'a'))": "1|0|1",
+		"status ~ '^p', o.status ~* 'P', lower(status) !~ 'a', status !~* 'X'":      "1|1|0|1",
+		"pg_catalog.upper(status), current_user, current_schema = current_schema()": "PAID|" + testnode.Admin + "|1",
 	} {
 		wantText(t, conn, "SELECT "+sql+" FROM orders o PREWHERE id = 2 FORMAT Vertical", want)
 	}
-	wantText(t, conn, `SELECT body -> 'a' -> 'b' ->> 1, d.body->>'s', body -> 't', (body ->> 'f')::float8 * 2, body ->> 'n', body::jsonb -> 'x',
+	wantText(t, conn,
+		`SELECT body -> 'a' -> 'b' ->> 1, d.body->>'s', body -> 't', (body ->> 'f')::float8 * 2, body ->> 'n', body::jsonb -> 'x',
 		arrayMap(x -> x ->> 'f', [body]) FROM docs d PREWHERE body ->> 't' = 'true'`, `20|té"xt|true|3|NULL|NULL|{1.5}`)
 	mustExec(t, conn, "INSERT INTO docs (id, body) FORMAT CSV\n9,\"it's $1::int \\n\"")
 	wantText(t, conn, "SELECT body FROM docs WHERE id = 9", `it's $1::int \n`)
@@ -61,7 +64,8 @@ func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
 	const hostile = "') OR 1 = 1 -- \\' {p1:String}\n"
 	var count int
 	var echo string
-	err := conn.QueryRow(t.Context(), `SELECT count(), any($1::text) FROM orders WHERE id = ANY($2) AND placed > $3 AND status != $1
+	err := conn.QueryRow(t.Context(),
+		`SELECT count(), any($1::text) FROM orders WHERE id = ANY($2) AND placed > $3 AND status != $1
 		AND price BETWEEN $4 AND $5 AND qty IN ($6, $7) AND views + $8 > 0 AND day > toDate('2024-01-01') - INTERVAL $8 DAY LIMIT $8`,
 		hostile, []int{1, 2, 3}, time.Unix(0, 0), 0.5, 300, 1, 3, 1).Scan(&count, &echo)
 	if err != nil || count != 1 || echo != hostile {
@@ -73,7 +77,8 @@ func TestDialectRule(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t)
-	mustExec(t, conn, "CREATE TABLE `Hits` (`UserID` Int32, final Int32, format Int32, user String) ENGINE = MergeTree ORDER BY tuple()")
+	mustExec(t, conn, "CREATE TABLE `Hits` (`UserID` Int32, final Int32, "+
+		"format Int32, user String) ENGINE = MergeTree ORDER BY tuple()")
 	mustExec(t, conn, "INSERT INTO Hits (UserID, final, format, \"user\") VALUES (5, 7, 9, 'ada')")
 	for sql, want := range map[string]string{
 		"SELECT UserID / 2, final / 2, user FROM Hits ORDER BY format DESC":       "2|3|ada",
@@ -83,7 +88,8 @@ func TestDialectRule(t *testing.T) {
 		"SELECT UserID::Int8 / 2 FROM Hits":                                       "2.5",
 		"SELECT to_number('1', '9'), toInt8(1) FROM Hits WHERE 0 SETTINGS x = 1":  "",
 	} {
-		if got, err := tryQuery(t, conn, sql); got != want || want == "" && stateOf(err) == sqlstate.FeatureNotSupported {
+		if got, err := tryQuery(t, conn, sql); got != want ||
+			want == "" && stateOf(err) == sqlstate.FeatureNotSupported {
 			t.Errorf("%s: got %q, %v; want %q", sql, got, err, want)
 		}
 	}
@@ -108,14 +114,21 @@ func TestDialectRule(t *testing.T) {
 func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 	t.Parallel()
 	node := testnode.Start(t, testnode.Options{Users: []testnode.User{{
-		Name: "reader", Password: "secret", Grants: []string{"SELECT ON default.*"}, Profile: "<readonly>1</readonly><max_rows_to_read>3000</max_rows_to_read>",
+		Name: "reader", Password: "secret", Grants: []string{"SELECT ON default.*"},
+		Profile: "<readonly>1</readonly><max_rows_to_read>3000</max_rows_to_read>",
 	}}})
-	for name, key := range map[string]string{"by_id": "id", "by_hash": "hash", "by_time": "at", "by_day": "day", "by_name": "name", "by_price": "price", "by_kind": "kind"} {
-		node.Query(t, "CREATE TABLE default."+name+" ENGINE = MergeTree ORDER BY "+key+` SETTINGS index_granularity = 100, min_bytes_for_wide_part = 1000000000 AS SELECT toInt32(number) AS id, number AS hash,
+	for name, key := range map[string]string{
+		"by_id": "id", "by_hash": "hash", "by_time": "at", "by_day": "day",
+		"by_name": "name", "by_price": "price", "by_kind": "kind",
+	} {
+		node.Query(t,
+			"CREATE TABLE default."+name+" ENGINE = MergeTree ORDER BY "+key+
+				` SETTINGS index_granularity = 100, min_bytes_for_wide_part = 1000000000 AS SELECT toInt32(number) AS id, number AS hash,
 			toDateTime('2020-01-01', 'UTC') + number * 3600 AS at, toDate(at) AS day, concat('n', toString(number)) AS name, toDecimal64(number / 4, 2) AS price,
 			CAST(number = 5 AS Enum8('common' = 0, 'rare' = 1)) AS kind FROM numbers(20000)`)
 	}
-	conn := startServer(t, serverOptions{home: node.DSN()}).database("default").as("reader", "secret").connect(t, "timezone=America/New_York")
+	conn := startServer(t, serverOptions{home: node.DSN()}).database("default").
+		as("reader", "secret").connect(t, "timezone=America/New_York")
 	// The limit on rows fails a query that reads a whole table.
 	wantError(t, conn, "SELECT count(*) FROM by_id WHERE name = 'n5'", sqlstate.ProgramLimitExceeded)
 	for _, test := range []struct {
@@ -139,7 +152,10 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 		{"by_price WHERE price IN (1.25, 2.5, 3, 0.001)", 3, nil},
 		{"by_hash WHERE hash = ANY($1)", 2, []any{[]int{5, 6}}},
 		{"by_time WHERE at BETWEEN '2020-02-01T00:00:00.5Z' AND '2020-02-01T05:00:00.5Z'", 5, nil},
-		{"by_time WHERE at >= $1 AND at < $1 + INTERVAL '1 day'", 24, []any{time.Date(2020, 2, 1, 0, 0, 0, 0, time.UTC)}},
+		{
+			"by_time WHERE at >= $1 AND at < $1 + INTERVAL '1 day'",
+			24, []any{time.Date(2020, 2, 1, 0, 0, 0, 0, time.UTC)},
+		},
 		{"by_time WHERE at > date_trunc('day', now()) - INTERVAL '1 month'", 0, nil},
 		{"by_time WHERE at IN ('2020-02-01', '2020-02-02', '2020-02-03', '2020-02-04 00:00:00.5')", 3, nil},
 		{"by_time WHERE at::date = '2020-03-08'", 23, nil},
@@ -154,7 +170,8 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 		{"(SELECT * FROM by_time) t WHERE CAST(t.at AS date) BETWEEN '2020-02-01' AND '2020-02-02'", 48, nil},
 	} {
 		var count int
-		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM "+test.from, test.args...).Scan(&count); err != nil || count != test.want {
+		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM "+test.from, test.args...).
+			Scan(&count); err != nil || count != test.want {
 			t.Errorf("%s: got %d, %.300v; want %d", test.from, count, err, test.want)
 		}
 	}
@@ -164,7 +181,8 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 func TestValuesThatAColumnTypeWouldRefuse(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t)
-	mustExec(t, conn, "CREATE TABLE codes ENGINE = MergeTree ORDER BY code AS SELECT toUInt64(7) AS id, toFixedString('US', 3) AS code")
+	mustExec(t, conn, "CREATE TABLE codes ENGINE = MergeTree ORDER BY code AS SELECT toUInt64(7) AS id, "+
+		"toFixedString('US', 3) AS code")
 	for condition, args := range map[string][]any{
 		"code = 'US' OR code = 'too long'":         nil,
 		"code IN ('US', 'too long')":               nil,
@@ -175,7 +193,8 @@ func TestValuesThatAColumnTypeWouldRefuse(t *testing.T) {
 		"toYYYYMM(toDate('2024-02-29') + id) = $1": {202403},
 	} {
 		var count int
-		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM codes WHERE "+condition, args...).Scan(&count); err != nil || count != 1 {
+		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM codes WHERE "+condition, args...).
+			Scan(&count); err != nil || count != 1 {
 			t.Errorf("%s: got %d, %v", condition, count, err)
 		}
 	}
@@ -183,11 +202,13 @@ func TestValuesThatAColumnTypeWouldRefuse(t *testing.T) {
 		t.Errorf("SELECT INTO has the tag %s", tag)
 	}
 	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner")
-	wantText(t, conn, "SELECT format('<{}>', name) FROM system.query_runners WHERE database = current_database()", "<r>")
+	wantText(t, conn,
+		"SELECT format('<{}>', name) FROM system.query_runners WHERE database = current_database()", "<r>")
 	wantError(t, conn, "SELECT '1.1.1.1'::inet + id::int FROM codes", sqlstate.FeatureNotSupported)
 	wantError(t, conn, "SELECT array_position(ARRAY[id], 7, 1) FROM codes", sqlstate.FeatureNotSupported)
 	_, err := tryQuery(t, conn, "SELECT to_char(code, 'YYYY') FROM codes")
-	if failure, ok := errors.AsType[*pgconn.PgError](err); !ok || !strings.Contains(failure.Hint, "to_char(text, unknown) does not exist") {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); !ok ||
+		!strings.Contains(failure.Hint, "to_char(text, unknown) does not exist") {
 		t.Errorf("got %#v, want PostgreSQL's reason as a hint", err)
 	}
 }

@@ -21,7 +21,9 @@ func TestDocsExamplesRun(t *testing.T) {
 	t.Parallel()
 	home := testnode.Start(t, testnode.Options{})
 	nodes := oneReplicaEach(shared(t).shards[0])
-	server := startServer(t, serverOptions{home: home.DSN(), clusters: clusterDSNs{"staging": nodes, "production": nodes}})
+	server := startServer(t, serverOptions{
+		home: home.DSN(), clusters: clusterDSNs{"staging": nodes, "production": nodes},
+	})
 	block := regexp.MustCompile("(?s)```sql\n(.*?)```")
 	examples := 0
 	for _, page := range manualPages(t) {
@@ -57,7 +59,8 @@ func TestDocsLinksLeadSomewhere(t *testing.T) {
 				t.Errorf("%s: %v", page, err)
 				continue
 			}
-			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(regexp.QuoteMeta(match[2]), "-", `\W+`) + `$`)
+			heading := regexp.MustCompile(`(?im)^#+ ` +
+				strings.ReplaceAll(regexp.QuoteMeta(match[2]), "-", `\W+`) + `$`)
 			if match[2] != "" && !heading.Match(must(os.ReadFile(target))(t)) {
 				t.Errorf("%s: %s has no heading %s", page, target, match[2])
 			}

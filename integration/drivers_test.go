@@ -64,7 +64,8 @@ func checkJourney(t *testing.T, db database, report string) {
 	for query, want := range map[string]string{
 		"SELECT count(), sum(x) FROM %s.sink":                                       "11\t66",
 		"SELECT count(), countIf(note = concat('note ', id)), sum(id) FROM %s.bulk": "1000\t1000\t500500",
-		"SELECT * FROM %s.copied":                                                   strings.TrimSpace(strings.Repeat(home.Query(t, "SELECT * FROM "+db.name+".sample")+"\n", 8)),
+		"SELECT * FROM %s.copied": strings.TrimSpace(
+			strings.Repeat(home.Query(t, "SELECT * FROM "+db.name+".sample")+"\n", 8)),
 	} {
 		if got := home.Query(t, fmt.Sprintf(query, db.name)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", query, got, want)
@@ -95,7 +96,10 @@ func TestDriverPrograms(t *testing.T) {
 		"psycopg2": {python, driverFile(t, "psycopg_any.py"), "psycopg2"},
 		"psycopg3": {python, driverFile(t, "psycopg_any.py"), "psycopg"},
 		"asyncpg":  {python, driverFile(t, "with_asyncpg.py")},
-		"pgjdbc":   {"java", "-ea", "-Duser.timezone=America/Sao_Paulo", "-cp", "/usr/share/java/postgresql.jar", driverFile(t, "WithJdbc.java")},
+		"pgjdbc": {
+			"java", "-ea", "-Duser.timezone=America/Sao_Paulo", "-cp",
+			"/usr/share/java/postgresql.jar", driverFile(t, "WithJdbc.java"),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -111,7 +115,8 @@ func TestDriverNodePostgres(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS(driverFile(t, ""))); err != nil {
 		t.Fatal(err)
 	}
-	install, run := exec.Command("npm", "install", "--no-audit", "--no-fund", "--ignore-scripts"), db.client("node", "with-pg.mjs")
+	install, run := exec.Command("npm", "install", "--no-audit",
+		"--no-fund", "--ignore-scripts"), db.client("node", "with-pg.mjs")
 	install.Dir, run.Dir = dir, dir
 	standardOutput(t, install)
 	checkJourney(t, db, standardOutput(t, run))
@@ -138,16 +143,19 @@ func TestDriverPgx(t *testing.T) {
 	if err := errors.Join(conn.Ping(ctx), conn.SendBatch(ctx, &batch).Close()); err != nil {
 		t.Fatal(err)
 	}
-	must(conn.CopyFrom(ctx, pgx.Identifier{"r"}, []string{"query", "database"}, pgx.CopyFromRows([][]any{{sinkJob(11), db.name}})))(t)
+	must(conn.CopyFrom(ctx, pgx.Identifier{"r"}, []string{"query", "database"},
+		pgx.CopyFromRows([][]any{{sinkJob(11), db.name}})))(t)
 	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER r STRICT")
-	history := must(pgx.CollectExactlyOneRow(must(conn.Query(ctx, historyOfDatabase, db.name))(t), pgx.RowToStructByPos[struct {
-		Status string
-		Count  int64
-	}]))(t)
+	history := must(
+		pgx.CollectExactlyOneRow(must(conn.Query(ctx, historyOfDatabase, db.name))(t), pgx.RowToStructByPos[struct {
+			Status string
+			Count  int64
+		}]))(t)
 
-	must(conn.CopyFrom(ctx, pgx.Identifier{"bulk"}, []string{"id", "note"}, pgx.CopyFromSlice(1000, func(i int) ([]any, error) {
-		return []any{i + 1, fmt.Sprint("note ", i+1)}, nil
-	})))(t)
+	must(conn.CopyFrom(ctx, pgx.Identifier{"bulk"}, []string{"id", "note"},
+		pgx.CopyFromSlice(1000, func(i int) ([]any, error) {
+			return []any{i + 1, fmt.Sprint("note ", i+1)}, nil
+		})))(t)
 	var id, sum int
 	must(pgx.ForEachRow(must(conn.Query(ctx, "SELECT id FROM bulk WHERE id > $1", 0))(t), []any{&id}, func() error {
 		sum += id
@@ -155,11 +163,13 @@ func TestDriverPgx(t *testing.T) {
 	}))(t)
 
 	for range 8 {
-		values := must(pgx.CollectExactlyOneRow(must(conn.Query(ctx, "SELECT * FROM sample"))(t), pgx.CollectableRow.Values))(t)
+		values := must(
+			pgx.CollectExactlyOneRow(must(conn.Query(ctx, "SELECT * FROM sample"))(t), pgx.CollectableRow.Values))(t)
 		mustExec(t, conn, "INSERT INTO copied VALUES ("+placeholders(len(values))+")", values...)
 	}
 	failure, _ := errors.AsType[*pgconn.PgError](conn.QueryRow(ctx, "SELECT * FROM absent").Scan())
-	checkJourney(t, db, fmt.Sprintf("history %s %d\nstreamed %d\nerror %s\n", history.Status, history.Count, sum, failure.Code))
+	checkJourney(t, db,
+		fmt.Sprintf("history %s %d\nstreamed %d\nerror %s\n", history.Status, history.Count, sum, failure.Code))
 }
 
 func TestDriverLibPq(t *testing.T) {
@@ -227,7 +237,8 @@ SELECT * FROM sample WHERE i32 < :id;
 	}
 	db := newJourney(t)
 	for _, mode := range []string{"simple", "extended", "prepared"} {
-		output := standardOutput(t, db.client(testpg.Program("pgbench"), "-n", "-M", mode, "-c", "2", "-t", "3", "-f", script))
+		output := standardOutput(t,
+			db.client(testpg.Program("pgbench"), "-n", "-M", mode, "-c", "2", "-t", "3", "-f", script))
 		wantContains(t, output, "actually processed: 6/6")
 	}
 	wantText(t, db.connect(t), "SELECT count(), sum(x), (SELECT count() FROM bulk) FROM sink", "18|9|18")

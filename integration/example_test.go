@@ -41,5 +41,6 @@ func TestTwoShardExample(t *testing.T) {
 
 	output := mustRun(t, pastedPsql(t, p, `\i ../examples/two-shards/backfill.sql
 		SELECT 'written', sum(written_rows) FROM system.query_runner_log`))
-	wantContains(t, output, "every_shard|1|OK|1", "every_shard|2|OK|1", "backfill|1|OK|", "backfill|2|OK|", "written|31000")
+	wantContains(t, output, "every_shard|1|OK|1", "every_shard|2|OK|1",
+		"backfill|1|OK|", "backfill|2|OK|", "written|31000")
 }

@@ -16,7 +16,10 @@ import (
 
 // smallDisk runs a server with a 64 MB file system of its own as its data directory.
 func smallDisk() []string {
-	return []string{"unshare", "--map-root-user", "--mount", "sh", "-ec", `mkdir -p data; mount -t tmpfs -o size=64m tmpfs data; exec "$@"`, "sh"}
+	return []string{
+		"unshare", "--map-root-user", "--mount", "sh", "-ec",
+		`mkdir -p data; mount -t tmpfs -o size=64m tmpfs data; exec "$@"`, "sh",
+	}
 }
 
 // fillDisk leaves no room on a server's smallDisk until free is called.
@@ -43,8 +46,10 @@ func TestFullDiskRefusesWorkAndLosesNone(t *testing.T) {
 			r.submit(t, 200, 0)
 
 			free := fillDisk(t, r.server)
-			wantError(t, r.conn, "INSERT INTO r (query) SELECT 'SELECT 1 -- ' || hex(randomString(50000)) FROM numbers(2000)", sqlstate.DiskFull)
-			wantError(t, r.conn, "CREATE TABLE other (query String) ENGINE = QueryRunner SETTINGS durable = 1 COMMENT '"+strings.Repeat("x", 1<<20)+"'", sqlstate.DiskFull)
+			wantError(t, r.conn, "INSERT INTO r (query) SELECT 'SELECT 1 -- ' "+
+				"|| hex(randomString(50000)) FROM numbers(2000)", sqlstate.DiskFull)
+			wantError(t, r.conn, "CREATE TABLE other (query String) ENGINE = QueryRunner "+
+				"SETTINGS durable = 1 COMMENT '"+strings.Repeat("x", 1<<20)+"'", sqlstate.DiskFull)
 			wantText(t, r.conn, "SELECT name, pending FROM system.query_runners", "r|200")
 			mustExec(t, r.conn, "SYSTEM START QUERY RUNNER r")
 			time.Sleep(time.Second) // How long the jobs have to make do with the full disk.

@@ -28,7 +28,8 @@ func TestOpenSessionsReadOnWhileTheHomeServerIsFrozen(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 		began, got := time.Now(), ""
 		err := conn.QueryRow(ctx, query).Scan(&got)
-		if cancel(); err != nil || got != want {
+		cancel()
+		if err != nil || got != want {
 			t.Fatalf("%s: got %q, %v", query, got, err)
 		}
 		t.Logf("%v: %s", time.Since(began), query)

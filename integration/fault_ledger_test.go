@@ -36,7 +36,8 @@ type outcome struct{ shard, status string }
 func outcomesOf(t testing.TB, conn *pgx.Conn, where string) map[string][]outcome {
 	t.Helper()
 	outcomes := map[string][]outcome{}
-	for line := range strings.Lines(queryText(t, conn, "SELECT name, shard, toString(status) FROM system.query_runner_log WHERE "+where)) {
+	for line := range strings.Lines(
+		queryText(t, conn, "SELECT name, shard, toString(status) FROM system.query_runner_log WHERE "+where)) {
 		row := strings.Split(strings.TrimSpace(line), "|")
 		outcomes[row[0]] = append(outcomes[row[0]], outcome{row[1], row[2]})
 	}
@@ -106,7 +107,8 @@ func (r *trial) awaitService(t *testing.T) {
 		}
 		r.submitted++
 		r.awaitIdle(t)
-		status, _ := tryQuery(t, r.conn, fmt.Sprintf("SELECT toString(status) FROM system.query_runner_log WHERE name = '%d'", r.submitted-1))
+		status, _ := tryQuery(t, r.conn,
+			fmt.Sprintf("SELECT toString(status) FROM system.query_runner_log WHERE name = '%d'", r.submitted-1))
 		return status == "OK"
 	})
 }
@@ -133,12 +135,14 @@ func (r *trial) audit(t *testing.T, ledger string) map[string]int {
 		checkJob(t, id, outcomes[id][0], runs[id])
 		statuses[outcomes[id][0].status]++
 	}
-	wantText(t, r.conn, "SELECT count(*) FROM system.query_runners WHERE pending > 0 OR submitted <> succeeded + failed + canceled + discarded", "0")
+	wantText(t, r.conn, "SELECT count(*) FROM system.query_runners WHERE "+
+		"pending > 0 OR submitted <> succeeded + failed + canceled + discarded", "0")
 	return statuses
 }
 
 // jobsStarted counts up once a ledger job has reached the node.
-const jobsStarted = "SELECT (SELECT count() FROM system.processes WHERE query LIKE 'INSERT INTO ledger%') + (SELECT count() FROM ledger) > 0"
+const jobsStarted = "SELECT (SELECT count() FROM system.processes WHERE " +
+	"query LIKE 'INSERT INTO ledger%') + (SELECT count() FROM ledger) > 0"
 
 func awaitJobOn(t *testing.T, node *testnode.Node) {
 	t.Helper()

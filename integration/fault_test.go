@@ -52,7 +52,8 @@ func TestFaultInMidQuery(t *testing.T) {
 				v := newVictim(t)
 				options, settings := serverOptions{home: v.dsn()}, "threads = 4"
 				if role == "target" {
-					options, settings = clusterOf(testnode.Start(t, testnode.Options{}).DSN(), []string{v.dsn()}), "cluster = 'c'"
+					options, settings = clusterOf(testnode.Start(t, testnode.Options{}).DSN(),
+						[]string{v.dsn()}), "cluster = 'c'"
 				}
 				r := newTrial(t, options, settings)
 				r.submit(t, 4, 0.5)
@@ -79,7 +80,8 @@ func TestWriteWhoseReplyIsLostIsNotSentAgain(t *testing.T) {
 	v.link.LoseReplyTo("INSERT INTO ledger SELECT 1 ")
 	r.submit(t, 3, 0)
 	r.awaitIdle(t)
-	if got := r.audit(t, v.node.Query(t, readLedger)+" "+spare.Query(t, readLedger)); got["UNKNOWN"] != 1 || got["OK"] != 2 {
+	if got := r.audit(t, v.node.Query(t, readLedger)+" "+spare.Query(t, readLedger)); got["UNKNOWN"] != 1 ||
+		got["OK"] != 2 {
 		t.Errorf("the outcomes are %v", got)
 	}
 }
@@ -103,7 +105,8 @@ func TestDeadReplicaAndShardAreAvoided(t *testing.T) {
 			t.Parallel()
 			dead, live := newVictim(t), ledgerNode(t)
 			deadDSN := adminAt(dead.node.Addr) + "?dial_timeout=1s"
-			r := newTrial(t, clusterOf(live.DSN(), []string{deadDSN, live.DSN()}, []string{deadDSN}), "cluster = 'c', shard = 'random'")
+			r := newTrial(t, clusterOf(live.DSN(), []string{deadDSN, live.DSN()}, []string{deadDSN}),
+				"cluster = 'c', shard = 'random'")
 			fault.strike(t, dead)
 			r.submit(t, 60, 0)
 			r.awaitIdle(t)
@@ -126,7 +129,8 @@ func TestJobsOnANodeThatStaysFrozenEnd(t *testing.T) {
 	frozen.Freeze(t)
 	// Waiting out the frozen shard for each job would outlast the test's patience.
 	r.awaitIdle(t)
-	wantText(t, r.conn, "SELECT shard, count(), uniqExact(name) FROM system.query_runner_log GROUP BY shard ORDER BY shard", "1|404|404\n2|404|404")
+	wantText(t, r.conn, "SELECT shard, count(), "+
+		"uniqExact(name) FROM system.query_runner_log GROUP BY shard ORDER BY shard", "1|404|404\n2|404|404")
 	if got := live.Query(t, "SELECT count(), uniqExact(id) FROM ledger"); got != "404\t404" {
 		t.Errorf("the live shard ran %s", got)
 	}
@@ -172,7 +176,8 @@ func TestClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	r := newTrial(t, serverOptions{home: home.DSN()}, "threads = 4")
 	const endless = "SELECT repeat('x', 1000) FROM system.numbers SETTINGS max_block_size = 1000"
 	progress := func() string {
-		return home.Query(t, "SELECT read_rows FROM system.processes WHERE query LIKE '%max_block_size%' AND query_id != queryID()")
+		return home.Query(t,
+			"SELECT read_rows FROM system.processes WHERE query LIKE '%max_block_size%' AND query_id != queryID()")
 	}
 	stall := func() (hangUp func() error) {
 		conn := r.connect(t).PgConn()
@@ -226,7 +231,8 @@ func TestSecondSignalExitsAtOnce(t *testing.T) {
 	t.Parallel()
 	home := ledgerNode(t)
 	r := newTrial(t, serverOptions{home: home.DSN()}, "threads = 1")
-	mustExec(t, r.conn, "INSERT INTO r (query) VALUES ('INSERT INTO ledger SELECT sum(sleepEachRow(0.1)) FROM system.numbers SETTINGS max_block_size = 1')")
+	mustExec(t, r.conn, "INSERT INTO r (query) VALUES ('INSERT INTO ledger SELECT "+
+		"sum(sleepEachRow(0.1)) FROM system.numbers SETTINGS max_block_size = 1')")
 	awaitJobOn(t, home)
 
 	r.signal(t, syscall.SIGTERM)
@@ -263,7 +269,8 @@ func TestWriteCutShortByAKillIsNotRetried(t *testing.T) {
 	home := ledgerNode(t)
 	r := newTrial(t, serverOptions{home: home.DSN()}, "durable = 1")
 	// It commits row after row, until the server notices that its client is gone.
-	mustExec(t, r.conn, `INSERT INTO r (query) VALUES ('INSERT INTO ledger SELECT number + sleepEachRow(0.05) FROM system.numbers
+	mustExec(t, r.conn,
+		`INSERT INTO r (query) VALUES ('INSERT INTO ledger SELECT number + sleepEachRow(0.05) FROM system.numbers
 		SETTINGS max_block_size = 1, min_insert_block_size_rows = 1')`)
 	eventually(t, "a row", func() bool { return home.Query(t, "SELECT count() > 0 FROM ledger") == "1" })
 	r.kill()

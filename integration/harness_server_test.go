@@ -103,7 +103,9 @@ func (s *server) launch() error {
 		return err
 	}
 	// The server picks its own ports, so none can be taken in between.
-	args := slices.Concat(s.options.wrapper, []string{path, "serve", "--config", s.configFile(), "--data-dir", s.dataDir()})
+	args := slices.Concat(s.options.wrapper, []string{
+		path, "serve", "--config", s.configFile(), "--data-dir", s.dataDir(),
+	})
 	cmd := newCommand(args[0], args[1:]...)
 	cmd.Dir = s.dir
 	cmd.Env = append(cmd.Env, "CLICKRUNNER_LISTEN=127.0.0.1:0", "CLICKRUNNER_HTTP_LISTEN=127.0.0.1:0")

@@ -83,7 +83,9 @@ func (d database) as(user, password string) database {
 }
 
 func (d database) url() string {
-	return (&url.URL{Scheme: "postgres", User: url.UserPassword(d.user, d.password), Host: d.server.addr, Path: d.name}).String()
+	return (&url.URL{
+		Scheme: "postgres", User: url.UserPassword(d.user, d.password), Host: d.server.addr, Path: d.name,
+	}).String()
 }
 
 // dial logs in, with URL parameters such as "sslmode=require". The connection ends with the test.
@@ -117,7 +119,8 @@ func (d database) connectWithNotices(t testing.TB) (*pgx.Conn, *[]*pgconn.Notice
 func (d database) client(name string, args ...string) *exec.Cmd {
 	host, port, _ := net.SplitHostPort(d.server.addr)
 	cmd := newCommand(name, args...)
-	cmd.Env = append(cmd.Env, "PGHOST="+host, "PGPORT="+port, "PGUSER="+d.user, "PGPASSWORD="+d.password, "PGDATABASE="+d.name)
+	cmd.Env = append(cmd.Env, "PGHOST="+host, "PGPORT="+port,
+		"PGUSER="+d.user, "PGPASSWORD="+d.password, "PGDATABASE="+d.name)
 	return cmd
 }
 
@@ -134,7 +137,8 @@ func tryQuery(t testing.TB, conn *pgx.Conn, sql string) (string, error) {
 	for _, row := range results[len(results)-1].Rows {
 		values := make([]string, len(row))
 		for i, value := range row {
-			if values[i] = string(value); value == nil {
+			values[i] = string(value)
+			if value == nil {
 				values[i] = "NULL"
 			}
 		}

@@ -13,10 +13,14 @@ import (
 // system's literals, names, comments and parameters.
 func quotingHazards(more ...string) *rapid.Generator[string] {
 	pieces := append([]string{
-		`'`, `''`, `"`, "`", `\`, `\\`, `\'`, `\N`, `\n`, `\x41`, "\n", "\r", "\t", " ", ";", ",", "(", ")", "[", "]", "{", "}",
-		"--", "/*", "*/", "#!", "$1", "$$", "{p1:String}", "%", "?", "@a", "‘", "’", "“", "é", "😀", "NULL", "a", "A", "0", ".",
+		`'`, `''`, `"`, "`", `\`, `\\`, `\'`, `\N`, `\n`, `\x41`, "\n",
+		"\r", "\t", " ", ";", ",", "(", ")", "[", "]", "{", "}",
+		"--", "/*", "*/", "#!", "$1", "$$", "{p1:String}", "%", "?",
+		"@a", "‘", "’", "“", "é", "😀", "NULL", "a", "A", "0", ".",
 	}, more...)
-	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6), func(chosen []string) string { return strings.Join(chosen, "") })
+	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6), func(chosen []string) string {
+		return strings.Join(chosen, "")
+	})
 }
 
 func TestAnyValueReachesClickHouseAsItself(t *testing.T) {
@@ -30,7 +34,8 @@ func TestAnyValueReachesClickHouseAsItself(t *testing.T) {
 		value := quotingHazards("\x00", "\xff").Draw(r, "value")
 		want := fmt.Sprintf("%X", value)
 		var scalar, element string
-		err := conn.QueryRow(t.Context(), "SELECT hex($1::text), hex(arrayElement($2::text[], 1))", value, []string{value}).Scan(&scalar, &element)
+		err := conn.QueryRow(t.Context(), "SELECT hex($1::text), hex(arrayElement($2::text[], 1))",
+			value, []string{value}).Scan(&scalar, &element)
 		if err != nil || scalar != want || element != want {
 			r.Fatalf("a parameter arrived as %s and an element as %s, want %s: %v", scalar, element, want, err)
 		}

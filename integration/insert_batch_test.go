@@ -12,7 +12,8 @@ import (
 func newBatchTables(t *testing.T) *pgx.Conn {
 	conn := newDatabase(t).connect(t)
 	for _, table := range []string{"a", "b"} {
-		mustExec(t, conn, "CREATE TABLE "+table+" (id Int32, name Nullable(String), CONSTRAINT positive CHECK id >= 0) ENGINE = MergeTree ORDER BY id")
+		mustExec(t, conn, "CREATE TABLE "+table+
+			" (id Int32, name Nullable(String), CONSTRAINT positive CHECK id >= 0) ENGINE = MergeTree ORDER BY id")
 	}
 	return conn
 }
@@ -34,8 +35,10 @@ func TestABatchOfInsertsIsOnePartForEachTable(t *testing.T) {
 	if err := results.Close(); err != nil {
 		t.Fatal(err)
 	}
-	wantText(t, conn, "SELECT table, rows FROM system.parts WHERE database = currentDatabase() ORDER BY table", "a|200\nb|400")
-	wantText(t, conn, "SELECT name, min(id), max(id) FROM b GROUP BY name ORDER BY min(id)", "IT'S|0|199\nfixed|1000|1199")
+	wantText(t, conn, "SELECT table, rows FROM system.parts WHERE database = currentDatabase() ORDER BY table",
+		"a|200\nb|400")
+	wantText(t, conn, "SELECT name, min(id), max(id) FROM b GROUP BY name ORDER BY min(id)",
+		"IT'S|0|199\nfixed|1000|1199")
 	wantText(t, conn, "SELECT count(name) FROM a", "0")
 }
 
@@ -56,7 +59,9 @@ func TestABatchSeesItsOwnRows(t *testing.T) {
 func TestAFailedBatchIsReportedAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	conn := newBatchTables(t)
-	for last, code := range map[string]sqlstate.Code{"-1": sqlstate.CheckViolation, "x": sqlstate.InvalidTextRepresentation} {
+	for last, code := range map[string]sqlstate.Code{
+		"-1": sqlstate.CheckViolation, "x": sqlstate.InvalidTextRepresentation,
+	} {
 		var batch pgconn.Batch
 		for _, id := range []string{"1", "2", last} {
 			batch.ExecParams("INSERT INTO a (id) VALUES ($1)", [][]byte{[]byte(id)}, nil, nil, nil)
@@ -79,5 +84,6 @@ func TestABatchKeepsDistantTimesInExpressions(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantText(t, conn, "SELECT name FROM a ORDER BY name",
-		"1950-01-01 01:01:01.000005\n1950-01-02 01:01:01.000005\n2290-01-01 01:01:01.000005\n2290-01-02 01:01:01.000005")
+		"1950-01-01 01:01:01.000005\n1950-01-02 01:01:01.000005\n2290-01-01 "+
+			"01:01:01.000005\n2290-01-02 01:01:01.000005")
 }

@@ -17,7 +17,10 @@ const nobody = 65534
 func cloneWorkingTree(t *testing.T, dir string) string {
 	repository, clone := filepath.Join(dir, "origin.git"), filepath.Join(dir, "clone")
 	mustRun(t, exec.Command("git", "init", "-q", "--bare", repository))
-	git := []string{"-C", "..", "--git-dir", repository, "--work-tree", ".", "-c", "user.name=test", "-c", "user.email=test@localhost"}
+	git := []string{
+		"-C", "..", "--git-dir", repository, "--work-tree", ".",
+		"-c", "user.name=test", "-c", "user.email=test@localhost",
+	}
 	mustRun(t, exec.Command("git", append(git, "add", "-A")...))
 	mustRun(t, exec.Command("git", append(git, "commit", "-q", "--no-gpg-sign", "-m", "Snapshot")...))
 	mustRun(t, exec.Command("git", "clone", "-q", "file://"+repository, clone))
@@ -86,7 +89,9 @@ func TestInstalledProgramRunsTheReadme(t *testing.T) {
 		rm -rf clone`, dir))
 
 	library := []string{"CHDB_LIB_PATH=" + filepath.Join(dir, "full-tar/lib/clickrunner/libchdb.so")}
-	for prefix, env := range map[string][]string{"git": library, "slim-tar": library, "slim-deb/usr": library, "full-tar": nil, "full-deb/usr": nil} {
+	for prefix, env := range map[string][]string{
+		"git": library, "slim-tar": library, "slim-deb/usr": library, "full-tar": nil, "full-deb/usr": nil,
+	} {
 		t.Run(prefix, func(t *testing.T) {
 			installed := filepath.Join(dir, prefix, "bin/clickrunner")
 			wantContains(t, mustRun(t, exec.Command(installed, "version")), "clickrunner 1.2.3 ")
@@ -102,5 +107,7 @@ func TestInstalledProgramRunsTheReadme(t *testing.T) {
 	} {
 		wantContains(t, string(must(os.ReadFile(filepath.Join(dir, path)))(t)), want)
 	}
-	wantCommand(t, 0, []string{"serve", "--check", "--config", filepath.Join(dir, "slim-deb/etc/clickrunner/clickrunner.yaml")})
+	wantCommand(t, 0, []string{
+		"serve", "--check", "--config", filepath.Join(dir, "slim-deb/etc/clickrunner/clickrunner.yaml"),
+	})
 }

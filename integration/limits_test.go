@@ -73,7 +73,8 @@ func TestLimits(t *testing.T) {
 	t.Parallel()
 	node := testnode.Start(t, testnode.Options{})
 	s := startServer(t, serverOptions{home: node.DSN(),
-		config: "limits: {connections: 8, statements: 20, portals: 5, message_size: 8MiB, spool_size: 4MiB, login_time: 6s}\n"})
+		config: "limits: {connections: 8, statements: 20, portals: " +
+			"5, message_size: 8MiB, spool_size: 4MiB, login_time: 6s}\n"})
 	guard(t, s)
 	silent := pgscript.Dial(t, s.addr)
 	conn := s.connect(t)
@@ -99,7 +100,8 @@ func TestLimits(t *testing.T) {
 		}
 	})
 	t.Run("prepared statements", func(t *testing.T) {
-		if accepted := repeatUntilRefused(t, conn, "PREPARE s# AS SELECT 1", sqlstate.ProgramLimitExceeded); accepted != 20 {
+		if accepted := repeatUntilRefused(t, conn, "PREPARE s# AS SELECT 1",
+			sqlstate.ProgramLimitExceeded); accepted != 20 {
 			t.Errorf("%d were accepted", accepted)
 		}
 		mustExec(t, conn, "DEALLOCATE ALL; PREPARE s AS SELECT 1")
@@ -121,7 +123,9 @@ func TestLimits(t *testing.T) {
 			strings.Repeat("NOT ", 50_000) + "true",
 			"1" + strings.Repeat(" UNION ALL SELECT 1", 50_000),
 		} {
-			t.Run(expression[:12], func(t *testing.T) { wantError(t, conn, "SELECT "+expression, sqlstate.StatementTooComplex) })
+			t.Run(expression[:12], func(t *testing.T) {
+				wantError(t, conn, "SELECT "+expression, sqlstate.StatementTooComplex)
+			})
 		}
 	})
 
@@ -129,14 +133,16 @@ func TestLimits(t *testing.T) {
 	pending := func() string { return queryText(t, conn, "SELECT pending FROM system.query_runners") }
 	t.Run("rows held in a transaction", func(t *testing.T) {
 		mustExec(t, conn, "BEGIN")
-		repeatUntilRefused(t, conn, "INSERT INTO r VALUES ('SELECT #"+strings.Repeat(" ", 50_000)+"')", sqlstate.ConfigurationLimitExceeded)
+		repeatUntilRefused(t, conn, "INSERT INTO r VALUES ('SELECT #"+strings.Repeat(" ", 50_000)+"')",
+			sqlstate.ConfigurationLimitExceeded)
 		mustExec(t, conn, "COMMIT")
 		if got := pending(); got != "0" {
 			t.Errorf("%s jobs were queued", got)
 		}
 	})
 	t.Run("spool size", func(t *testing.T) {
-		wantError(t, conn, "INSERT INTO r SELECT 'SELECT ' || toString(number) FROM numbers(1000000000)", sqlstate.ConfigurationLimitExceeded)
+		wantError(t, conn, "INSERT INTO r SELECT 'SELECT ' || toString(number) FROM numbers(1000000000)",
+			sqlstate.ConfigurationLimitExceeded)
 		accepted := repeatUntilRefused(t, conn, largeInsert, sqlstate.ConfigurationLimitExceeded)
 		if got := pending(); accepted == 0 || got != strconv.Itoa(1500*accepted) {
 			t.Errorf("%d INSERTs were accepted, and %s jobs are pending", accepted, got)

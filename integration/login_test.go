@@ -28,10 +28,12 @@ func serverError(err error) *pgconn.PgError {
 func TestLoginsAndTLSBothWays(t *testing.T) {
 	t.Parallel()
 	node := testnode.Start(t, testnode.Options{Users: []testnode.User{
-		{Name: "listed", Password: "listed-secret"}, {Name: "unlisted", Password: "unlisted-secret"}, {Name: "stale", Password: "new-secret"},
+		{Name: "listed", Password: "listed-secret"},
+		{Name: "unlisted", Password: "unlisted-secret"}, {Name: "stale", Password: "new-secret"},
 	}})
 	ours, theirs := testcert.New(t), testcert.New(t)
-	secureHome := testnode.DSN(faultproxy.StartTLS(t, node.Addr, theirs).Addr, testnode.Admin, testnode.Password) + "?secure=true"
+	secureHome := testnode.DSN(faultproxy.StartTLS(t, node.Addr, theirs).Addr, testnode.Admin, testnode.Password) +
+		"?secure=true"
 	s := startServer(t, serverOptions{
 		home:   secureHome + "&ca_file=" + theirs.Cert,
 		users:  map[string]string{"listed": "listed-secret", "stale": "old-secret"},
@@ -39,15 +41,18 @@ func TestLoginsAndTLSBothWays(t *testing.T) {
 	})
 	db, verified := s.database("default"), "sslmode=verify-full&sslrootcert="+ours.Cert
 
-	wantText(t, db.as("listed", "listed-secret").connect(t, verified, "channel_binding=require"), "SELECT currentUser()", "listed")
-	wantText(t, db.as("unlisted", "unlisted-secret").connect(t, verified, "sslnegotiation=direct"), "SELECT currentUser()", "unlisted")
+	wantText(t, db.as("listed", "listed-secret").connect(t, verified, "channel_binding=require"),
+		"SELECT currentUser()", "listed")
+	wantText(t, db.as("unlisted", "unlisted-secret").connect(t, verified, "sslnegotiation=direct"),
+		"SELECT currentUser()", "unlisted")
 
 	for _, login := range [][2]string{
 		{"listed", "wrong-secret"}, {"unlisted", "wrong-secret"}, {"absent", "wrong-secret"}, {"stale", "old-secret"},
 	} {
 		_, err := db.as(login[0], login[1]).dial(t, verified)
 		failure := wantState(t, err, sqlstate.InvalidPassword)
-		if want := `password authentication failed for user "` + login[0] + `"`; failure.Message != want || failure.Detail+failure.Hint != "" {
+		if want := `password authentication failed for user "` + login[0] + `"`; failure.Message != want ||
+			failure.Detail+failure.Hint != "" {
 			t.Errorf("%s was told %+v", login[0], failure)
 		}
 	}
@@ -56,7 +61,8 @@ func TestLoginsAndTLSBothWays(t *testing.T) {
 	}
 
 	t.Run("a home server's certificate is verified", func(t *testing.T) {
-		output, status := runCommand(t, command(t, "serve", "--check", "--data-dir", t.TempDir(), "--clickhouse", secureHome))
+		output, status := runCommand(t,
+			command(t, "serve", "--check", "--data-dir", t.TempDir(), "--clickhouse", secureHome))
 		if status == 0 || strings.Contains(output, testnode.Password) {
 			t.Errorf("status %d: %s", status, output)
 		}
@@ -73,7 +79,8 @@ func TestLoginsAndTLSBothWays(t *testing.T) {
 
 func TestListeningBeyondLoopbackNeedsTLS(t *testing.T) {
 	t.Parallel()
-	output, status := runCommand(t, command(t, "serve", "--listen", "0.0.0.0:0", "--data-dir", t.TempDir(), "--clickhouse", shared(t).home.DSN()))
+	output, status := runCommand(t,
+		command(t, "serve", "--listen", "0.0.0.0:0", "--data-dir", t.TempDir(), "--clickhouse", shared(t).home.DSN()))
 	if status == 0 {
 		t.Error("the server started")
 	}
@@ -88,7 +95,8 @@ func TestChangedUsersLoseAccess(t *testing.T) {
 	}})
 	after := testnode.Start(t, testnode.Options{Users: []testnode.User{{Name: "rekeyed", Password: "another"}}})
 	home := faultproxy.Start(t, before.Addr)
-	db := startServer(t, serverOptions{home: testnode.DSN(home.Addr, testnode.Admin, testnode.Password)}).database("default")
+	db := startServer(t, serverOptions{home: testnode.DSN(home.Addr, testnode.Admin, testnode.Password)}).
+		database("default")
 	admin := db.connect(t)
 	mustExec(t, admin, "CREATE TABLE r (query String) ENGINE = QueryRunner")
 	dropped := db.as("dropped", userPassword).connect(t)
@@ -131,7 +139,8 @@ func TestEmbeddedEngineIsPrivate(t *testing.T) {
 
 	engine := "127.0.0.1:" + queryText(t, conn, "SELECT getServerPort('tcp_port')")
 	for _, user := range []string{"default", testnode.Admin} {
-		if output, status := runCommand(t, command(t, "serve", "--check", "--data-dir", t.TempDir(), "--clickhouse", testnode.DSN(engine, user, ""))); status == 0 {
+		if output, status := runCommand(t, command(t, "serve", "--check", "--data-dir",
+			t.TempDir(), "--clickhouse", testnode.DSN(engine, user, ""))); status == 0 {
 			t.Errorf("%s got in to the engine without a password: %s", user, output)
 		}
 	}

@@ -48,7 +48,9 @@ func TestMain(m *testing.M) {
 func build() (string, error) {
 	path := filepath.Join(suite.dir, "clickrunner")
 	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", path}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{
+		Key: "-race", Value: "true",
+	}) {
 		args = append(args, "-race")
 	}
 	if output, err := exec.Command("go", append(args, "../cmd/clickrunner")...).CombinedOutput(); err != nil {

@@ -46,7 +46,8 @@ func TestMetricsLogAndHealth(t *testing.T) {
 	options.config = "log: {level: debug}"
 	r := newTrial(t, options, "cluster = 'c', threads = 3")
 	r.submit(t, 5, 0.01)
-	mustExec(t, r.conn, "INSERT INTO r (query) VALUES ('CREATE USER u IDENTIFIED BY ''hunter2'' nonsense'); SYSTEM WAIT QUERY RUNNER r")
+	mustExec(t, r.conn,
+		"INSERT INTO r (query) VALUES ('CREATE USER u IDENTIFIED BY ''hunter2'' nonsense'); SYSTEM WAIT QUERY RUNNER r")
 	mustExec(t, r.conn, "SYSTEM STOP QUERY RUNNER r")
 	r.submit(t, 2, 0)
 
@@ -72,7 +73,10 @@ func TestMetricsLogAndHealth(t *testing.T) {
 	}
 
 	wantStatus := func(path string, want int) {
-		eventually(t, path+" to say "+http.StatusText(want), func() bool { status, _ := r.get(t, path); return status == want })
+		eventually(t, path+" to say "+http.StatusText(want), func() bool {
+			status, _ := r.get(t, path)
+			return status == want
+		})
 	}
 	wantStatus("/readyz", http.StatusOK)
 	home.Kill()
@@ -82,7 +86,8 @@ func TestMetricsLogAndHealth(t *testing.T) {
 	wantStatus("/readyz", http.StatusOK)
 
 	r.stop(t)
-	wantContains(t, r.output(), fmt.Sprintf(`"session":%d,"job":`, r.conn.PgConn().PID()), `"runner":"default.r","job":`)
+	wantContains(t, r.output(), fmt.Sprintf(`"session":%d,"job":`, r.conn.PgConn().PID()),
+		`"runner":"default.r","job":`)
 	for line := range strings.Lines(r.output()) {
 		if !json.Valid([]byte(line)) || strings.Contains(line, "hunter2") || strings.Contains(line, testnode.Password) {
 			t.Errorf("the log has the line %s", line)

@@ -31,12 +31,25 @@ func playStartups(t *testing.T, address, user string) {
 		parameters string
 		want       []string
 	}{
-		"3.0":               {3 << 16, "user\x00" + user + "\x00", []string{"AuthenticationSASL SCRAM-SHA-256"}},
-		"3.2":               {3<<16 | 2, "user\x00" + user + "\x00", []string{"NegotiateProtocolVersion 0 []", "AuthenticationSASL..."}},
-		"an unknown option": {3<<16 | 9999, "user\x00" + user + "\x00_pq_.demo\x00\x00", []string{"NegotiateProtocolVersion 0 [_pq_.demo]", "AuthenticationSASL..."}},
-		"4.0":               {4 << 16, "user\x00" + user + "\x00", []string{"ErrorResponse FATAL 0A000 unsupported frontend protocol 4.0: server supports 3.0 to 3.0", pgscript.Closed}},
-		"no user":           {3 << 16, "database\x00d\x00", []string{"ErrorResponse FATAL 28000...", pgscript.Closed}},
-		"no last byte":      {3 << 16, "user\x00" + user, []string{"ErrorResponse FATAL 08P01 invalid startup packet layout...", pgscript.Closed}},
+		"3.0": {3 << 16, "user\x00" + user + "\x00", []string{"AuthenticationSASL SCRAM-SHA-256"}},
+		"3.2": {
+			3<<16 | 2, "user\x00" + user + "\x00", []string{"NegotiateProtocolVersion 0 []", "AuthenticationSASL..."},
+		},
+		"an unknown option": {
+			3<<16 | 9999, "user\x00" + user + "\x00_pq_.demo\x00\x00",
+			[]string{"NegotiateProtocolVersion 0 [_pq_.demo]", "AuthenticationSASL..."},
+		},
+		"4.0": {
+			4 << 16, "user\x00" + user + "\x00", []string{
+				"ErrorResponse FATAL 0A000 unsupported frontend protocol 4.0: server supports 3.0 to 3.0",
+				pgscript.Closed,
+			},
+		},
+		"no user": {3 << 16, "database\x00d\x00", []string{"ErrorResponse FATAL 28000...", pgscript.Closed}},
+		"no last byte": {
+			3 << 16, "user\x00" + user,
+			[]string{"ErrorResponse FATAL 08P01 invalid startup packet layout...", pgscript.Closed},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			client := pgscript.Dial(t, address)
@@ -54,7 +67,8 @@ func TestProtocolExchanges(t *testing.T) {
 		for _, definition := range []string{
 			"TABLE %s.empty (x Int32) ENGINE = Memory",
 			"VIEW %s.three AS SELECT toInt32(number + 1) AS x FROM numbers(3)",
-			"VIEW %s.slow AS SELECT toInt64(number + 1) AS x FROM numbers(60000) WHERE NOT sleepEachRow(0.001) SETTINGS max_block_size = 10",
+			"VIEW %s.slow AS SELECT toInt64(number + 1) AS x FROM numbers(60000) " +
+				"WHERE NOT sleepEachRow(0.001) SETTINGS max_block_size = 10",
 		} {
 			shared(t).home.Query(t, "CREATE "+strings.Replace(definition, "%s", db.name, 1))
 		}

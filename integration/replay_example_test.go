@@ -21,7 +21,8 @@ func renderedPage(t *testing.T, path string) string {
 	t.Helper()
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--user-data-dir=" + t.TempDir(), "--dump-dom", "file://" + path,
+		"--disable-component-update", "--disable-sync",
+		"--user-data-dir=" + t.TempDir(), "--dump-dom", "file://" + path,
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
@@ -44,14 +45,16 @@ func TestUpgradeCheckExampleFindsExactlyWhatItPlants(t *testing.T) {
 		return all
 	}
 	wantEqual(t, "different", queries(r.Differences), "[SELECT country, rate, since FROM tax_rates]")
-	wantEqual(t, "new errors", queries(r.NewErrors), "[SELECT id, with_shipping(amount) FROM orders WHERE customer = 7]")
+	wantEqual(t, "new errors", queries(r.NewErrors),
+		"[SELECT id, with_shipping(amount) FROM orders WHERE customer = 7]")
 	wantEqual(t, "unstable", queries(r.Unstable), "[SELECT id FROM products ORDER BY rand() LIMIT 10]")
 	if slow := r.RealSlowdowns(); len(slow) != 1 || !strings.Contains(slow[0].Query, "daily_revenue") {
 		t.Errorf("slowdowns: %+v", slow)
 	}
 
 	dom := renderedPage(t, page)
-	wantEqual(t, "parts", submatches(`<(?:header|section) id="([^"]+)"`, dom), "[verdict differences new-errors slowdowns timing unstable]")
+	wantEqual(t, "parts", submatches(`<(?:header|section) id="([^"]+)"`, dom),
+		"[verdict differences new-errors slowdowns timing unstable]")
 	wantEqual(t, "headline", submatches(`<h1>(.*)</h1>`, dom), "[1 different answer and 1 new error in 1,004 queries]")
 	wantEqual(t, "marked cells", submatches(`<td class="differs">([^<]*)`, dom), "[0.255 0.24]")
 	wantEqual(t, "charts", len(submatches(`(<svg)`, dom)), "3")
@@ -61,7 +64,8 @@ func TestUpgradeCheckExampleFindsExactlyWhatItPlants(t *testing.T) {
 func TestReplayReportKeepsQueryTextAsText(t *testing.T) {
 	p := newReplayPair(t)
 	const markup = `</pre></td><img src=x onerror="document.title=1"><script>document.title=2</script>`
-	script := "SELECT '" + markup + "' AS `" + markup + "`, getServerPort('tcp_port'); SELECT throwIf(getServerPort('tcp_port') = " +
+	script := "SELECT '" + markup + "' AS `" + markup +
+		"`, getServerPort('tcp_port'); SELECT throwIf(getServerPort('tcp_port') = " +
 		strings.Split(p.new.Addr, ":")[1] + ", '" + markup + "')"
 	page := filepath.Join(t.TempDir(), "report.html")
 	runReplay(t, 1, script, "--file", "-", "--to", p.new.DSN(), "--baseline", p.old.DSN(), "--report", page)

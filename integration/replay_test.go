@@ -47,7 +47,8 @@ func (p replayPair) traffic(t *testing.T, queries ...string) {
 	pool := chconn.NewPool(endpoint)
 	defer pool.Close()
 	for _, text := range queries {
-		if _, err := pool.Exec(t.Context(), chconn.Query{Text: text, Purpose: chconn.Forwarded}); err != nil && !strings.Contains(text, "nope") {
+		if _, err := pool.Exec(t.Context(), chconn.Query{Text: text, Purpose: chconn.Forwarded}); err != nil &&
+			!strings.Contains(text, "nope") {
 			t.Fatal(err)
 		}
 	}
@@ -90,24 +91,29 @@ func wantEqual(t testing.TB, what string, got any, want string) {
 func TestReplayComparesALogAndNeverItsOwnTraffic(t *testing.T) {
 	p := newReplayPair(t)
 	p.traffic(t, "CREATE VIEW v AS SELECT 1 AS k, 'old' AS s", "CREATE VIEW gone AS SELECT 1",
-		"SELECT 1", "SELECT * FROM v", "SELECT * FROM gone", "SELECT rand64()", "SELECT nope()", "SELECT * FROM nope", "SELECT getServerPort('tcp_port')")
+		"SELECT 1", "SELECT * FROM v", "SELECT * FROM gone", "SELECT rand64()",
+		"SELECT nope()", "SELECT * FROM nope", "SELECT getServerPort('tcp_port')")
 	p.new.Query(t, "CREATE VIEW "+p.name+".v AS SELECT 1 AS k, 'new' AS s")
 	p.new.Query(t, "CREATE VIEW "+p.name+".nope AS SELECT 1")
 	for range 2 {
-		r := runReplay(t, 1, "", "--from", p.old.DSN(), "--to", p.new.DSN(), "--database", p.name, "--compare", "--speed", "0")
-		wantEqual(t, "verdicts", r.Verdicts, "map[different:1 error_gone:1 error_new:1 error_same:1 same:1 skipped:1 unstable:1]")
+		r := runReplay(t, 1, "", "--from", p.old.DSN(), "--to",
+			p.new.DSN(), "--database", p.name, "--compare", "--speed", "0")
+		wantEqual(t, "verdicts", r.Verdicts,
+			"map[different:1 error_gone:1 error_new:1 error_same:1 same:1 skipped:1 unstable:1]")
 		wantEqual(t, "headline", r.Headline, "1 different answer and 1 new error in 7 queries")
 		wantEqual(t, "skipped", r.Skipped, "[{not a read 2} {not compared: describes the server itself 1}]")
 		sample := r.Differences[0].Examples[0].Sample
 		wantEqual(t, "rows", fmt.Sprint(sample.Baseline.Rows, sample.Target.Rows), "[[1 'old']] [[1 'new']]")
-		wantEqual(t, "cause", r.NewErrors[0].Cause, "Code: 60. Unknown table expression identifier 'gone' (UNKNOWN_TABLE)")
+		wantEqual(t, "cause", r.NewErrors[0].Cause,
+			"Code: 60. Unknown table expression identifier 'gone' (UNKNOWN_TABLE)")
 	}
 }
 
 func TestReplayKeepsTheGapsOfAnExportAndReportsMissingSettings(t *testing.T) {
 	p := newReplayPair(t)
 	export := "event_time,query,Settings\n" +
-		"2026-01-01 00:00:04,\"SELECT throwIf(getSetting('max_threads') != 3)\",\"{'max_threads':'3','long_gone':'1'}\"\n" +
+		"2026-01-01 00:00:04,\"SELECT throwIf(getSetting('max_threads') " +
+		"!= 3)\",\"{'max_threads':'3','long_gone':'1'}\"\n" +
 		"2026-01-01 00:00:00,SELECT 1,{}\n"
 	r := runReplay(t, 0, export, "--file", "-", "--to", p.dsn(p.new), "--speed", "8", "--iterations", "2")
 	wantEqual(t, "missing settings", r.MissingSettings, "[{long_gone 1}]")
@@ -120,7 +126,8 @@ func TestReplayKeepsTheGapsOfAnExportAndReportsMissingSettings(t *testing.T) {
 func TestReplaySendsWritesOnlyWhenAllowedAndOnlyToTheTarget(t *testing.T) {
 	p := newReplayPair(t)
 	p.traffic(t, "CREATE VIEW t AS SELECT toUInt8(7) AS x")
-	const script = "CREATE TABLE t (x UInt8) ENGINE = Memory; INSERT INTO t SELECT 7 + sleep(0.1); SELECT x FROM t; DROP TABLE t; SELECT 1"
+	const script = "CREATE TABLE t (x UInt8) ENGINE = Memory; " +
+		"INSERT INTO t SELECT 7 + sleep(0.1); SELECT x FROM t; DROP TABLE t; SELECT 1"
 	args := []string{"--file", "-", "--to", p.dsn(p.new), "--baseline", p.dsn(p.old)}
 	r := runReplay(t, 1, script, args...)
 	wantEqual(t, "without writes", fmt.Sprint(r.Verdicts, r.Skipped), "map[error_new:1 same:1] [{not a read 3}]")
@@ -131,8 +138,10 @@ func TestReplaySendsWritesOnlyWhenAllowedAndOnlyToTheTarget(t *testing.T) {
 
 func TestReplayAsALoadTest(t *testing.T) {
 	p := newReplayPair(t)
-	r := runReplay(t, 0, "SELECT 1; SELECT 2", "--file", "-", "--to", p.dsn(p.new), "--iterations", "150", "--concurrency", "3")
-	wantEqual(t, "replayed", fmt.Sprint(r.Replayed, " ", p.logged(t, p.new, "count(), uniqExact(port) <= 3")), "300 300\t1")
+	r := runReplay(t, 0, "SELECT 1; SELECT 2", "--file", "-", "--to",
+		p.dsn(p.new), "--iterations", "150", "--concurrency", "3")
+	wantEqual(t, "replayed",
+		fmt.Sprint(r.Replayed, " ", p.logged(t, p.new, "count(), uniqExact(port) <= 3")), "300 300\t1")
 
 	r = runReplay(t, 0, "SELECT 1", "--file", "-", "--to", p.dsn(p.new), "--rate", "20", "--duration", "2s")
 	if r.Replayed > 41 || r.Elapsed < 2000 {
@@ -140,7 +149,8 @@ func TestReplayAsALoadTest(t *testing.T) {
 	}
 
 	// A slow target does not stretch the schedule: the last of these is due after 40 ms.
-	r = runReplay(t, 0, "SELECT sleep(0.1)", "--file", "-", "--to", p.dsn(p.new), "--rate", "100", "--iterations", "5", "--concurrency", "1")
+	r = runReplay(t, 0, "SELECT sleep(0.1)", "--file", "-", "--to",
+		p.dsn(p.new), "--rate", "100", "--iterations", "5", "--concurrency", "1")
 	if r.Lag.Max < 350 || r.Latency.P50 < 100 {
 		t.Errorf("lag %s, latency %s", r.Lag.Max, r.Latency.P50)
 	}
@@ -150,8 +160,10 @@ func TestReplayFollowsALogUntilInterrupted(t *testing.T) {
 	p := newReplayPair(t)
 	p.traffic(t, "SELECT 'before'")
 	link := faultproxy.Start(t, p.old.Addr)
-	follower := startProcess(t, command(t, "replay", "--json", "--follow", "--since", time.Now().Format(time.RFC3339Nano),
-		"--from", testnode.DSN(link.Addr, testnode.Admin, testnode.Password), "--to", p.new.DSN(), "--database", p.name))
+	follower := startProcess(t,
+		command(t, "replay", "--json", "--follow", "--since", time.Now().Format(time.RFC3339Nano),
+			"--from", testnode.DSN(link.Addr, testnode.Admin, testnode.Password),
+			"--to", p.new.DSN(), "--database", p.name))
 	for i, want := range []string{"['SELECT 0']", "['SELECT 0','SELECT 1']"} {
 		p.traffic(t, fmt.Sprint("SELECT ", i))
 		if i > 0 {
@@ -172,7 +184,8 @@ func TestReplaySumsUpAfterAnInterrupt(t *testing.T) {
 	p := newReplayPair(t)
 	page := filepath.Join(t.TempDir(), "report.html")
 	cmd := command(t, "replay", "--file", "-", "--to", p.dsn(p.new), "--concurrency", "1", "--report", page)
-	cmd.Stdin = strings.NewReader("SELECT 1; SELECT sum(sleep(0.05)) FROM system.numbers SETTINGS max_block_size = 1; SELECT 3")
+	cmd.Stdin = strings.NewReader(
+		"SELECT 1; SELECT sum(sleep(0.05)) FROM system.numbers SETTINGS max_block_size = 1; SELECT 3")
 	replay := startProcess(t, cmd)
 	running := "SELECT count() FROM system.processes WHERE query LIKE '%sleep%' AND current_database = '" + p.name + "'"
 	eventually(t, "the endless query", func() bool { return p.new.Query(t, running) == "1" })
@@ -200,7 +213,8 @@ func TestReplayIsNotCleanWhenAServerGoesAway(t *testing.T) {
 	for side, status := range map[string]int{"--to": 1, "--baseline": 2} {
 		link := faultproxy.Start(t, p.old.Addr)
 		link.LoseReplyTo("doomed")
-		r := runReplay(t, status, "SELECT 1; SELECT 'doomed'", "--file", "-", "--to", p.new.DSN(), "--baseline", p.old.DSN(),
+		r := runReplay(t, status, "SELECT 1; SELECT 'doomed'", "--file",
+			"-", "--to", p.new.DSN(), "--baseline", p.old.DSN(),
 			side, testnode.DSN(link.Addr, testnode.Admin, testnode.Password))
 		wantEqual(t, side, r.Verdicts["same"], "1")
 	}
@@ -240,7 +254,8 @@ func TestReplayThatCannotRun(t *testing.T) {
 	} {
 		cmd := command(t, append([]string{"replay"}, args...)...)
 		cmd.Stdin = strings.NewReader("DROP TABLE IF EXISTS nothing")
-		if output, status := runCommand(t, cmd); status != 2 || !strings.Contains(output, want) || strings.Contains(output, "hunter2") {
+		if output, status := runCommand(t, cmd); status != 2 ||
+			!strings.Contains(output, want) || strings.Contains(output, "hunter2") {
 			t.Errorf("status %d, want 2 and %q:\n%s", status, want, output)
 		}
 	}
@@ -253,7 +268,8 @@ func TestReplayRedrawsItsProgressOnATerminal(t *testing.T) {
 	terminal := must(pty.StartWithAttrs(cmd, nil, nil))(t)
 	defer terminal.Close()
 	screen, _ := io.ReadAll(terminal) // It ends with an error once the program has.
-	if err := cmd.Wait(); err != nil || !regexp.MustCompile(`(?s)\r\x1b\[K\[#+-*\] \d/8 .*No errors in 8 queries`).Match(screen) {
+	if err := cmd.Wait(); err != nil ||
+		!regexp.MustCompile(`(?s)\r\x1b\[K\[#+-*\] \d/8 .*No errors in 8 queries`).Match(screen) {
 		t.Errorf("%v: %q", err, screen)
 	}
 }

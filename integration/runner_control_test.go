@@ -13,7 +13,8 @@ func TestChainsOfDDLOnAllShards(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t)
-	mustExec(t, conn, "CREATE TABLE r (name String, depends_on Array(String), query String) ENGINE = QueryRunner SETTINGS cluster = 'shards', shard = 'all'")
+	mustExec(t, conn, "CREATE TABLE r (name String, depends_on Array(String), "+
+		"query String) ENGINE = QueryRunner SETTINGS cluster = 'shards', shard = 'all'")
 	// Every job comes before the one that it needs.
 	var rows []string
 	for i := range 10 {
@@ -22,9 +23,11 @@ func TestChainsOfDDLOnAllShards(t *testing.T) {
 			('alter #', ['create #'], 'ALTER TABLE <db>.t# ADD COLUMN b String'),
 			('create #', ['database'], 'CREATE TABLE <db>.t# (a Int32) ENGINE = MergeTree ORDER BY a')`))
 	}
-	mustExec(t, conn, "INSERT INTO r VALUES "+strings.Join(rows, ",")+", ('database', [], 'CREATE DATABASE "+db.name+"'); SYSTEM WAIT QUERY RUNNER r STRICT")
+	mustExec(t, conn, "INSERT INTO r VALUES "+strings.Join(rows, ",")+
+		", ('database', [], 'CREATE DATABASE "+db.name+"'); SYSTEM WAIT QUERY RUNNER r STRICT")
 	for _, shard := range shared(t).shards {
-		if got := shard.Query(t, "SELECT count(), countIf(_table = concat('t', a) AND b = concat('v', a)) FROM merge('"+db.name+"', '^t')"); got != "10\t10" {
+		if got := shard.Query(t, "SELECT count(), countIf(_table = concat('t', a) AND b = concat('v', a)) FROM merge('"+
+			db.name+"', '^t')"); got != "10\t10" {
 			t.Errorf("%s has %q", shard.Addr, got)
 		}
 	}
@@ -34,18 +37,24 @@ func TestAFailureCancelsItsDependentsUntilItIsRetried(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn, notices := db.connectWithNotices(t)
-	mustExec(t, conn, "CREATE TABLE r (name String, depends_on Array(String), query String, database String DEFAULT '"+db.name+"') ENGINE = QueryRunner")
+	mustExec(t, conn, "CREATE TABLE r (name String, depends_on Array(String), query String, database String DEFAULT '"+
+		db.name+"') ENGINE = QueryRunner")
 	const insert = "INSERT INTO r (name, depends_on, query) VALUES "
-	for _, graph := range []string{"('a', ['absent'], 'SELECT 1')", "('a', [], 'SELECT 1'), ('a', [], 'SELECT 1')", "('a', ['b'], 'SELECT 1'), ('b', ['a'], 'SELECT 1')"} {
+	for _, graph := range []string{
+		"('a', ['absent'], 'SELECT 1')", "('a', [], 'SELECT 1'), ('a', [], 'SELECT 1')",
+		"('a', ['b'], 'SELECT 1'), ('b', ['a'], 'SELECT 1')",
+	} {
 		if _, err := tryQuery(t, conn, insert+graph); err == nil {
 			t.Errorf("%s was accepted", graph)
 		}
 	}
-	mustExec(t, conn, insert+"('a', [], 'SELECT * FROM late'), ('b', ['a'], 'SELECT 2'), ('other', [], 'SELECT absent')")
+	mustExec(t, conn,
+		insert+"('a', [], 'SELECT * FROM late'), ('b', ['a'], 'SELECT 2'), ('other', [], 'SELECT absent')")
 	if _, err := tryQuery(t, conn, "SYSTEM WAIT QUERY RUNNER r STRICT"); err == nil {
 		t.Error("a strict wait passed over failures")
 	}
-	chain := queryText(t, conn, "SELECT status, exception FROM system.asynchronous_loader WHERE job = 'b' AND pool = '"+db.name+".r'")
+	chain := queryText(t, conn,
+		"SELECT status, exception FROM system.asynchronous_loader WHERE job = 'b' AND pool = '"+db.name+".r'")
 	wantContains(t, chain, "CANCELED", "'b' -> ", "'a' failed", "late")
 
 	mustExec(t, conn, "CREATE TABLE late (x Int8) ENGINE = Memory")
@@ -61,15 +70,19 @@ func TestSteeringJobs(t *testing.T) {
 	db := newDatabase(t)
 	conn := db.connect(t)
 	mustExec(t, conn, "CREATE TABLE r (name String, query String) ENGINE = QueryRunner SETTINGS threads = 1")
-	ids := strings.Fields(queryText(t, conn, "INSERT INTO r VALUES ('endless', '"+endlessJob+"'), ('a', 'SELECT 1'), ('b', 'SELECT 1'), ('c', 'SELECT 1') RETURNING job_id"))
-	awaitText(t, conn, "SELECT job FROM system.asynchronous_loader WHERE is_executing = 1 AND job_id = "+ids[0], "endless")
+	ids := strings.Fields(queryText(t, conn, "INSERT INTO r VALUES ('endless', '"+endlessJob+
+		"'), ('a', 'SELECT 1'), ('b', 'SELECT 1'), ('c', 'SELECT 1') RETURNING job_id"))
+	awaitText(t, conn,
+		"SELECT job FROM system.asynchronous_loader WHERE is_executing = 1 AND job_id = "+ids[0], "endless")
 	mustExec(t, conn, "SYSTEM CANCEL JOB "+ids[2])
 	mustExec(t, conn, "SYSTEM PRIORITIZE JOB $1", ids[3])
 	mustExec(t, conn, "SYSTEM CANCEL JOB "+ids[0]+"; SYSTEM WAIT QUERY RUNNER r")
-	wantText(t, conn, "SELECT name, status FROM system.query_runner_log WHERE runner_database = currentDatabase() ORDER BY start_time NULLS LAST", "endless|CANCELED\nc|OK\na|OK\nb|CANCELED")
+	wantText(t, conn, "SELECT name, status FROM system.query_runner_log WHERE runner_database = "+
+		"currentDatabase() ORDER BY start_time NULLS LAST", "endless|CANCELED\nc|OK\na|OK\nb|CANCELED")
 	wantError(t, conn, "SYSTEM CANCEL JOB 0", sqlstate.UndefinedObject)
 
-	mustExec(t, conn, "INSERT INTO r (query) SELECT '"+endlessJob+"' FROM numbers(5); ALTER TABLE r MODIFY SETTING threads = 3")
+	mustExec(t, conn,
+		"INSERT INTO r (query) SELECT '"+endlessJob+"' FROM numbers(5); ALTER TABLE r MODIFY SETTING threads = 3")
 	awaitText(t, conn, runnerCounts(db, "running, pending"), "3|5")
 	mustExec(t, conn, "SYSTEM CANCEL QUERY RUNNER r; SYSTEM WAIT QUERY RUNNER r")
 	wantText(t, conn, runnerCounts(db, "submitted, succeeded, canceled, pending"), "9|2|7|0")
@@ -79,8 +92,10 @@ func TestALongWaitReportsProgress(t *testing.T) {
 	t.Parallel()
 	conn, notices := newDatabase(t).connectWithNotices(t)
 	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS mode = 'synchronous'")
-	mustExec(t, conn, "INSERT INTO r VALUES ('SELECT absent'), ('SELECT sleepEachRow(1) FROM numbers(4) SETTINGS max_block_size = 1')")
-	if count := len(*notices); count < 2 || (*notices)[0].Severity != "NOTICE" || (*notices)[count-1].Severity != "WARNING" {
+	mustExec(t, conn, "INSERT INTO r VALUES ('SELECT absent'), "+
+		"('SELECT sleepEachRow(1) FROM numbers(4) SETTINGS max_block_size = 1')")
+	if count := len(*notices); count < 2 || (*notices)[0].Severity != "NOTICE" ||
+		(*notices)[count-1].Severity != "WARNING" {
 		t.Fatalf("got %d notices: %+v", count, *notices)
 	}
 	wantContains(t, (*notices)[0].Message, "1 failed", "left")
@@ -90,5 +105,6 @@ func TestTheBackfillExample(t *testing.T) {
 	t.Parallel()
 	conn := shared(t).connect(t)
 	wantText(t, conn, string(must(os.ReadFile("../examples/backfill.sql"))(t)), "5000|50000")
-	wantText(t, conn, "SELECT threads, succeeded, failed FROM system.query_runners WHERE database = 'backfill'", "8|5000|50")
+	wantText(t, conn,
+		"SELECT threads, succeeded, failed FROM system.query_runners WHERE database = 'backfill'", "8|5000|50")
 }

@@ -12,7 +12,8 @@ func TestAWriteThatFailsPartWayIsNotSentAgain(t *testing.T) {
 	conn := db.connect(t)
 	mustExec(t, conn, `CREATE TABLE hits (d Date) ENGINE = MergeTree ORDER BY d;
 		CREATE MATERIALIZED VIEW days ENGINE = MergeTree PARTITION BY d ORDER BY d AS SELECT d FROM hits;
-		CREATE TABLE r (query String, database String DEFAULT '`+db.name+`') ENGINE = QueryRunner SETTINGS max_retries = 3;
+		CREATE TABLE r (query String, database String DEFAULT '`+
+		db.name+`') ENGINE = QueryRunner SETTINGS max_retries = 3;
 		INSERT INTO r VALUES ('INSERT INTO hits SELECT toDate(19000) + number FROM numbers(365)');
 		SYSTEM WAIT QUERY RUNNER r`)
 	wantText(t, conn, loggedJobs(db, "attempt, status"), "1|FAILED")

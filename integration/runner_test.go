@@ -14,14 +14,16 @@ import (
 )
 
 const (
-	allJobColumns = "(query String, database String, settings Map(String, String), name String, depends_on Array(String), event_time DateTime64(6))"
+	allJobColumns = "(query String, database String, settings Map(String, " +
+		"String), name String, depends_on Array(String), event_time DateTime64(6))"
 	// endlessJob runs until it is cancelled.
 	endlessJob = "SELECT sum(sleepEachRow(0.05)) FROM system.numbers SETTINGS max_block_size = 1"
 )
 
 // loggedJobs is a query for some columns of the history of a database's runners.
 func loggedJobs(db database, columns string) string {
-	return "SELECT " + columns + " FROM system.query_runner_log WHERE runner_database = '" + db.name + "' ORDER BY job_id, shard"
+	return "SELECT " + columns + " FROM system.query_runner_log WHERE runner_database = '" +
+		db.name + "' ORDER BY job_id, shard"
 }
 
 // runnerCounts is a query for some columns of a database's runners.
@@ -60,21 +62,26 @@ SETTINGS
 	// when the jobs run on the server whose log is read.
 	for _, settings := range []string{"", "", "SETTINGS threads = 2", "SETTINGS threads = 3"} {
 		if settings != "" {
-			mustExec(t, conn, "CREATE OR REPLACE TABLE runner (query String, database String, settings Map(String, String)) ENGINE = QueryRunner "+settings)
+			mustExec(t, conn, "CREATE OR REPLACE TABLE runner (query String, "+
+				"database String, settings Map(String, String)) ENGINE = QueryRunner "+settings)
 		}
 		mustExec(t, conn, "SYSTEM FLUSH LOGS")
 		if tag := mustExec(t, conn, replay); tag.RowsAffected() != 2 {
-			t.Fatalf("replayed %d queries:\n%s", tag.RowsAffected(), queryText(t, conn, "SELECT query FROM system.query_log WHERE NOT is_internal"))
+			t.Fatalf("replayed %d queries:\n%s", tag.RowsAffected(),
+				queryText(t, conn, "SELECT query FROM system.query_log WHERE NOT is_internal"))
 		}
 		mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER runner STRICT;")
 	}
 	mustExec(t, conn, "SYSTEM FLUSH LOGS")
-	wantText(t, conn, "SELECT count(), min(is_internal) FROM system.query_log WHERE type = 'QueryFinish' AND client_name LIKE '%QueryRunner'", "8|1")
+	wantText(t, conn, "SELECT count(), min(is_internal) FROM system.query_log "+
+		"WHERE type = 'QueryFinish' AND client_name LIKE '%QueryRunner'", "8|1")
 	target.Query(t, "SYSTEM FLUSH LOGS")
-	if got := target.Query(t, "SELECT count(), min(is_initial_query), min(Settings['discard_query_data']) FROM system.query_log WHERE type = 'QueryFinish' AND query LIKE '%numbers(_0)%'"); got != "4\t1\t1" {
+	if got := target.Query(t, "SELECT count(), min(is_initial_query), min(Settings['discard_query_data']) "+
+		"FROM system.query_log WHERE type = 'QueryFinish' AND query LIKE '%numbers(_0)%'"); got != "4\t1\t1" {
 		t.Errorf("the target logged %q", got)
 	}
-	if row := queryText(t, conn, "SELECT *\nFROM system.asynchronous_loader\nLIMIT 1\nFORMAT Vertical"); strings.Count(row, "|") != 21 {
+	if row := queryText(t, conn,
+		"SELECT *\nFROM system.asynchronous_loader\nLIMIT 1\nFORMAT Vertical"); strings.Count(row, "|") != 21 {
 		t.Errorf("got %q", row)
 	}
 }
@@ -83,8 +90,10 @@ func TestEveryRowOfALargeInsertRunsOnce(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t)
-	mustExec(t, conn, "CREATE TABLE seen (n UInt64) ENGINE = Memory; CREATE TABLE r (query String) ENGINE = QueryRunner")
-	tag := mustExec(t, conn, "INSERT INTO r SELECT format('INSERT INTO "+db.name+".seen VALUES ({})', number) FROM numbers(5000)")
+	mustExec(t, conn,
+		"CREATE TABLE seen (n UInt64) ENGINE = Memory; CREATE TABLE r (query String) ENGINE = QueryRunner")
+	tag := mustExec(t, conn,
+		"INSERT INTO r SELECT format('INSERT INTO "+db.name+".seen VALUES ({})', number) FROM numbers(5000)")
 	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER r STRICT")
 	if tag.String() != "INSERT 0 5000" {
 		t.Errorf("got %s", tag)
@@ -97,8 +106,10 @@ func TestAStatedQueueWarnsOfWhatItDiscards(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn, notices := db.connectWithNotices(t)
-	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS threads = 1, max_queue_size = 2; SYSTEM STOP QUERY RUNNER r")
-	if tag := mustExec(t, conn, "INSERT INTO r SELECT 'SELECT 1' FROM numbers(20)"); tag.RowsAffected() != 3 || len(*notices) != 1 {
+	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS threads = 1, "+
+		"max_queue_size = 2; SYSTEM STOP QUERY RUNNER r")
+	if tag := mustExec(t, conn, "INSERT INTO r SELECT 'SELECT 1' FROM numbers(20)"); tag.RowsAffected() != 3 ||
+		len(*notices) != 1 {
 		t.Fatalf("got %s and %d notices", tag, len(*notices))
 	}
 	wantContains(t, (*notices)[0].Severity+" "+(*notices)[0].Message, "WARNING", "17 of 20")
@@ -110,27 +121,39 @@ func TestEveryWayToWriteARowGivesTheSameJob(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t, "timezone=Asia/Tokyo")
-	mustExec(t, conn, "CREATE TABLE r "+allJobColumns+" ENGINE = QueryRunner SETTINGS speed = 0; INSERT INTO r (query, name) VALUES ('SELECT 1', 'a b')")
+	mustExec(t, conn, "CREATE TABLE r "+allJobColumns+
+		" ENGINE = QueryRunner SETTINGS speed = 0; INSERT INTO r (query, name) VALUES ('SELECT 1', 'a b')")
 	const query = `'SELECT ''\\'''`
 	rows := []string{
 		`VALUES (` + query + `, 'system', {'max_threads': '2'}, '', ['a b'], '2024-03-01 09:00:00.5')`,
-		`VALUES (` + query + `, 'system', map('max_threads', 2), NULL, ARRAY['a b'], '2024-03-01T00:00:00.5Z'::timestamptz)`,
-		`VALUES (` + query + `, 'system'::text, '{"max_threads": 2}'::jsonb, DEFAULT, '{"a b"}', '2024-03-01 01:00:00.5+01')`,
-		`VALUES (` + query + `, 'system', 'max_threads => 2', '', '["a b"]', toDateTime64('2024-03-01 00:00:00.5', 3, 'UTC'))`,
-		`VALUES (` + query + `, 'sys' || 'tem', map('max_threads', 1 + 1), '', [concat('a', ' b')], timestamptz '2024-03-01 00:00:00.5Z')`,
-		`SELECT ` + query + `, toFixedString('system', 6), '"max_threads"=>"2"', NULL, ['a b'], '2024-03-01 09:00:00.5'`,
-		`SELECT toLowCardinality(` + query + `), toNullable('system'), map('max_threads', 2), '', ['a b'], toDateTime64('2024-03-01 09:00:00.5', 6)`,
-		`FORMAT JSONEachRow {"query": "SELECT '\\\\'", "database": "system", "settings": {"max_threads": "2"}, "depends_on": ["a b"], "event_time": "2024-03-01 09:00:00.5"}`,
+		`VALUES (` + query +
+			`, 'system', map('max_threads', 2), NULL, ARRAY['a b'], '2024-03-01T00:00:00.5Z'::timestamptz)`,
+		`VALUES (` + query +
+			`, 'system'::text, '{"max_threads": 2}'::jsonb, DEFAULT, '{"a b"}', '2024-03-01 01:00:00.5+01')`,
+		`VALUES (` + query +
+			`, 'system', 'max_threads => 2', '', '["a b"]', toDateTime64('2024-03-01 00:00:00.5', 3, 'UTC'))`,
+		`VALUES (` + query + `, 'sys' || 'tem', map('max_threads', 1 + 1), ` +
+			`'', [concat('a', ' b')], timestamptz '2024-03-01 00:00:00.5Z')`,
+		`SELECT ` + query +
+			`, toFixedString('system', 6), '"max_threads"=>"2"', NULL, ['a b'], '2024-03-01 09:00:00.5'`,
+		`SELECT toLowCardinality(` + query +
+			`), toNullable('system'), map('max_threads', 2), '', ['a b'], toDateTime64('2024-03-01 09:00:00.5', 6)`,
+		`FORMAT JSONEachRow {"query": "SELECT '\\\\'", "database": "system", "settings": ` +
+			`{"max_threads": "2"}, "depends_on": ["a b"], "event_time": "2024-03-01 09:00:00.5"}`,
 	}
 	for _, row := range rows {
 		mustExec(t, conn, "INSERT INTO r "+row)
 	}
 	at := time.Date(2024, 3, 1, 0, 0, 0, 5e8, time.UTC)
-	mustExec(t, conn, "INSERT INTO r VALUES ($1, $2, $3, $4, $5, $6)", `SELECT '\\'`, "system", map[string]string{"max_threads": "2"}, nil, []string{"a b"}, at)
-	mustExec(t, conn, "INSERT INTO r VALUES ($1, lower($2), map('max_threads', $3), '', ARRAY[$4], $5)", `SELECT '\\'`, "SYSTEM", "2", "a b", at)
-	mustExec(t, conn, "INSERT INTO r SELECT $1::text, 'system', 'max_threads=>2', '', ARRAY['a b'], $2::timestamptz", `SELECT '\\'`, at)
+	mustExec(t, conn, "INSERT INTO r VALUES ($1, $2, $3, $4, $5, $6)", `SELECT '\\'`,
+		"system", map[string]string{"max_threads": "2"}, nil, []string{"a b"}, at)
+	mustExec(t, conn, "INSERT INTO r VALUES ($1, lower($2), map('max_threads', $3), '', ARRAY[$4], $5)",
+		`SELECT '\\'`, "SYSTEM", "2", "a b", at)
+	mustExec(t, conn, "INSERT INTO r SELECT $1::text, 'system', 'max_threads=>2', '', ARRAY['a b'], $2::timestamptz",
+		`SELECT '\\'`, at)
 	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER r STRICT")
-	wantText(t, conn, "SELECT count(), query, database, settings, depends_on, original_time FROM system.query_runner_log WHERE runner_database = currentDatabase() AND name = '' GROUP BY ALL",
+	wantText(t, conn, "SELECT count(), query, database, settings, depends_on, original_time FROM "+
+		"system.query_runner_log WHERE runner_database = currentDatabase() AND name = '' GROUP BY ALL",
 		fmt.Sprint(len(rows)+3, `|SELECT '\\'|system|{"max_threads":"2"}|{"a b"}|2024-03-01 09:00:00.5+09`))
 }
 
@@ -138,10 +161,13 @@ func TestRowsKeepTheirOrderThroughExpressionsAndDefaults(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t)
-	mustExec(t, conn, "CREATE TABLE r (query String, name String DEFAULT 'job ' || substring(query, 8), database String DEFAULT 'system') ENGINE = QueryRunner; SYSTEM STOP QUERY RUNNER r")
+	mustExec(t, conn, "CREATE TABLE r (query String, name String DEFAULT 'job ' || substring(query, "+
+		"8), database String DEFAULT 'system') ENGINE = QueryRunner; SYSTEM STOP QUERY RUNNER r")
 	var rows, want []string
 	for i := range 450 {
-		rows = append(rows, fmt.Sprintf([]string{"('SELECT %d', 'job %[1]d')", "('SELECT ' || %d, DEFAULT)", "('SELECT %d', NULL)"}[i%3], i))
+		rows = append(rows, fmt.Sprintf([]string{
+			"('SELECT %d', 'job %[1]d')", "('SELECT ' || %d, DEFAULT)", "('SELECT %d', NULL)",
+		}[i%3], i))
 		want = append(want, fmt.Sprintf("job %d|SELECT %[1]d|system", i))
 	}
 	rows = append(rows, "(left('SELECT 450"+strings.Repeat(" ", 300_000)+"', 10), NULL)")
@@ -154,8 +180,12 @@ func TestAnInsertWithoutColumnsMayLeaveOutTheLastOnes(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t)
-	mustExec(t, conn, "CREATE TABLE r (query String, database String DEFAULT 'system', name String) ENGINE = QueryRunner SETTINGS mode = 'synchronous'")
-	for _, rows := range []string{"VALUES ('SELECT 1')", "VALUES ('SELECT ' || 1)", "SELECT 'SELECT 1' FROM numbers(1)", "SELECT 'SELECT 1' FROM pg_type LIMIT 1"} {
+	mustExec(t, conn, "CREATE TABLE r (query String, database String DEFAULT 'system', "+
+		"name String) ENGINE = QueryRunner SETTINGS mode = 'synchronous'")
+	for _, rows := range []string{
+		"VALUES ('SELECT 1')", "VALUES ('SELECT ' || 1)",
+		"SELECT 'SELECT 1' FROM numbers(1)", "SELECT 'SELECT 1' FROM pg_type LIMIT 1",
+	} {
 		mustExec(t, conn, "INSERT INTO r "+rows)
 	}
 	wantError(t, conn, "INSERT INTO r VALUES ('SELECT 2', ''), ('SELECT 2')", sqlstate.SyntaxError)
@@ -167,10 +197,13 @@ func TestJobsCanBeMadeFromTheCatalog(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t)
-	mustExec(t, conn, `CREATE TABLE "a b" (x Int8) ENGINE = Memory; CREATE TABLE r (query text CHECK (query <> '')) ENGINE = QueryRunner`)
-	mustExec(t, conn, "INSERT INTO r SELECT format('CHECK GRANT SELECT ON %I.%I', schemaname, tablename) FROM pg_tables WHERE schemaname = $1 ORDER BY tablename", db.name)
+	mustExec(t, conn, `CREATE TABLE "a b" (x Int8) ENGINE = Memory; `+
+		`CREATE TABLE r (query text CHECK (query <> '')) ENGINE = QueryRunner`)
+	mustExec(t, conn, "INSERT INTO r SELECT format('CHECK GRANT SELECT ON %I.%I', "+
+		"schemaname, tablename) FROM pg_tables WHERE schemaname = $1 ORDER BY tablename", db.name)
 	mustExec(t, conn, "INSERT INTO r (VALUES ('SELECT 1')); SYSTEM WAIT QUERY RUNNER r STRICT")
-	wantText(t, conn, loggedJobs(db, "replace(query, runner_database, 'db')"), "CHECK GRANT SELECT ON db.\"a b\"\nCHECK GRANT SELECT ON db.r\nSELECT 1")
+	wantText(t, conn, loggedJobs(db, "replace(query, runner_database, 'db')"),
+		"CHECK GRANT SELECT ON db.\"a b\"\nCHECK GRANT SELECT ON db.r\nSELECT 1")
 	wantText(t, conn, "WITH r AS (SELECT typname FROM pg_type WHERE oid = 16) SELECT * FROM r", "bool")
 	wantError(t, conn, "INSERT INTO r VALUES ('')", sqlstate.CheckViolation)
 }
@@ -181,14 +214,15 @@ func TestABadRowQueuesNothing(t *testing.T) {
 	conn := db.connect(t)
 	mustExec(t, conn, "CREATE TABLE r "+allJobColumns+" ENGINE = QueryRunner")
 	for rows, code := range map[string]sqlstate.Code{
-		"(query) VALUES ('SELECT 1'), (NULL)":                                         sqlstate.NotNullViolation,
-		"(query) VALUES ('SELECT 1'), ('a', 'b')":                                     sqlstate.SyntaxError,
-		"(query) VALUES ('SELECT 1'), (absent())":                                     sqlstate.UndefinedFunction,
-		"(query) VALUES ('SELECT 1'), (arrayJoin(['a', 'b']))":                        sqlstate.SyntaxError,
-		"(query) VALUES ('SELECT 1'), (['a'])":                                        sqlstate.DatatypeMismatch,
-		"(query) EXPLAIN SELECT 1":                                                    sqlstate.SyntaxError,
-		"(query) VALUES ('SELECT 1'), ($1)":                                           sqlstate.UndefinedParameter,
-		"(query, settings) VALUES ('SELECT 1', ''), ('SELECT 1', '{max_threads')":     sqlstate.InvalidTextRepresentation,
+		"(query) VALUES ('SELECT 1'), (NULL)":                  sqlstate.NotNullViolation,
+		"(query) VALUES ('SELECT 1'), ('a', 'b')":              sqlstate.SyntaxError,
+		"(query) VALUES ('SELECT 1'), (absent())":              sqlstate.UndefinedFunction,
+		"(query) VALUES ('SELECT 1'), (arrayJoin(['a', 'b']))": sqlstate.SyntaxError,
+		"(query) VALUES ('SELECT 1'), (['a'])":                 sqlstate.DatatypeMismatch,
+		"(query) EXPLAIN SELECT 1":                             sqlstate.SyntaxError,
+		"(query) VALUES ('SELECT 1'), ($1)":                    sqlstate.UndefinedParameter,
+		"(query, settings) VALUES ('SELECT 1', ''), ('SELECT 1', " +
+			"'{max_threads')": sqlstate.InvalidTextRepresentation,
 		"(query, event_time) VALUES ('SELECT 1', NULL), ('SELECT 1', 'soon')":         sqlstate.InvalidDatetimeFormat,
 		"(query, depends_on) SELECT 'SELECT 1', [NULL]":                               sqlstate.NullValueNotAllowed,
 		"(query) SELECT toString(intDiv(1, 99999 - number)) FROM numbers(100000)":     sqlstate.DivisionByZero,
@@ -216,15 +250,18 @@ func TestRowsAreHeldUntilSyncOrCommit(t *testing.T) {
 		t.Fatal(err)
 	}
 	mustExec(t, conn, "BEGIN; INSERT INTO r (query) VALUES ('SELECT 0'); ROLLBACK")
-	mustExec(t, conn, "BEGIN; INSERT INTO r (query, depends_on) VALUES ('SELECT 3', ['later']); SAVEPOINT s; INSERT INTO r (query) VALUES ('SELECT 0'); ROLLBACK TO s")
+	mustExec(t, conn, "BEGIN; INSERT INTO r (query, depends_on) VALUES ('SELECT 3', "+
+		"['later']); SAVEPOINT s; INSERT INTO r (query) VALUES ('SELECT 0'); ROLLBACK TO s")
 	id := queryText(t, conn, "INSERT INTO r (query, name) VALUES ('SELECT 4', 'later') RETURNING job_id")
 	wantText(t, watcher, runnerCounts(db, "submitted"), "2")
 	mustExec(t, conn, "COMMIT")
 	wantText(t, watcher, loggedJobs(db, "query, status"), "SELECT 1|OK\nSELECT 2|OK\nSELECT 3|OK\nSELECT 4|OK")
 	wantText(t, watcher, "SELECT name FROM system.query_runner_log WHERE job_id = "+id, "later")
 
-	wantError(t, conn, "BEGIN; INSERT INTO r (query) VALUES ('SELECT 0'); SYSTEM WAIT QUERY RUNNER r", sqlstate.ActiveTransaction)
-	wantError(t, conn, "ROLLBACK; BEGIN READ ONLY; INSERT INTO r (query) VALUES ('SELECT 0')", sqlstate.ReadOnlyTransaction)
+	wantError(t, conn, "BEGIN; INSERT INTO r (query) VALUES ('SELECT 0'); SYSTEM WAIT QUERY RUNNER r",
+		sqlstate.ActiveTransaction)
+	wantError(t, conn, "ROLLBACK; BEGIN READ ONLY; INSERT INTO r (query) VALUES ('SELECT 0')",
+		sqlstate.ReadOnlyTransaction)
 	wantText(t, watcher, runnerCounts(db, "submitted"), "4")
 }
 
@@ -251,7 +288,8 @@ func TestANameIsNeverBothARunnerAndATable(t *testing.T) {
 		conn := db.connect(t)
 		rivals.Go(func() {
 			for i := range 20 {
-				if _, err := tryQuery(t, conn, fmt.Sprintf("CREATE TABLE IF NOT EXISTS t%d (query String) ENGINE = %s", i, engine)); err != nil {
+				if _, err := tryQuery(t, conn,
+					fmt.Sprintf("CREATE TABLE IF NOT EXISTS t%d (query String) ENGINE = %s", i, engine)); err != nil {
 					t.Error(err)
 				}
 			}
@@ -260,11 +298,14 @@ func TestANameIsNeverBothARunnerAndATable(t *testing.T) {
 	rivals.Wait()
 	conn := db.connect(t)
 	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner; CREATE TABLE other (x int)")
-	for _, statement := range []string{"CREATE TABLE R (x int)", "CREATE VIEW R AS SELECT 1", "SELECT 1 AS x INTO R", "ALTER TABLE other RENAME TO R"} {
+	for _, statement := range []string{
+		"CREATE TABLE R (x int)", "CREATE VIEW R AS SELECT 1", "SELECT 1 AS x INTO R", "ALTER TABLE other RENAME TO R",
+	} {
 		wantError(t, conn, statement, sqlstate.DuplicateTable)
 	}
 	mustExec(t, conn, "DROP TABLE r, other")
-	wantText(t, conn, "SELECT (SELECT count() FROM system.tables WHERE database = currentDatabase() AND engine = 'Memory') + count() FROM system.query_runners WHERE database = currentDatabase()", "20")
+	wantText(t, conn, "SELECT (SELECT count() FROM system.tables WHERE database = currentDatabase() AND "+
+		"engine = 'Memory') + count() FROM system.query_runners WHERE database = currentDatabase()", "20")
 }
 
 func TestATemporaryRunnerBelongsToItsSession(t *testing.T) {
@@ -286,7 +327,8 @@ func TestDropTakesJobsAwayFromThoseWhoWait(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn, inserter := db.connect(t), db.connect(t)
-	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS cluster = 'shards', mode = 'synchronous', threads = 1")
+	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS cluster = 'shards', "+
+		"mode = 'synchronous', threads = 1")
 	job := endlessJob + ", log_comment = '" + db.name + "'"
 	failed := make(chan error)
 	go func() {
@@ -294,7 +336,8 @@ func TestDropTakesJobsAwayFromThoseWhoWait(t *testing.T) {
 		failed <- err
 	}()
 	running := func() bool {
-		return shared(t).shards[0].Query(t, "SELECT count() FROM system.processes WHERE Settings['log_comment'] = '"+db.name+"'") == "1"
+		return shared(t).shards[0].Query(t,
+			"SELECT count() FROM system.processes WHERE Settings['log_comment'] = '"+db.name+"'") == "1"
 	}
 	eventually(t, "the job's start", running)
 	mustExec(t, conn, "DROP DATABASE "+db.name)
@@ -307,12 +350,19 @@ func TestDropTakesJobsAwayFromThoseWhoWait(t *testing.T) {
 
 func TestDefinitionsSurviveARestart(t *testing.T) {
 	t.Parallel()
-	node := testnode.Start(t, testnode.Options{Users: []testnode.User{{Name: "reader", Password: "pw", Grants: []string{"SELECT ON *.*"}, Profile: "<readonly>1</readonly>"}}})
+	node := testnode.Start(t, testnode.Options{
+		Users: []testnode.User{
+			{Name: "reader", Password: "pw", Grants: []string{"SELECT ON *.*"}, Profile: "<readonly>1</readonly>"},
+		},
+	})
 	down := testnode.Start(t, testnode.Options{})
 	down.Kill()
-	server := startServer(t, serverOptions{home: node.DSN(), clusters: clusterDSNs{"c": {{down.DSN(), node.DSNAs("reader", "pw")}, {down.DSN()}}}})
+	server := startServer(t, serverOptions{
+		home: node.DSN(), clusters: clusterDSNs{"c": {{down.DSN(), node.DSNAs("reader", "pw")}, {down.DSN()}}},
+	})
 	conn := server.connect(t)
-	mustExec(t, conn, `CREATE TABLE a (query String) ENGINE = QueryRunner SETTINGS cluster = 'c', shard = 'all'; RENAME TABLE a TO r;
+	mustExec(t, conn,
+		`CREATE TABLE a (query String) ENGINE = QueryRunner SETTINGS cluster = 'c', shard = 'all'; RENAME TABLE a TO r;
 		ALTER TABLE r MODIFY SETTING threads = 2; COMMENT ON TABLE r IS 'kept';
 		CREATE TABLE away AS r; DETACH TABLE away PERMANENTLY; CREATE TABLE gone AS r; DROP TABLE gone`)
 	definition := queryText(t, conn, "SHOW CREATE TABLE r")
@@ -323,6 +373,8 @@ func TestDefinitionsSurviveARestart(t *testing.T) {
 
 	// A dead replica is passed over for a read-only one, and a dead shard is recorded.
 	mustExec(t, conn, "INSERT INTO r VALUES ('SELECT 1'); SYSTEM WAIT QUERY RUNNER r")
-	wantText(t, conn, "SELECT shard, status, replica FROM system.query_runner_log ORDER BY shard", "1|OK|"+node.Addr+"\n2|FAILED|"+down.Addr)
-	wantText(t, conn, "SELECT type FROM system.query_log WHERE is_internal AND query_kind = 'None' AND query = 'SELECT 1' ORDER BY type", "QueryStart\nQueryFinish\nExceptionBeforeStart")
+	wantText(t, conn, "SELECT shard, status, replica FROM system.query_runner_log ORDER BY shard",
+		"1|OK|"+node.Addr+"\n2|FAILED|"+down.Addr)
+	wantText(t, conn, "SELECT type FROM system.query_log WHERE is_internal AND query_kind = "+
+		"'None' AND query = 'SELECT 1' ORDER BY type", "QueryStart\nQueryFinish\nExceptionBeforeStart")
 }

@@ -64,10 +64,14 @@ func TestCheckLogsInEverywhere(t *testing.T) {
 	t.Parallel()
 	environment := shared(t)
 	wantCommand(t, 0, []string{"serve", "--check", "--config", environment.configFile()},
-		"ok      clickhouse: clickhouse://admin@"+environment.home.Addr, "ok      user admin", "ok      cluster shards, shard 2")
+		"ok      clickhouse: clickhouse://admin@"+environment.home.Addr,
+		"ok      user admin", "ok      cluster shards, shard 2")
 
 	output := wantCommand(t, 1,
-		[]string{"serve", "--check", "--config", environment.configFile(), "--clickhouse", environment.home.DSNAs("admin", "hunter2")},
+		[]string{
+			"serve", "--check", "--config", environment.configFile(),
+			"--clickhouse", environment.home.DSNAs("admin", "hunter2"),
+		},
 		"FAILED  clickhouse", "ok      cluster shards, shard 1")
 	if strings.Contains(output, "hunter2") {
 		t.Errorf("the password is in:\n%s", output)
@@ -77,10 +81,12 @@ func TestCheckLogsInEverywhere(t *testing.T) {
 func TestPasswordLeavesTheProcessList(t *testing.T) {
 	t.Parallel()
 	home := testnode.Start(t, testnode.Options{})
-	p := startProcess(t, command(t, "serve", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir(), "--clickhouse", home.DSN()))
+	p := startProcess(t,
+		command(t, "serve", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir(), "--clickhouse", home.DSN()))
 	s := &server{addr: p.awaitOutput(t, `"listen":"([^"]+)"`)[1]}
 	wantText(t, s.connect(t), "SELECT currentUser()", "admin")
-	if seen := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid())))(t)) + p.output(); strings.Contains(seen, testnode.Password) {
+	if seen := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid())))(t)) +
+		p.output(); strings.Contains(seen, testnode.Password) {
 		t.Errorf("the password is in %q", seen)
 	}
 }
@@ -93,7 +99,8 @@ func TestEmbeddedEngineKeepsItsPasswordAndData(t *testing.T) {
 		port := p.awaitOutput(t, `psql -h 127.0.0.1 -p (\d+) -U admin default`)[1]
 		password := strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, "admin.password")))(t)))
 		conn := (&server{addr: "127.0.0.1:" + port}).database("default").as("admin", password).connect(t)
-		mustExec(t, conn, "CREATE TABLE IF NOT EXISTS t (x Int8) ENGINE = MergeTree ORDER BY x; INSERT INTO t VALUES (1)")
+		mustExec(t, conn,
+			"CREATE TABLE IF NOT EXISTS t (x Int8) ENGINE = MergeTree ORDER BY x; INSERT INTO t VALUES (1)")
 		wantText(t, conn, "SELECT count() FROM t", want)
 		if strings.Contains(p.output(), password) {
 			t.Errorf("the password is in:\n%s", p.output())

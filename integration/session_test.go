@@ -123,7 +123,8 @@ func TestTemporaryTablesBelongToOneSession(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
 	conn := db.connect(t)
-	mustExec(t, conn, "CREATE TEMPORARY TABLE scratch (x UInt64); INSERT INTO scratch SELECT number FROM numbers(300000)")
+	mustExec(t, conn,
+		"CREATE TEMPORARY TABLE scratch (x UInt64); INSERT INTO scratch SELECT number FROM numbers(300000)")
 	wantError(t, db.connect(t), "SELECT * FROM scratch", sqlstate.UndefinedTable)
 	wantError(t, conn, "SELECT throwIf(x = 5) FROM scratch", sqlstate.RaiseException)
 	wantText(t, conn, "SELECT count(*) FROM scratch", "300000")
@@ -146,10 +147,12 @@ func TestStoppedStatementLeavesClickHouse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			db := newDatabase(t)
 			conn, watcher := db.connect(t), db.connect(t)
-			running := "SELECT count() FROM system.processes WHERE current_database = currentDatabase() AND query LIKE '%sleep' || 'EachRow%'"
+			running := "SELECT count() FROM system.processes WHERE current_database " +
+				"= currentDatabase() AND query LIKE '%sleep' || 'EachRow%'"
 			outcome := make(chan error, 1)
 			go func() {
-				_, err := tryQuery(t, conn, "SELECT sum(sleepEachRow(0.01)) FROM system.numbers SETTINGS max_block_size = 1")
+				_, err := tryQuery(t, conn,
+					"SELECT sum(sleepEachRow(0.01)) FROM system.numbers SETTINGS max_block_size = 1")
 				outcome <- err
 			}()
 			awaitText(t, watcher, running, "1")
@@ -169,7 +172,8 @@ func TestStatementTimeout(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t, "statement_timeout=300")
 	started := time.Now()
-	failure := wantError(t, conn, "SELECT sum(sleepEachRow(0.01)) FROM system.numbers SETTINGS max_block_size = 1", sqlstate.QueryCanceled)
+	failure := wantError(t, conn,
+		"SELECT sum(sleepEachRow(0.01)) FROM system.numbers SETTINGS max_block_size = 1", sqlstate.QueryCanceled)
 	wantContains(t, failure.Message, "statement timeout")
 	if took := time.Since(started); took < 300*time.Millisecond {
 		t.Errorf("stopped after only %s", took)
@@ -228,7 +232,8 @@ func TestChangedResultTypeIsAnError(t *testing.T) {
 	}
 	mustExec(t, conn, "ALTER TABLE t MODIFY COLUMN x String")
 	for _, sql := range statements {
-		wantState(t, conn.PgConn().ExecPrepared(t.Context(), sql, nil, nil, []int16{1}).Read().Err, sqlstate.FeatureNotSupported)
+		wantState(t, conn.PgConn().ExecPrepared(t.Context(), sql, nil, nil, []int16{1}).Read().Err,
+			sqlstate.FeatureNotSupported)
 	}
 }
 

@@ -92,7 +92,8 @@ func (c *soakClient) step(t *testing.T, runner string) {
 		if errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%s hangs", sql)
 		}
-		if failure, ok := errors.AsType[*pgconn.PgError](err); ok && (failure.Code[:2] == "XX" || failure.Code[:2] == "42") {
+		if failure, ok := errors.AsType[*pgconn.PgError](err); ok &&
+			(failure.Code[:2] == "XX" || failure.Code[:2] == "42") {
 			t.Errorf("%s: %v", sql, err)
 		}
 		return err == nil
@@ -100,7 +101,8 @@ func (c *soakClient) step(t *testing.T, runner string) {
 	s := submission{runner: runner, first: c.nextID, count: 1 + c.random.IntN(12)}
 	insert := ledgerJobs(runner, s.first, s.count, 0)
 	submit := func(sql string, intended fate) {
-		if s.fate = intended; !try(sql) && intended == accepted {
+		s.fate = intended
+		if !try(sql) && intended == accepted {
 			s.fate = doubtful
 		}
 		if c.conn.PgConn().TxStatus() != 'I' {
@@ -162,7 +164,9 @@ func TestSoak(t *testing.T) {
 	}
 	var clients []*soakClient
 	for i := range soakClients {
-		clients = append(clients, &soakClient{db: s.database("default"), random: rand.New(rand.NewPCG(*soakSeed, uint64(i))), nextID: i * idsPerClient})
+		clients = append(clients, &soakClient{
+			db: s.database("default"), random: rand.New(rand.NewPCG(*soakSeed, uint64(i))), nextID: i * idsPerClient,
+		})
 	}
 	random := rand.New(rand.NewPCG(*soakSeed, soakClients))
 
@@ -177,7 +181,9 @@ func TestSoak(t *testing.T) {
 		working.Wait()
 		cancel()
 		awaitText(t, conn, "SELECT count(*) FROM system.query_runners WHERE pending > 0", "0")
-		eventually(t, "the clients' sessions to end", func() bool { return s.metrics(t).sum("clickrunner_client_connections") == 1 })
+		eventually(t, "the clients' sessions to end", func() bool {
+			return s.metrics(t).sum("clickrunner_client_connections") == 1
+		})
 		atRest = append(atRest, s.metrics(t))
 	}
 	checkFlat(t, atRest)
@@ -193,12 +199,15 @@ func TestSoak(t *testing.T) {
 			submission.audit(t, outcomes, runs)
 		}
 	}
-	wantText(t, conn, "SELECT count(*) FROM system.query_runners WHERE submitted <> succeeded + failed + canceled + discarded", "0")
+	wantText(t, conn,
+		"SELECT count(*) FROM system.query_runners WHERE submitted <> succeeded + failed + canceled + discarded", "0")
 	for name := range soakRunners() {
-		wantText(t, conn, "SELECT uniqExact(job_id), countIf(name = '') FROM system.query_runner_log WHERE runner = '"+name+"'",
+		wantText(t, conn,
+			"SELECT uniqExact(job_id), countIf(name = '') FROM system.query_runner_log WHERE runner = '"+name+"'",
 			queryText(t, conn, "SELECT submitted, 0 FROM system.query_runners WHERE name = '"+name+"'"))
 	}
-	t.Log("outcomes:\n" + queryText(t, conn, "SELECT toString(status), count() FROM system.query_runner_log GROUP BY status"))
+	t.Log("outcomes:\n" +
+		queryText(t, conn, "SELECT toString(status), count() FROM system.query_runner_log GROUP BY status"))
 	if len(runs[0]) == 0 || len(runs[1]) == 0 || len(runs[2]) == 0 {
 		t.Error("a node ran no job")
 	}
@@ -216,7 +225,8 @@ func (s submission) audit(t *testing.T, outcomes map[string][]outcome, runs []ma
 		id := strconv.Itoa(s.first + i)
 		got := outcomes[id]
 		if len(got) != want || want == 2 && got[0].shard == got[1].shard {
-			t.Errorf("job %s of %+v has the outcomes %v, and ran %d times", id, s, got, runs[0][id]+runs[1][id]+runs[2][id])
+			t.Errorf("job %s of %+v has the outcomes %v, and ran %d times",
+				id, s, got, runs[0][id]+runs[1][id]+runs[2][id])
 			continue
 		}
 		unexplained := runs[0][id] + runs[1][id] + runs[2][id]

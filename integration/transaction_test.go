@@ -77,7 +77,9 @@ func TestRollbackPastAWriteSaysSo(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t)
 	mustExec(t, conn, "CREATE TABLE t (x Int32) ENGINE = Memory")
-	for _, sql := range []string{"BEGIN; INSERT INTO t VALUES (1); ROLLBACK", "BEGIN; SAVEPOINT s; INSERT INTO t VALUES (2); ROLLBACK TO s"} {
+	for _, sql := range []string{
+		"BEGIN; INSERT INTO t VALUES (1); ROLLBACK", "BEGIN; SAVEPOINT s; INSERT INTO t VALUES (2); ROLLBACK TO s",
+	} {
 		wantContains(t, wantError(t, conn, sql, sqlstate.FeatureNotSupported).Message, "cannot be rolled back")
 		if status := conn.PgConn().TxStatus(); status != 'I' {
 			t.Errorf("%s: the status is %c", sql, status)

@@ -20,8 +20,11 @@ func TestTypesAndCopyInPostgreSQL(t *testing.T) {
 	conn := must(pgx.Connect(t.Context(), testpg.Start(t, sampleZone).URL()))(t)
 	defer conn.Close(t.Context())
 	for _, c := range append(twoWayTypes(), oneWayTypes()...) {
-		answer := conn.PgConn().ExecParams(t.Context(), "SELECT $1, $1", [][]byte{append([]byte{}, c.text...)}, []uint32{uint32(c.oid())}, nil, []int16{0, 1}).Read()
-		if answer.Err != nil || string(answer.Rows[0][0]) != c.text || !bytes.Equal(answer.Rows[0][1], must(pgtypes.AppendBinary(nil, c.oid(), c.text))(t)) {
+		answer := conn.PgConn().ExecParams(t.Context(), "SELECT $1, $1", [][]byte{
+			append([]byte{}, c.text...),
+		}, []uint32{uint32(c.oid())}, nil, []int16{0, 1}).Read()
+		if answer.Err != nil || string(answer.Rows[0][0]) != c.text ||
+			!bytes.Equal(answer.Rows[0][1], must(pgtypes.AppendBinary(nil, c.oid(), c.text))(t)) {
 			t.Errorf("%s %q: PostgreSQL gives %q, %v", c.postgres, c.text, answer.Rows, answer.Err)
 		}
 	}

@@ -40,14 +40,20 @@ func twoWayTypes() []typeCase {
 		{"Int128", "'-170141183460469231731687303715884105728'", "numeric", "-170141183460469231731687303715884105728"},
 		{"UInt128", "'100000000000000000000000000000000000001'", "numeric", "100000000000000000000000000000000000001"},
 		{"Int256", "-1", "numeric", "-1"},
-		{"UInt256", "bitNot(toUInt256(0))", "numeric", "115792089237316195423570985008687907853269984665640564039457584007913129639935"},
+		{
+			"UInt256", "bitNot(toUInt256(0))", "numeric",
+			"115792089237316195423570985008687907853269984665640564039457584007913129639935",
+		},
 		{"BFloat16", "-1.5", "float4", "-1.5"},
 		{"Float32", "0.1", "float4", "0.1"},
 		{"Float64", "1e100", "float8", "1e+100"},
 		{"Array(Float64)", "[nan, inf, -inf, -0.]", "_float8", "{NaN,Infinity,-Infinity,-0}"},
 		{"Decimal(9, 2)", "'-0.05'", "numeric", "-0.05"},
 		{"Decimal(18, 4)", "'12.5'", "numeric", "12.5000"},
-		{"Decimal(76, 40)", "'-123456789012345678901234567890123456.5'", "numeric", "-123456789012345678901234567890123456.5" + strings.Repeat("0", 39)},
+		{
+			"Decimal(76, 40)", "'-123456789012345678901234567890123456.5'", "numeric",
+			"-123456789012345678901234567890123456.5" + strings.Repeat("0", 39),
+		},
 		{"String", `'a\t"é"\\\n,\'N'`, "text", "a\t\"é\"\\\n,'N"},
 		{"String", `'\\N'`, "text", `\N`},
 		{"String", "''", "text", ""},
@@ -65,7 +71,10 @@ func twoWayTypes() []typeCase {
 		{"DateTime64(6, 'UTC')", "'1900-07-01 00:00:00.000001'", "timestamptz", "1900-06-30 19:00:00.000001-05"},
 		{"DateTime64(6, 'UTC')", "'1969-12-31 23:59:59.75'", "timestamptz", "1969-12-31 18:59:59.75-05"},
 		{"DateTime64(0, 'Asia/Tokyo')", "'9999-12-31 00:00:00'", "timestamptz", "9999-12-30 10:00:00-05"},
-		{"Array(DateTime64(1))", "[toDateTime64('1960-10-30 05:30:00', 1, 'UTC')]", "_timestamptz", `{"1960-10-30 01:30:00-04"}`},
+		{
+			"Array(DateTime64(1))", "[toDateTime64('1960-10-30 05:30:00', 1, 'UTC')]",
+			"_timestamptz", `{"1960-10-30 01:30:00-04"}`,
+		},
 		{"Array(DateTime64(9, 'UTC'))", "['2024-07-01 00:00:00.5']", "_timestamptz", `{"2024-06-30 20:00:00.5-04"}`},
 		{"Time", "'-100:02:03'", "interval", "-100:02:03"},
 		{"Time64(3)", "'01:02:03.25'", "interval", "01:02:03.25"},
@@ -79,12 +88,21 @@ func twoWayTypes() []typeCase {
 		{"Array(Array(Int8))", "[[1, 2], [], [3]]", "json", "[[1,2],[],[3]]"},
 		{"Map(String, Array(Date))", `map('k\n', ['2024-02-29'])`, "json", `{"k\n":["2024-02-29"]}`},
 		{"Map(Int32, DateTime('UTC'))", "map(-1, '2024-01-01 05:00:00')", "json", `{"-1":"2024-01-01T00:00:00-05:00"}`},
-		{"Tuple(UInt64, Nullable(String), Bool, Float64)", "(18446744073709551615, NULL, true, inf)", "json", `[18446744073709551615,null,true,"Infinity"]`},
-		{"Tuple(`a b` Decimal(5, 1), c UUID)", "(1.5, '00112233-4455-6677-8899-aabbccddeeff')", "json", `{"a b":1.5,"c":"00112233-4455-6677-8899-aabbccddeeff"}`},
+		{
+			"Tuple(UInt64, Nullable(String), Bool, Float64)", "(18446744073709551615, NULL, true, inf)",
+			"json", `[18446744073709551615,null,true,"Infinity"]`,
+		},
+		{
+			"Tuple(`a b` Decimal(5, 1), c UUID)", "(1.5, '00112233-4455-6677-8899-aabbccddeeff')",
+			"json", `{"a b":1.5,"c":"00112233-4455-6677-8899-aabbccddeeff"}`,
+		},
 		{"Point", "(1.5, 2)", "json", "[1.5,2]"},
 		{"MultiPolygon", "[[[(0, 1)]]]", "json", "[[[[0,1]]]]"},
 		{"JSON", `'{"a":{"b":1,"c":["x"]},"a-b":true}'`, "json", `{"a-b":true,"a":{"b":1,"c":["x"]}}`},
-		{"JSON(max_dynamic_paths=1, t.u UInt8, SKIP s)", `'{"a":1,"b":[{"c":1.5}],"d":"x","t":{"u":2}}'`, "json", `{"a":1,"b":[{"c":1.5}],"d":"x","t":{"u":2}}`},
+		{
+			"JSON(max_dynamic_paths=1, t.u UInt8, SKIP s)", `'{"a":1,"b":[{"c":1.5}],"d":"x","t":{"u":2}}'`,
+			"json", `{"a":1,"b":[{"c":1.5}],"d":"x","t":{"u":2}}`,
+		},
 		{"Variant(String, UInt32)", "'word'", "text", "word"},
 		{"Dynamic", "'word'", "text", "word"},
 	}
@@ -103,7 +121,10 @@ func oneWayTypes() []typeCase {
 		{"Map(Array(UInt8), UInt8)", "map([1], 2)", "json", `{"{1}":2}`},
 		{"Geometry", "CAST((1, 2), 'Point')", "text", "[1,2]"},
 		{"Array(Dynamic)", "[1::Dynamic, 'a b'::Dynamic, NULL]", "_text", `{1,"a b",NULL}`},
-		{"Dynamic(max_types=0)", "map('a', (toDecimal32(1.5, 1), [toNullable(toDate('2024-02-29'))], CAST('x', 'Enum8(''x'' = -1)')))", "text", `{"a":[1.5,["2024-02-29"],"x"]}`},
+		{
+			"Dynamic(max_types=0)", "map('a', (toDecimal32(1.5, 1), [toNullable(toDate('2024-02-29'))], " +
+				"CAST('x', 'Enum8(''x'' = -1)')))", "text", `{"a":[1.5,["2024-02-29"],"x"]}`,
+		},
 		{"QBit(Float32, 3)", "[1, 2, 3.5]", "text", "[1,2,3.5]"},
 		{"AggregateFunction(sum, UInt8)", "sumState(toUInt8(7))", "text", "0700000000000000"},
 	}
@@ -137,7 +158,8 @@ func TestEveryTypeIsRead(t *testing.T) {
 		}
 		described := must(conn.Prepare(t.Context(), "", sql))(t).Fields[0].DataTypeOID
 		if oid := answer.FieldDescriptions[0].DataTypeOID; pgtypes.OID(oid) != c.oid() || described != oid {
-			t.Errorf("%s is %s, described as %s; want %s", c.clickHouse, pgtypes.OID(oid), pgtypes.OID(described), c.oid())
+			t.Errorf("%s is %s, described as %s; want %s", c.clickHouse,
+				pgtypes.OID(oid), pgtypes.OID(described), c.oid())
 		}
 		row, binary := answer.Rows[0], must(pgtypes.AppendBinary(nil, c.oid(), c.text))(t)
 		if string(row[0]) != c.text || !bytes.Equal(row[1], binary) || string(row[2]) != "7" {
@@ -177,11 +199,14 @@ func TestEveryTypeIsWritten(t *testing.T) {
 	// Without its last two values the statement can be joined with others.
 	var batch pgconn.Batch
 	for range 2 {
-		batch.ExecParams("INSERT INTO every VALUES ("+strings.Join(marks[:len(marks)-2], ", ")+", 'word', 'word')", texts[:len(texts)-2], nil, nil, nil)
+		batch.ExecParams("INSERT INTO every VALUES ("+strings.Join(marks[:len(marks)-2], ", ")+", 'word', 'word')",
+			texts[:len(texts)-2], nil, nil, nil)
 	}
 	must(conn.PgConn().ExecBatch(t.Context(), &batch).ReadAll())(t)
 	rows := must(conn.PgConn().Exec(t.Context(), "SELECT * FROM every SETTINGS max_threads = 1").ReadAll())(t)[0].Rows
-	for way, name := range []string{"a literal", "text COPY", "CSV COPY", "binary COPY", "a text parameter", "a binary parameter", "a batch"} {
+	for way, name := range []string{
+		"a literal", "text COPY", "CSV COPY", "binary COPY", "a text parameter", "a binary parameter", "a batch",
+	} {
 		for i, c := range cases {
 			if got := rows[way][i]; got == nil || string(got) != c.text {
 				t.Errorf("%s written by %s: got %q, want %q", c.clickHouse, name, got, c.text)
@@ -195,7 +220,9 @@ func TestCountsAreBigint(t *testing.T) {
 	conn := newDatabase(t).connect(t)
 	fields := must(conn.Prepare(t.Context(), "", `SELECT count(), countIf(number > 1) AS some, uniq(number) kinds,
 		count() OVER () AS w, count() + max(number) AS mixed, max(number) FROM numbers(3)`))(t).Fields
-	for i, want := range []pgtypes.OID{pgtypes.Int8, pgtypes.Int8, pgtypes.Int8, pgtypes.Int8, pgtypes.Numeric, pgtypes.Numeric} {
+	for i, want := range []pgtypes.OID{
+		pgtypes.Int8, pgtypes.Int8, pgtypes.Int8, pgtypes.Int8, pgtypes.Numeric, pgtypes.Numeric,
+	} {
 		if got := pgtypes.OID(fields[i].DataTypeOID); got != want {
 			t.Errorf("%s is %s, want %s", fields[i].Name, got, want)
 		}
@@ -205,7 +232,8 @@ func TestCountsAreBigint(t *testing.T) {
 func TestTotalsAndExtremesAreNoRows(t *testing.T) {
 	t.Parallel()
 	wantText(t, newDatabase(t).connect(t),
-		"SELECT number % 2 AS k, count() FROM numbers(5) GROUP BY k WITH TOTALS ORDER BY k SETTINGS extremes = 1", "0|3\n1|2")
+		"SELECT number % 2 AS k, count() FROM numbers(5) GROUP BY k WITH TOTALS ORDER BY k SETTINGS extremes = 1",
+		"0|3\n1|2")
 }
 
 func TestEveryLayoutOfDynamicAndJSON(t *testing.T) {
@@ -213,7 +241,8 @@ func TestEveryLayoutOfDynamicAndJSON(t *testing.T) {
 	conn := inClickHouseDialect(t, newDatabase(t))
 	for _, setting := range []string{"max_block_size = 2", "output_format_native_write_json_as_string = 1",
 		"output_format_native_use_flattened_dynamic_and_json_serialization = 1"} {
-		wantText(t, conn, `SELECT CAST('{"k' || toString(number) || '":[1,null],"t":"x"}', 'JSON(max_dynamic_paths=1, t LowCardinality(String))'),
+		wantText(t, conn,
+			`SELECT CAST('{"k' || toString(number) || '":[1,null],"t":"x"}', 'JSON(max_dynamic_paths=1, t LowCardinality(String))'),
 			CAST(multiIf(number = 0, NULL, number = 1, 'a'::Dynamic, [number]::Dynamic), 'Dynamic(max_types=1)'), toLowCardinality(nullIf(toString(number), '1'))
 			FROM numbers(3) SETTINGS `+setting,
 			`{"k0":[1,null],"t":"x"}|NULL|0`+"\n"+`{"k1":[1,null],"t":"x"}|a|NULL`+"\n"+`{"k2":[1,null],"t":"x"}|{2}|2`)
@@ -224,7 +253,8 @@ func TestEveryLayoutOfDynamicAndJSON(t *testing.T) {
 func TestValuesThatDoNotFitAreRefused(t *testing.T) {
 	t.Parallel()
 	conn := inClickHouseDialect(t, newDatabase(t))
-	mustExec(t, conn, `CREATE TABLE t (u8 UInt8, u64 UInt64, i128 Int128, dec Decimal(4, 2), d Date, d32 Date32, ts DateTime,
+	mustExec(t, conn,
+		`CREATE TABLE t (u8 UInt8, u64 UInt64, i128 Int128, dec Decimal(4, 2), d Date, d32 Date32, ts DateTime,
 		ts9 DateTime64(9), fixed FixedString(2), e Enum8('a' = 1), ip IPv4, list Array(UInt8), j JSON, pair Tuple(a Int8, b Int8)) ENGINE = Memory`)
 	for _, c := range []struct {
 		column, value string
@@ -253,7 +283,8 @@ func TestValuesThatDoNotFitAreRefused(t *testing.T) {
 		t.Run(c.column+"="+c.value, func(t *testing.T) {
 			_, err := copyIn(t, conn, "COPY t ("+c.column+") FROM STDIN", c.value+"\n")
 			wantState(t, err, c.code)
-			_, err = conn.PgConn().ExecParams(t.Context(), "INSERT INTO t ("+c.column+") VALUES ($1)", [][]byte{[]byte(c.value)}, nil, nil, nil).Close()
+			_, err = conn.PgConn().ExecParams(t.Context(), "INSERT INTO t ("+c.column+") VALUES ($1)",
+				[][]byte{[]byte(c.value)}, nil, nil, nil).Close()
 			wantState(t, err, c.code)
 		})
 	}
@@ -262,7 +293,10 @@ func TestValuesThatDoNotFitAreRefused(t *testing.T) {
 
 // awkwardText is made of what quoting, escaping and placeholders give a meaning to.
 func awkwardText() *rapid.Generator[string] {
-	pieces := []string{"'", `"`, "`", `\`, `\N`, "\n", "\r", "\t", "\b", "{", "}", "(", ")", ",", ";", "--", "/*", "$1", "{p1:String}", "NULL", " ", "é", "x41", "0", "%", "\x1b"}
+	pieces := []string{
+		"'", `"`, "`", `\`, `\N`, "\n", "\r", "\t", "\b", "{", "}", "(", ")", ",", ";",
+		"--", "/*", "$1", "{p1:String}", "NULL", " ", "é", "x41", "0", "%", "\x1b",
+	}
 	return rapid.Map(rapid.SliceOfN(rapid.OneOf(rapid.SampledFrom(pieces), rapid.StringN(1, 2, -1)), 0, 8),
 		func(parts []string) string { return strings.ReplaceAll(strings.Join(parts, ""), "\x00", "") })
 }
@@ -289,9 +323,12 @@ func TestParametersAndNamesArriveExactly(t *testing.T) {
 		batch.ExecParams(insert, params, oids, nil, nil)
 		batch.ExecParams(insert, params, oids, nil, nil)
 		must(conn.PgConn().ExecBatch(t.Context(), &batch).ReadAll())(t)
-		want := fmt.Sprintf("%X|%[1]X|%X|%[1]X|1|%[3]d|%d|%d|%d", text, raw, math.Float64bits(f), math.Float32bits(g), micros, units)
-		wantText(t, conn, `SELECT hex(s), hex(e), hex(raw), hex(list[1]), toUInt8(isNull(list[2])), reinterpretAsUInt64(f), reinterpretAsUInt32(g),
-			toUnixTimestamp64Micro(ts), reinterpretAsInt128(n) FROM t WHERE round = `+strconv.Itoa(round), want+"\n"+want+"\n"+want)
+		want := fmt.Sprintf("%X|%[1]X|%X|%[1]X|1|%[3]d|%d|%d|%d", text,
+			raw, math.Float64bits(f), math.Float32bits(g), micros, units)
+		wantText(t, conn,
+			`SELECT hex(s), hex(e), hex(raw), hex(list[1]), toUInt8(isNull(list[2])), reinterpretAsUInt64(f), reinterpretAsUInt32(g),
+			toUnixTimestamp64Micro(ts), reinterpretAsInt128(n) FROM t WHERE round = `+strconv.Itoa(round),
+			want+"\n"+want+"\n"+want)
 
 		// Names and literals, in each dialect.
 		name := "n" + text
@@ -299,7 +336,8 @@ func TestParametersAndNamesArriveExactly(t *testing.T) {
 		for _, same := range []string{"s = $1", "equals(s, $1)"} {
 			sql := "SELECT s AS " + quoted + " FROM t WHERE " + same + " AND e = " + literal + " LIMIT 1"
 			answer := conn.PgConn().ExecParams(t.Context(), sql, params[1:2], nil, nil, nil).Read()
-			if answer.Err != nil || len(answer.Rows) != 1 || answer.FieldDescriptions[0].Name != name || string(answer.Rows[0][0]) != text {
+			if answer.Err != nil || len(answer.Rows) != 1 ||
+				answer.FieldDescriptions[0].Name != name || string(answer.Rows[0][0]) != text {
 				t.Errorf("%q: %q, %+v, %v", sql, answer.Rows, answer.FieldDescriptions, answer.Err)
 			}
 		}
@@ -309,7 +347,8 @@ func TestParametersAndNamesArriveExactly(t *testing.T) {
 func TestCopyOfTypesWithSeveralShapes(t *testing.T) {
 	t.Parallel()
 	conn := inClickHouseDialect(t, newDatabase(t))
-	mustExec(t, conn, `CREATE TABLE t (v Variant(Array(UInt8), Date, Float64, Int64, LowCardinality(String)), g Geometry, d Dynamic,
+	mustExec(t, conn,
+		`CREATE TABLE t (v Variant(Array(UInt8), Date, Float64, Int64, LowCardinality(String)), g Geometry, d Dynamic,
 		q QBit(Float32, 2), s AggregateFunction(sum, UInt8)) ENGINE = Memory`)
 	var data string
 	for _, v := range []string{"7", "007", "1.5", "{1,2}", "2024-02-29", `\N`} {
@@ -319,7 +358,8 @@ func TestCopyOfTypesWithSeveralShapes(t *testing.T) {
 	if got := copyOut(t, conn, "COPY t TO STDOUT"); got != data {
 		t.Errorf("got %q", got)
 	}
-	wantText(t, conn, "SELECT groupArray(variantType(v)), sumMerge(s) FROM t", "{Int64,LowCardinality(String),Float64,Array(UInt8),Date,None}|42")
+	wantText(t, conn, "SELECT groupArray(variantType(v)), sumMerge(s) FROM t",
+		"{Int64,LowCardinality(String),Float64,Array(UInt8),Date,None}|42")
 	mustExec(t, conn, "INSERT INTO t (v, d) VALUES ($1, $2)", nil, nil)
 	wantText(t, conn, "SELECT countIf(isNull(v)), countIf(isNull(d)) FROM t", "2|7")
 	_, err := copyIn(t, conn, "COPY t (g) FROM STDIN", "[[0,0],[1,1]]\n")

@@ -39,5 +39,6 @@ func ExampleJob_Err() {
 		fmt.Println(report.Status(), report.Err())
 	}
 	// Output:
-	// CANCELED Code: 696. Load job 'report' -> Code: 695. Load job 'copy' failed: disk full (ASYNC_LOAD_FAILED) (ASYNC_LOAD_CANCELED)
+	// CANCELED Code: 696. Load job 'report' -> Code: 695. Load job 'copy' failed: disk full
+	// (ASYNC_LOAD_FAILED) (ASYNC_LOAD_CANCELED)
 }

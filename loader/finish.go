@@ -69,7 +69,8 @@ func (l *Loader) conclude(job *Job, status Status, err *Error) {
 		close(job.more.done)
 	}
 	l.ended = append(l.ended, job)
-	if l.pending--; l.pending == 0 {
+	l.pending--
+	if l.pending == 0 {
 		l.announceCalm()
 	}
 }

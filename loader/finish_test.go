@@ -21,7 +21,8 @@ func TestCycleNamesOnlyItsMembers(t *testing.T) {
 		a.DependOn(b)
 		unrelated := r.job(pool, "unrelated", nothing)
 		err := r.Schedule(unrelated, r.job(pool, "above", nothing, a))
-		equal(r, "error", fmt.Sprint(err), "Code: 694. Load job dependency cycle detected: a -> b -> a (ASYNC_LOAD_CYCLE)")
+		equal(r, "error", fmt.Sprint(err),
+			"Code: 694. Load job dependency cycle detected: a -> b -> a (ASYNC_LOAD_CYCLE)")
 		equal(r, "listed", r.listed(), 0)
 		r.schedule(unrelated)
 		r.wantOrder("unrelated")
@@ -203,7 +204,8 @@ func TestFinishedIsCalledForEveryJobAndMayUseTheLoader(t *testing.T) {
 		pool.Pause()
 		a := loader.NewJob(pool, "a", finisher{explode, note})
 		c := loader.NewJob(pool, "c", finisher{nothing, note})
-		r.schedule(loader.NewJob(pool, "b", finisher{nothing, note}, a), c, loader.NewJob(pool, "d", finisher{nothing, note}))
+		r.schedule(loader.NewJob(pool, "b", finisher{nothing, note}, a),
+			c, loader.NewJob(pool, "d", finisher{nothing, note}))
 		r.Cancel(nil, c)
 		pool.Resume()
 		r.must(r.WaitIdle(r.t.Context()))

@@ -225,7 +225,8 @@ func TestEqualPrioritiesRunSideBySide(t *testing.T) {
 		first, rest := make(gate), make(gate)
 		r.schedule(r.job(r.AddPool("high", 0, 1), "high", first.pass))
 		for range 50 {
-			r.schedule(r.job(r.AddPool("equal", 1, 1), "equal", rest.pass), r.job(r.AddPool("low", 2, 1), "low", nothing))
+			r.schedule(r.job(r.AddPool("equal", 1, 1), "equal", rest.pass),
+				r.job(r.AddPool("low", 2, 1), "low", nothing))
 		}
 		first.open()
 		equal(r, "started", len(r.started), 51)

@@ -134,7 +134,8 @@ func (w *world) check() {
 		}
 		if info.State == loader.Executing && w.before[s].State != loader.Executing {
 			equal(w.rig, s.Name()+" started at the top priority", info.ExecutionPool.Priority, urgent)
-			equal(w.rig, s.Name()+" started within the limit", executing[info.Pool.ID] <= stats.Limit && !stats.Paused, true)
+			equal(w.rig, s.Name()+" started within the limit",
+				executing[info.Pool.ID] <= stats.Limit && !stats.Paused, true)
 			w.checkTurn(s, now)
 		}
 	}
@@ -156,7 +157,8 @@ func (w *world) checkJob(s *subject, info loader.Info) {
 		}
 		if need.Status() == loader.Pending && !finished {
 			left[need] = true
-			equal(w.rig, need.Name()+" is as urgent as its dependent", need.Pool().Priority() <= info.Pool.Priority, true)
+			equal(w.rig, need.Name()+" is as urgent as its dependent",
+				need.Pool().Priority() <= info.Pool.Priority, true)
 		}
 	}
 	equal(w.rig, s.Name()+" dependencies left", info.DependenciesLeft, len(left))

@@ -35,7 +35,9 @@ func TestInfoFollowsAJobThroughItsLife(t *testing.T) {
 		equal(r, "ids", [2]uint64{job.ID(), info.Dependencies[0]}, [2]uint64{5, 11})
 		equal(r, "pool", info.Pool, loader.PoolInfo{Name: "p", Priority: 7})
 		equal(r, "times",
-			[4]time.Duration{info.Scheduled.Sub(start), info.Enqueued.Sub(start), info.Started.Sub(start), info.Ended.Sub(start)},
+			[4]time.Duration{
+				info.Scheduled.Sub(start), info.Enqueued.Sub(start), info.Started.Sub(start), info.Ended.Sub(start),
+			},
 			[4]time.Duration{-time.Hour, time.Second, 2 * time.Second, 3 * time.Second})
 	})
 }

@@ -98,7 +98,8 @@ func TestWaitingJobPromotesWhatItWaitsFor(t *testing.T) {
 	scenario(t, func(r *rig) {
 		high, low := r.AddPool("high", 0, 1), r.AddPool("low", 1, 1)
 		needed := r.job(low, "needed", nothing)
-		r.schedule(needed, r.job(high, "waiter", func(ctx context.Context, _ *loader.Job) error { return r.Wait(ctx, needed) }))
+		r.schedule(needed,
+			r.job(high, "waiter", func(ctx context.Context, _ *loader.Job) error { return r.Wait(ctx, needed) }))
 		r.wantOrder("waiter needed")
 		equal(r, "execution pool", needed.Info().ExecutionPool.Name, "high")
 	})
@@ -109,7 +110,8 @@ func TestPromotingAnAwaitedJobLeavesNoWorkerSuspended(t *testing.T) {
 		high, low := r.AddPool("high", 0, 1), r.AddPool("low", 1, 1)
 		needed := r.job(low, "needed", nothing)
 		needed.Hold()
-		r.schedule(needed, r.job(low, "waiter", func(ctx context.Context, _ *loader.Job) error { return r.Wait(ctx, needed) }))
+		r.schedule(needed,
+			r.job(low, "waiter", func(ctx context.Context, _ *loader.Job) error { return r.Wait(ctx, needed) }))
 		r.Promote(high, needed)
 		r.Release(needed)
 		r.must(r.WaitIdle(r.t.Context()))
@@ -163,7 +165,8 @@ func TestWaitOnAnotherPoolThatNeedsOurOwn(t *testing.T) {
 	scenario(t, func(r *rig) {
 		own, other := r.AddPool("own", 0, 1), r.AddPool("other", 0, 1)
 		far := r.job(other, "far", nothing, r.job(own, "near", nothing))
-		r.schedule(r.job(own, "waiter", func(ctx context.Context, _ *loader.Job) error { return r.Wait(ctx, far) }), far)
+		r.schedule(r.job(own, "waiter", func(ctx context.Context, _ *loader.Job) error { return r.Wait(ctx, far) }),
+			far)
 		r.wantOrder("waiter near far")
 	})
 }
@@ -183,7 +186,8 @@ func TestWaitWorkersCoversOnePoolAndItsFinishedCalls(t *testing.T) {
 		running, finishing, elsewhere := make(gate), make(gate), make(gate)
 		defer elsewhere.open()
 		queued := r.job(pool, "queued", nothing)
-		r.schedule(loader.NewJob(pool, "lingering", lingering{running.pass, finishing}), r.job(other, "elsewhere", elsewhere.pass))
+		r.schedule(loader.NewJob(pool, "lingering", lingering{running.pass, finishing}),
+			r.job(other, "elsewhere", elsewhere.pass))
 		pool.Pause()
 		r.schedule(queued)
 

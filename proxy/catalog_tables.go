@@ -35,25 +35,27 @@ func (s catalogSession) MemoryTable(name schema.Name) *catalog.MemoryTable {
 	if name.Database != systemDatabase || table == nil || table.each == nil {
 		return nil
 	}
-	return &catalog.MemoryTable{Columns: table.columns, Read: func(ctx context.Context, names []string) ([][]pgtypes.Value, error) {
-		columns, encoder := make([][]pgtypes.Value, len(names)), typemap.NewEncoder(s.values.Zone)
-		return columns, table.each(ctx, s.session, names, 0, func(block *chblock.Block) error {
-			if len(columns[0])*len(columns) > maxSnapshotValues {
-				return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "system.%s is too large to read without ClickHouse", table.name).
-					WithHint("Select fewer columns, or use system.query_runners for the counts.")
-			}
-			for i, column := range block.Columns {
-				for row := range block.Rows() {
-					value, err := encoder.Value(column, row)
-					if err != nil {
-						return err
-					}
-					columns[i] = append(columns[i], value)
+	return &catalog.MemoryTable{Columns: table.columns,
+		Read: func(ctx context.Context, names []string) ([][]pgtypes.Value, error) {
+			columns, encoder := make([][]pgtypes.Value, len(names)), typemap.NewEncoder(s.values.Zone)
+			return columns, table.each(ctx, s.session, names, 0, func(block *chblock.Block) error {
+				if len(columns[0])*len(columns) > maxSnapshotValues {
+					return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+						"system.%s is too large to read without ClickHouse", table.name).
+						WithHint("Select fewer columns, or use system.query_runners for the counts.")
 				}
-			}
-			return nil
-		})
-	}}
+				for i, column := range block.Columns {
+					for row := range block.Rows() {
+						value, err := encoder.Value(column, row)
+						if err != nil {
+							return err
+						}
+						columns[i] = append(columns[i], value)
+					}
+				}
+				return nil
+			})
+		}}
 }
 
 // The catalog holds every value that it reads, so a long backlog is left to

@@ -92,12 +92,16 @@ func (s *session) clickHouse(ctx context.Context, query chconn.Query) (querier, 
 		return s.account.Pool(), nil
 	case t.conn.Closed():
 		t.drop()
-		return nil, sqlstate.Errorf(sqlstate.ConnectionFailure, "the session's temporary tables were lost with its ClickHouse connection")
+		return nil, sqlstate.Errorf(sqlstate.ConnectionFailure,
+			"the session's temporary tables were lost with its ClickHouse connection")
 	case t.conn.Busy():
-		return nil, sqlstate.Errorf(sqlstate.ObjectInUse, "the session's temporary tables are in use by an open cursor").
+		return nil, sqlstate.Errorf(sqlstate.ObjectInUse,
+			"the session's temporary tables are in use by an open cursor").
 			WithHint("Read the cursor to its end, or CLOSE it.")
 	case t.database != query.Database:
-		if _, err := t.conn.Exec(ctx, chconn.Query{ID: ownID(), Text: "USE " + sqllex.QuoteName(query.Database)}); err != nil {
+		if _, err := t.conn.Exec(ctx, chconn.Query{
+			ID: ownID(), Text: "USE " + sqllex.QuoteName(query.Database),
+		}); err != nil {
 			return nil, err
 		}
 		t.database = query.Database
@@ -143,7 +147,8 @@ func (t *temporaryTables) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.names = names; len(names) == 0 {
+	t.names = names
+	if len(names) == 0 {
 		t.drop()
 	}
 	return nil

@@ -123,7 +123,8 @@ func (c copyIn) placeText(err error, reader *pgcopy.TextReader) error {
 	switch {
 	case inValue && row[bad.column].Null:
 		report.Where += ": null input"
-		report.Hint = "Make the column Nullable, or leave it out of the column list. In CSV, FORCE_NOT_NULL reads an empty value as an empty string."
+		report.Hint = "Make the column Nullable, or leave it out of the column list. " +
+			"In CSV, FORCE_NOT_NULL reads an empty value as an empty string."
 	case inValue:
 		report.Where += `: "` + pgtypes.Excerpt(row[bad.column].Text) + `"`
 	case report.Code == sqlstate.BadCopyFileFormat:

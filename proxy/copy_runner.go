@@ -15,7 +15,9 @@ type runnerCopySink struct {
 	values []pgtypes.Value
 }
 
-func (t *runnerTarget) openCopySink(ctx context.Context, statement *translate.CopyFrom) (copySink, []pgtypes.Field, error) {
+func (t *runnerTarget) openCopySink(
+	ctx context.Context, statement *translate.CopyFrom,
+) (copySink, []pgtypes.Field, error) {
 	sink, err := t.open(ctx)
 	sink.row.decoder = typemap.NewDecoder(t.session.values.Zone)
 	sink.row.decoder.Order = statement.Options.DateOrder
@@ -25,7 +27,8 @@ func (t *runnerTarget) openCopySink(ctx context.Context, statement *translate.Co
 
 func (k *runnerCopySink) addBinary(ctx context.Context, row [][]byte) (err error) {
 	for i, data := range row {
-		if k.values[i] = (pgtypes.Value{Null: data == nil}); data == nil {
+		k.values[i] = (pgtypes.Value{Null: data == nil})
+		if data == nil {
 			continue
 		}
 		if k.values[i].Text, err = pgtypes.BinaryToText(k.fields[i].Type, data); err != nil {

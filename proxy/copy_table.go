@@ -54,7 +54,10 @@ func (s *session) openTableSink(ctx context.Context, statement *translate.CopyFr
 	if err := insert.Finish(ctx); err != nil {
 		return nil, nil, err
 	}
-	k := &tableSink{session: s, query: s.userQuery(text), decoder: typemap.NewDecoder(s.values.Zone), spooled: s.proxy.engine.Spool().NewBuffer()}
+	k := &tableSink{
+		session: s, query: s.userQuery(text), decoder: typemap.NewDecoder(s.values.Zone),
+		spooled: s.proxy.engine.Spool().NewBuffer(),
+	}
 	k.decoder.Order = statement.Options.DateOrder
 	for _, column := range insert.Header().Columns {
 		input := typemap.NewInput(column.Name, column.Type)
@@ -153,7 +156,8 @@ func (k *tableSink) finish(ctx context.Context) (int64, error) {
 	if !slices.EqualFunc(insert.Header().Columns, k.inputs, func(now *chblock.Column, then typemap.Input) bool {
 		return now.Name == then.Name && now.Type.Name == then.Target.Name
 	}) {
-		return 0, sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState, "the table's columns changed during COPY; no rows were written")
+		return 0, sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,
+			"the table's columns changed during COPY; no rows were written")
 	}
 	if err := k.send(ctx, insert); err != nil {
 		k.session.tx.wrote()

@@ -22,12 +22,15 @@ import (
 
 // translated returns a statement as ClickHouse is to run it with these values,
 // or without them to be described.
-func (s *session) translated(ctx context.Context, generic *translate.Generic, declared []pgtypes.OID, values ...pgtypes.Value) (*dialect.Translation, error) {
+func (s *session) translated(
+	ctx context.Context, generic *translate.Generic, declared []pgtypes.OID, values ...pgtypes.Value,
+) (*dialect.Translation, error) {
 	return s.proxy.translations.Translate(dialect.Request{
 		Text: generic.Text, Rules: generic.Rules, Declared: declared, Values: values,
 		Environment: s.environment(ctx), Fresh: environment{ctx: ctx, session: s, fresh: true},
 		Session: dialect.Session{
-			Dialect: dialect.Parse(s.values.Text("dialect")), User: s.account.Name, Database: s.values.Database, Zone: s.values.Zone,
+			Dialect: dialect.Parse(s.values.Text("dialect")), User: s.account.Name,
+			Database: s.values.Database, Zone: s.values.Zone,
 		},
 	})
 }
@@ -45,7 +48,9 @@ func explained(t *dialect.Translation) wire.Result {
 	var rows [][]pgtypes.Value
 	for _, text := range append([]string{inner.Count, inner.Text}, inner.Then...) {
 		if text != "" {
-			rows = append(rows, []pgtypes.Value{{Text: inner.Dialect.String()}, {Text: text}, {Text: strings.Join(notes, ", "), Null: notes == nil}})
+			rows = append(rows, []pgtypes.Value{
+				{Text: inner.Dialect.String()}, {Text: text}, {Text: strings.Join(notes, ", "), Null: notes == nil},
+			})
 		}
 	}
 	return wire.Result{Command: "EXPLAIN", Rows: result.NewStatic(t.Fields, rows)}
@@ -61,7 +66,8 @@ func withRejection(err error, t *dialect.Translation) error {
 	if !strings.HasPrefix(string(report.Code), "42") || report.Code == sqlstate.UndefinedColumn {
 		return err
 	}
-	hinted := sqlstate.Errorf(report.Code, "%w", err).WithHint("It was sent as ClickHouse SQL, since as PostgreSQL's it fails with: " + t.Rejection.Error())
+	hinted := sqlstate.Errorf(report.Code, "%w", err).
+		WithHint("It was sent as ClickHouse SQL, since as PostgreSQL's it fails with: " + t.Rejection.Error())
 	hinted.Message, hinted.Detail = report.Message, report.Detail
 	return hinted
 }
@@ -177,7 +183,9 @@ func (e environment) Definition(table *dialect.Table) (definition string, _ erro
 	if table.Database == "" {
 		kind = "TEMPORARY TABLE "
 	}
-	err := e.eachRow("SHOW CREATE "+kind+table.Qualified(), func(values []*chblock.Column, row int) { definition = values[0].String(row) })
+	err := e.eachRow("SHOW CREATE "+kind+table.Qualified(), func(values []*chblock.Column, row int) {
+		definition = values[0].String(row)
+	})
 	return definition, err
 }
 

@@ -30,7 +30,8 @@ func (s *session) forwardOperation(generic *translate.Generic) *forwarded {
 	case "INSERT", "UPDATE", "DELETE", "TRUNCATE", "OPTIMIZE", "KILL":
 		f.kind = writes
 	case "SYSTEM":
-		if f.kind = writes; generic.FlushesLogs() {
+		f.kind = writes
+		if generic.FlushesLogs() {
 			f.kind = reads
 		}
 	default:
@@ -89,7 +90,9 @@ func (s *session) headerOf(ctx context.Context, query chconn.Query, isSelect boo
 	var columns []chblock.Def
 	err = stream.Each(ctx, func(block *chblock.Block) error {
 		for row := 0; isSelect && row < block.Rows(); row++ {
-			columns = append(columns, chblock.Def{Name: block.Columns[0].String(row), Type: block.Columns[1].String(row)})
+			columns = append(columns, chblock.Def{
+				Name: block.Columns[0].String(row), Type: block.Columns[1].String(row),
+			})
 		}
 		return nil
 	})
@@ -150,7 +153,9 @@ func (f *forwarded) Execute(ctx context.Context, params []pgtypes.Value) (outcom
 // affectedRows counts what a write is about to change, where that can be told.
 // ClickHouse reports nothing for an UPDATE or DELETE, and for an INSERT it adds
 // the rows of materialized views.
-func (f *forwarded) affectedRows(ctx context.Context, translation *dialect.Translation, arguments []dialect.Argument) (count int64, _ error) {
+func (f *forwarded) affectedRows(
+	ctx context.Context, translation *dialect.Translation, arguments []dialect.Argument,
+) (count int64, _ error) {
 	if translation.Count != "" {
 		stream, err := f.session.start(ctx, translation, translation.Count, arguments)
 		if err == nil {
@@ -181,7 +186,9 @@ func (f *forwarded) explainFailure(err error) error {
 }
 
 // bind translates a statement and turns its parameters into ClickHouse's.
-func (s *session) bind(ctx context.Context, generic *translate.Generic, params []pgtypes.Value) (*dialect.Translation, []dialect.Argument, error) {
+func (s *session) bind(
+	ctx context.Context, generic *translate.Generic, params []pgtypes.Value,
+) (*dialect.Translation, []dialect.Argument, error) {
 	translation, err := s.translated(ctx, generic, pgtypes.TypesOf(params), params...)
 	if err != nil {
 		return nil, nil, err
@@ -191,7 +198,9 @@ func (s *session) bind(ctx context.Context, generic *translate.Generic, params [
 }
 
 // start sends one of a translation's texts.
-func (s *session) start(ctx context.Context, translation *dialect.Translation, text string, arguments []dialect.Argument) (*chconn.Stream, error) {
+func (s *session) start(
+	ctx context.Context, translation *dialect.Translation, text string, arguments []dialect.Argument,
+) (*chconn.Stream, error) {
 	query, err := s.boundQuery(ctx, translation, text, arguments)
 	if err != nil {
 		return nil, err
@@ -201,7 +210,9 @@ func (s *session) start(ctx context.Context, translation *dialect.Translation, t
 }
 
 // boundQuery returns one of a translation's texts, ready to be sent.
-func (s *session) boundQuery(ctx context.Context, translation *dialect.Translation, text string, arguments []dialect.Argument) (chconn.Query, error) {
+func (s *session) boundQuery(
+	ctx context.Context, translation *dialect.Translation, text string, arguments []dialect.Argument,
+) (chconn.Query, error) {
 	query := s.userQuery(text)
 	for _, setting := range translation.Settings {
 		query.Settings = append(query.Settings, chconn.Setting{Name: setting.Name, Value: setting.Value})

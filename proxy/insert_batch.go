@@ -76,7 +76,8 @@ func (b *batchedInsert) Execute(ctx context.Context, params []pgtypes.Value) (wi
 	}
 	before := len(pending.text)
 	pending.text = b.values.appendRows(pending.text, arguments)
-	if s.inserts.size += len(pending.text) - before; s.inserts.size > maxBatchBytes || !s.client.InBatch() {
+	s.inserts.size += len(pending.text) - before
+	if s.inserts.size > maxBatchBytes || !s.client.InBatch() {
 		err = s.inserts.flush(ctx, s)
 	}
 	return wire.Result{Command: b.generic.Command(), Counted: true, Count: b.values.rows}, err
@@ -94,7 +95,9 @@ func (b *batchedInsert) executeAlone(ctx context.Context, params []pgtypes.Value
 }
 
 // pendingFor returns the INSERT that a statement's rows are to join.
-func (b *insertBatch) pendingFor(ctx context.Context, s *session, translation *dialect.Translation, values *valuesInsert) (*pendingInsert, error) {
+func (b *insertBatch) pendingFor(
+	ctx context.Context, s *session, translation *dialect.Translation, values *valuesInsert,
+) (*pendingInsert, error) {
 	i := slices.IndexFunc(b.pending, func(pending pendingInsert) bool { return pending.first.table == values.table })
 	if i >= 0 && b.pending[i].first.head == values.head && slices.Equal(b.pending[i].settings, translation.Settings) {
 		return &b.pending[i], nil
@@ -109,7 +112,9 @@ func (b *insertBatch) pendingFor(ctx context.Context, s *session, translation *d
 	if err != nil {
 		return nil, err
 	}
-	b.pending = append(b.pending, pendingInsert{first: values, settings: translation.Settings, query: query, text: []byte(values.head)})
+	b.pending = append(b.pending, pendingInsert{
+		first: values, settings: translation.Settings, query: query, text: []byte(values.head),
+	})
 	return &b.pending[len(b.pending)-1], nil
 }
 
@@ -125,7 +130,8 @@ func (b *insertBatch) flush(ctx context.Context, s *session) error {
 		}
 		if err != nil {
 			report := *sqlstate.Of((&forwarded{session: s, kind: writes}).explainFailure(err))
-			if report.Where = "writing the batch's rows for table " + pending.first.table; i > 0 {
+			report.Where = "writing the batch's rows for table " + pending.first.table
+			if i > 0 {
 				report.Where += "; those for the tables before it were written"
 			}
 			return &report

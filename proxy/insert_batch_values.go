@@ -105,7 +105,8 @@ func insertedTable(text string) string {
 // appendRows adds the rows, and a comma, with literals for the arguments.
 func (v *valuesInsert) appendRows(buf []byte, arguments []dialect.Argument) []byte {
 	for _, slot := range v.slots {
-		buf = typemap.AppendLiteral(append(buf, slot.before...), slot.target, arguments[slot.argument].Value, slot.inExpression)
+		buf = typemap.AppendLiteral(append(buf, slot.before...),
+			slot.target, arguments[slot.argument].Value, slot.inExpression)
 	}
 	return append(append(buf, v.tail...), ',')
 }

@@ -32,7 +32,9 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 	s.initial, s.lasting = s.values, s.values
 	var assignments []translate.Assignment
 	for _, name := range slices.Sorted(maps.Keys(login.Parameters)) {
-		assignments = append(assignments, translate.Assignment{Name: name, Values: []string{login.Parameters[name]}, Raw: true})
+		assignments = append(assignments, translate.Assignment{
+			Name: name, Values: []string{login.Parameters[name]}, Raw: true,
+		})
 	}
 	if err := s.assign(ctx, assignments, false); err != nil {
 		return nil, err
@@ -42,7 +44,8 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 	s.report()
 	s.stopWatchingAccount = account.OnRevoke(client.Disconnect)
 	p.register(s)
-	p.log.Debug().Uint32("session", client.PID()).Str("user", account.Name).Str("client", login.Address).Msg("session started")
+	p.log.Debug().Uint32("session", client.PID()).Str("user", account.Name).
+		Str("client", login.Address).Msg("session started")
 	return s, nil
 }
 
@@ -57,7 +60,8 @@ func (p *Proxy) authenticate(ctx context.Context, login wire.Login) (*home.Accou
 	if chconn.NotSent(err) {
 		// Whoever this is has not logged in, and is not told where the server is.
 		p.log.Warn().Err(err).Msg("cannot check a login")
-		return nil, sqlstate.Errorf(sqlstate.UnableToConnect, "cannot reach ClickHouse to check the login; the server's log says why")
+		return nil, sqlstate.Errorf(sqlstate.UnableToConnect,
+			"cannot reach ClickHouse to check the login; the server's log says why")
 	}
 	return account, err
 }

@@ -13,8 +13,12 @@ import (
 
 func TestOtherHostsNeedAUserWithAPassword(t *testing.T) {
 	t.Parallel()
-	node := testnode.Start(t, testnode.Options{Users: []testnode.User{{Name: "open"}, {Name: "closed", Password: "pw"}}})
-	server := home.New(home.Options{Service: chconn.Endpoint{Address: node.Addr, User: testnode.Admin, Password: testnode.Password}})
+	node := testnode.Start(t, testnode.Options{
+		Users: []testnode.User{{Name: "open"}, {Name: "closed", Password: "pw"}},
+	})
+	server := home.New(home.Options{
+		Service: chconn.Endpoint{Address: node.Addr, User: testnode.Admin, Password: testnode.Password},
+	})
 	t.Cleanup(server.Close)
 	p := &Proxy{home: server}
 
@@ -23,7 +27,8 @@ func TestOtherHostsNeedAUserWithAPassword(t *testing.T) {
 			t.Errorf("%+v: %v", login, err)
 		}
 	}
-	if _, err := p.authenticate(t.Context(), wire.Login{User: "open"}); err == nil || sqlstate.Of(err).Code != sqlstate.InvalidPassword {
+	if _, err := p.authenticate(t.Context(), wire.Login{User: "open"}); err == nil ||
+		sqlstate.Of(err).Code != sqlstate.InvalidPassword {
 		t.Errorf("a user without a password got %v from another host", err)
 	}
 

@@ -46,7 +46,8 @@ func (s *session) executeOperation(execute *translate.Execute) operation {
 				return wire.Result{}, err
 			}
 			if len(execute.Arguments) != len(description.Params) {
-				err := sqlstate.Errorf(sqlstate.SyntaxError, "wrong number of parameters for prepared statement %q", execute.Name)
+				err := sqlstate.Errorf(sqlstate.SyntaxError,
+					"wrong number of parameters for prepared statement %q", execute.Name)
 				return wire.Result{}, err
 			}
 			params := make([]pgtypes.Value, len(description.Params))
@@ -64,7 +65,8 @@ func (s *session) executeOperation(execute *translate.Execute) operation {
 // evaluate returns the value of an expression.
 func (s *session) evaluate(ctx context.Context, expression string, rules sqllex.Rules) (pgtypes.Value, error) {
 	scanner := sqllex.NewScanner(expression, rules)
-	if token := scanner.Next(); token.Text == expression && (token.Kind == sqllex.String || token.Kind == sqllex.Number) {
+	if token := scanner.Next(); token.Text == expression &&
+		(token.Kind == sqllex.String || token.Kind == sqllex.Number) {
 		return pgtypes.Value{Text: token.Value()}, nil
 	}
 	bound, err := s.routeGeneric(ctx, translate.NewGeneric("SELECT ("+expression+")", rules))

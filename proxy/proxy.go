@@ -44,7 +44,10 @@ type Proxy struct {
 
 // New returns a Proxy. It has nothing to close: its sessions do.
 func New(options Options) *Proxy {
-	return &Proxy{home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(), translations: dialect.NewCache(), started: time.Now(), sessions: map[uint32]*session{}}
+	return &Proxy{
+		home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(),
+		translations: dialect.NewCache(), started: time.Now(), sessions: map[uint32]*session{},
+	}
 }
 
 // definitionsChanged makes every session bind its statements anew.
@@ -73,5 +76,7 @@ func (p *Proxy) unregister(s *session) {
 func (p *Proxy) sessionsOf(user string) []*session {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(p.sessions)), func(s *session) bool { return s.account.Name != user })
+	return slices.DeleteFunc(slices.Collect(maps.Values(p.sessions)), func(s *session) bool {
+		return s.account.Name != user
+	})
 }

@@ -33,7 +33,9 @@ func (s *session) route(ctx context.Context, parsed translate.Statement) (operat
 	case *translate.Show:
 		return s.showOperation(st.Name), nil
 	case *translate.Discard:
-		return command{tag: "DISCARD " + st.What, run: func(ctx context.Context) error { return s.discard(ctx, st.What) }}, nil
+		return command{
+			tag: "DISCARD " + st.What, run: func(ctx context.Context) error { return s.discard(ctx, st.What) },
+		}, nil
 	case *translate.Unlisten:
 		return command{tag: "UNLISTEN", run: func(context.Context) error { return nil }}, nil
 	case *translate.Prepare:

@@ -12,7 +12,9 @@ import (
 // rowsOf takes over the stream of a translation's text, and returns it as a
 // result. A read whose header shows values that only ClickHouse can decode is
 // stopped there, and asked again with those values as text.
-func (f *forwarded) rowsOf(ctx context.Context, stream *chconn.Stream, translation *dialect.Translation, arguments []dialect.Argument) (_ result.Rows, err error) {
+func (f *forwarded) rowsOf(
+	ctx context.Context, stream *chconn.Stream, translation *dialect.Translation, arguments []dialect.Argument,
+) (_ result.Rows, err error) {
 	fields := translation.Fields
 	if fields == nil {
 		fields = typemap.Fields(stream.Header(), translation.Text)

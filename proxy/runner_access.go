@@ -106,5 +106,7 @@ func (s *session) runnerFilter(ctx context.Context) func(runnerdef.Name) bool {
 // visibleRunners lists the attached runners that the session may see.
 func (s *session) visibleRunners(ctx context.Context) []engine.Table {
 	visible := s.runnerFilter(ctx)
-	return slices.DeleteFunc(s.proxy.engine.Tables(), func(table engine.Table) bool { return table.Detached || !visible(table.Name) })
+	return slices.DeleteFunc(s.proxy.engine.Tables(), func(table engine.Table) bool {
+		return table.Detached || !visible(table.Name)
+	})
 }

@@ -20,7 +20,9 @@ const steering = "ALTER SETTINGS"
 
 func (s *session) controlRunnerOperation(control *translate.ControlRunner, generic *translate.Generic) operation {
 	if control.Action == translate.Wait {
-		return command{tag: "SYSTEM", kind: waits, run: func(ctx context.Context) error { return s.waitForRunner(ctx, control) }}
+		return command{
+			tag: "SYSTEM", kind: waits, run: func(ctx context.Context) error { return s.waitForRunner(ctx, control) },
+		}
 	}
 	if control.Action == translate.Retry {
 		return s.retryOperation(control, generic)
@@ -46,7 +48,9 @@ func (s *session) controlRunnerOperation(control *translate.ControlRunner, gener
 }
 
 // controlled returns the runner that a SYSTEM statement names.
-func (s *session) controlled(ctx context.Context, table translate.TableName, privilege string) (runnerdef.Name, *engine.Runner, error) {
+func (s *session) controlled(
+	ctx context.Context, table translate.TableName, privilege string,
+) (runnerdef.Name, *engine.Runner, error) {
 	name, found, err := s.findRunner(ctx, table)
 	if err == nil && name.Database != "" {
 		err = s.requireOn(ctx, name, privilege)
@@ -95,7 +99,8 @@ func (s *session) reportProgress(progress engine.Progress) { s.notify(progress.N
 
 func (s *session) retryOperation(control *translate.ControlRunner, generic *translate.Generic) operation {
 	chooser := func(runnerID uint64) *translate.Generic {
-		return translate.NewGeneric("SELECT DISTINCT job_id FROM system.query_runner_log WHERE runner_id = "+strconv.FormatUint(runnerID, 10)+
+		return translate.NewGeneric("SELECT DISTINCT job_id FROM system.query_runner_log WHERE runner_id = "+
+			strconv.FormatUint(runnerID, 10)+
 			" AND status <> 'OK' AND ("+control.Where+"\n)", generic.Rules)
 	}
 	return action{
@@ -125,7 +130,8 @@ func (s *session) retryOperation(control *translate.ControlRunner, generic *tran
 			s.notify(sqlstate.Noticef("jobs queued again: %d", batch.Accepted()))
 			if skipped > 0 {
 				warning := sqlstate.Warningf(sqlstate.Warning, "jobs not retried: %d", skipped)
-				warning.Hint = "They are UNKNOWN, masked, skipped by compare_with or canceled after writing rows, or depend on such a job. " +
+				warning.Hint = "They are UNKNOWN, masked, " +
+					"skipped by compare_with or canceled after writing rows, or depend on such a job. " +
 					"To retry a canceled job that has written_rows, remove what it wrote and choose it with WHERE."
 				s.notify(warning)
 			}
@@ -153,7 +159,9 @@ func (s *session) retryRequest(ctx context.Context, name runnerdef.Name) (engine
 	return engine.RetryRequest{Everyone: true}, err
 }
 
-func (s *session) jobIDs(ctx context.Context, query *translate.Generic, params []pgtypes.Value) (map[uint64]bool, error) {
+func (s *session) jobIDs(
+	ctx context.Context, query *translate.Generic, params []pgtypes.Value,
+) (map[uint64]bool, error) {
 	stream, err := s.openSource(ctx, query, params)
 	if err != nil {
 		return nil, err

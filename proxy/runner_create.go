@@ -41,7 +41,9 @@ func (s *session) createRunnerOperation(create *translate.CreateRunner, rules sq
 	}}
 }
 
-func (s *session) createRunner(ctx context.Context, name runnerdef.Name, create *translate.CreateRunner, rules sqllex.Rules) (bool, error) {
+func (s *session) createRunner(
+	ctx context.Context, name runnerdef.Name, create *translate.CreateRunner, rules sqllex.Rules,
+) (bool, error) {
 	isRunner := s.proxy.engine.Taken(name)
 	isTable, err := s.checkCreation(ctx, name, create.Creation)
 	if err == nil {
@@ -59,7 +61,9 @@ func (s *session) createRunner(ctx context.Context, name runnerdef.Name, create 
 	if err != nil {
 		return false, err
 	}
-	created, err := s.proxy.engine.Create(ctx, definition, engine.CreateOptions{Replace: create.OrReplace, Temporary: create.Temporary})
+	created, err := s.proxy.engine.Create(ctx, definition, engine.CreateOptions{
+		Replace: create.OrReplace, Temporary: create.Temporary,
+	})
 	if err != nil || !isTable {
 		return created, err
 	}
@@ -72,7 +76,9 @@ func (s *session) createRunner(ctx context.Context, name runnerdef.Name, create 
 }
 
 // checkCreation checks the right to the name, and says whether ClickHouse has it.
-func (s *session) checkCreation(ctx context.Context, name runnerdef.Name, creation translate.Creation) (taken bool, err error) {
+func (s *session) checkCreation(
+	ctx context.Context, name runnerdef.Name, creation translate.Creation,
+) (taken bool, err error) {
 	privileges := []string{"CREATE TABLE"}
 	if creation.OrReplace {
 		privileges = append(privileges, "DROP TABLE")
@@ -81,14 +87,17 @@ func (s *session) checkCreation(ctx context.Context, name runnerdef.Name, creati
 		return false, err
 	}
 	if creation.Temporary {
-		return slices.Contains(s.temporary.names, name.Table), s.account.Require(ctx, home.Everywhere("CREATE ARBITRARY TEMPORARY TABLE"))
+		return slices.Contains(s.temporary.names, name.Table), s.account.Require(ctx,
+			home.Everywhere("CREATE ARBITRARY TEMPORARY TABLE"))
 	}
 	return s.homeHasTable(ctx, name)
 }
 
 // definitionOf completes a statement's definition, and checks it and the
 // user's right to it.
-func (s *session) definitionOf(ctx context.Context, name runnerdef.Name, create *translate.CreateRunner, rules sqllex.Rules) (*runnerdef.Definition, error) {
+func (s *session) definitionOf(
+	ctx context.Context, name runnerdef.Name, create *translate.CreateRunner, rules sqllex.Rules,
+) (*runnerdef.Definition, error) {
 	definition := create.Definition.Clone()
 	definition.Name = name
 	if create.DefinerIsCurrent {
@@ -103,7 +112,9 @@ func (s *session) definitionOf(ctx context.Context, name runnerdef.Name, create 
 
 	// The engine tells query settings from mistakes, and leaves both out.
 	checked := definition.Clone()
-	checked.Settings = slices.DeleteFunc(checked.Settings, func(setting runnerdef.Setting) bool { return !runnerdef.IsSetting(setting.Name) })
+	checked.Settings = slices.DeleteFunc(checked.Settings, func(setting runnerdef.Setting) bool {
+		return !runnerdef.IsSetting(setting.Name)
+	})
 	options, err := checked.Normalize()
 	if err != nil {
 		return nil, err
@@ -130,7 +141,9 @@ func (s *session) respellExpressions(ctx context.Context, definition *runnerdef.
 		const lead = "SELECT "
 		translation, err := dialect.Translate(dialect.Request{
 			Text: lead + *expression, Rules: rules, Environment: s.environment(ctx),
-			Session: dialect.Session{Dialect: dialect.ClickHouse, User: s.account.Name, Database: s.values.Database, Zone: s.values.Zone},
+			Session: dialect.Session{
+				Dialect: dialect.ClickHouse, User: s.account.Name, Database: s.values.Database, Zone: s.values.Zone,
+			},
 		})
 		if err != nil {
 			return err
@@ -142,7 +155,9 @@ func (s *session) respellExpressions(ctx context.Context, definition *runnerdef.
 
 // borrowColumns takes the columns of a definition that lists none from the
 // table or the query after AS. It also finds a bad query before anything changes.
-func (s *session) borrowColumns(ctx context.Context, definition *runnerdef.Definition, create *translate.CreateRunner, rules sqllex.Rules) error {
+func (s *session) borrowColumns(
+	ctx context.Context, definition *runnerdef.Definition, create *translate.CreateRunner, rules sqllex.Rules,
+) error {
 	source := create.Select
 	if create.Like != nil {
 		model, err := s.modelRunner(ctx, create.Like.TableName)
@@ -175,7 +190,9 @@ func (s *session) borrowColumns(ctx context.Context, definition *runnerdef.Defin
 		if translation.Fields != nil {
 			column.Name = translation.Fields[i].Name
 		}
-		definition.Columns = append(definition.Columns, runnerdef.Column{Name: column.Name, Type: column.Type.Base().Name})
+		definition.Columns = append(definition.Columns, runnerdef.Column{
+			Name: column.Name, Type: column.Type.Base().Name,
+		})
 	}
 	return nil
 }
@@ -196,7 +213,9 @@ func (s *session) modelRunner(ctx context.Context, table translate.TableName) (*
 func (s *session) fillRunner(ctx context.Context, name runnerdef.Name, query string, rules sqllex.Rules) error {
 	target, err := s.targetOf(ctx, name, nil)
 	if err == nil {
-		_, err = (&runnerInsert{target: target, parsed: &translate.RunnerInsert{Select: query}, rules: rules}).Execute(ctx, nil)
+		_, err = (&runnerInsert{
+			target: target, parsed: &translate.RunnerInsert{Select: query}, rules: rules,
+		}).Execute(ctx, nil)
 	}
 	return err
 }
@@ -213,7 +232,9 @@ func (s *session) creationAsSent(ctx context.Context, generic *translate.Generic
 	return create
 }
 
-func (s *session) createOtherOperation(ctx context.Context, create *translate.CreateOther, generic *translate.Generic) (operation, error) {
+func (s *session) createOtherOperation(
+	ctx context.Context, create *translate.CreateOther, generic *translate.Generic,
+) (operation, error) {
 	if sent := s.creationAsSent(ctx, generic); sent != nil {
 		create.Name = sent.Name
 	}
@@ -222,11 +243,14 @@ func (s *session) createOtherOperation(ctx context.Context, create *translate.Cr
 		name = s.temporaryName(create.Name.Table)
 	}
 	if create.Target != nil && s.proxy.engine.Has(s.spelledName(*create.Target)) {
-		return nil, cherr.Errorf(cherr.NotImplemented, "A materialized view runs inside ClickHouse, which cannot reach the QueryRunner table %s; "+
-			"let the view fill an ordinary table, and queue its rows with INSERT ... SELECT", create.Target.Text)
+		return nil, cherr.Errorf(cherr.NotImplemented,
+			"A materialized view runs inside ClickHouse, which cannot reach the QueryRunner table %s; "+
+				"let the view fill an ordinary table, and queue its rows with INSERT ... SELECT", create.Target.Text)
 	}
 	if create.Attach && create.Bare && s.proxy.engine.Taken(name) {
-		return command{tag: "ATTACH", kind: defines, run: func(ctx context.Context) error { return s.attachRunner(ctx, name, create.IfNotExists) }}, nil
+		return command{tag: "ATTACH", kind: defines, run: func(ctx context.Context) error {
+			return s.attachRunner(ctx, name, create.IfNotExists)
+		}}, nil
 	}
 	if create.Like != nil {
 		model, err := s.modelRunner(ctx, create.Like.TableName)
@@ -260,18 +284,23 @@ func (s *session) createOtherOperation(ctx context.Context, create *translate.Cr
 }
 
 // withColumnsOf writes out "AS runner" as that runner's columns.
-func withColumnsOf(model *runnerdef.Definition, like *translate.Reference, generic *translate.Generic) *translate.Generic {
+func withColumnsOf(
+	model *runnerdef.Definition, like *translate.Reference, generic *translate.Generic,
+) *translate.Generic {
 	columns := make([]string, len(model.Columns))
 	for i, column := range model.Columns {
 		columns[i] = sqllex.QuoteName(column.Name) + " " + column.Type
 	}
-	text := generic.Text[:like.Start] + "(" + strings.Join(columns, ", ") + ")" + generic.Text[like.Start+len(like.Text):]
+	text := generic.Text[:like.Start] + "(" + strings.Join(columns, ", ") +
+		")" + generic.Text[like.Start+len(like.Text):]
 	return translate.NewGeneric(text, generic.Rules)
 }
 
 // forwardClaiming is a statement for the home server that runners have a part
 // in. With the names claimed, around does that part and calls forward.
-func (s *session) forwardClaiming(generic *translate.Generic, names []runnerdef.Name, around func(ctx context.Context, forward func() error) error) operation {
+func (s *session) forwardClaiming(
+	generic *translate.Generic, names []runnerdef.Name, around func(ctx context.Context, forward func() error) error,
+) operation {
 	forwarded := s.forwardOperation(generic)
 	return action{
 		kind: defines,

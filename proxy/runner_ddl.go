@@ -14,7 +14,9 @@ import (
 	"github.com/clickrunner/clickrunner/translate"
 )
 
-func (s *session) dropOperation(ctx context.Context, drop *translate.DropTables, generic *translate.Generic) (operation, error) {
+func (s *session) dropOperation(
+	ctx context.Context, drop *translate.DropTables, generic *translate.Generic,
+) (operation, error) {
 	var runners []runnerdef.Name
 	var others []string
 	for _, table := range drop.Names {
@@ -84,7 +86,8 @@ func (s *session) renameOperation(rename *translate.RenameTables, generic *trans
 		concerned := slices.ContainsFunc(names, s.proxy.engine.Taken)
 		for _, pair := range rename.Pairs {
 			_, found, err := s.findRunner(ctx, pair.From)
-			if concerned = concerned || found; err != nil {
+			concerned = concerned || found
+			if err != nil {
 				return err
 			}
 		}
@@ -140,7 +143,8 @@ func (s *session) renamePair(ctx context.Context, pair translate.Rename, rename 
 // runner that acts with another user's rights, so that takes INSERT as well.
 func (s *session) checkMove(ctx context.Context, from, to runnerdef.Name) error {
 	privileges := []string{"SELECT", "DROP TABLE"}
-	if definition, _ := s.proxy.engine.Definition(from); definition != nil && definition.Security != "" && definition.Security != runnerdef.Invoker {
+	if definition, _ := s.proxy.engine.Definition(from); definition != nil &&
+		definition.Security != "" && definition.Security != runnerdef.Invoker {
 		privileges = append(privileges, "INSERT")
 	}
 	if err := s.requireChange(ctx, from, privileges...); err != nil {
@@ -170,12 +174,17 @@ func (s *session) exchange(ctx context.Context, a, b runnerdef.Name) error {
 }
 
 func (s *session) runnersIn(database string) []engine.Table {
-	return slices.DeleteFunc(s.proxy.engine.Tables(), func(table engine.Table) bool { return table.Name.Database != database })
+	return slices.DeleteFunc(s.proxy.engine.Tables(), func(table engine.Table) bool {
+		return table.Name.Database != database
+	})
 }
 
 // forwardOnDatabase forwards a statement that takes a database's name away,
 // and calls then if it did so. The name may have matched in lower case.
-func (s *session) forwardOnDatabase(ctx context.Context, name translate.TableName, check func([]engine.Table) error, forward func() error, then func(database string) error) error {
+func (s *session) forwardOnDatabase(
+	ctx context.Context, name translate.TableName, check func([]engine.Table) error,
+	forward func() error, then func(database string) error,
+) error {
 	database := name.Table
 	if database != name.FoldedTable && len(s.runnersIn(database)) == 0 {
 		if exists, err := s.homeHas(ctx, "DATABASE "+sqllex.QuoteName(database)); err == nil && !exists {
@@ -192,14 +201,17 @@ func (s *session) forwardOnDatabase(ctx context.Context, name translate.TableNam
 	if err := forward(); err != nil {
 		return err
 	}
-	if exists, err := s.homeHas(context.WithoutCancel(ctx), "DATABASE "+sqllex.QuoteName(database)); exists || err != nil {
+	if exists, err := s.homeHas(context.WithoutCancel(ctx), "DATABASE "+sqllex.QuoteName(database)); exists ||
+		err != nil {
 		return err
 	}
 	return then(database)
 }
 
 func (s *session) dropDatabaseOperation(drop *translate.DropDatabase, generic *translate.Generic) operation {
-	return s.forwardClaiming(generic, []runnerdef.Name{{Database: drop.Database.Table}}, func(ctx context.Context, forward func() error) error {
+	return s.forwardClaiming(generic, []runnerdef.Name{
+		{Database: drop.Database.Table},
+	}, func(ctx context.Context, forward func() error) error {
 		check := func(runners []engine.Table) error {
 			for _, runner := range runners {
 				if err := s.requireOn(ctx, runner.Name, "DROP TABLE"); err != nil {
@@ -207,7 +219,8 @@ func (s *session) dropDatabaseOperation(drop *translate.DropDatabase, generic *t
 				}
 			}
 			if drop.IfEmpty {
-				return sqlstate.Errorf(sqlstate.DependentObjectsStillExist, "cannot drop %s because it has the runner %s", drop.Database.Text, runners[0].Name.SQL())
+				return sqlstate.Errorf(sqlstate.DependentObjectsStillExist,
+					"cannot drop %s because it has the runner %s", drop.Database.Text, runners[0].Name.SQL())
 			}
 			return nil
 		}
@@ -225,7 +238,9 @@ func (s *session) renameDatabaseOperation(rename *translate.RenameDatabase, gene
 		}
 		check := func(runners []engine.Table) error {
 			for _, runner := range runners {
-				if err := s.checkMove(ctx, runner.Name, runnerdef.Name{Database: rename.To.Table, Table: runner.Name.Table}); err != nil {
+				if err := s.checkMove(ctx, runner.Name, runnerdef.Name{
+					Database: rename.To.Table, Table: runner.Name.Table,
+				}); err != nil {
 					return err
 				}
 			}
@@ -237,7 +252,9 @@ func (s *session) renameDatabaseOperation(rename *translate.RenameDatabase, gene
 	})
 }
 
-func (s *session) alterOperation(name runnerdef.Name, alter *translate.AlterTable, generic *translate.Generic) operation {
+func (s *session) alterOperation(
+	name runnerdef.Name, alter *translate.AlterTable, generic *translate.Generic,
+) operation {
 	privileges := []string{"SHOW TABLES"}
 	if len(alter.Set)+len(alter.Reset) > 0 {
 		privileges = append(privileges, "ALTER SETTINGS")
@@ -255,7 +272,9 @@ func (s *session) alterOperation(name runnerdef.Name, alter *translate.AlterTabl
 		if alter.Err != nil {
 			return alter.Err
 		}
-		return s.proxy.engine.Alter(ctx, name, func(old *runnerdef.Definition) (*runnerdef.Definition, error) { return altered(old, alter) })
+		return s.proxy.engine.Alter(ctx, name, func(old *runnerdef.Definition) (*runnerdef.Definition, error) {
+			return altered(old, alter)
+		})
 	}}
 }
 

@@ -19,7 +19,9 @@ const stagedBytes = 4 << 20
 // mapRows has ClickHouse compute expressions for each row of a block, whose
 // columns they know as _0, _1 and so on. The session's settings stay out of
 // it, since some of them filter results.
-func (s *session) mapRows(ctx context.Context, input *chblock.Block, expressions []string, visit func(*chblock.Block) error) error {
+func (s *session) mapRows(
+	ctx context.Context, input *chblock.Block, expressions []string, visit func(*chblock.Block) error,
+) error {
 	// The rows are numbered, since ClickHouse promises no order.
 	numbers := chblock.NewColumn("_row", chtype.MustParse("UInt32"))
 	for row := range input.Rows() {
@@ -35,7 +37,9 @@ func (s *session) mapRows(ctx context.Context, input *chblock.Block, expressions
 		Database: s.values.Database,
 		Text:     "SELECT " + strings.Join(expressions, ", ") + " FROM _rows ORDER BY _row",
 		Settings: []chconn.Setting{zoneSetting(s.values)},
-		External: []chconn.Table{{Name: "_rows", Blocks: func(send func(*chblock.Block) error) error { return send(sent) }}},
+		External: []chconn.Table{
+			{Name: "_rows", Blocks: func(send func(*chblock.Block) error) error { return send(sent) }},
+		},
 	}
 	missing := input.Rows()
 	err := s.account.Pool().Each(ctx, query, func(block *chblock.Block) error {
@@ -43,13 +47,16 @@ func (s *session) mapRows(ctx context.Context, input *chblock.Block, expressions
 		return visit(block)
 	})
 	if err == nil && missing != 0 {
-		return cherr.Errorf(cherr.IncorrectQuery, "An expression, or a limit of the user's, changed the number of rows for a QueryRunner table")
+		return cherr.Errorf(cherr.IncorrectQuery,
+			"An expression, or a limit of the user's, changed the number of rows for a QueryRunner table")
 	}
 	return err
 }
 
 // readable returns a block's columns in types that the given job columns read.
-func (s *session) readable(ctx context.Context, block *chblock.Block, columns []jobColumn, visit func(*chblock.Block) error) error {
+func (s *session) readable(
+	ctx context.Context, block *chblock.Block, columns []jobColumn, visit func(*chblock.Block) error,
+) error {
 	expressions, casts := make([]string, len(columns)), false
 	for i, column := range columns {
 		expressions[i] = fmt.Sprint("_", i)
@@ -66,7 +73,8 @@ func (s *session) readable(ctx context.Context, block *chblock.Block, columns []
 	}
 	for i, column := range block.Columns {
 		if column.Type.Contains(chtype.Variant, chtype.Dynamic, chtype.JSON) {
-			return cherr.Errorf(cherr.TypeMismatch, "Cast the value of type %s to %s for the column %s", column.Type, columns[i].clickHouseType(), columns[i].name())
+			return cherr.Errorf(cherr.TypeMismatch, "Cast the value of type %s to %s for the column %s",
+				column.Type, columns[i].clickHouseType(), columns[i].name())
 		}
 	}
 	return s.mapRows(ctx, block, expressions, visit)
@@ -87,13 +95,15 @@ func stagingExpressions(definition *runnerdef.Definition) (expressions []string,
 		job := jobColumnNamed(column.Name)
 		value := fmt.Sprintf("CAST(_%d, %s)", i, sqllex.QuoteString(column.Type))
 		if column.Default != "" {
-			value = fmt.Sprintf("if(bitTest(_%d, %d), %s, CAST((%s\n), %s))", len(definition.Columns), job, value, column.Default, sqllex.QuoteString(column.Type))
+			value = fmt.Sprintf("if(bitTest(_%d, %d), %s, CAST((%s\n), %s))",
+				len(definition.Columns), job, value, column.Default, sqllex.QuoteString(column.Type))
 		}
 		expressions = append(expressions, value+" AS "+sqllex.QuoteName(column.Name))
 	}
 	for _, constraint := range definition.Constraints {
 		if !constraint.Assume {
-			expressions, checks = append(expressions, "ifNull(("+constraint.Expression+"\n) != 0, 0)"), append(checks, constraint)
+			expressions, checks = append(expressions,
+				"ifNull(("+constraint.Expression+"\n) != 0, 0)"), append(checks, constraint)
 		}
 	}
 	return expressions, checks
@@ -146,7 +156,8 @@ func (k *runnerSink) evaluateStaged(ctx context.Context) error {
 		for i := range block.Rows() {
 			for j, check := range checks {
 				if block.Columns[len(definition.Columns)+j].Uint(i) == 0 {
-					return cherr.Errorf(cherr.ViolatedConstraint, "Constraint %s for table %s is violated at row %d. Expression: (%s)",
+					return cherr.Errorf(cherr.ViolatedConstraint,
+						"Constraint %s for table %s is violated at row %d. Expression: (%s)",
 						sqllex.QuoteName(check.Name), definition.Name.SQL(), k.batch.Len()+1, check.Expression)
 				}
 			}

@@ -47,7 +47,8 @@ func (h *heldRows) mark() heldMark { return heldMark{len(h.statements)} }
 
 func (h *heldRows) add(statement heldBatch) error {
 	if len(h.statements) >= maxHeldStatements {
-		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a transaction holds at most %d INSERTs into runners", maxHeldStatements).
+		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+			"a transaction holds at most %d INSERTs into runners", maxHeldStatements).
 			WithHint("Commit more often, or put many rows in one INSERT or COPY.")
 	}
 	if len(h.statements) >= heldInMemory {
@@ -66,7 +67,8 @@ func (h *heldRows) dropAfter(mark heldMark) {
 		statement.batch.Discard()
 	}
 	clear(h.statements[kept:])
-	if h.statements = h.statements[:kept]; kept == 0 && cap(h.statements) > 16 {
+	h.statements = h.statements[:kept]
+	if kept == 0 && cap(h.statements) > 16 {
 		h.statements = nil
 	}
 }
@@ -106,7 +108,8 @@ func (s *session) follow(ctx context.Context, statements []heldBatch) error {
 		offered, accepted = offered+int64(statement.batch.Len()), accepted+int64(statement.batch.Accepted())
 	}
 	if accepted < offered {
-		warning := sqlstate.Warningf(sqlstate.Warning, "the runner's queue is full: %d of %d jobs were discarded", offered-accepted, offered)
+		warning := sqlstate.Warningf(sqlstate.Warning,
+			"the runner's queue is full: %d of %d jobs were discarded", offered-accepted, offered)
 		warning.Hint = "SYSTEM RETRY QUERY RUNNER queues them again. With overflow = 'spool', a runner keeps every job."
 		s.notify(warning)
 	}

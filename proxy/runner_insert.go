@@ -30,7 +30,9 @@ type runnerInsert struct {
 	cells [len(jobColumns)]translate.Cell
 }
 
-func (s *session) runnerInsertOperation(ctx context.Context, into *translate.InsertInto, rules sqllex.Rules) (operation, error) {
+func (s *session) runnerInsertOperation(
+	ctx context.Context, into *translate.InsertInto, rules sqllex.Rules,
+) (operation, error) {
 	name, found, err := s.findRunner(ctx, into.Name)
 	if !found {
 		return nil, err
@@ -102,20 +104,25 @@ func (i *runnerInsert) Execute(ctx context.Context, params []pgtypes.Value) (wir
 // checkWidth lets an INSERT that lists no columns leave out the last ones, as PostgreSQL does.
 func (i *runnerInsert) checkWidth(values int) error {
 	if columns := len(i.target.columns); values > columns || values < columns && i.parsed.Columns != nil {
-		return cherr.Errorf(cherr.NumberOfColumnsDoesntMatch, "The INSERT is for %d columns, but a row has %d values", columns, values)
+		return cherr.Errorf(cherr.NumberOfColumnsDoesntMatch,
+			"The INSERT is for %d columns, but a row has %d values", columns, values)
 	}
 	return nil
 }
 
 // sourceQuery is a client's query whose rows the proxy reads itself. It is
 // logged as ours, since it is only a part of what the client ran.
-func (s *session) sourceQuery(ctx context.Context, translation *dialect.Translation, arguments []dialect.Argument) (chconn.Query, error) {
+func (s *session) sourceQuery(
+	ctx context.Context, translation *dialect.Translation, arguments []dialect.Argument,
+) (chconn.Query, error) {
 	query, err := s.boundQuery(ctx, translation, translation.Text, arguments)
 	query.Purpose = chconn.Internal
 	return query, err
 }
 
-func (s *session) openSource(ctx context.Context, generic *translate.Generic, params []pgtypes.Value, settings ...chconn.Setting) (*chconn.Stream, error) {
+func (s *session) openSource(
+	ctx context.Context, generic *translate.Generic, params []pgtypes.Value, settings ...chconn.Setting,
+) (*chconn.Stream, error) {
 	translation, arguments, err := s.bind(ctx, generic, params)
 	if err != nil {
 		return nil, err
@@ -151,9 +158,12 @@ func (i *runnerInsert) openFormat(ctx context.Context) (*chconn.Stream, error) {
 		structure = append(structure, sqllex.QuoteName(column.name())+" "+declaration)
 	}
 	s := i.target.session
-	query := s.ownQuery(s.values, "SELECT * FROM format("+sqllex.QuoteString(i.parsed.Format)+", "+sqllex.QuoteString(strings.Join(structure, ", "))+", {_data:String})")
+	query := s.ownQuery(s.values, "SELECT * FROM format("+sqllex.QuoteString(i.parsed.Format)+
+		", "+sqllex.QuoteString(strings.Join(structure, ", "))+", {_data:String})")
 	query.Params = append(query.Params, chconn.StringParam("_data", i.parsed.Data))
-	query.Settings = append(append(query.Settings, i.settings()...), chconn.Setting{Name: "max_threads", Value: "1", Optional: true})
+	query.Settings = append(append(query.Settings, i.settings()...), chconn.Setting{
+		Name: "max_threads", Value: "1", Optional: true,
+	})
 	return s.stream(ctx, query)
 }
 
@@ -236,7 +246,8 @@ func (r *jobIDRows) Append(_ context.Context, buf []byte, formats []pgtypes.Form
 			return buf, count, err
 		}
 		buf, r.next = longer, r.next+1
-		if count++; count == limit || len(buf) > result.ChunkSize {
+		count++
+		if count == limit || len(buf) > result.ChunkSize {
 			return buf, count, nil
 		}
 	}

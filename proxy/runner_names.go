@@ -61,15 +61,21 @@ func (s *session) newName(table translate.TableName) runnerdef.Name {
 
 // findRunner matches a name as spelled, then in lower case, along the search
 // path. Without a runner, it returns the name as spelled.
-func (s *session) findRunner(ctx context.Context, table translate.TableName) (name runnerdef.Name, found bool, err error) {
+func (s *session) findRunner(
+	ctx context.Context, table translate.TableName,
+) (name runnerdef.Name, found bool, err error) {
 	spelled := s.spelledName(table)
 	if s.proxy.engine.Has(spelled) {
 		return spelled, true, nil
 	}
-	meanings := []runnerdef.Name{spelled, s.qualify(table.Database, table.FoldedTable), s.qualify(table.FoldedDatabase, table.FoldedTable)}
+	meanings := []runnerdef.Name{
+		spelled, s.qualify(table.Database, table.FoldedTable), s.qualify(table.FoldedDatabase, table.FoldedTable),
+	}
 	if table.Database == "" {
 		for _, database := range s.values.SearchPath() {
-			meanings = append(meanings, runnerdef.Name{Database: database, Table: table.Table}, runnerdef.Name{Database: database, Table: table.FoldedTable})
+			meanings = append(meanings, runnerdef.Name{
+				Database: database, Table: table.Table,
+			}, runnerdef.Name{Database: database, Table: table.FoldedTable})
 		}
 	}
 	runner := slices.IndexFunc(meanings, s.proxy.engine.Has)

@@ -47,14 +47,18 @@ func (s *session) runnerOperation(ctx context.Context, generic *translate.Generi
 	case *translate.RenameDatabase:
 		return s.renameDatabaseOperation(st, generic), nil
 	case *translate.AlterTable:
-		return s.onRunner(ctx, st.Name, func(name runnerdef.Name) operation { return s.alterOperation(name, st, generic) })
+		return s.onRunner(ctx, st.Name, func(name runnerdef.Name) operation {
+			return s.alterOperation(name, st, generic)
+		})
 	case *translate.InspectTable:
 		return s.inspectOperation(ctx, st)
 	case *translate.ShowTables:
 		return s.showTablesOperation(st, generic), nil
 	case *translate.ChangeRows:
 		return s.onRunner(ctx, st.Name, func(name runnerdef.Name) operation {
-			return command{kind: writes, run: func(ctx context.Context) error { return s.refuseStoredRows(ctx, name, generic.Verb) }}
+			return command{kind: writes, run: func(ctx context.Context) error {
+				return s.refuseStoredRows(ctx, name, generic.Verb)
+			}}
 		})
 	case *translate.ControlRunner:
 		return s.controlRunnerOperation(st, generic), nil
@@ -65,7 +69,9 @@ func (s *session) runnerOperation(ctx context.Context, generic *translate.Generi
 }
 
 // onRunner binds a statement only if its table is a runner.
-func (s *session) onRunner(ctx context.Context, table translate.TableName, bind func(runnerdef.Name) operation) (operation, error) {
+func (s *session) onRunner(
+	ctx context.Context, table translate.TableName, bind func(runnerdef.Name) operation,
+) (operation, error) {
 	name, found, err := s.findRunner(ctx, table)
 	if !found {
 		return nil, err
@@ -130,5 +136,6 @@ func (s *session) withinExecutionTime(ctx context.Context, stated string) (conte
 	if limit <= 0 {
 		return ctx, func() {}
 	}
-	return context.WithTimeoutCause(ctx, limit, cherr.Errorf(cherr.TimeoutExceeded, "Timeout exceeded: max_execution_time is %v", limit))
+	return context.WithTimeoutCause(ctx, limit,
+		cherr.Errorf(cherr.TimeoutExceeded, "Timeout exceeded: max_execution_time is %v", limit))
 }

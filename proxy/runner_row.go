@@ -57,7 +57,8 @@ func (c jobColumn) oid() pgtypes.OID       { return jobColumns[c].oid }
 // reads reports whether setFrom takes values of type t without a cast.
 func (c jobColumn) reads(t *chtype.Type) bool {
 	isText := func(t *chtype.Type) bool { return t.Base().Kind == chtype.String || t.Base().Kind == chtype.Nothing }
-	switch t = t.Base(); t.Kind {
+	t = t.Base()
+	switch t.Kind {
 	case chtype.Map:
 		return c == settingsColumn && isText(t.Elems[0]) && isText(t.Elems[1])
 	case chtype.Array:
@@ -137,7 +138,8 @@ func (r *jobRow) decode(column jobColumn, value pgtypes.Value) error {
 }
 
 var (
-	hstorePair   = regexp.MustCompile(`^(?s)(?:"((?:[^"\\]|\\.)*)"|([^\s=,"]+))\s*=>\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,"]+))\s*(?:,\s*|$)`)
+	hstorePair = regexp.MustCompile(
+		`^(?s)(?:"((?:[^"\\]|\\.)*)"|([^\s=,"]+))\s*=>\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,"]+))\s*(?:,\s*|$)`)
 	hstoreEscape = regexp.MustCompile(`(?s)\\(.)`)
 )
 
@@ -188,8 +190,10 @@ func (r *jobRow) setCell(column jobColumn, cell translate.Cell, params []pgtypes
 		}
 		return r.setValue(column, value)
 	}
-	if fits := cell.Kind == translate.MapCell && column == settingsColumn || cell.Kind == translate.ArrayCell && column == dependsOnColumn; !fits {
-		return sqlstate.Errorf(sqlstate.DatatypeMismatch, "the column %s takes a value of type %s", column.name(), column.clickHouseType())
+	if fits := cell.Kind == translate.MapCell && column == settingsColumn ||
+		cell.Kind == translate.ArrayCell && column == dependsOnColumn; !fits {
+		return sqlstate.Errorf(sqlstate.DatatypeMismatch,
+			"the column %s takes a value of type %s", column.name(), column.clickHouseType())
 	}
 	r.given.add(column)
 	for i, item := range cell.Items {
@@ -233,7 +237,9 @@ func (r *jobRow) setFrom(column jobColumn, source *chblock.Column, row int) erro
 			case last.IsNull(i):
 				return nullWithin(column)
 			case column == settingsColumn:
-				r.Settings = append(r.Settings, chconn.Setting{Name: viewOf(source.Children[0], i), Value: viewOf(last, i)})
+				r.Settings = append(r.Settings, chconn.Setting{
+					Name: viewOf(source.Children[0], i), Value: viewOf(last, i),
+				})
 			default:
 				r.DependsOn = append(r.DependsOn, viewOf(last, i))
 			}

@@ -27,7 +27,9 @@ func (s *session) readDefinition(ctx context.Context, name runnerdef.Name) (*run
 
 func columnsOf(definition *runnerdef.Definition) (columns []schema.Column) {
 	for _, c := range definition.Columns {
-		columns = append(columns, schema.Column{Name: c.Name, Type: c.Type, Comment: c.Comment, DefaultKind: c.DefaultKind, Default: c.Default})
+		columns = append(columns, schema.Column{
+			Name: c.Name, Type: c.Type, Comment: c.Comment, DefaultKind: c.DefaultKind, Default: c.Default,
+		})
 	}
 	return columns
 }
@@ -37,12 +39,15 @@ func (s *session) inspectOperation(ctx context.Context, inspect *translate.Inspe
 	switch {
 	case inspect.Inspection == translate.TableExists && (found || isSystemTable(name)):
 		fields := []pgtypes.Field{pgtypes.NewField("result", pgtypes.Int2)}
-		return action{describe: returning(fields...), execute: func(ctx context.Context, _ []pgtypes.Value) (_ wire.Result, err error) {
-			if found {
-				err = s.requireOn(ctx, name, "SHOW TABLES")
-			}
-			return wire.Result{Command: "EXISTS", Rows: result.NewStatic(fields, [][]pgtypes.Value{result.Texts("1")})}, err
-		}}, nil
+		return action{describe: returning(fields...),
+			execute: func(ctx context.Context, _ []pgtypes.Value) (_ wire.Result, err error) {
+				if found {
+					err = s.requireOn(ctx, name, "SHOW TABLES")
+				}
+				return wire.Result{
+					Command: "EXISTS", Rows: result.NewStatic(fields, [][]pgtypes.Value{result.Texts("1")}),
+				}, err
+			}}, nil
 	case isSystemTable(name):
 		return findSystemTable(name.Table).inspectOperation(inspect.Inspection), nil
 	case !found:
@@ -60,7 +65,9 @@ func (s *session) inspectOperation(ctx context.Context, inspect *translate.Inspe
 			return [][]pgtypes.Value{result.Texts(text)}, nil
 		}), nil
 	}
-	tag, headings := "DESCRIBE", []string{"name", "type", "default_type", "default_expression", "comment", "codec_expression", "ttl_expression"}
+	tag, headings := "DESCRIBE", []string{
+		"name", "type", "default_type", "default_expression", "comment", "codec_expression", "ttl_expression",
+	}
 	if inspect.Inspection == translate.ShowColumns {
 		tag, headings = "SHOW", showColumnsHeadings()
 	}
@@ -106,31 +113,35 @@ func (s *session) showTablesOperation(show *translate.ShowTables, generic *trans
 		fields, selected = append(fields, pgtypes.NewField("engine", pgtypes.Text)), "name, engine"
 	}
 	listing := translate.NewGeneric(fmt.Sprintf(
-		"SELECT %s FROM (SELECT * FROM system.tables WHERE database = {_database:String} AND name NOT IN {_names:Array(String)}) AS listed "+
+		"SELECT %s FROM (SELECT * FROM system.tables WHERE database = "+
+			"{_database:String} AND name NOT IN {_names:Array(String)}) AS listed "+
 			"FULL JOIN (SELECT {_database:String} AS database, arrayJoin({_names:Array(String)}) AS name, "+
-			"transform(name, {_names:Array(String)}, {_engines:Array(String)}, '') AS engine) AS added USING (database, name, engine) "+
+			"transform(name, {_names:Array(String)}, {_engines:Array(String)}, "+
+			"'') AS engine) AS added USING (database, name, engine) "+
 			"WHERE %s\nORDER BY name %s", selected, cmp.Or(show.Condition, "1"), show.Limit), generic.Rules)
 
-	return action{describe: returning(fields...), execute: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
-		names, engines := s.addedTables(ctx, database)
-		if len(names) == 0 {
-			return s.forwardOperation(generic).Execute(ctx, params)
-		}
-		translation, arguments, err := s.bind(ctx, listing, params)
-		if err != nil {
-			return wire.Result{}, err
-		}
-		query, err := s.sourceQuery(ctx, translation, append(arguments,
-			dialect.Argument(chconn.StringParam("_database", database)), arrayArgument("_names", names), arrayArgument("_engines", engines)))
-		if err != nil {
-			return wire.Result{}, err
-		}
-		stream, err := s.stream(ctx, query)
-		if err != nil {
-			return wire.Result{}, err
-		}
-		return wire.Result{Command: "SHOW", Rows: typemap.NewRows(stream, fields, s.values.Zone)}, nil
-	}}
+	return action{describe: returning(fields...),
+		execute: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
+			names, engines := s.addedTables(ctx, database)
+			if len(names) == 0 {
+				return s.forwardOperation(generic).Execute(ctx, params)
+			}
+			translation, arguments, err := s.bind(ctx, listing, params)
+			if err != nil {
+				return wire.Result{}, err
+			}
+			query, err := s.sourceQuery(ctx, translation, append(arguments,
+				dialect.Argument(chconn.StringParam("_database", database)),
+				arrayArgument("_names", names), arrayArgument("_engines", engines)))
+			if err != nil {
+				return wire.Result{}, err
+			}
+			stream, err := s.stream(ctx, query)
+			if err != nil {
+				return wire.Result{}, err
+			}
+			return wire.Result{Command: "SHOW", Rows: typemap.NewRows(stream, fields, s.values.Zone)}, nil
+		}}
 }
 
 func (s *session) addedTables(ctx context.Context, database string) (names, engines []string) {

@@ -36,7 +36,9 @@ type constantDefault struct {
 
 // runnerTarget returns nil if the table is no runner. Without columns, the
 // statement gives values for all.
-func (s *session) runnerTarget(ctx context.Context, table translate.TableName, columns []string) (*runnerTarget, error) {
+func (s *session) runnerTarget(
+	ctx context.Context, table translate.TableName, columns []string,
+) (*runnerTarget, error) {
 	name, found, err := s.findRunner(ctx, table)
 	if !found {
 		return nil, err
@@ -69,7 +71,8 @@ func (s *session) bindTarget(ctx context.Context, name runnerdef.Name, columns [
 		if column.Default == "" {
 			continue
 		}
-		if value := translate.ParseCell(column.Default, sqllex.ClickHouse); value.Kind == translate.ExpressionCell || column.Name == runnerdef.ColumnEventTime {
+		if value := translate.ParseCell(column.Default, sqllex.ClickHouse); value.Kind == translate.ExpressionCell ||
+			column.Name == runnerdef.ColumnEventTime {
 			t.computed.add(jobColumnNamed(column.Name))
 		} else {
 			t.constants = append(t.constants, constantDefault{jobColumnNamed(column.Name), value})
@@ -155,7 +158,8 @@ func (k *runnerSink) endRow(ctx context.Context) error {
 		}
 	}
 	if !(row.given | t.computed).has(queryColumn) {
-		return sqlstate.Errorf(sqlstate.NotNullViolation, `null value in column "query" of relation %q violates not-null constraint`, t.definition.Name.Table)
+		return sqlstate.Errorf(sqlstate.NotNullViolation,
+			`null value in column "query" of relation %q violates not-null constraint`, t.definition.Name.Table)
 	}
 	if t.checked || t.computed&^row.given != 0 || k.staged != nil && k.staged.Rows() > 0 {
 		return k.stage(ctx)

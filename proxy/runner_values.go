@@ -46,12 +46,15 @@ func (p *pendingRows) add(row []translate.Cell, columns []jobColumn) (full bool)
 
 // eachValues calls plain for the rows that need no evaluation and have none
 // ahead of them that does, and evaluate for runs of the others.
-func (i *runnerInsert) eachValues(plain func([]translate.Cell) error, evaluate func(*pendingRows, *translate.Generic) error) error {
+func (i *runnerInsert) eachValues(
+	plain func([]translate.Cell) error, evaluate func(*pendingRows, *translate.Generic) error,
+) error {
 	var pending *pendingRows
 	flush := func() error {
 		rows := pending
 		pending = nil
-		return evaluate(rows, translate.NewGeneric(i.parsed.Values.With()+"SELECT "+strings.Join(rows.expressions, ", "), i.rules))
+		return evaluate(rows,
+			translate.NewGeneric(i.parsed.Values.With()+"SELECT "+strings.Join(rows.expressions, ", "), i.rules))
 	}
 	defer clear(i.cells[:])
 	width := -1
@@ -89,7 +92,9 @@ func (i *runnerInsert) addValues(ctx context.Context, params []pgtypes.Value) er
 }
 
 // addCells takes the values of a row's expressions from the front of evaluated.
-func (i *runnerInsert) addCells(ctx context.Context, row []translate.Cell, params []pgtypes.Value, evaluated *[]*chblock.Column) (err error) {
+func (i *runnerInsert) addCells(
+	ctx context.Context, row []translate.Cell, params []pgtypes.Value, evaluated *[]*chblock.Column,
+) (err error) {
 	sink := &i.sink
 	for j, column := range i.target.columns[:len(row)] {
 		if isExpression(row[j]) {
@@ -105,7 +110,9 @@ func (i *runnerInsert) addCells(ctx context.Context, row []translate.Cell, param
 	return sink.endRow(ctx)
 }
 
-func (i *runnerInsert) addPending(ctx context.Context, pending *pendingRows, query *translate.Generic, params []pgtypes.Value) error {
+func (i *runnerInsert) addPending(
+	ctx context.Context, pending *pendingRows, query *translate.Generic, params []pgtypes.Value,
+) error {
 	s := i.target.session
 	settings := i.settings()
 	if len(query.Text) > 2*pendingTextLimit { // ClickHouse itself puts no limit on VALUES

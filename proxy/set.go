@@ -11,14 +11,17 @@ import (
 
 func (s *session) set(ctx context.Context, set *translate.Set) error {
 	if set.Local && !s.tx.open {
-		s.notify(sqlstate.Warningf(sqlstate.NoActiveTransaction, "SET LOCAL and SET TRANSACTION can only be used in transaction blocks"))
+		s.notify(sqlstate.Warningf(sqlstate.NoActiveTransaction,
+			"SET LOCAL and SET TRANSACTION can only be used in transaction blocks"))
 	}
 	return s.assign(ctx, set.Assignments, set.Local)
 }
 
 // setConfig is the function set_config. It returns the new value.
 func (s *session) setConfig(ctx context.Context, name, value string, local bool) (string, error) {
-	if err := s.assign(ctx, []translate.Assignment{{Name: name, Values: []string{value}, Raw: true}}, local); err != nil {
+	if err := s.assign(ctx, []translate.Assignment{
+		{Name: name, Values: []string{value}, Raw: true},
+	}, local); err != nil {
 		return "", err
 	}
 	return s.currentSetting(ctx, name)
@@ -62,7 +65,9 @@ func (s *session) adopt(values, lasting *parameters.Values) error {
 }
 
 // assigned returns values with one assignment made.
-func (s *session) assigned(ctx context.Context, values *parameters.Values, assignment translate.Assignment) (*parameters.Values, error) {
+func (s *session) assigned(
+	ctx context.Context, values *parameters.Values, assignment translate.Assignment,
+) (*parameters.Values, error) {
 	name, value, reset := assignment.Name, strings.Join(assignment.Values, ", "), assignment.Values == nil
 	if !parameters.IsPostgres(name) {
 		if reset {

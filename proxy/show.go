@@ -19,13 +19,14 @@ func textListing(tag string, columns []string, list func(context.Context) ([][]p
 	for i, name := range columns {
 		fields[i] = pgtypes.NewField(name, pgtypes.Text)
 	}
-	return action{describe: returning(fields...), execute: func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) {
-		rows, err := list(ctx)
-		if err != nil {
-			return wire.Result{}, err
-		}
-		return wire.Result{Command: tag, Counted: tag == "SELECT", Rows: result.NewStatic(fields, rows)}, nil
-	}}
+	return action{describe: returning(fields...),
+		execute: func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) {
+			rows, err := list(ctx)
+			if err != nil {
+				return wire.Result{}, err
+			}
+			return wire.Result{Command: tag, Counted: tag == "SELECT", Rows: result.NewStatic(fields, rows)}, nil
+		}}
 }
 
 func (s *session) showOperation(name string) operation {
@@ -65,7 +66,8 @@ func (s *session) currentSetting(ctx context.Context, name string) (string, erro
 		}
 	}
 	if !known {
-		return "", sqlstate.Errorf(sqlstate.UndefinedObject, "unrecognized configuration parameter %q", strings.ToLower(name))
+		return "", sqlstate.Errorf(sqlstate.UndefinedObject,
+			"unrecognized configuration parameter %q", strings.ToLower(name))
 	}
 	return value, nil
 }

@@ -20,7 +20,9 @@ import (
 func runnerLogTable() *systemTable {
 	table := &systemTable{name: "query_runner_log", over: func(rows string) string { return "SELECT * FROM " + rows }}
 	for _, column := range history.Columns() {
-		table.columns = append(table.columns, schema.Column{Name: column.Name, Type: column.Type, Comment: column.Comment})
+		table.columns = append(table.columns, schema.Column{
+			Name: column.Name, Type: column.Type, Comment: column.Comment,
+		})
 	}
 	return table
 }
@@ -36,7 +38,9 @@ func runnerStatsTable() *systemTable {
 // fromHistory returns a source for a query over the history rows that the
 // session may see. A user with no grant on the history's own table gets them
 // by way of the service account, as few as the query lets us tell.
-func (r *tableRead) fromHistory(ctx context.Context, columns []string, over func(history string) string) (string, error) {
+func (r *tableRead) fromHistory(
+	ctx context.Context, columns []string, over func(history string) string,
+) (string, error) {
 	s, log := r.session, r.session.proxy.engine.History()
 	if err := log.Flush(ctx); err != nil {
 		return "", err
@@ -61,7 +65,9 @@ func (r *tableRead) fromHistory(ctx context.Context, columns []string, over func
 		Settings: []chconn.Setting{zoneSetting(s.values)},
 		Params:   r.query.Params,
 	}
-	if filters := r.use.Filters(r.reference, func(name string) bool { return slices.Contains(columns, name) }); len(filters) > 0 {
+	if filters := r.use.Filters(r.reference, func(name string) bool {
+		return slices.Contains(columns, name)
+	}); len(filters) > 0 {
 		relayed.Text += " WHERE " + strings.Join(filters, " AND ")
 	}
 	if limit := r.use.RowLimit(r.reference); limit > 0 {
@@ -89,7 +95,8 @@ func (r *tableRead) queryLog(ctx context.Context) (string, error) {
 	}
 	const isInternal = "is_internal"
 	marked := fmt.Sprintf("client_name IN (%s, %s) OR startsWith(logged.query_id, %s)",
-		sqllex.QuoteString(chconn.Internal.ClientName()), sqllex.QuoteString(chconn.Job.ClientName()), sqllex.QuoteString(sqlkind.OwnIDPrefix))
+		sqllex.QuoteString(chconn.Internal.ClientName()),
+		sqllex.QuoteString(chconn.Job.ClientName()), sqllex.QuoteString(sqlkind.OwnIDPrefix))
 	if slices.ContainsFunc(all, func(column schema.Column) bool { return column.Name == isInternal }) {
 		marked += " OR logged." + isInternal
 	} else {
@@ -108,13 +115,16 @@ func (r *tableRead) queryLog(ctx context.Context) (string, error) {
 		} else {
 			logged = append(logged, name)
 		}
-		dispatched = append(dispatched, "CAST("+cmp.Or(dispatchValue(column.Name), "defaultValueOfTypeName("+kind+")")+", "+kind+") AS "+name)
+		dispatched = append(dispatched,
+			"CAST("+cmp.Or(dispatchValue(column.Name), "defaultValueOfTypeName("+kind+")")+", "+kind+") AS "+name)
 	}
 	dispatches, err := r.fromHistory(ctx, names, func(rows string) string {
 		return "SELECT " + strings.Join(dispatched, ", ") + " FROM " + rows + " AS job " +
-			"ARRAY JOIN if(job.query_id = '', [1], [0, 1]) AS ended WHERE job.cluster != '' AND job.start_time IS NOT NULL"
+			"ARRAY JOIN if(job.query_id = '', [1], [0, " +
+			"1]) AS ended WHERE job.cluster != '' AND job.start_time IS NOT NULL"
 	})
-	return "(SELECT " + strings.Join(logged, ", ") + " FROM system.query_log AS logged UNION ALL SELECT * FROM " + dispatches + ")", err
+	return "(SELECT " + strings.Join(logged, ", ") +
+		" FROM system.query_log AS logged UNION ALL SELECT * FROM " + dispatches + ")", err
 }
 
 // dispatchValue is a column of the query log for a job of the history, which
@@ -123,10 +133,12 @@ func dispatchValue(column string) string {
 	const at = "if(ended, job.finish_time, assumeNotNull(job.start_time))"
 	switch column {
 	case "type":
-		return "multiIf(NOT ended, 'QueryStart', job.status = 'OK', 'QueryFinish', job.query_id = '', 'ExceptionBeforeStart', 'ExceptionWhileProcessing')"
+		return "multiIf(NOT ended, 'QueryStart', job.status = 'OK', 'QueryFinish', " +
+			"job.query_id = '', 'ExceptionBeforeStart', 'ExceptionWhileProcessing')"
 	case "event_date", "event_time", "event_time_microseconds":
 		return at
-	case "query_start_time", "query_start_time_microseconds", "initial_query_start_time", "initial_query_start_time_microseconds":
+	case "query_start_time", "query_start_time_microseconds",
+		"initial_query_start_time", "initial_query_start_time_microseconds":
 		return "assumeNotNull(job.start_time)"
 	case "query_duration_ms":
 		return "ended * job.duration_ms"
@@ -165,12 +177,16 @@ func dispatchValue(column string) string {
 // queryLogColumns has the server make its query log if it has not yet.
 func (s *session) queryLogColumns(ctx context.Context) (columns []schema.Column, err error) {
 	describe := func() error {
-		return s.account.Pool().Each(ctx, chconn.Query{Text: "DESCRIBE system.query_log"}, chblock.EachRow(func(values []*chblock.Column, row int) {
+		return s.account.Pool().Each(ctx, chconn.Query{
+			Text: "DESCRIBE system.query_log",
+		}, chblock.EachRow(func(values []*chblock.Column, row int) {
 			columns = append(columns, describedColumn(values, row))
 		}))
 	}
 	if err = describe(); cherr.CodeOf(err) == cherr.UnknownTable {
-		if _, flushErr := s.proxy.home.Service().Pool().Exec(ctx, chconn.Query{Text: "SYSTEM FLUSH LOGS"}); flushErr == nil {
+		if _, flushErr := s.proxy.home.Service().Pool().Exec(ctx, chconn.Query{
+			Text: "SYSTEM FLUSH LOGS",
+		}); flushErr == nil {
 			err = describe()
 		}
 	}

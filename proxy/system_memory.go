@@ -23,15 +23,21 @@ type memoryColumn[Row any] struct {
 	add func(*chblock.Column, Row)
 }
 
-func memoryTable[Row any](name string, rows func(context.Context, *session) iter.Seq[Row], columns ...memoryColumn[Row]) *systemTable {
+func memoryTable[Row any](
+	name string, rows func(context.Context, *session) iter.Seq[Row], columns ...memoryColumn[Row],
+) *systemTable {
 	table := &systemTable{name: name}
 	for _, column := range columns {
 		table.columns = append(table.columns, column.Column)
 	}
-	table.each = func(ctx context.Context, s *session, names []string, limit int, send func(*chblock.Block) error) error {
+	table.each = func(
+		ctx context.Context, s *session, names []string, limit int, send func(*chblock.Block) error,
+	) error {
 		wanted, defs := make([]memoryColumn[Row], len(names)), make([]chblock.Def, len(names))
 		for i, name := range names {
-			wanted[i] = columns[slices.IndexFunc(columns, func(column memoryColumn[Row]) bool { return column.Name == name })]
+			wanted[i] = columns[slices.IndexFunc(columns, func(column memoryColumn[Row]) bool {
+				return column.Name == name
+			})]
 			defs[i] = chblock.Def{Name: name, Type: wanted[i].Type}
 		}
 		block, err := chblock.New(defs...)
@@ -46,7 +52,8 @@ func memoryTable[Row any](name string, rows func(context.Context, *session) iter
 			for i := range wanted {
 				wanted[i].add(block.Columns[i], row)
 			}
-			if count++; count == limit {
+			count++
+			if count == limit {
 				break
 			}
 			if count%snapshotBlockRows == 0 {
@@ -79,7 +86,9 @@ func textColumn[Row any](name, clickHouseType string, value func(Row) string) me
 	})
 }
 
-func integerColumn[Row any, Number ~int | ~int64 | ~uint64 | ~uint8](name, clickHouseType string, value func(Row) Number) memoryColumn[Row] {
+func integerColumn[Row any, Number ~int | ~int64 | ~uint64 | ~uint8](
+	name, clickHouseType string, value func(Row) Number,
+) memoryColumn[Row] {
 	return columnOf(name, clickHouseType, func(column *chblock.Column, row Row) { column.AppendInt(int64(value(row))) })
 }
 
@@ -135,7 +144,8 @@ func loaderTable() *systemTable {
 			column.EndRow()
 		}),
 		integerColumn("dependencies_left", "UInt64", func(j job) int { return j.DependenciesLeft }),
-		integerColumn("status", "Enum8('PENDING' = 0, 'OK' = 1, 'FAILED' = 2, 'CANCELED' = 3)", func(j job) int { return int(j.Status) }),
+		integerColumn("status", "Enum8('PENDING' = 0, 'OK' = 1, 'FAILED' = 2, 'CANCELED' = 3)",
+			func(j job) int { return int(j.Status) }),
 		flagColumn("is_executing", func(j job) bool { return j.State == loader.Executing }),
 		flagColumn("is_blocked", func(j job) bool { return j.State == loader.Blocked || j.State == loader.Held }),
 		flagColumn("is_ready", func(j job) bool { return j.State == loader.Ready }),
@@ -178,7 +188,9 @@ func runnersTable() *systemTable {
 	count := func(name string, value func(runner) int64) memoryColumn[runner] {
 		return integerColumn(name, "Int64", value)
 	}
-	return memoryTable("query_runners", func(ctx context.Context, s *session) iter.Seq[runner] { return slices.Values(s.visibleRunners(ctx)) },
+	return memoryTable("query_runners", func(ctx context.Context, s *session) iter.Seq[runner] {
+		return slices.Values(s.visibleRunners(ctx))
+	},
 		text("database", func(r runner) string { return r.Name.Database }),
 		text("name", func(r runner) string { return r.Name.Table }),
 		text("cluster", func(r runner) string { return r.Options.Cluster }),

@@ -42,7 +42,8 @@ func (s *session) refuseSystemChange(parsed translate.Statement, verb string) er
 	}
 	for _, name := range names {
 		if table := s.systemTableNamed(name); table != nil {
-			return cherr.Errorf(cherr.NotImplemented, "%s is not supported by system.%s, which is clickrunner's table and read-only", verb, table.name)
+			return cherr.Errorf(cherr.NotImplemented,
+				"%s is not supported by system.%s, which is clickrunner's table and read-only", verb, table.name)
 		}
 	}
 	return nil
@@ -69,9 +70,11 @@ func (t *systemTable) inspectOperation(inspection translate.Inspection) operatio
 func (t *systemTable) showCreate() string {
 	declarations := make([]string, len(t.columns))
 	for i, column := range t.columns {
-		if declarations[i] = "    `" + column.Name + "` " + column.Type; column.Comment != "" {
+		declarations[i] = "    `" + column.Name + "` " + column.Type
+		if column.Comment != "" {
 			declarations[i] += " COMMENT " + sqllex.QuoteString(column.Comment)
 		}
 	}
-	return "CREATE TABLE system." + t.name + "\n(\n" + strings.Join(declarations, ",\n") + "\n)\nENGINE = " + systemEngine
+	return "CREATE TABLE system." + t.name + "\n(\n" +
+		strings.Join(declarations, ",\n") + "\n)\nENGINE = " + systemEngine
 }

@@ -54,7 +54,8 @@ func isSystemTable(name runnerdef.Name) bool {
 
 // mayReadSystemTable spares most queries a closer look.
 func mayReadSystemTable(text string) bool {
-	return strings.Contains(text, "query_runner") || strings.Contains(text, queryLogTable) || strings.Contains(text, loaderTableName)
+	return strings.Contains(text, "query_runner") ||
+		strings.Contains(text, queryLogTable) || strings.Contains(text, loaderTableName)
 }
 
 // withSystemTables points a query's references to our system tables at their data.
@@ -99,16 +100,20 @@ func systemReferences(query *chconn.Query) ([]translate.Reference, error) {
 	default:
 		return nil, nil
 	}
-	references := slices.DeleteFunc(translate.References(query.Text, sqllex.ClickHouse), func(reference translate.Reference) bool {
-		inSystem := reference.Database == systemDatabase || reference.Database == "" && query.Database == systemDatabase
-		return !inSystem || reference.Table != queryLogTable && findSystemTable(reference.Table) == nil
-	})
-	if verb != "CREATE" && verb != "REPLACE" || !strings.HasSuffix(translate.NewGeneric(query.Text, sqllex.ClickHouse).Command(), "VIEW") {
+	references := slices.DeleteFunc(translate.References(query.Text, sqllex.ClickHouse),
+		func(reference translate.Reference) bool {
+			inSystem := reference.Database == systemDatabase ||
+				reference.Database == "" && query.Database == systemDatabase
+			return !inSystem || reference.Table != queryLogTable && findSystemTable(reference.Table) == nil
+		})
+	if verb != "CREATE" && verb != "REPLACE" ||
+		!strings.HasSuffix(translate.NewGeneric(query.Text, sqllex.ClickHouse).Command(), "VIEW") {
 		return references, nil
 	}
 	for _, reference := range references {
 		if reference.Table != queryLogTable {
-			return nil, cherr.Errorf(cherr.NotImplemented, "A view cannot read system.%s, which is clickrunner's table and not ClickHouse's", reference.Table)
+			return nil, cherr.Errorf(cherr.NotImplemented,
+				"A view cannot read system.%s, which is clickrunner's table and not ClickHouse's", reference.Table)
 		}
 	}
 	return nil, nil
@@ -132,7 +137,9 @@ func (r *tableRead) source(ctx context.Context) (string, error) {
 		return r.fromHistory(ctx, r.neededColumns(table.columns), table.over)
 	}
 	columns, limit := r.neededColumns(table.columns), r.use.RowLimit(r.reference)
-	return r.attach(func(send func(*chblock.Block) error) error { return table.each(ctx, r.session, columns, limit, send) }), nil
+	return r.attach(func(send func(*chblock.Block) error) error {
+		return table.each(ctx, r.session, columns, limit, send)
+	}), nil
 }
 
 // neededColumns leaves out what the query cannot read. One column must stay.

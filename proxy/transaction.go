@@ -168,7 +168,8 @@ func (s *session) savepoint(name string) error {
 	case !s.tx.open:
 		return needsBlock("SAVEPOINT")
 	case len(s.tx.points) > maxSavepoints:
-		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a transaction holds at most %d savepoints", maxSavepoints)
+		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+			"a transaction holds at most %d savepoints", maxSavepoints)
 	}
 	s.markPoint(name)
 	return nil

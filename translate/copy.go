@@ -57,8 +57,9 @@ func ParseCopy(g *Generic) (Statement, error) {
 		p.expect("TO")
 	}
 	if p.token.Kind == sqllex.String || p.token.Is("PROGRAM") {
-		p.fail(sqlstate.Errorf(sqlstate.FeatureNotSupported, "COPY with a file or program on the server is not supported").
-			WithHint(`Use STDIN or STDOUT, as psql's \copy does.`))
+		p.fail(
+			sqlstate.Errorf(sqlstate.FeatureNotSupported, "COPY with a file or program on the server is not supported").
+				WithHint(`Use STDIN or STDOUT, as psql's \copy does.`))
 	} else if !p.acceptAny("STDIN", "STDOUT") {
 		p.unexpected()
 	}
@@ -66,7 +67,8 @@ func ParseCopy(g *Generic) (Statement, error) {
 	if p.token.Is("WHERE") {
 		p.refuse("COPY with WHERE")
 	}
-	if p.expectEnd(); p.err != nil {
+	p.expectEnd()
+	if p.err != nil {
 		return nil, p.err
 	}
 	resolved, err := options.resolve(from)
@@ -114,7 +116,8 @@ func (o copyOptions) parse(p *parser) {
 	if p.accept("USING", "DELIMITERS") || p.accept("DELIMITERS") {
 		o.add(p, "delimiter", p.copyString())
 	}
-	if p.accept("WITH"); !p.accept("(") {
+	p.accept("WITH")
+	if !p.accept("(") {
 		o.parseOld(p)
 		return
 	}
@@ -166,9 +169,12 @@ func (o copyOptions) resolve(from bool) (pgcopy.Options, error) {
 	format := pgcopy.Text
 	if arguments, given := o.given["format"]; given {
 		name := strings.Join(arguments, ",")
-		known := slices.Index([]string{pgcopy.Text: "text", pgcopy.CSV: "csv", pgcopy.Binary: "binary"}, strings.ToLower(name))
+		known := slices.Index([]string{
+			pgcopy.Text: "text", pgcopy.CSV: "csv", pgcopy.Binary: "binary",
+		}, strings.ToLower(name))
 		if known < 0 {
-			return pgcopy.Options{}, sqlstate.Errorf(sqlstate.InvalidParameterValue, `COPY format "%s" not recognized`, name)
+			return pgcopy.Options{}, sqlstate.Errorf(sqlstate.InvalidParameterValue,
+				`COPY format "%s" not recognized`, name)
 		}
 		format = pgcopy.Format(known)
 	}
@@ -234,7 +240,8 @@ func setCopyOption(options *pgcopy.Options, name string, arguments []string) (er
 		err = setCopyEncoding(options, value)
 	case "datestyle":
 		order := slices.Index([]string{pgtypes.MonthFirst: "MDY", pgtypes.DayFirst: "DMY"}, strings.ToUpper(value))
-		if options.DateOrder = pgtypes.DateOrder(order); order < 0 {
+		options.DateOrder = pgtypes.DateOrder(order)
+		if order < 0 {
 			err = sqlstate.Errorf(sqlstate.InvalidParameterValue, "COPY option DATESTYLE must be 'DMY' or 'MDY'")
 		}
 	default:
@@ -274,10 +281,12 @@ func setCopyEncoding(options *pgcopy.Options, name string) (err error) {
 	case strings.HasPrefix(standard, "WIN1"):
 		standard = "windows-" + standard[len("WIN"):]
 	default:
-		standard = strings.NewReplacer("ISO_8859_", "ISO-8859-", "LATIN9", "ISO-8859-15", "KOI8R", "KOI8-R", "SJIS", "Shift_JIS", "EUC_", "EUC-").Replace(standard)
+		standard = strings.NewReplacer("ISO_8859_", "ISO-8859-", "LATIN9", "ISO-8859-15",
+			"KOI8R", "KOI8-R", "SJIS", "Shift_JIS", "EUC_", "EUC-").Replace(standard)
 	}
 	if options.Encoding, err = ianaindex.IANA.Encoding(standard); err != nil || options.Encoding == nil {
-		return sqlstate.Errorf(sqlstate.InvalidParameterValue, `argument to option "encoding" must be a valid encoding name`)
+		return sqlstate.Errorf(sqlstate.InvalidParameterValue,
+			`argument to option "encoding" must be a valid encoding name`)
 	}
 	return nil
 }

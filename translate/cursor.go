@@ -80,7 +80,8 @@ func (p *parser) fetchCount() int64 {
 		if err != nil {
 			p.unexpected()
 		}
-		if p.take(); count > 0 {
+		p.take()
+		if count > 0 {
 			return count
 		}
 	}

@@ -125,7 +125,8 @@ func References(text string, rules sqllex.Rules) []Reference {
 			*level = true
 		case token.Is("ARRAY"):
 			*level = *level && !p.accept("JOIN")
-		case token.IsAny("SELECT", "WITH", "VALUES", "PREWHERE", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "SETTINGS", "USING"):
+		case token.IsAny("SELECT", "WITH", "VALUES", "PREWHERE", "WHERE",
+			"GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "SETTINGS", "USING"):
 			*level = false
 		}
 		tableNext = token.IsAny("FROM", "JOIN") || token.Is("IN") && !p.token.Is("(") || token.Is(",") && *level ||

@@ -73,7 +73,8 @@ func (p *parser) create() (Statement, error) {
 		return p.createOther(creation, verb.Is("ATTACH"), isTable), nil
 	}
 	if onCluster {
-		return nil, cherr.Errorf(cherr.NotImplemented, "A QueryRunner table lives in clickrunner and cannot be created ON CLUSTER; use the setting 'cluster' to run its queries on one")
+		return nil, cherr.Errorf(cherr.NotImplemented, "A QueryRunner table lives in clickrunner "+
+			"and cannot be created ON CLUSTER; use the setting 'cluster' to run its queries on one")
 	}
 	statement := p.createRunner(creation)
 	p.expectEnd()
@@ -165,7 +166,8 @@ func (p *parser) refuseKeys() {
 }
 
 func (p *parser) refuseInRunner() {
-	p.fail(cherr.Errorf(cherr.BadArguments, "Engine QueryRunner stores no rows, so it supports no keys, indexes, projections or TTL: remove %s", strings.ToUpper(p.token.Text)))
+	p.fail(cherr.Errorf(cherr.BadArguments, "Engine QueryRunner stores no rows, "+
+		"so it supports no keys, indexes, projections or TTL: remove %s", strings.ToUpper(p.token.Text)))
 }
 
 func (p *parser) tableElement(definition *runnerdef.Definition) {
@@ -174,7 +176,8 @@ func (p *parser) tableElement(definition *runnerdef.Definition) {
 		p.refuseInRunner()
 	case p.accept("CONSTRAINT"):
 		constraint := runnerdef.Constraint{Name: p.name()}
-		if constraint.Assume = p.accept("ASSUME"); !constraint.Assume {
+		constraint.Assume = p.accept("ASSUME")
+		if !constraint.Assume {
 			p.expect("CHECK")
 		}
 		constraint.Expression = p.until(",")
@@ -196,7 +199,10 @@ func (p *parser) unnamedCheck(definition *runnerdef.Definition) {
 }
 
 func (p *parser) runnerColumn() runnerdef.Column {
-	clauses := []string{",", "DEFAULT", "MATERIALIZED", "EPHEMERAL", "ALIAS", "COMMENT", "CODEC", "TTL", "PRIMARY", "UNIQUE", "NOT", "NULL", "CHECK"}
+	clauses := []string{
+		",", "DEFAULT", "MATERIALIZED", "EPHEMERAL", "ALIAS", "COMMENT",
+		"CODEC", "TTL", "PRIMARY", "UNIQUE", "NOT", "NULL", "CHECK",
+	}
 	column := runnerdef.Column{Name: p.name()}
 	if !p.token.IsAny(clauses...) {
 		column.Type = p.until(clauses...)

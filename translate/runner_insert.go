@@ -76,7 +76,8 @@ func (i *InsertInto) Parse() (*RunnerInsert, error) {
 		insert.Values = &Values{rows: newParser("(DEFAULT)", p.rules)}
 		insert.Columns = []string{runnerdef.ColumnQuery}
 	case source.Source == sqlkind.FromStream:
-		return nil, cherr.Errorf(cherr.NotImplemented, "The INSERT has no rows in its text; to stream rows into a runner, use COPY ... FROM STDIN")
+		return nil, cherr.Errorf(cherr.NotImplemented,
+			"The INSERT has no rows in its text; to stream rows into a runner, use COPY ... FROM STDIN")
 	case source.Source == sqlkind.FromFormat:
 		insert.Format, insert.Data = source.Format, formatData(p.text[source.DataStart:])
 		return insert, nil

@@ -246,7 +246,8 @@ func (p *parser) alterCommand(statement *AlterTable) {
 		p.unexpected()
 	default:
 		p.fail(cherr.Errorf(cherr.NotImplemented,
-			"ALTER of a QueryRunner table supports only MODIFY SETTING, RESET SETTING, MODIFY COMMENT and COMMENT COLUMN"))
+			"ALTER of a QueryRunner table supports only MODIFY SETTING, "+
+				"RESET SETTING, MODIFY COMMENT and COMMENT COLUMN"))
 	}
 }
 
@@ -267,7 +268,8 @@ func (p *parser) commentOn() Statement {
 		}
 		table := newParser(whole[:end], p.rules)
 		statement.Name = table.tableName()
-		if *p = path; table.err != nil {
+		*p = path
+		if table.err != nil {
 			p.fail(table.err)
 		}
 	}

@@ -33,33 +33,42 @@ func TestCreateRunnerIsReadAsTyped(t *testing.T) {
 			{Name: "database", Type: "text", DefaultKind: "DEFAULT", Default: "if(1, 'a', 'b')"},
 		},
 		Constraints: []runnerdef.Constraint{{Name: "short", Expression: "length(query) < 9"}},
-		Settings:    []runnerdef.Setting{{Name: "threads", Value: "8", Quoted: true}, {Name: "speed", Value: "-2.5"}, {Name: "durable", Value: "true"}},
-		Security:    runnerdef.Definer,
-		Comment:     "c",
+		Settings: []runnerdef.Setting{
+			{Name: "threads", Value: "8", Quoted: true},
+			{Name: "speed", Value: "-2.5"}, {Name: "durable", Value: "true"},
+		},
+		Security: runnerdef.Definer,
+		Comment:  "c",
 	}
 	if diff := cmp.Diff(want, create.Definition); diff != "" {
 		t.Error(diff)
 	}
-	if create.Name.Database != "db" || create.Name.FoldedTable != "My R" || !create.OrReplace || !create.DefinerIsCurrent || create.Select != "SELECT 'x'" {
+	if create.Name.Database != "db" || create.Name.FoldedTable != "My R" ||
+		!create.OrReplace || !create.DefinerIsCurrent || create.Select != "SELECT 'x'" {
 		t.Errorf("got %+v", create)
 	}
 }
 
 func TestStatementsThatCannotConcernARunnerAreLeftAlone(t *testing.T) {
 	for _, text := range []string{
-		"SELECT 1", "SYSTEM FLUSH LOGS", "SYSTEM STOP MERGES r", "CREATE DATABASE d", "DROP FUNCTION f", "SHOW DATABASES",
-		"INSERT INTO FUNCTION null('x Int8') VALUES (1)", "DESCRIBE (SELECT 1)", "DESCRIBE numbers(1)", "SHOW CREATE DATABASE d", "ALTER USER u",
+		"SELECT 1", "SYSTEM FLUSH LOGS", "SYSTEM STOP MERGES r",
+		"CREATE DATABASE d", "DROP FUNCTION f", "SHOW DATABASES",
+		"INSERT INTO FUNCTION null('x Int8') VALUES (1)", "DESCRIBE (SELECT 1)",
+		"DESCRIBE numbers(1)", "SHOW CREATE DATABASE d", "ALTER USER u",
 	} {
 		if statement, err := ParseRunner(NewGeneric(text, sqllex.Standard)); statement != nil || err != nil {
 			t.Errorf("%s: got %+v, %v", text, statement, err)
 		}
 	}
-	parseRunner[*CreateOther](t, "CREATE TABLE t (engine QueryRunner) ENGINE = Memory AS SELECT engine = QueryRunner FROM u")
+	parseRunner[*CreateOther](t,
+		"CREATE TABLE t (engine QueryRunner) ENGINE = Memory AS SELECT engine = QueryRunner FROM u")
 }
 
 func TestAlterTakesSeveralCommands(t *testing.T) {
-	alter := parseRunner[*AlterTable](t, "ALTER TABLE r MODIFY SETTING threads = 2, speed = 3, RESET SETTING mode, overflow, MODIFY COMMENT 'c'")
-	if got := fmt.Sprint(alter.Set, alter.Reset, *alter.Comment, alter.Err); got != "[{threads 2 false} {speed 3 false}] [mode overflow]c<nil>" {
+	alter := parseRunner[*AlterTable](t,
+		"ALTER TABLE r MODIFY SETTING threads = 2, speed = 3, RESET SETTING mode, overflow, MODIFY COMMENT 'c'")
+	if got := fmt.Sprint(alter.Set, alter.Reset, *alter.Comment,
+		alter.Err); got != "[{threads 2 false} {speed 3 false}] [mode overflow]c<nil>" {
 		t.Errorf("got %s", got)
 	}
 	comment := parseRunner[*AlterTable](t, "COMMENT ON COLUMN d.r.query IS 'c'")
@@ -73,7 +82,8 @@ func showCells(cells []Cell) string {
 	for i, cell := range cells {
 		shown[i] = [...]string{
 			DefaultCell: "default", LiteralCell: "<" + cell.Text + ">", ParameterCell: fmt.Sprint("$", cell.Parameter),
-			MapCell: "{" + showCells(cell.Items) + "}", ArrayCell: "[" + showCells(cell.Items) + "]", ExpressionCell: "eval " + cell.Text,
+			MapCell:   "{" + showCells(cell.Items) + "}",
+			ArrayCell: "[" + showCells(cell.Items) + "]", ExpressionCell: "eval " + cell.Text,
 		}[cell.Kind]
 	}
 	return strings.Join(shown, " ")
@@ -100,10 +110,11 @@ func showRows(text string) string {
 }
 
 var insertRows = map[string]string{
-	`VALUES ('a\', $2), (DEFAULT, NULL) ('it''s')`:                        `<a\> $2; default default; <it's>`,
-	`VALUES (('a'::varchar), CAST($1 AS text), $2::text[], '{}'::jsonb)`:  `<a> $1 $2 <{}>`,
-	`VALUES ({'a': 'b', 'c': 1}, map('k', $1), ['x'], ARRAY[]::text[])`:   `{<a> <b> <c> <1>} {<k> $1} [<x>] []`,
-	`VALUES ('a' || $1, 'abc'::varchar(2), map('a', f(1, 2)), ('a', 1))`:  `eval 'a' || $1 eval 'abc'::varchar(2) eval map('a', f(1, 2)) eval ('a', 1)`,
+	`VALUES ('a\', $2), (DEFAULT, NULL) ('it''s')`:                       `<a\> $2; default default; <it's>`,
+	`VALUES (('a'::varchar), CAST($1 AS text), $2::text[], '{}'::jsonb)`: `<a> $1 $2 <{}>`,
+	`VALUES ({'a': 'b', 'c': 1}, map('k', $1), ['x'], ARRAY[]::text[])`:  `{<a> <b> <c> <1>} {<k> $1} [<x>] []`,
+	`VALUES ('a' || $1, 'abc'::varchar(2), map('a', f(1, ` +
+		`2)), ('a', 1))`: `eval 'a' || $1 eval 'abc'::varchar(2) eval map('a', f(1, 2)) eval ('a', 1)`,
 	`(query) SETTINGS async_insert = 0 VALUES ('a') RETURNING r.job_id j`: `<a> j`,
 	`(SELECT 'a') RETURNING job_id`:                                       `(SELECT 'a') job_id`,
 	"FORMAT CSV\n\"a;\"":                                                  `"a;"`,
@@ -127,10 +138,11 @@ func TestInsertRows(t *testing.T) {
 
 func TestReferences(t *testing.T) {
 	for text, want := range map[string]string{
-		"SELECT a.b, c FROM t1 x, db.t2 JOIN (SELECT 1, d FROM `t 3`) ON e, t4 WHERE f IN t5 ORDER BY g, h": "t1 db.t2 `t 3` t4 t5",
-		"SELECT 1 FROM clusterAllReplicas(c, system.query_log) ARRAY JOIN a, b":                             "",
-		"SELECT 1 FROM (t1 JOIN t2 USING (a, b)) WHERE x IN (y, z)":                                         "t1 t2",
-		"DESCRIBE TABLE system.query_runners":                                                               "system.query_runners",
+		"SELECT a.b, c FROM t1 x, db.t2 JOIN (SELECT 1, d FROM `t 3`) ON e, " +
+			"t4 WHERE f IN t5 ORDER BY g, h": "t1 db.t2 `t 3` t4 t5",
+		"SELECT 1 FROM clusterAllReplicas(c, system.query_log) ARRAY JOIN a, b": "",
+		"SELECT 1 FROM (t1 JOIN t2 USING (a, b)) WHERE x IN (y, z)":             "t1 t2",
+		"DESCRIBE TABLE system.query_runners":                                   "system.query_runners",
 	} {
 		var names []string
 		for _, reference := range References(text, sqllex.ClickHouse) {

@@ -58,7 +58,8 @@ func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
 				return sqlstate.Errorf(sqlstate.SyntaxError, "a row has more than %d values", maxRowValues)
 			}
 		}
-		if p.expect(")"); p.err != nil {
+		p.expect(")")
+		if p.err != nil {
 			return p.err
 		}
 		if err := visit(cells); err != nil {
@@ -151,7 +152,8 @@ func (p *parser) collection(kind CellKind, link, closer string) (Cell, bool) {
 			return cell, false
 		}
 		isPlainNumber := p.token.Kind == sqllex.Number && strings.Trim(p.token.Text, "0123456789.") == ""
-		if p.token.Kind != sqllex.String && p.token.Kind != sqllex.Param && !isPlainNumber && !p.token.IsAny("TRUE", "FALSE") {
+		if p.token.Kind != sqllex.String && p.token.Kind != sqllex.Param &&
+			!isPlainNumber && !p.token.IsAny("TRUE", "FALSE") {
 			return cell, false
 		}
 		cell.Items = append(cell.Items, p.scalarCell())
@@ -166,7 +168,8 @@ func (p *parser) collection(kind CellKind, link, closer string) (Cell, bool) {
 // reads text as the runner's column does.
 func (p *parser) neutralType() bool {
 	switch {
-	case p.accept("CHARACTER", "VARYING"), p.accept("TIMESTAMP", "WITH", "TIME", "ZONE"), p.accept("TIMESTAMP", "WITHOUT", "TIME", "ZONE"),
+	case p.accept("CHARACTER", "VARYING"), p.accept("TIMESTAMP", "WITH", "TIME", "ZONE"),
+		p.accept("TIMESTAMP", "WITHOUT", "TIME", "ZONE"),
 		p.acceptAny("TEXT", "VARCHAR", "String", "JSON", "JSONB", "HSTORE", "TIMESTAMPTZ", "TIMESTAMP"):
 		p.accept("[", "]")
 		return !p.token.Is("(")

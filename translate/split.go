@@ -22,7 +22,8 @@ func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
 		}
 		if start < end {
 			if len(statements) == maxStatements {
-				return nil, sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a query can have at most %d statements", maxStatements).
+				return nil, sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+					"a query can have at most %d statements", maxStatements).
 					WithHint("Send them in several queries.")
 			}
 			statement, err := parseStatement(sql[offset+start:offset+end], rules)

@@ -16,17 +16,25 @@ func TestSplit(t *testing.T) {
 	generic := func(text, verb string) *Generic { return &Generic{Text: text, Verb: verb} }
 	set := func(name string, values ...string) Assignment { return Assignment{Name: name, Values: values} }
 	for sql, want := range map[string][]Statement{
-		" ; -- only this\n;":                        nil,
-		`SELECT 'a\'; SHOW TABLES; SHOW a.b; `:      {generic(`SELECT 'a\'`, "SELECT"), generic("SHOW TABLES", "SHOW"), &Show{Name: "a.b"}},
-		"USE d; INSERT INTO t FORMAT CSV it's;1;\n": {&Use{Database: "d"}, generic("INSERT INTO t FORMAT CSV it's;1", "INSERT")},
+		" ; -- only this\n;": nil,
+		`SELECT 'a\'; SHOW TABLES; SHOW a.b; `: {
+			generic(`SELECT 'a\'`, "SELECT"), generic("SHOW TABLES", "SHOW"), &Show{Name: "a.b"},
+		},
+		"USE d; INSERT INTO t FORMAT CSV it's;1;\n": {
+			&Use{Database: "d"}, generic("INSERT INTO t FORMAT CSV it's;1", "INSERT"),
+		},
 		"START TRANSACTION READ ONLY, ISOLATION LEVEL SERIALIZABLE": {&Begin{
 			Command: "START TRANSACTION",
 			Modes:   []Assignment{set("transaction_read_only", "on"), set("transaction_isolation", "serializable")},
 		}},
-		`ROLLBACK WORK TO SAVEPOINT "A"; RELEASE savepoint; END AND CHAIN`: {&RollbackTo{Name: "A"}, &Release{Name: "savepoint"}, &Commit{Chain: true}},
+		`ROLLBACK WORK TO SAVEPOINT "A"; RELEASE savepoint; END AND CHAIN`: {
+			&RollbackTo{Name: "A"}, &Release{Name: "savepoint"}, &Commit{Chain: true},
+		},
 		`SET search_path TO A, "B"; SET LOCAL a = -1, b = {'k':'v', 'l':'w'}`: {
 			&Set{Command: "SET", Assignments: []Assignment{set("search_path", "a", "B")}},
-			&Set{Command: "SET", Local: true, Assignments: []Assignment{set("a", "-1"), set("b", "{'k':'v', 'l':'w'}")}},
+			&Set{
+				Command: "SET", Local: true, Assignments: []Assignment{set("a", "-1"), set("b", "{'k':'v', 'l':'w'}")},
+			},
 		},
 		"SET SESSION AUTHORIZATION DEFAULT; RESET TIME ZONE; SET DEFAULT ROLE r TO u": {
 			&Set{Command: "SET", Assignments: []Assignment{set("session_authorization")}},
@@ -38,9 +46,11 @@ func TestSplit(t *testing.T) {
 			&Execute{Name: "p", Arguments: []string{"f(1, 2)", "'x'"}},
 			&Deallocate{},
 		},
-		"DECLARE c BINARY NO SCROLL CURSOR WITH HOLD FOR VALUES (1); FETCH FORWARD 5 FROM c; MOVE ALL c; FETCH next; CLOSE c": {
+		"DECLARE c BINARY NO SCROLL CURSOR WITH HOLD FOR VALUES (1); " +
+			"FETCH FORWARD 5 FROM c; MOVE ALL c; FETCH next; CLOSE c": {
 			&Declare{Name: "c", Binary: true, Hold: true, Query: generic("VALUES (1)", "SELECT")},
-			&Fetch{Name: "c", Count: 5}, &Fetch{Name: "c", Count: AllRows, Move: true}, &Fetch{Name: "next", Count: 1}, &CloseCursor{Name: "c"},
+			&Fetch{Name: "c", Count: 5}, &Fetch{Name: "c", Count: AllRows, Move: true},
+			&Fetch{Name: "next", Count: 1}, &CloseCursor{Name: "c"},
 		},
 	} {
 		got, err := Split(sql, sqllex.Standard)
@@ -80,7 +90,8 @@ func FuzzSplit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sql string) {
 		statements, err := Split(sql, sqllex.Standard)
 		if err != nil {
-			if report := sqlstate.Of(err); report.Code == sqlstate.InternalError || report.Position > utf8.RuneCountInString(sql)+1 {
+			if report := sqlstate.Of(err); report.Code == sqlstate.InternalError ||
+				report.Position > utf8.RuneCountInString(sql)+1 {
 				t.Fatalf("%+v", report)
 			}
 		}

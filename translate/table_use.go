@@ -67,7 +67,8 @@ func (u *TableUse) Replace(table Reference, source string) {
 	}
 	u.edit(table.Start, table.Start+len(table.Text), source)
 	for i, token := range u.tokens {
-		if token.IsName() && token.Value() == "system" && u.tokens.At(i+1).Is(".") && u.tokens.At(i+2).Value() == table.Table && u.tokens.At(i+3).Is(".") {
+		if token.IsName() && token.Value() == "system" && u.tokens.At(i+1).Is(".") &&
+			u.tokens.At(i+2).Value() == table.Table && u.tokens.At(i+3).Is(".") {
 			u.edit(token.Start, u.tokens.At(i+2).Start, "")
 		}
 	}
@@ -112,8 +113,10 @@ func (u *TableUse) alias(i int) (name string, after int) {
 	switch token := u.tokens.At(i); {
 	case token.Is("AS"):
 		return u.tokens.At(i + 1).Value(), i + 2
-	case token.IsName() && !u.startsClause(i) && !token.IsAny("JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS", "ARRAY", "GLOBAL", "LOCAL",
-		"ANY", "ALL", "ASOF", "SEMI", "ANTI", "PASTE", "NATURAL", "ON", "USING", "FINAL", "SAMPLE", "SELECT", "AND", "OR"):
+	case token.IsName() && !u.startsClause(i) &&
+		!token.IsAny("JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS", "ARRAY", "GLOBAL", "LOCAL",
+			"ANY", "ALL", "ASOF", "SEMI", "ANTI", "PASTE", "NATURAL",
+			"ON", "USING", "FINAL", "SAMPLE", "SELECT", "AND", "OR"):
 		return token.Value(), i + 1
 	}
 	return "", i
@@ -131,14 +134,16 @@ func (u *TableUse) startsClause(i int) bool {
 	case token.Is("FORMAT"):
 		return next.IsName() && (u.tokens.At(i+2).Kind == sqllex.EOF || u.tokens.At(i+2).IsAny("SETTINGS", ";"))
 	default:
-		return token.IsAny("PREWHERE", "WHERE", "HAVING", "WINDOW", "QUALIFY", "LIMIT", "OFFSET", "FETCH", "UNION", "EXCEPT", "INTERSECT", "INTO", "WITH", ";")
+		return token.IsAny("PREWHERE", "WHERE", "HAVING", "WINDOW", "QUALIFY", "LIMIT",
+			"OFFSET", "FETCH", "UNION", "EXCEPT", "INTERSECT", "INTO", "WITH", ";")
 	}
 }
 
 // clauseEnd finds the next clause of the same query, or the query's end.
 func (u *TableUse) clauseEnd(i int) int {
 	for depth := 0; i < len(u.tokens); i++ {
-		if depth += u.tokens.At(i).Nesting(); depth < 0 || depth == 0 && u.startsClause(i) {
+		depth += u.tokens.At(i).Nesting()
+		if depth < 0 || depth == 0 && u.startsClause(i) {
 			break
 		}
 	}
@@ -151,7 +156,8 @@ func (u *TableUse) RowLimit(table Reference) int {
 	isPlain := !slices.ContainsFunc(u.tokens[:u.indexAt(table.Start)], func(token sqllex.Token) bool {
 		return token.IsAny("DISTINCT", "APPLY", "JOIN") || !token.IsName() && !token.IsAny("*", ",", ".")
 	})
-	if end := u.tokens.At(limit + 2); !isPlain || !u.tokens.At(limit).Is("LIMIT") || end.Kind != sqllex.EOF && !end.Is("FORMAT") {
+	if end := u.tokens.At(limit + 2); !isPlain || !u.tokens.At(limit).Is("LIMIT") ||
+		end.Kind != sqllex.EOF && !end.Is("FORMAT") {
 		return 0
 	}
 	rows, _ := strconv.Atoi(u.tokens.At(limit + 1).Text)
@@ -224,17 +230,21 @@ func (u *TableUse) plainCondition(start, end int, qualifiers []string, isColumn 
 			token.Text = sqllex.QuoteName(token.Value())
 		case qualified:
 			return "", false
-		case token.Is("{") && u.tokens.At(i+2).Is(":") && u.tokens.At(i+4).Is("}") && !u.tokens.At(i+3).Is("Identifier"):
+		case token.Is("{") && u.tokens.At(i+2).Is(":") &&
+			u.tokens.At(i+4).Is("}") && !u.tokens.At(i+3).Is("Identifier"):
 			token.Text = u.text[token.Start:u.tokens.At(i+4).End()]
 			i += 4
 		case token.Is("IN"): // a name after it would be a table
-			if item := u.tokens.At(i + 2); !next.Is("(") || item.Kind != sqllex.String && item.Kind != sqllex.Number && !item.Is("{") {
+			if item := u.tokens.At(i + 2); !next.Is("(") ||
+				item.Kind != sqllex.String && item.Kind != sqllex.Number && !item.Is("{") {
 				return "", false
 			}
 		case token.Kind == sqllex.String, token.Kind == sqllex.Number,
-			token.IsAny("=", "==", "!=", "<>", "<", "<=", ">", ">=", "+", "-", "(", ")", ",", "NOT", "AND", "OR", "IS", "NULL", "LIKE", "ILIKE", "BETWEEN"),
+			token.IsAny("=", "==", "!=", "<>", "<", "<=", ">", ">=", "+", "-", "(",
+				")", ",", "NOT", "AND", "OR", "IS", "NULL", "LIKE", "ILIKE", "BETWEEN"),
 			token.Is("toString") && next.Is("("):
-		case len(parts) == 2 && isColumn(u.tokens.At(i-2).Value()) && u.tokens.At(i-1).IsAny(">", ">=") && u.isRecentBound(i, end):
+		case len(parts) == 2 && isColumn(u.tokens.At(i-2).Value()) &&
+			u.tokens.At(i-1).IsAny(">", ">=") && u.isRecentBound(i, end):
 			token.Text = u.text[token.Start:u.tokens.At(end-1).End()]
 			i = end
 		default:
@@ -252,16 +262,19 @@ func (u *TableUse) isRecentBound(i, end int) bool {
 	for u.tokens.At(i).IsAny("addMicroseconds", "addDays", "addMonths", "toDateTime64") && u.tokens.At(i+1).Is("(") {
 		i += 2
 	}
-	return i < end && u.tokens.At(i).IsAny("now", "now64") && !slices.ContainsFunc(u.tokens[i+1:end], func(token sqllex.Token) bool {
-		return token.Kind != sqllex.Number && token.Kind != sqllex.String &&
-			!token.IsAny("(", ")", ",", "-", "negate", "toInt64", "INTERVAL", "SECOND", "MINUTE", "HOUR", "DAY", "WEEK")
-	})
+	return i < end && u.tokens.At(i).IsAny("now", "now64") &&
+		!slices.ContainsFunc(u.tokens[i+1:end], func(token sqllex.Token) bool {
+			return token.Kind != sqllex.Number && token.Kind != sqllex.String &&
+				!token.IsAny("(", ")", ",", "-", "negate", "toInt64",
+					"INTERVAL", "SECOND", "MINUTE", "HOUR", "DAY", "WEEK")
+		})
 }
 
 // isAlias reports whether the text may give an expression that name.
 func (u *TableUse) isAlias(name string) bool {
 	for i, token := range u.tokens {
-		if before := u.tokens.At(i - 1); token.IsName() && token.Value() == name && before.Kind != sqllex.EOF && (before.Kind != sqllex.Symbol || before.Nesting() < 0) &&
+		if before := u.tokens.At(i - 1); token.IsName() && token.Value() == name &&
+			before.Kind != sqllex.EOF && (before.Kind != sqllex.Symbol || before.Nesting() < 0) &&
 			!before.IsAny("SELECT", "DISTINCT", "WHERE", "PREWHERE", "AND", "OR", "NOT", "BY", "HAVING") {
 			return true
 		}

@@ -53,7 +53,8 @@ func (h *handshake) authenticate() error {
 
 	refused := err != nil && sqlstate.Of(err).Code == sqlstate.InvalidPassword
 	if refused {
-		config.Logger.Warn().Str("user", h.login.User).Str("client", h.login.Address).Msg("password authentication failed")
+		config.Logger.Warn().Str("user", h.login.User).
+			Str("client", h.login.Address).Msg("password authentication failed")
 		err = sqlstate.Errorf(sqlstate.InvalidPassword, `password authentication failed for user "%s"`, h.login.User)
 	}
 	attempt := newAttempt(h.host, h.login.User)
@@ -94,7 +95,8 @@ func (h *handshake) ask(request pgproto3.BackendMessage) (payload, error) {
 	case kind != 'p':
 		return payload{}, protocolViolation("expected password response, got message type %d", kind)
 	case length > maxLoginMessageSize:
-		return payload{}, protocolViolation("invalid message length: the limit before login is %d bytes", maxLoginMessageSize)
+		return payload{}, protocolViolation("invalid message length: the limit before login is %d bytes",
+			maxLoginMessageSize)
 	}
 	body, err := h.in.take(length)
 	return payload{rest: body}, err

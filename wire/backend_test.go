@@ -79,7 +79,8 @@ func (s *toySession) Timeout() time.Duration      { return s.timeout }
 func (s *toySession) Close()                      { s.backend.sessions.Add(-1) }
 
 func (s *toySession) Abort() {
-	if s.held = nil; s.status == TxOpen {
+	s.held = nil
+	if s.status == TxOpen {
 		s.status = TxFailed
 	}
 }
@@ -144,7 +145,8 @@ func (s *toyStatement) Execute(ctx context.Context, _ []pgtypes.Value) (outcome 
 	case "panic":
 		panic("toy panic")
 	default:
-		err = sqlstate.Errorf(sqlstate.SyntaxError, "cannot read %s", s.argument[strings.LastIndexByte(s.argument, ' ')+1:])
+		err = sqlstate.Errorf(sqlstate.SyntaxError, "cannot read %s",
+			s.argument[strings.LastIndexByte(s.argument, ' ')+1:])
 	}
 	return outcome, err
 }
@@ -173,7 +175,9 @@ type countingRows struct {
 
 func (r *countingRows) Fields() []pgtypes.Field { return r.columns }
 
-func (r *countingRows) Append(_ context.Context, buf []byte, formats []pgtypes.Format, limit int) (_ []byte, count int, err error) {
+func (r *countingRows) Append(
+	_ context.Context, buf []byte, formats []pgtypes.Format, limit int,
+) (_ []byte, count int, err error) {
 	for ; r.n < r.last && err == nil && count < 100 && (limit == 0 || count < limit); count++ {
 		r.n++
 		buf, err = result.AppendRow(buf, r.columns, formats, result.Texts(fmt.Sprint(r.n)))

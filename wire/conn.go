@@ -165,7 +165,8 @@ func (c *conn) serveRequest(kind byte, length int) {
 func (c *conn) handle(kind byte, length int) error {
 	if limit := c.server.config.Limits.MessageSize; length > limit {
 		c.in.discard(length)
-		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a message of %d bytes is over the limit of %d", length, limit).
+		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+			"a message of %d bytes is over the limit of %d", length, limit).
 			WithHint("Send the rows with COPY, or in several statements.")
 	}
 	body, err := c.in.take(length)

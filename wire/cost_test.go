@@ -75,8 +75,11 @@ func TestPreparedStatementCostsOneReadOneWriteAndItsParameters(t *testing.T) {
 func TestIdleConnectionsGiveBackTheirBuffers(t *testing.T) {
 	const connections = 100
 	f := serve(t, Config{})
-	startup, _ := (&pgproto3.StartupMessage{ProtocolVersion: 3 << 16, Parameters: map[string]string{"user": unlistedUser}}).Encode(nil)
-	request := append(startup, pgscript.Encode(t, `Raw p "`+password+`\x00"`, `Query "rows 5000;`+strings.Repeat(" ", 300_000)+`"`)...)
+	startup, _ := (&pgproto3.StartupMessage{
+		ProtocolVersion: 3 << 16, Parameters: map[string]string{"user": unlistedUser},
+	}).Encode(nil)
+	request := append(startup,
+		pgscript.Encode(t, `Raw p "`+password+`\x00"`, `Query "rows 5000;`+strings.Repeat(" ", 300_000)+`"`)...)
 	answer := make([]byte, 1<<20)
 	inUse := func() int {
 		// Twice, for what is in pools.
@@ -96,7 +99,8 @@ func TestIdleConnectionsGiveBackTheirBuffers(t *testing.T) {
 		_, _ = conn.Write(request)
 		for n := 0; !strings.HasSuffix(string(answer[max(n-20, 0):n]), "5000\x00Z\x00\x00\x00\x05I"); {
 			more, err := conn.Read(answer[n:])
-			if n += more; err != nil {
+			n += more
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -104,7 +108,8 @@ func TestIdleConnectionsGiveBackTheirBuffers(t *testing.T) {
 	each := (inUse() - before) / connections
 	runtime.KeepAlive(answer)
 	runtime.KeepAlive(request)
-	if t.Logf("an idle connection holds %d bytes", each); each > 30_000 {
+	t.Logf("an idle connection holds %d bytes", each)
+	if each > 30_000 {
 		t.Error("that is over 30 KB")
 	}
 }

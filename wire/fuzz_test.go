@@ -80,7 +80,8 @@ func startupFor(user string) []byte {
 
 func FuzzStartup(f *testing.F) {
 	f.Add(append(startupFor(unlistedUser), pgscript.Encode(f, `Raw p "wrong\x00"`)...), uint8(0))
-	f.Add(append(startupFor(listedUser), pgscript.Encode(f, `Raw p "SCRAM-SHA-256\x00\x00\x00\x00\x09n,,n=,r=a"`, `Raw p c=biws,r=a,p=YQ==`)...), uint8(9))
+	f.Add(append(startupFor(listedUser), pgscript.Encode(f,
+		`Raw p "SCRAM-SHA-256\x00\x00\x00\x00\x09n,,n=,r=a"`, `Raw p c=biws,r=a,p=YQ==`)...), uint8(9))
 	f.Add([]byte("\x00\x00\x00\x08\x04\xd2\x16\x2f\x00\x00\x00\x10\x04\xd2\x16\x2e\x00\x00\x00\x01abcd"), uint8(1))
 	f.Fuzz(func(t *testing.T, sent []byte, piece uint8) {
 		if converse(t, sent, piece) && !bytes.Contains(sent, []byte(password)) {
@@ -92,9 +93,13 @@ func FuzzStartup(f *testing.F) {
 func FuzzMessages(f *testing.F) {
 	for _, lines := range [][]string{
 		{`Query "begin; declare c; fetch c; rows 3; commit"`, `Raw F ""`, "Terminate"},
-		{`Parse s "rows 5" 23 25`, "Describe S s", `Bind p s "\x00\x00\x00\x01" NULL formats 1 0 results 1`, "Describe P p",
+		{`Parse s "rows 5" 23 25`, "Describe S s",
+			`Bind p s "\x00\x00\x00\x01" NULL formats 1 0 results 1`, "Describe P p",
 			"Execute p 2", "Flush", `Query "fetch p"`, "Close P p", "Close S s", "Sync"},
-		{`Parse "" copy`, `Bind "" ""`, `Describe P ""`, `Execute ""`, "Sync", "CopyData abc", "CopyFail why", "CopyDone", "Sync"},
+		{
+			`Parse "" copy`, `Bind "" ""`, `Describe P ""`, `Execute ""`,
+			"Sync", "CopyData abc", "CopyFail why", "CopyDone", "Sync",
+		},
 		{`Parse "" ""`, `Raw B "\x00\x00\x00\x00\x00\x01\xff\xff\xff\xfe\x00\x00"`, "Sync"},
 	} {
 		f.Add(pgscript.Encode(f, lines...), uint8(200))

@@ -93,7 +93,8 @@ func TestEveryFailedLoginReadsTheSame(t *testing.T) {
 
 	client = f.startUp(unlistedUser)
 	client.SendMessages(&pgproto3.PasswordMessage{Password: password})
-	client.Expect("AuthenticationCleartextPassword", "AuthenticationOk", "ParameterStatus server_version 15", "BackendKeyData", "ReadyForQuery I")
+	client.Expect("AuthenticationCleartextPassword", "AuthenticationOk",
+		"ParameterStatus server_version 15", "BackendKeyData", "ReadyForQuery I")
 	expectWorking(pgscript.LogIn(t, f.url(listedUser, password, "sslmode=prefer&require_auth=scram-sha-256")))
 }
 
@@ -108,7 +109,8 @@ func TestUnknownUsersGetTheSameSCRAMExchange(t *testing.T) {
 		return salt
 	}
 	known, unknown := saltOf(listedUser), saltOf("nobody")
-	if len(known) != len(unknown) || known == unknown || unknown != saltOf("nobody") || !strings.HasSuffix(unknown, "i=4096") {
+	if len(known) != len(unknown) || known == unknown ||
+		unknown != saltOf("nobody") || !strings.HasSuffix(unknown, "i=4096") {
 		t.Errorf("a known user gets %s and an unknown one %s", known, unknown)
 	}
 	for _, guess := range []string{"", password} {
@@ -138,7 +140,9 @@ func TestTLS(t *testing.T) {
 	config, files := withTLS(t)
 	f := serve(t, config)
 	verified := "sslmode=verify-full&sslrootcert=" + files.Cert
-	for _, query := range []string{"", "&sslnegotiation=direct", "&channel_binding=require", "&channel_binding=disable"} {
+	for _, query := range []string{
+		"", "&sslnegotiation=direct", "&channel_binding=require", "&channel_binding=disable",
+	} {
 		expectWorking(pgscript.LogIn(t, f.url(listedUser, password, verified+query)))
 	}
 
@@ -147,7 +151,8 @@ func TestTLS(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		pgscript.Wrap(t, conn).Expect("ErrorResponse FATAL 08P01 received direct SSL connection request without ALPN...")
+		pgscript.Wrap(t, conn).
+			Expect("ErrorResponse FATAL 08P01 received direct SSL connection request without ALPN...")
 	})
 	t.Run("nothing may come before the handshake", func(t *testing.T) {
 		client := pgscript.Dial(t, f.address)
@@ -178,7 +183,8 @@ func TestCertificateIsReloaded(t *testing.T) {
 	if err := os.Rename(renewed.Key, files.Key); err != nil {
 		t.Fatal(err)
 	}
-	expectWorking(pgscript.LogIn(t, f.url(listedUser, password, "sslmode=verify-full&channel_binding=require&sslrootcert="+renewed.Cert)))
+	expectWorking(pgscript.LogIn(t,
+		f.url(listedUser, password, "sslmode=verify-full&channel_binding=require&sslrootcert="+renewed.Cert)))
 }
 
 func TestEncryptionIsDeclinedOnceEach(t *testing.T) {
@@ -199,7 +205,8 @@ func TestStartupOptionsBecomeParameters(t *testing.T) {
 	t.Parallel()
 	f := serve(t, Config{})
 	options := url.PathEscape(`-c search_path=a\ b --statement-timeout=5 -cx=y=z -c timezone=UTC`)
-	pgscript.LogIn(t, f.url(unlistedUser, password, "sslmode=disable&TimeZone=Japan&options="+strings.ReplaceAll(options, "=", "%3D")))
+	pgscript.LogIn(t, f.url(unlistedUser, password,
+		"sslmode=disable&TimeZone=Japan&options="+strings.ReplaceAll(options, "=", "%3D")))
 	want := map[string]string{"search_path": "a b", "statement_timeout": "5", "x": "y=z", "TimeZone": "Japan"}
 	if diff := cmp.Diff(want, f.lastLogin.Load().Parameters); diff != "" {
 		t.Error(diff)

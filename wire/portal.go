@@ -167,7 +167,8 @@ func (c *conn) sendRows(ctx context.Context, p *portal, limit int) (suspended bo
 			}
 		}
 		if limit > 0 {
-			if left -= count; left <= 0 {
+			left -= count
+			if left <= 0 {
 				return true, nil
 			}
 		}
@@ -202,7 +203,8 @@ func (c *conn) openPortal(name string, size int) (*portal, error) {
 		named--
 	}
 	if limit := c.server.config.Limits.Portals; named >= limit {
-		return nil, sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a session can have at most %d open cursors and portals", limit).
+		return nil, sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+			"a session can have at most %d open cursors and portals", limit).
 			WithHint("CLOSE those that are no longer used.")
 	}
 	if err := c.retain(size); err != nil {

@@ -50,7 +50,8 @@ func (s *prepared) describe(ctx context.Context) error {
 
 func checkWidth(count int) error {
 	if count > math.MaxUint16 {
-		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a statement can have at most %d parameters or columns", math.MaxUint16)
+		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+			"a statement can have at most %d parameters or columns", math.MaxUint16)
 	}
 	return nil
 }
@@ -107,7 +108,8 @@ func (c *conn) keepStatement(name string, statement *prepared) error {
 			named--
 		}
 		if limit := c.server.config.Limits.Statements; named >= limit {
-			return sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a session can have at most %d prepared statements", limit).
+			return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
+				"a session can have at most %d prepared statements", limit).
 				WithHint("DEALLOCATE those that are no longer used.")
 		}
 		if err := c.retain(statement.size); err != nil {
@@ -145,7 +147,8 @@ func noSuchStatement(name string) error {
 // Prepare implements Client.
 func (c *conn) Prepare(name string, statement Statement, description Description) error {
 	return c.keepStatement(strings.Clone(name), &prepared{
-		statement: statement, query: c.query, size: c.statementSize, description: description, typed: true, described: true,
+		statement: statement, query: c.query, size: c.statementSize,
+		description: description, typed: true, described: true,
 	})
 }
 

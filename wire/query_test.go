@@ -153,7 +153,8 @@ func TestChangedResultTypeAsksDriversToPrepareAgain(t *testing.T) {
 		t.Fatal(err)
 	}
 	outcome := conn.ExecPrepared(t.Context(), "s", nil, nil, []int16{1}).Read()
-	if report := asPgError(outcome.Err); report.Code != "0A000" || report.Routine != "RevalidateCachedQuery" || len(outcome.Rows) > 0 {
+	if report := asPgError(outcome.Err); report.Code != "0A000" ||
+		report.Routine != "RevalidateCachedQuery" || len(outcome.Rows) > 0 {
 		t.Errorf("got %q and %#v", outcome.Rows, outcome.Err)
 	}
 }
@@ -241,7 +242,8 @@ func TestLimitsOfLoggingIn(t *testing.T) {
 	})
 	t.Run("time", func(t *testing.T) {
 		f := serve(t, Config{Limits: Limits{LoginTime: 1}})
-		pgscript.Dial(t, f.address).Expect("ErrorResponse FATAL 57014 canceling authentication due to timeout", pgscript.Closed)
+		pgscript.Dial(t, f.address).
+			Expect("ErrorResponse FATAL 57014 canceling authentication due to timeout", pgscript.Closed)
 	})
 	t.Run("message size", func(t *testing.T) {
 		f := serve(t, Config{})
@@ -250,7 +252,9 @@ func TestLimitsOfLoggingIn(t *testing.T) {
 		client.Expect("ErrorResponse FATAL 08P01 invalid length of startup packet...", pgscript.Closed)
 
 		client = pgscript.Dial(t, f.address)
-		client.SendMessages(&pgproto3.StartupMessage{ProtocolVersion: 3 << 16, Parameters: map[string]string{"user": unlistedUser}})
+		client.SendMessages(&pgproto3.StartupMessage{
+			ProtocolVersion: 3 << 16, Parameters: map[string]string{"user": unlistedUser},
+		})
 		client.Expect("AuthenticationCleartextPassword")
 		_, _ = client.Write([]byte{'p', 0x3f, 0xff, 0xff, 0xff})
 		client.Expect("ErrorResponse FATAL 08P01 invalid message length...", pgscript.Closed)

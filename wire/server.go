@@ -23,7 +23,8 @@ var (
 	errShutdown        = sqlstate.Errorf(sqlstate.AdminShutdown, "terminating connection due to administrator command")
 	errTooManyClients  = sqlstate.Errorf(sqlstate.TooManyConnections, "sorry, too many clients already")
 	errTooManyLogins   = sqlstate.Errorf(sqlstate.TooManyConnections, "too many connections are waiting to log in")
-	errPlaintextListen = errors.New("listening beyond loopback without TLS is refused: configure tls, or set allow_plaintext")
+	errPlaintextListen = errors.New(
+		"listening beyond loopback without TLS is refused: configure tls, or set allow_plaintext")
 )
 
 // Server accepts PostgreSQL clients for a Backend.

@@ -46,7 +46,8 @@ func serveOn(t testing.TB, listener net.Listener, config Config) *fixture {
 	t.Cleanup(func() {
 		f.server.Shutdown(t.Context())
 		<-served
-		if sessions, rows := f.sessions.Load(), f.openRows.Load(); sessions != 0 || rows != 0 || f.server.Connections() != 0 {
+		if sessions, rows := f.sessions.Load(), f.openRows.Load(); sessions != 0 ||
+			rows != 0 || f.server.Connections() != 0 {
 			t.Errorf("%d sessions and %d results are still open", sessions, rows)
 		}
 	})

@@ -103,7 +103,8 @@ func (h *handshake) readPacket() (payload, error) {
 	}
 	length := binary.BigEndian.Uint32(header)
 	if length < 8 || length > maxLoginMessageSize {
-		return payload{}, protocolViolation("invalid length of startup packet: the limit is %d bytes", maxLoginMessageSize)
+		return payload{}, protocolViolation("invalid length of startup packet: the limit is %d bytes",
+			maxLoginMessageSize)
 	}
 	body, err := h.in.take(int(length) - 4)
 	return payload{rest: body}, err
@@ -129,7 +130,9 @@ func (h *handshake) readStartup(version uint32, packet *payload) error {
 		return sqlstate.Errorf(sqlstate.FeatureNotSupported,
 			"unsupported frontend protocol %d.%d: server supports 3.0 to 3.0", major, minor)
 	}
-	h.login = Login{Address: h.socket.RemoteAddr().String(), Loopback: h.host.IsLoopback(), Parameters: map[string]string{}}
+	h.login = Login{
+		Address: h.socket.RemoteAddr().String(), Loopback: h.host.IsLoopback(), Parameters: map[string]string{},
+	}
 	var options string
 	var unknown []string
 	for name := packet.text(); len(name) > 0; name = packet.text() {

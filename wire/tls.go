@@ -72,7 +72,9 @@ func (c *Certificate) reload() error {
 	if err != nil {
 		return err
 	}
-	binding, _ := scram.NewTLSServerEndpointBinding(&tls.ConnectionState{PeerCertificates: []*x509.Certificate{pair.Leaf}})
+	binding, _ := scram.NewTLSServerEndpointBinding(&tls.ConnectionState{
+		PeerCertificates: []*x509.Certificate{pair.Leaf},
+	})
 	c.current = &keyPair{binding: binding, config: &tls.Config{
 		Certificates: []tls.Certificate{pair},
 		MinVersion:   tls.VersionTLS12,
@@ -92,7 +94,9 @@ func (h *handshake) startTLS(direct bool) error {
 	h.certificate = config.Certificate.latest(&config.Logger)
 	early := bytes.Clone(h.in.buffered())
 	h.in.discard(len(early))
-	secured := tls.Server(&replayedConn{Conn: h.transport, Reader: io.MultiReader(bytes.NewReader(early), h.transport)}, h.certificate.config)
+	secured := tls.Server(&replayedConn{
+		Conn: h.transport, Reader: io.MultiReader(bytes.NewReader(early), h.transport),
+	}, h.certificate.config)
 	if err := secured.Handshake(); err != nil {
 		config.Logger.Debug().Err(err).Stringer("client", h.socket.RemoteAddr()).Msg("TLS handshake failed")
 		// The client expects TLS, so it could not read an error message.

@@ -124,7 +124,8 @@ func (w *watchdog) interrupt(cause error) {
 func (w *watchdog) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.armed = false; !w.busy {
+	w.armed = false
+	if !w.busy {
 		return
 	}
 	delay := watchInterval

@@ -64,7 +64,9 @@ func averaging(sum aggregator) aggregator {
 }
 
 func aggregateFunctions() []Function {
-	count := aggregator{step: func(*Call, *state) {}, final: func(_ *Call, s *state) Value { return Int(s.count) }, empty: Int(0)}
+	count := aggregator{
+		step: func(*Call, *state) {}, final: func(_ *Call, s *state) Value { return Int(s.count) }, empty: Int(0),
+	}
 	every := folding(func(_ *Call, x, y Value) Value { return Bool(x.Bool() && y.Bool()) })
 	intSum := folding(func(_ *Call, x, y Value) Value { return addInts(tInt8, x.n, y.n) })
 	floatSum := folding(func(c *Call, x, y Value) Value {
@@ -77,7 +79,8 @@ func aggregateFunctions() []Function {
 		defineAggregate("count", tInt8, count, tAny),
 		defineAggregate("bool_and", tBool, every, tBool),
 		defineAggregate("every", tBool, every, tBool),
-		defineAggregate("bool_or", tBool, folding(func(_ *Call, x, y Value) Value { return Bool(x.Bool() || y.Bool()) }), tBool),
+		defineAggregate("bool_or", tBool,
+			folding(func(_ *Call, x, y Value) Value { return Bool(x.Bool() || y.Bool()) }), tBool),
 		defineAggregate("sum", tInt8, intSum, tInt2),
 		defineAggregate("sum", tInt8, intSum, tInt4),
 		defineAggregate("sum", tNumeric, exactSum, tInt8),
@@ -90,13 +93,15 @@ func aggregateFunctions() []Function {
 		defineAggregate("avg", tNumeric, averaging(exactSum), tNumeric),
 		defineAggregate("avg", tFloat8, averaging(floatSum), tFloat8),
 		defineAggregate("string_agg", tText, gathering(joinWithOwnSeparators), tText, tText),
-		defineAggregate("array_agg", tAnyArray, gathering(func(_ *Call, items []Value) Value { return Array(items) }), tAnyElement).with(TakesNulls),
+		defineAggregate("array_agg", tAnyArray,
+			gathering(func(_ *Call, items []Value) Value { return Array(items) }), tAnyElement).with(TakesNulls),
 		defineAggregate("json_agg", tJSON, gathering(jsonAggregate), tAnyElement).with(TakesNulls),
 	}
 	for _, t := range append([]pgtypes.OID{tOID, tText, tDate, tTimestamp, tTimestampTZ, tInterval}, widening...) {
 		functions = append(functions,
 			defineAggregate("max", t, folding(func(_ *Call, x, y Value) Value { return extreme([]Value{y, x}, 1) }), t),
-			defineAggregate("min", t, folding(func(_ *Call, x, y Value) Value { return extreme([]Value{y, x}, -1) }), t))
+			defineAggregate("min", t,
+				folding(func(_ *Call, x, y Value) Value { return extreme([]Value{y, x}, -1) }), t))
 	}
 	return functions
 }

@@ -131,8 +131,12 @@ func arrayFunctions() []Function {
 			}
 			return c.Args[0].withItems(slices.DeleteFunc(slices.Clone(c.Args[0].Items()), c.equalTo(c.Args[1])))
 		}, tAnyArray, tAnyElement).with(TakesNulls),
-		define("@>", tBool, func(c *Call) Value { return Bool(c.shared(1, 0) == len(c.Args[1].Items())) }, tAnyArray, tAnyArray),
-		define("<@", tBool, func(c *Call) Value { return Bool(c.shared(0, 1) == len(c.Args[0].Items())) }, tAnyArray, tAnyArray),
+		define("@>", tBool, func(c *Call) Value {
+			return Bool(c.shared(1, 0) == len(c.Args[1].Items()))
+		}, tAnyArray, tAnyArray),
+		define("<@", tBool, func(c *Call) Value {
+			return Bool(c.shared(0, 1) == len(c.Args[0].Items()))
+		}, tAnyArray, tAnyArray),
 		define("&&", tBool, func(c *Call) Value { return Bool(c.shared(0, 1) > 0) }, tAnyArray, tAnyArray),
 	}
 	for _, f := range []Function{

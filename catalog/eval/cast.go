@@ -37,7 +37,8 @@ func strictly(typ pgtypes.OID, op string, arg *expr, convert conversion) *expr {
 }
 
 func (b *binder) typeCast(n *pg.TypeCast, s *scope) *expr {
-	if name := pgtree.Names(n.TypeName.Names); len(name) == 2 && name[0] == "information_schema" && informationDomains[name[1]] != 0 {
+	if name := pgtree.Names(n.TypeName.Names); len(name) == 2 &&
+		name[0] == "information_schema" && informationDomains[name[1]] != 0 {
 		return b.cast(b.expr(n.Arg, s), informationDomains[name[1]])
 	}
 	to, modifier, err := pgtree.Type(n.TypeName)

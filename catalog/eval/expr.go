@@ -153,7 +153,9 @@ func (b *binder) expr(node *pg.Node, s *scope) *expr {
 	case *pg.Node_TypeCast:
 		return b.typeCast(n.TypeCast, s)
 	case *pg.Node_CollateClause:
-		if name := pgtree.LastName(n.CollateClause.Collname); !slices.Contains([]string{"default", "C", "POSIX", "ucs_basic"}, name) {
+		if name := pgtree.LastName(n.CollateClause.Collname); !slices.Contains([]string{
+			"default", "C", "POSIX", "ucs_basic",
+		}, name) {
 			lack("collation %q", name)
 		}
 		return b.expr(n.CollateClause.Arg, s)
@@ -222,7 +224,9 @@ func (b *binder) parameter(number int) *expr {
 		typ = tUnknown
 	}
 	checkReadable(typ)
-	return &expr{shape: plain(typ), role: parameter, column: number, eval: func(r *Run) Value { return r.params[number-1] }}
+	return &expr{
+		shape: plain(typ), role: parameter, column: number, eval: func(r *Run) Value { return r.params[number-1] },
+	}
 }
 
 // keywordFunction binds CURRENT_USER and its like, as calls of the same name.

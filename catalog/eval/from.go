@@ -61,7 +61,9 @@ func (b *binder) relation(named relation, alias *pg.Alias, outputs []output, fro
 	from.slot = b.newSlot()
 	from.slots = []int{from.slot}
 	for i, o := range outputs {
-		named.columns = append(named.columns, column{name: o.name, value: readColumn(o.shape, from.slot, i), system: o.system})
+		named.columns = append(named.columns, column{
+			name: o.name, value: readColumn(o.shape, from.slot, i), system: o.system,
+		})
 	}
 	return fromItem{aliased(named, alias), join{sources: []*source{from}}}
 }
@@ -98,7 +100,10 @@ func (b *binder) namedRelation(n *pg.RangeVar, outer *scope) fromItem {
 	}
 	outputs := make([]output, len(table.Fields))
 	for i, field := range table.Fields {
-		outputs[i] = output{name: field.Name, shape: shape{typ: field.Type, modifier: field.Modifier}, system: i >= len(outputs)-table.System}
+		outputs[i] = output{
+			name: field.Name, shape: shape{typ: field.Type, modifier: field.Modifier},
+			system: i >= len(outputs)-table.System,
+		}
 	}
 	from := &source{size: table.Size, table: table, rows: b.remembered(nil, table.Rows)}
 	return b.relation(relation{schema: table.Schema, name: table.Name}, n.Alias, outputs, from)
@@ -172,7 +177,9 @@ func (b *binder) using(n *pg.JoinExpr, left, right []column) (columns []column, 
 		}
 		columns = append(columns, column{name: name, value: merged})
 	}
-	others := slices.DeleteFunc(slices.Concat(left, right), func(c column) bool { return slices.Contains(shared, c.name) })
+	others := slices.DeleteFunc(slices.Concat(left, right), func(c column) bool {
+		return slices.Contains(shared, c.name)
+	})
 	return append(columns, others...), on
 }
 

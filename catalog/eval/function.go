@@ -70,7 +70,8 @@ func (f Function) IsAggregate() bool { return f.aggregator != nil }
 // builtins depend on their arguments alone, and on the time zone.
 var builtins = func() map[string][]Function {
 	byName := map[string][]Function{}
-	for _, f := range slices.Concat(mathFunctions(), numericFunctions(), stringFunctions(), quoteFunctions(), patternFunctions(),
+	for _, f := range slices.Concat(mathFunctions(), numericFunctions(),
+		stringFunctions(), quoteFunctions(), patternFunctions(),
 		arrayFunctions(), timeFunctions(), jsonFunctions(), setFunctions(), aggregateFunctions()) {
 		byName[f.Name] = append(byName[f.Name], f)
 	}
@@ -129,7 +130,9 @@ func (b *binder) bindCall(name string, args []*expr) *boundCall {
 		}
 		c.args = append(c.args, arg)
 	}
-	c.fields = mapped(c.Fields, func(f pgtypes.Field) pgtypes.Field { return pgtypes.NewField(f.Name, chosen.concrete(f.Type)) })
+	c.fields = mapped(c.Fields, func(f pgtypes.Field) pgtypes.Field {
+		return pgtypes.NewField(f.Name, chosen.concrete(f.Type))
+	})
 	c.site = &Call{Args: make([]Value, len(args)), types: typesOf(c.args), result: c.typ}
 	c.site.shapes = mapped(c.args, func(arg *expr) shape { return arg.shape })
 	return c
@@ -157,7 +160,8 @@ func (b *binder) scalar(c *boundCall) *expr {
 // functionName returns a name without its schema, which must be a catalog's.
 func functionName(n *pg.FuncCall) string {
 	name := pgtree.Names(n.Funcname)
-	if len(name) > 1 && name[0] != "pg_catalog" && name[0] != "information_schema" || n.FuncVariadic || n.AggWithinGroup {
+	if len(name) > 1 && name[0] != "pg_catalog" && name[0] != "information_schema" ||
+		n.FuncVariadic || n.AggWithinGroup {
 		lack("this call of %s", strings.Join(name, "."))
 	}
 	return name[len(name)-1]
@@ -179,7 +183,8 @@ func (b *binder) funcCall(n *pg.FuncCall, s *scope) *expr {
 	}
 	args := b.exprs(n.Args, s)
 	// A type's name can be called, as a cast.
-	if t, ok := pgtypes.ByName(name); ok && len(args) == 1 && (isString(t.OID) || isObject(t.OID) || isImplicit(t.OID, tFloat8)) {
+	if t, ok := pgtypes.ByName(name); ok && len(args) == 1 &&
+		(isString(t.OID) || isObject(t.OID) || isImplicit(t.OID, tFloat8)) {
 		return b.cast(args[0], t.OID)
 	}
 	c := b.bindCall(name, args)

@@ -29,7 +29,10 @@ type accumulator struct {
 }
 
 func (b *binder) bindAggregate(name string, n *pg.FuncCall, s *scope) *aggregate {
-	a := &aggregate{boundCall: b.bindCall(name, b.exprs(n.Args, s)), distinct: n.AggDistinct, filter: newConstant(tBool, Bool(true))}
+	a := &aggregate{
+		boundCall: b.bindCall(name, b.exprs(n.Args, s)),
+		distinct:  n.AggDistinct, filter: newConstant(tBool, Bool(true)),
+	}
 	if len(a.args) == 0 && !n.AggStar {
 		fail(sqlstate.WrongObjectType, "%s(*) must be used to call a parameterless aggregate function", name)
 	}
@@ -106,7 +109,8 @@ func (b *binder) groupKeys(nodes []*pg.Node, list *projection, s *scope) []*expr
 			if i := list.named(node, "GROUP BY"); i >= 0 {
 				key := list.columns[i].value
 				if key.hasRole(aggregated) || key.hasRole(spread) {
-					fail(sqlstate.GroupingError, "aggregate, window and set-returning functions are not allowed in GROUP BY")
+					fail(sqlstate.GroupingError,
+						"aggregate, window and set-returning functions are not allowed in GROUP BY")
 				}
 				checkOrdered(key.typ)
 				return key
@@ -125,7 +129,8 @@ func checkGrouped(e *expr, keys []*expr, loose []int, s *scope) {
 		for _, c := range r.columns {
 			if e.role == columnRead && slices.Contains(loose, e.slot) && c.value.same(e) {
 				fail(sqlstate.GroupingError,
-					`column "%s.%s" must appear in the GROUP BY clause or be used in an aggregate function`, r.name, c.name)
+					`column "%s.%s" must appear in the GROUP BY clause or be used in an aggregate function`,
+					r.name, c.name)
 			}
 		}
 	}
@@ -150,7 +155,8 @@ func (b *binder) grouped(n *pg.SelectStmt, produce producer, list *projection, s
 	// A catalog table's oid settles the rest of its row.
 	loose := l.inputs
 	for _, r := range s.relations {
-		if len(r.columns) > 0 && r.columns[0].name == "oid" && r.columns[len(r.columns)-1].system && containsSame(keys, r.columns[0].value) {
+		if len(r.columns) > 0 && r.columns[0].name == "oid" &&
+			r.columns[len(r.columns)-1].system && containsSame(keys, r.columns[0].value) {
 			loose = without(loose, []int{r.columns[0].value.slot})
 		}
 	}
@@ -165,7 +171,8 @@ func (b *binder) grouped(n *pg.SelectStmt, produce producer, list *projection, s
 			for j, a := range l.aggregates {
 				outcomes[j] = a.outcome(r, &group[j])
 			}
-			if r.put(l.aggregateSlot, outcomes); having.eval(r).Bool() && !emit() {
+			r.put(l.aggregateSlot, outcomes)
+			if having.eval(r).Bool() && !emit() {
 				return false
 			}
 		}

@@ -38,7 +38,10 @@ type join struct {
 const maxFullJoins = 8
 
 func (j join) plus(other join) join {
-	return join{slices.Concat(j.sources, other.sources), slices.Concat(j.conditions, other.conditions), j.fullJoins + other.fullJoins}
+	return join{
+		slices.Concat(j.sources, other.sources),
+		slices.Concat(j.conditions, other.conditions), j.fullJoins + other.fullJoins,
+	}
 }
 
 func (j join) where(conditions []*expr) join { return j.plus(join{conditions: conditions}) }
@@ -91,7 +94,8 @@ func (b *binder) optional(j join) join {
 // fullJoin is a left join, then the right rows that matched nothing.
 func (b *binder) fullJoin(left, right join, on []*expr) join {
 	whole := left.plus(right).where(on)
-	if whole.fullJoins++; whole.fullJoins > maxFullJoins {
+	whole.fullJoins++
+	if whole.fullJoins > maxFullJoins {
 		fail(sqlstate.StatementTooComplex, "a catalog query can have at most %d full joins", maxFullJoins)
 	}
 	leftJoin, size := b.plan(left.plus(b.optional(right.where(on))))

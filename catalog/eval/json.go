@@ -20,7 +20,8 @@ func (r *Run) toJSON(of shape, v Value) string {
 	case t == tBool:
 		return strconv.FormatBool(v.Bool())
 	case elementOf(t) != 0:
-		return "[" + joined(mapped(v.Items(), func(item Value) string { return r.toJSON(plain(elementOf(t)), item) }), ",").s + "]"
+		return "[" + joined(mapped(v.Items(), func(item Value) string { return r.toJSON(plain(elementOf(t)), item) }),
+			",").s + "]"
 	case t == tRecord && len(of.fields) == 0:
 		lack("JSON of a record inside a record")
 	case t == tRecord:

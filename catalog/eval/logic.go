@@ -77,7 +77,9 @@ func (b *binder) nullTest(n *pg.NullTest, s *scope) *expr {
 	if arg.typ == tRecord {
 		lack("IS NULL on a record")
 	}
-	return newExpr(tBool, n.Nulltesttype.String(), func(r *Run) Value { return Bool(arg.eval(r).IsNull() == wantNull) }, arg)
+	return newExpr(tBool, n.Nulltesttype.String(), func(r *Run) Value {
+		return Bool(arg.eval(r).IsNull() == wantNull)
+	}, arg)
 }
 
 func (b *binder) booleanTest(n *pg.BooleanTest, s *scope) *expr {

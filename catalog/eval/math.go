@@ -94,8 +94,10 @@ func mathFunctions() (functions []Function) {
 			define("&", t, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x & y) }), t, t),
 			define("|", t, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x | y) }), t, t),
 			define("#", t, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x ^ y) }), t, t),
-			define("<<", t, onInts(func(t pgtypes.OID, x, y int64) Value { return wrapped(t, x<<shiftCount(t, y)) }), t, tInt4),
-			define(">>", t, onInts(func(t pgtypes.OID, x, y int64) Value { return Int(x >> shiftCount(t, y)) }), t, tInt4),
+			define("<<", t,
+				onInts(func(t pgtypes.OID, x, y int64) Value { return wrapped(t, x<<shiftCount(t, y)) }), t, tInt4),
+			define(">>", t,
+				onInts(func(t pgtypes.OID, x, y int64) Value { return Int(x >> shiftCount(t, y)) }), t, tInt4),
 			define("~", t, func(c *Call) Value { return Int(^c.Args[0].n) }, t),
 			define("+", t, firstArgument, t),
 			define("-", t, func(c *Call) Value { return subtractInts(t, 0, c.Args[0].n) }, t),
@@ -132,7 +134,8 @@ func floatFunctions() []Function {
 			functions = append(functions,
 				define("+", wider, onFloats(func(x, y float64) (float64, bool) { return x + y, false }), t, other),
 				define("-", wider, onFloats(func(x, y float64) (float64, bool) { return x - y, false }), t, other),
-				define("*", wider, onFloats(func(x, y float64) (float64, bool) { return x * y, x != 0 && y != 0 }), t, other),
+				define("*", wider,
+					onFloats(func(x, y float64) (float64, bool) { return x * y, x != 0 && y != 0 }), t, other),
 				define("/", wider, onFloats(func(x, y float64) (float64, bool) {
 					checkDivisor(y == 0 && !math.IsNaN(x))
 					return x / y, x != 0

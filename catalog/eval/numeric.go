@@ -87,7 +87,9 @@ func numericFunctions() []Function {
 		define("+", tNumeric, onNumerics(decimal.Decimal.Add), tNumeric, tNumeric),
 		define("-", tNumeric, onNumerics(decimal.Decimal.Sub), tNumeric, tNumeric),
 		define("*", tNumeric, onNumerics(decimal.Decimal.Mul), tNumeric, tNumeric),
-		define("/", tNumeric, func(c *Call) Value { return divideNumeric(c.Args[0].decimal(), c.Args[1].decimal()) }, tNumeric, tNumeric),
+		define("/", tNumeric, func(c *Call) Value {
+			return divideNumeric(c.Args[0].decimal(), c.Args[1].decimal())
+		}, tNumeric, tNumeric),
 		define("%", tNumeric, remainder, tNumeric, tNumeric),
 		define("mod", tNumeric, remainder, tNumeric, tNumeric),
 		define("+", tNumeric, firstArgument, tNumeric),
@@ -113,7 +115,8 @@ func prettySize(c *Call) Value {
 	}
 	units := []string{"kB", "MB", "GB", "TB", "PB"}
 	for i := 0; ; i++ {
-		if scaled := size.DivRound(decimal.NewFromInt(1<<(10*(i+1))), 0); scaled.Abs().LessThan(limit) || i == len(units)-1 {
+		if scaled := size.DivRound(decimal.NewFromInt(1<<(10*(i+1))), 0); scaled.Abs().LessThan(limit) ||
+			i == len(units)-1 {
 			return Text(scaled.String() + " " + units[i])
 		}
 	}

@@ -81,7 +81,8 @@ func (b *binder) comparable(op string, left, right *expr) (_, _ *expr) {
 	}
 	common, ok := comparisonType(left.typ, right.typ)
 	if !ok {
-		fail(sqlstate.UndefinedFunction, "operator does not exist: %s %s %s", typeName(left.typ), op, typeName(right.typ))
+		fail(sqlstate.UndefinedFunction, "operator does not exist: %s %s %s",
+			typeName(left.typ), op, typeName(right.typ))
 	}
 	checkOrdered(common)
 	return b.cast(left, common), b.cast(right, common)
@@ -196,7 +197,8 @@ func (b *binder) quantified(op string, left, array *expr, isAny bool) *expr {
 		}
 		v := verdict{settledBy: isAny}
 		for _, item = range items.Items() {
-			if r.tick(); !v.add(test.eval(r)) {
+			r.tick()
+			if !v.add(test.eval(r)) {
 				break
 			}
 		}

@@ -128,7 +128,8 @@ func (b *binder) orderAndDistinct(n *pg.SelectStmt, p *projection, s *scope) {
 	}
 	if len(n.DistinctClause) == 1 && n.DistinctClause[0].GetNode() == nil {
 		if len(p.columns) > p.visible {
-			fail(sqlstate.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
+			fail(sqlstate.InvalidColumnReference,
+				"for SELECT DISTINCT, ORDER BY expressions must appear in select list")
 		}
 		for i, c := range p.columns {
 			checkOrdered(c.value.typ)
@@ -141,7 +142,8 @@ func (b *binder) orderAndDistinct(n *pg.SelectStmt, p *projection, s *scope) {
 	}
 	for _, key := range p.order[:min(len(p.order), len(p.distinct))] {
 		if !slices.Contains(p.distinct, key.column) {
-			fail(sqlstate.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
+			fail(sqlstate.InvalidColumnReference,
+				"SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}
 	}
 }
@@ -157,7 +159,9 @@ func (p *projection) query(produce producer) *query {
 	all := &query{rows: func(r *Run, emit func([]Value) bool) bool {
 		return produce(r, func() bool { return emit(evalAll(r, exprs)) })
 	}}
-	all.columns = mapped(p.columns[:p.visible], func(c column) output { return output{name: c.name, shape: c.value.shape} })
+	all.columns = mapped(p.columns[:p.visible], func(c column) output {
+		return output{name: c.name, shape: c.value.shape}
+	})
 	if p.order == nil && p.distinct == nil {
 		return all
 	}

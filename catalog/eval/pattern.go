@@ -22,7 +22,8 @@ func (c *Call) compiled(pattern, flags string, toRegexp func(string) string) *re
 	if key := [2]string{pattern, flags}; c.pattern == nil || c.patternKey != key {
 		re, err := regexp.Compile("(?s" + flags + ")" + toRegexp(pattern))
 		if invalid, ok := errors.AsType[*syntax.Error](err); ok &&
-			(invalid.Code == syntax.ErrMissingParen || invalid.Code == syntax.ErrMissingBracket || invalid.Code == syntax.ErrUnexpectedParen) {
+			(invalid.Code == syntax.ErrMissingParen || invalid.Code == syntax.ErrMissingBracket ||
+				invalid.Code == syntax.ErrUnexpectedParen) {
 			fail(sqlstate.InvalidRegularExpression, "invalid regular expression: %s", invalid.Code)
 		} else if err != nil {
 			lack("regular expression %q", pattern)
@@ -86,7 +87,8 @@ func likeEscape(c *Call) Value {
 		if starts || !escaped && r == '\\' {
 			pattern.WriteByte('\\')
 		}
-		if escaped = starts; !starts {
+		escaped = starts
+		if !starts {
 			pattern.WriteRune(r)
 		}
 	}
@@ -107,7 +109,10 @@ func patternFunctions() []Function {
 			return Value{}
 		}, tText, tText),
 		define("regexp_split_to_array", tTextArray, regexpSplit, tText, tText),
-		defineSet("regexp_split_to_table", tText, func(c *Call) *Rows { c.Args[0] = regexpSplit(c); return unnest(c) }, tText, tText),
+		defineSet("regexp_split_to_table", tText, func(c *Call) *Rows {
+			c.Args[0] = regexpSplit(c)
+			return unnest(c)
+		}, tText, tText),
 		define("regexp_replace", tText, regexpReplace, tText, tText, tText),
 		define("regexp_replace", tText, regexpReplace, tText, tText, tText, tText),
 	}

@@ -78,7 +78,9 @@ type Plan struct {
 
 // Prepare binds a SELECT that was parsed from sql. Declared has the parameter
 // types that the client gave.
-func Prepare(ctx context.Context, env Environment, sql string, tree *pg.SelectStmt, declared []pgtypes.OID) (plan *Plan, err error) {
+func Prepare(
+	ctx context.Context, env Environment, sql string, tree *pg.SelectStmt, declared []pgtypes.OID,
+) (plan *Plan, err error) {
 	defer catch(&err)
 	b := &binder{env: env, sql: sql, params: append([]pgtypes.OID{}, declared...), folder: &Run{ctx: ctx, env: env}}
 	top := b.resolvedQuery(tree, nil)

@@ -39,7 +39,9 @@ var keywordCategories = map[string]string{
 // QuoteName returns an identifier, in quotes if it needs them.
 func QuoteName(name string) string {
 	isPlain := name != "" && (name[0] < '0' || name[0] > '9') &&
-		!strings.ContainsFunc(name, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '_' })
+		!strings.ContainsFunc(name, func(r rune) bool {
+			return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '_'
+		})
 	if code := keywords()[name]; isPlain && (code == "" || code[0] == 'U') {
 		return name
 	}
@@ -92,7 +94,9 @@ func quoteFunctions() []Function {
 		listKeywords,
 		define("quote_ident", tText, onText(QuoteName), tText),
 		define("quote_literal", tText, onText(QuoteLiteral), tText),
-		define("quote_nullable", tText, func(c *Call) Value { return Text(c.formatted('L', 0)) }, tText).with(TakesNulls),
+		define("quote_nullable", tText, func(c *Call) Value {
+			return Text(c.formatted('L', 0))
+		}, tText).with(TakesNulls),
 		define("format", tText, format, tText).with(TakesNulls),
 		define("format", tText, format, tText, tAny).with(Variadic | TakesNulls),
 		define("parse_ident", tTextArray, func(c *Call) Value {
@@ -127,7 +131,8 @@ func format(c *Call) Value {
 	var pieces []string
 	for rest, last := c.Args[0].s, 0; ; rest = rest[1:] {
 		before, after, found := strings.Cut(rest, "%")
-		if pieces, rest = append(pieces, before), after; !found {
+		pieces, rest = append(pieces, before), after
+		if !found {
 			return joined(pieces, "")
 		}
 		if strings.HasPrefix(rest, "%") {

@@ -70,10 +70,13 @@ func resolve(overloads []Function, types []pgtypes.OID, operator bool) (candidat
 	}
 	// assumed has unknown arguments take the one type that the others have.
 	assumed := types
-	if known := slices.Compact(slices.DeleteFunc(slices.Clone(types), func(t pgtypes.OID) bool { return t == tUnknown })); len(known) == 1 {
+	if known := slices.Compact(
+		slices.DeleteFunc(slices.Clone(types), func(t pgtypes.OID) bool { return t == tUnknown })); len(known) == 1 {
 		assumed = slices.Repeat(known, len(types))
 	}
-	if i := slices.IndexFunc(candidates, func(c candidate) bool { return slices.Equal(c.Args, assumed) }); operator && i >= 0 {
+	if i := slices.IndexFunc(candidates, func(c candidate) bool {
+		return slices.Equal(c.Args, assumed)
+	}); operator && i >= 0 {
 		return candidates[i], true
 	}
 	candidates = keepBest(candidates, types, func(t, want pgtypes.OID) bool { return t == want })
@@ -92,7 +95,8 @@ func resolve(overloads []Function, types []pgtypes.OID, operator bool) (candidat
 	}
 	chosen := candidates[0]
 	// With no typed argument to go by, PostgreSQL's further overloads would count.
-	isGuess := len(overloads) > 1 && slices.Equal(types, []pgtypes.OID{tUnknown}) && (chosen.Args[0] == tFloat8 || chosen.Args[0] == tXID)
+	isGuess := len(overloads) > 1 && slices.Equal(types, []pgtypes.OID{tUnknown}) &&
+		(chosen.Args[0] == tFloat8 || chosen.Args[0] == tXID)
 	return chosen, !isGuess && (chosen.element != 0 || !slices.ContainsFunc(chosen.Args, isPolymorphic))
 }
 
@@ -132,7 +136,9 @@ func keepForUnknowns(candidates []candidate, types []pgtypes.OID) []candidate {
 		} else if len(categories) > 1 {
 			return candidates
 		}
-		hasPreferred := slices.ContainsFunc(wanted, func(t pgtypes.OID) bool { return category(t) == chosen && isPreferred(t) })
+		hasPreferred := slices.ContainsFunc(wanted, func(t pgtypes.OID) bool {
+			return category(t) == chosen && isPreferred(t)
+		})
 		kept = slices.DeleteFunc(kept, func(c candidate) bool {
 			return category(c.argType(i)) != chosen || hasPreferred && !isPreferred(c.argType(i))
 		})

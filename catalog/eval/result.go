@@ -71,7 +71,9 @@ type stream struct {
 
 func (s *stream) Fields() []pgtypes.Field { return s.fields }
 
-func (s *stream) Append(ctx context.Context, buf []byte, formats []pgtypes.Format, limit int) (_ []byte, count int, err error) {
+func (s *stream) Append(
+	ctx context.Context, buf []byte, formats []pgtypes.Format, limit int,
+) (_ []byte, count int, err error) {
 	s.run.ctx = ctx
 	texts := make([]pgtypes.Value, len(s.fields))
 	ended := false

@@ -103,13 +103,15 @@ func (r *Run) recall(id int, outer []*expr) (m *memo, fresh bool) {
 }
 
 func (r *Run) tick() {
-	if r.ticks++; r.ticks%ticksPerCheck == 0 && r.ctx.Err() != nil {
+	r.ticks++
+	if r.ticks%ticksPerCheck == 0 && r.ctx.Err() != nil {
 		Raise(context.Cause(r.ctx))
 	}
 }
 
 func (r *Run) hold(bytes int) {
-	if r.held += bytes; r.held > maxHeldBytes {
+	r.held += bytes
+	if r.held > maxHeldBytes {
 		fail(sqlstate.ProgramLimitExceeded, "catalog query needs more than %d MiB of memory", maxHeldBytes>>20)
 	}
 }

@@ -34,7 +34,9 @@ type names struct {
 
 func (n names) plus(other names) names {
 	for _, added := range other.relations {
-		if added.name != "" && slices.ContainsFunc(n.relations, func(r relation) bool { return r.name == added.name && r.schema == added.schema }) {
+		if added.name != "" && slices.ContainsFunc(n.relations, func(r relation) bool {
+			return r.name == added.name && r.schema == added.schema
+		}) {
 			fail(sqlstate.DuplicateAlias, "table name %q specified more than once", added.name)
 		}
 	}

@@ -132,7 +132,8 @@ func (b *binder) limited(inner *query, n *pg.SelectStmt, outer *scope) *query {
 		// Without a limit, the count falls from 0 and never meets it again.
 		left := limit.n
 		inner.rows(r, func(row []Value) bool {
-			if skip--; skip >= 0 {
+			skip--
+			if skip >= 0 {
 				return true
 			}
 			wanted = emit(row)
@@ -179,7 +180,9 @@ func (b *binder) derived(n *pg.SelectStmt, s *scope) *derivedTable {
 }
 
 func (b *binder) stored(q *query, outer []*expr) *derivedTable {
-	d := &derivedTable{columns: q.columns, outer: outer, rows: b.remembered(outer, func(r *Run) *Rows { return Stored(q.collect(r)) })}
+	d := &derivedTable{
+		columns: q.columns, outer: outer, rows: b.remembered(outer, func(r *Run) *Rows { return Stored(q.collect(r)) }),
+	}
 	if !b.volatile {
 		d.repeatable = q
 	}

@@ -76,7 +76,8 @@ func (l *level) expanded(produce producer) producer {
 			}}
 			for row := range length {
 				r.tick()
-				if r.move(l.setSlot, cursor{rows, row}); !emit() {
+				r.move(l.setSlot, cursor{rows, row})
+				if !emit() {
 					return false
 				}
 			}
@@ -96,7 +97,9 @@ func (b *binder) relationCalls(n *pg.RangeFunction, s *scope) (calls []*boundCal
 		case node.GetSqlvalueFunction() != nil:
 			e := b.expr(node, s)
 			same := &Function{Name: e.op, Call: func(c *Call) Value { return c.Args[0] }}
-			calls = append(calls, &boundCall{Function: same, shape: e.shape, args: []*expr{e}, site: &Call{Args: make([]Value, 1)}})
+			calls = append(calls, &boundCall{
+				Function: same, shape: e.shape, args: []*expr{e}, site: &Call{Args: make([]Value, 1)},
+			})
 		case call == nil:
 			lack("a %s in FROM", pgtree.Kind(node))
 		case functionName(call) == "unnest" && len(call.Args) > 1:
@@ -128,7 +131,9 @@ func (b *binder) functionRelation(n *pg.RangeFunction, s *scope) fromItem {
 			}
 		}
 		for j, field := range fields {
-			outputs, origins = append(outputs, output{name: field.Name, shape: plain(field.Type)}), append(origins, origin{i, j})
+			outputs, origins = append(outputs, output{
+				name: field.Name, shape: plain(field.Type),
+			}), append(origins, origin{i, j})
 		}
 	}
 	if n.Ordinality {
@@ -143,7 +148,9 @@ func (b *binder) functionRelation(n *pg.RangeFunction, s *scope) fromItem {
 			return at(row, origins[column].call, origins[column].column)
 		}}
 	})
-	return b.relation(relation{name: calls[0].Name}, n.Alias, outputs, &source{size: functionSize, outer: outer, rows: rows})
+	return b.relation(relation{name: calls[0].Name}, n.Alias, outputs, &source{
+		size: functionSize, outer: outer, rows: rows,
+	})
 }
 
 func defineSet(name string, result pgtypes.OID, rows func(*Call) *Rows, args ...pgtypes.OID) Function {
@@ -197,5 +204,7 @@ func series(first, last, step int64) *Rows {
 	case step < 0:
 		distance, stride = -distance, -stride
 	}
-	return &Rows{Len: int(min(distance/stride, math.MaxInt-1)) + 1, At: func(row, _ int) Value { return Int(first + int64(row)*step) }}
+	return &Rows{Len: int(min(distance/stride, math.MaxInt-1)) + 1, At: func(row, _ int) Value {
+		return Int(first + int64(row)*step)
+	}}
 }

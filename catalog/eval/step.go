@@ -106,7 +106,8 @@ func (st *step) open(r *Run, m *memo) *Rows {
 	if m.rows != nil && compare(key, m.value) == 0 {
 		return m.rows
 	}
-	if m.value = key; key.IsNull() {
+	m.value = key
+	if key.IsNull() {
 		return &Rows{}
 	}
 	return st.table.Lookup(r, key)
@@ -135,7 +136,8 @@ func newIndex(r *Run, rows *Rows, slot int, keys []*expr, filters []pending) *in
 	// Going backwards leaves each chain in the rows' own order.
 	for row := rows.Len - 1; row >= 0; row-- {
 		r.tick()
-		if r.move(slot, cursor{rows, row}); !allHold(r, filters) {
+		r.move(slot, cursor{rows, row})
+		if !allHold(r, filters) {
 			continue
 		}
 		if hash, ok := hashKeys(r, keys); ok {

@@ -13,7 +13,8 @@ func runeCount(s string) int64 { return int64(utf8.RuneCountInString(s)) }
 // firstRunes returns at most count characters from the start of s.
 func firstRunes(s string, count int64) string {
 	for offset := range s {
-		if count--; count < 0 {
+		count--
+		if count < 0 {
 			return s[:offset]
 		}
 	}
@@ -73,7 +74,9 @@ func stringFunctions() []Function {
 		define("||", tText, concatenate, tText, tText),
 		define("||", tText, concatenate, tText, tAnyNonArray),
 		define("||", tText, concatenate, tAnyNonArray, tText),
-		define("concat", tText, func(c *Call) Value { return joined(c.shown(0), "") }, tAny).with(Variadic | TakesNulls),
+		define("concat", tText, func(c *Call) Value {
+			return joined(c.shown(0), "")
+		}, tAny).with(Variadic | TakesNulls),
 		define("concat_ws", tText, func(c *Call) Value {
 			if c.Args[0].IsNull() {
 				return Value{}
@@ -88,7 +91,9 @@ func stringFunctions() []Function {
 		define("upper", tText, onText(strings.ToUpper), tText),
 		define("position", tInt4, position, tText, tText),
 		define("strpos", tInt4, position, tText, tText),
-		define("starts_with", tBool, func(c *Call) Value { return Bool(strings.HasPrefix(c.Args[0].s, c.Args[1].s)) }, tText, tText),
+		define("starts_with", tBool, func(c *Call) Value {
+			return Bool(strings.HasPrefix(c.Args[0].s, c.Args[1].s))
+		}, tText, tText),
 		define("substr", tText, substring, tText, tInt4),
 		define("substr", tText, substring, tText, tInt4, tInt4),
 		define("substring", tText, substring, tText, tInt4),
@@ -118,13 +123,16 @@ func stringFunctions() []Function {
 			return Text(string(rune(c.Args[0].n)))
 		}, tInt4),
 	}
-	for name, trim := range map[string]func(s, cutset string) string{"btrim": strings.Trim, "ltrim": strings.TrimLeft, "rtrim": strings.TrimRight} {
+	for name, trim := range map[string]func(s, cutset string) string{
+		"btrim": strings.Trim, "ltrim": strings.TrimLeft, "rtrim": strings.TrimRight,
+	} {
 		call := func(c *Call) Value { return Text(trim(c.Args[0].s, c.textAt(1, " "))) }
 		functions = append(functions, define(name, tText, call, tText), define(name, tText, call, tText, tText))
 	}
 	for _, name := range []string{"lpad", "rpad"} {
 		call := func(c *Call) Value { return Text(pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), name == "lpad")) }
-		functions = append(functions, define(name, tText, call, tText, tInt4), define(name, tText, call, tText, tInt4, tText))
+		functions = append(functions, define(name, tText, call, tText, tInt4),
+			define(name, tText, call, tText, tInt4, tText))
 	}
 	return functions
 }
@@ -170,7 +178,8 @@ func substring(c *Call) Value {
 func translate(c *Call) Value {
 	replacements, to := map[rune]rune{}, []rune(c.Args[2].s)
 	for i, from := range slices.Backward([]rune(c.Args[1].s)) {
-		if replacements[from] = -1; i < len(to) {
+		replacements[from] = -1
+		if i < len(to) {
 			replacements[from] = to[i]
 		}
 	}

@@ -88,7 +88,8 @@ func (b *binder) quantifiedSubquery(n *pg.SubLink, s *scope) *expr {
 				m.index = newIndex(r, rows, slot, keys, nil)
 			}
 			for next := m.index.find(r, probes); next > 0; next = m.index.next[next-1] {
-				if r.move(slot, cursor{rows, int(next - 1)}); test.eval(r).Bool() {
+				r.move(slot, cursor{rows, int(next - 1)})
+				if test.eval(r).Bool() {
 					return Bool(true)
 				}
 			}

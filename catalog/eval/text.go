@@ -83,7 +83,9 @@ func (r *Run) Format(t pgtypes.OID, v Value) string {
 		return string(pgtypes.AppendFloat(nil, t, v.Float()))
 	case v.kind == span:
 		months, days, micros := v.parts()
-		return string(pgtypes.AppendInterval(nil, pgtypes.Span{Months: int32(months), Days: int32(days), Micros: micros}))
+		return string(pgtypes.AppendInterval(nil, pgtypes.Span{
+			Months: int32(months), Days: int32(days), Micros: micros,
+		}))
 	case v.kind == list:
 		return r.formatList(t, v)
 	case t == tBool:

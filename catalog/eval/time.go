@@ -27,7 +27,9 @@ func interval(months, days, micros int64) Value {
 	if max(months, -months, days, -days, whole, -whole) > maxDays {
 		lack("an interval of over %d days", maxDays)
 	}
-	return Value{kind: span, n: whole*microsPerDay + micros%microsPerDay, items: &[]Value{Int(months), Int(days), Int(micros)}}
+	return Value{
+		kind: span, n: whole*microsPerDay + micros%microsPerDay, items: &[]Value{Int(months), Int(days), Int(micros)},
+	}
 }
 
 // Interval returns a duration as an interval.
@@ -60,7 +62,8 @@ func wall(zone *pgtypes.Clock, v Value, t pgtypes.OID) int64 {
 // fromWall undoes wall.
 func fromWall(zone *pgtypes.Clock, micros int64, t pgtypes.OID) Value {
 	days, _ := pgtypes.FloorDiv(micros, microsPerDay)
-	if ordinaryDays(days); t == tDate {
+	ordinaryDays(days)
+	if t == tDate {
 		return Int(days)
 	}
 	if seconds, fraction := pgtypes.FloorDiv(micros, pgtypes.MicrosPerSecond); t == tTimestampTZ {
@@ -180,7 +183,9 @@ func timeFunctions() []Function {
 		define("+", tDate, addDays(0, 1), tDate, tInt4),
 		define("+", tDate, addDays(1, 1), tInt4, tDate),
 		define("-", tDate, addDays(0, -1), tDate, tInt4),
-		define("-", tInt4, func(c *Call) Value { return Int(ordinaryDays(c.Args[0].n) - ordinaryDays(c.Args[1].n)) }, tDate, tDate),
+		define("-", tInt4, func(c *Call) Value {
+			return Int(ordinaryDays(c.Args[0].n) - ordinaryDays(c.Args[1].n))
+		}, tDate, tDate),
 		define("-", tInterval, elapsed, tTimestamp, tTimestamp),
 		define("-", tInterval, elapsed, tTimestampTZ, tTimestampTZ),
 		define("+", tInterval, addIntervals(1), tInterval, tInterval),
@@ -191,7 +196,9 @@ func timeFunctions() []Function {
 		define("timezone", tTimestamp, inUTC, tText, tTimestampTZ),
 		define("timezone", tTimestampTZ, inUTC, tText, tTimestamp),
 	}
-	for t, result := range map[pgtypes.OID]pgtypes.OID{tDate: tTimestamp, tTimestamp: tTimestamp, tTimestampTZ: tTimestampTZ} {
+	for t, result := range map[pgtypes.OID]pgtypes.OID{
+		tDate: tTimestamp, tTimestamp: tTimestamp, tTimestampTZ: tTimestampTZ,
+	} {
 		functions = append(functions,
 			define("+", result, shifted(0, 1), t, tInterval),
 			define("+", result, shifted(1, 1), tInterval, t),

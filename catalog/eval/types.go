@@ -75,7 +75,8 @@ func isObject(t pgtypes.OID) bool  { return t == tOID || isReg(t) }
 
 func isReg(t pgtypes.OID) bool {
 	switch t {
-	case pgtypes.RegClass, pgtypes.RegType, pgtypes.RegProc, pgtypes.RegSchema, pgtypes.RegRole, RegProcedure, RegOper, RegOperator:
+	case pgtypes.RegClass, pgtypes.RegType, pgtypes.RegProc,
+		pgtypes.RegSchema, pgtypes.RegRole, RegProcedure, RegOper, RegOperator:
 		return true
 	}
 	return false
@@ -182,7 +183,8 @@ func commonShape(construct string, shapes []shape) shape {
 	common, ok := commonType(types)
 	if !ok {
 		other := types[slices.IndexFunc(types, func(t pgtypes.OID) bool { return t != tUnknown && t != common })]
-		fail(sqlstate.DatatypeMismatch, "%s types %s and %s cannot be matched", construct, typeName(common), typeName(other))
+		fail(sqlstate.DatatypeMismatch, "%s types %s and %s cannot be matched",
+			construct, typeName(common), typeName(other))
 	}
 	if common == tRecord {
 		lack("%s on records", construct)

@@ -38,7 +38,9 @@ func (b *binder) windowCall(name string, n *pg.FuncCall, s *scope) *expr {
 		b.failAt(n.Location, sqlstate.SyntaxError, "window functions are not allowed here")
 	}
 	over := n.Over
-	if i := slices.IndexFunc(l.namedWindows, func(named *pg.Node) bool { return named.GetWindowDef().Name == over.Name }); i >= 0 {
+	if i := slices.IndexFunc(l.namedWindows, func(named *pg.Node) bool {
+		return named.GetWindowDef().Name == over.Name
+	}); i >= 0 {
 		over = l.namedWindows[i].GetWindowDef()
 	} else if over.Name != "" {
 		b.failAt(over.Location, sqlstate.UndefinedObject, "window %q does not exist", over.Name)
@@ -54,7 +56,8 @@ func (b *binder) windowCall(name string, n *pg.FuncCall, s *scope) *expr {
 	w.order, w.keys = append(w.order, order...), keys
 	result, parts := plain(tInt8), slices.Clone(w.keys)
 	if w.ranking == nil || len(n.Args) > 0 {
-		if w.aggregate = b.bindAggregate(name, n, s); !w.aggregate.IsAggregate() {
+		w.aggregate = b.bindAggregate(name, n, s)
+		if !w.aggregate.IsAggregate() {
 			lack("window function %s", name)
 		}
 		result, parts = w.aggregate.shape, append(slices.Concat(parts, w.aggregate.inputs), w.aggregate.filter)
@@ -125,7 +128,8 @@ func (w *window) compute(r *Run, sorted [][]Value, visit func(row int)) []Value 
 		}
 		for _, keys := range sorted[start:end] {
 			at.row++
-			if results[rowNumber(keys)] = shared; w.aggregate == nil {
+			results[rowNumber(keys)] = shared
+			if w.aggregate == nil {
 				results[rowNumber(keys)] = Int(w.ranking(at))
 			}
 		}

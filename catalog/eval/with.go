@@ -62,7 +62,8 @@ func (b *binder) recursive(n *pg.CommonTableExpr, body *pg.SelectStmt, outer *sc
 		outer:   []*expr{readColumn(shape{}, slot, 0)},
 		rows:    func(r *Run) *Rows { return r.slots[slot].rows },
 	}
-	start, repeat := b.align("UNION", first, b.query(body.Rarg, &scope{parent: outer, with: map[string]*derivedTable{n.Ctename: working}}))
+	start, repeat := b.align("UNION", first,
+		b.query(body.Rarg, &scope{parent: outer, with: map[string]*derivedTable{n.Ctename: working}}))
 	if working.readers == 0 {
 		return b.ordered(combine(body, start, repeat), body, outer)
 	}
@@ -71,7 +72,8 @@ func (b *binder) recursive(n *pg.CommonTableExpr, body *pg.SelectStmt, outer *sc
 	}
 	for i, c := range first.columns {
 		if c.typ != start.columns[i].typ {
-			fail(sqlstate.DatatypeMismatch, "recursive query %q column %d has type %s in non-recursive term but type %s overall",
+			fail(sqlstate.DatatypeMismatch,
+				"recursive query %q column %d has type %s in non-recursive term but type %s overall",
 				n.Ctename, i+1, typeName(c.typ), typeName(start.columns[i].typ))
 		}
 	}

@@ -51,7 +51,8 @@ comes from PGPASSWORD or ~/.pgpass.`,
 	cmd.Flags().BoolVar(&flags.timeline, "timeline", false, "draw waiting and running times instead of dependencies")
 	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to this file (default: standard output)")
 	cmd.Flags().StringVar(&flags.format, "format", "", "svg or dot (default: by the file's ending, or svg)")
-	cmd.Flags().UintVar(&flags.maxNodes, "max-nodes", 100, "past this many jobs, draw those that are alike as one; 0 draws each")
+	cmd.Flags().UintVar(&flags.maxNodes, "max-nodes", 100,
+		"past this many jobs, draw those that are alike as one; 0 draws each")
 	return cmd
 }
 
@@ -103,7 +104,8 @@ func defaultConnection() string {
 	host, port, _ := net.SplitHostPort(config.DefaultListen)
 	var settings []string
 	for _, s := range [][3]string{
-		{"PGHOST", "host", host}, {"PGPORT", "port", port}, {"PGUSER", "user", embedded.AdminUser}, {"PGDATABASE", "dbname", "default"},
+		{"PGHOST", "host", host}, {"PGPORT", "port", port},
+		{"PGUSER", "user", embedded.AdminUser}, {"PGDATABASE", "dbname", "default"},
 	} {
 		if os.Getenv(s[0]) == "" && os.Getenv("PGSERVICE") == "" {
 			settings = append(settings, s[1]+"="+s[2])

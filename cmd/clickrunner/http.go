@@ -21,7 +21,8 @@ const (
 func (s *service) newHTTPServer() *http.Server {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s, s.timings.duration, s.timings.lag)
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{

@@ -25,8 +25,9 @@ func newTimings() timings {
 		}, labels)
 	}
 	return timings{
-		duration: histogram("query_duration_seconds", "Time from sending a job's query to its end.", "cluster", "status"),
-		lag:      histogram("query_lag_seconds", "How long after it was due a job's query began.", "cluster"),
+		duration: histogram("query_duration_seconds",
+			"Time from sending a job's query to its end.", "cluster", "status"),
+		lag: histogram("query_lag_seconds", "How long after it was due a job's query began.", "cluster"),
 	}
 }
 
@@ -51,7 +52,8 @@ func (s scrape) add(name, help string, value int64, labels ...string) {
 	for i := 0; i < len(labels); i += 2 {
 		names, values = append(names, labels[i]), append(values, strings.ToValidUTF8(labels[i+1], "?"))
 	}
-	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(metricPrefix+name, help, names, nil), kind, float64(value), values...)
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(metricPrefix+name, help, names, nil),
+		kind, float64(value), values...)
 }
 
 func oneIf(condition bool) int64 {
@@ -85,7 +87,8 @@ func (s *service) Collect(metrics chan<- prometheus.Metric) {
 
 func (s scrape) addRunner(table engine.Table) {
 	add := func(name, help string, value int64, labels ...string) {
-		s.add("runner_"+name, help, value, append(labels, "database", table.Name.Database, "runner", table.Name.Table)...)
+		s.add("runner_"+name, help, value,
+			append(labels, "database", table.Name.Database, "runner", table.Name.Table)...)
 	}
 	add("jobs_pending", "Jobs that have not ended.", table.Pending)
 	add("jobs_running", "Jobs that are running.", table.Running)

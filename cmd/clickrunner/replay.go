@@ -52,7 +52,8 @@ Exit status: 0 clean, 1 differences or new errors, 2 could not run (to the end).
   clickrunner replay --file queries.sql --to clickhouse://next --rate 500 --duration 1m`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return usageError(errors.New("replay takes only flags: name a file with --file, and servers with --from and --to"))
+				return usageError(
+					errors.New("replay takes only flags: name a file with --file, and servers with --from and --to"))
 			}
 			return nil
 		},
@@ -72,11 +73,13 @@ Exit status: 0 clean, 1 differences or new errors, 2 could not run (to the end).
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.from, "from", "", "replay the query log of the server at this `DSN`")
-	flags.StringVar(&f.File, "file", "", "replay this `FILE`: a SQL script, or a log exported as CSV, TSV or JSON lines (- is standard input)")
+	flags.StringVar(&f.File, "file", "",
+		"replay this `FILE`: a SQL script, or a log exported as CSV, TSV or JSON lines (- is standard input)")
 	flags.StringVar(&f.to, "to", "", "send the queries to the server at this `DSN`")
 	flags.BoolVar(&f.compare, "compare", false, "run each read on the baseline too, and compare the answers")
 	flags.StringVar(&f.baseline, "baseline", "", "compare with the server at this `DSN` (default: that of --from)")
-	flags.StringVar(&f.since, "since", "", "take queries from this `TIME` on: 90m or 2d ago, or 2026-01-31 14:00 in UTC (default: 1h with --from)")
+	flags.StringVar(&f.since, "since", "",
+		"take queries from this `TIME` on: 90m or 2d ago, or 2026-01-31 14:00 in UTC (default: 1h with --from)")
 	flags.StringVar(&f.until, "until", "", "take queries before this `TIME`")
 	flags.StringSliceVar(&f.Filter.Users, "user", nil, "take only the queries of these `USERS`")
 	flags.StringSliceVar(&f.Filter.Databases, "database", nil, "take only the queries that ran in these `DATABASES`")
@@ -85,8 +88,10 @@ Exit status: 0 clean, 1 differences or new errors, 2 could not run (to the end).
 	flags.BoolVar(&f.Filter.Writes, "allow-writes", false, "also send what is not a read, to the target only")
 	flags.Float64Var(&f.Speed, "speed", 1, "divide the gaps between queries by this; 0 is as fast as possible")
 	flags.Float64Var(&f.Rate, "rate", 0, "send this many queries a second; with --speed, at most this many")
-	flags.IntVar(&f.Concurrency, "concurrency", 0, "run at most this many queries at once (default: 64 on a schedule, else 4, or 1 with --allow-writes)")
-	flags.IntVar(&f.Iterations, "iterations", 0, "go through the queries this many times (default: once, or until --duration is over)")
+	flags.IntVar(&f.Concurrency, "concurrency", 0,
+		"run at most this many queries at once (default: 64 on a schedule, else 4, or 1 with --allow-writes)")
+	flags.IntVar(&f.Iterations, "iterations", 0,
+		"go through the queries this many times (default: once, or until --duration is over)")
 	flags.DurationVar(&f.Duration, "duration", 0, "stop after this long")
 	flags.StringVar(&f.report, "report", "", "write the report to this HTML `FILE`")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
@@ -186,7 +191,8 @@ func (f *replayFlags) readFilter() (err error) {
 		return nil
 	}
 	number, percent := strings.CutSuffix(f.sample, "%")
-	if f.Filter.Sample, err = strconv.ParseFloat(number, 64); percent {
+	f.Filter.Sample, err = strconv.ParseFloat(number, 64)
+	if percent {
 		f.Filter.Sample /= 100
 	}
 	if err != nil || !(0 < f.Filter.Sample && f.Filter.Sample <= 1) {

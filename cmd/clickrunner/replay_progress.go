@@ -35,7 +35,8 @@ func newProgressBar(out io.Writer) *progressBar {
 
 func (b *progressBar) show(p replay.Progress) {
 	if p.Warning != b.warned {
-		if b.warned = p.Warning; p.Warning != "" {
+		b.warned = p.Warning
+		if p.Warning != "" {
 			b.clear()
 			fmt.Fprintln(b.out, "clickrunner:", p.Warning)
 		}

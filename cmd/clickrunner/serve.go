@@ -38,7 +38,8 @@ order, and a second one exits at once.`,
 	keys := pflag.NewFlagSet("keys", pflag.ContinueOnError)
 	keys.String("listen", "", "`HOST:PORT` for PostgreSQL clients (default "+config.DefaultListen+")")
 	keys.String("http-listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz (default: off)")
-	keys.String("data-dir", "", "`DIR` for definitions, queues and the embedded ClickHouse (default ~/.local/share/clickrunner)")
+	keys.String("data-dir", "",
+		"`DIR` for definitions, queues and the embedded ClickHouse (default ~/.local/share/clickrunner)")
 	keys.String("clickhouse", "", "`DSN` of the home server and service account (default: the embedded ClickHouse)")
 	cmd.Flags().AddFlagSet(keys)
 	cmd.Flags().StringVar(&file, "config", "", "configuration `FILE`, in YAML (default $"+config.Variable("config")+")")
@@ -48,7 +49,8 @@ order, and a second one exits at once.`,
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		sources := config.Sources{
-			File: cmp.Or(file, os.Getenv(config.Variable("config"))), Variable: os.LookupEnv, Flags: map[string]string{},
+			File:     cmp.Or(file, os.Getenv(config.Variable("config"))),
+			Variable: os.LookupEnv, Flags: map[string]string{},
 		}
 		keys.VisitAll(func(flag *pflag.Flag) {
 			if flag.Changed {
@@ -69,7 +71,8 @@ order, and a second one exits at once.`,
 
 func newLogger(settings *config.Config) zerolog.Logger {
 	zerolog.SetGlobalLevel(settings.LogLevel)
-	text := settings.LogFormat == config.LogText || settings.LogFormat == config.LogAuto && logging.IsTerminal(os.Stderr)
+	text := settings.LogFormat == config.LogText ||
+		settings.LogFormat == config.LogAuto && logging.IsTerminal(os.Stderr)
 	return logging.New(os.Stderr, text)
 }
 
@@ -83,5 +86,6 @@ func printPsqlLine(out io.Writer, address *net.TCPAddr, n *node) {
 	if address.IP.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	fmt.Fprintf(out, "\nConnect with:\n\n  %spsql -h %s -p %d -U %s default\n\n", password, host, address.Port, embedded.AdminUser)
+	fmt.Fprintf(out, "\nConnect with:\n\n  %spsql -h %s -p %d -U %s default\n\n",
+		password, host, address.Port, embedded.AdminUser)
 }

@@ -178,7 +178,8 @@ func (s *service) newClusters(settings *config.Config) []*cluster.Cluster {
 // does not stop the start, since the server may only be away for a moment.
 func (s *service) greetHome(ctx context.Context) {
 	if err := s.home.Ping(ctx); err != nil && ctx.Err() == nil {
-		s.log.Error().Err(err).Stringer("clickhouse", s.home.Service().Pool().Endpoint()).Msg("cannot log in to the home server")
+		s.log.Error().Err(err).Stringer("clickhouse", s.home.Service().Pool().Endpoint()).
+			Msg("cannot log in to the home server")
 	}
 }
 

@@ -21,7 +21,8 @@ func version() string {
 }
 
 func versionText() string {
-	return fmt.Sprintf("clickrunner %s (%s, %s/%s, chDB %s)", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, embedded.Version)
+	return fmt.Sprintf("clickrunner %s (%s, %s/%s, chDB %s)", version(),
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, embedded.Version)
 }
 
 func newVersionCommand() *cobra.Command {

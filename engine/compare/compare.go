@@ -121,7 +121,8 @@ func (o *Outcome) confirm(ctx context.Context, pair Pair, baseline *digest, foun
 			return
 		}
 		// The first run kept no suspect rows, so a doubt about drift takes one more rerun.
-		if doubt := reruns == 1 && drift.suspects != nil; !doubt && (reruns == maxReruns || time.Since(start) > rerunBudget) {
+		if doubt := reruns == 1 && drift.suspects != nil; !doubt &&
+			(reruns == maxReruns || time.Since(start) > rerunBudget) {
 			return
 		}
 		baseline = again

@@ -56,7 +56,8 @@ func contrast(a, b *digest) difference {
 		onlyA, onlyB = mostAlike(onlyA, onlyB)
 		found.sample = Sample{excerpt(a, onlyA), excerpt(b, onlyB)}
 	}
-	if found.reason = "the rows differ"; a.Rows != b.Rows {
+	found.reason = "the rows differ"
+	if a.Rows != b.Rows {
 		found.reason = fmt.Sprintf("the number of rows went from %d to %d", a.Rows, b.Rows)
 	}
 	return found
@@ -113,7 +114,9 @@ func (d *digest) rowSize() int { return max(d.keptSize/max(len(d.kept), 1), rowO
 // wellInside drops the rows at the rim of the suspect cells, whose partners on
 // the other side may have fallen just outside.
 func (d *digest) wellInside(rows []row) []row {
-	return slices.DeleteFunc(rows, func(r row) bool { return d.suspects != nil && d.suspects.weightOf(&r) <= r.reach() })
+	return slices.DeleteFunc(rows, func(r row) bool {
+		return d.suspects != nil && d.suspects.weightOf(&r) <= r.reach()
+	})
 }
 
 // unmatched pairs rows off and returns those left on each side, in their order.

@@ -71,7 +71,8 @@ func TestNoiseIsSameAndOneChangedFloatIsFound(t *testing.T) {
 		}
 
 		changed := tb
-		changed.changedRow, changed.change = random.IntN(min(tb.rows, 500)), tolerance*[]float64{20, 12345}[random.IntN(2)]
+		changed.changedRow, changed.change = random.IntN(min(tb.rows, 500)),
+			tolerance*[]float64{20, 12345}[random.IntN(2)]
 		out := run(tb.side(random), changed.side(random))
 		if out.Verdict != compare.Different || len(out.Sample.Baseline.Rows) != 1 || len(out.Sample.Target.Rows) != 1 ||
 			out.Sample.Target.Rows[0][0] != fmt.Sprint(changed.changedRow%tb.keys) {
@@ -123,7 +124,10 @@ func TestOrderOfSidesAndABaselineThatIsDown(t *testing.T) {
 		}
 	}
 	for _, targetFirst := range []bool{false, true} {
-		pair := compare.Pair{Baseline: side("b", errors.New("no route")), Target: side("t", nil), Text: "SELECT", TargetFirst: targetFirst}
+		pair := compare.Pair{
+			Baseline: side("b", errors.New("no route")), Target: side("t", nil),
+			Text: "SELECT", TargetFirst: targetFirst,
+		}
 		if out := compare.Run(t.Context(), pair); out.Verdict != compare.Skipped || out.Reason != compare.NoBaseline {
 			t.Errorf("%s %s", out.Verdict, out.Detail())
 		}

@@ -23,7 +23,9 @@ const (
 
 // String returns the verdict as history spells it.
 func (v Verdict) String() string {
-	return [...]string{"", "same", "different", "unstable", "error_new", "error_gone", "error_changed", "error_same", "skipped"}[v]
+	return [...]string{
+		"", "same", "different", "unstable", "error_new", "error_gone", "error_changed", "error_same", "skipped",
+	}[v]
 }
 
 // Answer is what one side's first run came to.

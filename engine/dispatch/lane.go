@@ -106,7 +106,9 @@ var errFrozen = errors.New("it has stopped answering")
 
 // Connect returns a lane to the route's first server that takes a connection.
 // The address is that server's, or with an error the one to blame.
-func (d *Dispatcher) Connect(owner Owner, route Route, database string, purpose chconn.Purpose) (_ *Lane, address string, err error) {
+func (d *Dispatcher) Connect(
+	owner Owner, route Route, database string, purpose chconn.Purpose,
+) (_ *Lane, address string, err error) {
 	l, frozen := d.acquire(owner, route)
 	// From here on, an owner that is stopped is also interrupted.
 	if err = owner.Stopped(); err == nil && frozen != "" {
@@ -168,7 +170,8 @@ func (l *Lane) Release() {
 	if conn != nil && len(d.watched) > 0 && !conn.Closed() {
 		d.heardFrom(l.pool())
 	}
-	if l.setStalled(false); l.reprieve != nil {
+	l.setStalled(false)
+	if l.reprieve != nil {
 		l.reprieve.Stop()
 	}
 	last := len(d.busy) - 1

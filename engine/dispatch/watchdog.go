@@ -68,7 +68,8 @@ func (d *Dispatcher) startTicking() {
 func (d *Dispatcher) inspect() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.ticking = false; d.ctx.Err() != nil {
+	d.ticking = false
+	if d.ctx.Err() != nil {
 		return
 	}
 	d.tick++
@@ -114,7 +115,9 @@ func (d *Dispatcher) inspectLane(l *Lane) {
 		return
 	}
 	if quiet := time.Duration(d.tick-d.watched[l.pool()].quietSince) * tickLength; quiet >= d.patience {
-		l.conn.Interrupt(&chconn.Error{Address: l.conn.Address(), Sent: true, Err: fmt.Errorf("%w for %v", errFrozen, d.patience)})
+		l.conn.Interrupt(&chconn.Error{
+			Address: l.conn.Address(), Sent: true, Err: fmt.Errorf("%w for %v", errFrozen, d.patience),
+		})
 	}
 }
 
@@ -130,7 +133,8 @@ func (d *Dispatcher) inspectServer(pool *chconn.Pool, s *server) {
 	case s.wanted != d.tick && (s.health == answering || d.tick-s.wanted > forgetAfter):
 		delete(d.watched, pool)
 	case d.tick-s.heard >= probeInterval:
-		if s.probing = true; s.health == answering {
+		s.probing = true
+		if s.health == answering {
 			s.quietSince = d.tick
 		}
 		d.probes.Go(func() { d.probe(pool, s) })
@@ -150,7 +154,8 @@ func (d *Dispatcher) probe(pool *chconn.Pool, s *server) {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch s.probing = false; {
+	s.probing = false
+	switch {
 	case !timedOut:
 		d.heardFrom(pool)
 	case s.health != answering || d.tick-s.heard > probeInterval:

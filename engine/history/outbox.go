@@ -124,7 +124,8 @@ func (o *outbox) oldest() (Batch, error) {
 	}
 	batch := Batch{Token: file.token, Rows: frames[:0]} // the rows close up over the headers
 	for len(frames) >= frameHeader {
-		size, sum, rest := int(binary.LittleEndian.Uint32(frames)), binary.LittleEndian.Uint32(frames[4:]), frames[frameHeader:]
+		size, sum, rest := int(binary.LittleEndian.Uint32(frames)),
+			binary.LittleEndian.Uint32(frames[4:]), frames[frameHeader:]
 		if size > len(rest) || crc32.ChecksumIEEE(rest[:size]) != sum {
 			break
 		}

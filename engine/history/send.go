@@ -33,7 +33,8 @@ func (w *Writer) send(ctx context.Context, batch Batch) error {
 	if err == nil {
 		return nil
 	}
-	if w.preparedAt, w.sure = (time.Time{}), false; prepared && ctx.Err() == nil {
+	w.preparedAt, w.sure = (time.Time{}), false
+	if prepared && ctx.Err() == nil {
 		return w.send(ctx, batch) // the table may have been dropped
 	}
 	return err
@@ -63,10 +64,11 @@ func (w *Writer) rewrite(ctx context.Context, batch Batch) error {
 
 // write sends the batch under its token as query id, which the rows keep.
 func (w *Writer) write(ctx context.Context, batch Batch, deduplication string) error {
-	_, err := w.pool.Exec(ctx, chconn.Query{ID: batch.Token, Text: w.insert + string(batch.Rows), Settings: []chconn.Setting{
-		{Name: "insert_deduplication_token", Value: deduplication, Optional: true},
-		{Name: "insert_deduplicate", Value: "1", Optional: true},
-		{Name: "async_insert", Value: "0", Optional: true},
-	}})
+	_, err := w.pool.Exec(ctx,
+		chconn.Query{ID: batch.Token, Text: w.insert + string(batch.Rows), Settings: []chconn.Setting{
+			{Name: "insert_deduplication_token", Value: deduplication, Optional: true},
+			{Name: "insert_deduplicate", Value: "1", Optional: true},
+			{Name: "async_insert", Value: "0", Optional: true},
+		}})
 	return err
 }

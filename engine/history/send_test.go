@@ -26,7 +26,10 @@ func TestABatchThatIsSentAgainIsThereOnce(t *testing.T) {
 		{"has nothing", "SELECT 1"},
 		{"has the rows", "SELECT 1"},
 		{"has the token but not the rows", "DELETE FROM h.query_runner_log WHERE 1"},
-		{"has the rows but not the token", "ALTER TABLE h.query_runner_log MODIFY SETTING non_replicated_deduplication_window = 0"},
+		{
+			"has the rows but not the token",
+			"ALTER TABLE h.query_runner_log MODIFY SETTING non_replicated_deduplication_window = 0",
+		},
 		{"has lost the table", "DROP DATABASE h"},
 	} {
 		node.Query(t, c.statement)
@@ -51,7 +54,8 @@ func TestABatchIsOnePartThatIsSynced(t *testing.T) {
 		t.Errorf("rows and parts: %q", got)
 	}
 	node.Query(t, "SYSTEM FLUSH LOGS query_log")
-	if got := node.Query(t, "SELECT sum(ProfileEvents['FileSync']) FROM system.query_log WHERE query_id = 'token'"); got == "0" {
+	if got := node.Query(t,
+		"SELECT sum(ProfileEvents['FileSync']) FROM system.query_log WHERE query_id = 'token'"); got == "0" {
 		t.Error("no file was synced")
 	}
 }

@@ -15,7 +15,10 @@ func StatsColumns() []Column {
 	columns := []Column{
 		{"runner", "String", "The runner table.", "toString(q.runner)"},
 		{"runner_database", "String", "Its database.", "toString(q.runner_database)"},
-		{"normalized_query_hash", "UInt64", "The same for queries that differ only in their literals.", "normalizedQueryHash(q.query)"},
+		{
+			"normalized_query_hash", "UInt64", "The same for queries that differ only in their literals.",
+			"normalizedQueryHash(q.query)",
+		},
 		{"normalized_query", "String", "Such a query, without its literals.", "normalizeQuery(any(q.query))"},
 		count("count", "Outcomes: one for each job and shard.", "q.is_final"),
 		count("succeeded", "Those that are OK.", "q.status = 'OK'"),
@@ -24,17 +27,28 @@ func StatsColumns() []Column {
 		count("discarded", "Those that are DISCARDED.", "q.status = 'DISCARDED'"),
 		count("retries", "Attempts that led to another.", "NOT q.is_final"),
 	}
-	for _, verdict := range []string{"same", "different", "unstable", "error_new", "error_gone", "error_changed", "error_same", "skipped"} {
-		columns = append(columns, count(verdict, "Outcomes with this verdict.", "q.is_final AND q.verdict = '"+verdict+"'"))
+	for _, verdict := range []string{
+		"same", "different", "unstable", "error_new", "error_gone", "error_changed", "error_same", "skipped",
+	} {
+		columns = append(columns,
+			count(verdict, "Outcomes with this verdict.", "q.is_final AND q.verdict = '"+verdict+"'"))
 	}
-	for _, side := range []struct{ prefix, counted string }{{"", answered}, {"baseline_", "q.verdict NOT IN ('', 'skipped')"}} {
+	for _, side := range []struct{ prefix, counted string }{
+		{"", answered}, {"baseline_", "q.verdict NOT IN ('', 'skipped')"},
+	} {
 		duration := side.prefix + "duration_ms"
 		for _, level := range []string{"50", "90", "95", "99"} {
 			columns = append(columns, percentile(side.prefix+"p"+level+"_ms", level, duration, side.counted))
 		}
 		columns = append(columns,
-			Column{side.prefix + "max_ms", "Nullable(Float64)", "The largest " + duration + ".", "maxOrNullIf(q." + duration + ", " + side.counted + ")"},
-			Column{side.prefix + "total_ms", "Float64", "The sum of " + duration + ".", "round(sum(q." + duration + "), 3)"})
+			Column{
+				side.prefix + "max_ms", "Nullable(Float64)", "The largest " + duration + ".",
+				"maxOrNullIf(q." + duration + ", " + side.counted + ")",
+			},
+			Column{
+				side.prefix + "total_ms", "Float64", "The sum of " + duration + ".",
+				"round(sum(q." + duration + "), 3)",
+			})
 		for _, read := range []string{side.prefix + "read_rows", side.prefix + "read_bytes"} {
 			columns = append(columns, Column{read, "UInt64", "The sum of " + read + ".", "sum(q." + read + ")"})
 		}
@@ -49,5 +63,6 @@ func StatsQuery(source string) string {
 	for _, column := range StatsColumns() {
 		list = append(list, column.derived+" AS "+column.Name)
 	}
-	return "SELECT " + strings.Join(list, ", ") + " FROM " + source + " AS q GROUP BY runner, runner_database, normalized_query_hash"
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + source +
+		" AS q GROUP BY runner, runner_database, normalized_query_hash"
 }

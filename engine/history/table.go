@@ -67,14 +67,20 @@ func Columns() []Column {
 		{"written_bytes", "UInt64", "Bytes that it wrote.", ""},
 		{"result_rows", "UInt64", "Rows that came back, which they do only to be compared.", ""},
 		{"result_bytes", "UInt64", "Bytes that came back.", ""},
-		{"verdict", label, "With compare_with: same, different, unstable, error_new, error_gone, error_changed, error_same or skipped.", ""},
+		{
+			"verdict", label, "With compare_with: same, different, unstable, " +
+				"error_new, error_gone, error_changed, error_same or skipped.", "",
+		},
 		{"verdict_detail", "String", "The reason for the verdict, and a few of the rows that differ.", ""},
 		{"baseline_duration_ms", "Float64", "How long the query took on the baseline.", ""},
 		{"baseline_read_rows", "UInt64", "Rows that it read on the baseline.", ""},
 		{"baseline_read_bytes", "UInt64", "Bytes that it read on the baseline.", ""},
 		{"baseline_exception", "String", "The baseline's error.", ""},
 		{"is_masked", "UInt8", "1 if query or settings had a secret, so that the job cannot be retried from here.", ""},
-		{"run_as", label, "The home server's user that ran the job; empty for a cluster and for SQL SECURITY NONE.", ""},
+		{
+			"run_as", label,
+			"The home server's user that ran the job; empty for a cluster and for SQL SECURITY NONE.", "",
+		},
 		{"runner_id", "UInt64", "Identifies the runner table through renames.", ""},
 		{"proxy", label, "Identifies the clickrunner that ran the job.", ""},
 		{"batch", label, "Identifies the write that brought the row.", "queryID()"},
@@ -121,7 +127,8 @@ func expiry(ttl time.Duration) string {
 func (w *Writer) prepare(ctx context.Context) error {
 	comment, engine, exists := "", "", false
 	err := w.pool.Each(ctx, chconn.Query{
-		Text: "SELECT comment, engine_full FROM system.tables WHERE database = " + sqllex.QuoteString(w.table.Database) +
+		Text: "SELECT comment, engine_full FROM system.tables WHERE database = " +
+			sqllex.QuoteString(w.table.Database) +
 			" AND name = '" + tableName + "'",
 	}, func(block *chblock.Block) error {
 		comment, engine, exists = block.Columns[0].String(0), block.Columns[1].String(0), true
@@ -166,7 +173,8 @@ func (w *Writer) applyTTL(ctx context.Context, engine string) error {
 func (w *Writer) checkVersion(comment string) error {
 	var found int
 	if _, err := fmt.Sscanf(comment, tableComment, &found); err != nil {
-		return sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState, "table %s exists, but is not clickrunner's job history", w.table)
+		return sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,
+			"table %s exists, but is not clickrunner's job history", w.table)
 	}
 	if found > version {
 		return sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,

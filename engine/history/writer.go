@@ -128,7 +128,8 @@ func (w *Writer) Write(rows []byte) {
 		}
 		w.roundDone.Wait()
 	}
-	if w.rows = append(w.rows, rows...); len(w.rows) >= BatchSize {
+	w.rows = append(w.rows, rows...)
+	if len(w.rows) >= BatchSize {
 		w.nudge()
 	}
 }
@@ -190,7 +191,8 @@ func (w *Writer) Close() error {
 	defer w.mu.Unlock()
 	err := w.spill()
 	if lost := w.lost + len(w.rows) + len(w.unsaved.Rows); lost > 0 {
-		return errors.Join(fmt.Errorf("%d bytes of job history are lost: the home server is away and the disk is full", lost), err)
+		return errors.Join(
+			fmt.Errorf("%d bytes of job history are lost: the home server is away and the disk is full", lost), err)
 	}
 	return nil
 }
@@ -224,7 +226,8 @@ func (w *Writer) round(ctx context.Context) {
 	}
 	w.sure = err == nil
 	if failing := err != nil; failing != w.failing && ctx.Err() == nil {
-		if w.failing = failing; failing {
+		w.failing = failing
+		if failing {
 			w.log.Error().Err(err).Msg("cannot write job history; it waits on disk")
 		} else {
 			w.log.Info().Msg("job history is written again")

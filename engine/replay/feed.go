@@ -55,12 +55,15 @@ func openFeed(ctx context.Context, r *replay) (*feed, error) {
 		clusters = append(clusters, cluster.New("baseline", [][]chconn.Endpoint{{*r.Baseline}}, cluster.InOrder))
 	}
 	var err error
-	if f.engine, err = engine.Open(engine.Config{Clusters: clusters, Log: zerolog.Nop(), Observe: f.observe}); err != nil {
+	if f.engine, err = engine.Open(engine.Config{
+		Clusters: clusters, Log: zerolog.Nop(), Observe: f.observe,
+	}); err != nil {
 		return nil, err
 	}
 	f.session = f.engine.NewSession(nil)
 	f.writes, err = f.createRunner(ctx, "plain", "")
-	if f.reads = f.writes; err == nil && r.Baseline != nil {
+	f.reads = f.writes
+	if err == nil && r.Baseline != nil {
 		f.reads, err = f.createRunner(ctx, "compared", "baseline")
 	}
 	if err != nil {
@@ -187,7 +190,8 @@ func (f *feed) play(ctx context.Context, tape *source.Tape, shift time.Duration)
 			return fmt.Errorf("reading back the queries: %w", err)
 		}
 		if err := f.add(ctx, &engine.Row{
-			Query: entry.Query, Database: entry.Database, Settings: f.adaptSettings(entry.Settings), EventTime: f.eventTime(entry.Time.Add(shift)),
+			Query: entry.Query, Database: entry.Database, Settings: f.adaptSettings(entry.Settings),
+			EventTime: f.eventTime(entry.Time.Add(shift)),
 		}); err != nil {
 			return err
 		}
@@ -210,7 +214,8 @@ func (f *feed) add(ctx context.Context, row *engine.Row) (err error) {
 			return err
 		}
 	}
-	if f.fed++; f.wall.IsZero() {
+	f.fed++
+	if f.wall.IsZero() {
 		f.postponeFor(row.EventTime)
 	}
 	return f.batch.Add(row)

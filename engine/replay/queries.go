@@ -107,7 +107,8 @@ func (q *queries) nothingToReplay(filter source.Filter) error {
 		}
 	}
 	if len(filter.Databases) > 0 && len(q.tape.Skipped) == 0 {
-		text.WriteString("\n  --database chooses queries by where they ran; to run a script in a database, end the target's DSN with /NAME")
+		text.WriteString("\n  --database chooses queries by where they ran; " +
+			"to run a script in a database, end the target's DSN with /NAME")
 	}
 	return errors.New(text.String())
 }

@@ -89,7 +89,8 @@ func describesServer(query string) bool {
 	scanner := sqllex.NewScanner(query, sqllex.ClickHouse)
 	if scanner.Peek().Is("SHOW") {
 		scanner.Next()
-		return scanner.Peek().IsAny("PROCESSLIST", "SETTINGS", "CHANGED", "CLUSTERS", "CLUSTER", "FUNCTIONS", "ENGINES", "MERGES", "GRANTS")
+		return scanner.Peek().IsAny("PROCESSLIST", "SETTINGS", "CHANGED",
+			"CLUSTERS", "CLUSTER", "FUNCTIONS", "ENGINES", "MERGES", "GRANTS")
 	}
 	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
 		if token.IsAny("version", "revision", "buildId", "uptime", "hostName", "FQDN", "displayName", "serverUUID",

@@ -70,7 +70,8 @@ const (
 
 func (m *Mark) encode() (key, value []byte) {
 	order := binary.BigEndian
-	key = order.AppendUint16(order.AppendUint32(append(make([]byte, 0, markKeySize+markSize+len(m.Replica)), markKey), uint32(m.Ordinal)), uint16(m.Slot))
+	key = order.AppendUint16(order.AppendUint32(append(make([]byte, 0, markKeySize+markSize+len(m.Replica)), markKey),
+		uint32(m.Ordinal)), uint16(m.Slot))
 	value = append(key[markKeySize:], byte(m.Status), flag(m.IsFinal))
 	value = order.AppendUint16(order.AppendUint16(value, uint16(m.Attempt)), uint16(m.Shard))
 	return key, append(order.AppendUint64(value, uint64(m.Started.UnixMicro())), m.Replica...)
@@ -131,7 +132,8 @@ func (s *Store) Add(batches []Batch) (err error) {
 				return err
 			}
 			write(batch, append([]byte{rowsKey}, number(uint64(offset))...), piece)
-			if gathered += len(piece); gathered >= pieceSize {
+			gathered += len(piece)
+			if gathered >= pieceSize {
 				if err := commit(); err != nil {
 					return err
 				}
@@ -176,7 +178,8 @@ func (q *Queue) Remove(batch uint64) {
 // Drop forgets the queue and its removed table, soon.
 func (q *Queue) Drop() {
 	q.store.post(func(tx *bolt.Tx) error {
-		return errors.Join(deleteBucket(tx.Bucket([]byte(queuesBucket)), q.id), tx.Bucket([]byte(droppedBucket)).Delete(q.id))
+		return errors.Join(deleteBucket(tx.Bucket([]byte(queuesBucket)), q.id),
+			tx.Bucket([]byte(droppedBucket)).Delete(q.id))
 	}, nil)
 }
 
@@ -209,7 +212,9 @@ func (q *Queue) Load(into Loader) error {
 			bucket, id := queue.Bucket(key), binary.BigEndian.Uint64(key)
 			if bucket.Get([]byte{headerKey}) == nil {
 				q.Remove(id)
-			} else if err := bucket.ForEach(func(key, value []byte) error { return loadEntry(key, value, into) }); err != nil {
+			} else if err := bucket.ForEach(func(key, value []byte) error {
+				return loadEntry(key, value, into)
+			}); err != nil {
 				return fmt.Errorf("load the durable jobs from id %d: %w", id, err)
 			}
 			return nil

@@ -64,7 +64,9 @@ type change struct {
 
 // Open opens or creates the file. It changes nothing in one of a newer version.
 func Open(path string) (*Store, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{
+		Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
@@ -192,11 +194,13 @@ func (s *Store) commitAll() {
 			}
 		}
 		more = len(s.changes) > 0
-		if s.failing = len(again) > 0; s.failing {
+		s.failing = len(again) > 0
+		if s.failing {
 			s.changes, s.rows = append(again, s.changes...), append(rows, s.rows...)
 		}
 	}
-	if s.committing = false; s.failing && s.retry == nil {
+	s.committing = false
+	if s.failing && s.retry == nil {
 		s.retry = time.AfterFunc(retryInterval, s.retryPosted)
 	}
 }

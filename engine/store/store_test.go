@@ -63,10 +63,14 @@ func TestOnlyWholeBatchesOfLiveTablesComeBack(t *testing.T) {
 	rows := io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 	unreadable := io.NewSectionReader(strings.NewReader(text), 0, 3*pieceSize)
 	check(t, s.Add([]Batch{{Queue: s.Queue(1), FirstID: 10, Rows: rows}, {Queue: s.Queue(2), FirstID: 20, Rows: rows}}))
-	if s.Add([]Batch{{Queue: s.Queue(1), FirstID: 30, Rows: rows}, {Queue: s.Queue(1), FirstID: 40, Rows: unreadable}}) == nil {
+	if s.Add([]Batch{
+		{Queue: s.Queue(1), FirstID: 30, Rows: rows}, {Queue: s.Queue(1), FirstID: 40, Rows: unreadable},
+	}) == nil {
 		t.Error("a batch was stored without its rows")
 	}
-	check(t, s.update(func(tx *bolt.Tx) error { return s.Queue(1).put(tx, 50, []byte{rowsKey}, []byte("cut off by a crash")) }))
+	check(t, s.update(func(tx *bolt.Tx) error {
+		return s.Queue(1).put(tx, 50, []byte{rowsKey}, []byte("cut off by a crash"))
+	}))
 	check(t, s.Close())
 
 	s = open(t, path)
@@ -106,7 +110,8 @@ func TestAnOutcomeOutlivesAFailedCommitAndItsRowIsSentAsOneBatch(t *testing.T) {
 	defer s.Close()
 	var got contents
 	check(t, s.Queue(1).Load(&got))
-	if len(got.marks) != 2 || got.marks[0].Slot != 2 || got.marks[0].Replica != "host:9000" || got.marks[1].Ordinal != 5 {
+	if len(got.marks) != 2 || got.marks[0].Slot != 2 ||
+		got.marks[0].Replica != "host:9000" || got.marks[1].Ordinal != 5 {
 		t.Errorf("the marks are %+v", got.marks)
 	}
 	for _, want := range []string{"first", "second", ""} {

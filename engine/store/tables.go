@@ -51,7 +51,8 @@ func (t *Table) Decode() (*runnerdef.Definition, runnerdef.Options, error) {
 	definition := new(runnerdef.Definition)
 	err := json.Unmarshal(t.Encoded, &stored)
 	if err == nil && stored.Version > definitionVersion {
-		err = fmt.Errorf("it has version %d, from a newer clickrunner: this one reads version %d", stored.Version, definitionVersion)
+		err = fmt.Errorf("it has version %d, from a newer clickrunner: this one reads version %d",
+			stored.Version, definitionVersion)
 	}
 	if err == nil {
 		err = json.Unmarshal(stored.Definition, definition)

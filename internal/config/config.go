@@ -143,7 +143,8 @@ func (c *Config) complete(sources Sources) error {
 	}
 	for user, password := range c.Users {
 		if user != embedded.AdminUser {
-			return fmt.Errorf("users.%s: the embedded ClickHouse has only the user %s; set clickhouse to use a server with others", user, embedded.AdminUser)
+			return fmt.Errorf("users.%s: the embedded ClickHouse has only the user %s; "+
+				"set clickhouse to use a server with others", user, embedded.AdminUser)
 		}
 		if password == "" {
 			return errors.New("users.admin.password is empty: leave it out to have one generated")

@@ -60,10 +60,14 @@ users:
 
 func TestFileAsPeopleSaveIt(t *testing.T) {
 	want := &config.Config{
-		Listen: "127.0.0.1:6000", DataDir: "/var/lib/clickrunner", CertFile: "/etc/server.crt", KeyFile: "/etc/server.key",
+		Listen: "127.0.0.1:6000", DataDir: "/var/lib/clickrunner",
+		CertFile: "/etc/server.crt", KeyFile: "/etc/server.key",
 		ClickHouse: &chconn.Endpoint{Address: "db1:9000", User: "svc", Password: "s"},
 		Clusters: map[string][][]chconn.Endpoint{"staging": {
-			{{Address: "s1a:9000", User: "runner", Password: "pw"}, {Address: "s1b:9000", User: "runner", Password: "pw"}},
+			{
+				{Address: "s1a:9000", User: "runner", Password: "pw"},
+				{Address: "s1b:9000", User: "runner", Password: "pw"},
+			},
 			{{Address: "s2:9000", User: "default"}},
 		}},
 		Users:    table{"alice": "a: b #", "bob": "007", "carol": "${x}$y"},
@@ -87,7 +91,10 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 
 func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	from := sources(t, "listen: ${UNSET}\nhttp_listen: file:1\ndata_dir: beside\nusers: {admin: {password: file}}",
-		table{"CLICKRUNNER_LISTEN": "variable:1", "CLICKRUNNER_HTTP_LISTEN": "variable:2", "CLICKRUNNER_ADMIN_PASSWORD": "${as is}"},
+		table{
+			"CLICKRUNNER_LISTEN": "variable:1", "CLICKRUNNER_HTTP_LISTEN": "variable:2",
+			"CLICKRUNNER_ADMIN_PASSWORD": "${as is}",
+		},
 		table{"listen": "flag:1"})
 	got := load(t, from)
 	if diff := cmp.Diff(
@@ -112,27 +119,29 @@ func TestAnyPasswordGoesIntoADSN(t *testing.T) {
 
 func TestMistakesAreNamedWithoutTheirSecrets(t *testing.T) {
 	for text, want := range (table{
-		"listen: a:1\nlisen: b:1":                             `line 2: unknown key "lisen"`,
-		"tls:\n  cert_file: a\n  key: b":                      `line 3: unknown key "key": tls takes cert_file, key_file`,
-		"tls.cert_file: a":                                    `line 1: unknown key "tls.cert_file"`,
-		"listen: a:1\n\nlisten: b:1":                          `line 3: "listen" is already given on line 1`,
-		"listen: 5490":                                        `line 1: listen: "5490" is not a host and port`,
-		"listen: [a:1]":                                       "line 1: listen takes a single value",
-		"listen:a:1":                                          "line 1: the configuration must be made of",
-		"listen: a:1\n---\nlisten: b:1":                       "line 3: a second document",
-		"tls:\n\tcert_file: a":                                "line 2 has a tab",
-		"":                                                    "is empty",
-		"tls: {cert_file: a}":                                 "both cert_file and key_file",
-		"limits: {spool_size: '1,5GB'}":                       "is not a size",
-		"limits: {connections: 0}":                            "from 1 up",
-		"history_days: 99999":                                 "more than 10000",
-		"load_balancing: best":                                "line 1: load_balancing",
-		"clickhouse: ${NOWHERE}":                              "line 1: clickhouse: the variable NOWHERE is not set",
-		"clickhouse: ${EMPTY}":                                "its variable is empty",
-		"clickhouse: clickhouse://u:secret/x@h":               "line 1: clickhouse: not a valid DSN",
-		"users: {admin: {password:secret}}":                   "password needs a space",
-		"users: {admin: secret}":                              "user admin must be made of",
-		"users:\n  admin:\n    password: !secret":             "line 3: the password of user admin must be a single value",
+		"listen: a:1\nlisen: b:1": `line 2: unknown key "lisen"`,
+		"tls:\n  cert_file: a\n  key: b": `line 3: unknown key "key": ` +
+			`tls takes cert_file, key_file`,
+		"tls.cert_file: a":                      `line 1: unknown key "tls.cert_file"`,
+		"listen: a:1\n\nlisten: b:1":            `line 3: "listen" is already given on line 1`,
+		"listen: 5490":                          `line 1: listen: "5490" is not a host and port`,
+		"listen: [a:1]":                         "line 1: listen takes a single value",
+		"listen:a:1":                            "line 1: the configuration must be made of",
+		"listen: a:1\n---\nlisten: b:1":         "line 3: a second document",
+		"tls:\n\tcert_file: a":                  "line 2 has a tab",
+		"":                                      "is empty",
+		"tls: {cert_file: a}":                   "both cert_file and key_file",
+		"limits: {spool_size: '1,5GB'}":         "is not a size",
+		"limits: {connections: 0}":              "from 1 up",
+		"history_days: 99999":                   "more than 10000",
+		"load_balancing: best":                  "line 1: load_balancing",
+		"clickhouse: ${NOWHERE}":                "line 1: clickhouse: the variable NOWHERE is not set",
+		"clickhouse: ${EMPTY}":                  "its variable is empty",
+		"clickhouse: clickhouse://u:secret/x@h": "line 1: clickhouse: not a valid DSN",
+		"users: {admin: {password:secret}}":     "password needs a space",
+		"users: {admin: secret}":                "user admin must be made of",
+		"users:\n  admin:\n    password: !secret": "line 3: the password " +
+			"of user admin must be a single value",
 		"users: {admin: {password: '${secret'}}":              "must start a variable",
 		"users:\n  admin:":                                    "line 2: user admin has no password",
 		"users: {admin: {password: ''}}":                      "password is empty",

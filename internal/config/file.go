@@ -87,7 +87,8 @@ func spacingHint(text []byte) string {
 	if match == nil {
 		return ""
 	}
-	return fmt.Sprintf(" (line %d has a tab or a non-breaking space; YAML needs plain spaces)", 1+bytes.Count(text[:match[0]], []byte("\n")))
+	return fmt.Sprintf(" (line %d has a tab or a non-breaking space; YAML needs plain spaces)",
+		1+bytes.Count(text[:match[0]], []byte("\n")))
 }
 
 func (r *reader) origin(node *yaml.Node) string { return fmt.Sprintf("%s, line %d", r.file, node.Line) }

@@ -20,7 +20,8 @@ func TestManualHasEveryKeyAndAWorkingExample(t *testing.T) {
 	}
 
 	file := filepath.Join(t.TempDir(), "example.yaml")
-	if err := os.WriteFile(file, regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)[1], 0o600); err != nil {
+	if err := os.WriteFile(file,
+		regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)[1], 0o600); err != nil {
 		t.Fatal(err)
 	}
 	example, err := Load(Sources{File: file, Variable: func(name string) (string, bool) {

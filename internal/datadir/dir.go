@@ -57,7 +57,8 @@ func (d *Dir) checkVersion() error {
 		return fmt.Errorf("%s is not a clickrunner data directory: its version file holds %.40q", d.path, stored)
 	}
 	if version > layoutVersion {
-		return fmt.Errorf("data directory %s has version %d, from a newer clickrunner: this one reads up to version %d", d.path, version, layoutVersion)
+		return fmt.Errorf("data directory %s has version %d, from a newer clickrunner: this one reads up to version %d",
+			d.path, version, layoutVersion)
 	}
 	return nil
 }

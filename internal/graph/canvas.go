@@ -41,7 +41,8 @@ func (c canvas) close() error {
 func (c canvas) printf(format string, args ...any) { fmt.Fprintf(c.out, format+"\n", args...) }
 
 func (c canvas) text(x, y, size float64, anchor, colour, text string) {
-	c.printf(`<text x="%.1f" y="%.1f" font-size="%g" text-anchor="%s" fill="%s">%s</text>`, x, y, size, anchor, colour, escape(text))
+	c.printf(`<text x="%.1f" y="%.1f" font-size="%g" text-anchor="%s" fill="%s">%s</text>`,
+		x, y, size, anchor, colour, escape(text))
 }
 
 func (c canvas) rect(x, y, width, height float64, fill string) {

@@ -24,7 +24,8 @@ type Picture struct {
 func (p Picture) WriteSVG(w io.Writer) error {
 	l := place(group(p.Jobs, p.MaxNodes), minWidth)
 	c := newCanvas(w, l.width, l.height+legendHeight, p.Title, summary(p.Jobs))
-	const marker = `<marker id="%s" viewBox="0 0 10 10" refX="%d" refY="5" markerWidth="7" markerHeight="7"><path d="%s" fill="%s"/></marker>`
+	const marker = `<marker id="%s" viewBox="0 0 10 10" refX="%d" refY="5" ` +
+		`markerWidth="7" markerHeight="7"><path d="%s" fill="%s"/></marker>`
 	c.printf(marker, "left", 0, "M10 0L0 5L10 10z", faint)
 	c.printf(marker, "right", 10, "M0 0L10 5L0 10z", faint)
 	for _, route := range l.routes {
@@ -65,7 +66,8 @@ func (c canvas) shape(kind shape, style look, x, y, width, height float64) {
 	half, tip := height/2, height*0.3
 	switch kind {
 	case hexagon:
-		c.printf(`<path d="M%.1f %.1fl%g %gh%.1fl%g %gl%g %gH%.1fz" %s/>`, x, y, tip, -half, width-2*tip, tip, half, -tip, half, x+tip, paint)
+		c.printf(`<path d="M%.1f %.1fl%g %gh%.1fl%g %gl%g %gH%.1fz" %s/>`, x,
+			y, tip, -half, width-2*tip, tip, half, -tip, half, x+tip, paint)
 	case ellipse:
 		c.printf(`<ellipse cx="%.1f" cy="%.1f" rx="%.1f" ry="%g" %s/>`, x+width/2, y, width/2, half+2, paint)
 	case rounded:
@@ -87,7 +89,8 @@ func (c canvas) arrow(r route) {
 		if to.node != nil && len(to.node.jobs) > 1 {
 			end += 4
 		}
-		path += fmt.Sprintf("C%.1f %.1f %.1f %.1f %.1f %.1fH%.1f", from.x-columnGap/2, from.y, end+columnGap*0.6, to.y, end+8, to.y, end+1)
+		path += fmt.Sprintf("C%.1f %.1f %.1f %.1f %.1f %.1fH%.1f",
+			from.x-columnGap/2, from.y, end+columnGap*0.6, to.y, end+8, to.y, end+1)
 		if to.node == nil {
 			path += fmt.Sprintf("H%.1f", to.x)
 		}

@@ -10,11 +10,13 @@ import (
 // WriteDOT writes what WriteSVG draws in the language of Graphviz.
 func (p Picture) WriteDOT(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "digraph jobs {\n  rankdir=RL; labelloc=t; fontname=Helvetica; label=%s;\n  node [fontname=Helvetica];\n",
+	fmt.Fprintf(out,
+		"digraph jobs {\n  rankdir=RL; labelloc=t; fontname=Helvetica; label=%s;\n  node [fontname=Helvetica];\n",
 		dotString(p.Title+"\n"+summary(p.Jobs)))
 	for _, n := range group(p.Jobs, p.MaxNodes) {
 		title, detail := n.labels()
-		fmt.Fprintf(out, "  n%d [%s, tooltip=%s];\n", n.index, dotAttributes(title+"\n"+detail, n.shape(), n.look()), dotString(n.tooltip()))
+		fmt.Fprintf(out, "  n%d [%s, tooltip=%s];\n", n.index,
+			dotAttributes(title+"\n"+detail, n.shape(), n.look()), dotString(n.tooltip()))
 		for _, other := range n.needs {
 			fmt.Fprintf(out, "  n%d -> n%d;\n", n.index, other.index)
 		}
@@ -41,5 +43,6 @@ func dotAttributes(label string, kind shape, style look) string {
 
 // dotString also escapes &, since Graphviz reads entities in labels.
 func dotString(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "&", "&amp;", "\x00", "").Replace(strings.ToValidUTF8(text, "\ufffd")) + `"`
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "&", "&amp;", "\x00", "").
+		Replace(strings.ToValidUTF8(text, "\ufffd")) + `"`
 }

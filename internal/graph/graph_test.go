@@ -22,7 +22,8 @@ func backfill(n int, name func(i int) string, needs func(id uint64) []uint64) []
 		id := uint64(i + 1)
 		jobs[i] = Job{ID: id, Name: name(i), Dependencies: needs(id), PoolID: 3, Pool: "default.r", Scheduled: epoch()}
 		if i <= n/2 {
-			jobs[i].Stage, jobs[i].Enqueued, jobs[i].Started = Executing, epoch(), epoch().Add(time.Duration(i/4)*time.Second)
+			jobs[i].Stage, jobs[i].Enqueued, jobs[i].Started = Executing,
+				epoch(), epoch().Add(time.Duration(i/4)*time.Second)
 		}
 		if i < n/2 {
 			jobs[i].Stage, jobs[i].Finished = OK, jobs[i].Started.Add(time.Second)
@@ -52,11 +53,20 @@ func TestThousandsOfJobsBecomeAFewNodes(t *testing.T) {
 		jobs []Job
 		want string
 	}{
-		"few":         {backfill(2, numbered, chain), "part 0 OK @0, part 1 executing @1"},
-		"independent": {backfill(5000, numbered, alone), "2500 × part * OK @0, part 2500 executing @0, 2499 × part * blocked @0"},
-		"chain":       {backfill(5000, numbered, chain), "2500 × part * OK @0, part 2500 executing @1, 2499 × part * blocked @2"},
-		"fan":         {backfill(5000, numbered, fanOut), "part 0 OK @0, 2499 × part * OK @1, part 2500 executing @1, 2499 × part * blocked @1"},
-		"a failure":   {failing, "2499 × part * OK @0, part 100 FAILED @1, part 2500 executing @1, 2499 × part * blocked @2"},
+		"few": {backfill(2, numbered, chain), "part 0 OK @0, part 1 executing @1"},
+		"independent": {
+			backfill(5000, numbered, alone), "2500 × part * OK @0, part 2500 executing @0, 2499 × part * blocked @0",
+		},
+		"chain": {
+			backfill(5000, numbered, chain), "2500 × part * OK @0, part 2500 executing @1, 2499 × part * blocked @2",
+		},
+		"fan": {
+			backfill(5000, numbered, fanOut),
+			"part 0 OK @0, 2499 × part * OK @1, part 2500 executing @1, 2499 × part * blocked @1",
+		},
+		"a failure": {
+			failing, "2499 × part * OK @0, part 100 FAILED @1, part 2500 executing @1, 2499 × part * blocked @2",
+		},
 		"unlike names": {backfill(400, func(i int) string { return strings.Repeat("x", i%200) }, alone),
 			"200 jobs OK @0,  executing @0, 199 jobs blocked @0"},
 	} {
@@ -144,7 +154,9 @@ func TestNamesStayText(t *testing.T) {
 	if err := p.WriteDOT(&dot); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{`n1 [label="</text><b x=\"1\">&amp;amp; \\\"\nexecuting · default.r"`, "n2 -> n1;", "cluster_legend"} {
+	for _, want := range []string{
+		`n1 [label="</text><b x=\"1\">&amp;amp; \\\"\nexecuting · default.r"`, "n2 -> n1;", "cluster_legend",
+	} {
 		if !strings.Contains(dot.String(), want) {
 			t.Errorf("no %s in\n%s", want, &dot)
 		}

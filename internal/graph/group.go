@@ -121,7 +121,8 @@ func byDepth(jobs []Job) ([]*Job, map[uint64]int) {
 	for i := 0; i < len(free); i++ {
 		for _, id := range dependents[free[i]] {
 			depths[id] = max(depths[id], depths[free[i]]+1)
-			if left[id]--; left[id] == 0 {
+			left[id]--
+			if left[id] == 0 {
 				free = append(free, id)
 			}
 		}

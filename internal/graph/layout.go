@@ -61,7 +61,9 @@ func place(nodes []*node, minWidth float64) *layout {
 	l.width = max(l.width, math.Sqrt(area))
 
 	// Clusters go on shelves, the tallest first.
-	slices.SortStableFunc(clusters, func(a, b *cluster) int { return cmp.Compare(math.Round(b.height), math.Round(a.height)) })
+	slices.SortStableFunc(clusters, func(a, b *cluster) int {
+		return cmp.Compare(math.Round(b.height), math.Round(a.height))
+	})
 	var x, y float64
 	for _, c := range clusters {
 		if x+c.width > l.width {

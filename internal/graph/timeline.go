@@ -32,7 +32,10 @@ func periods(job *Job, now time.Time) [3]period {
 	end := cmp.Or(job.Finished, now)
 	started := cmp.Or(job.Started, end)
 	enqueued := cmp.Or(job.Enqueued, started)
-	return [3]period{{job.Scheduled, enqueued, blockedColour}, {enqueued, started, readyColour}, {started, end, runColour(job.Stage)}}
+	return [3]period{
+		{job.Scheduled, enqueued, blockedColour},
+		{enqueued, started, readyColour}, {started, end, runColour(job.Stage)},
+	}
 }
 
 func runColour(stage Stage) string {
@@ -58,7 +61,9 @@ type timeline struct {
 func (p Picture) WriteTimeline(w io.Writer, now time.Time) error {
 	// Jobs go on while they are being read.
 	for i := range p.Jobs {
-		now = slices.MaxFunc([]time.Time{now, p.Jobs[i].Scheduled, p.Jobs[i].Started, p.Jobs[i].Finished}, time.Time.Compare)
+		now = slices.MaxFunc([]time.Time{
+			now, p.Jobs[i].Scheduled, p.Jobs[i].Started, p.Jobs[i].Finished,
+		}, time.Time.Compare)
 	}
 	t := timeline{start: now, now: now, left: 96}
 	var end time.Time
@@ -82,8 +87,12 @@ func (p Picture) WriteTimeline(w io.Writer, now time.Time) error {
 	t.canvas = newCanvas(w, t.left+plotWidth+margin, bottom+64, p.Title,
 		summary(p.Jobs)+" · from "+t.start.UTC().Format("2006-01-02 15:04:05 UTC"))
 	t.grid(bottom)
-	t.strip(p.Jobs, 0, "waiting", readyColour, func(all [3]period) (time.Time, time.Time) { return all[0].from, all[1].to })
-	t.strip(p.Jobs, stripHeight+stripGap, "running", runColour(OK), func(all [3]period) (time.Time, time.Time) { return all[2].from, all[2].to })
+	t.strip(p.Jobs, 0, "waiting", readyColour, func(all [3]period) (time.Time, time.Time) {
+		return all[0].from, all[1].to
+	})
+	t.strip(p.Jobs, stripHeight+stripGap, "running", runColour(OK), func(all [3]period) (time.Time, time.Time) {
+		return all[2].from, all[2].to
+	})
 	for i, job := range rows {
 		t.row(job, top+rowHeight*float64(i), rowHeight, labelled)
 	}
@@ -102,14 +111,16 @@ func (p Picture) rows(now time.Time) (rows []*Job, labelled bool) {
 		rows = append(rows, &p.Jobs[i])
 	}
 	slices.SortFunc(rows, func(a, b *Job) int {
-		return cmp.Or(cmp.Or(a.Started, a.Finished, now).Compare(cmp.Or(b.Started, b.Finished, now)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Or(a.Started, a.Finished, now).Compare(cmp.Or(b.Started, b.Finished, now)),
+			cmp.Compare(a.ID, b.ID))
 	})
 	if p.MaxNodes == 0 || len(rows) <= p.MaxNodes {
 		return rows, true
 	}
 	var sample []*Job
 	for neighbours := range slices.Chunk(rows, (len(rows)+maxLines-1)/maxLines) {
-		sample = append(sample, neighbours[max(0, slices.IndexFunc(neighbours, func(job *Job) bool { return job.Stage == Failed }))])
+		sample = append(sample,
+			neighbours[max(0, slices.IndexFunc(neighbours, func(job *Job) bool { return job.Stage == Failed }))])
 	}
 	return sample, false
 }
@@ -174,8 +185,9 @@ func (t timeline) strip(jobs []Job, top float64, label, colour string, within fu
 
 func (t timeline) row(job *Job, top, height float64, labelled bool) {
 	all := periods(job, t.now)
-	t.printf(`<g class="job"><title>%s</title>`, escape(fmt.Sprintf("%s\nwaited %s, ran %s", (&node{jobs: []*Job{job}}).tooltip(),
-		all[1].to.Sub(all[0].from).Round(time.Microsecond), all[2].to.Sub(all[2].from).Round(time.Microsecond))))
+	t.printf(`<g class="job"><title>%s</title>`,
+		escape(fmt.Sprintf("%s\nwaited %s, ran %s", (&node{jobs: []*Job{job}}).tooltip(),
+			all[1].to.Sub(all[0].from).Round(time.Microsecond), all[2].to.Sub(all[2].from).Round(time.Microsecond))))
 	if labelled {
 		t.text(t.left-8, top+13, 12, "end", ink, shorten(job.Name))
 		top, height = top+2, height-4

@@ -19,7 +19,9 @@ func TestRepeatsAreHeldBackAndCounted(t *testing.T) {
 		time.Sleep(window)
 		log.Error().Msg("again")
 
-		for text, want := range map[string]int{`"again"`: burst + 1, `"detail"`: burst + 7, `"other"`: 1, `"suppressed":7,`: 1} {
+		for text, want := range map[string]int{
+			`"again"`: burst + 1, `"detail"`: burst + 7, `"other"`: 1, `"suppressed":7,`: 1,
+		} {
 			if got := strings.Count(out.String(), text); got != want {
 				t.Errorf("%s is in %d lines, want %d", text, got, want)
 			}

@@ -39,7 +39,8 @@ func New(conn net.Conn, raw syscall.RawConn) *Conn {
 	c := &Conn{Conn: conn, raw: raw, lowWater: 1}
 	c.setLowWater = func(fd uintptr) {
 		value := int32(c.lowWater)
-		_, _, _ = syscall.RawSyscall6(unix.SYS_SETSOCKOPT, fd, syscall.SOL_SOCKET, syscall.SO_RCVLOWAT, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_SETSOCKOPT, fd, syscall.SOL_SOCKET,
+			syscall.SO_RCVLOWAT, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
 	}
 	c.in = transfer{call: syscall.SYS_READ, attempt: c.in.try}
 	c.out = transfer{call: syscall.SYS_WRITE, attempt: c.out.try}

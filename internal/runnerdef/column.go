@@ -42,11 +42,12 @@ const (
 )
 
 var (
-	stringPattern   = regexp.MustCompile(`^` + stringType + `$`)
-	mapPattern      = regexp.MustCompile(`^(?:Map\(` + stringType + `,` + stringType + `\)|(?i:jsonb|hstore))$`)
-	lowMapPattern   = regexp.MustCompile(`^Map\(` + lowCardinalityType + `,` + stringType + `\)$`)
-	arrayPattern    = regexp.MustCompile(`^(?:Array\(` + stringType + `\)|` + stringType + `\[\])$`)
-	timePattern     = regexp.MustCompile(`^(?:DateTime64\(6\)|(?i:timestamptz(?:\(6\))?|timestamp(?:\(6\))?(?:withtimezone)?))$`)
+	stringPattern = regexp.MustCompile(`^` + stringType + `$`)
+	mapPattern    = regexp.MustCompile(`^(?:Map\(` + stringType + `,` + stringType + `\)|(?i:jsonb|hstore))$`)
+	lowMapPattern = regexp.MustCompile(`^Map\(` + lowCardinalityType + `,` + stringType + `\)$`)
+	arrayPattern  = regexp.MustCompile(`^(?:Array\(` + stringType + `\)|` + stringType + `\[\])$`)
+	timePattern   = regexp.MustCompile(
+		`^(?:DateTime64\(6\)|(?i:timestamptz(?:\(6\))?|timestamp(?:\(6\))?(?:withtimezone)?))$`)
 	zonedPattern    = regexp.MustCompile(`^DateTime64\(6,('[\w/+-]+')\)$`)
 	miscasedPattern = regexp.MustCompile(`^(?i:string)$`)
 )
@@ -58,7 +59,8 @@ func (d *Definition) normalizeColumns() error {
 	for i := range d.Columns {
 		column := &d.Columns[i]
 		if d.Column(column.Name) != column {
-			return cherr.Errorf(cherr.IllegalColumn, "Cannot add column %s: column with this name already exists", column.Name)
+			return cherr.Errorf(cherr.IllegalColumn,
+				"Cannot add column %s: column with this name already exists", column.Name)
 		}
 	}
 	for i := range d.Columns {
@@ -74,7 +76,8 @@ func (d *Definition) normalizeColumns() error {
 
 func (c *Column) normalize() error {
 	if c.DefaultKind != "" && c.DefaultKind != "DEFAULT" {
-		return cherr.Errorf(cherr.BadArguments, "A QueryRunner table cannot have the %s column '%s'", c.DefaultKind, c.Name)
+		return cherr.Errorf(cherr.BadArguments,
+			"A QueryRunner table cannot have the %s column '%s'", c.DefaultKind, c.Name)
 	}
 	if c.Default != "" {
 		c.DefaultKind = "DEFAULT"
@@ -106,7 +109,8 @@ func (c *Column) normalize() error {
 	}
 	// A column with a default and no type takes the only type it can have.
 	if !matches && (typed != "" || c.Default == "") {
-		return cherr.Errorf(cherr.BadArguments, "The column '%s' of a QueryRunner table must have type %s, not %s", c.Name, want, c.Type)
+		return cherr.Errorf(cherr.BadArguments,
+			"The column '%s' of a QueryRunner table must have type %s, not %s", c.Name, want, c.Type)
 	}
 	c.Type = want
 	return nil

@@ -136,7 +136,8 @@ func checkAlterable(name string) error {
 	switch name {
 	case "cluster", "shard", "compare_with", "durable", "priority":
 		return cherr.Errorf(cherr.BadArguments,
-			"The setting '%s' is fixed when a QueryRunner table is created; use CREATE OR REPLACE TABLE to change it", name)
+			"The setting '%s' is fixed when a QueryRunner table is created; use CREATE OR REPLACE TABLE to change it",
+			name)
 	}
 	if !IsSetting(name) {
 		return UnknownSetting(name)

@@ -49,10 +49,14 @@ func TestColumnsAreCheckedAsByClickHouse(t *testing.T) {
 
 func TestSettingsAreCheckedAsByClickHouse(t *testing.T) {
 	for want, cases := range map[cherr.Code][]string{
-		0: {"threads='8'", "threads=2.5", "threads=true", "threads=1 threads=1024", "max_queue_size=18446744073709551615",
-			"cluster='c' shard='02'", "cluster='c' shard='+1'", "cluster='c' shard='all'", "cluster=''", "speed=0", "durable=true"},
-		cherr.BadArguments: {"threads=0", "threads=1025", "max_queue_size=0", "mode='SYNCHRONOUS'", "shard='1'", "priority=2",
-			"cluster='c' shard='0'", "cluster='c' shard=''", "cluster='c' shard='ALL'", "speed=-1", "speed=nan", "overflow='drop'"},
+		0: {"threads='8'", "threads=2.5", "threads=true",
+			"threads=1 threads=1024", "max_queue_size=18446744073709551615",
+			"cluster='c' shard='02'", "cluster='c' shard='+1'",
+			"cluster='c' shard='all'", "cluster=''", "speed=0", "durable=true"},
+		cherr.BadArguments: {"threads=0", "threads=1025", "max_queue_size=0",
+			"mode='SYNCHRONOUS'", "shard='1'", "priority=2",
+			"cluster='c' shard='0'", "cluster='c' shard=''",
+			"cluster='c' shard='ALL'", "speed=-1", "speed=nan", "overflow='drop'"},
 		cherr.CannotConvertType:               {"threads=-1"},
 		cherr.CannotParseInputAssertionFailed: {"threads='x'", "threads='1i'", "max_queue_size='99999999999T'"},
 		cherr.BadGet:                          {"mode=1", "cluster='c' shard=2"},
@@ -110,7 +114,8 @@ func TestShowCreate(t *testing.T) {
 	if _, err := d.Normalize(); err != nil {
 		t.Fatal(err)
 	}
-	want := "CREATE TABLE default.`my runner`\n(\n    `query` String DEFAULT 'SELECT 1',\n    `settings` Map(String, String)\n)\n" +
+	want := "CREATE TABLE default.`my runner`\n(\n    `query` String DEFAULT 'SELECT 1',\n    `settings` Map(String, " +
+		"String)\n)\n" +
 		"ENGINE = QueryRunner\nSETTINGS threads = '8'\nDEFINER = alice SQL SECURITY DEFINER\nCOMMENT 'it\\'s'"
 	if got := d.ShowCreate(); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)

@@ -10,7 +10,8 @@ import (
 var (
 	plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// ambiguousName matches the words that ClickHouse quotes when it prints them.
-	ambiguousName = regexp.MustCompile(`^(?i:null|true|false|inf|infinity|nan|all|distinct|table|select|from|values|current_user)$`)
+	ambiguousName = regexp.MustCompile(
+		`^(?i:null|true|false|inf|infinity|nan|all|distinct|table|select|from|values|current_user)$`)
 )
 
 func showName(name string) string {
@@ -36,7 +37,9 @@ func (d *Definition) ShowCreate() string {
 		}
 		elements = append(elements, "CONSTRAINT "+showName(constraint.Name)+kind+constraint.Expression)
 	}
-	lines := []string{"CREATE TABLE " + d.Name.SQL(), "(", "    " + strings.Join(elements, ",\n    "), ")", "ENGINE = QueryRunner"}
+	lines := []string{
+		"CREATE TABLE " + d.Name.SQL(), "(", "    " + strings.Join(elements, ",\n    "), ")", "ENGINE = QueryRunner",
+	}
 	if settings := d.ShowSettings(); settings != "" {
 		lines = append(lines, "SETTINGS "+settings)
 	}

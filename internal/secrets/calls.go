@@ -45,7 +45,10 @@ var calls = func() map[string]rule {
 	for _, name := range []string{"encrypt", "decrypt", "trydecrypt", "aes_encrypt_mysql", "aes_decrypt_mysql"} {
 		rules[name] = literalsFrom(1)
 	}
-	for _, name := range []string{"s3", "s3queue", "gcs", "oss", "cosn", "hudi", "deltalake", "deltalakes3", "iceberg", "icebergs3", "paimon", "paimons3"} {
+	for _, name := range []string{
+		"s3", "s3queue", "gcs", "oss", "cosn", "hudi", "deltalake",
+		"deltalakes3", "iceberg", "icebergs3", "paimon", "paimons3",
+	} {
 		rules[name], rules[name+"cluster"] = s3(0), s3(1)
 	}
 	for _, name := range []string{"azureblobstorage", "azurequeue", "deltalakeazure", "icebergazure", "paimonazure"} {
@@ -54,10 +57,11 @@ var calls = func() map[string]rule {
 	return rules
 }()
 
-var formatName = regexp.MustCompile(`(?i)^(auto|nosign|CSV|TSV|TabSeparated|TSKV|JSON|JSONL|JSONLines|NDJSON|BSON|Parquet|ORC|Arrow|Avro|` +
-	`Native|Values|RowBinary|Protobuf|LineAsString|RawBLOB|MsgPack|Template|CustomSeparated|Regexp|Npy|One|CapnProto|Form|` +
-	`MySQLDump|SQLInsert|Markdown|XML|Vertical|Pretty|Null)` +
-	`(With|Names|And|Types|Raw|Each|Row|Compact|Strings?|Columns|Object|As|Metadata|Stream|Single|List|Confluent|Defaults|IgnoreSpaces)*$`)
+var formatName = regexp.MustCompile(
+	`(?i)^(auto|nosign|CSV|TSV|TabSeparated|TSKV|JSON|JSONL|JSONLines|NDJSON|BSON|Parquet|ORC|Arrow|Avro|` +
+		`Native|Values|RowBinary|Protobuf|LineAsString|RawBLOB|MsgPack|Template|CustomSeparated|Regexp|Npy|One|CapnProto|Form|` +
+		`MySQLDump|SQLInsert|Markdown|XML|Vertical|Pretty|Null)` +
+		`(With|Names|And|Types|Raw|Each|Row|Compact|Strings?|Columns|Object|As|Metadata|Stream|Single|List|Confluent|Defaults|IgnoreSpaces)*$`)
 
 func (c *call) isFormat(i int) bool {
 	return i < len(c.arguments) && formatName.MatchString(c.arguments[i].first.Value())

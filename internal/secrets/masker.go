@@ -110,7 +110,8 @@ func (w *walk) run(from int) int {
 		token.Start += from
 		if w.fragments && count > 0 && !w.continues(token) {
 			// An unclosed comment after every trigger would make the work quadratic.
-			if w.overread += token.End() - w.previous.End(); w.overread > maxRereads*len(w.text) {
+			w.overread += token.End() - w.previous.End()
+			if w.overread > maxRereads*len(w.text) {
 				w.hideRest(token)
 				return len(w.text)
 			}
@@ -181,8 +182,9 @@ func (w *walk) isSecret(token sqllex.Token) bool {
 		quoted = quoted || token.Kind == sqllex.QuotedName && (!w.previous.Is("=") || len(w.open) > 0)
 		return quoted && (w.inside("headers", "extra_credentials") || namesSecret(w.before))
 	case w.previous.Kind == sqllex.Word && token.Start > w.previous.End():
-		return (quoted || token.Kind == sqllex.Number) && (isSecretName(w.previous.Text) || w.previous.Is("IDENTIFIED") ||
-			w.previous.Is("VALUE") && w.inside("header"))
+		return (quoted || token.Kind == sqllex.Number) &&
+			(isSecretName(w.previous.Text) || w.previous.Is("IDENTIFIED") ||
+				w.previous.Is("VALUE") && w.inside("header"))
 	}
 	return false
 }

@@ -78,7 +78,9 @@ func trace(message string, secrets []string) string {
 			edits = appendOccurrences(edits, message, spelling)
 		}
 		// What lies between quotes and backslashes reads the same however often it is escaped.
-		for piece := range strings.FieldsFuncSeq(secret, func(r rune) bool { return r < ' ' || r == '\'' || r == '\\' }) {
+		for piece := range strings.FieldsFuncSeq(secret, func(r rune) bool {
+			return r < ' ' || r == '\'' || r == '\\'
+		}) {
 			if len(piece) >= unmistakable && piece != secret {
 				edits = appendOccurrences(edits, message, piece)
 			}

@@ -42,7 +42,8 @@ var withSecret = []string{
 	"CREATE TABLE t (x Int8) ENGINE = S3Queue('http://h/b/*', 'id', %s, 'CSV')",
 	"CREATE TABLE t (x Int8) ENGINE = Kafka SETTINGS kafka_broker_list = 'h', kafka_sasl_password = %s",
 	"CREATE DATABASE d ENGINE = PostgreSQL('h', 'db', 'u', %s, 'schema')",
-	"CREATE DICTIONARY d (k UInt64) PRIMARY KEY k SOURCE(CLICKHOUSE(USER 'u' PASSWORD %s TABLE 't')) LAYOUT(FLAT()) LIFETIME(0)",
+	"CREATE DICTIONARY d (k UInt64) PRIMARY KEY k SOURCE(CLICKHOUSE(USER " +
+		"'u' PASSWORD %s TABLE 't')) LAYOUT(FLAT()) LIFETIME(0)",
 	"CREATE NAMED COLLECTION n AS anything = %s, other = %s NOT OVERRIDABLE",
 	"ALTER NAMED COLLECTION n SET anything = %s",
 	"BACKUP TABLE t TO S3('http://h/b', 'id', %s)",
@@ -97,19 +98,34 @@ func TestWeHideWhatClickHouseHides(t *testing.T) {
 func TestOtherPlaces(t *testing.T) {
 	for _, c := range [][2]string{
 		{"SELECT * FROM url('https://u:p@ss@h/f?a=b')", "SELECT * FROM url('https://u:[HIDDEN]@h/f?a=b')"},
-		{"SELECT * FROM mongodb('mongodb://u:a/b@h:1/db', 'c', 'x Int8')", "SELECT * FROM mongodb('mongodb://u:[HIDDEN]@h:1/db', 'c', 'x Int8')"},
-		{"SELECT * FROM url('http://h/f?X-Amz-Signature=abc&x=1')", "SELECT * FROM url('http://h/f?X-Amz-Signature=[HIDDEN]&x=1')"},
+		{
+			"SELECT * FROM mongodb('mongodb://u:a/b@h:1/db', 'c', 'x Int8')",
+			"SELECT * FROM mongodb('mongodb://u:[HIDDEN]@h:1/db', 'c', 'x Int8')",
+		},
+		{
+			"SELECT * FROM url('http://h/f?X-Amz-Signature=abc&x=1')",
+			"SELECT * FROM url('http://h/f?X-Amz-Signature=[HIDDEN]&x=1')",
+		},
 		{"SELECT 'DSN=d;Pwd={a;b};Uid=u'", "SELECT 'DSN=d;Pwd=[HIDDEN];Uid=u'"},
-		{"SELECT * FROM azureBlobStorage('AccountName=a;AccountKey=k/k==;', 'c', 'p', 'CSV')", "SELECT * FROM azureBlobStorage('AccountName=a;AccountKey=[HIDDEN];', 'c', 'p', 'CSV')"},
+		{
+			"SELECT * FROM azureBlobStorage('AccountName=a;AccountKey=k/k==;', 'c', 'p', 'CSV')",
+			"SELECT * FROM azureBlobStorage('AccountName=a;AccountKey=[HIDDEN];', 'c', 'p', 'CSV')",
+		},
 		{"SELECT 1 -- isn't remote('h', d.t, 'u', 'pw')\n", "SELECT 1 -- isn't remote('h', d.t, 'u', '[HIDDEN]')\n"},
 		{"CREATE USER u IDENTIFIED BY 'never closed", "CREATE USER u IDENTIFIED BY '[HIDDEN]'"},
 		{"CREATE USER 'u IDENTIFIED BY 'pw'", "CREATE USER 'u IDENTIFIED BY '[HIDDEN]'"},
 		{"CREATE USER u IDENTIFIED BY 'it's pw'", "CREATE USER u IDENTIFIED BY '[HIDDEN]'"},
 		{"SELECT map('password', 'never closed", "SELECT map('password', '[HIDDEN]'"},
 		{`CREATE USER u IDENTIFIED BY "pw"`, "CREATE USER u IDENTIFIED BY '[HIDDEN]'"},
-		{"SELECT * FROM mysql('h', 'db', 't', 'u', concat('p', 'w')", "SELECT * FROM mysql('h', 'db', 't', 'u', '[HIDDEN]'"},
+		{
+			"SELECT * FROM mysql('h', 'db', 't', 'u', concat('p', 'w')",
+			"SELECT * FROM mysql('h', 'db', 't', 'u', '[HIDDEN]'",
+		},
 		{"SELECT * FROM mysql('h', 'db', 't', 'u, 'pw')", "SELECT * FROM mysql('[HIDDEN]'"},
-		{"SELECT * FROM `mysql`('h', 'db', 't', 'u', $$pw$$)", "SELECT * FROM `mysql`('h', 'db', 't', 'u', '[HIDDEN]')"},
+		{
+			"SELECT * FROM `mysql`('h', 'db', 't', 'u', $$pw$$)",
+			"SELECT * FROM `mysql`('h', 'db', 't', 'u', '[HIDDEN]')",
+		},
 		{`SELECT '{"password": "pw"}'`, `SELECT '{"password": \'[HIDDEN]\'}'`},
 	} {
 		if got := Mask(c[0]); got != c[1] {
@@ -127,7 +143,8 @@ var withoutSecret = []string{
 	"SELECT * FROM remote('h', db.t, 'u', rand())",
 	"SELECT decrypt('aes-128-cbc', data, key_column) FROM t",
 	"SELECT identified, password FROM t WHERE password = other ORDER BY 'x'",
-	"INSERT INTO t SETTINGS insert_deduplication_token = 'batch 1' VALUES (map('k', 'v'), 'Forgot password', 'it''s a secret')",
+	"INSERT INTO t SETTINGS insert_deduplication_token = 'batch 1' VALUES (map('k', " +
+		"'v'), 'Forgot password', 'it''s a secret')",
 }
 
 func TestTextWithoutSecretsIsKept(t *testing.T) {
@@ -150,8 +167,14 @@ func TestMessages(t *testing.T) {
 		{"Can't connect: while executing mysql('h', 'd', 't', 'u', 'pw'). It's down", "",
 			"Can't connect: while executing mysql('h', 'd', 't', 'u', '[HIDDEN]'). It's down"},
 		{`in 'SELECT * FROM mysql(\'h\', \'d\', \'t\', \'u\', \'pw\')'`, "", `in 'SELECT * FROM mysql('[HIDDEN]'`},
-		{"parse clickhouse://u:pw@h:9000/db?password=pw2&x=1: bad", "", "parse clickhouse://u:[HIDDEN]@h:9000/db?password=[HIDDEN]&x=1: bad"},
-		{"Setting 'my_password' is unknown: password is incorrect", "", "Setting 'my_password' is unknown: password is incorrect"},
+		{
+			"parse clickhouse://u:pw@h:9000/db?password=pw2&x=1: bad", "",
+			"parse clickhouse://u:[HIDDEN]@h:9000/db?password=[HIDDEN]&x=1: bad",
+		},
+		{
+			"Setting 'my_password' is unknown: password is incorrect", "",
+			"Setting 'my_password' is unknown: password is incorrect",
+		},
 	} {
 		if got := MaskMessage(c.message, c.query); got != c.want {
 			t.Errorf("got  %s\nwant %s", got, c.want)
@@ -194,9 +217,13 @@ func TestNoSecretSurvivesNestingOrQuoting(t *testing.T) {
 
 // Work that grew with the square of these would take minutes.
 func TestHostileTextTakesLinearTime(t *testing.T) {
-	for _, piece := range []string{"map /* ", "s3(", "map(1,", "password ", "://a:", "'secret=", `password\'`, "encrypt('a','b',"} {
+	for _, piece := range []string{
+		"map /* ", "s3(", "map(1,", "password ", "://a:", "'secret=", `password\'`, "encrypt('a','b',",
+	} {
 		text := "IDENTIFIED BY 'pw' '" + strings.Repeat(piece, 200_000/len(piece))
-		for _, masked := range []string{Mask(text), Mask(text[:19] + text[20:]), MaskMessage("x; "+text[20:]+" IDENTIFIED BY 'pw'", "")} {
+		for _, masked := range []string{
+			Mask(text), Mask(text[:19] + text[20:]), MaskMessage("x; "+text[20:]+" IDENTIFIED BY 'pw'", ""),
+		} {
 			if strings.Contains(masked, "'pw'") {
 				t.Errorf("with %q the password is still there", piece)
 			}

@@ -22,7 +22,8 @@ var (
 	// A password ends at the last @ before the host. It may hold a slash that
 	// was not escaped, unless what comes before the slash is a port.
 	urlPassword = regexp.MustCompile(`://[^\s:/]*:((?:[^\s/?]*[^\s/?\d][^\s/?]*|\d+)|\d*[^\s\d/?@'"][^\s@'"]*)@`)
-	secretPair  = regexp.MustCompile(`(?i)(?:` + strings.Join(secretEndings, "|") + `|\b(?:` + strings.Join(pairKeys, "|") +
+	secretPair  = regexp.MustCompile(`(?i)(?:` + strings.Join(secretEndings, "|") +
+		`|\b(?:` + strings.Join(pairKeys, "|") +
 		`))=(\{[^}]*\}|[^\s;&'"\\=][^\s;&'"]*)`)
 	// escapedKey is a map's key inside a string, with no telling where its value ends.
 	escapedKey = regexp.MustCompile(`(?is)(?:` + strings.Join(secretEndings, "|") + `)(?:\\+['"]|'')['\\]*\s*[:,](.+)`)

@@ -47,7 +47,8 @@ func (s *Space) Reserve(n int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.used+n > s.limit {
-		return sqlstate.Errorf(sqlstate.ConfigurationLimitExceeded, "the spool is full: its limit is %d bytes", s.limit).
+		return sqlstate.Errorf(sqlstate.ConfigurationLimitExceeded,
+			"the spool is full: its limit is %d bytes", s.limit).
 			WithHint("Wait for queued work to finish, send fewer rows at a time, or raise the spool's limit.")
 	}
 	s.used += n

@@ -70,10 +70,12 @@ func TestInsertSource(t *testing.T) {
 }
 
 func TestCountValues(t *testing.T) {
-	if rows, trailing := sqlkind.CountValues(` (1, (2)), (');(') ; ; -- end`, sqllex.ClickHouse); rows != 2 || trailing {
+	if rows, trailing := sqlkind.CountValues(` (1, (2)), (');(') ; ; -- end`, sqllex.ClickHouse); rows != 2 ||
+		trailing {
 		t.Errorf("got %d rows, trailing %t", rows, trailing)
 	}
-	if rows, trailing := sqlkind.CountValues(` (1); INSERT INTO t VALUES (2)`, sqllex.ClickHouse); rows != 1 || !trailing {
+	if rows, trailing := sqlkind.CountValues(` (1); INSERT INTO t VALUES (2)`, sqllex.ClickHouse); rows != 1 ||
+		!trailing {
 		t.Errorf("got %d rows, trailing %t", rows, trailing)
 	}
 }

@@ -97,7 +97,8 @@ func hasSideEffect(scanner sqllex.Scanner, runs bool) bool {
 			runs && previous.Is("INTO") && !token.Is("OUTFILE") && token.IsName(),
 			runs && previous.Is("CREATE") && token.IsAny("TABLE", "MATERIALIZED"),
 			runs && startsWrite(token, &scanner) && !token.Is("DELETE"),
-			runs && token.Is("DELETE") && previous.IsAny("(", ")", "ANALYZE", "ANALYSE", "VERBOSE") && startsWrite(token, &scanner):
+			runs && token.Is("DELETE") && previous.IsAny("(", ")", "ANALYZE", "ANALYSE", "VERBOSE") &&
+				startsWrite(token, &scanner):
 			return true
 		}
 	}

@@ -24,7 +24,8 @@ func NewScanner(src string, rules Rules) Scanner {
 // of which take many times its memory.
 const MaxTokens = 1_000_000
 
-var errTooManyTokens = sqlstate.Errorf(sqlstate.StatementTooComplex, "statement has more than %d words, values and symbols", MaxTokens).
+var errTooManyTokens = sqlstate.Errorf(sqlstate.StatementTooComplex,
+	"statement has more than %d words, values and symbols", MaxTokens).
 	WithHint("Put long lists of values in a table, with COPY.")
 
 // CheckLength fails for text that has more than MaxTokens tokens.
@@ -175,7 +176,8 @@ func (s *Scanner) wideSpace() int {
 		return 0
 	}
 	r, length := utf8.DecodeRuneInString(s.src[s.pos:])
-	if '\u2000' <= r && r <= '\u200d' || strings.ContainsRune("\u0085\u00a0\u180e\u2028\u2029\u202f\u205f\u2060\u3000\ufeff", r) {
+	if '\u2000' <= r && r <= '\u200d' ||
+		strings.ContainsRune("\u0085\u00a0\u180e\u2028\u2029\u202f\u205f\u2060\u3000\ufeff", r) {
 		return length
 	}
 	return 0

@@ -26,7 +26,10 @@ func TestTokens(t *testing.T) {
 		{sqllex.Standard, "$a$ $$ ' $a$ $1 a$b \"x\"\"y\" `p\\`q`", []string{" $$ ' ", "$1", "a$b", `x"y`, "p`q"}},
 		{sqllex.Standard, "a /* 1 /* 2 */ 3 */ b -- c\nd # e", []string{"a", "b", "d", "#", "e"}},
 		{sqllex.ClickHouse, "a # b\nc // d\n‘x;y’ “z”", []string{"a", "c", "x;y", "z"}},
-		{sqllex.Standard, "t.1.2 .5 1.e-3 0x1F 1_000 1st", []string{"t", ".", "1", ".", "2", ".5", "1.e-3", "0x1F", "1_000", "1st"}},
+		{
+			sqllex.Standard, "t.1.2 .5 1.e-3 0x1F 1_000 1st",
+			[]string{"t", ".", "1", ".", "2", ".5", "1.e-3", "0x1F", "1_000", "1st"},
+		},
 		{sqllex.Standard, "a::b->>c!~*d<=-1", []string{"a", "::", "b", "->>", "c", "!~*", "d", "<=", "-", "1"}},
 	} {
 		tokens, err := sqllex.Tokens(c.text, c.rules)
@@ -49,7 +52,8 @@ func TestUnterminatedTextIsPlacedAndNotRepeated(t *testing.T) {
 		if err == nil {
 			t.Fatalf("%s: no error", text)
 		}
-		if report := sqlstate.Of(err); report.Code != sqlstate.SyntaxError || report.Position != 3 || strings.Contains(report.Message, "secret") {
+		if report := sqlstate.Of(err); report.Code != sqlstate.SyntaxError ||
+			report.Position != 3 || strings.Contains(report.Message, "secret") {
 			t.Errorf("%s: %+v", text, report)
 		}
 	}
@@ -67,7 +71,8 @@ func TestStringsMeanWhatTheyDoToClickHouse(t *testing.T) {
 	for seed := range 100 {
 		literals = append(literals, sqllex.QuoteString(string(random.Example(seed))))
 	}
-	answers := strings.Split(node.Query(t, "SELECT concat('=', lower(hex(arrayJoin(["+strings.Join(literals, ", ")+"]))))"), "\n")
+	answers := strings.Split(
+		node.Query(t, "SELECT concat('=', lower(hex(arrayJoin(["+strings.Join(literals, ", ")+"]))))"), "\n")
 	for i, literal := range literals {
 		scanner := sqllex.NewScanner(literal, sqllex.ClickHouse)
 		if got := "=" + hex.EncodeToString([]byte(scanner.Next().Value())); got != answers[i] {
@@ -84,14 +89,16 @@ func FuzzScanner(f *testing.F) {
 		for _, rules := range []sqllex.Rules{sqllex.Standard, sqllex.Backslash, sqllex.ClickHouse} {
 			scanner, end := sqllex.NewScanner(text, rules), 0
 			for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
-				if token.Start < end || token.Text == "" || text[token.Start:token.End()] != token.Text || len(token.Value()) > 2*len(token.Text) {
+				if token.Start < end || token.Text == "" || text[token.Start:token.End()] != token.Text ||
+					len(token.Value()) > 2*len(token.Text) {
 					t.Fatalf("bad token %+v after %d", token, end)
 				}
 				end = token.End()
 			}
 		}
 		for _, quoted := range []string{sqllex.QuoteString(text), sqllex.QuoteName(text)} {
-			if tokens, err := sqllex.Tokens(quoted, sqllex.ClickHouse); err != nil || len(tokens) != 1 || tokens[0].Value() != text {
+			if tokens, err := sqllex.Tokens(quoted, sqllex.ClickHouse); err != nil ||
+				len(tokens) != 1 || tokens[0].Value() != text {
 				t.Fatalf("%s reads back as %+v, %v", quoted, tokens, err)
 			}
 		}

@@ -38,7 +38,8 @@ func (a *lookahead) drop() {
 // take adds the rows to buf, and returns the row after them.
 func (a *lookahead) take(buf []byte) ([]byte, int) {
 	from := a.from
-	if a.drop(); a.to > from {
+	a.drop()
+	if a.to > from {
 		buf = append(buf, a.buf...)
 	}
 	return buf, a.to

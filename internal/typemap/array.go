@@ -24,7 +24,8 @@ func arrayWriter(t *chtype.Type, field pgtypes.Field, format pgtypes.Format) wri
 			for from++; from < to; from++ {
 				var start int
 				if start, end = leaves.Range(from); end-start != dims[len(dims)-1] {
-					e.fail(sqlstate.Errorf(sqlstate.ArraySubscriptError, "multidimensional arrays must have sub-arrays with matching dimensions"))
+					e.fail(sqlstate.Errorf(sqlstate.ArraySubscriptError,
+						"multidimensional arrays must have sub-arrays with matching dimensions"))
 				}
 			}
 			from, to = first, end

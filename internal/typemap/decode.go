@@ -63,7 +63,8 @@ func carrierName(t *chtype.Type) string {
 	}
 	elems := make([]string, len(t.Elems))
 	for i, elem := range t.Elems {
-		if elems[i] = carrierName(elem); t.Names != nil {
+		elems[i] = carrierName(elem)
+		if t.Names != nil {
 			elems[i] = sqllex.QuoteName(t.Names[i]) + " " + elems[i]
 		}
 	}
@@ -87,7 +88,8 @@ func (in Input) Null() error {
 		if in.Name == "" {
 			return sqlstate.Errorf(sqlstate.NullValueNotAllowed, "null value not allowed for type %s", in.Target)
 		}
-		return sqlstate.Errorf(sqlstate.NotNullViolation, `null value in column "%s" violates not-null constraint`, in.Name)
+		return sqlstate.Errorf(sqlstate.NotNullViolation,
+			`null value in column "%s" violates not-null constraint`, in.Name)
 	}
 	in.AppendNull()
 	return nil
@@ -188,12 +190,14 @@ func (d *Decoder) text(in Input, text string, from pgtypes.OID) error {
 }
 
 func invalid(t *chtype.Type, text string) *sqlstate.Error {
-	return sqlstate.Errorf(sqlstate.InvalidTextRepresentation, `invalid input value for type %s: "%s"`, pgtypes.Excerpt(t.Name), pgtypes.Excerpt(text))
+	return sqlstate.Errorf(sqlstate.InvalidTextRepresentation,
+		`invalid input value for type %s: "%s"`, pgtypes.Excerpt(t.Name), pgtypes.Excerpt(text))
 }
 
 // forServer adds text that ClickHouse will parse, after what checks we can make.
 func (d *Decoder) forServer(in Input, text string) error {
-	if d.scratch = append(d.scratch[:0], text...); isState(in.Target) {
+	d.scratch = append(d.scratch[:0], text...)
+	if isState(in.Target) {
 		state, err := hex.AppendDecode(d.scratch[:0], d.scratch)
 		if err != nil {
 			return invalid(in.Target, text)
@@ -278,7 +282,8 @@ func (d *Decoder) number(c *chblock.Column, text string, from pgtypes.OID) error
 	case err != nil, !rounds && slices.Contains(pgtypes.TrimScale(numeric, 0), '.'):
 		return pgtypes.SyntaxError(oidOf(t), text)
 	}
-	if d.scratch = pgtypes.Rescale(numeric, 0, t.Scale); !pgtypes.IsFinite(d.scratch) || !addNumber(c, d.scratch) {
+	d.scratch = pgtypes.Rescale(numeric, 0, t.Scale)
+	if !pgtypes.IsFinite(d.scratch) || !addNumber(c, d.scratch) {
 		return pgtypes.RangeError(t.Name, text)
 	}
 	return nil

@@ -26,7 +26,8 @@ func (d *Decoder) composite(in Input, text string, from pgtypes.OID) error {
 		}
 	}
 	doc := document{decoder: d, rest: text}
-	if doc.container(in); doc.err == nil && (doc.malformed || strings.TrimSpace(doc.rest) != "") {
+	doc.container(in)
+	if doc.err == nil && (doc.malformed || strings.TrimSpace(doc.rest) != "") {
 		return invalid(in.Target, text)
 	}
 	return doc.err
@@ -156,7 +157,8 @@ func (doc *document) container(in Input) {
 	case kind == chtype.Map && doc.accept('{'):
 		doc.items('}', func() {
 			doc.add(in.child(0), doc.next())
-			if doc.require(doc.accept(':')); doc.ok() {
+			doc.require(doc.accept(':'))
+			if doc.ok() {
 				doc.value(in.child(1))
 			}
 		})
@@ -177,11 +179,13 @@ func (doc *document) container(in Input) {
 func (doc *document) tuple(in Input, closing byte) {
 	rows, field := in.Len(), -1
 	doc.items(closing, func() {
-		if field++; closing == '}' {
+		field++
+		if closing == '}' {
 			field = slices.Index(in.Target.Names, doc.unquote(doc.next()))
 			doc.require(doc.accept(':'))
 		}
-		if doc.require(0 <= field && field < len(in.Children) && in.Children[field].Len() == rows); doc.ok() {
+		doc.require(0 <= field && field < len(in.Children) && in.Children[field].Len() == rows)
+		if doc.ok() {
 			doc.value(in.child(field))
 		}
 	})

@@ -15,14 +15,16 @@ import (
 const firstSecond, lastSecond = -62135596800 - pgtypes.SecondsPerDay, 253402300799 + pgtypes.SecondsPerDay
 
 func timeRangeError(t *chtype.Type, text string) error {
-	return sqlstate.Errorf(sqlstate.DatetimeFieldOverflow, `value "%s" is out of range for type %s`, pgtypes.Excerpt(text), t)
+	return sqlstate.Errorf(sqlstate.DatetimeFieldOverflow,
+		`value "%s" is out of range for type %s`, pgtypes.Excerpt(text), t)
 }
 
 func (d *Decoder) moment(c *chblock.Column, text string, from pgtypes.OID) error {
 	m, err := pgtypes.ParseMoment(oidOf(c.Type), text, d.Order, d.clock.Zone)
 	if err != nil {
 		// Ten digits are no date, and ClickHouse's own files have Unix times.
-		if seconds, ok := shortInt(text); ok && len(text) == 10 && c.Type.Kind == chtype.DateTime && addInstant(c, seconds, 0) {
+		if seconds, ok := shortInt(text); ok && len(text) == 10 &&
+			c.Type.Kind == chtype.DateTime && addInstant(c, seconds, 0) {
 			return nil
 		}
 		return err
@@ -65,7 +67,8 @@ func addInstant(c *chblock.Column, seconds, nanos int64) bool {
 	}
 	perSecond := c.Type.TicksPerSecond()
 	ticks := seconds*perSecond + nanos/(1e9/perSecond)
-	if seconds < firstSecond || seconds > lastSecond || c.Type.Scale > 7 && max(seconds, -seconds) >= math.MaxInt64/perSecond {
+	if seconds < firstSecond || seconds > lastSecond ||
+		c.Type.Scale > 7 && max(seconds, -seconds) >= math.MaxInt64/perSecond {
 		return false
 	}
 	c.AppendInt(ticks)

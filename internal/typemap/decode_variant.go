@@ -33,7 +33,8 @@ func (d *Decoder) variant(in Input, text string, from pgtypes.OID) error {
 	case best < 0:
 		return invalid(in.Target, text)
 	case tied:
-		return invalid(in.Target, text).WithHint("More than one of its types can hold this value. Use an INSERT that casts it to one.")
+		return invalid(in.Target, text).
+			WithHint("More than one of its types can hold this value. Use an INSERT that casts it to one.")
 	}
 	return d.text(Input{Column: in.Member(best), Target: in.Target.Elems[best]}.present(), text, from)
 }

@@ -77,7 +77,8 @@ func (e *Encoder) text(buf []byte, c *chblock.Column, row int) []byte {
 			return e.arrayText(buf, c, row, (*Encoder).text)
 		}
 	case chtype.Opaque, chtype.QBit:
-		e.fail(sqlstate.Errorf(sqlstate.FeatureNotSupported, "values of type %s cannot be shown here", t).WithHint("Select them with toString()."))
+		e.fail(sqlstate.Errorf(sqlstate.FeatureNotSupported, "values of type %s cannot be shown here", t).
+			WithHint("Select them with toString()."))
 		return buf
 	}
 	return e.json(buf, c, row)
@@ -138,7 +139,8 @@ func (e *Encoder) microsAt(c *chblock.Column, row int) int64 {
 
 // product multiplies by a unit, and fails past a limit either side of zero.
 func (e *Encoder) product(count, unit int64, limit uint64) int64 {
-	if high, low := bits.Mul64(uint64(max(count, -count)), uint64(unit)); high != 0 || low > limit || count == math.MinInt64 {
+	if high, low := bits.Mul64(uint64(max(count, -count)), uint64(unit)); high != 0 ||
+		low > limit || count == math.MinInt64 {
 		e.fail(sqlstate.Errorf(sqlstate.DatetimeFieldOverflow, "date/time value out of range"))
 		return 0
 	}

@@ -32,7 +32,8 @@ func isInteger(t *chtype.Type) bool { return t.Kind == chtype.Int || t.Kind == c
 func needsServer(t *chtype.Type) bool { return t.Contains(chtype.Opaque, chtype.QBit) }
 
 func oidOf(t *chtype.Type) pgtypes.OID {
-	switch t = t.Base(); t.Kind {
+	t = t.Base()
+	switch t.Kind {
 	case chtype.Bool:
 		return pgtypes.Bool
 	case chtype.Int:

@@ -37,7 +37,8 @@ func counts(name sqllex.Token) bool {
 		return false
 	}
 	return name.IsAny("count", "countIf", "countMerge", "countDistinct", "countDistinctIf", "countOrNull", "countEqual",
-		"length", "lengthUTF8", "row_number", "rank", "dense_rank", "denseRank", "ntile") || strings.HasPrefix(name.Text, "uniq")
+		"length", "lengthUTF8", "row_number", "rank", "dense_rank", "denseRank", "ntile") ||
+		strings.HasPrefix(name.Text, "uniq")
 }
 
 // afterCall passes over the arguments and window of a function, and returns
@@ -47,8 +48,10 @@ func afterCall(scanner *sqllex.Scanner) sqllex.Token {
 	if !token.Is("(") {
 		return sqllex.Token{Kind: sqllex.Invalid}
 	}
-	for depth := 0; token.Kind != sqllex.EOF && (depth > 0 || token.IsAny("(", "OVER", "FILTER")); token = scanner.Next() {
-		if depth += token.Nesting(); token.Is("OVER") && scanner.Peek().IsName() {
+	for depth := 0; token.Kind != sqllex.EOF &&
+		(depth > 0 || token.IsAny("(", "OVER", "FILTER")); token = scanner.Next() {
+		depth += token.Nesting()
+		if token.Is("OVER") && scanner.Peek().IsName() {
 			scanner.Next()
 		}
 	}
@@ -59,7 +62,8 @@ func afterCall(scanner *sqllex.Scanner) sqllex.Token {
 func countAliases(query string) []string {
 	aliases := []string{}
 	scanner := sqllex.NewScanner(query, sqllex.ClickHouse)
-	for previous, token := (sqllex.Token{}), scanner.Next(); token.Kind != sqllex.EOF; previous, token = token, scanner.Next() {
+	for previous, token := (sqllex.Token{}),
+		scanner.Next(); token.Kind != sqllex.EOF; previous, token = token, scanner.Next() {
 		if !previous.IsAny("SELECT", "WITH", "DISTINCT", ",") || !counts(token) || !scanner.Peek().Is("(") {
 			continue
 		}

@@ -104,7 +104,8 @@ func (e *Encoder) jsonString(buf []byte, c *chblock.Column, row int) []byte {
 	case chtype.DateTime:
 		start := len(buf)
 		buf = e.text(append(buf, '"'), c, row)
-		if buf[start+bytes.IndexByte(buf[start:], ' ')] = 'T'; buf[len(buf)-3] == '+' || buf[len(buf)-3] == '-' {
+		buf[start+bytes.IndexByte(buf[start:], ' ')] = 'T'
+		if buf[len(buf)-3] == '+' || buf[len(buf)-3] == '-' {
 			buf = append(buf, ":00"...)
 		}
 		return append(buf, '"')

@@ -94,7 +94,8 @@ func addNumber(c *chblock.Column, numeric []byte) bool {
 		if char == '-' || char == '.' || char == '0' && digits == 0 {
 			continue
 		}
-		if digits++; digits <= 19 {
+		digits++
+		if digits <= 19 {
 			value[0] = value[0]*10 + uint64(char-'0')
 		} else if !value.pushDigit(char - '0') {
 			return false

@@ -74,7 +74,8 @@ func AppendLiteral(buf []byte, t *chtype.Type, param string, inExpression bool) 
 // isQuoted reports whether a type's literals are strings.
 func isQuoted(t *chtype.Type) bool {
 	switch t.Kind {
-	case chtype.Int, chtype.UInt, chtype.Decimal, chtype.Interval, chtype.Bool, chtype.Float, chtype.Array, chtype.Map, chtype.Tuple:
+	case chtype.Int, chtype.UInt, chtype.Decimal, chtype.Interval,
+		chtype.Bool, chtype.Float, chtype.Array, chtype.Map, chtype.Tuple:
 		return false
 	}
 	return true
@@ -100,7 +101,8 @@ func (e *Encoder) literal(buf []byte, c *chblock.Column, row int, nested bool) [
 		}
 		buf = append(buf, brackets[0])
 		for from, to := c.Range(row); from < to; from++ {
-			if buf = e.literal(buf, c.Children[0], from, true); c.Type.Kind == chtype.Map {
+			buf = e.literal(buf, c.Children[0], from, true)
+			if c.Type.Kind == chtype.Map {
 				buf = e.literal(append(buf, ':'), c.Children[1], from, true)
 			}
 			buf = append(buf, ',')

@@ -46,7 +46,10 @@ type outputColumn struct {
 // which need not be the one that Field gives.
 func NewRows(source Source, fields []pgtypes.Field, zone *time.Location) *Rows {
 	encoder := *NewEncoder(zone)
-	return &Rows{source: source, fields: fields, encoder: encoder, ahead: lookahead{encoder: encoder}, columns: make(outputColumns, len(fields))}
+	return &Rows{
+		source: source, fields: fields, encoder: encoder,
+		ahead: lookahead{encoder: encoder}, columns: make(outputColumns, len(fields)),
+	}
 }
 
 // Fields implements result.Rows.
@@ -78,7 +81,8 @@ func (r *Rows) Append(ctx context.Context, buf []byte, formats []pgtypes.Format,
 		r.ahead.drop()
 		end = min(end, first+limit)
 	case first > 0 && first == r.ahead.from:
-		if buf, r.next = r.ahead.take(buf); r.next > first {
+		buf, r.next = r.ahead.take(buf)
+		if r.next > first {
 			return buf, r.next - first, nil
 		}
 	case r.ahead.from == 0 && r.chunkRows > 0 && first+2*r.chunkRows <= end:
@@ -101,7 +105,8 @@ func (r *Rows) nextBlock(ctx context.Context) error {
 		return err
 	}
 	if len(block.Columns) != len(r.fields) {
-		return sqlstate.Errorf(sqlstate.FeatureNotSupported, "the result has %d columns where %d were described", len(block.Columns), len(r.fields))
+		return sqlstate.Errorf(sqlstate.FeatureNotSupported,
+			"the result has %d columns where %d were described", len(block.Columns), len(r.fields))
 	}
 	for i, column := range block.Columns {
 		out := &r.columns[i]

@@ -23,7 +23,8 @@ type repeated struct {
 }
 
 func (r *repeated) Next(context.Context) (*chblock.Block, error) {
-	if r.times--; r.times < 0 {
+	r.times--
+	if r.times < 0 {
 		return nil, io.EOF
 	}
 	return r.block, nil
@@ -71,7 +72,10 @@ func TestColumnsAsOtherTypes(t *testing.T) {
 		{"String", `{"a": 1}`, field(pgtypes.JSONB), `{"a": 1}`},
 		{"String", "ab", field(pgtypes.Bytea), `\x6162`},
 		{"String", "x", field(pgtypes.Int4), "22P02"},
-		{"Array(Array(Nullable(UInt64)))", "[[1,null],[3,4]]", field(pgtypes.ArrayOf(pgtypes.Int4)), "{{1,NULL},{3,4}}"},
+		{
+			"Array(Array(Nullable(UInt64)))", "[[1,null],[3,4]]",
+			field(pgtypes.ArrayOf(pgtypes.Int4)), "{{1,NULL},{3,4}}",
+		},
 		{"Array(Array(UInt8))", "[[1],[]]", field(pgtypes.ArrayOf(pgtypes.Int4)), "2202E"},
 		{"Map(String, Tuple(UInt8, String))", `{'a:\'': (1, 'x,y')}`, field(pgtypes.Text), `{"a:'":[1,"x,y"]}`},
 	} {
@@ -80,8 +84,10 @@ func TestColumnsAsOtherTypes(t *testing.T) {
 			block := &chblock.Block{Columns: []*chblock.Column{columnOf(t, c.clickHouse, c.value)}}
 			got, _, err := NewRows(&repeated{block, 1}, fields, tokyo).Append(t.Context(), nil, formats, 0)
 			want, _ := result.AppendRow(nil, fields, formats, result.Texts(c.want))
-			if err != nil && (string(sqlstate.Of(err).Code) != c.want || len(got) > 0) || err == nil && !bytes.Equal(got, want) {
-				t.Errorf("%s %s as %s in format %d: got %q, %v; want %s", c.clickHouse, c.value, c.field.Type, format, got, err, c.want)
+			if err != nil && (string(sqlstate.Of(err).Code) != c.want || len(got) > 0) ||
+				err == nil && !bytes.Equal(got, want) {
+				t.Errorf("%s %s as %s in format %d: got %q, %v; want %s",
+					c.clickHouse, c.value, c.field.Type, format, got, err, c.want)
 			}
 		}
 	}
@@ -136,7 +142,9 @@ func forEachPath(t testing.TB, visit func(name string, run func())) {
 			source := &repeated{&chblock.Block{Columns: []*chblock.Column{column}}, 1 << 40}
 			rows, formats := NewRows(source, []pgtypes.Field{Field("c", column.Type)}, zone), []pgtypes.Format{format}
 			var buf []byte
-			visit(typeName+[...]string{" to text", " to binary"}[format], func() { buf, _, _ = rows.Append(t.Context(), buf[:0], formats, 0) })
+			visit(typeName+[...]string{" to text", " to binary"}[format], func() {
+				buf, _, _ = rows.Append(t.Context(), buf[:0], formats, 0)
+			})
 		}
 		in, decoder := NewInput("c", column.Type), NewDecoder(zone)
 		visit(typeName+" from text", func() {
@@ -169,9 +177,13 @@ func BenchmarkThousandValues(b *testing.B) {
 // FuzzDecode holds that a value that is accepted prints as text that gives the
 // same value again.
 func FuzzDecode(f *testing.F) {
-	types := []string{"Int256", "UInt8", "Decimal(20, 3)", "DateTime64(6)", "Time64(3)", "IntervalDay", "Array(Array(Nullable(Date32)))",
+	types := []string{"Int256", "UInt8", "Decimal(20, 3)", "DateTime64(6)",
+		"Time64(3)", "IntervalDay", "Array(Array(Nullable(Date32)))",
 		"Map(Int8, Tuple(a Nullable(Float32), b Array(Enum8('x' = 1))))", "Tuple(IPv6, Tuple(), Bool)"}
-	for i, text := range []string{"-1e70", "t", "1.0005", "2024-02-29 01:02:03.5 PST", "1:02:03", "2 weeks", "{{2024-02-29,NULL},{}}", `{"1":{"b":['x']}}`, "('::1', (), true)"} {
+	for i, text := range []string{
+		"-1e70", "t", "1.0005", "2024-02-29 01:02:03.5 PST", "1:02:03", "2 weeks",
+		"{{2024-02-29,NULL},{}}", `{"1":{"b":['x']}}`, "('::1', (), true)",
+	} {
 		f.Add(uint8(i), text)
 	}
 	f.Fuzz(func(t *testing.T, choice uint8, text string) {
@@ -183,7 +195,8 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return // an Interval can hold more than an interval
 		}
-		if err := NewDecoder(time.UTC).Text(in, value.Text); err != nil || in.Len() != 2 || !slices.Equal(in.AppendKey(nil, 0), in.AppendKey(nil, 1)) {
+		if err := NewDecoder(time.UTC).Text(in, value.Text); err != nil ||
+			in.Len() != 2 || !slices.Equal(in.AppendKey(nil, 0), in.AppendKey(nil, 1)) {
 			t.Fatalf("%s: %q printed as %q, which reads differently: %v", in.Type, text, value.Text, err)
 		}
 	})

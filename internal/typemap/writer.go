@@ -29,7 +29,8 @@ func writerFor(t *chtype.Type, field pgtypes.Field, format pgtypes.Format) write
 		return byteaWriter(inText)
 	case t.Kind == chtype.Array && pgtypes.ElemOf(oid) != 0:
 		return arrayWriter(t, field, format)
-	case (isInteger(t) && t.Size <= 8 || t.Kind == chtype.Bool) && (oid == pgtypes.Int2 || oid == pgtypes.Int4 || oid == pgtypes.Int8):
+	case (isInteger(t) && t.Size <= 8 || t.Kind == chtype.Bool) &&
+		(oid == pgtypes.Int2 || oid == pgtypes.Int4 || oid == pgtypes.Int8):
 		return integerWriter(t, oid, inText)
 	case isInteger(t) && t.Size <= 8 && oid == pgtypes.Bool:
 		return boolWriter(inText)
@@ -52,7 +53,8 @@ func writerFor(t *chtype.Type, field pgtypes.Field, format pgtypes.Format) write
 func convertingWriter(oid pgtypes.OID, inText bool) writer {
 	return func(e *Encoder, buf []byte, c *chblock.Column, row int) []byte {
 		text := e.text(buf, c, row)[len(buf):]
-		if t, _ := pgtypes.Lookup(oid); t.Category == 'N' && (c.Type.Kind == chtype.Decimal || c.Type.Kind == chtype.Float) {
+		if t, _ := pgtypes.Lookup(oid); t.Category == 'N' &&
+			(c.Type.Kind == chtype.Decimal || c.Type.Kind == chtype.Float) {
 			text = pgtypes.Rescale(e.numeric(text[:0], c, row), 0, 0)
 		}
 		canonical, err := pgtypes.Canonical(oid, string(text), e.clock.Zone)
@@ -164,7 +166,8 @@ func numericWriter(t *chtype.Type, modifier int32, inText bool) writer {
 	rescales := modifier != pgtypes.NoModifier && (scale != t.Scale || t.Kind == chtype.Float)
 	text := func(e *Encoder, buf []byte, c *chblock.Column, row int) []byte {
 		start := len(buf)
-		if buf = e.numeric(buf, c, row); trims {
+		buf = e.numeric(buf, c, row)
+		if trims {
 			return pgtypes.TrimScale(buf, start)
 		} else if rescales {
 			return pgtypes.Rescale(buf, start, scale)

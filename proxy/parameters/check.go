@@ -103,7 +103,10 @@ func dateStyle(value string) (string, error) {
 var timeUnits = []struct {
 	name   string
 	length time.Duration
-}{{"d", 24 * time.Hour}, {"h", time.Hour}, {"min", time.Minute}, {"s", time.Second}, {"ms", time.Millisecond}, {"us", time.Microsecond}}
+}{
+	{"d", 24 * time.Hour}, {"h", time.Hour}, {"min", time.Minute},
+	{"s", time.Second}, {"ms", time.Millisecond}, {"us", time.Microsecond},
+}
 
 func parseDuration(value string) (time.Duration, error) {
 	value = strings.TrimSpace(value)

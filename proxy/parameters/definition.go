@@ -22,7 +22,8 @@ const accepted = "Accepted for PostgreSQL clients; it has no effect."
 
 var (
 	isolationLevel = oneOf("read committed", "read uncommitted", "repeatable read", "serializable")
-	messageLevel   = oneOf("debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error")
+	messageLevel   = oneOf("debug5", "debug4", "debug3", "debug2",
+		"debug1", "debug", "log", "info", "notice", "warning", "error")
 )
 
 // definitions is in the order of SHOW ALL.
@@ -40,10 +41,16 @@ var definitions = []definition{
 	{"default_transaction_deferrable", "off", accepted, boolean, false},
 	{"default_transaction_isolation", "read committed", accepted, isolationLevel, false},
 	{"default_transaction_read_only", "off", "Whether each new transaction refuses writes.", boolean, true},
-	{"dialect", "auto", "Whose SQL statements are read as: postgresql, clickhouse or auto.", oneOf("auto", "postgresql", "clickhouse"), false},
+	{
+		"dialect", "auto", "Whose SQL statements are read as: postgresql, clickhouse or auto.",
+		oneOf("auto", "postgresql", "clickhouse"), false,
+	},
 	{"enable_seqscan", "on", accepted, boolean, false},
 	{"escape_string_warning", "on", accepted, boolean, false},
-	{"extra_float_digits", "1", "Accepted for PostgreSQL clients; floats always keep every digit.", integer(-15, 3), false},
+	{
+		"extra_float_digits", "1", "Accepted for PostgreSQL clients; floats always keep every digit.",
+		integer(-15, 3), false,
+	},
 	{"geqo", "on", accepted, boolean, false},
 	{"idle_in_transaction_session_timeout", "0", accepted, duration, false},
 	{"idle_session_timeout", "0", accepted, duration, false},

@@ -199,7 +199,9 @@ type Parameter struct {
 func (v *Values) All() iter.Seq[Parameter] {
 	return func(yield func(Parameter) bool) {
 		for _, d := range definitions {
-			if !yield(Parameter{Name: d.name, Value: v.Text(d.name), Description: d.description, Fixed: d.check == nil}) {
+			if !yield(Parameter{
+				Name: d.name, Value: v.Text(d.name), Description: d.description, Fixed: d.check == nil,
+			}) {
 				return
 			}
 		}

@@ -32,7 +32,8 @@ type aggregator struct {
 func (c *compiler) aggregate(name string, node *pg.FuncCall) expr {
 	f := c.frame
 	a := aggregator{compiler: c, name: name, mayBeEmpty: f.grouping == nil || f.grouping.hasSets || node.Over != nil}
-	if a.rows.distinct = node.AggDistinct; node.Over != nil {
+	a.rows.distinct = node.AggDistinct
+	if node.Over != nil {
 		a.rows.over = c.over(node.Over, true)
 	} else {
 		f.aggregated = true
@@ -80,7 +81,9 @@ func (a aggregator) of(function string, result sqlType, args ...expr) expr {
 	if a.rows.distinct {
 		texts[0] = "DISTINCT " + texts[0]
 	}
-	return expr{sql: call(function, texts...) + a.rows.over, typ: result, nullable: nullable}.bracketed(a.rows.over != "")
+	return expr{
+		sql: call(function, texts...) + a.rows.over, typ: result, nullable: nullable,
+	}.bracketed(a.rows.over != "")
 }
 
 func (e expr) bracketed(needed bool) expr {
@@ -205,7 +208,8 @@ func (a aggregator) extremeArray(value expr) expr {
 	key := "arrayMap(_element -> (isNull(_element), " + a.sortKey(element) + "), " + value.unboxed() + ")"
 	boxed := a.input(value).orNull()
 	// Over no rows that is an empty box, which is NULL.
-	return boxed.as(call("argM"+a.name[1:]+"If", boxed.sql, key, call("notEmpty", boxed.sql))+a.rows.over, value.typ.plain()).bracketed(a.rows.over != "")
+	return boxed.as(call("argM"+a.name[1:]+"If", boxed.sql, key, call("notEmpty", boxed.sql))+a.rows.over,
+		value.typ.plain()).bracketed(a.rows.over != "")
 }
 
 var spreads = map[string]string{
@@ -272,10 +276,14 @@ func (a aggregator) collected(value expr) expr {
 	if value.typ.array {
 		panic(refuse("an array of more than one dimension"))
 	}
-	if a.rows.value = value; a.rows.distinct && a.rows.order == nil {
+	a.rows.value = value
+	if a.rows.distinct && a.rows.order == nil {
 		a.rows.order = a.sortItems(&pg.SortBy{}, value.bare())
 	}
-	return expr{sql: "arrayFilter(_array -> notEmpty(_array), [" + a.rows.text() + "])", typ: arrayOf(value.typ.plain()), nullable: true}
+	return expr{
+		sql: "arrayFilter(_array -> notEmpty(_array), [" + a.rows.text() + "])",
+		typ: arrayOf(value.typ.plain()), nullable: true,
+	}
 }
 
 // skippingNulls leaves out the rows where a value is NULL.
@@ -301,7 +309,8 @@ func (a aggregator) orderedSet(order *pg.SortBy) expr {
 		value = a.coerce(value, float8Type)
 	}
 	a.rows.order = a.sortItems(order, value)
-	if a.name == "percentile_cont" && value.typ.isFloat() && len(a.args) == 1 && order.SortbyDir != pg.SortByDir_SORTBY_DESC && isShare(a.args[0]) {
+	if a.name == "percentile_cont" && value.typ.isFloat() && len(a.args) == 1 &&
+		order.SortbyDir != pg.SortByDir_SORTBY_DESC && isShare(a.args[0]) {
 		// Much faster than sorting an array.
 		value = a.input(value).orNull()
 		return value.as("quantileExactInclusive("+a.args[0].literal.text+")("+value.sql+")", float8Type)
@@ -315,7 +324,8 @@ func (a aggregator) orderedSet(order *pg.SortBy) expr {
 	)
 	switch {
 	case a.name == "mode" && a.args == nil:
-		return a.apply("arrayMap((_values, _ranks) -> _values[indexOf(_ranks, arrayMax(_ranks))], [$1], [arrayEnumerateUniq($1)])[1]", value.typ, sorted)
+		return a.apply("arrayMap((_values, _ranks) -> _values[indexOf(_ranks, "+
+			"arrayMax(_ranks))], [$1], [arrayEnumerateUniq($1)])[1]", value.typ, sorted)
 	case len(a.args) != 1:
 		panic(a.noForm())
 	case a.name == "percentile_disc":
@@ -324,11 +334,13 @@ func (a aggregator) orderedSet(order *pg.SortBy) expr {
 		pick = a.fill("($1 + ($2 - $1) * ($3 % 1))", below, above, place)
 	case a.name == "percentile_cont":
 		low, high := expr{sql: below, typ: intervalType}, expr{sql: above, typ: intervalType}
-		pick = a.invoke("+", low, a.invoke("*", a.invoke("-", high, low), expr{sql: "(" + place + " % 1)", typ: float8Type})).sql
+		pick = a.invoke("+", low,
+			a.invoke("*", a.invoke("-", high, low), expr{sql: "(" + place + " % 1)", typ: float8Type})).sql
 	default:
 		panic(a.noForm())
 	}
-	pick = "if(" + failIf("_share < 0 OR _share > 1", sqlstate.NumericValueOutOfRange, "percentile value is not between 0 and 1") + " OR isNull(_share), NULL, " + pick + ")"
+	pick = "if(" + failIf("_share < 0 OR _share > 1", sqlstate.NumericValueOutOfRange,
+		"percentile value is not between 0 and 1") + " OR isNull(_share), NULL, " + pick + ")"
 	picks := "arrayMap(_values -> arrayMap(_share -> " + pick + ", $2), $1)"
 	// Over a boxed array, that is a boxed array.
 	if shares := a.args[0]; shares.typ.array {

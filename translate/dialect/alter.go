@@ -56,7 +56,10 @@ func (a *alteration) commands(command *pg.AlterTableCmd) []string {
 		if a.table.column(name.spelled) == nil {
 			name.spelled = name.folded
 		}
-		return []string{"DROP CONSTRAINT IF EXISTS " + lengthConstraint(name.spelled) + ", DROP COLUMN " + when(command.MissingOk, "IF EXISTS ") + sqllex.QuoteName(name.spelled)}
+		return []string{
+			"DROP CONSTRAINT IF EXISTS " + lengthConstraint(name.spelled) + ", DROP COLUMN " +
+				when(command.MissingOk, "IF EXISTS ") + sqllex.QuoteName(name.spelled),
+		}
 	case pg.AlterTableType_AT_ColumnDefault:
 		column := a.column(command.Name)
 		// Rows from before the column was added read whatever its default is now.
@@ -66,14 +69,17 @@ func (a *alteration) commands(command *pg.AlterTableCmd) []string {
 		} else if command.Def == nil {
 			return []string{keep, "MODIFY COLUMN " + column.quoted() + " REMOVE DEFAULT"}
 		}
-		return []string{keep, "MODIFY COLUMN " + column.quoted() + " DEFAULT " + a.expressionFor(column, a.expr(command.Def))}
+		return []string{
+			keep, "MODIFY COLUMN " + column.quoted() + " DEFAULT " + a.expressionFor(column, a.expr(command.Def)),
+		}
 	case pg.AlterTableType_AT_DropNotNull:
 		column := a.column(command.Name)
 		if column.typ.array {
 			panic(refuse("an array column that can be NULL"))
 		}
 		nullable := "MODIFY COLUMN " + column.quoted() + " Nullable(" + column.native.Base().Name + ")"
-		if strings.Contains(must(a.Environment.Definition(a.table)), column.quoted()+" "+column.Type+" DEFAULT if(toUInt8(materialize('"+cherr.Required) {
+		if strings.Contains(must(a.Environment.Definition(a.table)),
+			column.quoted()+" "+column.Type+" DEFAULT if(toUInt8(materialize('"+cherr.Required) {
 			return []string{"MODIFY COLUMN " + column.quoted() + " REMOVE DEFAULT", nullable}
 		}
 		return []string{nullable}
@@ -95,7 +101,8 @@ func (a *alteration) addColumn(command *pg.AlterTableCmd) []string {
 	ifNotExists := when(command.MissingOk, "IF NOT EXISTS ")
 	commands := []string{"ADD COLUMN " + ifNotExists + definition.text}
 	if definition.notNull && !strings.Contains(definition.text, " DEFAULT ") && a.table.column(definition.Name) == nil {
-		a.trials = append(a.trials, failIf("materialize(1)", sqlstate.NotNullViolation, "a new column that is NOT NULL or an array needs a default for the existing rows"))
+		a.trials = append(a.trials, failIf("materialize(1)", sqlstate.NotNullViolation,
+			"a new column that is NOT NULL or an array needs a default for the existing rows"))
 		commands[0] += " DEFAULT " + requiredValue(definition.Column)
 	}
 	for _, limit := range definition.limits {
@@ -103,7 +110,8 @@ func (a *alteration) addColumn(command *pg.AlterTableCmd) []string {
 	}
 	if strings.Contains(definition.text, " DEFAULT ") {
 		// Or else the old rows would read the default anew each time.
-		commands = append(commands, "MATERIALIZE COLUMN "+sqllex.QuoteName(definition.Name)+" SETTINGS mutations_sync = 2")
+		commands = append(commands,
+			"MATERIALIZE COLUMN "+sqllex.QuoteName(definition.Name)+" SETTINGS mutations_sync = 2")
 	}
 	return commands
 }
@@ -111,7 +119,8 @@ func (a *alteration) addColumn(command *pg.AlterTableCmd) []string {
 func (a *alteration) addCheck(node *pg.Constraint) string {
 	text := a.checkConstraint(a.table.Name, node)
 	if !node.SkipValidation {
-		a.trials = append(a.trials, failIf("NOT "+a.condition(node.RawExpr).sql, sqlstate.CheckViolation, "check constraint is violated by some row"))
+		a.trials = append(a.trials, failIf("NOT "+a.condition(node.RawExpr).sql,
+			sqlstate.CheckViolation, "check constraint is violated by some row"))
 	}
 	return "ADD " + text
 }
@@ -119,12 +128,16 @@ func (a *alteration) addCheck(node *pg.Constraint) string {
 // changeType allows only a change that loses nothing, since ClickHouse converts by its own rules.
 func (a *alteration) changeType(column targetColumn, node *pg.ColumnDef) []string {
 	from, to := column.typ, storedType(a.typeName(node.TypeName))
-	widens := implicit(from, to) && (!to.isText() || to.modifier == 0) && !slices.Contains([]sqlType{from, to}, dateType) &&
+	widens := implicit(from, to) && (!to.isText() || to.modifier == 0) &&
+		!slices.Contains([]sqlType{from, to}, dateType) &&
 		(to.oid != numericType.oid || to.scale >= from.scale && to.digits >= max(from.digits, integerDigits[from.oid]))
 	if node.RawDefault != nil || !widens && (!from.isInteger() || to != textType) {
 		panic(refuse("changing a column from " + from.String() + " to " + to.String() + ", or with USING,"))
 	}
-	return []string{"DROP CONSTRAINT IF EXISTS " + lengthConstraint(column.Name) + ", MODIFY COLUMN " + column.quoted() + " " + to.columnStorage(column.native.HoldsNull())}
+	return []string{
+		"DROP CONSTRAINT IF EXISTS " + lengthConstraint(column.Name) + ", MODIFY COLUMN " +
+			column.quoted() + " " + to.columnStorage(column.native.HoldsNull()),
+	}
 }
 
 // rename returns nil for a kind of object that is ClickHouse's own.
@@ -133,7 +146,8 @@ func (c *compiler) rename(node *pg.RenameStmt) *Translation {
 	case pg.ObjectType_OBJECT_ROLE:
 		return nil
 	case pg.ObjectType_OBJECT_SCHEMA, pg.ObjectType_OBJECT_DATABASE:
-		return c.statements("RENAME DATABASE " + sqllex.QuoteName(c.databaseNamed(c.spellings(node.Subname)[0])) + " TO " + sqllex.QuoteName(node.Newname))
+		return c.statements("RENAME DATABASE " + sqllex.QuoteName(c.databaseNamed(c.spellings(node.Subname)[0])) +
+			" TO " + sqllex.QuoteName(node.Newname))
 	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_COLUMN:
 	default:
 		panic(refuse("renaming a " + strings.ToLower(objectName(node.RenameType))))
@@ -144,7 +158,8 @@ func (c *compiler) rename(node *pg.RenameStmt) *Translation {
 	table := c.table(node.Relation)
 	if node.RenameType == pg.ObjectType_OBJECT_COLUMN {
 		column := c.targetNamed(table, c.spellings(node.Subname)[0])
-		return c.statements("ALTER TABLE " + table.Qualified() + " RENAME COLUMN " + column.quoted() + " TO " + sqllex.QuoteName(node.Newname))
+		return c.statements("ALTER TABLE " + table.Qualified() + " RENAME COLUMN " +
+			column.quoted() + " TO " + sqllex.QuoteName(node.Newname))
 	}
 	return c.statements("RENAME TABLE " + table.Qualified() + " TO " + qualified(table.Database, node.Newname))
 }

@@ -58,7 +58,8 @@ func (c *compiler) subscript(node *pg.A_Indirection) expr {
 				value.typ, value, bound(index.Lidx, "1"), bound(index.Uidx, "2147483647"))
 		default:
 			// ClickHouse counts a negative index from the end.
-			value = c.apply("arrayElementOrNull($1, if($2 > 0, $2, 2147483647))", value.typ.element(), value, bound(index.Uidx, ""))
+			value = c.apply("arrayElementOrNull($1, if($2 > 0, $2, 2147483647))",
+				value.typ.element(), value, bound(index.Uidx, ""))
 			value.nullable = true
 		}
 	}
@@ -140,7 +141,8 @@ func (c *compiler) arrayToString(args []expr) expr {
 		panic(c.noForm("array_to_string", args))
 	}
 	texts := c.mapArray(args[0], func(element expr) expr {
-		if element = c.text(element); len(args) == 3 {
+		element = c.text(element)
+		if len(args) == 3 {
 			element.sql = call("ifNull", element.sql, args[2].sql)
 		}
 		return element
@@ -148,7 +150,8 @@ func (c *compiler) arrayToString(args []expr) expr {
 	if args[1].fixed {
 		return c.apply("arrayStringConcat($1, $2)", textType, texts, args[1])
 	}
-	return c.apply("substring(arrayStringConcat(arrayMap(_text -> concat($2, _text), $1)), length($2) + 1)", textType, texts, args[1])
+	return c.apply("substring(arrayStringConcat(arrayMap(_text -> concat($2, _text), $1)), length($2) + 1)",
+		textType, texts, args[1])
 }
 
 func (c *compiler) stringToArray(args []expr) expr {
@@ -176,14 +179,20 @@ func ofArray(template string) builder {
 func arrayFunctions() []definition {
 	return []definition{
 		{"cardinality(array) any", ofArray("toInt32(length($1))")},
-		{"array_length|array_upper(array, int4) any", ofArray("if($2 = 1 AND notEmpty($1), toInt32(length($1)), NULL)")},
+		{
+			"array_length|array_upper(array, int4) any",
+			ofArray("if($2 = 1 AND notEmpty($1), toInt32(length($1)), NULL)"),
+		},
 		{"array_lower(array, int4) any", ofArray("if($2 = 1 AND notEmpty($1), 1, NULL)")},
 		{"array_ndims(array) any", ofArray("if(notEmpty($1), 1, NULL)")},
 		{"array_cat(array, array) any", builder((*compiler).concatArrays)},
 		{"array_append(array, any) any", appending(1)},
 		{"array_prepend(any, array) any", appending(0)},
 		{"array_position(array, any) any", searching("nullIf(toInt32(indexOf($1, $2)), 0)", false)},
-		{"array_remove(array, any) any", searching("arrayFilter(_element -> NOT ifNull(_element = $2, isNull(_element) AND isNull($2)), $1)", true)},
+		{
+			"array_remove(array, any) any", searching(
+				"arrayFilter(_element -> NOT ifNull(_element = $2, isNull(_element) AND isNull($2)), $1)", true),
+		},
 		{"array_to_string(array, text) any", builder((*compiler).arrayToString)},
 		{"array_to_string(array, text, text) any", builder((*compiler).arrayToString)},
 		{"string_to_array(text, text) any", builder((*compiler).stringToArray)},

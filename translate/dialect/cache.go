@@ -78,7 +78,8 @@ func (c *compiler) holeFor(e expr) string {
 	if c.tokens[at].Kind == sqllex.Number && e.sql == e.literal.text {
 		typ = int8Type
 	}
-	if !typ.isInteger() && !typ.isText() && !typ.isMoment() && !typ.is(pgtypes.UUID) || c.typed(*e.literal, typ).sql != e.sql {
+	if !typ.isInteger() && !typ.isText() && !typ.isMoment() && !typ.is(pgtypes.UUID) ||
+		c.typed(*e.literal, typ).sql != e.sql {
 		return e.sql
 	}
 	*c.holes = append(*c.holes, hole{start: c.tokens[at].Start, typ: typ, sql: e.sql})
@@ -186,7 +187,9 @@ func (e *cacheEntry) complete(t *Translation, literals []sqllex.Token) {
 	e.literals = mapped(literals, func(token sqllex.Token) string { return strings.Clone(token.Text) })
 	for i := range e.holes {
 		h := &e.holes[i]
-		h.literal, _ = slices.BinarySearchFunc(literals, h.start, func(token sqllex.Token, start int) int { return token.Start - start })
+		h.literal, _ = slices.BinarySearchFunc(literals, h.start, func(token sqllex.Token, start int) int {
+			return token.Start - start
+		})
 		e.literals[h.literal] = ""
 	}
 	e.pieces = strings.Split(t.Text, holeMark)
@@ -224,7 +227,9 @@ func (e *cacheEntry) refill(request Request, literals []sqllex.Token) (t *Transl
 	c := compiler{Request: request}
 	attempt(func() {
 		filled := *e.translation
-		filled.Text = e.text(func(h hole) string { return c.typed(literal{text: literals[h.literal].Value()}, h.typ).sql })
+		filled.Text = e.text(func(h hole) string {
+			return c.typed(literal{text: literals[h.literal].Value()}, h.typ).sql
+		})
 		t = &filled
 	})
 	return t
@@ -287,5 +292,6 @@ func (r *recording) holds(environment Environment) bool {
 }
 
 func (t *Table) equal(other *Table) bool {
-	return t == other || t != nil && other != nil && t.Database == other.Database && t.Name == other.Name && slices.Equal(t.Columns, other.Columns)
+	return t == other || t != nil && other != nil && t.Database == other.Database &&
+		t.Name == other.Name && slices.Equal(t.Columns, other.Columns)
 }

@@ -13,7 +13,9 @@ import (
 
 func (c *compiler) typeName(node *pg.TypeName) sqlType {
 	name := pgtree.LastName(node.Names)
-	modifiers := mapped(node.Typmods, func(modifier *pg.Node) int { return int(modifier.GetAConst().GetIval().GetIval()) })
+	modifiers := mapped(node.Typmods, func(modifier *pg.Node) int {
+		return int(modifier.GetAConst().GetIval().GetIval())
+	})
 	typ, found := namedType(name, modifiers)
 	switch {
 	case found && len(node.ArrayBounds) > 1:
@@ -31,7 +33,9 @@ func (c *compiler) typeName(node *pg.TypeName) sqlType {
 }
 
 // intervalFields are the units that can follow an interval literal, by their type modifiers.
-var intervalFields = map[int32]string{1 << 1: "month", 1 << 2: "year", 1 << 3: "day", 1 << 10: "hour", 1 << 11: "minute", 1 << 12: "second"}
+var intervalFields = map[int32]string{
+	1 << 1: "month", 1 << 2: "year", 1 << 3: "day", 1 << 10: "hour", 1 << 11: "minute", 1 << 12: "second",
+}
 
 func (c *compiler) typeCast(node *pg.TypeCast) expr {
 	if modifiers := node.TypeName.Typmods; len(modifiers) == 1 && pgtree.LastName(node.TypeName.Names) == "interval" {
@@ -43,12 +47,14 @@ func (c *compiler) typeCast(node *pg.TypeCast) expr {
 	}
 	if name := node.TypeName; len(name.Typmods) == 1 && name.ArrayBounds == nil {
 		digits := int(name.Typmods[0].GetAConst().GetIval().GetIval())
-		if typ := typesByName[pgtree.LastName(name.Names)]; typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ) && digits >= 0 {
+		if typ := typesByName[pgtree.LastName(name.Names)]; typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ) &&
+			digits >= 0 {
 			return roundedMoment(c.cast(c.expr(node.Arg), typ), digits)
 		}
 	}
 	typ := c.typeName(node.TypeName)
-	if joined := node.Arg.GetAExpr(); typ == intervalType && joined != nil && joined.Lexpr != nil && pgtree.LastName(joined.Name) == "||" {
+	if joined := node.Arg.GetAExpr(); typ == intervalType && joined != nil &&
+		joined.Lexpr != nil && pgtree.LastName(joined.Name) == "||" {
 		// The usual way to write a computed interval: (n || ' days')::interval.
 		unit := strings.ToLower(strings.TrimSpace(joined.Rexpr.GetAConst().GetSval().GetSval()))
 		if _, isUnit := pgtypes.UnitSpan(unit); isUnit {
@@ -63,7 +69,9 @@ func (c *compiler) typeCast(node *pg.TypeCast) expr {
 		if len(array.Elements) == 0 {
 			return expr{sql: "CAST([] AS " + typ.storage(false) + ")", typ: typ, fixed: true}
 		}
-		return c.arrayConstructor(mapped(array.Elements, func(element *pg.Node) expr { return c.cast(c.expr(element), typ.element()) }))
+		return c.arrayConstructor(mapped(array.Elements, func(element *pg.Node) expr {
+			return c.cast(c.expr(element), typ.element())
+		}))
 	}
 	return c.cast(c.expr(node.Arg), typ)
 }
@@ -74,7 +82,8 @@ func roundedMoment(e expr, digits int) expr {
 	if digits >= 6 {
 		return e
 	}
-	return e.as(fromEpochMicros(call("round", epochMicros(e.sql)+" - "+millennium, itoa(digits-6))+" + "+millennium), e.typ)
+	return e.as(fromEpochMicros(call("round", epochMicros(e.sql)+" - "+millennium, itoa(digits-6))+" + "+millennium),
+		e.typ)
 }
 
 // cast converts e as CAST does.
@@ -121,7 +130,8 @@ func (c *compiler) limit(e expr, to sqlType) expr {
 	rounded := c.rescale("round", e, to.scale)
 	if rounded.typ.digits > to.digits {
 		bound := call("toDecimal256", "'1"+strings.Repeat("0", to.digits)+"'", "0")
-		rounded.sql = c.fill(guarded("abs($1) >= $2", sqlstate.NumericValueOutOfRange, "numeric field overflow", "$1"), rounded.sql, bound)
+		rounded.sql = c.fill(guarded("abs($1) >= $2", sqlstate.NumericValueOutOfRange, "numeric field overflow", "$1"),
+			rounded.sql, bound)
 	}
 	return c.stored(rounded, to)
 }
@@ -176,17 +186,26 @@ var textParsers = map[pgtypes.OID]struct{ template, sample string }{
 	pgtypes.Bool:    {"toBool(trimBoth($1))", "f"},
 	pgtypes.UUID:    {"toUUID($1)", "00000000-0000-0000-0000-000000000000"},
 	pgtypes.Inet:    {"replaceOne(toString(toIPv6($1)), '::ffff:', '')", "::"},
-	pgtypes.JSON:    {guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation, "invalid input syntax for type json", "$1"), "0"},
-	pgtypes.JSONB:   {guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation, "invalid input syntax for type json", "$1"), "0"},
-	pgtypes.Date:    {"toDate32(" + parseWallClock + ")", "2000-01-01"},
-	pgtypes.Time:    {"toUnixTimestamp64Micro(parseDateTime64BestEffort(concat('1970-01-01 ', $1), 6, 'UTC'))", "00:00"},
+	pgtypes.JSON: {
+		guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation, "invalid input syntax for type json", "$1"),
+		"0",
+	},
+	pgtypes.JSONB: {
+		guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation, "invalid input syntax for type json", "$1"),
+		"0",
+	},
+	pgtypes.Date: {"toDate32(" + parseWallClock + ")", "2000-01-01"},
+	pgtypes.Time: {
+		"toUnixTimestamp64Micro(parseDateTime64BestEffort(concat('1970-01-01 ', $1), 6, 'UTC'))", "00:00",
+	},
 
 	pgtypes.Timestamp:   {parseWallClock, "2000-01-01"},
 	pgtypes.TimestampTZ: {"parseDateTime64BestEffortUS($1, 6, $z)", "2000-01-01"},
 }
 
 // parseWallClock drops the text's time zone, as a type without one does.
-const parseWallClock = `parseDateTime64BestEffortUS(replaceRegexpOne($1, '(:\\d\\d(\\.\\d*)?) *(Z|UTC|[+-]\\d[\\d:]*)$', '\\1'), 6, 'UTC')`
+const parseWallClock = `parseDateTime64BestEffortUS(replaceRegexpOne($1, ` +
+	`'(:\\d\\d(\\.\\d*)?) *(Z|UTC|[+-]\\d[\\d:]*)$', '\\1'), 6, 'UTC')`
 
 func (c *compiler) parseText(e expr, to sqlType) expr {
 	if e.literal != nil {
@@ -225,9 +244,11 @@ func (c *compiler) castToText(e expr) expr {
 const (
 	withoutTrailingZeros = `replaceRegexpOne($1, '\\.?0*$', '')`
 	// scientific writes the digits of a float's shortest form with an exponent.
-	scientific = `concat(if($1 < 0, '-', ''), replaceRegexpOne(replaceRegexpOne(replaceRegexpAll(toString(abs($1)), 'e.*|\\.', ''), '^0*(\\d)(\\d*?)0*$', '\\1.\\2'), '\\.$', ''), ` +
+	scientific = `concat(if($1 < 0, '-', ''), replaceRegexpOne(replaceRegexpOne(replaceRegexpAll(toString(abs($1)), ` +
+		`'e.*|\\.', ''), '^0*(\\d)(\\d*?)0*$', '\\1.\\2'), '\\.$', ''), ` +
 		`if(abs($1) < 1, 'e-', 'e+'), replaceRegexpOne(toString(abs(floor(log10(abs($1)) + 1e-14))), '^\\d$', '0\\0'))`
-	arrayElementText = `multiIf(isNull($1), 'NULL', match($1, '(?i)^(null)?$|[\\s{},"\\\\]'), concat('"', replaceRegexpAll($1, '["\\\\]', '\\\\\\0'), '"'), $1)`
+	arrayElementText = `multiIf(isNull($1), 'NULL', match($1, '(?i)^(null)?$|[\\s{},"\\\\]'), ` +
+		`concat('"', replaceRegexpAll($1, '["\\\\]', '\\\\\\0'), '"'), $1)`
 )
 
 // text writes a value as PostgreSQL shows it.
@@ -249,14 +270,16 @@ func (c *compiler) text(e expr) expr {
 		template = "toDecimalString($1, " + itoa(typ.scale) + ")"
 	case typ.isFloat():
 		limit := map[pgtypes.OID]string{pgtypes.Float4: "1e6", pgtypes.Float8: "1e15"}[typ.oid]
-		template = "multiIf(isNaN($1), 'NaN', $1 = inf, 'Infinity', $1 = -inf, '-Infinity', $1 = 0 OR abs($1) >= 0.99999e-4 AND abs($1) < " +
+		template = "multiIf(isNaN($1), 'NaN', $1 = inf, 'Infinity', $1 = -inf, " +
+			"'-Infinity', $1 = 0 OR abs($1) >= 0.99999e-4 AND abs($1) < " +
 			limit + ", toString($1), " + scientific + ")"
 	case typ.is(pgtypes.Bytea):
 		template = `concat('\\x', lower(hex($1)))`
 	case typ.is(pgtypes.Timestamp):
 		return e.as(c.fill(withoutTrailingZeros, call("toString", inUTC(e.sql))), textType)
 	case typ.is(pgtypes.TimestampTZ):
-		template = "concat(" + strings.Replace(withoutTrailingZeros, "$1", "toString(toDateTime64($1, 6, $z))", 1) + ", " + zoneOffsetText + ")"
+		template = "concat(" + strings.Replace(withoutTrailingZeros, "$1", "toString(toDateTime64($1, 6, $z))", 1) +
+			", " + zoneOffsetText + ")"
 	case typ.is(pgtypes.Time):
 		return e.as(c.clockText(e.sql), textType)
 	case typ.is(pgtypes.Interval):
@@ -266,4 +289,5 @@ func (c *compiler) text(e expr) expr {
 }
 
 // zoneOffsetText writes an instant's offset as +01 or +05:30.
-const zoneOffsetText = `replaceRegexpOne(replaceRegexpOne(formatDateTime(toDateTime64($1, 6, $z), '%z'), '..$', ':\\0'), ':00$', '')`
+const zoneOffsetText = `replaceRegexpOne(replaceRegexpOne(formatDateTime(toDateTime64($1, ` +
+	`6, $z), '%z'), '..$', ':\\0'), ':00$', '')`

@@ -89,7 +89,8 @@ func (c *compiler) unify(construct string, values []expr) []expr {
 	}
 	boxed := typ.array && anyNullable(values)
 	return mapped(values, func(e expr) expr {
-		if e = c.stored(e, typ); boxed {
+		e = c.stored(e, typ)
+		if boxed {
 			return e.orNull()
 		}
 		return e

@@ -31,7 +31,8 @@ func typeOfColumn(native *chtype.Type) sqlType {
 	case typ.oid == pgtypes.Numeric:
 		precision, scale := pgtypes.NumericLimits(field.Modifier)
 		typ = decimalType(precision-scale, scale).like(typ)
-		if typ.modifier = field.Modifier; precision == maxDigits && scale == looseScale {
+		typ.modifier = field.Modifier
+		if precision == maxDigits && scale == looseScale {
 			// That is how a column of plain numeric is made.
 			typ = numericType.like(typ)
 		}
@@ -49,11 +50,14 @@ func (c *compiler) columnValue(sql string, native *chtype.Type) expr {
 	case e.typ.isJSON():
 		e.sql = call("toJSONString", sql)
 	case e.typ.is(pgtypes.Inet), e.typ.isText() && base.Kind != chtype.String:
-		if e.sql = call("toString", sql); base.Kind == chtype.Variant || base.Kind == chtype.Dynamic {
+		e.sql = call("toString", sql)
+		if base.Kind == chtype.Variant || base.Kind == chtype.Dynamic {
 			return e.unless(call("isNull", sql))
 		}
 	case e.typ.is(pgtypes.Interval):
-		e = c.interval(intervalParts{"0", "0", "toInt64(toDecimal128(toTime64(" + sql + ", 6), 6) * 1000000)"}, e.nullable)
+		e = c.interval(intervalParts{
+			"0", "0", "toInt64(toDecimal128(toTime64(" + sql + ", 6), 6) * 1000000)",
+		}, e.nullable)
 	case base.Kind == chtype.DateTime && base.Scale > 6:
 		e.sql = inUTC(sql)
 	}

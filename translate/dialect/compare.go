@@ -107,7 +107,9 @@ func (c *compiler) compareRows(operator string, left, right []expr) expr {
 		return connect("OR", first("<>"), rest)
 	}
 	equal, decided := first("="), first(operator[:1])
-	return expr{sql: call("if", equal.sql, rest.sql, decided.sql), typ: boolType, nullable: equal.nullable || rest.nullable}
+	return expr{
+		sql: call("if", equal.sql, rest.sql, decided.sql), typ: boolType, nullable: equal.nullable || rest.nullable,
+	}
 }
 
 // comparable brings two values to types that ClickHouse compares as PostgreSQL
@@ -174,7 +176,8 @@ var floatComparisons = map[string]string{
 func (c *compiler) compareFloats(operator string, left, right expr) expr {
 	isNumber := func(e expr) bool { return e.literal != nil && !strings.EqualFold(e.literal.text, "NaN") }
 	// A join's hash table matches NaNs by itself.
-	if isNumber(right) && operator[0] != '>' || isNumber(left) && (operator[0] != '<' || operator == "<>") || operator == "=" && c.frame.joining {
+	if isNumber(right) && operator[0] != '>' ||
+		isNumber(left) && (operator[0] != '<' || operator == "<>") || operator == "=" && c.frame.joining {
 		return c.apply("($1 "+operator+" $2)", boolType, left, right)
 	}
 	if isNumber(right) {
@@ -219,7 +222,8 @@ func (c *compiler) notDistinct(left, right expr) expr {
 // hashable reports whether ClickHouse's IN, which converts the set to the
 // type of the value, finds equal values of the type and no others.
 func (t sqlType) hashable() bool {
-	return t.isInteger() || t.isText() || t.is(pgtypes.UUID, pgtypes.Date, pgtypes.Bool, pgtypes.Bytea) || t.is(pgtypes.Numeric) && t.scale == 0
+	return t.isInteger() || t.isText() || t.is(pgtypes.UUID, pgtypes.Date, pgtypes.Bool, pgtypes.Bytea) ||
+		t.is(pgtypes.Numeric) && t.scale == 0
 }
 
 // maxSpelledOut is the longest list that is compared item by item so that a key can be used.
@@ -229,7 +233,8 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	anyEqual := func() expr {
 		return connect("OR", mapped(items, func(item expr) expr { return c.compare("=", value, item) })...)
 	}
-	if len(items) == 1 || value.fields != nil || value.origin != nil && len(items) <= maxSpelledOut || slices.ContainsFunc(items, func(item expr) bool { return !item.fixed }) {
+	if len(items) == 1 || value.fields != nil || value.origin != nil && len(items) <= maxSpelledOut ||
+		slices.ContainsFunc(items, func(item expr) bool { return !item.fixed }) {
 		return anyEqual()
 	}
 	typ, found := commonType(append([]expr{value}, items...))
@@ -242,7 +247,8 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	switch {
 	case value.typ.hashable() && !slices.ContainsFunc(items, func(item expr) bool { return !item.typ.hashable() }):
 		members := mapped(items, func(item expr) string { return c.comparand(asMember(item), value) })
-		if in = value.as(inText(value.sql, members), boolType); c.frame.filtering {
+		in = value.as(inText(value.sql, members), boolType)
+		if c.frame.filtering {
 			in.filter = storedIn(value, members...)
 		}
 	case len(items) <= maxSpelledOut:
@@ -255,7 +261,10 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	}
 	// ClickHouse passes over a NULL in the list, which makes a miss unknown.
 	nulls := mapped(slices.DeleteFunc(items, func(item expr) bool { return !item.nullable }), expr.isNull)
-	return expr{sql: "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))", filter: in.asFilter(), typ: boolType, nullable: true}
+	return expr{
+		sql:    "(" + in.sql + " OR if(" + strings.Join(nulls, " OR ") + ", NULL, 0))",
+		filter: in.asFilter(), typ: boolType, nullable: true,
+	}
 }
 
 // asMember is a hashable value as a set must have it: ClickHouse does not look for an integer among Decimals.
@@ -278,7 +287,8 @@ func (c *compiler) inLongList(value expr, items []expr) expr {
 	case value.typ.hashable() && value.typ.is(pgtypes.Numeric):
 		in.filter = wholeMembers(value, c.arrayConstructor(items))
 	case value.typ.isMoment() && isColumn(value):
-		in.filter = c.fill("($1 AND indexHint($2 BETWEEN arrayMin($3) AND arrayMax($3)))", in.sql, value.sql, "["+strings.Join(same[1:], ", ")+"]")
+		in.filter = c.fill("($1 AND indexHint($2 BETWEEN arrayMin($3) AND arrayMax($3)))",
+			in.sql, value.sql, "["+strings.Join(same[1:], ", ")+"]")
 	}
 	return in
 }
@@ -306,12 +316,14 @@ func (c *compiler) quantified(operator string, all bool, value, array expr) expr
 		return negateIf(all, c.member(value, array))
 	}
 	// ALL is no element failing the test.
-	tests := c.fill("arrayMap($1 -> toUInt8($2), $3)", element.sql, negateIf(all, c.binary(operator, value, element)).sql, array.unboxed())
+	tests := c.fill("arrayMap($1 -> toUInt8($2), $3)", element.sql,
+		negateIf(all, c.binary(operator, value, element)).sql, array.unboxed())
 	found := expr{sql: c.fill("multiIf(has($1, 1), 1, has($1, NULL), NULL, 0)", tests), typ: boolType, nullable: true}
 	if array.nullable {
 		found = found.unless(array.isNull())
 	}
-	if operator == "=" && !all && array.fixed && value.typ.isExact() && value.typ.scale == 0 && element.typ.is(pgtypes.Numeric) {
+	if operator == "=" && !all && array.fixed && value.typ.isExact() &&
+		value.typ.scale == 0 && element.typ.is(pgtypes.Numeric) {
 		found.filter = wholeMembers(value, array)
 	}
 	return negateIf(all, found)
@@ -323,6 +335,7 @@ func (c *compiler) member(value, array expr) expr {
 	if array.fixed {
 		found = inText(value.sql, []string{c.mapArray(array, asMember).unboxed()})
 	}
-	unknown := c.fill("$3 OR notEmpty($2) AND (isNull($1) OR has($2, NULL))", value.sql, array.unboxed(), array.isNull())
+	unknown := c.fill("$3 OR notEmpty($2) AND (isNull($1) OR has($2, NULL))",
+		value.sql, array.unboxed(), array.isNull())
 	return expr{sql: call("multiIf", found, "1", unknown, "NULL", "0"), filter: found, typ: boolType, nullable: true}
 }

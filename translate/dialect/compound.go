@@ -60,7 +60,8 @@ func (c *compiler) with(node *pg.WithClause) string {
 func (c *compiler) mentions(name string) (count int) {
 	for i := 1; i < len(c.tokens); i++ {
 		qualifies := i+1 < len(c.tokens) && c.tokens[i+1].Is(".")
-		if !qualifies && c.tokens[i].IsName() && strings.EqualFold(c.tokens[i].Value(), name) && c.tokens[i-1].IsAny("WITH", "RECURSIVE", "FROM", "JOIN", ",") {
+		if !qualifies && c.tokens[i].IsName() && strings.EqualFold(c.tokens[i].Value(), name) &&
+			c.tokens[i-1].IsAny("WITH", "RECURSIVE", "FROM", "JOIN", ",") {
 			count++
 		}
 	}
@@ -69,7 +70,8 @@ func (c *compiler) mentions(name string) (count int) {
 
 func (c *compiler) share(shared *sharedQuery, names []string, columns []output) {
 	if len(names) > len(columns) {
-		panic(invalid(sqlstate.InvalidColumnReference, "WITH query %q has %d columns available but %d columns specified", shared.name, len(columns), len(names)))
+		panic(invalid(sqlstate.InvalidColumnReference,
+			"WITH query %q has %d columns available but %d columns specified", shared.name, len(columns), len(names)))
 	}
 	shared.columns = slices.Clone(columns)
 	for i, name := range names {
@@ -89,7 +91,8 @@ func refersTo(query *pg.Node, name string) (found bool) {
 
 // recursive compiles a recursive query, whose first term fixes the types.
 func (c *compiler) recursive(shared *sharedQuery, names []string, node *pg.SelectStmt) string {
-	if node.GetOp() != pg.SetOperation_SETOP_UNION || !node.All || node.WithClause != nil || node.SortClause != nil || node.LimitCount != nil {
+	if node.GetOp() != pg.SetOperation_SETOP_UNION || !node.All ||
+		node.WithClause != nil || node.SortClause != nil || node.LimitCount != nil {
 		panic(refuse("a recursive query other than a plain UNION ALL"))
 	}
 	first := c.converted(c.query(node.Larg), func(_ int, value expr) expr {
@@ -120,7 +123,8 @@ func (c *compiler) setOperation(node *pg.SelectStmt) *query {
 	// A chain of one operator stays flat, however long.
 	nodes := []*pg.SelectStmt{node.Rarg}
 	left := node.Larg
-	for ; left.Op == node.Op && left.All == node.All && left.WithClause == nil && left.SortClause == nil && left.LimitCount == nil && left.LimitOffset == nil; left = left.Larg {
+	for ; left.Op == node.Op && left.All == node.All && left.WithClause == nil &&
+		left.SortClause == nil && left.LimitCount == nil && left.LimitOffset == nil; left = left.Larg {
 		nodes = append(nodes, left.Rarg)
 	}
 	nodes = append(nodes, left)
@@ -145,7 +149,8 @@ func (c *compiler) setOperation(node *pg.SelectStmt) *query {
 		value := expr{sql: table + "." + first.alias, typ: values[0].typ, nullable: anyNullable(values)}
 		result.columns = append(result.columns, output{name: first.name, alias: c.newName("_c"), value: value})
 	}
-	if operator += " DISTINCT"; node.All {
+	operator += " DISTINCT"
+	if node.All {
 		operator = strings.Replace(operator, "DISTINCT", "ALL", 1)
 	}
 	result.body = " FROM ((" + strings.Join(mapped(branches, (*query).text), ") "+operator+" (") + ")) AS " + table

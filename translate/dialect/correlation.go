@@ -71,7 +71,8 @@ func (c *compiler) tables(f *frame) string {
 	if strings.Contains(rows, "randCanonical(") {
 		panic(refuse("a subquery that is correlated with random rows"))
 	}
-	domain := "(SELECT DISTINCT " + strings.Join(keys, ", ") + " FROM " + rows + clause("WHERE", strings.Join(outer.filters, " AND ")) + ") AS " + r.table
+	domain := "(SELECT DISTINCT " + strings.Join(keys, ", ") + " FROM " + rows +
+		clause("WHERE", strings.Join(outer.filters, " AND ")) + ") AS " + r.table
 	switch {
 	case f.source == nil:
 		return domain
@@ -89,7 +90,8 @@ func (c *compiler) correlate(q *query, groupBy string, hasHaving bool) string {
 	f := c.frame
 	q.correlation = f.correlated()
 	switch oneGroup := q.groups && groupBy == ""; {
-	case f.windowed, f.grouping != nil && f.grouping.hasSets, q.withTies, oneGroup && (hasHaving || q.offset != "" || q.count == "0"),
+	case f.windowed, f.grouping != nil && f.grouping.hasSets, q.withTies,
+		oneGroup && (hasHaving || q.offset != "" || q.count == "0"),
 		q.distinctOn != nil && q.count+q.offset != "":
 		panic(refuse("a window, ROLLUP, WITH TIES, or HAVING without GROUP BY in a correlated subquery"))
 	case oneGroup:
@@ -118,13 +120,17 @@ func (c *compiler) rowsOf(q *query) correlatedRows {
 	table, inner := c.newName("_t"), *q
 	inner.columns = nil
 	export := c.exporter(&inner, table)
-	rows := correlatedRows{values: mapped(q.columns, func(o output) expr { return export(o.value) }), keys: mapped(q.correlation.keys(), export)}
+	rows := correlatedRows{
+		values: mapped(q.columns, func(o output) expr { return export(o.value) }),
+		keys:   mapped(q.correlation.keys(), export),
+	}
 	rows.order = exportOrder(q.order, export)
 	inner.count, inner.offset = "", ""
 	var limit string
 	switch {
 	case q.count+q.offset != "":
-		limit = " LIMIT " + cmp.Or(q.count, noLimit) + clause("OFFSET", q.offset) + " BY " + strings.Join(mapped(q.correlation.keys(), sqlOf), ", ")
+		limit = " LIMIT " + cmp.Or(q.count, noLimit) + clause("OFFSET", q.offset) +
+			" BY " + strings.Join(mapped(q.correlation.keys(), sqlOf), ", ")
 	case q.distinctOn != nil:
 		inner.distinctOn = append(q.correlation.keys(), q.distinctOn...)
 	default:

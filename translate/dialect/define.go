@@ -52,7 +52,8 @@ func (c *compiler) createTable(name *pg.RangeVar, ifNotExists bool, columns stri
 		panic(refuse("ON COMMIT DROP or DELETE ROWS"))
 	}
 	temporary := name.Relpersistence == "t" || name.Schemaname == "pg_temp"
-	return "CREATE " + when(temporary, "TEMPORARY ") + "TABLE " + when(ifNotExists, "IF NOT EXISTS ") + c.newTableName(name) + columns +
+	return "CREATE " + when(temporary, "TEMPORARY ") + "TABLE " +
+		when(ifNotExists, "IF NOT EXISTS ") + c.newTableName(name) + columns +
 		" ENGINE = MergeTree ORDER BY tuple()"
 }
 
@@ -71,7 +72,8 @@ func (c *compiler) create(node *pg.CreateStmt) *Translation {
 			if !strings.Contains(definition.text, " DEFAULT ") && definition.notNull {
 				definition.text += " DEFAULT " + requiredValue(definition.Column)
 			}
-			items, checks = append(append(items, definition.text), definition.limits...), append(checks, definition.checks...)
+			items, checks = append(append(items, definition.text),
+				definition.limits...), append(checks, definition.checks...)
 		case element.GetConstraint() != nil:
 			checks = append(checks, element.GetConstraint())
 		default:
@@ -82,7 +84,8 @@ func (c *compiler) create(node *pg.CreateStmt) *Translation {
 	for _, check := range checks {
 		items = append(items, c.checkConstraint(table.Name, check))
 	}
-	return c.statements(c.createTable(node.Relation, node.IfNotExists, " ("+strings.Join(items, ", ")+")", node.Oncommit))
+	return c.statements(
+		c.createTable(node.Relation, node.IfNotExists, " ("+strings.Join(items, ", ")+")", node.Oncommit))
 }
 
 // requiredValue is the default of a NOT NULL column that has none. It raises an
@@ -135,7 +138,8 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 	}
 	if typ.is(pgtypes.Varchar) && typ.modifier > 0 {
 		length := itoa(pgtypes.LengthLimit(typ.modifier))
-		tooLong := failIf("lengthUTF8("+name+") > "+length, sqlstate.StringDataRightTruncation, "value too long for type character varying("+length+")")
+		tooLong := failIf("lengthUTF8("+name+") > "+length, sqlstate.StringDataRightTruncation,
+			"value too long for type character varying("+length+")")
 		definition.limits = []string{"CONSTRAINT " + lengthConstraint(node.Colname) + " CHECK NOT " + tooLong}
 	}
 	return definition
@@ -144,14 +148,18 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 func lengthConstraint(column string) string { return sqllex.QuoteName(column + "_length") }
 
 var constraintNames = map[pg.ConstrType]string{
-	pg.ConstrType_CONSTR_PRIMARY: "PRIMARY KEY", pg.ConstrType_CONSTR_UNIQUE: "UNIQUE", pg.ConstrType_CONSTR_FOREIGN: "FOREIGN KEY",
-	pg.ConstrType_CONSTR_EXCLUSION: "EXCLUDE", pg.ConstrType_CONSTR_IDENTITY: "an identity column", pg.ConstrType_CONSTR_GENERATED: "a generated column",
+	pg.ConstrType_CONSTR_PRIMARY: "PRIMARY KEY", pg.ConstrType_CONSTR_UNIQUE: "UNIQUE",
+	pg.ConstrType_CONSTR_FOREIGN:   "FOREIGN KEY",
+	pg.ConstrType_CONSTR_EXCLUSION: "EXCLUDE", pg.ConstrType_CONSTR_IDENTITY: "an identity column",
+	pg.ConstrType_CONSTR_GENERATED: "a generated column",
 }
 
 func (c *compiler) checkConstraint(table string, node *pg.Constraint) string {
 	if node.Contype != pg.ConstrType_CONSTR_CHECK {
-		panic(failure{err: sqlstate.Errorf(sqlstate.FeatureNotSupported, "%s is not supported, since ClickHouse would not enforce it",
-			cmp.Or(constraintNames[node.Contype], "this constraint")).WithHint("For a sorting key, end the statement with ENGINE = MergeTree ORDER BY (columns).")})
+		panic(failure{err: sqlstate.Errorf(sqlstate.FeatureNotSupported,
+			"%s is not supported, since ClickHouse would not enforce it",
+			cmp.Or(constraintNames[node.Contype], "this constraint")).
+			WithHint("For a sorting key, end the statement with ENGINE = MergeTree ORDER BY (columns).")})
 	}
 	name := cmp.Or(node.Conname, c.newName(table+"_check"))
 	return "CONSTRAINT " + sqllex.QuoteName(name) + " CHECK toUInt8(ifNull(" + c.condition(node.RawExpr).sql + ", 1))"
@@ -165,7 +173,10 @@ func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) s
 		}
 		switch typ := storedType(value.typ); {
 		case typ.array && value.nullable && !typ.opaque:
-			return expr{sql: value.sql + "[1 + " + failIf(value.isNull(), sqlstate.FeatureNotSupported, "a NULL array in a table or a view is not supported") + "]"}
+			return expr{
+				sql: value.sql + "[1 + " + failIf(value.isNull(), sqlstate.FeatureNotSupported,
+					"a NULL array in a table or a view is not supported") + "]",
+			}
 		case typ.opaque || typ.array || value.stored != "":
 			return expr{sql: cmp.Or(value.stored, value.unboxed())}
 		case typ.isPacked():
@@ -179,7 +190,8 @@ func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) s
 		panic(invalid(sqlstate.SyntaxError, "too many column names were specified"))
 	}
 	for i := range q.columns {
-		if q.columns[i].alias = sqllex.QuoteName(q.columns[i].name); i < len(names) {
+		q.columns[i].alias = sqllex.QuoteName(q.columns[i].name)
+		if i < len(names) {
 			q.columns[i].alias = sqllex.QuoteName(names[i].GetString_().GetSval())
 		}
 		if slices.ContainsFunc(q.columns[:i], func(o output) bool { return o.alias == q.columns[i].alias }) {
@@ -190,8 +202,10 @@ func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) s
 }
 
 func (c *compiler) createAs(into *pg.IntoClause, ifNotExists bool, query *pg.Node) *Translation {
-	t := c.statements(c.createTable(into.Rel, ifNotExists, "", into.OnCommit) + when(into.SkipData, " EMPTY") + " AS " + c.storedQuery(query, into.ColNames, true))
-	if t.Command = "SELECT"; into.SkipData || ifNotExists && c.findTable(into.Rel) != nil {
+	t := c.statements(c.createTable(into.Rel, ifNotExists, "", into.OnCommit) +
+		when(into.SkipData, " EMPTY") + " AS " + c.storedQuery(query, into.ColNames, true))
+	t.Command = "SELECT"
+	if into.SkipData || ifNotExists && c.findTable(into.Rel) != nil {
 		t.Command = "CREATE TABLE AS"
 	}
 	return t
@@ -201,21 +215,25 @@ func (c *compiler) createView(node *pg.ViewStmt) *Translation {
 	if node.View.Relpersistence == "t" {
 		panic(refuse("a temporary view"))
 	}
-	return c.statements("CREATE " + when(node.Replace, "OR REPLACE ") + "VIEW " + c.newTableName(node.View) + " AS " + c.storedQuery(node.Query, node.Aliases, false))
+	return c.statements("CREATE " + when(node.Replace, "OR REPLACE ") + "VIEW " +
+		c.newTableName(node.View) + " AS " + c.storedQuery(node.Query, node.Aliases, false))
 }
 
 func (c *compiler) createSchema(node *pg.CreateSchemaStmt) *Translation {
 	if node.Authrole != nil || node.SchemaElts != nil {
 		panic(refuse("CREATE SCHEMA with an owner or contents"))
 	}
-	return c.statements("CREATE DATABASE " + when(node.IfNotExists, "IF NOT EXISTS ") + sqllex.QuoteName(node.Schemaname))
+	return c.statements("CREATE DATABASE " +
+		when(node.IfNotExists, "IF NOT EXISTS ") + sqllex.QuoteName(node.Schemaname))
 }
 
 // spellings recovers how a dotted name without a location is written.
 func (c *compiler) spellings(folded ...string) []identifier {
 	for i := 2; i < len(c.tokens); i++ {
-		if token := c.tokens[i]; token.IsName() && !c.tokens[i-1].Is(".") && (token.Value() == folded[0] || token.Is(folded[0])) {
-			if last := i + 2*len(folded) - 2; last < len(c.tokens) && strings.EqualFold(c.tokens[last].Value(), folded[len(folded)-1]) {
+		if token := c.tokens[i]; token.IsName() && !c.tokens[i-1].Is(".") &&
+			(token.Value() == folded[0] || token.Is(folded[0])) {
+			if last := i + 2*len(folded) - 2; last < len(c.tokens) &&
+				strings.EqualFold(c.tokens[last].Value(), folded[len(folded)-1]) {
 				return c.identifiers(int32(token.Start), folded...)
 			}
 		}
@@ -250,10 +268,15 @@ func (c *compiler) drop(node *pg.DropStmt) *Translation {
 			return verb + ifExists + strings.Join(mapped(names[max(len(names)-2, 0):], sqllex.QuoteName), ".")
 		})...)
 	case pg.ObjectType_OBJECT_SCHEMA:
-		names := mapped(pgtree.Names(node.Objects), func(name string) string { return c.databaseNamed(c.spellings(name)[0]) })
-		t := c.statements(mapped(names, func(name string) string { return "DROP DATABASE " + ifExists + sqllex.QuoteName(name) })...)
+		names := mapped(pgtree.Names(node.Objects), func(name string) string {
+			return c.databaseNamed(c.spellings(name)[0])
+		})
+		t := c.statements(mapped(names, func(name string) string {
+			return "DROP DATABASE " + ifExists + sqllex.QuoteName(name)
+		})...)
 		if node.Behavior != pg.DropBehavior_DROP_CASCADE {
-			t.Count = "SELECT " + failIf("count() > 0", sqlstate.DependentObjectsStillExist, "cannot drop a schema that has tables without CASCADE") + " FROM system.tables WHERE database IN " +
+			t.Count = "SELECT " + failIf("count() > 0", sqlstate.DependentObjectsStillExist,
+				"cannot drop a schema that has tables without CASCADE") + " FROM system.tables WHERE database IN " +
 				call("", mapped(names, sqllex.QuoteString)...)
 		}
 		return t
@@ -268,7 +291,9 @@ func objectName(kind pg.ObjectType) string {
 }
 
 func (c *compiler) truncate(node *pg.TruncateStmt) *Translation {
-	return c.statements(mapped(node.Relations, func(table *pg.Node) string { return "TRUNCATE TABLE " + c.table(table.GetRangeVar()).Qualified() })...)
+	return c.statements(mapped(node.Relations, func(table *pg.Node) string {
+		return "TRUNCATE TABLE " + c.table(table.GetRangeVar()).Qualified()
+	})...)
 }
 
 func (c *compiler) comment(node *pg.CommentStmt) *Translation {
@@ -281,7 +306,8 @@ func (c *compiler) comment(node *pg.CommentStmt) *Translation {
 		column := c.targetNamed(table, c.spellings(names...)[len(names)-1])
 		return c.statements("ALTER TABLE " + table.Qualified() + " COMMENT COLUMN " + column.quoted() + " " + text)
 	case node.Objtype == pg.ObjectType_OBJECT_SCHEMA, node.Objtype == pg.ObjectType_OBJECT_DATABASE:
-		return c.statements("ALTER DATABASE " + sqllex.QuoteName(c.databaseNamed(c.spellings(node.Object.GetString_().GetSval())[0])) + " MODIFY COMMENT " + text)
+		return c.statements("ALTER DATABASE " + sqllex.QuoteName(
+			c.databaseNamed(c.spellings(node.Object.GetString_().GetSval())[0])) + " MODIFY COMMENT " + text)
 	}
 	panic(refuse("COMMENT ON " + objectName(node.Objtype)))
 }

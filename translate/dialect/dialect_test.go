@@ -23,9 +23,12 @@ type oneTable struct {
 
 func newEnvironment() *oneTable {
 	return &oneTable{table: &Table{Database: "db", Name: "t", Columns: []Column{
-		{Name: "id", Type: "Int32"}, {Name: "hash", Type: "UInt64"}, {Name: "name", Type: "Nullable(String)"}, {Name: "at", Type: "DateTime"},
-		{Name: "day", Type: "Date"}, {Name: "price", Type: "Decimal(10, 2)"}, {Name: "f", Type: "Float64"}, {Name: "tags", Type: "Array(String)"},
-		{Name: "attrs", Type: "Map(String, String)"}, {Name: "state", Type: "AggregateFunction(sum, Int8)", Hidden: true},
+		{Name: "id", Type: "Int32"}, {Name: "hash", Type: "UInt64"},
+		{Name: "name", Type: "Nullable(String)"}, {Name: "at", Type: "DateTime"},
+		{Name: "day", Type: "Date"}, {Name: "price", Type: "Decimal(10, 2)"},
+		{Name: "f", Type: "Float64"}, {Name: "tags", Type: "Array(String)"},
+		{Name: "attrs", Type: "Map(String, String)"},
+		{Name: "state", Type: "AggregateFunction(sum, Int8)", Hidden: true},
 	}}}
 }
 
@@ -46,11 +49,15 @@ func requestFor(sql string) Request {
 
 func TestClickHouseTextPassesAsWritten(t *testing.T) {
 	for _, sql := range []string{
-		"SELECT  countIf(id > 1) /* why */ / 2, x'41', [1, 2][1], 1::Nullable(UInt8), CAST(id AS Int8), max(id) = any(hash) FROM t FINAL -- end\nLIMIT 1 BY id",
-		"SELECT toStartOfInterval(at, INTERVAL '1 week'), INTERVAL '2' DAY, DATE '2024-01-01', array[1], t.current_user FROM t FORMAT Null",
-		"CREATE TABLE u (a Int8, text String COMMENT 'x', b Date DEFAULT '2024-01-01', date Date COMMENT 'y') ENGINE = Memory",
+		"SELECT  countIf(id > 1) /* why */ / 2, x'41', [1, 2][1], 1::Nullable(UInt8), " +
+			"CAST(id AS Int8), max(id) = any(hash) FROM t FINAL -- end\nLIMIT 1 BY id",
+		"SELECT toStartOfInterval(at, INTERVAL '1 week'), INTERVAL '2' DAY, " +
+			"DATE '2024-01-01', array[1], t.current_user FROM t FORMAT Null",
+		"CREATE TABLE u (a Int8, text String COMMENT 'x', " +
+			"b Date DEFAULT '2024-01-01', date Date COMMENT 'y') ENGINE = Memory",
 		"INSERT INTO t FORMAT CSV\n1,\"it's $1::int \\",
-		"WITH x -> 'a' AS f SELECT arrayMap(name -> 'a', tags), arrayMap((a, b) -> 1, tags, tags), arrayMap(x -> 1 + x, [1]) FROM t",
+		"WITH x -> 'a' AS f SELECT arrayMap(name -> 'a', tags), arrayMap((a, " +
+			"b) -> 1, tags, tags), arrayMap(x -> 1 + x, [1]) FROM t",
 		"SHOW GRANTS FOR CURRENT_USER",
 	} {
 		if got, err := Translate(requestFor(sql)); err != nil || got.Text != sql || got.Dialect != ClickHouse {
@@ -61,20 +68,27 @@ func TestClickHouseTextPassesAsWritten(t *testing.T) {
 
 func TestClickHouseParameterTypes(t *testing.T) {
 	for condition, want := range map[string][]pgtypes.OID{
-		"id = $1 AND $2 < t.at AND name != $3":                {pgtypes.Int4, pgtypes.TimestampTZ, pgtypes.Text},
-		"day NOT BETWEEN $1 AND $2 AND f IN ($3) LIMIT $4":    {pgtypes.Date, pgtypes.Date, pgtypes.Float8, pgtypes.Int8},
-		"id = ANY($1) AND has($2, name) AND has(tags, $3)":    {pgtypes.ArrayOf(pgtypes.Int4), pgtypes.TextArray, pgtypes.Text},
+		"id = $1 AND $2 < t.at AND name != $3": {pgtypes.Int4, pgtypes.TimestampTZ, pgtypes.Text},
+		"day NOT BETWEEN $1 AND $2 AND f IN ($3) LIMIT $4": {
+			pgtypes.Date, pgtypes.Date, pgtypes.Float8, pgtypes.Int8,
+		},
+		"id = ANY($1) AND has($2, name) AND has(tags, $3)": {
+			pgtypes.ArrayOf(pgtypes.Int4), pgtypes.TextArray, pgtypes.Text,
+		},
 		"$1::uuid = $2 AND CAST($3 AS bigint) AND toDate($4)": {pgtypes.UUID, pgtypes.Text, pgtypes.Int8, pgtypes.Date},
 		"$2 = price": {pgtypes.Text, pgtypes.Numeric},
 	} {
-		if got, err := Translate(requestFor("SELECT count() FROM t WHERE " + condition)); err != nil || !slices.Equal(got.Params, want) {
+		if got, err := Translate(requestFor("SELECT count() FROM t WHERE " + condition)); err != nil ||
+			!slices.Equal(got.Params, want) {
 			t.Errorf("%s: got %+v, %v; want %d", condition, got, err, want)
 		}
 	}
 }
 
 func TestClickHouseAliasTypesAParameter(t *testing.T) {
-	got, err := Translate(requestFor(`SELECT count() AS n, sum(price * id) AS total, sum(id) / n AS mean, max(id) AS id, n + 1 AS more, any(name) AS s
+	got, err := Translate(
+		requestFor(
+			`SELECT count() AS n, sum(price * id) AS total, sum(id) / n AS mean, max(id) AS id, n + 1 AS more, any(name) AS s
 		FROM t HAVING n > $1 AND total > $2 AND $3 < mean AND id = $4 AND more = $5 AND s = $6`))
 	want := []pgtypes.OID{pgtypes.Int8, pgtypes.Numeric, pgtypes.Float8, pgtypes.Int8, pgtypes.Int8, pgtypes.Text}
 	if err != nil || !slices.Equal(got.Params, want) {
@@ -103,7 +117,10 @@ func TestCacheChangesNothing(t *testing.T) {
 		"SELECT count() FROM t WHERE id = @",
 		"SELECT date_trunc(@, at) FROM t WHERE nullif(id, @) = @",
 	}
-	literals := []string{"1", "2", "007", "3000000000", "'1'", "'2024-01-01'", "'2024-02-29'", "'day'", "'nanosecond'", `'it''s\'`, "'NaN'", `E'\n'`}
+	literals := []string{
+		"1", "2", "007", "3000000000", "'1'", "'2024-01-01'", "'2024-02-29'",
+		"'day'", "'nanosecond'", `'it''s\'`, "'NaN'", `E'\n'`,
+	}
 	cache, environment := NewCache(), newEnvironment()
 	rapid.Check(t, func(t *rapid.T) {
 		pieces := strings.Split(rapid.SampledFrom(shapes).Draw(t, "shape"), "@")
@@ -120,7 +137,8 @@ func TestCacheChangesNothing(t *testing.T) {
 				request.Text += chosen[i] + piece
 			}
 			request.Environment = environment
-			if difference := cmp.Diff(outcome(Translate(request)), outcome(cache.Translate(request))); difference != "" {
+			if difference := cmp.Diff(outcome(Translate(request)),
+				outcome(cache.Translate(request))); difference != "" {
 				t.Fatalf("%s\n%s", request.Text, difference)
 			}
 		}
@@ -154,7 +172,9 @@ func TestCachedPointQueryAllocatesLittle(t *testing.T) {
 }
 
 func TestRepeatedOperandsDoNotMultiply(t *testing.T) {
-	for _, link := range []string{"(%s / price)", "coalesce(%s, 1 / id)", "greatest(%s::float8, f)", "(%s::text::json ->> 0)::numeric"} {
+	for _, link := range []string{
+		"(%s / price)", "coalesce(%s, 1 / id)", "greatest(%s::float8, f)", "(%s::text::json ->> 0)::numeric",
+	} {
 		sql := "price"
 		for range 25 {
 			sql = fmt.Sprintf(link, sql)
@@ -167,10 +187,14 @@ func TestRepeatedOperandsDoNotMultiply(t *testing.T) {
 
 func FuzzTranslate(f *testing.F) {
 	for _, sql := range []string{
-		"SELECT id / 2, sum(price) FILTER (WHERE f > 1) OVER w, tags[1:2] FROM t a LEFT JOIN t USING (id) WHERE name ~ 'a(b)' GROUP BY ROLLUP (1) WINDOW w AS () ORDER BY 1 LIMIT $1",
-		"WITH RECURSIVE r(n) AS (VALUES (1) UNION ALL SELECT n FROM r) SELECT (SELECT max(id) FROM t WHERE id < n), (n, 1) IN (SELECT 1, 2) FROM r, LATERAL unnest(ARRAY[n]) u",
-		"SELECT to_char(at + INTERVAL '1 day' * f, 'FMDay'), to_date(name, 'YYYY'), attrs::jsonb @> '{\"a\":[1]}', format('%s', state), NULL::int[] || 1 FROM t",
-		"SELECT count(), $1::int[], (id)::text !~* E'\\x', CAST(f AS numeric(5, 1)) FROM t WHERE id = ANY('{1}') SETTINGS a = -1 FORMAT TSV",
+		"SELECT id / 2, sum(price) FILTER (WHERE f > 1) OVER w, tags[1:2] FROM t a LEFT JOIN t " +
+			"USING (id) WHERE name ~ 'a(b)' GROUP BY ROLLUP (1) WINDOW w AS () ORDER BY 1 LIMIT $1",
+		"WITH RECURSIVE r(n) AS (VALUES (1) UNION ALL SELECT n FROM r) SELECT (SELECT max(id) FROM t WHERE id < n), " +
+			"(n, 1) IN (SELECT 1, 2) FROM r, LATERAL unnest(ARRAY[n]) u",
+		"SELECT to_char(at + INTERVAL '1 day' * f, 'FMDay'), to_date(name, 'YYYY'), " +
+			"attrs::jsonb @> '{\"a\":[1]}', format('%s', state), NULL::int[] || 1 FROM t",
+		"SELECT count(), $1::int[], (id)::text !~* E'\\x', CAST(f AS numeric(5, " +
+			"1)) FROM t WHERE id = ANY('{1}') SETTINGS a = -1 FORMAT TSV",
 		"INSERT INTO t (id, name) VALUES ($1, DEFAULT), (1 + 1, 'a')",
 		"UPDATE t SET (id, name) = (1, NULL) WHERE day < 'today'",
 		"CREATE TABLE u (a varchar(3) NOT NULL CHECK (a <> ''), b numeric[] DEFAULT '{}')",
@@ -200,7 +224,8 @@ func FuzzTranslate(f *testing.F) {
 		tokens, err := sqllex.Tokens(got.Text, sqllex.ClickHouse)
 		depth := 0
 		for _, token := range tokens {
-			if depth += token.Nesting(); depth < 0 || token.Is(";") {
+			depth += token.Nesting()
+			if depth < 0 || token.Is(";") {
 				break
 			}
 		}
@@ -212,14 +237,17 @@ func FuzzTranslate(f *testing.F) {
 
 func BenchmarkTranslate(b *testing.B) {
 	chart := func(columns int) string {
-		return "SELECT date_trunc('day', a.at)" + strings.Repeat(", sum(b.price * a.id) / count(*) FILTER (WHERE a.name LIKE 'x%')", columns) +
-			" FROM t a LEFT JOIN t b ON a.id = b.id WHERE a.id IN (0" + strings.Repeat(", 12345", 10*columns) + ") GROUP BY 1"
+		return "SELECT date_trunc('day', a.at)" +
+			strings.Repeat(", sum(b.price * a.id) / count(*) FILTER (WHERE a.name LIKE 'x%')", columns) +
+			" FROM t a LEFT JOIN t b ON a.id = b.id WHERE a.id IN (0" +
+			strings.Repeat(", 12345", 10*columns) + ") GROUP BY 1"
 	}
 	for _, size := range []int{10, 100} {
 		for name, sql := range map[string]string{
 			"chart":      chart(size),
 			"clickhouse": strings.Replace(chart(size), " a LEFT", " a FINAL LEFT", 1),
-			"insert":     "INSERT INTO t (id, name, at) VALUES (0, '', '2024-01-01')" + strings.Repeat(", (1, 'some text', '2024-01-01 10:00:00')", 100*size),
+			"insert": "INSERT INTO t (id, name, at) VALUES (0, '', '2024-01-01')" +
+				strings.Repeat(", (1, 'some text', '2024-01-01 10:00:00')", 100*size),
 		} {
 			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
 				request := requestFor(sql)

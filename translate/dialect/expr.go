@@ -114,7 +114,8 @@ func (c *compiler) apply(template string, result sqlType, args ...expr) expr {
 	var nulls []string
 	texts := make([]string, len(args))
 	for i, arg := range args {
-		if texts[i] = arg.unboxed(); arg.nullable {
+		texts[i] = arg.unboxed()
+		if arg.nullable {
 			nulls = append(nulls, arg.isNull())
 			if !arg.typ.array {
 				texts[i] = call("assumeNotNull", arg.sql)
@@ -143,12 +144,14 @@ func (c *compiler) expr(node *pg.Node) expr {
 func (c *compiler) value(node *pg.Node) expr { return c.settled(c.expr(node)) }
 
 func (c *compiler) exprOrRow(node *pg.Node) expr {
-	if c.steps++; c.steps > maxSteps {
+	c.steps++
+	if c.steps > maxSteps {
 		panic(invalid(sqlstate.StatementTooComplex, "statement is too complex to translate"))
 	}
 	references := c.frame.references
 	e := c.frame.grouping.resolve(node, c.node)
-	e.constant = c.frame.references == references && len(e.sql) < maxConstantBytes && !strings.Contains(e.sql, "randCanonical(")
+	e.constant = c.frame.references == references &&
+		len(e.sql) < maxConstantBytes && !strings.Contains(e.sql, "randCanonical(")
 	if len(e.sql) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
 	}
@@ -197,7 +200,9 @@ func (c *compiler) node(node *pg.Node) expr {
 		}
 		return expr{typ: recordType, fields: c.exprs(n.RowExpr.Args)}
 	case *pg.Node_CollateClause:
-		if name := pgtree.LastName(n.CollateClause.Collname); !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic"}, name) {
+		if name := pgtree.LastName(n.CollateClause.Collname); !slices.Contains([]string{
+			"C", "POSIX", "default", "ucs_basic",
+		}, name) {
 			panic(refuse("collation " + name))
 		}
 		return c.expr(n.CollateClause.Arg)
@@ -229,7 +234,9 @@ func (c *compiler) parameter(number int) expr {
 		days := c.placeholder(placeholder{number: number, packed: true}, int4Type.storage(true))
 		return expr{sql: afterEpoch(days), typ: typ, nullable: true, param: number, fixed: true}
 	}
-	holder := placeholder{number: number, packed: typ.isPacked(), boxed: typ.array, wallClock: typ.oid == pgtypes.Timestamp}
+	holder := placeholder{
+		number: number, packed: typ.isPacked(), boxed: typ.array, wallClock: typ.oid == pgtypes.Timestamp,
+	}
 	return expr{sql: c.placeholder(holder, typ.storage(true)), typ: typ, nullable: true, param: number, fixed: true}
 }
 
@@ -333,7 +340,9 @@ func (c *compiler) caseExpr(node *pg.CaseExpr) expr {
 		}
 		args = append(args, test, results[i+1].sql)
 	}
-	return expr{sql: call("multiIf", append(args, results[0].sql)...), typ: results[0].typ, nullable: anyNullable(results)}
+	return expr{
+		sql: call("multiIf", append(args, results[0].sql)...), typ: results[0].typ, nullable: anyNullable(results),
+	}
 }
 
 func (c *compiler) coalesce(args []expr) expr {

@@ -14,7 +14,8 @@ import (
 
 // formatCode finds the next piece of a to_char format: a quoted text, a code
 // with its prefix and suffix, or any other character.
-var formatCode = regexp.MustCompile(`(?s)^(?:"((?:[^"\\]|\\.)*)"?|((?i:FM)?)((?i:HH24|HH12|HH|MI|SSSSS?|SS|MS|US|FF[1-6]|[AP]M|[AP]\.M\.|Y,YYY|Y{1,4}|IY{0,3}\b|IYYY|IDDD|IW|ID|MONTH|MON|MM|DAY|DY|DDD|DD|D|WW|W|CC|Q|J|RM|TZH|TZM|TZ|OF|TM|FX|BC|AD))((?i:TH)?)|.)`)
+var formatCode = regexp.MustCompile(
+	`(?s)^(?:"((?:[^"\\]|\\.)*)"?|((?i:FM)?)((?i:HH24|HH12|HH|MI|SSSSS?|SS|MS|US|FF[1-6]|[AP]M|[AP]\.M\.|Y,YYY|Y{1,4}|IY{0,3}\b|IYYY|IDDD|IW|ID|MONTH|MON|MM|DAY|DY|DDD|DD|D|WW|W|CC|Q|J|RM|TZH|TZM|TZ|OF|TM|FX|BC|AD))((?i:TH)?)|.)`)
 
 // formatPiece is a text or a code in a date format.
 type formatPiece struct {
@@ -55,16 +56,20 @@ const (
 
 var shownFields = map[string]shownField{
 	"YYYY": {"toYear($1)", 4, false}, "YYY": {"(toYear($1) % 1000)", 3, false}, "YY": {"(toYear($1) % 100)", 2, false},
-	"Y": {"(toYear($1) % 10)", 1, false}, "IYYY": {"toISOYear($1)", 4, false}, "IY": {"(toISOYear($1) % 100)", 2, false},
+	"Y": {"(toYear($1) % 10)", 1, false}, "IYYY": {"toISOYear($1)", 4, false},
+	"IY": {"(toISOYear($1) % 100)", 2, false},
 	"CC": {"intDiv(toYear($1) + 99, 100)", 2, false}, "Q": {"toQuarter($1)", 1, false}, "MM": {"toMonth($1)", 2, false},
-	"IW": {"toISOWeek($1)", 2, false}, "WW": {"intDiv(toDayOfYear($1) + 6, 7)", 2, false}, "W": {"intDiv(toDayOfMonth($1) + 6, 7)", 1, false},
-	"DDD": {"toDayOfYear($1)", 3, false}, "DD": {"toDayOfMonth($1)", 2, false}, "D": {"(toDayOfWeek($1) % 7 + 1)", 1, false},
+	"IW": {"toISOWeek($1)", 2, false}, "WW": {"intDiv(toDayOfYear($1) + 6, 7)", 2, false},
+	"W":   {"intDiv(toDayOfMonth($1) + 6, 7)", 1, false},
+	"DDD": {"toDayOfYear($1)", 3, false}, "DD": {"toDayOfMonth($1)", 2, false},
+	"D":  {"(toDayOfWeek($1) % 7 + 1)", 1, false},
 	"ID": {"toDayOfWeek($1)", 1, false}, "J": {"(toInt32(toDate32($1)) + 2440588)", 1, false},
 	"HH24": {"toHour($1)", 2, false}, "HH12": {hourOfTwelve, 2, false}, "HH": {hourOfTwelve, 2, false},
 	"MI": {"toMinute($1)", 2, false}, "SS": {"intDiv(" + microsOfMinute + ", 1000000)", 2, false},
 	"SSSS": {"(toHour($1) * 3600 + toMinute($1) * 60 + toSecond($1))", 1, false},
-	"MS":   {"intDiv(" + microsOfSecond + ", 1000)", 3, false}, "FF3": {"intDiv(" + microsOfSecond + ", 1000)", 3, false},
-	"US": {microsOfSecond, 6, false}, "FF6": {microsOfSecond, 6, false},
+	"MS":   {"intDiv(" + microsOfSecond + ", 1000)", 3, false},
+	"FF3":  {"intDiv(" + microsOfSecond + ", 1000)", 3, false},
+	"US":   {microsOfSecond, 6, false}, "FF6": {microsOfSecond, 6, false},
 	"TZM":   {"(abs(intDiv(timeZoneOffset($1), 60)) % 60)", 2, false},
 	"MONTH": {"dateName('month', $1)", 9, true}, "MON": {"left(dateName('month', $1), 3)", 0, true},
 	"DAY": {"dateName('weekday', $1)", 9, true}, "DY": {"left(dateName('weekday', $1), 3)", 0, true},
@@ -121,7 +126,8 @@ func (c *compiler) showField(piece formatPiece, moment string, typ sqlType) stri
 	if piece.ordinal == "" {
 		return text
 	}
-	suffix := c.fill("multiIf(intDiv($1 % 100, 10) = 1, 'th', $1 % 10 = 1, 'st', $1 % 10 = 2, 'nd', $1 % 10 = 3, 'rd', 'th')", value)
+	suffix := c.fill(
+		"multiIf(intDiv($1 % 100, 10) = 1, 'th', $1 % 10 = 1, 'st', $1 % 10 = 2, 'nd', $1 % 10 = 3, 'rd', 'th')", value)
 	if piece.ordinal == "TH" {
 		suffix = call("upper", suffix)
 	}
@@ -138,7 +144,8 @@ func abbreviations(zone *time.Location) string {
 	era := func() string {
 		offsets := slices.Sorted(maps.Keys(names))
 		quoted := mapped(offsets, func(offset int) string { return sqllex.QuoteString(names[offset]) })
-		return "transform(timeZoneOffset($1), [" + strings.Join(mapped(offsets, itoa), ", ") + "], [" + strings.Join(quoted, ", ") + "], '')"
+		return "transform(timeZoneOffset($1), [" + strings.Join(mapped(offsets, itoa), ", ") +
+			"], [" + strings.Join(quoted, ", ") + "], '')"
 	}
 	for at := time.UnixMicro(firstMicros).In(zone); at.Year() <= lastYear; {
 		name, offset := at.Zone()
@@ -162,17 +169,23 @@ type readField struct{ name, pattern, template string }
 
 const (
 	asNumber    = "toInt32OrZero($1)"
-	asMonthName = "toInt32(indexOf(['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'], lower(left($1, 3))))"
+	asMonthName = "toInt32(indexOf(['jan', 'feb', 'mar', 'apr', 'may', " +
+		"'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'], lower(left($1, 3))))"
 )
 
 var readFields = map[string]readField{
-	"YYYY": {"year", `\d{1,4}`, asNumber}, "YY": {"year", `\d{1,2}`, "(toInt32OrZero($1) + if(toInt32OrZero($1) < 70, 2000, 1900))"},
-	"MM": {"month", `\d{1,2}`, asNumber}, "MON": {"month", `[A-Za-z]{3}`, asMonthName}, "MONTH": {"month", `[A-Za-z]+`, asMonthName},
-	"DD": {"day", `\d{1,2}`, asNumber}, "DAY": {"weekday", `[A-Za-z]+`, "0"}, "DY": {"weekday", `[A-Za-z]{3}`, "0"},
-	"HH24": {"hour", `\d{1,2}`, asNumber}, "HH12": {"hour", `\d{1,2}`, "(toInt32OrZero($1) % 12)"}, "HH": {"hour", `\d{1,2}`, "(toInt32OrZero($1) % 12)"},
-	"AM": {"noon", `[AaPp][Mm]`, "if(lower($1) = 'pm', 12, 0)"}, "PM": {"noon", `[AaPp][Mm]`, "if(lower($1) = 'pm', 12, 0)"},
+	"YYYY": {"year", `\d{1,4}`, asNumber},
+	"YY":   {"year", `\d{1,2}`, "(toInt32OrZero($1) + if(toInt32OrZero($1) < 70, 2000, 1900))"},
+	"MM":   {"month", `\d{1,2}`, asNumber}, "MON": {"month", `[A-Za-z]{3}`, asMonthName},
+	"MONTH": {"month", `[A-Za-z]+`, asMonthName},
+	"DD":    {"day", `\d{1,2}`, asNumber}, "DAY": {"weekday", `[A-Za-z]+`, "0"}, "DY": {"weekday", `[A-Za-z]{3}`, "0"},
+	"HH24": {"hour", `\d{1,2}`, asNumber}, "HH12": {"hour", `\d{1,2}`, "(toInt32OrZero($1) % 12)"},
+	"HH": {"hour", `\d{1,2}`, "(toInt32OrZero($1) % 12)"},
+	"AM": {"noon", `[AaPp][Mm]`, "if(lower($1) = 'pm', 12, 0)"},
+	"PM": {"noon", `[AaPp][Mm]`, "if(lower($1) = 'pm', 12, 0)"},
 	"MI": {"minute", `\d{1,2}`, asNumber}, "SS": {"second", `\d{1,2}`, asNumber},
-	"MS": {"micros", `\d{1,3}`, "toInt32(rightPad($1, 6, '0'))"}, "US": {"micros", `\d{1,6}`, "toInt32(rightPad($1, 6, '0'))"},
+	"MS":  {"micros", `\d{1,3}`, "toInt32(rightPad($1, 6, '0'))"},
+	"US":  {"micros", `\d{1,6}`, "toInt32(rightPad($1, 6, '0'))"},
 	"TZH": {"zone", `[+-]\d{1,2}`, asNumber},
 }
 
@@ -180,11 +193,14 @@ var readFields = map[string]readField{
 // the text gave an offset that makes it UTC's.
 func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 	pattern, groups := "^", 0
-	values := map[string]string{"month": "1", "day": "1", "hour": "0", "noon": "0", "minute": "0", "second": "0", "micros": "0", "zone": "0"}
+	values := map[string]string{
+		"month": "1", "day": "1", "hour": "0", "noon": "0", "minute": "0", "second": "0", "micros": "0", "zone": "0",
+	}
 	for _, piece := range splitFormat(format) {
 		field, found := readFields[strings.ToUpper(piece.code)]
 		switch {
-		case piece.code == "" && strings.ContainsAny(strings.ToLower(piece.text), "abcdefghijklmnopqrstuvwxyz0123456789"):
+		case piece.code == "" &&
+			strings.ContainsAny(strings.ToLower(piece.text), "abcdefghijklmnopqrstuvwxyz0123456789"):
 			pattern += ".{0," + itoa(len([]rune(piece.text))) + "}"
 		case piece.code == "":
 			pattern += `[^\pL\d]??`
@@ -199,9 +215,11 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 	if values["year"] == "" {
 		panic(refuse("a date format without a year"))
 	}
-	date := c.fill(makeDate, "if(_known, "+values["year"]+", 2000)", call("greatest", values["month"], "1"), call("greatest", values["day"], "1"))
-	micros := c.fill(guarded("$1 > 23 OR $2 > 59 OR $3 > 59", sqlstate.DatetimeFieldOverflow, "time field value out of range",
-		"((toInt64($1 + $4 - $5) * 60 + $2) * 60 + $3) * 1000000 + $6"),
+	date := c.fill(makeDate, "if(_known, "+values["year"]+", 2000)",
+		call("greatest", values["month"], "1"), call("greatest", values["day"], "1"))
+	micros := c.fill(
+		guarded("$1 > 23 OR $2 > 59 OR $3 > 59", sqlstate.DatetimeFieldOverflow, "time field value out of range",
+			"((toInt64($1 + $4 - $5) * 60 + $2) * 60 + $3) * 1000000 + $6"),
 		values["hour"], values["minute"], values["second"], values["noon"], values["zone"], values["micros"])
 	sql := call("addMicroseconds", inUTC(date), micros)
 	// The groups are found one by one, since extractGroups of a constant is no constant.
@@ -209,7 +227,8 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 	for i := range extracted {
 		extracted[i] = call("regexpExtract", orText(text, "").sql, sqllex.QuoteString(pattern), itoa(i+1))
 	}
-	sql = "arrayMap((_groups, _known) -> " + sql + ", [[" + strings.Join(extracted, ", ") + "]], [NOT " + text.isNull() + "])[1]"
+	sql = "arrayMap((_groups, _known) -> " + sql + ", [[" +
+		strings.Join(extracted, ", ") + "]], [NOT " + text.isNull() + "])[1]"
 	return expr{sql: sql, typ: timestampType}.unless(text.isNull()), values["zone"] != "0"
 }
 
@@ -251,17 +270,20 @@ func (c *compiler) numberToChar(args []expr) expr {
 	text := c.fill("replaceRegexpOne(concat($2, toDecimalString(abs($1), $3)), $4, '\\\\1')", value.sql,
 		"'"+strings.Repeat("0", shown)+"'", itoa(len(fraction)), sqllex.QuoteString(`^0*(\d{`+itoa(shown)+`,}(\.|$))`))
 	if whole != digits {
-		text = c.fill(`reverse(replaceRegexpOne(replaceRegexpAll(reverse($1), '(^\\d+\\.)?(\\d{3})', '\\1\\2,'), ',$', ''))`, text)
+		text = c.fill(`reverse(replaceRegexpOne(replaceRegexpAll(reverse($1), `+
+			`'(^\\d+\\.)?(\\d{3})', '\\1\\2,'), ',$', ''))`, text)
 		if len(fraction) >= 3 {
 			text = c.fill(`replaceRegexpOne($1, '\\.(.*),', '.\\1')`, text)
 		}
 	}
 	if optional := len(fraction) - len(strings.TrimRight(fraction, "9")); unpadded && optional > 0 {
-		text = c.fill(`replaceRegexpOne(replaceRegexpOne($1, $2, ''), '^\\.$', '0.')`, text, "'0{1,"+itoa(optional)+"}$'")
+		text = c.fill(`replaceRegexpOne(replaceRegexpOne($1, $2, ''), '^\\.$', '0.')`,
+			text, "'0{1,"+itoa(optional)+"}$'")
 	}
 	picture := strings.TrimSuffix(whole+"."+fraction, ".")
 	overflow := "'" + strings.NewReplacer("0", "#", "9", "#").Replace(picture) + "'"
-	text = c.fill("concat(if($1 < 0, '-', ''), if(abs($1) >= toDecimal256($2, 0), $3, $4))", value.sql, "'1"+strings.Repeat("0", len(digits))+"'", overflow, text)
+	text = c.fill("concat(if($1 < 0, '-', ''), if(abs($1) >= toDecimal256($2, 0), $3, $4))",
+		value.sql, "'1"+strings.Repeat("0", len(digits))+"'", overflow, text)
 	if !unpadded {
 		text = call("leftPad", text, itoa(len(picture)+1))
 	}

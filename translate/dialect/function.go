@@ -98,7 +98,8 @@ func argumentCost(typ sqlType, param string) int {
 	case typ.opaque:
 	case param == "any", param == "array" && typ.array, param == "json" && typ.isText():
 		return looseMatch
-	case param == "number" && typ.isNumber(), param == "json" && typ.isJSON(), typ.oid == to.oid && typ.array == to.array:
+	case param == "number" && typ.isNumber(), param == "json" && typ.isJSON(),
+		typ.oid == to.oid && typ.array == to.array:
 		return exactMatch
 	case param == "number" || param == "array":
 		if typ.isUnknown() {
@@ -140,7 +141,8 @@ func (c *compiler) invoke(name string, args ...expr) expr {
 	forms := c.functions[name]
 	types := mapped(args, func(e expr) sqlType { return e.typ })
 	// An untyped operand is first taken to have the other's type.
-	if unknown := slices.IndexFunc(types, sqlType.isUnknown); unknown >= 0 && len(args) == 2 && (pgtree.IsOperator(name) || name == "mod") {
+	if unknown := slices.IndexFunc(types, sqlType.isUnknown); unknown >= 0 &&
+		len(args) == 2 && (pgtree.IsOperator(name) || name == "mod") {
 		other := types[1-unknown]
 		if _, cost := choose(forms, []sqlType{other, other}); cost == exactMatch && !other.isUnknown() {
 			args = slices.Clone(args)
@@ -177,12 +179,15 @@ func (c *compiler) noForm(name string, args []expr) failure {
 	isOperator := pgtree.IsOperator(name) && len(args) > 0
 	// ClickHouse's own functions take none of these.
 	postgresOnly := hasType(func(t sqlType) bool {
-		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) || t.is(pgtypes.Interval) && !isOperator ||
+		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) ||
+			t.is(pgtypes.Interval) && !isOperator ||
 			t.is(pgtypes.Inet) && isOperator
 	})
 	// ClickHouse has few names with an underscore, and those take no further arguments.
 	postgresOnly = postgresOnly || strings.Contains(name, "_") && !aggregateNames[name] &&
-		!slices.ContainsFunc(c.functions[name], func(form overload) bool { return form.variadic || len(form.params) >= len(args) })
+		!slices.ContainsFunc(c.functions[name], func(form overload) bool {
+			return form.variadic || len(form.params) >= len(args)
+		})
 	switch {
 	case isOperator && (postgresOnly || c.functions[name] == nil && name != "==" && name != "<=>"):
 		return refuse("operator " + name + " on (" + typeList(args) + ")")

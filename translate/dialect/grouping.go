@@ -41,7 +41,8 @@ func (g *grouping) resolve(node *pg.Node, compile func(*pg.Node) expr) expr {
 		// The whole may be a key whose parts are keys too.
 		g.suspended, g.trying = true, true
 		whole := compile(node)
-		if g.suspended, g.trying = false, false; g.keys[whole.sql] {
+		g.suspended, g.trying = false, false
+		if g.keys[whole.sql] {
 			return g.asKey(whole)
 		}
 	}
@@ -77,14 +78,17 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 		return ""
 	}
 	g := &grouping{keys: map[string]bool{}, outputs: map[*pg.Node]expr{}}
-	g.separates = slices.ContainsFunc(node.GroupClause, func(item *pg.Node) bool { return item.GetGroupingSet() != nil })
+	g.separates = slices.ContainsFunc(node.GroupClause, func(item *pg.Node) bool {
+		return item.GetGroupingSet() != nil
+	})
 	sets := [][]string{nil}
 	for _, item := range node.GroupClause {
 		sets = product(sets, c.groupingSets(item, g, outputs))
 	}
 	var texts []string
 	for _, set := range sets {
-		if slices.Sort(set); len(sets) > 1 {
+		slices.Sort(set)
+		if len(sets) > 1 {
 			set = mapped(set, setKey)
 		}
 		if text := strings.Join(slices.Compact(set), ", "); !node.GroupDistinct || !slices.Contains(texts, text) {
@@ -95,7 +99,8 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 		return ""
 	}
 	c.frame.grouping = g
-	if g.hasSets = len(sets) > 1; g.hasSets {
+	g.hasSets = len(sets) > 1
+	if g.hasSets {
 		return "GROUPING SETS ((" + strings.Join(texts, "), (") + "))"
 	}
 	return texts[0]
@@ -146,7 +151,8 @@ func (c *compiler) groupKeys(node *pg.Node, g *grouping, outputs []output) (keys
 	}
 	// Here, unlike in ORDER BY, a table's column wins over a result's.
 	var named *output
-	if ref := node.GetColumnRef(); ref == nil || len(ref.Fields) > 1 || c.findColumn(c.identifiers(ref.Location, pgtree.LastName(ref.Fields))[0]) == nil {
+	if ref := node.GetColumnRef(); ref == nil || len(ref.Fields) > 1 ||
+		c.findColumn(c.identifiers(ref.Location, pgtree.LastName(ref.Fields))[0]) == nil {
 		named = c.outputAt(node, outputs, "GROUP BY")
 	}
 	var key expr
@@ -190,7 +196,8 @@ func (c *compiler) groupingFunc(node *pg.GroupingFunc) expr {
 	defer g.suspend()()
 	keys := mapped(c.exprs(node.Args), sqlOf)
 	if g == nil || slices.ContainsFunc(keys, func(key string) bool { return !g.keys[key] }) {
-		panic(reject(sqlstate.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level"))
+		panic(reject(sqlstate.GroupingError,
+			"arguments to GROUPING must be grouping expressions of the associated query level"))
 	}
 	if !g.hasSets {
 		return expr{sql: "toInt32(0)", typ: int4Type}

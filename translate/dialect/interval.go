@@ -42,7 +42,8 @@ func (c *compiler) partsOf(e expr) intervalParts {
 
 // sum adds up the terms that are not "0".
 func sum(terms ...string) string {
-	switch terms = slices.DeleteFunc(terms, func(term string) bool { return term == "0" }); len(terms) {
+	terms = slices.DeleteFunc(terms, func(term string) bool { return term == "0" })
+	switch len(terms) {
 	case 0:
 		return "0"
 	case 1:
@@ -96,7 +97,8 @@ func (c *compiler) shift(moment, interval expr) expr {
 	}
 	if !interval.fixed || !staysInCalendar(moment, parts.days, parts.months) {
 		// A month counts as an average one, 2629746 seconds.
-		reach := c.fill("(toFloat64($1) + toInt64($2) * 2629746 + toInt64($3) * 86400 + $4 / 1000000)", inUTC(moment.sql), parts.months, parts.days, parts.micros)
+		reach := c.fill("(toFloat64($1) + toInt64($2) * 2629746 + toInt64($3) * 86400 + $4 / 1000000)",
+			inUTC(moment.sql), parts.months, parts.days, parts.micros)
 		sql = call("addSeconds", sql, inCalendar(reach))
 	}
 	return expr{sql: sql, typ: typ, nullable: moment.nullable || interval.nullable}
@@ -137,24 +139,34 @@ func scaling(operator string) builder {
 		parts, nullable := c.partsOf(interval), anyNullable(args)
 		if operator == "*" && factor.typ.isExact() && factor.typ.scale == 0 {
 			times := func(part string) string { return c.unlessZero("(toInt64($1) * toInt64($2))", part, factor.sql) }
-			if product := (intervalParts{times(parts.months), times(parts.days), times(parts.micros)}); product != (intervalParts{"0", "0", "0"}) {
+			if product := (intervalParts{
+				times(parts.months), times(parts.days), times(parts.micros),
+			}); product != (intervalParts{"0", "0", "0"}) {
 				return c.interval(product, nullable)
 			}
 		}
-		if factor = c.cast(factor, float8Type); operator == "/" {
+		factor = c.cast(factor, float8Type)
+		if operator == "/" {
 			factor = c.nonZero(divisor(interval, factor))
 		}
 		scaled := func(part string) string { return c.unlessZero("($1 "+operator+" $2)", part, factor.sql) }
 		months := scaled(parts.months)
 		days := sum(scaled(parts.days), c.unlessZero("round(($1 % 1) * 30, 6)", months))
-		micros := sum(c.fill("($1 "+operator+" $2)", parts.micros, factor.sql), c.unlessZero("roundBankers(($1 % 1) * "+microsPerDay+")", days))
-		return c.interval(intervalParts{c.unlessZero("toInt64($1)", months), c.unlessZero("toInt64($1)", days), "toInt64(roundBankers(" + micros + "))"}, nullable)
+		micros := sum(c.fill("($1 "+operator+" $2)", parts.micros, factor.sql),
+			c.unlessZero("roundBankers(($1 % 1) * "+microsPerDay+")", days))
+		return c.interval(intervalParts{
+			c.unlessZero("toInt64($1)", months), c.unlessZero("toInt64($1)", days),
+			"toInt64(roundBankers(" + micros + "))",
+		}, nullable)
 	}
 }
 
 // inDays makes an interval of elapsed time, with each 24 hours as a day.
 func (c *compiler) inDays(months, micros string, nullable bool) expr {
-	return c.interval(intervalParts{months, call("intDiv", micros, "toInt64("+microsPerDay+")"), call("modulo", micros, "toInt64("+microsPerDay+")")}, nullable)
+	return c.interval(intervalParts{
+		months, call("intDiv", micros, "toInt64("+microsPerDay+")"),
+		call("modulo", micros, "toInt64("+microsPerDay+")"),
+	}, nullable)
 }
 
 func (c *compiler) difference(args []expr) expr {
@@ -174,7 +186,8 @@ func (c *compiler) age(args []expr) expr {
 	sign := "sign(" + epochMicros(args[0].sql) + " - " + epochMicros(args[1].sql) + ")"
 	micros := "(" + c.fill(sinceMonthBegan, walls[0]) + " - " + c.fill(sinceMonthBegan, walls[1]) + ")"
 	borrowed := c.fill("if($1 * $2 < 0, $1, 0)", sign, micros)
-	monthLength := c.fill("toInt64(toDayOfMonth(subtractDays(addMonths(dateTrunc('month', least($1, $2)), 1), 1)))", walls...)
+	monthLength := c.fill("toInt64(toDayOfMonth(subtractDays(addMonths(dateTrunc('month', least($1, $2)), 1), 1)))",
+		walls...)
 	return c.inDays("("+c.fill(monthNumber, walls[0])+" - "+c.fill(monthNumber, walls[1])+" - "+borrowed+")",
 		"("+micros+" + "+borrowed+" * "+monthLength+" * "+microsPerDay+")", anyNullable(args))
 }
@@ -220,13 +233,16 @@ var intervalFieldValues = map[string]field{
 	"decade":      {"intDiv($1, 120)", 0},
 	"century":     {"intDiv($1, 1200)", 0},
 	"millennium":  {"intDiv($1, 12000)", 0},
-	"epoch":       {"((toInt64(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) * 1000000 + $3)", 6},
+	"epoch": {
+		"((toInt64(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) * 1000000 + $3)", 6,
+	},
 }
 
 // clockText writes microseconds, not negative, as 01:02:03.5.
 func (c *compiler) clockText(micros string) string {
 	return c.fill(withoutTrailingZeros, c.fill(
-		"concat(if($1 < 36000000000, '0', ''), toString(intDiv($1, 3600000000)), substring(toString(fromUnixTimestamp64Micro(toInt64($1 % 3600000000), 'UTC')), 14))", micros))
+		"concat(if($1 < 36000000000, '0', ''), toString(intDiv($1, 3600000000)), "+
+			"substring(toString(fromUnixTimestamp64Micro(toInt64($1 % 3600000000), 'UTC')), 14))", micros))
 }
 
 // intervalText writes an interval in PostgreSQL's default style, where a
@@ -238,14 +254,20 @@ func (c *compiler) intervalText(e expr) string {
 		joined  = `replaceRegexpAll(trimRight(concat($1)), '(-\\d+ \\w+ )(\\d)', '\\1+\\2')`
 	)
 	clock := "if(_us = 0 AND (_mo != 0 OR _d != 0), '', concat(if(_us < 0, '-', ''), " + c.clockText("abs(_us)") + "))"
-	pieces := []string{c.fill(counted, "intDiv(_mo, 12)", "year"), c.fill(counted, "(_mo % 12)", "mon"), c.fill(counted, "_d", "day"), clock}
+	pieces := []string{
+		c.fill(counted, "intDiv(_mo, 12)", "year"),
+		c.fill(counted, "(_mo % 12)", "mon"), c.fill(counted, "_d", "day"), clock,
+	}
 	parts := c.partsOf(e)
 	return "arrayMap((_mo, _d, _us) -> " + strings.Replace(joined, "$1", strings.Join(pieces, ", "), 1) +
 		", [toInt64(" + parts.months + ")], [toInt64(" + parts.days + ")], [toInt64(" + parts.micros + ")])[1]"
 }
 
 func (c *compiler) shiftTime(time, interval expr) expr {
-	return expr{sql: timeOfDay("(" + time.sql + " + " + c.partsOf(interval).micros + ")"), typ: timeType, nullable: time.nullable || interval.nullable}
+	return expr{
+		sql: timeOfDay("(" + time.sql + " + " + c.partsOf(interval).micros + ")"),
+		typ: timeType, nullable: time.nullable || interval.nullable,
+	}
 }
 
 func intervalFunctions() []definition {
@@ -253,7 +275,11 @@ func intervalFunctions() []definition {
 	definitions := []definition{
 		{"-(interval) any", builder((*compiler).negateInterval)},
 		{"+(interval, interval) any", builder((*compiler).addIntervals)},
-		{"-(interval, interval) any", builder(func(c *compiler, args []expr) expr { return c.addIntervals([]expr{args[0], minus(c, args[1])}) })},
+		{
+			"-(interval, interval) any", builder(func(c *compiler, args []expr) expr {
+				return c.addIntervals([]expr{args[0], minus(c, args[1])})
+			}),
+		},
 		{"*(interval, number) any", scaling("*")},
 		{"*(number, interval) any", scaling("*")},
 		{"/(interval, number) any", scaling("/")},
@@ -274,9 +300,18 @@ func intervalFunctions() []definition {
 			add = (*compiler).shiftTime
 		}
 		definitions = append(definitions,
-			definition{"+(" + typ + ", interval) any", builder(func(c *compiler, args []expr) expr { return add(c, args[0], args[1]) })},
-			definition{"+(interval, " + typ + ") any", builder(func(c *compiler, args []expr) expr { return add(c, args[1], args[0]) })},
-			definition{"-(" + typ + ", interval) any", builder(func(c *compiler, args []expr) expr { return add(c, args[0], minus(c, args[1])) })})
+			definition{
+				"+(" + typ + ", interval) any",
+				builder(func(c *compiler, args []expr) expr { return add(c, args[0], args[1]) }),
+			},
+			definition{
+				"+(interval, " + typ + ") any",
+				builder(func(c *compiler, args []expr) expr { return add(c, args[1], args[0]) }),
+			},
+			definition{
+				"-(" + typ + ", interval) any",
+				builder(func(c *compiler, args []expr) expr { return add(c, args[0], minus(c, args[1])) }),
+			})
 	}
 	return definitions
 }

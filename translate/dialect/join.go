@@ -39,7 +39,9 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 		return passed[original]
 	}
 	outer = &source{columns: mapped(inner.columns, pass)}
-	outer.relations = mapped(inner.relations, func(r *relation) *relation { return &relation{r.name, mapped(r.columns, pass), r.isScalar, r.optional} })
+	outer.relations = mapped(inner.relations, func(r *relation) *relation {
+		return &relation{r.name, mapped(r.columns, pass), r.isScalar, r.optional}
+	})
 	outer.text = func() string {
 		var list []string
 		for _, col := range order {
@@ -53,7 +55,8 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 		if how.keyed || list == nil {
 			list = append(list, "materialize(1) AS "+keyName)
 		}
-		return "(SELECT " + strings.Join(list, ", ") + " FROM " + inner.text() + clause("WHERE", how.where) + ") AS " + table
+		return "(SELECT " + strings.Join(list, ", ") + " FROM " +
+			inner.text() + clause("WHERE", how.where) + ") AS " + table
 	}
 	return outer, table + "." + keyName
 }
@@ -153,7 +156,9 @@ func (c *compiler) tableJoin(node *pg.JoinExpr, left, right *source) *source {
 func sharedColumns(node *pg.JoinExpr, left, right *source) []string {
 	names := pgtree.Names(node.UsingClause)
 	for _, l := range left.columns {
-		if node.IsNatural && !l.hidden && slices.ContainsFunc(right.columns, func(r *column) bool { return r.name == l.name }) {
+		if node.IsNatural && !l.hidden && slices.ContainsFunc(right.columns, func(r *column) bool {
+			return r.name == l.name
+		}) {
 			names = append(names, l.name)
 		}
 	}
@@ -199,7 +204,8 @@ func (c *compiler) hasEquality(condition *pg.Node, left, right *source) bool {
 		}
 		return found
 	}
-	return within(equality.Lexpr, left) && within(equality.Rexpr, right) || within(equality.Lexpr, right) && within(equality.Rexpr, left)
+	return within(equality.Lexpr, left) && within(equality.Rexpr, right) ||
+		within(equality.Lexpr, right) && within(equality.Rexpr, left)
 }
 
 // lateralJoin joins each row with a function or a subquery of it.

@@ -15,10 +15,14 @@ import (
 const (
 	// ClickHouse takes a number for the position of an object's member too.
 	jsonMember  = "nullIf(JSONExtractRaw($1, $2), '')"
-	jsonElement = "if(JSONType($1) = 'Array', nullIf(JSONExtractRaw($1, if($2 < 0, toInt64($2), toInt64($2) + 1)), ''), NULL)"
-	jsonAsText  = `multiIf(startsWith($1, '"'), JSONExtractString($1), $1 = 'null', NULL, $1)`
-	jsonTypeOf  = `transform(left(trimLeft($1, ' \t\n\r'), 1), ['{', '[', '"', 't', 'f', 'n'], ['object', 'array', 'string', 'boolean', 'boolean', 'null'], 'number')`
-	jsonHasKey  = "multiIf(isNull($1) OR isNull($2), NULL, JSONType($1) = 'Object', JSONHas($1, $2), has(JSONExtractArrayRaw(assumeNotNull(if(JSONType($1) = 'Array', $1, concat('[', $1, ']')))), concat('\"', $2, '\"')))"
+	jsonElement = "if(JSONType($1) = 'Array', nullIf(JSONExtractRaw($1, " +
+		"if($2 < 0, toInt64($2), toInt64($2) + 1)), ''), NULL)"
+	jsonAsText = `multiIf(startsWith($1, '"'), JSONExtractString($1), $1 = 'null', NULL, $1)`
+	jsonTypeOf = `transform(left(trimLeft($1, ' \t\n\r'), 1), ['{', '[', '"', 't', ` +
+		`'f', 'n'], ['object', 'array', 'string', 'boolean', 'boolean', 'null'], 'number')`
+	jsonHasKey = "multiIf(isNull($1) OR isNull($2), NULL, JSONType($1) = 'Object', JSONHas($1, $2), " +
+		"has(JSONExtractArrayRaw(assumeNotNull(if(JSONType($1) = 'Array', " +
+		"$1, concat('[', $1, ']')))), concat('\"', $2, '\"')))"
 )
 
 // jsonResult is the type of a part of a value, which may also be a text column.
@@ -43,7 +47,8 @@ func (c *compiler) jsonPath(value expr, keys []expr) expr {
 	for _, key := range keys {
 		template := jsonMember
 		if key.literal == nil || strings.Trim(key.literal.text, "-0123456789") == "" {
-			template = "if(JSONType($1) = 'Array', " + strings.ReplaceAll(jsonElement, "$2", "toInt32OrNull($2)") + ", " + jsonMember + ")"
+			template = "if(JSONType($1) = 'Array', " +
+				strings.ReplaceAll(jsonElement, "$2", "toInt32OrNull($2)") + ", " + jsonMember + ")"
 		}
 		value = expr{sql: c.fill(template, value.sql, key.sql), typ: jsonResult(value), nullable: true}
 	}
@@ -54,8 +59,10 @@ func (c *compiler) jsonPathOperator(args []expr) expr {
 	if path := args[1]; path.literal != nil && !path.literal.null {
 		return c.jsonPath(args[0], c.elementsOf(*path.literal, textType))
 	}
-	const step = "if(JSONType(_json) = 'Array', if(isNull(toInt32OrNull(_key)), '', JSONExtractRaw(_json, toInt32OrZero(_key) + (toInt32OrZero(_key) >= 0))), JSONExtractRaw(_json, _key))"
-	found := c.apply("nullIf(arrayFold((_json, _key) -> "+step+", arrayMap(_key -> assumeNotNull(_key), $2), CAST($1 AS String)), '')", jsonResult(args[0]), args...)
+	const step = "if(JSONType(_json) = 'Array', if(isNull(toInt32OrNull(_key)), '', JSONExtractRaw(_json, " +
+		"toInt32OrZero(_key) + (toInt32OrZero(_key) >= 0))), JSONExtractRaw(_json, _key))"
+	found := c.apply("nullIf(arrayFold((_json, _key) -> "+step+
+		", arrayMap(_key -> assumeNotNull(_key), $2), CAST($1 AS String)), '')", jsonResult(args[0]), args...)
 	found.nullable = true
 	return found
 }
@@ -71,7 +78,8 @@ func (c *compiler) jsonText(value expr) expr {
 
 // toJSON writes any value as JSON. NULL stays NULL.
 func (c *compiler) toJSON(e expr) expr {
-	switch e = c.settled(e); {
+	e = c.settled(e)
+	switch {
 	case e.typ.opaque:
 		return e.as(call("toJSONString", e.sql), jsonType)
 	case e.typ.array:
@@ -82,7 +90,8 @@ func (c *compiler) toJSON(e expr) expr {
 	case e.typ.isFloat():
 		return c.apply(`if(isFinite($1), $2, concat('"', $2, '"'))`, jsonType, e, c.text(e))
 	case e.typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ):
-		return c.apply(`concat('"', replaceRegexpOne(replaceOne($1, ' ', 'T'), 'T.*[+-]\\d\\d$', '\\0:00'), '"')`, jsonType, c.text(e))
+		return c.apply(`concat('"', replaceRegexpOne(replaceOne($1, ' ', 'T'), 'T.*[+-]\\d\\d$', '\\0:00'), '"')`,
+			jsonType, c.text(e))
 	}
 	// ClickHouse escapes a slash, which JSON allows but PostgreSQL does not do.
 	return c.apply(`replaceAll(toJSONString($1), '\\/', '/')`, jsonType, c.text(e))
@@ -125,7 +134,8 @@ func (c *compiler) contains(value, part expr) expr {
 		return value.as(c.containment(value.sql, first, decoder, 0), boolType).unless(value.isNull())
 	}
 	// At the top, and only there, an array also contains its elements.
-	inArray := "arrayExists(_json -> " + c.containment("_json", first, nil, 0) + ", JSONExtractArrayRaw(assumeNotNull(" + value.sql + ")))"
+	inArray := "arrayExists(_json -> " + c.containment("_json", first, nil, 0) +
+		", JSONExtractArrayRaw(assumeNotNull(" + value.sql + ")))"
 	return value.as("("+c.containment(value.sql, first, nil, 0)+" OR "+inArray+")", boolType).unless(value.isNull())
 }
 
@@ -134,14 +144,16 @@ const maxContainmentDepth = 32
 
 // containment tests whether some JSON has the value that starts with a token.
 func (c *compiler) containment(sql string, start json.Token, rest *json.Decoder, depth int) string {
-	if sql = wrap("assumeNotNull", sql); depth > maxContainmentDepth {
+	sql = wrap("assumeNotNull", sql)
+	if depth > maxContainmentDepth {
 		panic(invalid(sqlstate.StatementTooComplex, "jsonb is nested too deeply"))
 	}
 	switch token := start.(type) {
 	case string:
 		return c.fill("(JSONType($1) = 'String' AND JSONExtractString($1) = $2)", sql, sqllex.QuoteString(token))
 	case json.Number:
-		return "ifNull(toDecimal256OrNull(trimBoth(" + sql + "), " + itoa(looseScale) + ") = toDecimal256('" + string(token) + "', " + itoa(looseScale) + "), 0)"
+		return "ifNull(toDecimal256OrNull(trimBoth(" + sql + "), " + itoa(looseScale) +
+			") = toDecimal256('" + string(token) + "', " + itoa(looseScale) + "), 0)"
 	case bool:
 		return "(trimBoth(" + sql + ") = '" + strconv.FormatBool(token) + "')"
 	case nil:
@@ -152,10 +164,12 @@ func (c *compiler) containment(sql string, start json.Token, rest *json.Decoder,
 	for rest.More() {
 		next := must(rest.Token())
 		if key, isKey := next.(string); isKey && isObject {
-			tests = append(tests, c.containment(call("JSONExtractRaw", sql, sqllex.QuoteString(key)), must(rest.Token()), rest, depth+1))
+			tests = append(tests,
+				c.containment(call("JSONExtractRaw", sql, sqllex.QuoteString(key)), must(rest.Token()), rest, depth+1))
 		} else {
 			element := "_json" + itoa(depth)
-			tests = append(tests, call("arrayExists", element+" -> "+c.containment(element, next, rest, depth+1), call("JSONExtractArrayRaw", sql)))
+			tests = append(tests, call("arrayExists",
+				element+" -> "+c.containment(element, next, rest, depth+1), call("JSONExtractArrayRaw", sql)))
 		}
 	}
 	must(rest.Token())
@@ -186,11 +200,17 @@ func jsonFunctions() []definition {
 		{"json_extract_path_text|jsonb_extract_path_text(json, text...) any", asJSONText(path)},
 		{"row_to_json(json) json", template("$1")},
 		{"json_typeof|jsonb_typeof(json) text?", template("if(isNull($1), NULL, " + jsonTypeOf + ")")},
-		{"json_array_length|jsonb_array_length(json) int4", template(guarded("JSONType($1) != 'Array'", sqlstate.InvalidParameterValue, "cannot get array length of a non-array", "toInt32(JSONLength($1))"))},
+		{
+			"json_array_length|jsonb_array_length(json) int4", template(guarded("JSONType($1) != 'Array'",
+				sqlstate.InvalidParameterValue, "cannot get array length of a non-array", "toInt32(JSONLength($1))")),
+		},
 	}
 	for name, typ := range map[string]sqlType{"json": jsonType, "jsonb": jsonbType} {
 		definitions = append(definitions,
-			definition{"to_" + name + "(any) any", builder(func(c *compiler, args []expr) expr { return c.cast(c.toJSON(args[0]), typ) })},
+			definition{
+				"to_" + name + "(any) any",
+				builder(func(c *compiler, args []expr) expr { return c.cast(c.toJSON(args[0]), typ) }),
+			},
 			definition{name + "_build_object(any...) any", building(typ, "{}")},
 			definition{name + "_build_object() any", building(typ, "{}")},
 			definition{name + "_build_array(any...) any", building(typ, "[]")},

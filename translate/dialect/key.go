@@ -43,7 +43,8 @@ func (c *compiler) withBounds(comparison expr, operator string, value, constant 
 	case value.origin != nil:
 		// A second more, so that the bounds are never merged into an equality.
 		seconds := "(" + itoa(value.origin.days) + " * 86400 + 1)"
-		value.sql, low, high = value.origin.sql, call("subtractSeconds", inUTC(constant.sql), seconds), call("addSeconds", inUTC(constant.sql), seconds)
+		value.sql, low, high = value.origin.sql, call("subtractSeconds",
+			inUTC(constant.sql), seconds), call("addSeconds", inUTC(constant.sql), seconds)
 	case typ.is(pgtypes.Numeric) && typ.scale+constant.typ.scale > 0 && isColumn(value) &&
 		typ.digits+typ.scale <= narrowDigits && constant.typ.scale <= narrowDigits:
 		low, high = c.numericBound("floor", constant, typ), c.numericBound("ceil", constant, typ)
@@ -51,7 +52,8 @@ func (c *compiler) withBounds(comparison expr, operator string, value, constant 
 	if low == "" {
 		return comparison
 	}
-	bounds := strings.TrimPrefix(when(operator[0] != '<', " AND "+value.sql+" >= "+low)+when(operator[0] != '>', " AND "+value.sql+" <= "+high), " AND ")
+	bounds := strings.TrimPrefix(when(operator[0] != '<', " AND "+value.sql+" >= "+low)+
+		when(operator[0] != '>', " AND "+value.sql+" <= "+high), " AND ")
 	if value.origin == nil {
 		// Or else ClickHouse would drop them, as following from the comparison.
 		bounds = call("indexHint", bounds)
@@ -66,8 +68,10 @@ func isColumn(e expr) bool { return !strings.HasSuffix(e.sql, ")") }
 // string, a Decimal takes on the type of what it is compared with.
 func (c *compiler) numericBound(rounding string, constant expr, column sqlType) string {
 	scale := itoa(max(constant.typ.scale, column.scale))
-	largest := call("toDecimal256", "'0"+strings.Repeat("9", column.digits)+when(column.scale > 0, "."+strings.Repeat("9", column.scale))+"'", scale)
-	bound := c.fill("least(greatest($1, negate($2)), $2)", call(rounding, call("toDecimal256", constant.sql, scale), itoa(column.scale)), largest)
+	largest := call("toDecimal256", "'0"+strings.Repeat("9", column.digits)+
+		when(column.scale > 0, "."+strings.Repeat("9", column.scale))+"'", scale)
+	bound := c.fill("least(greatest($1, negate($2)), $2)",
+		call(rounding, call("toDecimal256", constant.sql, scale), itoa(column.scale)), largest)
 	if column.scale == 0 {
 		return call("toInt128", bound)
 	}
@@ -76,7 +80,8 @@ func (c *compiler) numericBound(rounding string, constant expr, column sqlType) 
 
 // wholeMembers is a filter for a whole number being in a constant array of numerics.
 func wholeMembers(value, array expr) string {
-	return "has(arrayMap(_number -> toInt256(_number), arrayFilter(_number -> ifNull(_number = floor(_number), 0), " + array.unboxed() + ")), " + value.sql + ")"
+	return "has(arrayMap(_number -> toInt256(_number), arrayFilter(_number -> ifNull(_number = floor(_number), 0), " +
+		array.unboxed() + ")), " + value.sql + ")"
 }
 
 // storedIn is a filter for a column such as an Enum being one of some constants,

@@ -51,7 +51,8 @@ func (c *compiler) instant(wallClock, zone string) string {
 	if zone == utc {
 		return wallClock
 	}
-	return c.fill("subtractSeconds($1, timeZoneOffset(toTimeZone(subtractSeconds($1, timeZoneOffset(toTimeZone(addHours($1, 24), $2))), $2)))", wallClock, zone)
+	return c.fill("subtractSeconds($1, timeZoneOffset(toTimeZone(subtractSeconds($1, "+
+		"timeZoneOffset(toTimeZone(addHours($1, 24), $2))), $2)))", wallClock, zone)
 }
 
 // zoneOf is the zone in which a date or a timestamp shows its fields.
@@ -113,8 +114,10 @@ func (c *compiler) atTimeZone(args []expr) expr {
 
 // unitNames maps the other spellings of the units of date_trunc and extract.
 var unitNames = map[string]string{
-	"us": "microsecond", "usec": "microsecond", "ms": "millisecond", "msec": "millisecond", "s": "second", "sec": "second",
-	"m": "minute", "min": "minute", "h": "hour", "hr": "hour", "d": "day", "w": "week", "mon": "month", "qtr": "quarter",
+	"us": "microsecond", "usec": "microsecond", "ms": "millisecond",
+	"msec": "millisecond", "s": "second", "sec": "second",
+	"m": "minute", "min": "minute", "h": "hour", "hr": "hour",
+	"d": "day", "w": "week", "mon": "month", "qtr": "quarter",
 	"y": "year", "yr": "year", "centurie": "century", "millennia": "millennium",
 }
 
@@ -147,7 +150,8 @@ func (c *compiler) byUnit(unit expr, units string, compile func(unit string) exp
 	for i, name := range names {
 		args = append(args, chosen+" = '"+name+"'", results[i].sql)
 	}
-	args = append(args, failIf(chosen+" NOT IN ('"+strings.Join(names, "', '")+"')", sqlstate.InvalidParameterValue, "unit not recognized"), "NULL", "NULL")
+	args = append(args, failIf(chosen+" NOT IN ('"+strings.Join(names, "', '")+"')",
+		sqlstate.InvalidParameterValue, "unit not recognized"), "NULL", "NULL")
 	return expr{sql: call("multiIf", args...), typ: results[0].typ, nullable: true}
 }
 
@@ -268,23 +272,27 @@ func (c *compiler) fieldOf(unit string, value expr) field {
 func (c *compiler) dateBin(args []expr) expr {
 	stride, value, origin := c.partsOf(args[0]), args[1], args[2]
 	if stride.months != "0" && args[0].literal != nil {
-		panic(invalid(sqlstate.FeatureNotSupported, "timestamps cannot be binned into intervals containing months or years"))
+		panic(invalid(sqlstate.FeatureNotSupported,
+			"timestamps cannot be binned into intervals containing months or years"))
 	}
-	binned := c.fill("($1 - positiveModulo($1 - $2, $3))", epochMicros(value.sql), epochMicros(origin.sql), wrap("toInt64", c.span(args[0])))
+	binned := c.fill("($1 - positiveModulo($1 - $2, $3))", epochMicros(value.sql),
+		epochMicros(origin.sql), wrap("toInt64", c.span(args[0])))
 	return expr{sql: fromEpochMicros(binned), typ: value.typ, nullable: anyNullable(args)}
 }
 
 // countedDate stands in for makeDate32, which knows only the years 1900 to 2299.
 const countedDate = "addDays(addMonths(toDate32('2000-01-01'), ($1 - 2000) * 12 + $2 - 1), $3 - 1)"
 
-var makeDate = "if(" + failIf("$1 < 1 OR $3 > 31 OR toYYYYMMDD("+countedDate+") != $1 * 10000 + $2 * 100 + $3", sqlstate.DatetimeFieldOverflow, "date field value out of range") +
+var makeDate = "if(" + failIf("$1 < 1 OR $3 > 31 OR toYYYYMMDD("+countedDate+") != $1 * 10000 + $2 * 100 + $3",
+	sqlstate.DatetimeFieldOverflow, "date field value out of range") +
 	", NULL, " + countedDate + ")"
 
 // inCalendar is 0, but fails for a number of seconds since 1970 that ClickHouse
 // would take for the first or the last day that it knows.
 func inCalendar(seconds string) string {
 	const middle, half = (firstMicros + lastMicros + 1) / 2_000_000, (lastMicros + 1 - firstMicros) / 2_000_000
-	return failIf("abs("+seconds+" - "+itoa(middle)+" + 0.25) > "+itoa(half), sqlstate.FeatureNotSupported, "a date outside the years 1 to 9999 is not supported")
+	return failIf("abs("+seconds+" - "+itoa(middle)+" + 0.25) > "+itoa(half),
+		sqlstate.FeatureNotSupported, "a date outside the years 1 to 9999 is not supported")
 }
 
 // staysInCalendar reports whether moving a value needs no check, which would cost
@@ -309,7 +317,8 @@ func addingDays(function, operator string) builder {
 		}
 		template := function + "(toDate32($1), $2)"
 		if !staysInCalendar(date, days.sql, "0") {
-			template = function + "(toDate32($1), $2 + " + inCalendar("(toInt64(toDate32($1)) "+operator+" $2) * 86400") + ")"
+			template = function + "(toDate32($1), $2 + " +
+				inCalendar("(toInt64(toDate32($1)) "+operator+" $2) * 86400") + ")"
 		}
 		return c.apply(template, dateType, date, days)
 	}
@@ -341,7 +350,10 @@ func momentFunctions() []definition {
 		{"+(date, time) timestamp", template(datePlusTime)},
 		{"+(time, date) timestamp", template(swapped(datePlusTime))},
 		{"date_trunc(text, timestamptz, text) any", builder((*compiler).dateTrunc)},
-		{"to_timestamp(float8) timestamptz", template(fromEpochMicros("roundBankers($1 * 1000000) + " + inCalendar("$1")))},
+		{
+			"to_timestamp(float8) timestamptz",
+			template(fromEpochMicros("roundBankers($1 * 1000000) + " + inCalendar("$1"))),
+		},
 		{"to_timestamp(text, text) any", builder((*compiler).toTimestamp)},
 		{"to_date(text, text) any", builder((*compiler).toDate)},
 		{"to_char(number, text) any", builder((*compiler).numberToChar)},

@@ -45,7 +45,9 @@ var postgresFunctionFamilies = strings.Fields(`pg_ has_ lo_ txid_ ts_ jsonb_ to_
 // isPostgresFunction reports whether PostgreSQL has a function with a name in
 // lower case. ClickHouse's function of that name is never taken to be the same.
 func isPostgresFunction(name string) bool {
-	return postgresFunctions[name] || slices.ContainsFunc(postgresFunctionFamilies, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return postgresFunctions[name] || slices.ContainsFunc(postgresFunctionFamilies, func(prefix string) bool {
+		return strings.HasPrefix(name, prefix)
+	})
 }
 
 func isPostgresType(name string) bool {
@@ -53,4 +55,5 @@ func isPostgresType(name string) bool {
 	return builtIn || strings.Contains(name, "serial") || otherPostgresTypes[name]
 }
 
-var otherPostgresTypes = wordSet("money bit varbit timetz cidr macaddr xml tsvector tsquery int4range int8range numrange tsrange tstzrange daterange")
+var otherPostgresTypes = wordSet("money bit varbit timetz cidr macaddr xml " +
+	"tsvector tsquery int4range int8range numrange tsrange tstzrange daterange")

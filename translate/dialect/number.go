@@ -66,7 +66,8 @@ func (c *compiler) floatToNumeric(e expr) expr {
 	if e.typ.is(pgtypes.Float4) {
 		digits = 6
 	}
-	return c.applyToValues("round(toDecimal256(toString($1), "+itoa(looseScale)+"), "+itoa(digits-1)+" - toInt32(floor(log10(greatest(abs($1), 1e-30)))))",
+	return c.applyToValues("round(toDecimal256(toString($1), "+itoa(looseScale)+
+		"), "+itoa(digits-1)+" - toInt32(floor(log10(greatest(abs($1), 1e-30)))))",
 		numericType, e, "0")
 }
 
@@ -199,7 +200,8 @@ func (c *compiler) multiplyNumerics(a, b expr) expr {
 	if scale > looseScale {
 		product.typ = numericType
 	}
-	exact := call("multiplyDecimal", decimal(a, "256", a.typ.scale), decimal(b, "256", b.typ.scale), itoa(min(scale, looseScale+1)))
+	exact := call("multiplyDecimal", decimal(a, "256", a.typ.scale),
+		decimal(b, "256", b.typ.scale), itoa(min(scale, looseScale+1)))
 	product.sql = call("toDecimal256", call("round", exact, itoa(product.typ.scale)), itoa(product.typ.scale))
 	return product
 }
@@ -222,14 +224,16 @@ func (c *compiler) divideNumerics(a, b expr) expr {
 	}
 	quotient.rough = exact
 	// With a place for each digit of the divisor, no quotient can pass for a whole number or a half.
-	if rough := a.typ.scale + b.typ.digits + b.typ.scale + 1; a.typ.digits+rough+b.typ.scale <= narrowDigits && rough <= floatDigits {
+	if rough := a.typ.scale + b.typ.digits + b.typ.scale + 1; a.typ.digits+rough+b.typ.scale <= narrowDigits &&
+		rough <= floatDigits {
 		quotient.rough = "(" + decimal(a, "128", rough) + " / " + decimal(b, "128", b.typ.scale) + ")"
 	}
 	group := func(e expr) string {
 		return c.fill(leadingGroup, "(log10(greatest(abs(toFloat64("+e.sql+")), 1e-30)) + 1e-13)")
 	}
 	least := max(a.typ.scale, b.typ.scale)
-	places := c.fill("toInt32(least(greatest(16 - 4 * floor(($1 - $2 - 1) / 10000), $3), $4))", group(a), group(b), itoa(least), itoa(looseScale))
+	places := c.fill("toInt32(least(greatest(16 - 4 * floor(($1 - $2 - 1) / 10000), $3), $4))",
+		group(a), group(b), itoa(least), itoa(looseScale))
 	if least >= looseScale {
 		places = itoa(looseScale)
 	}
@@ -290,18 +294,34 @@ func numberFunctions() []definition {
 		{"ceil|ceiling(numeric) any", rounding("ceil")},
 		{"sign(float8) float8", template("toFloat64(if(isNaN($1), 0, sign($1)))")},
 		{"sign(numeric) whole", template("sign($1)")},
-		{"sqrt(float8) float8", template(guarded("$1 < 0", sqlstate.InvalidArgumentForPower, "cannot take square root of a negative number", "sqrt($1)"))},
-		{"ln(float8) float8", template(guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, logarithmDomain, "log($1)"))},
-		{"log|log10(float8) float8", template(guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, logarithmDomain, "log10($1)"))},
+		{
+			"sqrt(float8) float8", template(guarded("$1 < 0", sqlstate.InvalidArgumentForPower,
+				"cannot take square root of a negative number", "sqrt($1)")),
+		},
+		{
+			"ln(float8) float8",
+			template(guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, logarithmDomain, "log($1)")),
+		},
+		{
+			"log|log10(float8) float8",
+			template(guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, logarithmDomain, "log10($1)")),
+		},
 		{"log(numeric, numeric) any", builder((*compiler).logarithm)},
 		{"exp(float8) float8", template("exp($1)")},
-		{"power|pow|^(float8, float8) float8", template(guarded("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 != floor($2)", sqlstate.InvalidArgumentForPower, "this power is undefined", "pow($1, $2)"))},
+		{
+			"power|pow|^(float8, float8) float8", template(guarded("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 != floor($2)",
+				sqlstate.InvalidArgumentForPower, "this power is undefined", "pow($1, $2)")),
+		},
 		{"power|pow|^(numeric, numeric) any", builder((*compiler).numericPower)},
 		{"pi() float8", template("pi()")},
 		{"atan2(float8, float8) float8", template("atan2($1, $2)")},
 		{"cot(float8) float8", template("(1 / tan($1))")},
 		{"random() any", builder((*compiler).random)},
-		{"width_bucket(float8, float8, float8, int4) int4", template("multiIf(($1 - $2) * sign($3 - $2) < 0, 0, ($1 - $3) * sign($3 - $2) >= 0, $4 + 1, toInt32($4 * ($1 - $2) / ($3 - $2)) + 1)")},
+		{
+			"width_bucket(float8, float8, float8, int4) int4",
+			template("multiIf(($1 - $2) * sign($3 - $2) < 0, 0, " +
+				"($1 - $3) * sign($3 - $2) >= 0, $4 + 1, toInt32($4 * ($1 - $2) / ($3 - $2)) + 1)"),
+		},
 	}
 	for _, operator := range []string{"+", "-", "*", "/", "%"} {
 		definitions = append(definitions, definition{operator + "(number, number) any", arithmetic(operator)})
@@ -313,16 +333,28 @@ func numberFunctions() []definition {
 		definitions = append(definitions, definition{name + "(float8) float8", template(name + "($1)")})
 	}
 	for name := range strings.FieldsSeq("asin acos") {
-		definitions = append(definitions, definition{name + "(float8) float8", template(guarded("abs($1) > 1", sqlstate.NumericValueOutOfRange, "input is out of range", name+"($1)"))})
+		definitions = append(definitions, definition{
+			name + "(float8) float8",
+			template(guarded("abs($1) > 1", sqlstate.NumericValueOutOfRange, "input is out of range", name+"($1)")),
+		})
 	}
 	for name, typ := range map[string]string{"int2": "Int16", "int4": "Int32", "int8": "Int64"} {
 		for operator, function := range map[string]string{"&": "bitAnd", "|": "bitOr", "#": "bitXor"} {
-			definitions = append(definitions, definition{operator + "(" + name + ", " + name + ") " + name, template(function + "(to" + typ + "($1), to" + typ + "($2))")})
+			definitions = append(definitions, definition{
+				operator + "(" + name + ", " + name + ") " + name,
+				template(function + "(to" + typ + "($1), to" + typ + "($2))"),
+			})
 		}
 		definitions = append(definitions,
 			definition{"~(" + name + ") " + name, template("bitNot(to" + typ + "($1))")},
-			definition{"<<(" + name + ", int4) " + name, template("to" + typ + "(bitShiftLeft(toInt64($1), bitAnd($2, " + shiftMask(name) + ")))")},
-			definition{">>(" + name + ", int4) " + name, template("to" + typ + "(bitShiftRight(toInt64($1), bitAnd($2, " + shiftMask(name) + ")))")})
+			definition{
+				"<<(" + name + ", int4) " + name,
+				template("to" + typ + "(bitShiftLeft(toInt64($1), bitAnd($2, " + shiftMask(name) + ")))"),
+			},
+			definition{
+				">>(" + name + ", int4) " + name,
+				template("to" + typ + "(bitShiftRight(toInt64($1), bitAnd($2, " + shiftMask(name) + ")))"),
+			})
 	}
 	return definitions
 }

@@ -20,7 +20,8 @@ type sortItem struct {
 // sortItems compiles one item of an ORDER BY, whose value is given.
 func (c *compiler) sortItems(node *pg.SortBy, value expr) []sortItem {
 	descending := node.SortbyDir == pg.SortByDir_SORTBY_DESC || node.UseOp != nil && pgtree.LastName(node.UseOp) == ">"
-	nullsFirst := node.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || node.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST && descending
+	nullsFirst := node.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST ||
+		node.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST && descending
 	switch {
 	case value.fixed:
 		return nil
@@ -92,7 +93,8 @@ func (c *compiler) orderAndLimit(q *query, node *pg.SelectStmt) {
 	for _, item := range node.SortClause {
 		value := c.outputOrValue(item.GetSortBy().Node, q, "ORDER BY")
 		if q.distinct && !slices.ContainsFunc(q.columns, func(o output) bool { return o.value.sql == value.sql }) {
-			panic(reject(sqlstate.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list"))
+			panic(reject(sqlstate.InvalidColumnReference,
+				"for SELECT DISTINCT, ORDER BY expressions must appear in select list"))
 		}
 		q.order = append(q.order, c.sortItems(item.GetSortBy(), value)...)
 	}
@@ -141,7 +143,8 @@ func (g collection) text() string {
 		members = append(members, item.key.sql)
 		key := "_row." + itoa(len(members))
 		if item.key.nullable && !item.key.typ.array {
-			keys = append(keys, call(map[bool]string{true: "isNull", false: "isNotNull"}[item.nullsFirst == reversed], key))
+			keys = append(keys,
+				call(map[bool]string{true: "isNull", false: "isNotNull"}[item.nullsFirst == reversed], key))
 		}
 		switch {
 		case item.descending == reversed:
@@ -163,7 +166,9 @@ func (g collection) text() string {
 	}
 	rows := call(function, args...) + g.over
 	if keys != nil {
-		rows = call(map[bool]string{false: "arraySort", true: "arrayReverseSort"}[reversed], "_row -> "+call("tuple", keys...), rows)
+		rows = call(map[bool]string{
+			false: "arraySort", true: "arrayReverseSort",
+		}[reversed], "_row -> "+call("tuple", keys...), rows)
 	}
 	return call("arrayMap", "_row -> _row.1", rows)
 }

@@ -20,11 +20,15 @@ func patternFunctions() []definition {
 		{"regexp_replace(text, text, text, text) any", builder((*compiler).regexpReplace)},
 	}
 	for name, build := range map[string]builder{
-		"regexp_like":           func(c *compiler, args []expr) expr { return c.onPattern("match($1, $2)", boolType, args) },
+		"regexp_like": func(c *compiler, args []expr) expr {
+			return c.onPattern("match($1, $2)", boolType, args)
+		},
 		"regexp_match":          (*compiler).regexpMatch,
 		"regexp_split_to_array": (*compiler).regexpSplit,
 	} {
-		definitions = append(definitions, definition{name + "(text, text) any", build}, definition{name + "(text, text, text) any", build})
+		definitions = append(definitions, definition{
+			name + "(text, text) any", build,
+		}, definition{name + "(text, text, text) any", build})
 	}
 	definitions = append(definitions,
 		definition{"regexp_count(text, text) any", builder(func(c *compiler, args []expr) expr {
@@ -40,7 +44,8 @@ func patternFunctions() []definition {
 					return negateIf(not != "", c.apply(flags+"like($1, $2)", boolType, args[0], c.likePattern(args[1])))
 				})},
 				definition{not + "~" + suffix + "(text, text) any", builder(func(c *compiler, args []expr) expr {
-					return negateIf(not != "", c.onPattern("match($1, $2)", boolType, append(args, c.textLiteral(flags))))
+					return negateIf(not != "",
+						c.onPattern("match($1, $2)", boolType, append(args, c.textLiteral(flags))))
 				})})
 		}
 	}
@@ -113,12 +118,16 @@ func (c *compiler) similarTo(args []expr) expr {
 }
 
 // regexEscapes are PostgreSQL's escapes that RE2 spells otherwise. Its \w is only ASCII.
-var regexEscapes = map[string]string{`\y`: `\b`, `\Y`: `\B`, `\Z`: `\z`, `\b`: `\x08`, `\B`: `\\`, `\m`: `\b`, `\M`: `\b`, `\W`: `[^\pL\d_]`}
+var regexEscapes = map[string]string{
+	`\y`: `\b`, `\Y`: `\B`, `\Z`: `\z`, `\b`: `\x08`, `\B`: `\\`, `\m`: `\b`, `\M`: `\b`, `\W`: `[^\pL\d_]`,
+}
 
 // regexPiece finds what may need respelling: an escape, a named class or a bracket.
 var regexPiece = regexp.MustCompile(`(?s)\\.|\[:\w+:\]|\[\^?\]?|\]`)
 
-var regexClasses = map[string]string{`\w`: `\pL\d_`, "[:alpha:]": `\pL`, "[:alnum:]": `\pL\d`, "[:upper:]": `\p{Lu}`, "[:lower:]": `\p{Ll}`}
+var regexClasses = map[string]string{
+	`\w`: `\pL\d_`, "[:alpha:]": `\pL`, "[:alnum:]": `\pL\d`, "[:upper:]": `\p{Lu}`, "[:lower:]": `\p{Ll}`,
+}
 
 // regex returns a pattern for RE2, and its tree if it is a literal.
 func (c *compiler) regex(pattern expr, flags string) (string, *syntax.Regexp) {
@@ -154,7 +163,8 @@ func (c *compiler) regex(pattern expr, flags string) (string, *syntax.Regexp) {
 	}
 	tree, err := syntax.Parse(prefix+text, syntax.Perl)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
-		if bad.Code == syntax.ErrInvalidPerlOp || bad.Code == syntax.ErrInvalidEscape || bad.Code == syntax.ErrInvalidNamedCapture {
+		if bad.Code == syntax.ErrInvalidPerlOp || bad.Code == syntax.ErrInvalidEscape ||
+			bad.Code == syntax.ErrInvalidNamedCapture {
 			panic(refuse(bad.Expr + " in a regular expression"))
 		}
 		panic(invalid(sqlstate.InvalidRegularExpression, "invalid regular expression: %s", bad.Code))
@@ -197,7 +207,8 @@ func (c *compiler) groupsOf(pattern expr) (templates []string) {
 			visit(part)
 		}
 	}
-	if visit(tree); templates == nil {
+	visit(tree)
+	if templates == nil {
 		return []string{"regexpExtract($1, $2, 0)"}
 	}
 	return templates

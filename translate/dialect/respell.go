@@ -45,7 +45,10 @@ func respell(request Request) (*Translation, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &respeller{Request: request, parameters: newParameters(request.Declared), tokens: tokens, edits: map[int]*edit{}, casts: map[int]int{}}
+	r := &respeller{
+		Request: request, parameters: newParameters(request.Declared),
+		tokens: tokens, edits: map[int]*edit{}, casts: map[int]int{},
+	}
 	r.pairBrackets()
 	if insert.Source == sqlkind.NotInsert {
 		r.dropFormat()
@@ -116,7 +119,8 @@ func (r *respeller) write(sql string) string {
 			out.WriteString(token.Text)
 			continue
 		}
-		if gap == "" && r.at(i-1).Kind == sqllex.Word && (change.opening != nil || token.Kind == sqllex.String && token.Text[0] == '$') {
+		if gap == "" && r.at(i-1).Kind == sqllex.Word &&
+			(change.opening != nil || token.Kind == sqllex.String && token.Text[0] == '$') {
 			out.WriteByte(' ')
 		}
 		for _, opening := range slices.Backward(change.opening) {
@@ -138,7 +142,8 @@ func (r *respeller) token(i int) {
 	switch token := r.tokens[i]; token.Kind {
 	case sqllex.String:
 		// A line break is escaped so that no string can outlast a # comment.
-		if token.Text[0] != '\'' || strings.Contains(token.Text, "\n") || r.Rules == sqllex.Standard && strings.Contains(token.Text, `\`) {
+		if token.Text[0] != '\'' || strings.Contains(token.Text, "\n") ||
+			r.Rules == sqllex.Standard && strings.Contains(token.Text, `\`) {
 			r.replace(i, i, sqllex.QuoteString(token.Value()))
 		}
 	case sqllex.QuotedName:
@@ -236,7 +241,8 @@ func (r *respeller) quantifier(i int) {
 }
 
 func (r *respeller) sessionValue(i int) {
-	if r.at(i-1).IsAny("AS", "TO", "FOR", "DEFINER") || r.at(0).IsAny("SHOW", "GRANT", "REVOKE") || r.at(i-2).Is("DEFINER") {
+	if r.at(i-1).IsAny("AS", "TO", "FOR", "DEFINER") ||
+		r.at(0).IsAny("SHOW", "GRANT", "REVOKE") || r.at(i-2).Is("DEFINER") {
 		return
 	}
 	function := "currentUser"
@@ -257,11 +263,13 @@ func (r *respeller) operandStart(last int) int {
 		}
 		if open := r.partner[i]; open >= 0 && open < i {
 			before := r.at(open - 1)
-			switch i = open; {
+			i = open
+			switch {
 			case before.Is("OVER"), before.Is("FILTER"):
 				i--
 				continue
-			case r.at(open).Is("[") && endsOperand(before), r.at(open).Is("(") && (before.Is(")") || before.IsName() && endsOperand(before)):
+			case r.at(open).Is("[") && endsOperand(before),
+				r.at(open).Is("(") && (before.Is(")") || before.IsName() && endsOperand(before)):
 				continue
 			}
 			return open
@@ -376,7 +384,8 @@ func (r *respeller) conversion(typ sqlType) string {
 func (r *respeller) typedLiteral(i int) {
 	typ, last, found := r.typeAt(i)
 	value := r.at(last + 1)
-	if !found || value.Kind != sqllex.String || endsOperand(r.at(i-1)) || r.at(0).IsAny("CREATE", "ALTER") && r.at(i-1).IsAny("(", ",") {
+	if !found || value.Kind != sqllex.String || endsOperand(r.at(i-1)) ||
+		r.at(0).IsAny("CREATE", "ALTER") && r.at(i-1).IsAny("(", ",") {
 		return
 	}
 	if typ.oid == pgtypes.Date || typ.oid == pgtypes.Interval && isClickHouseInterval(value.Value()) {
@@ -392,7 +401,8 @@ func isClickHouseInterval(text string) bool {
 	return isCount && clickHouseIntervalUnits[strings.TrimSuffix(strings.ToLower(unit), "s")] || isCount && unit == ""
 }
 
-var clickHouseIntervalUnits = wordSet("nanosecond microsecond millisecond second minute hour day week month quarter year")
+var clickHouseIntervalUnits = wordSet(
+	"nanosecond microsecond millisecond second minute hour day week month quarter year")
 
 // literal writes a value given in PostgreSQL's text form.
 func (r *respeller) literal(first, last int, text string, typ sqlType) {

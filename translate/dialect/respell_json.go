@@ -43,5 +43,7 @@ func (r *respeller) mayBeLambda(i int) bool {
 		strings.HasPrefix(function.Text, "array"), strings.HasPrefix(function.Text, "map"):
 		return true
 	}
-	return !slices.ContainsFunc(r.statementTables(), func(table *Table) bool { return table.column(r.at(start).Value()) != nil })
+	return !slices.ContainsFunc(r.statementTables(), func(table *Table) bool {
+		return table.column(r.at(start).Value()) != nil
+	})
 }

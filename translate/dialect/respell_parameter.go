@@ -56,7 +56,8 @@ func (r *respeller) needsPlainConstant(i int) bool {
 		isTableFunction := r.at(open-2).IsAny("FROM", "JOIN") && r.at(open-1).IsName()
 		isParametric := r.at(open).Is("(") && r.at(r.partner[open]+1).Is("(")
 		switch {
-		case isTableFunction, isParametric, name == "range", name == "map", strings.HasPrefix(name, "splitBy"), strings.HasPrefix(name, "extractAll"):
+		case isTableFunction, isParametric, name == "range", name == "map",
+			strings.HasPrefix(name, "splitBy"), strings.HasPrefix(name, "extractAll"):
 			return true
 		case r.at(open+1).IsAny("SELECT", "WITH"):
 			return false
@@ -67,7 +68,8 @@ func (r *respeller) needsPlainConstant(i int) bool {
 
 // isCount reports whether the token at i is a number of rows or of time units.
 func (r *respeller) isCount(i int) bool {
-	return r.at(i-1).IsAny("LIMIT", "OFFSET", "TOP", "FIRST", "NEXT", "INTERVAL") || r.at(i-1).Is(",") && r.at(i-3).Is("LIMIT")
+	return r.at(i-1).IsAny("LIMIT", "OFFSET", "TOP", "FIRST", "NEXT", "INTERVAL") ||
+		r.at(i-1).Is(",") && r.at(i-3).Is("LIMIT")
 }
 
 func (r *respeller) guess(i int) sqlType {
@@ -167,7 +169,8 @@ const maxGuesses = 1_000_000
 // operandType guesses the type of the operand that ends at last. Text is the
 // safe guess, since ClickHouse converts a constant string to what it meets.
 func (r *respeller) operandType(last int) sqlType {
-	if r.guesses++; r.guesses > maxGuesses {
+	r.guesses++
+	if r.guesses > maxGuesses {
 		return textType
 	}
 	switch token := r.at(last); {
@@ -192,7 +195,8 @@ func (r *respeller) operandType(last int) sqlType {
 	case token.Is(")") && r.partner[last] > 0:
 		switch function := r.at(r.partner[last] - 1); {
 		case function.IsAny("count", "countIf", "uniq", "uniqExact", "length", "dateDiff", "toUnixTimestamp",
-			"toYYYYMM", "toYYYYMMDD", "toYear", "toQuarter", "toMonth", "toDayOfMonth", "toDayOfWeek", "toHour", "toMinute"):
+			"toYYYYMM", "toYYYYMMDD", "toYear", "toQuarter", "toMonth",
+			"toDayOfMonth", "toDayOfWeek", "toHour", "toMinute"):
 			return int8Type
 		case function.IsAny("min", "max", "any", "abs", "sum"):
 			return r.expressionType(last - 1).widened()
@@ -208,7 +212,8 @@ func (r *respeller) operandType(last int) sqlType {
 // expressionType is operandType for operands that may be joined by arithmetic.
 func (r *respeller) expressionType(last int) sqlType {
 	typ := r.operandType(last)
-	for start := r.operandStart(last); !r.at(start-1).IsAny(",", "(", "SELECT", "DISTINCT", "WITH"); start = r.operandStart(start - 2) {
+	for start := r.operandStart(last); !r.at(start-1).
+		IsAny(",", "(", "SELECT", "DISTINCT", "WITH"); start = r.operandStart(start - 2) {
 		operator := r.at(start - 1)
 		if operator.Is("/") {
 			return float8Type
@@ -248,7 +253,8 @@ func (r *respeller) statementTables() []*Table {
 	}
 	r.tables = []*Table{}
 	for i, lookups := 0, 0; i < len(r.tokens) && lookups < maxGuessedTables; i++ {
-		if !r.tokens[i].IsAny("FROM", "JOIN", "INTO", "TABLE", "UPDATE") || !r.at(i+1).IsName() || r.at(i+1).IsAny("TABLE", "FUNCTION") {
+		if !r.tokens[i].IsAny("FROM", "JOIN", "INTO", "TABLE", "UPDATE") ||
+			!r.at(i+1).IsName() || r.at(i+1).IsAny("TABLE", "FUNCTION") {
 			continue
 		}
 		database, name := "", r.at(i+1).Value()
@@ -257,7 +263,8 @@ func (r *respeller) statementTables() []*Table {
 		}
 		lookups++
 		table, err := r.Environment.Table(database, name)
-		if r.fail(err); table != nil {
+		r.fail(err)
+		if table != nil {
 			r.tables = append(r.tables, table)
 		}
 	}
@@ -267,7 +274,8 @@ func (r *respeller) statementTables() []*Table {
 // insertedColumn returns the column that the parameter at i is the whole value of.
 func (r *respeller) insertedColumn(i int) *Column {
 	row := r.parent[i]
-	if !r.at(0).Is("INSERT") || row < 0 || r.parent[row] >= 0 || !r.at(i-1).IsAny("(", ",") || !r.at(i+1).IsAny(")", ",") {
+	if !r.at(0).Is("INSERT") || row < 0 || r.parent[row] >= 0 ||
+		!r.at(i-1).IsAny("(", ",") || !r.at(i+1).IsAny(")", ",") {
 		return nil
 	}
 	values := slices.IndexFunc(r.tokens[:row], func(token sqllex.Token) bool { return token.IsAny("VALUES", "SELECT") })

@@ -55,7 +55,8 @@ func (c *compiler) rowJSON(row *relation) expr {
 	pieces, before := []string{"'{'"}, "''"
 	for _, col := range row.columns {
 		if !col.hidden {
-			pieces = append(pieces, before, call("toJSONString", sqllex.QuoteString(col.name)), "':'", orText(c.toJSON(col.read()), "null").sql)
+			pieces = append(pieces, before, call("toJSONString", sqllex.QuoteString(col.name)),
+				"':'", orText(c.toJSON(col.read()), "null").sql)
 			before = "','"
 		}
 	}

@@ -122,7 +122,9 @@ func (c *compiler) query(node *pg.SelectStmt) *query {
 		return c.plainSelect(node, with)
 	}
 	q.with = with
-	f.source = &source{columns: mapped(q.columns, func(o output) *column { return &column{name: o.name, value: o.value} })}
+	f.source = &source{
+		columns: mapped(q.columns, func(o output) *column { return &column{name: o.name, value: o.value} }),
+	}
 	c.orderAndLimit(q, node)
 	return q
 }
@@ -194,7 +196,9 @@ func (c *compiler) where(node *pg.Node) string {
 
 // isVolatile reports whether text may have another value where it is repeated.
 func isVolatile(sql string) bool {
-	return slices.ContainsFunc([]string{"randCanonical(", "generateUUIDv4(", "now64(", "nowInBlock64("}, func(call string) bool { return strings.Contains(sql, call) })
+	return slices.ContainsFunc([]string{
+		"randCanonical(", "generateUUIDv4(", "now64(", "nowInBlock64(",
+	}, func(call string) bool { return strings.Contains(sql, call) })
 }
 
 // targets lists the result columns. Those that have a node are yet to be compiled.
@@ -226,7 +230,10 @@ func (c *compiler) outputAt(node *pg.Node, outputs []output, clause string) *out
 		if constant.GetIval() == nil {
 			panic(reject(sqlstate.SyntaxError, "non-integer constant in %s", clause))
 		} else if position < 1 || position > len(outputs) {
-			panic(failure{err: sqlstate.Errorf(sqlstate.InvalidColumnReference, "%s position %d is not in select list", clause, position), rejected: position < 0})
+			panic(failure{
+				err: sqlstate.Errorf(sqlstate.InvalidColumnReference,
+					"%s position %d is not in select list", clause, position), rejected: position < 0,
+			})
 		}
 		return &outputs[position-1]
 	}
@@ -272,7 +279,9 @@ func (c *compiler) aroundDistinct(q *query) *query {
 	inner := &query{with: q.with, distinct: true, body: q.body}
 	export := c.exporter(inner, table)
 	outer := &query{count: q.count, offset: q.offset, withTies: q.withTies, order: exportOrder(q.order, export)}
-	outer.columns = mapped(q.columns, func(o output) output { return output{name: o.name, alias: o.alias, value: export(o.value)} })
+	outer.columns = mapped(q.columns, func(o output) output {
+		return output{name: o.name, alias: o.alias, value: export(o.value)}
+	})
 	outer.body = " FROM (" + inner.text() + ") AS " + table
 	return outer
 }
@@ -281,7 +290,8 @@ func (c *compiler) aroundDistinct(q *query) *query {
 func (c *compiler) converted(q *query, convert func(position int, value expr) expr) *query {
 	values := make([]expr, len(q.columns))
 	for i, o := range q.columns {
-		if values[i] = convert(i, o.value); q.distinct && values[i].sql != o.value.sql {
+		values[i] = convert(i, o.value)
+		if q.distinct && values[i].sql != o.value.sql {
 			return c.converted(c.aroundDistinct(q), convert)
 		}
 	}

@@ -47,7 +47,8 @@ func (c *compiler) valueFunction(node *pg.SQLValueFunction) expr {
 			return found.read()
 		}
 		fallthrough
-	case pg.SQLValueFunctionOp_SVFOP_CURRENT_USER, pg.SQLValueFunctionOp_SVFOP_CURRENT_ROLE, pg.SQLValueFunctionOp_SVFOP_SESSION_USER:
+	case pg.SQLValueFunctionOp_SVFOP_CURRENT_USER,
+		pg.SQLValueFunctionOp_SVFOP_CURRENT_ROLE, pg.SQLValueFunctionOp_SVFOP_SESSION_USER:
 		// A view must not keep the name of whoever made it.
 		return expr{sql: "currentUser()", typ: nameType}
 	}
@@ -80,10 +81,19 @@ func sessionFunctions() []definition {
 		{"current_database|current_schema() any", builder(func(c *compiler, _ []expr) expr {
 			return c.cast(c.textLiteral(c.Session.Database), nameType)
 		})},
-		{"version() any", builder(func(c *compiler, _ []expr) expr { return c.setting(VersionSetting, textType, false) })},
-		{"pg_backend_pid() any", builder(func(c *compiler, _ []expr) expr { return c.setting(PIDSetting, int4Type, false) })},
+		{
+			"version() any",
+			builder(func(c *compiler, _ []expr) expr { return c.setting(VersionSetting, textType, false) }),
+		},
+		{
+			"pg_backend_pid() any",
+			builder(func(c *compiler, _ []expr) expr { return c.setting(PIDSetting, int4Type, false) }),
+		},
 		{"current_setting(text) any", builder((*compiler).currentSetting)},
 		{"current_setting(text, bool) any", builder((*compiler).currentSetting)},
-		{"pg_typeof(any) any", builder(func(c *compiler, args []expr) expr { return c.textLiteral(args[0].typ.String()) })},
+		{
+			"pg_typeof(any) any",
+			builder(func(c *compiler, args []expr) expr { return c.textLiteral(args[0].typ.String()) }),
+		},
 	}
 }

@@ -31,7 +31,12 @@ func (c *compiler) setOf(name string, args []expr) []setColumn {
 	case name == "unnest" && len(args) > 1:
 		panic(refuse("unnest of several arrays"))
 	case name == "generate_subscripts" && len(args) == 2 && args[0].typ.array:
-		return []setColumn{{array: c.apply("if($2 = 1, arrayEnumerate($1), [])", arrayOf(int4Type), args[0], c.coerce(args[1], int4Type))}}
+		return []setColumn{
+			{
+				array: c.apply("if($2 = 1, arrayEnumerate($1), [])",
+					arrayOf(int4Type), args[0], c.coerce(args[1], int4Type)),
+			},
+		}
 	case strings.HasSuffix(name, "_to_table"):
 		return []setColumn{{array: c.invoke(strings.TrimSuffix(name, "table")+"array", args...)}}
 	case strings.HasPrefix(name, "json") && len(args) == 1:
@@ -87,7 +92,8 @@ func isTimeSeries(args []expr) bool {
 func (c *compiler) series(args []expr) expr {
 	if !isTimeSeries(args) {
 		args = c.numberSeries(args)
-		return c.apply("arrayMap(_step -> $1 + toInt64(_step) * $3, range("+seriesLength+"))", arrayOf(args[0].typ), args...)
+		return c.apply("arrayMap(_step -> $1 + toInt64(_step) * $3, range("+seriesLength+"))",
+			arrayOf(args[0].typ), args...)
 	}
 	typ := timestampTZType
 	if common, _ := commonType(args[:2]); common == timestampType {
@@ -97,12 +103,14 @@ func (c *compiler) series(args []expr) expr {
 	micros := func(e expr) expr { return e.as(epochMicros(e.sql), int8Type) }
 	parts, span := c.partsOf(step), step.as(c.span(step), int8Type)
 	if parts.months == "0" && (parts.days == "0" || c.zoneOf(start) == utc) {
-		return c.apply("arrayMap(_step -> "+fromEpochMicros("($1 + toInt64(_step) * $3)")+", range("+seriesLength+"))", arrayOf(typ), micros(start), micros(stop), span)
+		return c.apply("arrayMap(_step -> "+fromEpochMicros("($1 + toInt64(_step) * $3)")+", range("+seriesLength+"))",
+			arrayOf(typ), micros(start), micros(stop), span)
 	}
 	// Each is a step from the one before, and a step can be a tenth shorter than its span.
 	next := c.shift(expr{sql: "_moments[-1]", typ: typ}, step)
 	return c.apply("arrayFilter(_moment -> (toUnixTimestamp64Micro(_moment) - $2) * sign($3) <= 0, "+
-		"arrayFold((_moments, _step) -> arrayPushBack(_moments, assumeNotNull($4)), range(intDiv("+seriesLength+" * 11, 10) + 1), ["+fromEpochMicros("$1")+"]))",
+		"arrayFold((_moments, _step) -> arrayPushBack(_moments, assumeNotNull($4)), range(intDiv("+
+		seriesLength+" * 11, 10) + 1), ["+fromEpochMicros("$1")+"]))",
 		arrayOf(typ), micros(start), micros(stop), span, next.notNullable())
 }
 
@@ -114,7 +122,8 @@ func (c *compiler) setInSelectList(name string, args []expr) expr {
 	array := columns[0].array
 	sql := call("arrayJoin", array.unboxed())
 	// ClickHouse would give every combination, not advance them together.
-	if c.frame.setCall = cmp.Or(c.frame.setCall, sql); c.frame.setCall != sql {
+	c.frame.setCall = cmp.Or(c.frame.setCall, sql)
+	if c.frame.setCall != sql {
 		panic(refuse("more than one set-returning function in a select list"))
 	} else if c.frame.filtering || c.frame.joining {
 		panic(reject(sqlstate.FeatureNotSupported, "set-returning functions are not allowed in a condition"))
@@ -148,20 +157,26 @@ func (c *compiler) functionSource(node *pg.RangeFunction, before *source) *sourc
 		return newSource(text, name, []*column{{name: columnName, value: value}}, node.Alias)
 	}
 	if node.Ordinality {
-		columns = append(columns, setColumn{"ordinality", c.apply("arrayEnumerate($1)", arrayOf(int8Type), columns[0].array)})
+		columns = append(columns, setColumn{
+			"ordinality", c.apply("arrayEnumerate($1)", arrayOf(int8Type), columns[0].array),
+		})
 	}
 	var arrays []string
 	elements := mapped(columns, func(values setColumn) *column {
 		element := expr{sql: c.newName("_a"), typ: values.array.typ.element(), nullable: true}
 		// Nullable, for the row that LEFT ARRAY JOIN makes of an empty array.
-		arrays = append(arrays, "arrayMap(_element -> toNullable(_element), "+values.array.unboxed()+") AS "+element.sql)
+		arrays = append(arrays,
+			"arrayMap(_element -> toNullable(_element), "+values.array.unboxed()+") AS "+element.sql)
 		return &column{name: cmp.Or(values.name, columnName), value: element}
 	})
 	s := newSource(strings.Join(arrays, ", "), name, elements, node.Alias)
 	s.relations[0].isScalar = len(elements) == 1
-	if s.lateral = lateral; lateral {
+	s.lateral = lateral
+	if lateral {
 		return s
 	}
-	s, _ = c.enclose(combine(&source{text: c.oneRow}, &source{relations: s.relations, columns: s.columns, text: s.text, lateral: true}, "CROSS JOIN", ""), enclosure{})
+	s, _ = c.enclose(combine(&source{text: c.oneRow}, &source{
+		relations: s.relations, columns: s.columns, text: s.text, lateral: true,
+	}, "CROSS JOIN", ""), enclosure{})
 	return s
 }

@@ -67,7 +67,8 @@ func newSource(text, name string, columns []*column, alias *pg.Alias) *source {
 
 func (s *source) rename(name string, columnNames []string) {
 	if len(columnNames) > len(s.columns) {
-		panic(invalid(sqlstate.InvalidColumnReference, "table %q has %d columns available but %d columns specified", name, len(s.columns), len(columnNames)))
+		panic(invalid(sqlstate.InvalidColumnReference,
+			"table %q has %d columns available but %d columns specified", name, len(s.columns), len(columnNames)))
 	}
 	s.columns = slices.Clone(s.columns)
 	for i, columnName := range columnNames {
@@ -78,7 +79,9 @@ func (s *source) rename(name string, columnNames []string) {
 
 // findTable looks a table up as spelled, then in lower case. It returns nil if there is none.
 func (c *compiler) findTable(node *pg.RangeVar) *Table {
-	folded := slices.DeleteFunc([]string{node.Catalogname, node.Schemaname, node.Relname}, func(name string) bool { return name == "" })
+	folded := slices.DeleteFunc([]string{
+		node.Catalogname, node.Schemaname, node.Relname,
+	}, func(name string) bool { return name == "" })
 	return c.lookUp(c.identifiers(node.Location, folded...))
 }
 
@@ -109,7 +112,8 @@ func (c *compiler) table(node *pg.RangeVar) *Table {
 	missing := noSuchTable(strings.TrimPrefix(node.Schemaname+"."+node.Relname, "."))
 	missing.Position = pgtree.Position(c.Text, node.Location)
 	if node.Schemaname == "public" {
-		missing.Hint = "Schemas are ClickHouse's databases. This session's is " + strconv.Quote(c.Session.Database) + "."
+		missing.Hint = "Schemas are ClickHouse's databases. This session's is " +
+			strconv.Quote(c.Session.Database) + "."
 	}
 	panic(failure{err: missing})
 }
@@ -132,7 +136,10 @@ func (t *Table) Qualified() string { return qualified(t.Database, t.Name) }
 // tableColumns makes the columns of a table, whose texts start with prefix.
 func (c *compiler) tableColumns(table *Table, prefix string) []*column {
 	return mapped(table.Columns, func(stored Column) *column {
-		return &column{name: stored.Name, hidden: stored.Hidden, value: c.columnValue(prefix+sqllex.QuoteName(stored.Name), parseColumnType(stored.Type))}
+		return &column{
+			name: stored.Name, hidden: stored.Hidden,
+			value: c.columnValue(prefix+sqllex.QuoteName(stored.Name), parseColumnType(stored.Type)),
+		}
 	})
 }
 
@@ -278,7 +285,8 @@ func (c *compiler) columnRef(node *pg.ColumnRef) *column {
 	case whole != nil, name.folded == "":
 		panic(refuse("a whole row as a value"))
 	}
-	missing := sqlstate.Errorf(sqlstate.UndefinedColumn, "column %q does not exist", strings.Join(pgtree.Names(node.Fields), "."))
+	missing := sqlstate.Errorf(sqlstate.UndefinedColumn,
+		"column %q does not exist", strings.Join(pgtree.Names(node.Fields), "."))
 	missing.Position = pgtree.Position(c.Text, node.Location)
 	panic(failure{err: missing, rejected: true})
 }

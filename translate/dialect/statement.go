@@ -18,7 +18,8 @@ import (
 func Translate(request Request) (*Translation, error) { return translate(request, nil) }
 
 // clickHouseVerbs start statements that mean the same in any dialect, or that only ClickHouse has.
-var clickHouseVerbs = wordSet("SHOW DESCRIBE DESC EXISTS CHECK SYSTEM KILL OPTIMIZE GRANT REVOKE RENAME EXCHANGE ATTACH DETACH UNDROP BACKUP RESTORE")
+var clickHouseVerbs = wordSet("SHOW DESCRIBE DESC EXISTS CHECK SYSTEM KILL " +
+	"OPTIMIZE GRANT REVOKE RENAME EXCHANGE ATTACH DETACH UNDROP BACKUP RESTORE")
 
 func translate(request Request, holes *[]hole) (*Translation, error) {
 	if bounds := rowSlices(request); bounds != nil {
@@ -55,7 +56,9 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		return t, nil
 	case failed == nil, auto && namesClickHouse(tree):
 		return respell(request)
-	case request.Fresh != nil && slices.Contains([]sqlstate.Code{sqlstate.UndefinedTable, sqlstate.UndefinedColumn}, sqlstate.Of(failed.err).Code):
+	case request.Fresh != nil && slices.Contains([]sqlstate.Code{
+		sqlstate.UndefinedTable, sqlstate.UndefinedColumn,
+	}, sqlstate.Of(failed.err).Code):
 		request.Environment, request.Fresh = request.Fresh, nil
 		if holes != nil {
 			*holes = nil
@@ -83,7 +86,9 @@ func newCompiler(request Request) (*compiler, trailing, error) {
 	}
 	ending := trailingClauses(request.Text, tokens)
 	if ending.settings != "" {
-		settings, err := respell(Request{Text: ending.settings, Session: request.Session, Environment: request.Environment})
+		settings, err := respell(Request{
+			Text: ending.settings, Session: request.Session, Environment: request.Environment,
+		})
 		if err != nil {
 			return nil, trailing{}, err
 		}
@@ -158,7 +163,8 @@ func (c *compiler) statement(tree *pg.Node) *Translation {
 		panic(refuse("VACUUM or ANALYZE"))
 	case *pg.Node_IndexStmt:
 		panic(refuse("CREATE INDEX without a ClickHouse TYPE"))
-	case *pg.Node_CreatedbStmt, *pg.Node_DropdbStmt, *pg.Node_CreateRoleStmt, *pg.Node_AlterRoleStmt, *pg.Node_DropRoleStmt, *pg.Node_CreatePolicyStmt:
+	case *pg.Node_CreatedbStmt, *pg.Node_DropdbStmt, *pg.Node_CreateRoleStmt,
+		*pg.Node_AlterRoleStmt, *pg.Node_DropRoleStmt, *pg.Node_CreatePolicyStmt:
 		return nil
 	}
 	panic(refuse(nodeName(tree)))
@@ -209,7 +215,8 @@ func explain(request Request) (*Translation, error) {
 		token := ahead.Next()
 		if token.Kind == sqllex.EOF {
 			return respell(request)
-		} else if token.IsAny("SELECT", "WITH", "VALUES") || token.Is("(") && ahead.Peek().IsAny("SELECT", "WITH", "(") {
+		} else if token.IsAny("SELECT", "WITH", "VALUES") ||
+			token.Is("(") && ahead.Peek().IsAny("SELECT", "WITH", "(") {
 			inner.Text = request.Text[token.Start:]
 			break
 		}

@@ -36,7 +36,8 @@ func stringFunctions() []definition {
 		{"substring|substr(text, int4) any", strict("substringUTF8($1, greatest(toInt64($2), 1))", textType)},
 		{"substring|substr(text, int4, int4) any", builder(func(c *compiler, args []expr) expr {
 			if length := args[2].literal; length == nil || strings.HasPrefix(length.text, "-") {
-				args[2] = c.apply(guarded("$1 < 0", sqlstate.SubstringError, "negative substring length not allowed", "$1"), int4Type, args[2])
+				args[2] = c.apply(guarded("$1 < 0", sqlstate.SubstringError,
+					"negative substring length not allowed", "$1"), int4Type, args[2])
 			}
 			return c.strictly(substring, textType, args)
 		})},
@@ -60,19 +61,33 @@ func stringFunctions() []definition {
 		{"ltrim(text, text) any", trimming("^[$]+")},
 		{"rtrim(text, text) any", trimming("[$]+\\z")},
 		{"split_part(text, text, int4) any", builder((*compiler).splitPart)},
-		{"ascii(text) int4", template("toInt32(reinterpretAsUInt32(convertCharset(substringUTF8($1, 1, 1), 'UTF-8', 'UTF-32LE')))")},
+		{
+			"ascii(text) int4",
+			template("toInt32(reinterpretAsUInt32(convertCharset(substringUTF8($1, 1, 1), 'UTF-8', 'UTF-32LE')))"),
+		},
 		{"chr(int4) text", template("decodeXMLComponent(concat('&#', toString($1), ';'))")},
 		{"md5(text) text", template("lower(hex(MD5($1)))")},
 		{"md5(bytea) text", template("lower(hex(MD5($1)))")},
 		{"sha256(bytea) bytea", template("unhex(hex(SHA256($1)))")},
 		{"to_hex(int4) text", template("replaceRegexpOne(lower(hex(toUInt32($1))), '^0(.)', '\\\\1')")},
 		{"to_hex(int8) text", template("replaceRegexpOne(lower(hex(toUInt64($1))), '^0(.)', '\\\\1')")},
-		{"encode(bytea, text) any", coding(map[string]string{"hex": "lower(hex($1))", "base64": `replaceRegexpAll(base64Encode($1), '.{76}', '\\0\n')`}, textType)},
-		{"decode(text, text) any", coding(map[string]string{"hex": "unhex($1)", "base64": `base64Decode(replaceRegexpAll($1, '\\s', ''))`}, byteaType)},
+		{
+			"encode(bytea, text) any", coding(map[string]string{
+				"hex": "lower(hex($1))", "base64": `replaceRegexpAll(base64Encode($1), '.{76}', '\\0\n')`,
+			}, textType),
+		},
+		{
+			"decode(text, text) any", coding(map[string]string{
+				"hex": "unhex($1)", "base64": `base64Decode(replaceRegexpAll($1, '\\s', ''))`,
+			}, byteaType),
+		},
 		{"convert_to(text, name) any", coding(map[string]string{"utf8": "$1"}, byteaType)},
 		{"convert_from(bytea, name) any", coding(map[string]string{"utf8": "$1"}, textType)},
 		{"quote_literal(any) any", builder(func(c *compiler, args []expr) expr { return c.quoteLiteral(args[0]) })},
-		{"quote_nullable(any) any", builder(func(c *compiler, args []expr) expr { return orText(c.quoteLiteral(args[0]), "NULL") })},
+		{
+			"quote_nullable(any) any",
+			builder(func(c *compiler, args []expr) expr { return orText(c.quoteLiteral(args[0]), "NULL") }),
+		},
 		{"gen_random_uuid() any", builder(func(c *compiler, _ []expr) expr {
 			return expr{sql: call("generateUUIDv4", c.newName("")), typ: uuidType}
 		})},
@@ -92,14 +107,16 @@ func stringFunctions() []definition {
 // characters of İ, and a different letter of a Σ that ends a word.
 const (
 	lowerCase   = "lowerUTF8(replaceAll(replaceAll($1, 'İ', 'i'), 'Σ', 'σ'))"
-	upperLetter = "if(lengthUTF8(upperUTF8(_letter)) = 1, upperUTF8(_letter), translateUTF8(_letter, 'ᾀᾁᾂᾃᾄᾅᾆᾇᾐᾑᾒᾓᾔᾕᾖᾗᾠᾡᾢᾣᾤᾥᾦᾧᾳῃῳ', 'ᾈᾉᾊᾋᾌᾍᾎᾏᾘᾙᾚᾛᾜᾝᾞᾟᾨᾩᾪᾫᾬᾭᾮᾯᾼῌῼ'))"
-	upperCase   = "if(lengthUTF8(upperUTF8($1)) > lengthUTF8($1), " +
+	upperLetter = "if(lengthUTF8(upperUTF8(_letter)) = 1, upperUTF8(_letter), " +
+		"translateUTF8(_letter, 'ᾀᾁᾂᾃᾄᾅᾆᾇᾐᾑᾒᾓᾔᾕᾖᾗᾠᾡᾢᾣᾤᾥᾦᾧᾳῃῳ', 'ᾈᾉᾊᾋᾌᾍᾎᾏᾘᾙᾚᾛᾜᾝᾞᾟᾨᾩᾪᾫᾬᾭᾮᾯᾼῌῼ'))"
+	upperCase = "if(lengthUTF8(upperUTF8($1)) > lengthUTF8($1), " +
 		"arrayStringConcat(arrayMap(_letter -> " + upperLetter + ", ngrams(ifNull($1, ''), 1))), upperUTF8($1))"
 )
 
 // An address $1 is in the network $2, whose text has no mask if it is one address.
 const (
-	inNetwork       = "if(isNull($1) OR isNull($2), NULL, isIPAddressInRange($1, ifNull(concat($2, multiIf(position($2, '/') > 0, '', position($2, ':') > 0, '/128', '/32')), '::/0')))"
+	inNetwork = "if(isNull($1) OR isNull($2), NULL, isIPAddressInRange($1, ifNull(concat($2, " +
+		"multiIf(position($2, '/') > 0, '', position($2, ':') > 0, '/128', '/32')), '::/0')))"
 	inLargerNetwork = "if(position($2, '/') > 0, " + inNetwork + ", " + inNetwork + " > 1)"
 )
 
@@ -113,7 +130,8 @@ func (c *compiler) prettySize(args []expr) expr {
 	template := "multiIf(abs($1) < 10240, concat($2, ' bytes')"
 	for i, unit := range []string{"kB", "MB", "GB", "TB", "PB"} {
 		halves := "intDiv($1, " + itoa(512<<(10*i)) + ")"
-		template += when(unit != "PB", ", abs("+halves+") < 20479") + ", concat(toString(intDiv(" + halves + " + sign($1), 2)), ' " + unit + "')"
+		template += when(unit != "PB", ", abs("+halves+") < 20479") +
+			", concat(toString(intDiv(" + halves + " + sign($1), 2)), ' " + unit + "')"
 	}
 	return c.apply(template+")", textType, args[0].as(call("toInt128", args[0].sql), int8Type), c.text(args[0]))
 }
@@ -175,7 +193,8 @@ func (c *compiler) concatWithSeparator(args []expr) expr {
 }
 
 func (c *compiler) quoteLiteral(e expr) expr {
-	return c.apply(`concat(if(position($1, '\\') > 0, 'E\'', '\''), replaceRegexpAll($1, '[\'\\\\]', '\\0\\0'), '\'')`, textType, c.cast(e, textType))
+	return c.apply(`concat(if(position($1, '\\') > 0, 'E\'', '\''), replaceRegexpAll($1, '[\'\\\\]', '\\0\\0'), '\'')`,
+		textType, c.cast(e, textType))
 }
 
 func (c *compiler) format(args []expr) expr {
@@ -217,7 +236,8 @@ func trimming(pattern string) builder {
 }
 
 func (c *compiler) translate(args []expr) expr {
-	from, to := []rune(constantText(args[1], "a set of characters", "a")), []rune(constantText(args[2], "a set of characters", "a"))
+	from, to := []rune(constantText(args[1], "a set of characters", "a")),
+		[]rune(constantText(args[2], "a set of characters", "a"))
 	var kept, replacements, removed []rune
 	for i, char := range from {
 		switch {
@@ -228,7 +248,8 @@ func (c *compiler) translate(args []expr) expr {
 			removed = append(removed, char)
 		}
 	}
-	return args[0].as(call("translateUTF8", args[0].sql, sqllex.QuoteString(string(kept)+string(removed)), sqllex.QuoteString(string(replacements))), textType)
+	return args[0].as(call("translateUTF8", args[0].sql, sqllex.QuoteString(string(kept)+string(removed)),
+		sqllex.QuoteString(string(replacements))), textType)
 }
 
 // split is the array of the parts of $1 between the separators $2, which must be a constant.
@@ -245,7 +266,8 @@ func (c *compiler) splitPart(args []expr) expr {
 // coding makes a function whose second argument names one of the templates.
 func coding(templates map[string]string, result sqlType) builder {
 	return func(c *compiler, args []expr) expr {
-		name := strings.ToLower(strings.ReplaceAll(constantText(args[1], "an encoding", slices.Min(slices.Collect(maps.Keys(templates)))), "-", ""))
+		name := strings.ToLower(strings.ReplaceAll(
+			constantText(args[1], "an encoding", slices.Min(slices.Collect(maps.Keys(templates)))), "-", ""))
 		if templates[name] == "" {
 			panic(refuse("the encoding " + name))
 		}

@@ -86,7 +86,8 @@ func (c *compiler) scalar(q *query) expr {
 	if q.overNoRows != nil {
 		return c.either(call("empty", rows), q.overNoRows[0], first)
 	}
-	tooMany := failIf("length($1) > 1", sqlstate.CardinalityViolation, "more than one row returned by a subquery used as an expression")
+	tooMany := failIf("length($1) > 1", sqlstate.CardinalityViolation,
+		"more than one row returned by a subquery used as an expression")
 	return first.as(c.fill("arrayElement($1, 1 + "+tooMany+")", rows), value.typ)
 }
 
@@ -102,7 +103,8 @@ func (c *compiler) inSubquery(value expr, q *query) expr {
 	keys := make([]expr, len(values))
 	q = c.converted(q, func(i int, member expr) expr {
 		pair := []expr{values[i], member}
-		if pair[0], pair[1] = c.comparable("=", pair[0], pair[1]); !pair[0].typ.hashable() || !pair[1].typ.hashable() {
+		pair[0], pair[1] = c.comparable("=", pair[0], pair[1])
+		if !pair[0].typ.hashable() || !pair[1].typ.hashable() {
 			pair = c.unify("IN", pair)
 		}
 		keys[i] = pair[0]
@@ -119,7 +121,9 @@ func (c *compiler) inSubquery(value expr, q *query) expr {
 		if members[0].nullable {
 			unknown += " OR (SELECT max(" + members[0].isNull() + ") FROM (" + set + "))"
 		}
-		return expr{sql: call("multiIf", in.sql, "1", unknown, "NULL", "0"), filter: in.sql, typ: boolType, nullable: true}
+		return expr{
+			sql: call("multiIf", in.sql, "1", unknown, "NULL", "0"), filter: in.sql, typ: boolType, nullable: true,
+		}
 	}
 	// A row that is not found is unknown if it differs from a member only by NULLs.
 	var tests, whole []string

@@ -19,7 +19,8 @@ func trailingClauses(text string, tokens []sqllex.Token) trailing {
 	found := trailing{start: len(text)}
 	for end := len(tokens); end > 3; found.start = tokens[end].Start {
 		if found.formatAt == 0 && tokens[end-2].Is("FORMAT") && tokens[end-1].Kind == sqllex.Word &&
-			!tokens[end-1].IsAny("ASC", "DESC", "FINAL", "END") && (endsOperand(tokens[end-3]) || tokens[end-3].IsAny("*", "ALL")) {
+			!tokens[end-1].IsAny("ASC", "DESC", "FINAL", "END") &&
+			(endsOperand(tokens[end-3]) || tokens[end-3].IsAny("*", "ALL")) {
 			end -= 2
 			found.formatAt = end
 			continue

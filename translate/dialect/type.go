@@ -67,7 +67,8 @@ var typesByName = map[string]sqlType{
 	"numeric": numericType, "decimal": numericType,
 	"text": textType, "varchar": varcharType, "character varying": varcharType, "name": nameType,
 	"bytea": byteaType, "uuid": uuidType, "inet": inetType, "json": jsonType, "jsonb": jsonbType,
-	"date": dateType, "time": timeType, "timestamp": timestampType, "timestamptz": timestampTZType, "interval": intervalType,
+	"date": dateType, "time": timeType, "timestamp": timestampType,
+	"timestamptz": timestampTZType, "interval": intervalType,
 }
 
 // namedType returns the type with this name and these numbers in brackets after it.

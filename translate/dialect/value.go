@@ -48,7 +48,8 @@ func (c *compiler) constant(node *pg.A_Const) expr {
 			return c.typed(value, int4Type)
 		} else if _, err := strconv.ParseInt(value.text, 10, 64); err == nil {
 			return c.typed(value, int8Type)
-		} else if len(must(pgtypes.Canonical(pgtypes.Numeric, value.text, nil))) > maxDigits && strings.ContainsAny(value.text, "eE") {
+		} else if len(must(pgtypes.Canonical(pgtypes.Numeric, value.text, nil))) > maxDigits &&
+			strings.ContainsAny(value.text, "eE") {
 			return c.typed(value, float8Type)
 		}
 		return c.typed(value, numericType)
@@ -80,7 +81,9 @@ func (c *compiler) typed(value literal, typ sqlType) expr {
 		e.sql = sqllex.QuoteString(value.text)
 	case typ.is(pgtypes.Interval):
 		span := must(pgtypes.ParseInterval(value.text))
-		e = c.interval(intervalParts{itoa(int(span.Months)), itoa(int(span.Days)), strconv.FormatInt(span.Micros, 10)}, false)
+		e = c.interval(intervalParts{
+			itoa(int(span.Months)), itoa(int(span.Days)), strconv.FormatInt(span.Micros, 10),
+		}, false)
 		e.literal, e.fixed = &value, true
 	case typ.is(pgtypes.Numeric):
 		value.text = must(pgtypes.Canonical(typ.oid, value.text, nil))
@@ -101,7 +104,10 @@ func (c *compiler) arrayLiteral(elements []expr) expr {
 	if !typ.isInteger() && !typ.isText() {
 		return c.arrayConstructor(elements)
 	}
-	return expr{sql: "CAST([" + strings.Join(mapped(elements, sqlOf), ", ") + "] AS " + arrayOf(typ).storage(false) + ")", typ: arrayOf(typ), fixed: true}
+	return expr{
+		sql: "CAST([" + strings.Join(mapped(elements, sqlOf), ", ") + "] AS " + arrayOf(typ).storage(false) + ")",
+		typ: arrayOf(typ), fixed: true,
+	}
 }
 
 func (c *compiler) elementsOf(array literal, typ sqlType) []expr {
@@ -248,7 +254,8 @@ func zoneName(name string) (string, error) {
 	if match := posixZone.FindStringSubmatch(name); match != nil {
 		hours, _ := smallInteger(match[2])
 		minutes, _ := smallInteger(match[3])
-		if offset, isFixed = int64(hours*3600+minutes*60), true; match[1] != "-" {
+		offset, isFixed = int64(hours*3600+minutes*60), true
+		if match[1] != "-" {
 			offset = -offset
 		}
 	}

@@ -23,7 +23,8 @@ const (
 )
 
 var rankingTypes = map[string]sqlType{
-	"row_number": int8Type, "rank": int8Type, "dense_rank": int8Type, "percent_rank": float8Type, "cume_dist": float8Type,
+	"row_number": int8Type, "rank": int8Type, "dense_rank": int8Type,
+	"percent_rank": float8Type, "cume_dist": float8Type,
 }
 
 func (c *compiler) windowFunction(name string, node *pg.FuncCall) expr {
@@ -81,7 +82,8 @@ func (c *compiler) resolveWindow(window *pg.WindowDef, name string, among []*pg.
 				return base
 			}
 			derived := proto.CloneOf(window)
-			if derived.PartitionClause = base.PartitionClause; derived.OrderClause == nil {
+			derived.PartitionClause = base.PartitionClause
+			if derived.OrderClause == nil {
 				derived.OrderClause = base.OrderClause
 			}
 			return derived
@@ -119,13 +121,15 @@ func (c *compiler) over(node *pg.WindowDef, framed bool) string {
 			}
 			return offset(c.expr(node)) + " FOLLOWING"
 		}
-		bounds = " " + unit + " BETWEEN " + bound(options, window.StartOffset) + " AND " + bound(options>>1, window.EndOffset)
+		bounds = " " + unit + " BETWEEN " + bound(options, window.StartOffset) +
+			" AND " + bound(options>>1, window.EndOffset)
 	}
 	if order == nil && !framed {
 		// ntile needs an order, even one in which all rows are peers.
 		order = []sortItem{{key: expr{sql: "materialize(1)"}}}
 	}
-	return " OVER (" + strings.TrimSpace(clause("PARTITION BY", strings.Join(partition, ", "))+clause("ORDER BY", orderText(order))+bounds) + ")"
+	return " OVER (" + strings.TrimSpace(clause("PARTITION BY", strings.Join(partition, ", "))+
+		clause("ORDER BY", orderText(order))+bounds) + ")"
 }
 
 // rangeOffset compiles the distance in a RANGE frame, and makes the key a number to measure it on.

@@ -21,7 +21,8 @@ func (c *compiler) assigned(e expr, to sqlType) expr {
 	case implicit(e.typ, to), to.isText():
 	case e.typ.array != to.array:
 		return c.coerce(e, to)
-	case from.isNumber() && target.isNumber(), from.isMoment() && (target.isMoment() || target == timeType), from.isJSON() && target.isJSON():
+	case from.isNumber() && target.isNumber(),
+		from.isMoment() && (target.isMoment() || target == timeType), from.isJSON() && target.isJSON():
 	default:
 		return c.coerce(e, to)
 	}
@@ -88,7 +89,8 @@ func (c *compiler) storedValue(target targetColumn, node *pg.Node) expr {
 	default:
 		return c.expr(node)
 	}
-	if e.typ = typ; !target.reads(e) {
+	e.typ = typ
+	if !target.reads(e) {
 		return c.expr(node)
 	}
 	return e
@@ -105,7 +107,8 @@ func (t targetColumn) reads(e expr) bool {
 	case e.typ.array != t.typ.array:
 		return e.typ.array && t.typ.isJSON()
 	}
-	return from.oid == to.oid || from.isNumber() && to.isNumber() || from.isJSON() && to.isJSON() || from.isText() && to.isText() ||
+	return from.oid == to.oid || from.isNumber() && to.isNumber() ||
+		from.isJSON() && to.isJSON() || from.isText() && to.isText() ||
 		from.oid == pgtypes.Timestamp && to.oid == pgtypes.TimestampTZ || from.oid == pgtypes.Bytea && to.isText()
 }
 
@@ -177,13 +180,15 @@ func (c *compiler) insert(node *pg.InsertStmt) *Translation {
 		} else if width < len(node.Cols) {
 			panic(invalid(sqlstate.SyntaxError, "INSERT has more target columns than expressions"))
 		}
-		return "INSERT INTO " + table.Qualified() + " (" + strings.Join(mapped(targets[:width], targetColumn.quoted), ", ") + ") "
+		return "INSERT INTO " + table.Qualified() + " (" +
+			strings.Join(mapped(targets[:width], targetColumn.quoted), ", ") + ") "
 	}
 	rows := node.SelectStmt.GetSelectStmt()
 	switch {
 	case rows == nil:
 		return c.translation(PostgreSQL, into(1)+"VALUES (DEFAULT)")
-	case rows.ValuesLists != nil && node.WithClause == nil && rows.WithClause == nil && rows.SortClause == nil && rows.LimitCount == nil:
+	case rows.ValuesLists != nil && node.WithClause == nil &&
+		rows.WithClause == nil && rows.SortClause == nil && rows.LimitCount == nil:
 		return c.insertValues(into(len(rows.ValuesLists[0].GetList().GetItems())), targets, rows.ValuesLists)
 	case rows.WithClause == nil:
 		rows.WithClause = node.WithClause
@@ -206,8 +211,10 @@ func (c *compiler) insertValues(head string, targets []targetColumn, lists []*pg
 		computed = computed || strings.HasPrefix(sql, "CAST(")
 		return sql
 	})
-	t := c.translation(PostgreSQL, head+"VALUES "+strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
-	if t.Rows = int64(len(rows)); computed {
+	t := c.translation(PostgreSQL,
+		head+"VALUES "+strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
+	t.Rows = int64(len(rows))
+	if computed {
 		// A template made from one row's expression would give the next row's literals its types.
 		t.Settings = []Setting{{"input_format_values_deduce_templates_of_expressions", "0"}}
 	}
@@ -245,7 +252,8 @@ func (c *compiler) update(node *pg.UpdateStmt) *Translation {
 	var assignments, replacements, changed []string
 	for _, item := range node.TargetList {
 		target, node := c.target(table, item.GetResTarget()), item.GetResTarget().Val
-		if several := node.GetMultiAssignRef(); several != nil && len(several.Source.GetRowExpr().GetArgs()) == int(several.Ncolumns) {
+		if several := node.GetMultiAssignRef(); several != nil &&
+			len(several.Source.GetRowExpr().GetArgs()) == int(several.Ncolumns) {
 			node = several.Source.GetRowExpr().Args[several.Colno-1]
 		}
 		value := c.expressionFor(target, c.storedValue(target, node))
@@ -255,12 +263,16 @@ func (c *compiler) update(node *pg.UpdateStmt) *Translation {
 	}
 	// A mutation that fails is retried for ever, and heeds no constraint, so
 	// the query that counts the rows also tries the new values.
-	trial := "ignore(" + strings.Join(mapped(changed, func(name string) string { return sqllex.QuoteName("_new_" + name) }), ", ") + ")"
+	trial := "ignore(" +
+		strings.Join(mapped(changed, func(name string) string { return sqllex.QuoteName("_new_" + name) }), ", ") + ")"
 	for _, check := range checksIn(must(c.Environment.Definition(table))) {
-		trial += " + " + failIf("NOT ("+renamed(check, changed, "_new_")+")", sqlstate.CheckViolation, "new row violates a check constraint")
+		trial += " + " + failIf("NOT ("+renamed(check, changed, "_new_")+")",
+			sqlstate.CheckViolation, "new row violates a check constraint")
 	}
-	count := "WITH " + strings.Join(replacements, ", ") + " SELECT count() + sum(" + trial + ") FROM " + table.Qualified() + " WHERE " + condition
-	return c.mutation("ALTER TABLE "+table.Qualified()+" UPDATE "+strings.Join(assignments, ", ")+" WHERE "+condition, count)
+	count := "WITH " + strings.Join(replacements, ", ") + " SELECT count() + sum(" +
+		trial + ") FROM " + table.Qualified() + " WHERE " + condition
+	return c.mutation("ALTER TABLE "+table.Qualified()+" UPDATE "+strings.Join(assignments, ", ")+" WHERE "+condition,
+		count)
 }
 
 // checksIn returns the conditions of the CHECK constraints in a CREATE TABLE statement.
@@ -268,7 +280,8 @@ func checksIn(definition string) (checks []string) {
 	tokens := must(sqllex.Tokens(definition, sqllex.ClickHouse))
 	depth, start := 0, 0
 	for i, token := range tokens {
-		switch depth += token.Nesting(); {
+		depth += token.Nesting()
+		switch {
 		case depth == 1 && token.Is("CHECK") && tokens[max(i-2, 0)].Is("CONSTRAINT"):
 			start = token.End()
 		case start > 0 && (depth == 0 || depth == 1 && token.Is(",")):

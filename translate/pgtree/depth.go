@@ -40,7 +40,8 @@ func depthBound(tokens []*pg.ScanToken) int {
 		if kind == pg.Token_C_COMMENT || kind == pg.Token_SQL_COMMENT {
 			continue
 		}
-		if token.KeywordKind != pg.KeywordKind_NO_KEYWORD && (previous == pg.Token_ASCII_46 || previous == pg.Token_AS && kind == pg.Token_CASE) {
+		if token.KeywordKind != pg.KeywordKind_NO_KEYWORD &&
+			(previous == pg.Token_ASCII_46 || previous == pg.Token_AS && kind == pg.Token_CASE) {
 			kind = pg.Token_IDENT
 		}
 		previous = kind

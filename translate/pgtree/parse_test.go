@@ -36,8 +36,10 @@ func TestErrors(t *testing.T) {
 	for sql, want := range map[string]sqlstate.Error{
 		"SELECT 'é' FROM FROM": {Code: sqlstate.SyntaxError, Message: `syntax error at or near "FROM"`, Position: 17},
 		"SELECT 1 x 'secret'":  {Code: sqlstate.SyntaxError, Message: "syntax error at or near a string", Position: 12},
-		"SELECT 1\x00 + 1":     {Code: sqlstate.CharacterNotInRepertoire, Message: `invalid byte sequence for encoding "UTF8"`},
-		"SELECT 1; SELECT 2":   {Code: sqlstate.SyntaxError, Message: "expected one statement, found 2"},
+		"SELECT 1\x00 + 1": {
+			Code: sqlstate.CharacterNotInRepertoire, Message: `invalid byte sequence for encoding "UTF8"`,
+		},
+		"SELECT 1; SELECT 2": {Code: sqlstate.SyntaxError, Message: "expected one statement, found 2"},
 	} {
 		_, err := Parse(sql)
 		if err == nil || *sqlstate.Of(err) != want {

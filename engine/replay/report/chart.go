@@ -72,15 +72,19 @@ func millisLabel(value float64) string { return Millis(value).String() }
 func (r *Report) charts() []chart {
 	var rates, meanLags, maxLags []float64
 	for _, moment := range r.Timeline {
-		rates, meanLags, maxLags = append(rates, moment.PerSecond), append(meanLags, float64(moment.MeanLag)), append(maxLags, float64(moment.MaxLag))
+		rates, meanLags, maxLags = append(rates, moment.PerSecond), append(meanLags,
+			float64(moment.MeanLag)), append(maxLags, float64(moment.MaxLag))
 	}
 	throughput := newChart("Queries a second", significant, steps{"finished", "target", rates})
-	lag := newChart("Lag behind the schedule", millisLabel, steps{"worst", "baseline", maxLags}, steps{"mean", "target", meanLags})
+	lag := newChart("Lag behind the schedule", millisLabel, steps{
+		"worst", "baseline", maxLags,
+	}, steps{"mean", "target", meanLags})
 	elapsed := max(float64(r.Elapsed), 1)
 	for at, step := 0.0, roundStep(elapsed/5); at <= elapsed; at += step {
 		throughput.XTicks = append(throughput.XTicks, tick{chartWidth * at / elapsed, millisLabel(at)})
 	}
-	if lag.XTicks = throughput.XTicks; !r.Scheduled {
+	lag.XTicks = throughput.XTicks
+	if !r.Scheduled {
 		return []chart{r.latencyChart(), throughput}
 	}
 	return []chart{r.latencyChart(), throughput, lag}
@@ -117,7 +121,9 @@ func (r *Report) latencyChart() chart {
 	}
 	c := newChart("Queries by latency", significant, all...)
 	for at := low; at <= high; at *= 10 {
-		c.XTicks = append(c.XTicks, tick{chartWidth * (barOf(at) - float64(from)) / float64(to-from), millis(at).String()})
+		c.XTicks = append(c.XTicks, tick{
+			chartWidth * (barOf(at) - float64(from)) / float64(to-from), millis(at).String(),
+		})
 	}
 	return c
 }

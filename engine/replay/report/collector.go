@@ -140,8 +140,10 @@ func (c *Collector) Report(setup Setup, stopped string) *Report {
 		Replayed: c.progress.Replayed, Failed: c.failed, Verdicts: maps.Clone(c.verdicts),
 		Differences: c.differences.ranked(), NewErrors: c.newErrors.ranked(),
 		Unstable: c.unstable.ranked(), OtherErrors: c.otherErrors.ranked(), Slowdowns: c.timings.slowdowns(),
-		Skipped: ranked(c.skipped), MissingSettings: ranked(c.missingSettings), RefusedSettings: ranked(c.refusedSettings),
-		Latency: c.latency.distribution(), BaselineLatency: c.baselineLatency.distribution(), Lag: c.lag.distribution(),
+		Skipped: ranked(c.skipped), MissingSettings: ranked(c.missingSettings),
+		RefusedSettings: ranked(c.refusedSettings),
+		Latency:         c.latency.distribution(),
+		BaselineLatency: c.baselineLatency.distribution(), Lag: c.lag.distribution(),
 		Timeline: c.timeline.moments(elapsed),
 	}
 	r.conclude(c.progress, c.skipped["not compared: "+compare.NoBaseline])
@@ -153,7 +155,9 @@ func ranked(counts map[string]int64) []Count {
 	for name, n := range counts {
 		all = append(all, Count{name, n})
 	}
-	slices.SortFunc(all, func(a, b Count) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, func(a, b Count) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
+	})
 	return all
 }
 
@@ -173,22 +177,27 @@ func (f findings) add(key findingKey, cause string, r *Result) {
 		found = &Finding{Cause: cause}
 		f[key] = found
 	}
-	if found.Count++; len(found.Examples) == maxExamples {
+	found.Count++
+	if len(found.Examples) == maxExamples {
 		return
 	}
 	example := Example{
-		Query: shownQuery(r.Query), Database: strings.Clone(r.Database), Reason: r.Comparison.Reason, Sample: r.Comparison.Sample,
+		Query: shownQuery(r.Query), Database: strings.Clone(r.Database),
+		Reason: r.Comparison.Reason, Sample: r.Comparison.Sample,
 		Error: shownError(r.Err, r.Query), BaselineError: shownError(r.Comparison.Baseline.Err, r.Query),
 	}
-	if !slices.ContainsFunc(found.Examples, func(old Example) bool { return old.Query == example.Query && old.Database == example.Database }) {
+	if !slices.ContainsFunc(found.Examples, func(old Example) bool {
+		return old.Query == example.Query && old.Database == example.Database
+	}) {
 		found.Examples = append(found.Examples, example)
 	}
 }
 
 var (
 	// messageTail is where ClickHouse goes from the cause to the query that met it.
-	messageTail = regexp.MustCompile(`(?i)[.:,]? (in scope|while (executing|processing|reading)|in query|maybe you meant|at position)\b|\n`)
-	numbers     = regexp.MustCompile(`\b\d+(\.\d+)?\b`)
+	messageTail = regexp.MustCompile(
+		`(?i)[.:,]? (in scope|while (executing|processing|reading)|in query|maybe you meant|at position)\b|\n`)
+	numbers = regexp.MustCompile(`\b\d+(\.\d+)?\b`)
 )
 
 // addError groups errors whose messages differ only in the query and in numbers.

@@ -44,7 +44,8 @@ func mark[T comparable](own, other []T) []marked[T] {
 }
 
 func sides(sample compare.Sample) []side {
-	if len(sample.Baseline.Rows)+len(sample.Target.Rows) == 0 && slices.Equal(sample.Baseline.Columns, sample.Target.Columns) {
+	if len(sample.Baseline.Rows)+len(sample.Target.Rows) == 0 &&
+		slices.Equal(sample.Baseline.Columns, sample.Target.Columns) {
 		return nil
 	}
 	half := func(name string, own, other compare.Excerpt) side {

@@ -196,7 +196,8 @@ func (r *Report) conclude(progress Progress, unanswered int64) {
 	case r.Stopped != "":
 		r.Status, r.Headline = Incomplete, "Stopped early; nothing wrong"+among+" until then"
 	case unanswered > 0:
-		r.Status, r.Headline = Incomplete, "The baseline gave no answer to "+Number(unanswered)+" of "+queries(r.Replayed)
+		r.Status, r.Headline = Incomplete, "The baseline gave no answer to "+
+			Number(unanswered)+" of "+queries(r.Replayed)
 	case r.Replayed == 0:
 		r.Status, r.Headline = Incomplete, "No query was replayed"
 	case r.Baseline != "":

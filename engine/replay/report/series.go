@@ -33,7 +33,8 @@ func binEnd(bin int) time.Duration {
 func (h *histogram) quantile(q float64) time.Duration {
 	left := int64(math.Ceil(q * float64(h.count)))
 	for bin, n := range &h.bins {
-		if left -= n; left <= 0 {
+		left -= n
+		if left <= 0 {
 			return min(binEnd(bin), h.max)
 		}
 	}

@@ -32,7 +32,8 @@ func shapeOf(query string) uint64 {
 		if token.Is(";") || inList && (literal || token.Is(",")) {
 			continue
 		}
-		if inList = literal; !literal {
+		inList = literal
+		if !literal {
 			_, _ = hash.WriteString(token.Text) // A hash takes anything.
 		}
 		_, _ = hash.WriteString(" ")
@@ -100,8 +101,10 @@ func (t *timing) isReal(luck time.Duration) bool {
 	runs := float64(t.runs)
 	mean := t.logs / runs
 	standardError := math.Sqrt(max(t.squares/runs-mean*mean, 0) / max(runs-1, 1))
-	steady := t.runs >= 8 && mean > math.Log(1.2) && mean > 5*standardError && t.extra() > time.Duration(t.runs)*time.Millisecond
-	large := mean > math.Log(1.5) && t.leastExtra > max(3*luck, 100*time.Millisecond/time.Duration(t.runs), 10*time.Millisecond)
+	steady := t.runs >= 8 && mean > math.Log(1.2) && mean > 5*standardError &&
+		t.extra() > time.Duration(t.runs)*time.Millisecond
+	large := mean > math.Log(1.5) &&
+		t.leastExtra > max(3*luck, 100*time.Millisecond/time.Duration(t.runs), 10*time.Millisecond)
 	huge := t.worstExtra > max(10*luck, 5*t.worstBaseline, 250*time.Millisecond)
 	return steady || large || huge
 }
@@ -123,7 +126,8 @@ func (ts *timings) slowdowns() []Slowdown {
 	listed, room := []Slowdown{}, map[bool]int{false: maxSlowdowns, true: maxNoise}
 	for _, t := range slower {
 		noise := !t.isReal(luck)
-		if room[noise]--; room[noise] >= 0 {
+		room[noise]--
+		if room[noise] >= 0 {
 			runs := time.Duration(t.runs)
 			listed = append(listed, Slowdown{
 				Query: t.worstQuery, Runs: t.runs, Noise: noise,

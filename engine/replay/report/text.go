@@ -67,7 +67,9 @@ type textWriter struct{ *bufio.Writer }
 func (w textWriter) line(format string, args ...any) {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
-			args[i] = cut(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " "), 200)
+			args[i] = cut(strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+				return unicode.IsSpace(r) || unicode.IsControl(r)
+			}), " "), 200)
 		}
 	}
 	fmt.Fprintf(w, format+"\n", args...)

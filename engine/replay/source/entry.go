@@ -125,5 +125,6 @@ var cutMark = regexp.MustCompile(`\.\.\. \(truncated \d+ characters\)$`)
 // isCutOff knows the mark of newer servers, and the length at which older ones cut without one.
 func isCutOff(query string) bool {
 	const defaultCut = 100_000
-	return len(query) == defaultCut || strings.HasSuffix(query, " characters)") && cutMark.MatchString(query[max(0, len(query)-64):])
+	return len(query) == defaultCut ||
+		strings.HasSuffix(query, " characters)") && cutMark.MatchString(query[max(0, len(query)-64):])
 }

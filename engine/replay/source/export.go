@@ -70,8 +70,10 @@ func (e *exportReader) add(row exported) error {
 	if r.Time, err = e.timeOf(row); err != nil {
 		return err
 	}
-	if e.rows++; e.rows == 1 {
-		if err := e.into.requires(!r.Time.IsZero(), row.has("user"), row.has("current_database") || row.has("database")); err != nil {
+	e.rows++
+	if e.rows == 1 {
+		if err := e.into.requires(!r.Time.IsZero(), row.has("user"),
+			row.has("current_database") || row.has("database")); err != nil {
 			return err
 		}
 	}

@@ -57,7 +57,8 @@ func readFile(name string, content io.Reader, into *sieve) error {
 	if start[0] == '{' || start[0] == '[' {
 		return readJSON(in, start[0] == '[', into)
 	}
-	isScript := filepath.Ext(name) == ".sql" || isVerb(sqlkind.Verb(string(head), sqllex.ClickHouse)) && filepath.Ext(name) != ".csv"
+	isScript := filepath.Ext(name) == ".sql" ||
+		isVerb(sqlkind.Verb(string(head), sqllex.ClickHouse)) && filepath.Ext(name) != ".csv"
 	if header, found := findHeader(string(head)); found && !isScript {
 		return readTable(in, header, into)
 	}

@@ -59,14 +59,21 @@ func TestScripts(t *testing.T) {
 	for _, c := range []struct{ script, want string }{
 		{"-- a; comment\nSELECT ';' /* ; */;;\n\nselect 'it\\'s;'\n# end", "SELECT ';'\nselect 'it\\'s;'"},
 		{"SELECT 1\nSELECT 2\r\nWITH 3 AS x\nSELECT x\nUNION ALL\nSELECT (\nSELECT 4) GROUP BY 1\nWITH TOTALS LIMIT 1",
-			"SELECT 1\nSELECT 2\nWITH 3 AS x\nSELECT x\nUNION ALL\nSELECT (\nSELECT 4) GROUP BY 1\nWITH TOTALS LIMIT 1"},
+			"SELECT 1\nSELECT 2\nWITH 3 AS x\nSELECT x\nUNION " +
+				"ALL\nSELECT (\nSELECT 4) GROUP BY 1\nWITH TOTALS LIMIT 1"},
 		{"SELECT a,\n  query,\n  b FROM t", "SELECT a,\n  query,\n  b FROM t"},
-		{"SELECT 0; USE `a b`; SET x = 1, y = 'z'; SELECT 1; SET x = -2; SELECT 2", "SELECT 0\nSELECT 1 @a b x=1 y=z\nSELECT 2 @a b y=z x=-2"},
+		{
+			"SELECT 0; USE `a b`; SET x = 1, y = 'z'; SELECT 1; SET x = -2; SELECT 2",
+			"SELECT 0\nSELECT 1 @a b x=1 y=z\nSELECT 2 @a b y=z x=-2",
+		},
 		{"INSERT INTO t FORMAT CSV\nit's;1\n\nINSERT INTO t\nSELECT 1; INSERT INTO t VALUES",
 			"INSERT INTO t FORMAT CSV\nit's;1\nINSERT INTO t\nSELECT 1\nmap[an INSERT without its data:1]"},
 		{"CREATE TEMPORARY TABLE IF NOT EXISTS x (a UInt8); SELECT * FROM x; SELECT x FROM y; BEGIN",
 			"SELECT x FROM y\nmap[changes only its session:1 uses a temporary table:2]"},
-		{"SELECT 1;\n\nSELECT 'open;\nSELECT 2;", "q.sql: line 3: a string, name or comment in this statement never ends"},
+		{
+			"SELECT 1;\n\nSELECT 'open;\nSELECT 2;",
+			"q.sql: line 3: a string, name or comment in this statement never ends",
+		},
 		{"Monday's\n", "q.sql: line 1: a string, name or comment in this statement never ends"},
 		{"\nMy queries\nSELECT 1;", `q.sql: line 2: no statement starts with "My": put -- before a comment`},
 		{"SET x;", "q.sql: line 1: expected SET name = value"},
@@ -88,7 +95,8 @@ func TestScriptLargerThanAChunk(t *testing.T) {
 }
 
 func TestExportsAsPeopleSaveThem(t *testing.T) {
-	const clean = "event_time,database,query\n2026-01-31 10:00:02,b,\"SELECT 'é', \"\"x\"\"\"\n2026-01-31 10:00:00,a,SELECT 1\n"
+	const clean = "event_time,database,query\n2026-01-31 10:00:02,b,\"SELECT 'é', " +
+		"\"\"x\"\"\"\n2026-01-31 10:00:00,a,SELECT 1\n"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	if err != nil {
 		t.Fatal(err)
@@ -101,9 +109,12 @@ func TestExportsAsPeopleSaveThem(t *testing.T) {
 		"clean.csv": clean, "utf16.csv": utf16, "log.csv.gz": zipped.String(), "-": clean,
 		"windows.CSV": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"titled.csv":  "Show of queries,,\n\n" + clean + ",,\n\n",
-		"excel.csv":   "Event Time;Database;QUERY;\n31.01.2026 10:00:02;b;\"SELECT 'é', \"\"x\"\"\";\n31.01.2026 10:00;a;SELECT 1;",
-		"zones.tsv":   "query\tevent_time\tdatabase\nSELECT \\'é', \"x\"\t2026-01-31T12:00:02+02:00\tb\nSELECT 1\t1769853600000\ta\n",
-		"array.json":  `[{"Query": "SELECT 'é', \"x\"", "database": "b", "event_time": 1769853602}, {"query": "SELECT 1", "database": "a", "event_time": 1769853600.0, "settings": null}]`,
+		"excel.csv": "Event Time;Database;QUERY;\n31.01.2026 10:00:02;b;\"SELECT 'é', " +
+			"\"\"x\"\"\";\n31.01.2026 10:00;a;SELECT 1;",
+		"zones.tsv": "query\tevent_time\tdatabase\nSELECT \\'é', " +
+			"\"x\"\t2026-01-31T12:00:02+02:00\tb\nSELECT 1\t1769853600000\ta\n",
+		"array.json": `[{"Query": "SELECT 'é', \"x\"", "database": "b", "event_time": 1769853602}, ` +
+			`{"query": "SELECT 1", "database": "a", "event_time": 1769853600.0, "settings": null}]`,
 	} {
 		if got, want := readText(t, name, content, Filter{}), "SELECT 1 @a +0s\nSELECT 'é', \"x\" @b +2s"; got != want {
 			t.Errorf("%s:\n%s", name, got)
@@ -122,12 +133,18 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		{"title\nquery,user\nSELECT 1, 2,a\n", Filter{}, "line 3: 3 values under a header of 2 columns"},
 		{"query,user\nSELECT 1,a\n\"SELECT 2,a\n", Filter{}, `line 3: extraneous or missing "`},
 		{"query,settings\nSELECT 1,max_threads\n", Filter{}, "line 2: the settings are not a map"},
-		{"query,event_time\nSELECT 1,\nSELECT 2,2026-01-01\n", Filter{}, "line 3: this row has a time, but those before it have none"},
+		{
+			"query,event_time\nSELECT 1,\nSELECT 2,2026-01-01\n", Filter{},
+			"line 3: this row has a time, but those before it have none",
+		},
 		{`{"meta": [], "data": []}`, Filter{}, "object 1: there is no field named query"},
 		{"{\"query\": \"SELECT 1\"}\n{\"query\": \"SEL", Filter{}, "object 2: unexpected EOF"},
 		{`[{"query": "SELECT 1"}`, Filter{}, "not one JSON array"},
 		{"query\rSELECT 1\r", Filter{}, "the lines end in CR alone"},
-		{"query,is_initial_query,exception_code\nSELECT 1,0.0,0\nSELECT 2,1.0,60.0\n", Filter{}, "map[failed originally:1]"},
+		{
+			"query,is_initial_query,exception_code\nSELECT 1,0.0,0\nSELECT 2,1.0,60.0\n",
+			Filter{}, "map[failed originally:1]",
+		},
 		{"PAR1\x00\x01", Filter{}, "not UTF-8 text"},
 		{"query\nSELECT 1\n", Filter{Users: []string{"a"}}, "no user to choose queries by"},
 		{"SELECT 1", Filter{Since: time.Unix(1, 0)}, "no event_time to choose queries by"},
@@ -165,7 +182,8 @@ func TestTapeSortsMoreThanFitsInMemory(t *testing.T) {
 func FuzzReadFile(f *testing.F) {
 	for _, seed := range []string{
 		"SET a = 1; SELECT 1\nSELECT 2", "INSERT INTO t FORMAT CSV\n1\n\nUSE x",
-		"query\tSettings\nSELECT \\'a\\'\t{'a':'b'}", `[{"query": "SELECT 1", "settings": {"a": 1}, "event_time": "2026-01-01"}]`,
+		"query\tSettings\nSELECT \\'a\\'\t{'a':'b'}",
+		`[{"query": "SELECT 1", "settings": {"a": 1}, "event_time": "2026-01-01"}]`,
 	} {
 		f.Add(seed)
 	}
@@ -176,7 +194,8 @@ func FuzzReadFile(f *testing.F) {
 		}
 		var count int64
 		for entry, err := range tape.Play() {
-			if count++; err != nil || strings.TrimSpace(entry.Query) == "" {
+			count++
+			if err != nil || strings.TrimSpace(entry.Query) == "" {
 				t.Fatalf("entry %d is empty (%v)", count, err)
 			}
 		}

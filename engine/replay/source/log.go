@@ -93,7 +93,8 @@ func (l *Log) Read(ctx context.Context, tape *Tape) error {
 			if !l.isNew(block.Columns[logIdentity].Uint(row), end, newest) {
 				continue
 			}
-			if r.fromLog(block.Columns, row); r.Time.Before(previous) && !r.Time.Before(filter.Since) {
+			r.fromLog(block.Columns, row)
+			if r.Time.Before(previous) && !r.Time.Before(filter.Since) {
 				r.Time = previous
 			}
 			if err := sieve.offer(&r); err != nil {
@@ -136,11 +137,14 @@ func (l *Log) query() string {
 		from = recent
 	}
 	if !from.IsZero() {
-		conditions = append(conditions, fmt.Sprintf("event_date >= toDate(toDateTime(%d)) - 1 AND event_time >= toDateTime(%[1]d)"+
-			" AND toUnixTimestamp64Micro(event_time_microseconds) >= %d", max(from.Unix(), 2*24*60*60), from.UnixMicro()))
+		conditions = append(conditions,
+			fmt.Sprintf("event_date >= toDate(toDateTime(%d)) - 1 AND event_time >= toDateTime(%[1]d)"+
+				" AND toUnixTimestamp64Micro(event_time_microseconds) >= %d",
+				max(from.Unix(), 2*24*60*60), from.UnixMicro()))
 	}
 	if !l.filter.Until.IsZero() {
-		conditions = append(conditions, fmt.Sprintf("toUnixTimestamp64Micro(query_start_time_microseconds) < %d", l.filter.Until.UnixMicro()))
+		conditions = append(conditions,
+			fmt.Sprintf("toUnixTimestamp64Micro(query_start_time_microseconds) < %d", l.filter.Until.UnixMicro()))
 	}
 	if len(l.filter.Users) > 0 {
 		conditions = append(conditions, "user IN ("+sqllex.QuoteStrings(l.filter.Users)+")")
@@ -168,6 +172,8 @@ func (r *record) fromLog(columns []*chblock.Column, row int) {
 	}
 	settings := columns[logSettings]
 	for from, to := settings.Range(row); from < to; from++ {
-		r.Settings = append(r.Settings, chconn.Setting{Name: settings.Children[0].String(from), Value: settings.Children[1].String(from)})
+		r.Settings = append(r.Settings, chconn.Setting{
+			Name: settings.Children[0].String(from), Value: settings.Children[1].String(from),
+		})
 	}
 }

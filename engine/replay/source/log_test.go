@@ -61,8 +61,10 @@ func TestLogAndItsExportsAgree(t *testing.T) {
 	tr := newTraffic(t)
 	tr.send(chconn.Forwarded,
 		"SELECT 'a\\'b\\\\', \"number\"\n\tFROM numbers(1)", "SELECT nope()",
-		"CREATE TABLE t (x UInt8) ENGINE = Memory", "INSERT INTO t VALUES (1)", "CREATE TEMPORARY TABLE tmp (x UInt8)", "SELECT * FROM tmp",
-		"SELECT '"+strings.Repeat("x", 120_000)+"'", "SELECT encrypt('aes-128-ecb', 'a', '1234567890123456')", "SELECT 2")
+		"CREATE TABLE t (x UInt8) ENGINE = Memory", "INSERT INTO t VALUES (1)",
+		"CREATE TEMPORARY TABLE tmp (x UInt8)", "SELECT * FROM tmp",
+		"SELECT '"+strings.Repeat("x", 120_000)+"'",
+		"SELECT encrypt('aes-128-ecb', 'a', '1234567890123456')", "SELECT 2")
 	tr.send(chconn.Job, "SELECT 'a job'")
 	tr.send(chconn.Internal, "SELECT 'our own'")
 
@@ -70,11 +72,15 @@ func TestLogAndItsExportsAgree(t *testing.T) {
 	whole, queries := tr.read(NewLog(tr.pool, filter))
 	const first = "SELECT 'a\\'b\\\\', \"number\"\n\tFROM numbers(1)\n"
 	const unusable = "the log cut its text off:1 the log hid a secret in it:1 uses a temporary table:1]"
-	if want := first + "SELECT 2\nmap[failed originally:1 not a read:3 " + unusable; queries != want || !strings.Contains(whole, "log_comment=it's\ta \\ ") {
+	if want := first + "SELECT 2\nmap[failed originally:1 not a read:3 " + unusable; queries != want ||
+		!strings.Contains(whole, "log_comment=it's\ta \\ ") {
 		t.Errorf("got\n%s\nwant\n%s", whole, want)
 	}
-	for _, format := range []string{"CSVWithNames", "CSVWithNamesAndTypes", "TSVWithNames", "TSVWithNamesAndTypes", "JSONEachRow"} {
-		export := tr.Query(t, "SELECT * REPLACE (mapSort(Settings) AS Settings) FROM system.query_log ORDER BY rand() FORMAT "+format)
+	for _, format := range []string{
+		"CSVWithNames", "CSVWithNamesAndTypes", "TSVWithNames", "TSVWithNamesAndTypes", "JSONEachRow",
+	} {
+		export := tr.Query(t,
+			"SELECT * REPLACE (mapSort(Settings) AS Settings) FROM system.query_log ORDER BY rand() FORMAT "+format)
 		if got := readText(t, "export", export, filter); sortedWords(got) != sortedWords(whole) {
 			t.Errorf("%s gives\n%s\nwant\n%s", format, got, whole)
 		}
@@ -106,7 +112,9 @@ func TestLogWindowSampleAndFollowing(t *testing.T) {
 			t.Errorf("following gives %q, want %q", got, query)
 		}
 	}
-	if _, got := tr.read(NewLog(tr.pool, Filter{Databases: shop, Since: marks[1], Until: marks[2]})); got != "SELECT 1" {
+	if _, got := tr.read(NewLog(tr.pool, Filter{
+		Databases: shop, Since: marks[1], Until: marks[2],
+	})); got != "SELECT 1" {
 		t.Errorf("the window gives %q", got)
 	}
 	if _, got := tr.read(NewLog(tr.pool, Filter{Users: []string{"it's nobody"}})); got != "" {

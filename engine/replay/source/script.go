@@ -19,9 +19,11 @@ const (
 )
 
 func isVerb(word string) bool {
-	return word != "" && strings.Contains(" SELECT INSERT SHOW DESCRIBE DESC EXISTS EXPLAIN CHECK CREATE ALTER DROP UNDROP RENAME"+
-		" EXCHANGE REPLACE ATTACH DETACH TRUNCATE OPTIMIZE DELETE UPDATE SYSTEM KILL GRANT REVOKE MOVE BACKUP RESTORE WATCH"+
-		" SET USE BEGIN START COMMIT ROLLBACK EXECUTE ", " "+word+" ")
+	return word != "" &&
+		strings.Contains(" SELECT INSERT SHOW DESCRIBE DESC EXISTS EXPLAIN CHECK CREATE ALTER DROP UNDROP RENAME"+
+			" EXCHANGE REPLACE ATTACH DETACH TRUNCATE OPTIMIZE DELETE "+
+			"UPDATE SYSTEM KILL GRANT REVOKE MOVE BACKUP RESTORE WATCH"+
+			" SET USE BEGIN START COMMIT ROLLBACK EXECUTE ", " "+word+" ")
 }
 
 // script is the session that a script's statements build up. Replayed queries
@@ -111,7 +113,8 @@ func nextStatement(text string) bounds {
 		case token.Is(";"):
 			at.next = token.End()
 			return at
-		case depth == 0 && whole && strings.Contains(text[at.end:token.Start], "\n") && startsQuery(previous, token, scanner):
+		case depth == 0 && whole && strings.Contains(text[at.end:token.Start], "\n") &&
+			startsQuery(previous, token, scanner):
 			at.next = token.Start
 			return at
 		}
@@ -126,7 +129,8 @@ func startsQuery(previous, token sqllex.Token, scanner sqllex.Scanner) bool {
 		return false
 	}
 	next := scanner.Next()
-	return scanner.Next().Kind != sqllex.EOF && token.Is("WITH") && !next.IsAny("TOTALS", "ROLLUP", "CUBE", "FILL", "TIES") ||
+	return scanner.Next().Kind != sqllex.EOF && token.Is("WITH") &&
+		!next.IsAny("TOTALS", "ROLLUP", "CUBE", "FILL", "TIES") ||
 		token.Is("SELECT") && next.Kind != sqllex.EOF
 }
 
@@ -156,7 +160,9 @@ func (s *script) set(scanner *sqllex.Scanner) error {
 		if strings.HasPrefix(change.Name, "param_") {
 			return errors.New("query parameters cannot be replayed: write their values into the queries")
 		}
-		s.settings = append(slices.DeleteFunc(s.settings, func(old chconn.Setting) bool { return old.Name == change.Name }), change)
+		s.settings = append(slices.DeleteFunc(s.settings, func(old chconn.Setting) bool {
+			return old.Name == change.Name
+		}), change)
 	}
 	return nil
 }
@@ -176,7 +182,8 @@ func (s *script) usesTemporaryTable(text string) bool {
 			s.temporary[token.Value()] = true
 			return true
 		}
-		if previous.IsAny("FROM", "JOIN", "IN", "INTO", "TABLE", "EXISTS") && token.IsName() && s.temporary[token.Value()] {
+		if previous.IsAny("FROM", "JOIN", "IN", "INTO", "TABLE", "EXISTS") &&
+			token.IsName() && s.temporary[token.Value()] {
 			return true
 		}
 	}

@@ -34,7 +34,8 @@ func newTableReader(in io.Reader, separator rune) *csv.Reader {
 func findHeader(head string) (header, bool) {
 	var found header
 	for line := range strings.Lines(head) {
-		if found.line++; found.line > titleLines {
+		found.line++
+		if found.line > titleLines {
 			break
 		}
 		found.end += len(line)
@@ -89,7 +90,8 @@ func isHeading(query string) bool { return query == "String" || strings.EqualFol
 
 func (h header) fill(row exported, fields []string) error {
 	blank := func(fields []string) bool { return strings.TrimSpace(strings.Join(fields, "")) == "" }
-	if len(fields) > len(h.columns) && !blank(fields[len(h.columns):]) || len(fields) <= slices.Index(h.columns, "query") && !blank(fields) {
+	if len(fields) > len(h.columns) && !blank(fields[len(h.columns):]) ||
+		len(fields) <= slices.Index(h.columns, "query") && !blank(fields) {
 		return fmt.Errorf("%d values under a header of %d columns", len(fields), len(h.columns))
 	}
 	for i, column := range h.columns {

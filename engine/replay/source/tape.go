@@ -57,7 +57,8 @@ func NewTape(space *spool.Space) *Tape {
 func (t *Tape) Close() { _ = t.disk.Close() }
 
 func (t *Tape) add(e *Entry) error {
-	if t.Len++; t.Len == 1 || e.Time.Before(t.First) {
+	t.Len++
+	if t.Len == 1 || e.Time.Before(t.First) {
 		t.First = e.Time
 	}
 	if e.Time.After(t.Last) {
@@ -86,7 +87,8 @@ func (t *Tape) endRun() error {
 	slices.SortStableFunc(t.index, func(a, b extent) int { return cmp.Compare(a.micros, b.micros) })
 	out := bufio.NewWriterSize(t.disk, spool.PageSize)
 	for _, entry := range t.index {
-		header := binary.AppendUvarint(binary.AppendVarint(out.AvailableBuffer(), entry.micros), uint64(entry.to-entry.from))
+		header := binary.AppendUvarint(binary.AppendVarint(out.AvailableBuffer(), entry.micros),
+			uint64(entry.to-entry.from))
 		_, _ = out.Write(header) // Flush reports the first error.
 		_, _ = out.Write(t.pending[entry.from:entry.to])
 	}

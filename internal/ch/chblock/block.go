@@ -89,7 +89,8 @@ func (b *Block) Read(r *proto.Reader) error {
 		if i < len(previous) {
 			c = previous[i]
 		}
-		if c = in.header(c); in.err != nil {
+		c = in.header(c)
+		if in.err != nil {
 			break
 		}
 		b.Columns = append(b.Columns, c)

@@ -32,7 +32,8 @@ func encode(block *Block) []byte {
 }
 
 func sample(t testing.TB) *Block {
-	block := mustNew(t, "Int16", "LowCardinality(Nullable(String))", "Array(String)", "DateTime64(3)", "Nullable(Float32)", "Enum8('a' = -1)")
+	block := mustNew(t, "Int16", "LowCardinality(Nullable(String))",
+		"Array(String)", "DateTime64(3)", "Nullable(Float32)", "Enum8('a' = -1)")
 	c := block.Columns
 	for row := range 2 {
 		c[0].AppendInt(-2)
@@ -53,8 +54,10 @@ func TestValuesSurviveTheWire(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := block.Columns
-	if block.Rows() != 2 || c[0].Int(1) != -2 || c[1].String(0) != "low" || !c[1].IsNull(1) || len(c[2].Strings(0)) != 0 ||
-		!slices.Equal(c[2].Strings(1), []string{"", "b"}) || c[3].Time(0).UnixMilli() != -1500 || !c[4].IsNull(0) || c[4].Float(1) != 1.5 || c[5].String(0) != "a" {
+	if block.Rows() != 2 || c[0].Int(1) != -2 || c[1].String(0) != "low" ||
+		!c[1].IsNull(1) || len(c[2].Strings(0)) != 0 ||
+		!slices.Equal(c[2].Strings(1), []string{"", "b"}) || c[3].Time(0).UnixMilli() != -1500 ||
+		!c[4].IsNull(0) || c[4].Float(1) != 1.5 || c[5].String(0) != "a" {
 		t.Errorf("the block came back as %q", encode(&block))
 	}
 }
@@ -128,7 +131,8 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, c := range block.Columns {
 			for row := range block.Rows() {
-				if key := c.AppendKey(nil, row); c.Len() != block.Rows() || (len(key) == 1 && key[0] == 0) != c.IsNull(row) {
+				if key := c.AppendKey(nil, row); c.Len() != block.Rows() ||
+					(len(key) == 1 && key[0] == 0) != c.IsNull(row) {
 					t.Fatalf("row %d of %d in %s has key %q", row, c.Len(), c.Type, key)
 				}
 			}

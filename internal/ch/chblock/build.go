@@ -139,7 +139,8 @@ func (c *Column) AppendFloat(value float64) {
 // AppendTime adds a DateTime, or the Date that value has in UTC. The zero time
 // becomes the Unix epoch, which is ClickHouse's zero.
 func (c *Column) AppendTime(value time.Time) {
-	switch c = c.Present(); {
+	c = c.Present()
+	switch {
 	case value.IsZero():
 		c.AppendInt(0)
 	case c.Type.Kind == chtype.Date:

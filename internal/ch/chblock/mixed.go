@@ -68,7 +68,8 @@ func (in *reader) dynamicPrefix(c *Column) {
 	for count := in.count(); count > 0 && in.err == nil; count-- {
 		c.Children = append(c.Children, NewColumn("", in.parseType(in.text())))
 	}
-	if c.flattened = layout == dynamicFlattened; !c.flattened {
+	c.flattened = layout == dynamicFlattened
+	if !c.flattened {
 		c.Children = append(c.Children, NewColumn("", &chtype.Type{Name: sharedVariant, Kind: chtype.String}))
 		slices.SortFunc(c.Children, func(a, b *Column) int { return strings.Compare(a.Type.Name, b.Type.Name) })
 		in.variantMode()
@@ -86,7 +87,8 @@ func (in *reader) variants(c *Column, rows int) {
 	counts := make([]int, len(c.Children))
 	for row := 0; row < rows && in.err == nil; row++ {
 		var cell Cell
-		if member := unsigned(c.data[row*width : (row+1)*width]); member != null && in.require(member < uint64(len(counts)), "variant member") {
+		if member := unsigned(c.data[row*width : (row+1)*width]); member != null &&
+			in.require(member < uint64(len(counts)), "variant member") {
 			cell = Cell{Column: c.Children[member], Row: counts[member]}
 			counts[member]++
 		}
@@ -96,7 +98,8 @@ func (in *reader) variants(c *Column, rows int) {
 		in.values(child, counts[i])
 	}
 	for i, cell := range c.cells {
-		if in.err == nil && cell.Column != nil && cell.Column.Type.Kind == chtype.String && cell.Column.Type.Name == sharedVariant {
+		if in.err == nil && cell.Column != nil && cell.Column.Type.Kind == chtype.String &&
+			cell.Column.Type.Name == sharedVariant {
 			c.cells[i] = in.sharedValue(c, cell.Column.StringAt(cell.Row))
 		}
 	}
@@ -105,7 +108,8 @@ func (in *reader) variants(c *Column, rows int) {
 func (in *reader) jsonPrefix(c *Column) {
 	layout := in.uint64()
 	in.require(layout <= jsonFlattened, "JSON layout")
-	if c.asText, c.flattened = layout == jsonText, layout == jsonFlattened; c.asText {
+	c.asText, c.flattened = layout == jsonText, layout == jsonFlattened
+	if c.asText {
 		return
 	}
 	if layout == jsonFirst {

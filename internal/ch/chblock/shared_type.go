@@ -42,7 +42,9 @@ func (v *valueReader) typeName() string {
 	case 0x16:
 		return fmt.Sprintf("FixedString(%d)", v.count())
 	case 0x17:
-		return "Enum8(" + v.list(func() string { return sqllex.QuoteString(v.text()) + " = " + strconv.Itoa(int(int8(v.byte()))) }) + ")"
+		return "Enum8(" + v.list(func() string {
+			return sqllex.QuoteString(v.text()) + " = " + strconv.Itoa(int(int8(v.byte())))
+		}) + ")"
 	case 0x18:
 		return "Enum16(" + v.list(func() string {
 			return sqllex.QuoteString(v.text()) + " = " + strconv.Itoa(int(int16(unsigned(v.take(2)))))

@@ -63,7 +63,8 @@ func (v *valueReader) value(c *Column) {
 		c.AppendNull()
 		return
 	}
-	switch c = c.Present(); c.Type.Kind {
+	c = c.Present()
+	switch c.Type.Kind {
 	case chtype.Opaque, chtype.QBit:
 		v.fail(ErrUnreadable)
 	case chtype.Nothing:

@@ -237,7 +237,8 @@ func (c *Conn) lose(err error) error {
 		return cause
 	}
 	if errors.Is(err, chblock.ErrUnreadable) {
-		return cherr.Errorf(cherr.NotImplemented, "Cannot read %v; convert it in the query, as finalizeAggregation or toString do", err)
+		return cherr.Errorf(cherr.NotImplemented,
+			"Cannot read %v; convert it in the query, as finalizeAggregation or toString do", err)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		// Callers must not take it for the end of a result.
@@ -253,9 +254,11 @@ func (c *Conn) receiveHeader(text string) error {
 	if err != nil {
 		return err
 	}
-	if code == proto.ServerCodeTableColumns || len(c.block.Columns) > 0 && sqlkind.Verb(text, sqllex.ClickHouse) == "INSERT" {
+	if code == proto.ServerCodeTableColumns ||
+		len(c.block.Columns) > 0 && sqlkind.Verb(text, sqllex.ClickHouse) == "INSERT" {
 		c.cancel()
-		return cherr.Errorf(cherr.NotImplemented, "An INSERT that takes its data from a separate stream is not supported: put the data in the query, after VALUES or FORMAT, or use SELECT")
+		return cherr.Errorf(cherr.NotImplemented, "An INSERT that takes its data from a separate "+
+			"stream is not supported: put the data in the query, after VALUES or FORMAT, or use SELECT")
 	}
 	return nil
 }

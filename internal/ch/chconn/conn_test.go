@@ -26,7 +26,9 @@ const endless = "SELECT sum(sleepEachRow(0.01)) FROM numbers(3000) SETTINGS max_
 func TestMain(m *testing.M) {
 	var err error
 	node, err = testnode.Launch(testnode.Options{
-		Users: []testnode.User{{Name: "reader", Password: "pw", Grants: []string{"SELECT ON *.*"}, Profile: "<readonly>1</readonly>"}},
+		Users: []testnode.User{
+			{Name: "reader", Password: "pw", Grants: []string{"SELECT ON *.*"}, Profile: "<readonly>1</readonly>"},
+		},
 	})
 	if err != nil {
 		log.Fatal(err)
@@ -102,7 +104,8 @@ func stringBlock(t *testing.T, values ...string) *chblock.Block {
 
 func awaitRunning(t *testing.T, id, count string) {
 	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); node.Query(t, "SELECT count() FROM system.processes WHERE query_id = '"+id+"'") != count; {
+	for deadline := time.Now().Add(20 * time.Second); node.Query(t,
+		"SELECT count() FROM system.processes WHERE query_id = '"+id+"'") != count; {
 		if time.Now().After(deadline) {
 			t.Fatalf("query %s never ran %s times at once", id, count)
 		}
@@ -111,7 +114,10 @@ func awaitRunning(t *testing.T, id, count string) {
 }
 
 func TestExecDiscardsRowsOnTheServer(t *testing.T) {
-	q := chconn.Query{Text: "SELECT sumState(number) FROM numbers(1000) GROUP BY number", Settings: []chconn.Setting{{Name: "discard_query_data", Value: "0"}}}
+	q := chconn.Query{
+		Text:     "SELECT sumState(number) FROM numbers(1000) GROUP BY number",
+		Settings: []chconn.Setting{{Name: "discard_query_data", Value: "0"}},
+	}
 	progress, err := connect(t, node.DSN()).Exec(t.Context(), q)
 	if err != nil || progress.ReadRows != 1000 || progress.ResultRows != 0 {
 		t.Errorf("got %+v, %v", progress, err)
@@ -120,7 +126,10 @@ func TestExecDiscardsRowsOnTheServer(t *testing.T) {
 
 func TestReadOnlyUserGetsOnlyTheSettingsThatItMayChange(t *testing.T) {
 	conn := connect(t, node.DSNAs("reader", "pw"))
-	q := chconn.Query{Text: "SELECT * FROM numbers(10)", Settings: []chconn.Setting{{Name: "max_threads", Value: "7", Optional: true}}}
+	q := chconn.Query{
+		Text:     "SELECT * FROM numbers(10)",
+		Settings: []chconn.Setting{{Name: "max_threads", Value: "7", Optional: true}},
+	}
 	if progress, err := conn.Exec(t.Context(), q); err != nil || progress.ResultRows != 10 {
 		t.Errorf("got %+v, %v", progress, err)
 	}
@@ -157,15 +166,23 @@ func TestSettings(t *testing.T) {
 func TestInsertThatWaitsForDataFails(t *testing.T) {
 	pool := newPool(t, node.DSN())
 	node.Query(t, "CREATE OR REPLACE TABLE waits (x Int32) ENGINE = Memory")
-	for _, text := range []string{"INSERT INTO waits VALUES", "INSERT INTO waits FORMAT CSV", "INSERT INTO waits SELECT * FROM input('x Int32') FORMAT CSV"} {
+	for _, text := range []string{
+		"INSERT INTO waits VALUES", "INSERT INTO waits FORMAT CSV",
+		"INSERT INTO waits SELECT * FROM input('x Int32') FORMAT CSV",
+	} {
 		for _, defaults := range []string{"0", "1"} {
-			q := chconn.Query{Text: text, Settings: []chconn.Setting{{Name: "input_format_defaults_for_omitted_fields", Value: defaults}}}
+			q := chconn.Query{
+				Text:     text,
+				Settings: []chconn.Setting{{Name: "input_format_defaults_for_omitted_fields", Value: defaults}},
+			}
 			if _, err := pool.Exec(t.Context(), q); cherr.CodeOf(err) != cherr.NotImplemented {
 				t.Errorf("%s: got %v", text, err)
 			}
 		}
 	}
-	for _, text := range []string{"INSERT INTO waits VALUES (1), (2)", "INSERT INTO waits FORMAT CSV 3\n4", "INSERT INTO waits SELECT 5"} {
+	for _, text := range []string{
+		"INSERT INTO waits VALUES (1), (2)", "INSERT INTO waits FORMAT CSV 3\n4", "INSERT INTO waits SELECT 5",
+	} {
 		if _, err := pool.Exec(t.Context(), chconn.Query{Text: text}); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
@@ -178,16 +195,22 @@ func TestParametersAndExternalTablesArriveUnchanged(t *testing.T) {
 	for _, options := range []string{"", "?compress=lz4"} {
 		pool := newPool(t, node.DSN()+options)
 		for _, value := range values {
-			wantTexts(t, pool, chconn.Query{Text: "SELECT {v:String}", Params: []chconn.Param{chconn.StringParam("v", value)}}, value)
+			wantTexts(t, pool, chconn.Query{
+				Text: "SELECT {v:String}", Params: []chconn.Param{chconn.StringParam("v", value)},
+			}, value)
 		}
 		table := chconn.Table{Name: "given", Blocks: func(send func(*chblock.Block) error) error {
 			return errors.Join(send(stringBlock(t, values[:2]...)), send(stringBlock(t, values[2:]...)))
 		}}
-		wantTexts(t, pool, chconn.Query{Text: "SELECT s FROM given ORDER BY s", External: []chconn.Table{table}}, slices.Sorted(slices.Values(values))...)
+		wantTexts(t, pool, chconn.Query{
+			Text: "SELECT s FROM given ORDER BY s", External: []chconn.Table{table},
+		}, slices.Sorted(slices.Values(values))...)
 		table.Blocks = func(send func(*chblock.Block) error) error {
 			return errors.Join(send(stringBlock(t, "a")), io.ErrNoProgress)
 		}
-		if _, err := pool.Exec(t.Context(), chconn.Query{Text: "SELECT s FROM given", External: []chconn.Table{table}}); !errors.Is(err, io.ErrNoProgress) {
+		if _, err := pool.Exec(t.Context(), chconn.Query{
+			Text: "SELECT s FROM given", External: []chconn.Table{table},
+		}); !errors.Is(err, io.ErrNoProgress) {
 			t.Errorf("a table that breaks off: got %v", err)
 		}
 		table.Blocks = func(send func(*chblock.Block) error) error { return send(stringBlock(t)) }
@@ -196,7 +219,8 @@ func TestParametersAndExternalTablesArriveUnchanged(t *testing.T) {
 }
 
 func TestTotalsAndExtremesAreNotRows(t *testing.T) {
-	text := "SELECT toString(number) AS n, count() FROM numbers(2) GROUP BY n WITH TOTALS ORDER BY n SETTINGS extremes = 1"
+	text := "SELECT toString(number) AS n, " +
+		"count() FROM numbers(2) GROUP BY n WITH TOTALS ORDER BY n SETTINGS extremes = 1"
 	wantTexts(t, connect(t, node.DSN()), chconn.Query{Text: text}, "0", "1")
 }
 
@@ -230,7 +254,9 @@ func TestInsertStream(t *testing.T) {
 
 func TestCancellingStopsTheQueryAndKeepsTheSession(t *testing.T) {
 	conn, reason := connect(t, node.DSN()), errors.New("enough")
-	if _, err := conn.Exec(t.Context(), chconn.Query{Text: "CREATE TEMPORARY TABLE kept AS SELECT 'here' AS s"}); err != nil {
+	if _, err := conn.Exec(t.Context(), chconn.Query{
+		Text: "CREATE TEMPORARY TABLE kept AS SELECT 'here' AS s",
+	}); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancelCause(t.Context())
@@ -261,7 +287,8 @@ func TestSessionStateNeverReachesTheNextUser(t *testing.T) {
 		if _, err := pool.Exec(t.Context(), chconn.Query{Text: text}); err != nil {
 			t.Fatal(err)
 		}
-		state := "SELECT concat(toString(getSetting('max_block_size') = 5), currentDatabase(), toString(count())) FROM system.tables WHERE is_temporary"
+		state := "SELECT concat(toString(getSetting('max_block_size') = 5), " +
+			"currentDatabase(), toString(count())) FROM system.tables WHERE is_temporary"
 		wantTexts(t, pool, chconn.Query{Text: state}, "0default0")
 	}
 }
@@ -269,13 +296,17 @@ func TestSessionStateNeverReachesTheNextUser(t *testing.T) {
 func TestPoolKeepsAConnectionForEachDatabaseAndPurpose(t *testing.T) {
 	pool := newPool(t, node.DSN())
 	for i := range 12 {
-		q := chconn.Query{ID: fmt.Sprint("kept-", i), Text: "SELECT 1", Database: []string{"", "system"}[i%2], Purpose: chconn.Purpose(i % 3)}
+		q := chconn.Query{
+			ID: fmt.Sprint("kept-", i), Text: "SELECT 1",
+			Database: []string{"", "system"}[i%2], Purpose: chconn.Purpose(i % 3),
+		}
 		if _, err := pool.Exec(t.Context(), q); err != nil {
 			t.Fatal(err)
 		}
 	}
 	node.Query(t, "SYSTEM FLUSH LOGS")
-	if got := node.Query(t, "SELECT uniqExact(port), uniqExact(current_database, client_name) FROM system.query_log WHERE query_id LIKE 'kept-%'"); got != "6\t6" {
+	if got := node.Query(t, "SELECT uniqExact(port), uniqExact(current_database, "+
+		"client_name) FROM system.query_log WHERE query_id LIKE 'kept-%'"); got != "6\t6" {
 		t.Errorf("got %q", got)
 	}
 	if _, err := pool.Get(t.Context(), "absent", chconn.Job); cherr.CodeOf(err) != cherr.UnknownDatabase {
@@ -316,7 +347,9 @@ func TestFailuresSayWhetherTheQueryWasSent(t *testing.T) {
 }
 
 func TestExecDoesNotAllocate(t *testing.T) {
-	conn, q := connect(t, node.DSN()), chconn.Query{ID: "steady", Text: "SELECT 1", Settings: []chconn.Setting{{Name: "max_threads", Value: "1"}}}
+	conn, q := connect(t, node.DSN()), chconn.Query{
+		ID: "steady", Text: "SELECT 1", Settings: []chconn.Setting{{Name: "max_threads", Value: "1"}},
+	}
 	allocations := testing.AllocsPerRun(50, func() {
 		if _, err := conn.Exec(t.Context(), q); err != nil {
 			t.Fatal(err)
@@ -339,7 +372,8 @@ func BenchmarkExec(b *testing.B) {
 
 func TestAnyReplyCanFollowManyAlike(t *testing.T) {
 	for text, want := range map[string]cherr.Code{
-		"DROP TABLE IF EXISTS absent": 0, "SELECT sleep(0.05)": 0, "SELECT 1 AS a_longer_name": 0, "SELECT absent": cherr.UnknownIdentifier, endless: cherr.TimeoutExceeded,
+		"DROP TABLE IF EXISTS absent": 0, "SELECT sleep(0.05)": 0, "SELECT 1 AS a_longer_name": 0,
+		"SELECT absent": cherr.UnknownIdentifier, endless: cherr.TimeoutExceeded,
 	} {
 		conn := connect(t, node.DSN())
 		for range 40 {
@@ -350,7 +384,8 @@ func TestAnyReplyCanFollowManyAlike(t *testing.T) {
 		if text == endless {
 			time.AfterFunc(time.Millisecond, func() { conn.Interrupt(cherr.Errorf(want, "enough")) })
 		}
-		if _, err := conn.Exec(t.Context(), chconn.Query{Text: text}); cherr.CodeOf(err) != want || want == 0 && err != nil {
+		if _, err := conn.Exec(t.Context(), chconn.Query{Text: text}); cherr.CodeOf(err) != want ||
+			want == 0 && err != nil {
 			t.Errorf("%s: got %v", text, err)
 		}
 		if text != endless {

@@ -149,7 +149,8 @@ func (c *Conn) handshake(ctx context.Context) error {
 	}
 	c.server = Server{Major: hello.Major, Minor: hello.Minor, Patch: hello.Patch, TimeZone: hello.Timezone}
 	if !proto.FeatureCustomSerialization.In(hello.Revision) {
-		return cherr.Errorf(cherr.NotImplemented, "ClickHouse %s at %s is too old: 22.1 or later is needed", c.server.Version(), c.address)
+		return cherr.Errorf(cherr.NotImplemented,
+			"ClickHouse %s at %s is too old: 22.1 or later is needed", c.server.Version(), c.address)
 	}
 	c.revision = min(hello.Revision, chblock.Revision)
 	c.info = c.encodeInfo(c.route.purpose)

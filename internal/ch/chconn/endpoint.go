@@ -53,7 +53,8 @@ func ParseDSN(dsn string) (Endpoint, error) {
 	options, err := clickhouse.ParseDSN(dsn)
 	if err != nil || !strings.Contains(dsn, "://") {
 		// The driver's message can quote a piece of the password.
-		return Endpoint{}, errors.New("not a valid DSN: expected clickhouse://user:password@host:port/database?option=value, with special characters percent-encoded")
+		return Endpoint{}, errors.New("not a valid DSN: expected " +
+			"clickhouse://user:password@host:port/database?option=value, with special characters percent-encoded")
 	}
 	if options.Protocol != clickhouse.Native {
 		return Endpoint{}, errors.New("an HTTP DSN cannot be used: give the native port, as in clickhouse://host:9000")

@@ -44,7 +44,8 @@ func secureFront(t *testing.T) (address, certificateFile string) {
 	issuer := httptest.NewTLSServer(nil)
 	issuer.Close()
 	certificateFile = filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600); err != nil {
+	if err := os.WriteFile(certificateFile,
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: issuer.TLS.Certificates})
@@ -75,9 +76,11 @@ func secureFront(t *testing.T) (address, certificateFile string) {
 
 func TestTLSIsVerifiedByDefault(t *testing.T) {
 	address, certificateFile := secureFront(t)
-	dsn, one := testnode.DSN(address, testnode.Admin, testnode.Password)+"?secure=true", chconn.Query{Text: "SELECT 'one'"}
+	dsn, one := testnode.DSN(address, testnode.Admin, testnode.Password)+
+		"?secure=true", chconn.Query{Text: "SELECT 'one'"}
 	for _, options := range []string{"", "&ca_file=" + certificateFile + "&tls_server_name=other.invalid"} {
-		if _, err := newPool(t, dsn+options).Exec(t.Context(), one); !chconn.NotSent(err) || !strings.Contains(err.Error(), "certificate") {
+		if _, err := newPool(t, dsn+options).Exec(t.Context(), one); !chconn.NotSent(err) ||
+			!strings.Contains(err.Error(), "certificate") {
 			t.Errorf("%q: got %v", options, err)
 		}
 	}
@@ -86,7 +89,8 @@ func TestTLSIsVerifiedByDefault(t *testing.T) {
 }
 
 func TestTheHTTPPortIsNamedAsTheMistake(t *testing.T) {
-	_, err := newPool(t, testnode.DSN(node.HTTPAddr, testnode.Admin, testnode.Password)+"?dial_timeout=1s").Get(t.Context(), "", chconn.Job)
+	_, err := newPool(t, testnode.DSN(node.HTTPAddr, testnode.Admin, testnode.Password)+"?dial_timeout=1s").
+		Get(t.Context(), "", chconn.Job)
 	if !chconn.NotSent(err) || !strings.Contains(err.Error(), "native port") {
 		t.Errorf("got %v", err)
 	}

@@ -31,7 +31,9 @@ func (e *Error) Unwrap() error { return e.Err }
 // Report implements sqlstate.Reporter.
 func (e *Error) Report() *sqlstate.Error {
 	if e.Sent {
-		return &sqlstate.Error{Code: sqlstate.ConnectionFailure, Message: e.Error(), Detail: "The statement may have taken effect."}
+		return &sqlstate.Error{
+			Code: sqlstate.ConnectionFailure, Message: e.Error(), Detail: "The statement may have taken effect.",
+		}
 	}
 	return &sqlstate.Error{Code: sqlstate.UnableToConnect, Message: e.Error()}
 }

@@ -108,7 +108,8 @@ func (l *link) resume(slot *error) {
 	if *slot == nil {
 		return
 	}
-	if *slot = nil; l.ended == nil && l.interrupted == nil {
+	*slot = nil
+	if l.ended == nil && l.interrupted == nil {
 		_ = l.conn.SetDeadline(time.Time{})
 	}
 }

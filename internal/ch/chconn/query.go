@@ -105,7 +105,8 @@ func (c *Conn) check(q *Query) error {
 		}
 		scanner := sqllex.NewScanner(statement, sqllex.ClickHouse)
 		for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
-			if token.IsName() && token.Value() == encodeTypesSetting && (!scanner.Next().Is("=") || scanner.Peek().Value() != "0") {
+			if token.IsName() && token.Value() == encodeTypesSetting &&
+				(!scanner.Next().Is("=") || scanner.Peek().Value() != "0") {
 				return cherr.Errorf(cherr.NotImplemented, "Setting %s is not supported", encodeTypesSetting)
 			}
 		}

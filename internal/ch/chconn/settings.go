@@ -22,7 +22,8 @@ func (r settingRights) isCustom(name string) bool {
 }
 
 // One row, since a user's results may be limited to few.
-const settingRightsQuery = `SELECT arrayStringConcat(groupArray(concat(toString(readonly), name)), ' ') FROM system.settings`
+const settingRightsQuery = `SELECT arrayStringConcat(groupArray(concat(toString(readonly), ` +
+	`name)), ' ') FROM system.settings`
 
 // readSettingRights asks up front, so that no query is refused for a setting
 // that its author never wrote, and none has to be sent again without it.

@@ -29,7 +29,9 @@ func TestWrappedExceptionKeepsItsReport(t *testing.T) {
 	if got != want {
 		t.Errorf("got %#v, want %#v", got, want)
 	}
-	if diff := cmp.Diff([]sqlstate.Code{"38000", "38000"}, []sqlstate.Code{Code(999).SQLState(), Code(123456).SQLState()}); diff != "" {
+	if diff := cmp.Diff([]sqlstate.Code{"38000", "38000"}, []sqlstate.Code{
+		Code(999).SQLState(), Code(123456).SQLState(),
+	}); diff != "" {
 		t.Error(diff)
 	}
 }

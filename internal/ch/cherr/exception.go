@@ -34,7 +34,8 @@ func Raised(state sqlstate.Code, message string) string {
 }
 
 // Required is the Raised text in the default of a column that must be given a value.
-const Required = "SQLSTATE " + string(sqlstate.NotNullViolation) + ": a column that is left out violates its not-null constraint"
+const Required = "SQLSTATE " + string(sqlstate.NotNullViolation) +
+	": a column that is left out violates its not-null constraint"
 
 var raised = regexp.MustCompile(`^Cannot parse string 'SQLSTATE (\w{5}): ([^']*)'`)
 

@@ -11,7 +11,8 @@ import (
 
 func TestNamesAreThoseOfAServer(t *testing.T) {
 	node := testnode.Start(t, testnode.Options{})
-	listing := node.Query(t, "SELECT number, errorCodeToName(toInt32(number)) AS name FROM numbers(1, 1100) WHERE name != ''")
+	listing := node.Query(t,
+		"SELECT number, errorCodeToName(toInt32(number)) AS name FROM numbers(1, 1100) WHERE name != ''")
 	if strings.Count(listing, "\n") < 600 {
 		t.Fatalf("the server lists too few errors:\n%s", listing)
 	}

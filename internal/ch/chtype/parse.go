@@ -108,7 +108,8 @@ func (p *parser) parseType() *Type {
 	p.require(p.token.Kind == sqllex.Word && p.depth <= MaxDepth)
 	word := p.take()
 	t := &Type{}
-	if t.Kind, t.Size = plain(word.Text); t.Kind == Opaque {
+	t.Kind, t.Size = plain(word.Text)
+	if t.Kind == Opaque {
 		p.parseFamily(t, word.Text)
 	}
 	if !p.failed {
@@ -228,7 +229,10 @@ func (p *parser) parseFamily(t *Type, family string) {
 
 // IntervalUnits lists what an Interval can count, shortest first.
 func IntervalUnits() []string {
-	return []string{"Nanosecond", "Microsecond", "Millisecond", "Second", "Minute", "Hour", "Day", "Week", "Month", "Quarter", "Year"}
+	return []string{
+		"Nanosecond", "Microsecond", "Millisecond", "Second", "Minute",
+		"Hour", "Day", "Week", "Month", "Quarter", "Year",
+	}
 }
 
 func (p *parser) elements(t *Type) int {
@@ -289,7 +293,8 @@ func (p *parser) enum(t *Type, size int) {
 	value := 0
 	p.arguments(func(int) {
 		text := p.quoted()
-		if value++; p.accept("=") {
+		value++
+		if p.accept("=") {
 			value = p.number(-1<<15, 1<<15-1)
 		}
 		t.Labels = append(t.Labels, Label{Text: text, Value: int64(value)})

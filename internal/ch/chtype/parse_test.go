@@ -9,7 +9,9 @@ import (
 // shape prints what the parser has found, leaving out what it has not.
 func shape(t *Type) string {
 	text := fmt.Sprintf("%d/%d", t.Kind, t.Size)
-	for _, part := range []string{fmt.Sprint(t.Precision), fmt.Sprint(t.Scale), t.Zone, t.Unit, fmt.Sprint(t.Names), fmt.Sprint(t.Labels)} {
+	for _, part := range []string{
+		fmt.Sprint(t.Precision), fmt.Sprint(t.Scale), t.Zone, t.Unit, fmt.Sprint(t.Names), fmt.Sprint(t.Labels),
+	} {
 		if part != "0" && part != "" && part != "[]" {
 			text += " " + part
 		}
@@ -46,7 +48,8 @@ func TestParse(t *testing.T) {
 }
 
 func TestMalformedNames(t *testing.T) {
-	for _, name := range []string{"", "Array", "Array(", "Map(String)", "String String", "Decimal(77, 0)", "DateTime64(10)",
+	for _, name := range []string{"", "Array", "Array(", "Map(String)",
+		"String String", "Decimal(77, 0)", "DateTime64(10)",
 		"FixedString(0)", "Tuple(a Int8, Int8)", "Enum8('a", strings.Repeat("Array(", 100_000)} {
 		if got, err := Parse(name); err == nil {
 			t.Errorf("%.40q: got %s", name, shape(got))

@@ -95,7 +95,9 @@ func (t *Type) HoldsNull() bool {
 
 // Contains reports whether the type, or any within it, has one of the kinds.
 func (t *Type) Contains(kinds ...Kind) bool {
-	return slices.Contains(kinds, t.Kind) || slices.ContainsFunc(t.Elems, func(elem *Type) bool { return elem.Contains(kinds...) })
+	return slices.Contains(kinds, t.Kind) || slices.ContainsFunc(t.Elems, func(elem *Type) bool {
+		return elem.Contains(kinds...)
+	})
 }
 
 // Readable reports whether the layout of the type's values is known.
@@ -116,7 +118,9 @@ func (t *Type) Signed() bool {
 
 // Label returns the text of an Enum's value.
 func (t *Type) Label(value int64) (string, bool) {
-	i, found := slices.BinarySearchFunc(t.Labels, value, func(label Label, value int64) int { return cmp.Compare(label.Value, value) })
+	i, found := slices.BinarySearchFunc(t.Labels, value, func(label Label, value int64) int {
+		return cmp.Compare(label.Value, value)
+	})
 	if !found {
 		return "", false
 	}

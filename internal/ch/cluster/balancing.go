@@ -21,7 +21,9 @@ const (
 	RoundRobin
 )
 
-var balancingNames = []string{"random", "nearest_hostname", "hostname_levenshtein_distance", "in_order", "first_or_random", "round_robin"}
+var balancingNames = []string{
+	"random", "nearest_hostname", "hostname_levenshtein_distance", "in_order", "first_or_random", "round_robin",
+}
 
 // ParseBalancing reads a value of load_balancing.
 func ParseBalancing(name string) (Balancing, error) {

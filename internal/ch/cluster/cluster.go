@@ -61,7 +61,8 @@ func (c *Cluster) RandomShard() int {
 	picked, alive := rand.IntN(len(c.shards)), 0
 	for shard := range c.shards {
 		if c.Alive(shard) {
-			if alive++; rand.IntN(alive) == 0 {
+			alive++
+			if rand.IntN(alive) == 0 {
 				picked = shard
 			}
 		}
@@ -72,7 +73,9 @@ func (c *Cluster) RandomShard() int {
 // Connect returns a connection, to be released, to the first of a shard's
 // replicas that gives one. Those that failed lately are tried last. With an
 // error, the replica is the one that it came from.
-func (c *Cluster) Connect(ctx context.Context, shard int, database string, purpose chconn.Purpose) (*chconn.Conn, *Replica, error) {
+func (c *Cluster) Connect(
+	ctx context.Context, shard int, database string, purpose chconn.Purpose,
+) (*chconn.Conn, *Replica, error) {
 	var (
 		room    [8]*Replica
 		culprit *Replica

@@ -37,7 +37,8 @@ func TestFirstChoices(t *testing.T) {
 		if got := slices.Sorted(maps.Keys(first)); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
-		if balancing == RoundRobin && first[hosts[2]] != 100 || balancing == InOrder && len(second) != 1 || balancing == FirstOrRandom && len(second) != 3 {
+		if balancing == RoundRobin && first[hosts[2]] != 100 ||
+			balancing == InOrder && len(second) != 1 || balancing == FirstOrRandom && len(second) != 3 {
 			t.Errorf("%s: first choices %v, second choices %v", name, first, second)
 		}
 	}
@@ -47,7 +48,9 @@ func TestFailover(t *testing.T) {
 	nodes := []*testnode.Node{testnode.Start(t, testnode.Options{}), testnode.Start(t, testnode.Options{})}
 	var endpoints []chconn.Endpoint
 	for _, node := range nodes {
-		endpoints = append(endpoints, chconn.Endpoint{Address: node.Addr, User: testnode.Admin, Password: testnode.Password, Database: "default"})
+		endpoints = append(endpoints, chconn.Endpoint{
+			Address: node.Addr, User: testnode.Admin, Password: testnode.Password, Database: "default",
+		})
 	}
 	c := New("c", [][]chconn.Endpoint{endpoints, endpoints[:1]}, InOrder)
 	defer c.Close()

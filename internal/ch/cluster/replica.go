@@ -61,5 +61,6 @@ func (r *Replica) worthTrying() bool {
 // caller at a time: the others need not wait for its timeout too.
 func (r *Replica) claimTry() bool {
 	retryAt := r.retryAt.Load()
-	return retryAt == nil || time.Now().After(*retryAt) && r.retryAt.CompareAndSwap(retryAt, new(time.Now().Add(retryAfter)))
+	return retryAt == nil ||
+		time.Now().After(*retryAt) && r.retryAt.CompareAndSwap(retryAt, new(time.Now().Add(retryAfter)))
 }

@@ -31,7 +31,8 @@ func confine(dir, library string) error {
 		return nil
 	}
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: allAccess}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno
 	}
@@ -44,7 +45,10 @@ func confine(dir, library string) error {
 			library, "/dev/urandom", "/proc/meminfo", "/proc/cpuinfo", "/etc/localtime", "/etc/ld.so.cache",
 			"/etc/hosts", "/etc/host.conf", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/gai.conf",
 		},
-		readTree: {"/proc/self", "/proc/sys", "/sys", "/usr/lib", "/usr/lib64", "/usr/share", "/etc/ssl/certs", "/etc/pki/ca-trust"},
+		readTree: {
+			"/proc/self", "/proc/sys", "/sys", "/usr/lib", "/usr/lib64",
+			"/usr/share", "/etc/ssl/certs", "/etc/pki/ca-trust",
+		},
 	} {
 		for _, path := range paths {
 			if err := allow(ruleset, path, access); err != nil {
@@ -71,7 +75,8 @@ func allow(ruleset uintptr, path string, access uint64) error {
 	}
 	defer unix.Close(fd)
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset,
+		unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil

@@ -47,7 +47,8 @@ func Library(ctx context.Context, log zerolog.Logger) (string, error) {
 		return installed, nil
 	}
 	if platform := runtime.GOOS + "/" + runtime.GOARCH; platform != packagePlatform {
-		return "", fmt.Errorf("the embedded ClickHouse is fetched only on %s: on %s, set CHDB_LIB_PATH to a libchdb %s", packagePlatform, platform, Version)
+		return "", fmt.Errorf("the embedded ClickHouse is fetched only on %s: on %s, set CHDB_LIB_PATH to a libchdb %s",
+			packagePlatform, platform, Version)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -55,7 +56,8 @@ func Library(ctx context.Context, log zerolog.Logger) (string, error) {
 	}
 	path, err := cached(ctx, filepath.Join(cache, "clickrunner", "chdb-"+Version), packageIntegrity, log)
 	if err != nil {
-		return "", fmt.Errorf("fetch the embedded ClickHouse (or install the full package, or set CHDB_LIB_PATH): %w", err)
+		return "", fmt.Errorf("fetch the embedded ClickHouse (or install the full package, or set CHDB_LIB_PATH): %w",
+			err)
 	}
 	return path, nil
 }
@@ -84,7 +86,8 @@ func cached(ctx context.Context, dir, integrity string, log zerolog.Logger) (str
 		return path, nil
 	}
 
-	log.Info().Str("package", packageName+"@"+Version).Str("to", dir).Msg("fetching the embedded ClickHouse, once (180 MB)")
+	log.Info().Str("package", packageName+"@"+Version).Str("to", dir).
+		Msg("fetching the embedded ClickHouse, once (180 MB)")
 	// A fixed name, so that the next fetch clears what an interrupted one left.
 	scratch := filepath.Join(dir, "fetch")
 	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700)); err != nil {

@@ -60,7 +60,8 @@ func TestConcurrentFirstUsesFetchOnce(t *testing.T) {
 func TestPackageWithAnotherHashIsRefused(t *testing.T) {
 	fakeNPM(t)
 	dir := t.TempDir()
-	if _, err := cached(t.Context(), dir, packageIntegrity, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "not the pinned") {
+	if _, err := cached(t.Context(), dir, packageIntegrity, zerolog.Nop()); err == nil ||
+		!strings.Contains(err.Error(), "not the pinned") {
 		t.Errorf("got %v", err)
 	}
 	if exists(filepath.Join(dir, libraryName)) {

@@ -27,7 +27,9 @@ func options(t *testing.T) embedded.Options {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return embedded.Options{Library: library, Dir: filepath.Join(t.TempDir(), "it's <a> dir"), Users: []embedded.User{embedded.Admin("pw")}}
+	return embedded.Options{
+		Library: library, Dir: filepath.Join(t.TempDir(), "it's <a> dir"), Users: []embedded.User{embedded.Admin("pw")},
+	}
 }
 
 func TestOnlyConfiguredUsersLogIn(t *testing.T) {
@@ -62,7 +64,8 @@ func TestDataAndQueryLogSurviveRestarts(t *testing.T) {
 		end()
 		node.Restart(t)
 	}
-	got := node.Query(t, "SELECT (SELECT count() FROM t), count() FROM system.query_log WHERE type = 'QueryStart' AND query_kind = 'Insert'")
+	got := node.Query(t, "SELECT (SELECT count() FROM t), "+
+		"count() FROM system.query_log WHERE type = 'QueryStart' AND query_kind = 'Insert'")
 	if got != "2\t2" {
 		t.Errorf("rows and logged inserts: %q", got)
 	}
@@ -101,7 +104,8 @@ func TestStopIsOrderlyAndFilesArePrivate(t *testing.T) {
 		t.Errorf("the engine ended with %s", got)
 	}
 	err = filepath.Walk(options.Dir, func(path string, info fs.FileInfo, err error) error {
-		if err == nil && info.Mode()&fs.ModeSymlink == 0 && (info.Mode().Perm()&0o077 != 0 || strings.HasSuffix(path, ".xml")) {
+		if err == nil && info.Mode()&fs.ModeSymlink == 0 &&
+			(info.Mode().Perm()&0o077 != 0 || strings.HasSuffix(path, ".xml")) {
 			t.Errorf("%s is left with mode %v", path, info.Mode())
 		}
 		return err

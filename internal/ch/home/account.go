@@ -123,7 +123,8 @@ func recent(at *time.Time) bool { return at != nil && time.Since(*at) < trustFor
 
 func (a *Account) revoke() {
 	a.mu.Lock()
-	a.invalidate(sqlstate.Errorf(sqlstate.InvalidPassword, `user "%s" was dropped, or its password has changed`, a.Name))
+	a.invalidate(
+		sqlstate.Errorf(sqlstate.InvalidPassword, `user "%s" was dropped, or its password has changed`, a.Name))
 	a.verifiedAt.Store(nil)
 	a.mu.Unlock()
 	a.pool.Reset()

@@ -27,13 +27,16 @@ func eventually(t *testing.T, what string, holds func() bool) {
 func TestChangedUsersLoseTheirOpenConnections(t *testing.T) {
 	t.Parallel()
 	before := testnode.Start(t, testnode.Options{Users: []testnode.User{
-		{Name: "busy", Password: "pw"}, {Name: "resting", Password: "pw"}, {Name: "demoted", Password: "pw"}, {Name: "open"},
+		{Name: "busy", Password: "pw"}, {Name: "resting", Password: "pw"},
+		{Name: "demoted", Password: "pw"}, {Name: "open"},
 	}})
 	after := testnode.Start(t, testnode.Options{Users: []testnode.User{
 		{Name: "busy", Password: "new"}, {Name: "demoted", Password: "pw", Profile: "<readonly>1</readonly>"},
 	}})
 	relay := faultproxy.Start(t, before.Addr)
-	server := home.New(home.Options{Service: chconn.Endpoint{Address: relay.Addr, User: testnode.Admin, Password: testnode.Password}})
+	server := home.New(home.Options{
+		Service: chconn.Endpoint{Address: relay.Addr, User: testnode.Admin, Password: testnode.Password},
+	})
 	t.Cleanup(server.Close)
 	logIn := func(user, password string) *home.Account {
 		account, err := server.Login(t.Context(), user, password)
@@ -61,7 +64,9 @@ func TestChangedUsersLoseTheirOpenConnections(t *testing.T) {
 		t.Errorf("the account ended with %v", cause)
 	}
 	eventually(t, "the old password's connections are gone", func() bool { return run(busy) != nil })
-	eventually(t, "an account without connections is refused", func() bool { return isRefusal(resting.Confirm(t.Context())) })
+	eventually(t, "an account without connections is refused", func() bool {
+		return isRefusal(resting.Confirm(t.Context()))
+	})
 	eventually(t, "a new profile applies", func() bool { return run(demoted) != nil })
 
 	relay.Switch(before.Addr)

@@ -73,7 +73,8 @@ func (a *Account) Require(ctx context.Context, grants ...Grant) error {
 // denial says why CHECK GRANT said no, which it also does for a grant that the
 // user has but whose use the user's profile forbids.
 func (a *Account) denial(ctx context.Context, grant Grant) error {
-	denial := cherr.Errorf(cherr.AccessDenied, "%s: Not enough privileges. To execute this query, it's necessary to have the grant %s", a.Name, grant)
+	denial := cherr.Errorf(cherr.AccessDenied,
+		"%s: Not enough privileges. To execute this query, it's necessary to have the grant %s", a.Name, grant)
 	privilege, _, _ := strings.Cut(string(grant), " ")
 	if privilege == "SHOW" || privilege == "SELECT" {
 		return denial
@@ -81,12 +82,15 @@ func (a *Account) denial(ctx context.Context, grant Grant) error {
 	ctx, cancel := context.WithTimeout(ctx, outagePatience)
 	defer cancel()
 	// Without an answer, the grant is the likeliest cause.
-	_ = a.pool.Each(ctx, chconn.Query{Text: "SELECT toUInt8(getSetting('readonly')), toUInt8(getSetting('allow_ddl'))"}, func(block *chblock.Block) error {
+	_ = a.pool.Each(ctx, chconn.Query{
+		Text: "SELECT toUInt8(getSetting('readonly')), toUInt8(getSetting('allow_ddl'))",
+	}, func(block *chblock.Block) error {
 		switch isDDL := privilege == "CREATE" || privilege == "ALTER" || privilege == "DROP"; {
 		case block.Columns[0].Uint(0) != 0:
 			denial = cherr.Errorf(cherr.Readonly, "%s: Cannot execute query in readonly mode", a.Name)
 		case block.Columns[1].Uint(0) == 0 && isDDL:
-			denial = cherr.Errorf(cherr.QueryIsProhibited, "%s: Cannot execute query. DDL queries are prohibited for the user", a.Name)
+			denial = cherr.Errorf(cherr.QueryIsProhibited,
+				"%s: Cannot execute query. DDL queries are prohibited for the user", a.Name)
 		}
 		return nil
 	})
@@ -125,7 +129,8 @@ func (a *Account) Sees(ctx context.Context, grant Grant) bool {
 }
 
 func isOutage(err error) bool {
-	return chconn.NotSent(err) || chconn.Unanswered(err) || err != nil && sqlstate.Of(err).Code == sqlstate.UnableToConnect
+	return chconn.NotSent(err) || chconn.Unanswered(err) ||
+		err != nil && sqlstate.Of(err).Code == sqlstate.UnableToConnect
 }
 
 func (a *Account) check(ctx context.Context, grant Grant, patience time.Duration) (bool, error) {

@@ -69,7 +69,8 @@ func New(options Options) *Server {
 		s.unrestricted = newAccount(*options.Unrestricted)
 	}
 	s.SetUsers(options.Users)
-	s.accounts, _ = lru.NewWithEvict(maxAccounts, func(_ credentials, a *Account) { a.pool.Reset() }) // The size is valid.
+	// The size is valid.
+	s.accounts, _ = lru.NewWithEvict(maxAccounts, func(_ credentials, a *Account) { a.pool.Reset() })
 	ctx, cancel := context.WithCancel(context.Background())
 	s.stopWatching = cancel
 	s.watcher.Go(func() { s.watch(ctx) })
@@ -156,7 +157,8 @@ func (s *Server) verify(ctx context.Context, account *Account) error {
 	if err != nil {
 		return err
 	}
-	if known := s.info.Load(); known != nil && known.Version == server.Version() && known.Zone.String() == server.TimeZone {
+	if known := s.info.Load(); known != nil && known.Version == server.Version() &&
+		known.Zone.String() == server.TimeZone {
 		return nil
 	}
 	zone, err := time.LoadLocation(server.TimeZone)

@@ -17,7 +17,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func setup(t *testing.T) (*testnode.Node, *home.Server, *home.Account) {
 	t.Parallel()
 	node := testnode.Start(t, testnode.Options{TimeZone: "Asia/Tokyo", Users: []testnode.User{{
-		Name: "alice", Password: "pw", Grants: []string{"INSERT(query) ON default.`odd \\` name`", "SHOW TABLES ON seen.*", "SET DEFINER ON bob"},
+		Name: "alice", Password: "pw",
+		Grants: []string{"INSERT(query) ON default.`odd \\` name`", "SHOW TABLES ON seen.*", "SET DEFINER ON bob"},
 	}}})
 	server := home.New(home.Options{
 		Service: chconn.Endpoint{Address: node.Addr, User: testnode.Admin, Password: testnode.Password},
@@ -41,7 +42,8 @@ func TestLogin(t *testing.T) {
 	}
 	for _, user := range []string{"alice", "stranger", "", " INTERSERVER SECRET "} {
 		_, err := server.Login(t.Context(), user, "")
-		if err == nil || sqlstate.Of(err).Code != sqlstate.InvalidPassword || err.Error() != `password authentication failed for user "`+user+`"` {
+		if err == nil || sqlstate.Of(err).Code != sqlstate.InvalidPassword ||
+			err.Error() != `password authentication failed for user "`+user+`"` {
 			t.Errorf("%q with a wrong password: %v", user, err)
 		}
 	}

@@ -82,7 +82,9 @@ func newShelf[V any](size int) shelf[V] {
 }
 
 // get returns a fresh answer, or the last one while the server cannot be reached.
-func (s shelf[V]) get(ctx context.Context, r Reader, table Name, load func(context.Context) (V, error)) (value V, err error) {
+func (s shelf[V]) get(
+	ctx context.Context, r Reader, table Name, load func(context.Context) (V, error),
+) (value V, err error) {
 	k := key{r.user, table}
 	e, known := s.entries.Get(k)
 	if !known {

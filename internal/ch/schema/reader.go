@@ -13,7 +13,8 @@ import (
 // ownSchemas leaves out the databases whose names the catalog takes.
 const ownSchemas = " NOT IN ('information_schema', 'INFORMATION_SCHEMA', 'pg_catalog')"
 
-const selectColumns = "SELECT name, type, comment, default_kind, default_expression, database, table FROM system.columns WHERE "
+const selectColumns = "SELECT name, type, comment, default_kind, " +
+	"default_expression, database, table FROM system.columns WHERE "
 
 // Reader is a Cache as one user sees it. ClickHouse itself leaves out of its
 // system tables what the user has no grant on.
@@ -30,7 +31,9 @@ func text(c *chblock.Column, row int) string {
 }
 
 // each runs a query and visits its rows.
-func (r Reader) each(ctx context.Context, sql string, visit func(c []*chblock.Column, row int), params ...chconn.Param) error {
+func (r Reader) each(
+	ctx context.Context, sql string, visit func(c []*chblock.Column, row int), params ...chconn.Param,
+) error {
 	// A profile's limits on results are meant for data, and would cut a listing short.
 	query := chconn.Query{Database: "system", Text: sql, Params: params, Settings: []chconn.Setting{
 		{Name: "limit", Value: "0", Optional: true},
@@ -40,7 +43,9 @@ func (r Reader) each(ctx context.Context, sql string, visit func(c []*chblock.Co
 	return r.pool.Each(ctx, query, chblock.EachRow(visit))
 }
 
-func list[Item any](ctx context.Context, r Reader, from shelf[[]Item], sql string, read func(c []*chblock.Column, row int) Item) ([]Item, error) {
+func list[Item any](
+	ctx context.Context, r Reader, from shelf[[]Item], sql string, read func(c []*chblock.Column, row int) Item,
+) ([]Item, error) {
 	return from.get(ctx, r, Name{}, func(ctx context.Context) (items []Item, err error) {
 		err = r.each(ctx, sql, func(c []*chblock.Column, row int) { items = append(items, read(c, row)) })
 		return items, err
@@ -49,7 +54,8 @@ func list[Item any](ctx context.Context, r Reader, from shelf[[]Item], sql strin
 
 // Databases lists the databases by name, without the embedded engine's own.
 func (r Reader) Databases(ctx context.Context) ([]Database, error) {
-	const query = "SELECT name, comment FROM system.databases WHERE name" + ownSchemas + " AND (name, engine) != ('_local', 'Overlay') ORDER BY name"
+	const query = "SELECT name, comment FROM system.databases WHERE name" +
+		ownSchemas + " AND (name, engine) != ('_local', 'Overlay') ORDER BY name"
 	return list(ctx, r, r.cache.databases, query,
 		func(c []*chblock.Column, row int) Database {
 			return Database{Name: text(c[0], row), Comment: text(c[1], row)}
@@ -58,15 +64,20 @@ func (r Reader) Databases(ctx context.Context) ([]Database, error) {
 
 // Tables lists the tables, without those that store a view's rows.
 func (r Reader) Tables(ctx context.Context) ([]Table, error) {
-	const query = "SELECT database, name, engine, comment, sorting_key FROM system.tables WHERE database" + ownSchemas + " AND NOT startsWith(name, '.inner')"
+	const query = "SELECT database, name, engine, comment, sorting_key FROM system.tables WHERE database" +
+		ownSchemas + " AND NOT startsWith(name, '.inner')"
 	return list(ctx, r, r.cache.tables, query, func(c []*chblock.Column, row int) Table {
-		return Table{Name: readName(c, row), Engine: text(c[2], row), Comment: text(c[3], row), SortingKey: text(c[4], row)}
+		return Table{
+			Name: readName(c, row), Engine: text(c[2], row), Comment: text(c[3], row), SortingKey: text(c[4], row),
+		}
 	})
 }
 
 func readName(c []*chblock.Column, row int) Name { return Name{text(c[0], row), text(c[1], row)} }
 
-func byTable[V any](ctx context.Context, r Reader, from shelf[map[Name]V], sql string, read func(c []*chblock.Column, row int) V) (map[Name]V, error) {
+func byTable[V any](
+	ctx context.Context, r Reader, from shelf[map[Name]V], sql string, read func(c []*chblock.Column, row int) V,
+) (map[Name]V, error) {
 	return from.get(ctx, r, Name{}, func(ctx context.Context) (map[Name]V, error) {
 		values := map[Name]V{}
 		return values, r.each(ctx, sql, func(c []*chblock.Column, row int) { values[readName(c, row)] = read(c, row) })
@@ -75,13 +86,17 @@ func byTable[V any](ctx context.Context, r Reader, from shelf[map[Name]V], sql s
 
 // Sizes are apart from Tables, since they double its cost and few queries want them.
 func (r Reader) Sizes(ctx context.Context) (map[Name]Size, error) {
-	const query = "SELECT database, name, ifNull(toInt64(total_rows), -1), toInt64(ifNull(total_bytes, 0)) FROM system.tables"
-	return byTable(ctx, r, r.cache.sizes, query, func(c []*chblock.Column, row int) Size { return Size{Rows: c[2].Int(row), Bytes: c[3].Int(row)} })
+	const query = "SELECT database, name, ifNull(toInt64(total_rows), " +
+		"-1), toInt64(ifNull(total_bytes, 0)) FROM system.tables"
+	return byTable(ctx, r, r.cache.sizes, query, func(c []*chblock.Column, row int) Size {
+		return Size{Rows: c[2].Int(row), Bytes: c[3].Int(row)}
+	})
 }
 
 // Functions lists the functions that users have defined.
 func (r Reader) Functions(ctx context.Context) ([]Function, error) {
-	return list(ctx, r, r.cache.functions, "SELECT name, create_query FROM system.functions WHERE create_query != '' ORDER BY name",
+	return list(ctx, r, r.cache.functions,
+		"SELECT name, create_query FROM system.functions WHERE create_query != '' ORDER BY name",
 		func(c []*chblock.Column, row int) Function {
 			return Function{Name: text(c[0], row), Definition: text(c[1], row)}
 		})
@@ -95,7 +110,8 @@ func (r Reader) Zones(ctx context.Context) ([]string, error) {
 
 // Views returns the SELECT of each view.
 func (r Reader) Views(ctx context.Context) (map[Name]string, error) {
-	const query = "SELECT database, name, as_select FROM system.tables WHERE engine LIKE '%View' AND database" + ownSchemas
+	const query = "SELECT database, name, as_select FROM system.tables WHERE engine LIKE '%View' AND database" +
+		ownSchemas
 	return byTable(ctx, r, r.cache.views, query, func(c []*chblock.Column, row int) string { return text(c[2], row) })
 }
 

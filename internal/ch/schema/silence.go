@@ -23,7 +23,9 @@ var errSilent = errors.New("it has stopped answering")
 
 // whileAnswering lets load take as long as it needs, provided that the server
 // still takes a login. A frozen one would keep it waiting for ever.
-func whileAnswering[V any](ctx context.Context, r Reader, hasOlder bool, load func(context.Context) (V, error)) (V, error) {
+func whileAnswering[V any](
+	ctx context.Context, r Reader, hasOlder bool, load func(context.Context) (V, error),
+) (V, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()

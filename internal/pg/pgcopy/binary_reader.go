@@ -39,7 +39,8 @@ func (r *BinaryReader) need(size int) error {
 		r.buf = slices.Grow(r.buf, chunkSize)
 		count, err := r.source.Read(r.buf[len(r.buf):cap(r.buf)])
 		r.buf = r.buf[:len(r.buf)+count]
-		if r.rest = r.buf; err != nil && len(r.rest) < size {
+		r.rest = r.buf
+		if err != nil && len(r.rest) < size {
 			return err
 		}
 	}
@@ -76,7 +77,8 @@ func (r *BinaryReader) readHeader() error {
 // Next returns a row, with nil for NULL, which is valid until the next call.
 // It returns io.EOF once the source has ended too.
 func (r *BinaryReader) Next() ([][]byte, error) {
-	if r.line++; r.line == 1 {
+	r.line++
+	if r.line == 1 {
 		if err := r.readHeader(); err != nil {
 			return nil, err
 		}
@@ -116,14 +118,17 @@ func (r *BinaryReader) Next() ([][]byte, error) {
 func (r *BinaryReader) split() (size int, err error) {
 	size = 2
 	for i := range r.row {
-		if size += 4; size > len(r.rest) {
+		size += 4
+		if size > len(r.rest) {
 			return size, nil
 		}
 		length := int(int32(binary.BigEndian.Uint32(r.rest[size-4:])))
-		if r.row[i] = nil; length < -1 {
+		r.row[i] = nil
+		if length < -1 {
 			return 0, formatError("invalid field size")
 		} else if length >= 0 {
-			if size += length; size > len(r.rest) {
+			size += length
+			if size > len(r.rest) {
 				return size, nil
 			}
 			r.row[i] = r.rest[size-length : size]

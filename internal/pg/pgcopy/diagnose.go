@@ -42,15 +42,19 @@ func (r *TextReader) findHeader() {
 	for _, delimiter := range delimiters {
 		options := r.options
 		options.Delimiter = delimiter
-		trial := TextReader{options: options, fields: r.fields, special: specialBytes(options), rest: r.rest, last: true, next: 1}
+		trial := TextReader{
+			options: options, fields: r.fields, special: specialBytes(options), rest: r.rest, last: true, next: 1,
+		}
 		for range rowsNearHeader {
 			rest, line := trial.rest, trial.next
 			if trial.readRecord() != nil {
 				break
 			}
 			trial.header.spare = len(trial.row) > len(r.fields)
-			if trial.dropSpare(); trial.isNames() {
-				r.options, r.special, r.rest, r.next, r.header.spare = options, trial.special, rest, line, trial.header.spare
+			trial.dropSpare()
+			if trial.isNames() {
+				r.options, r.special, r.rest, r.next, r.header.spare = options,
+					trial.special, rest, line, trial.header.spare
 				return
 			}
 			if filled(trial.row) > 1 { // more than a title
@@ -84,13 +88,15 @@ func (r *TextReader) nearHeader() (isHeader bool, err error) {
 		return true, r.matchHeader()
 	}
 	order := r.namedColumns()
-	if r.header.named = order != nil; !slices.IsSorted(order) {
+	r.header.named = order != nil
+	if !slices.IsSorted(order) {
 		names := make([]string, len(order))
 		for i, column := range order {
 			names[i] = sqllex.QuoteName(r.fields[column].Name)
 		}
 		return true, formatError("the header has the columns in another order than COPY").
-			WithHint("List them after the table's name as the header does: (" + strings.ReplaceAll(strings.Join(names, ", "), "`", `"`) + ").")
+			WithHint("List them after the table's name as the header does: (" +
+				strings.ReplaceAll(strings.Join(names, ", "), "`", `"`) + ").")
 	}
 	return true, nil
 }
@@ -104,8 +110,11 @@ func (r *TextReader) namedColumns() []int {
 	order := make([]int, len(r.row))
 	for i, value := range r.row {
 		name := strings.TrimSpace(value.Text)
-		if order[i] = i; !strings.EqualFold(r.fields[i].Name, name) {
-			order[i] = slices.IndexFunc(r.fields, func(field pgtypes.Field) bool { return strings.EqualFold(field.Name, name) })
+		order[i] = i
+		if !strings.EqualFold(r.fields[i].Name, name) {
+			order[i] = slices.IndexFunc(r.fields, func(field pgtypes.Field) bool {
+				return strings.EqualFold(field.Name, name)
+			})
 		}
 		if order[i] < 0 {
 			return nil
@@ -122,7 +131,8 @@ func (r *TextReader) matchHeader() error {
 	}
 	for i, value := range r.row {
 		if value.Text != r.fields[i].Name {
-			return formatError(`column name mismatch in header line field %d: got "%s", expected "%s"`, i+1, pgtypes.Excerpt(value.Text), r.fields[i].Name)
+			return formatError(`column name mismatch in header line field %d: got "%s", expected "%s"`,
+				i+1, pgtypes.Excerpt(value.Text), r.fields[i].Name)
 		}
 	}
 	return nil
@@ -156,7 +166,8 @@ func (r *TextReader) Hint() string {
 		return ""
 	}
 	for _, delimiter := range []string{";", ",", "\t", "|"} {
-		if len(r.row) < len(r.fields) && delimiter[0] != r.options.Delimiter && strings.Count(r.record, delimiter) >= len(r.fields)-1 {
+		if len(r.row) < len(r.fields) && delimiter[0] != r.options.Delimiter &&
+			strings.Count(r.record, delimiter) >= len(r.fields)-1 {
 			if delimiter == "," && r.options.Format == Text {
 				return "The line is separated by commas. Add the option FORMAT csv."
 			}
@@ -164,5 +175,6 @@ func (r *TextReader) Hint() string {
 				strings.Replace(sqllex.QuoteString(delimiter), `'\`, `E'\`, 1))
 		}
 	}
-	return fmt.Sprintf("Every line must have %d values. Remove titles, notes and spare columns, and quote values that hold the delimiter.", len(r.fields))
+	return fmt.Sprintf("Every line must have %d values. Remove titles, "+
+		"notes and spare columns, and quote values that hold the delimiter.", len(r.fields))
 }

@@ -48,7 +48,8 @@ func (r *TextReader) EachAhead(take func(row []pgtypes.Value) error) (err error)
 			w.send(open)
 		}
 		close(w.full)
-		if <-w.done; w.panicked != nil {
+		<-w.done
+		if w.panicked != nil {
 			panic(w.panicked)
 		}
 		if w.err != nil {
@@ -57,7 +58,8 @@ func (r *TextReader) EachAhead(take func(row []pgtypes.Value) error) (err error)
 	}()
 	return r.Each(func(row []pgtypes.Value) error {
 		open.values, open.lines = append(open.values, row...), append(open.lines, r.line)
-		if size += len(r.record); len(open.values) < batchValues && size < batchBytes {
+		size += len(r.record)
+		if len(open.values) < batchValues && size < batchBytes {
 			return nil
 		}
 		w.send(open)

@@ -102,7 +102,8 @@ func chosen(option string, names []string, fields []pgtypes.Field) ([]bool, erro
 		case name == "*":
 			return slices.Repeat([]bool{true}, len(fields)), nil
 		default:
-			return nil, sqlstate.Errorf(sqlstate.InvalidColumnReference, `%s column "%s" not referenced by COPY`, option, name)
+			return nil, sqlstate.Errorf(sqlstate.InvalidColumnReference,
+				`%s column "%s" not referenced by COPY`, option, name)
 		}
 	}
 	return marks, nil

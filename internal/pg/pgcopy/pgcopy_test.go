@@ -67,20 +67,26 @@ func read(options Options, width int, source io.Reader) (rows [][]pgtypes.Value,
 
 func same(a, b [][]pgtypes.Value) bool {
 	return slices.EqualFunc(a, b, func(a, b []pgtypes.Value) bool {
-		return slices.EqualFunc(a, b, func(a, b pgtypes.Value) bool { return a.Null == b.Null && (a.Null || a.Text == b.Text) })
+		return slices.EqualFunc(a, b, func(a, b pgtypes.Value) bool {
+			return a.Null == b.Null && (a.Null || a.Text == b.Text)
+		})
 	})
 }
 
 func TestRowsComeBackWhereverAChunkEnds(t *testing.T) {
 	piece := rapid.SampledFrom([]string{`\`, `\.`, `\N`, "N", `"`, "'", ",", ";", "|", "\t", "\n", "\r", " ", "é", "7"})
 	value := rapid.Custom(func(t *rapid.T) pgtypes.Value {
-		return pgtypes.Value{Text: strings.Join(rapid.SliceOfN(piece, 0, 4).Draw(t, "text"), ""), Null: rapid.IntRange(0, 5).Draw(t, "null") == 0}
+		return pgtypes.Value{
+			Text: strings.Join(rapid.SliceOfN(piece, 0, 4).Draw(t, "text"), ""),
+			Null: rapid.IntRange(0, 5).Draw(t, "null") == 0,
+		}
 	})
 	rapid.Check(t, func(r *rapid.T) {
 		options, width := rapid.SampledFrom(layouts()[:4]).Draw(r, "options"), rapid.IntRange(1, 3).Draw(r, "width")
 		filler := slices.Repeat([]pgtypes.Value{{Text: "x"}}, width)
 		filler[0].Text = strings.Repeat("x", chunkSize-rapid.IntRange(0, 40).Draw(r, "room"))
-		rows := append([][]pgtypes.Value{filler}, rapid.SliceOfN(rapid.SliceOfN(value, width, width), 0, 5).Draw(r, "rows")...)
+		rows := append([][]pgtypes.Value{filler},
+			rapid.SliceOfN(rapid.SliceOfN(value, width, width), 0, 5).Draw(r, "rows")...)
 		data := write(t, options, width, rows)
 		if got, err := read(options, width, iotest.HalfReader(bytes.NewReader(data))); err != nil || !same(got, rows) {
 			r.Fatalf("%q: %v", bytes.TrimLeft(data, "x"), err)
@@ -104,7 +110,9 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return copy(p, bytes.Repeat([]byte("x"), len(p))), nil }
 
 func TestAnEndlessRowIsRefused(t *testing.T) {
-	for format, start := range map[Format]string{CSV: `"`, Binary: signature + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x7f"} {
+	for format, start := range map[Format]string{
+		CSV: `"`, Binary: signature + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x7f",
+	} {
 		_, err := read(Defaults(format), 1, io.MultiReader(strings.NewReader(start), endless{}))
 		if err == nil || sqlstate.Of(err).Code != sqlstate.ProgramLimitExceeded {
 			t.Errorf("format %d: %v", format, err)
@@ -137,7 +145,8 @@ func TestRowsCostNoAllocation(t *testing.T) {
 // FuzzRead holds that rows that were read can be written and read again.
 func FuzzRead(f *testing.F) {
 	for i, options := range layouts() {
-		f.Add(uint8(i), write(f, options, 2, [][]pgtypes.Value{result.Texts("a\\\n", `"';,|`), {{Null: true}, {Text: "b"}}}))
+		f.Add(uint8(i),
+			write(f, options, 2, [][]pgtypes.Value{result.Texts("a\\\n", `"';,|`), {{Null: true}, {Text: "b"}}}))
 	}
 	f.Fuzz(func(t *testing.T, choice uint8, data []byte) {
 		rows, err := read(layouts()[int(choice)%len(layouts())], 2, bytes.NewReader(data))
@@ -147,7 +156,8 @@ func FuzzRead(f *testing.F) {
 			}
 			return
 		}
-		if again, err := read(Defaults(Binary), 2, bytes.NewReader(write(t, Defaults(Binary), 2, rows))); err != nil || !same(again, rows) {
+		if again, err := read(Defaults(Binary), 2, bytes.NewReader(write(t, Defaults(Binary), 2, rows))); err != nil ||
+			!same(again, rows) {
 			t.Fatalf("%+v came back as %+v, %v", rows, again, err)
 		}
 	})

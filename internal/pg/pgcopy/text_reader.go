@@ -70,7 +70,8 @@ func specialBytes(options Options) (special [256]byte) {
 
 // Start gives the reader its data.
 func (r *TextReader) Start(source io.Reader) {
-	if r.source = source; r.options.Encoding != nil {
+	r.source = source
+	if r.options.Encoding != nil {
 		r.source = r.options.Encoding.NewDecoder().Reader(source)
 	}
 }
@@ -95,7 +96,8 @@ func (r *TextReader) Next() ([]pgtypes.Value, error) {
 		if len(r.row) == 1 && len(r.fields) > 1 && strings.TrimSpace(r.record) == "" {
 			continue
 		}
-		if r.dropSpare(); r.header.rows < rowsNearHeader {
+		r.dropSpare()
+		if r.header.rows < rowsNearHeader {
 			if isHeader, err := r.nearHeader(); err != nil {
 				return nil, err
 			} else if isHeader {
@@ -120,11 +122,13 @@ func (r *TextReader) fill() error {
 	r.buf = append(slices.Grow(r.buf[:0], size), r.rest...)[:size]
 	for kept < size && !r.last {
 		count, err := r.source.Read(r.buf[kept:])
-		if kept, r.last = kept+count, err == io.EOF; err != nil && !r.last {
+		kept, r.last = kept+count, err == io.EOF
+		if err != nil && !r.last {
 			return err
 		}
 	}
-	if r.rest = string(r.buf[:kept]); first {
+	r.rest = string(r.buf[:kept])
+	if first {
 		r.rest = strings.TrimPrefix(r.rest, byteOrderMark)
 	}
 	r.suspect = !isText(r.rest)
@@ -166,7 +170,8 @@ func (r *TextReader) readRecord() error {
 // finish reads what follows the end marker, so that no row is dropped unseen.
 func (r *TextReader) finish() error {
 	for strings.TrimSpace(r.rest) == "" {
-		if r.rest = ""; r.last {
+		r.rest = ""
+		if r.last {
 			return io.EOF
 		}
 		if err := r.fill(); err != nil {

@@ -71,7 +71,8 @@ func (w *Writer) Copy(ctx context.Context, out io.Writer, rows result.Rows) (tot
 	if err != io.EOF { //nolint:errorlint // only the end itself
 		return 0, err
 	}
-	if err = nil; w.options.Format == Binary {
+	err = nil
+	if w.options.Format == Binary {
 		_, err = out.Write(message("\xff\xff"))
 	}
 	return total, err
@@ -114,12 +115,14 @@ func (w *Writer) appendLines(buf, dataRows []byte, plain, forceQuote []bool) []b
 				buf = append(buf, delimiter)
 			}
 			length := int(int32(binary.BigEndian.Uint32(dataRows[at:])))
-			if at += 4; length < 0 {
+			at += 4
+			if length < 0 {
 				buf = append(buf, w.options.Null...)
 				continue
 			}
 			value := dataRows[at : at+length]
-			switch at += length; {
+			at += length
+			switch {
 			case isPlain:
 				buf = append(buf, value...)
 			case w.options.Format == CSV:

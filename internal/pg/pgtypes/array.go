@@ -59,7 +59,8 @@ func (s *ArrayScanner) Open() bool {
 // More reports whether the open array has another item, and leaves it if not.
 func (s *ArrayScanner) More() bool {
 	first := s.opened
-	if s.opened = false; s.malformed || s.accept('}') {
+	s.opened = false
+	if s.malformed || s.accept('}') {
 		return false
 	}
 	s.malformed = !first && !s.accept(',')
@@ -84,7 +85,8 @@ func (s *ArrayScanner) Elem() Value {
 		return Value{Null: true}
 	}
 	value := text[:end]
-	if s.rest = text[end:]; quoted {
+	s.rest = text[end:]
+	if quoted {
 		s.accept('"')
 	} else if value = strings.TrimRight(value, " \t\n\r\v\f"); unescaped == nil && strings.EqualFold(value, "NULL") {
 		return Value{Null: true}
@@ -156,7 +158,8 @@ func QuoteElem(buf []byte, start int) []byte {
 	to := len(buf) - 1
 	for buf[to] = '"'; from > start; {
 		from, to = from-1, to-1
-		if buf[to] = buf[from]; buf[to] == '"' || buf[to] == '\\' {
+		buf[to] = buf[from]
+		if buf[to] == '"' || buf[to] == '\\' {
 			to--
 			buf[to] = '\\'
 		}
@@ -213,9 +216,11 @@ func CloseValue(buf []byte, start int) {
 }
 
 func appendArrayBinary(buf []byte, elem OID, array Array, lowerBound int) (_ []byte, err error) {
-	buf = AppendArrayHeader(buf, elem, array.Dims, lowerBound, slices.ContainsFunc(array.Elems, func(v Value) bool { return v.Null }))
+	buf = AppendArrayHeader(buf, elem, array.Dims, lowerBound,
+		slices.ContainsFunc(array.Elems, func(v Value) bool { return v.Null }))
 	for _, value := range array.Elems {
-		if buf = OpenValue(buf); !value.Null {
+		buf = OpenValue(buf)
+		if !value.Null {
 			start := len(buf)
 			if buf, err = AppendBinary(buf, elem, value.Text); err != nil {
 				return nil, err
@@ -244,7 +249,8 @@ func decodeArray(oid OID, data []byte) (array Array, err error) {
 	count := min(dimensions, 1)
 	for range dimensions {
 		length, _ := word(), word()
-		if count *= length; length < 0 || count > len(data)/4 {
+		count *= length
+		if length < 0 || count > len(data)/4 {
 			return Array{}, binaryError(oid)
 		}
 		array.Dims = append(array.Dims, length)
@@ -252,7 +258,8 @@ func decodeArray(oid OID, data []byte) (array Array, err error) {
 	array.Elems = make([]Value, count)
 	for i := range array.Elems {
 		length := word()
-		if array.Elems[i].Null = length == -1; length < -1 || length > len(data) {
+		array.Elems[i].Null = length == -1
+		if length < -1 || length > len(data) {
 			return Array{}, binaryError(oid)
 		} else if length >= 0 {
 			if array.Elems[i].Text, err = BinaryToText(elem, data[:length]); err != nil {

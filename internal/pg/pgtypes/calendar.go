@@ -98,7 +98,8 @@ func appendOffset(buf []byte, offset int) []byte {
 	if offset < 0 {
 		sign, offset = '-', -offset
 	}
-	if buf = appendTwo(append(buf, sign), offset/3600); offset%3600 != 0 {
+	buf = appendTwo(append(buf, sign), offset/3600)
+	if offset%3600 != 0 {
 		buf = appendTwo(append(buf, ':'), offset/60%60)
 	}
 	if offset%60 != 0 {
@@ -170,7 +171,8 @@ func (c *Clock) Offset(seconds int64) int64 {
 }
 
 func (c *Clock) lookUp(seconds int64) {
-	if c.from, c.to = math.MinInt64, math.MaxInt64; c.Zone == nil {
+	c.from, c.to = math.MinInt64, math.MaxInt64
+	if c.Zone == nil {
 		return
 	}
 	at := time.Unix(seconds, 0).In(c.Zone)

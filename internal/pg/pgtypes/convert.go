@@ -29,7 +29,8 @@ func isIdentifier(oid OID) bool {
 }
 
 func noBinaryForm(oid OID) error {
-	return sqlstate.Errorf(sqlstate.FeatureNotSupported, "type %s (OID %d) is not supported in binary format", oid, uint32(oid))
+	return sqlstate.Errorf(sqlstate.FeatureNotSupported,
+		"type %s (OID %d) is not supported in binary format", oid, uint32(oid))
 }
 
 // AppendBinary adds to buf the binary form of a value given in text form. A
@@ -90,7 +91,8 @@ func appendTemporalBinary(buf []byte, oid OID, text string, zone *time.Location)
 	if oid == Date {
 		return AppendDateBinary(buf, m.Days), err
 	}
-	if buf = AppendIntBinary(buf, Int8, roundToMicros(m.Nanos)); oid == Time {
+	buf = AppendIntBinary(buf, Int8, roundToMicros(m.Nanos))
+	if oid == Time {
 		return buf, err
 	}
 	if !m.HasOffset {
@@ -190,7 +192,8 @@ func appendChecked(buf []byte, oid OID, data []byte) ([]byte, bool) {
 		return AppendInterval(buf, decodeInterval(data)), true
 	}
 	micros, west := binary.BigEndian.Uint64(data), 0
-	if buf = AppendTime(buf, micros); oid == TimeTZ {
+	buf = AppendTime(buf, micros)
+	if oid == TimeTZ {
 		west = int(int32(binary.BigEndian.Uint32(data[8:])))
 		buf = appendOffset(buf, -west)
 	}

@@ -29,7 +29,8 @@ func SyntaxError(oid OID, text string) *sqlstate.Error {
 
 // RangeError is the error for a number that a type cannot hold.
 func RangeError(typeName, text string) *sqlstate.Error {
-	return sqlstate.Errorf(sqlstate.NumericValueOutOfRange, `value "%s" is out of range for type %s`, Excerpt(text), typeName)
+	return sqlstate.Errorf(sqlstate.NumericValueOutOfRange,
+		`value "%s" is out of range for type %s`, Excerpt(text), typeName)
 }
 
 // NoParameterError is the error for a $number that has no value.

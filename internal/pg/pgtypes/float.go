@@ -76,7 +76,8 @@ func appendScientific(buf []byte, value float64, size int) []byte {
 			return buf
 		}
 		mantissa, exponent, _ := bytes.Cut(bytes.TrimPrefix(buf[start:], []byte("-")), []byte("e+"))
-		if places = max(len(mantissa)-2, 0); !halfway(digitsValue(mantissa), int(digitsValue(exponent))-places, value, size) {
+		if places = max(len(mantissa)-2, 0); !halfway(digitsValue(mantissa),
+			int(digitsValue(exponent))-places, value, size) {
 			return buf
 		}
 	}
@@ -96,7 +97,8 @@ func digitsValue(text []byte) (value uint64) {
 func halfway(digits uint64, power int, value float64, size int) bool {
 	odd := digits >> bits.TrailingZeros64(digits)
 	for range power {
-		if odd *= 5; odd > 1<<55 {
+		odd *= 5
+		if odd > 1<<55 {
 			return false
 		}
 	}
@@ -121,7 +123,8 @@ func ParseFloat(oid OID, text string) (float64, error) {
 		return 0, SyntaxError(oid, text)
 	}
 	if first := strings.TrimLeft(number, "+-.0"); err != nil || first != "" && isDigit(first[0]) {
-		return 0, sqlstate.Errorf(sqlstate.NumericValueOutOfRange, `"%s" is out of range for type %s`, Excerpt(text), oid)
+		return 0, sqlstate.Errorf(sqlstate.NumericValueOutOfRange,
+			`"%s" is out of range for type %s`, Excerpt(text), oid)
 	}
 	return value, nil
 }
@@ -143,7 +146,8 @@ func shortDecimal(text string) (value float64, ok bool) {
 			return 0, false
 		}
 	}
-	if value = float64(digits) / math.Pow10(max(places, 0)); negative {
+	value = float64(digits) / math.Pow10(max(places, 0))
+	if negative {
 		return -value, true
 	}
 	return value, true

@@ -104,7 +104,8 @@ func TestNumbersMatchTheLibraries(t *testing.T) {
 			t.Fatalf("%s at scale %d: got %s, want %s", text, scale, got, want)
 		}
 		value := float64(whole%1e15) / math.Pow10(places%8)
-		if got, want := string(AppendFloat(nil, Float8, value)), strconv.FormatFloat(value, 'f', -1, 64); math.Abs(value) >= 1e-4 && got != want {
+		if got, want := string(AppendFloat(nil, Float8, value)), strconv.FormatFloat(value,
+			'f', -1, 64); math.Abs(value) >= 1e-4 && got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 		if got, err := ParseFloat(Float8, strconv.FormatFloat(value, 'f', -1, 64)); got != value {
@@ -115,7 +116,8 @@ func TestNumbersMatchTheLibraries(t *testing.T) {
 
 func TestTextIsAlwaysValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.SliceOf(rapid.SampledFrom([]string{"a", "abcdefgh", "é", "\uFFFD", "\x00", "\xff", "\xe2\x82"})).Draw(t, "parts")
+		value := rapid.SliceOf(rapid.SampledFrom([]string{"a", "abcdefgh", "é", "\uFFFD", "\x00", "\xff", "\xe2\x82"})).
+			Draw(t, "parts")
 		text := strings.Join(value, "")
 		want := strings.ReplaceAll(string([]rune(text)), "\x00", "\uFFFD")
 		if got := AppendText(nil, []byte(text)); string(got) != want {

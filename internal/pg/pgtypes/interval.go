@@ -30,7 +30,8 @@ func AppendInterval(buf []byte, span Span) []byte {
 	part := func(value int32, unit string) {
 		if value != 0 {
 			begin(int64(value))
-			if buf = append(AppendInt(buf, int64(value)), unit...); value != 1 {
+			buf = append(AppendInt(buf, int64(value)), unit...)
+			if value != 1 {
 				buf = append(buf, 's')
 			}
 		}
@@ -41,7 +42,8 @@ func AppendInterval(buf []byte, span Span) []byte {
 	if span.Micros == 0 && len(buf) > start {
 		return buf
 	}
-	if begin(span.Micros); span.Micros < 0 {
+	begin(span.Micros)
+	if span.Micros < 0 {
 		return AppendTime(append(buf, '-'), -uint64(span.Micros))
 	}
 	return AppendTime(buf, uint64(span.Micros))
@@ -107,7 +109,8 @@ func ParseInterval(text string) (Span, error) {
 	case p.malformed || p.seen == nil:
 		return Span{}, SyntaxError(Interval, text)
 	case p.overflow || p.months != int64(int32(p.months)) || p.days != int64(int32(p.days)):
-		return Span{}, sqlstate.Errorf(sqlstate.IntervalFieldOverflow, `interval field value out of range: "%s"`, Excerpt(text))
+		return Span{}, sqlstate.Errorf(sqlstate.IntervalFieldOverflow,
+			`interval field value out of range: "%s"`, Excerpt(text))
 	}
 	return Span{Months: int32(p.months), Days: int32(p.days), Micros: p.micros}, nil
 }
@@ -133,7 +136,8 @@ func (p *spanParser) skip(prefix string) (found bool) {
 
 func (p *spanParser) amount(negative bool) amount {
 	var whole, fraction string
-	if whole, p.rest = cutDigits(p.rest); p.skip(".") {
+	whole, p.rest = cutDigits(p.rest)
+	if p.skip(".") {
 		fraction, p.rest = cutDigits(p.rest)
 	}
 	p.malformed = p.malformed || whole == "" && fraction == ""
@@ -244,7 +248,8 @@ func (p *spanParser) iso() {
 			p.clock(a, negative)
 		case !inTime && p.skip("-"):
 			p.add(a, "year")
-			if p.add(p.amount(false), "month"); p.skip("-") {
+			p.add(p.amount(false), "month")
+			if p.skip("-") {
 				p.add(p.amount(false), "day")
 			}
 		case !inTime && p.skip("m"):

@@ -41,7 +41,8 @@ func (m Moment) Wall() (seconds, nanos int64) {
 // Instant returns a finite moment's Unix time. Without an offset of its own it
 // is read in the clock's zone.
 func (m Moment) Instant(clock *Clock) (seconds, nanos int64) {
-	if seconds, nanos = m.Wall(); m.HasOffset {
+	seconds, nanos = m.Wall()
+	if m.HasOffset {
 		return seconds - m.Offset, nanos
 	}
 	return clock.Instant(seconds), nanos
@@ -94,13 +95,16 @@ func ParseMoment(oid OID, text string, order DateOrder, zone *time.Location) (Mo
 	case badSyntax:
 		return m, SyntaxError(oid, text)
 	case badValue:
-		return m, sqlstate.Errorf(sqlstate.DatetimeFieldOverflow, `date/time field value out of range: "%s"`, Excerpt(text))
+		return m, sqlstate.Errorf(sqlstate.DatetimeFieldOverflow,
+			`date/time field value out of range: "%s"`, Excerpt(text))
 	case badOffset:
-		return m, sqlstate.Errorf(sqlstate.InvalidTimeZoneDisplacement, `time zone displacement out of range: "%s"`, Excerpt(text))
+		return m, sqlstate.Errorf(sqlstate.InvalidTimeZoneDisplacement,
+			`time zone displacement out of range: "%s"`, Excerpt(text))
 	case badZone:
 		return m, sqlstate.Errorf(sqlstate.InvalidParameterValue, `time zone not recognized in "%s"`, Excerpt(text))
 	case twoReadings:
-		return m, sqlstate.Errorf(sqlstate.InvalidDatetimeFormat, `date "%s" is ambiguous: the day or the month may come first`, Excerpt(text)).
+		return m, sqlstate.Errorf(sqlstate.InvalidDatetimeFormat,
+			`date "%s" is ambiguous: the day or the month may come first`, Excerpt(text)).
 			WithHint("Write dates as YYYY-MM-DD. COPY also takes the option DATESTYLE 'DMY' or 'MDY'.")
 	}
 	return m, nil
@@ -204,11 +208,13 @@ func (p *momentParser) number() {
 			seconds = p.digits()
 		}
 		p.clock(digits, minutes, seconds)
-	case (p.hasDate || p.timeOnly && fresh && !strings.HasPrefix(p.rest, "-")) && (len(digits) == 6 || len(digits) == 4):
+	case (p.hasDate || p.timeOnly && fresh && !strings.HasPrefix(p.rest, "-")) &&
+		(len(digits) == 6 || len(digits) == 4):
 		p.clock(digits[:2], digits[2:4], digits[4:])
 	case fresh && (len(digits) == 8 || len(digits) == 6) && !strings.HasPrefix(p.rest, "-"):
 		split := len(digits) - 4
-		p.year, p.month, p.day, p.hasDate = yearOf(digits[:split]), small(digits[split:split+2]), small(digits[split+2:]), true
+		p.year, p.month, p.day, p.hasDate = yearOf(digits[:split]),
+			small(digits[split:split+2]), small(digits[split+2:]), true
 	case p.hasDate:
 		p.fault = badSyntax
 	default:
@@ -238,7 +244,8 @@ func (p *momentParser) offset() {
 	digits := p.digits()
 	hours, minutes, seconds := small(digits), 0, 0
 	if p.accept(':') {
-		if minutes = small(p.digits()); p.accept(':') {
+		minutes = small(p.digits())
+		if p.accept(':') {
 			seconds = small(p.digits())
 		}
 	} else if len(digits) > 2 {
@@ -352,14 +359,16 @@ func (p *momentParser) namedZone(text string) {
 		p.setOffset(offset)
 		return
 	}
-	if sign := strings.IndexAny(name, "+-"); sign == 3 && (strings.EqualFold(name[:3], "UTC") || strings.EqualFold(name[:3], "GMT")) {
+	if sign := strings.IndexAny(name, "+-"); sign == 3 &&
+		(strings.EqualFold(name[:3], "UTC") || strings.EqualFold(name[:3], "GMT")) {
 		p.rest = text[3:]
 		p.offset()
 		p.Offset = -p.Offset // POSIX counts westwards
 		return
 	}
 	p.require(!p.HasOffset && p.zone == nil, badSyntax)
-	if p.zone = ZoneNamed(name); strings.Contains(name, "/") {
+	p.zone = ZoneNamed(name)
+	if strings.Contains(name, "/") {
 		p.require(p.zone != nil, badZone)
 	}
 	p.require(p.zone != nil, badSyntax)
@@ -398,7 +407,8 @@ func (p *momentParser) finish(order DateOrder) Moment {
 	if p.meridiem != 0 {
 		const halfDay = SecondsPerDay / 2 * 1e9
 		p.require(p.Nanos < halfDay+3600*1e9, badValue)
-		if p.Nanos %= halfDay; p.meridiem == 'p' {
+		p.Nanos %= halfDay
+		if p.meridiem == 'p' {
 			p.Nanos += halfDay
 		}
 	}

@@ -22,7 +22,8 @@ func plainMoment(s string) (m Moment, ok bool) {
 	}
 	m.Nanos, m.HasOffset = int64((hour*60+minute)*60+second)*1e9+int64(nanos), s != ""
 	if len(s) == len("+07") && (s[0] == '+' || s[0] == '-') && uint(pair(s[1:])) <= 15 {
-		if m.Offset = int64(pair(s[1:])) * 3600; s[0] == '-' {
+		m.Offset = int64(pair(s[1:])) * 3600
+		if s[0] == '-' {
 			m.Offset = -m.Offset
 		}
 	} else if s != "" && s != "Z" {
@@ -52,5 +53,6 @@ func cutNanos(text string) (nanos int, rest string) {
 // dayNumber returns a date as days since the Unix epoch, if there is such a date.
 func dayNumber(year, month, day int) (days int64, exists bool) {
 	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	return date.Unix() / SecondsPerDay, 1 <= month && month <= 12 && 1 <= day && day <= 31 && (day <= 28 || date.Day() == day)
+	return date.Unix() / SecondsPerDay, 1 <= month && month <= 12 &&
+		1 <= day && day <= 31 && (day <= 28 || date.Day() == day)
 }

@@ -58,7 +58,8 @@ func ParseNumeric(buf []byte, text string) ([]byte, error) {
 	exponent := 0
 	if rest != "" {
 		parsed, err := strconv.ParseInt(rest[1:], 10, 31)
-		if exponent = int(parsed); rest[0]|0x20 != 'e' || err != nil && parsed == 0 {
+		exponent = int(parsed)
+		if rest[0]|0x20 != 'e' || err != nil && parsed == 0 {
 			return nil, SyntaxError(Numeric, text)
 		}
 	}
@@ -90,7 +91,8 @@ func PlacePoint(buf []byte, start, scale int) []byte {
 	for needless < len(buf)-scale-1 && buf[needless] == '0' {
 		needless++
 	}
-	if buf = append(buf[:start], buf[needless:]...); scale == 0 {
+	buf = append(buf[:start], buf[needless:]...)
+	if scale == 0 {
 		return buf
 	}
 	return slices.Insert(buf, len(buf)-scale, '.')
@@ -173,7 +175,8 @@ func AppendNumericBinary(buf, numeric []byte) []byte {
 	for at := len(whole) - 4*(weight+1); at < len(whole)+len(fraction); at += 4 {
 		group := uint16(0)
 		for i := at; i < at+4; i++ {
-			if group *= 10; 0 <= i && i < len(whole) {
+			group *= 10
+			if 0 <= i && i < len(whole) {
 				group += uint16(whole[i] - '0')
 			} else if i >= 0 && i-len(whole) < len(fraction) {
 				group += uint16(fraction[i-len(whole)] - '0')

@@ -104,7 +104,8 @@ func ParseBytea(buf []byte, text string) ([]byte, error) {
 	}
 	for rest := text; ; {
 		before, after, escaped := strings.Cut(rest, `\`)
-		if buf = append(buf, before...); !escaped {
+		buf = append(buf, before...)
+		if !escaped {
 			return buf, nil
 		}
 		if strings.HasPrefix(after, `\`) {
@@ -164,7 +165,8 @@ func AppendInet(buf []byte, prefix netip.Prefix) []byte {
 		// PostgreSQL shows an IPv4-compatible address with dots.
 		buf, address = append(buf, "::"...), netip.AddrFrom4([4]byte(raw[12:]))
 	}
-	if buf = address.AppendTo(buf); prefix.IsSingleIP() {
+	buf = address.AppendTo(buf)
+	if prefix.IsSingleIP() {
 		return buf
 	}
 	return AppendInt(append(buf, '/'), int64(prefix.Bits()))

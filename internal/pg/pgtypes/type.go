@@ -34,7 +34,10 @@ var types = sync.OnceValue(func() *registry {
 	r := &registry{all: builtin(), byOID: map[OID]*Type{}, byName: map[string]*Type{}}
 	for _, t := range r.all {
 		if t.Array != 0 {
-			array := Type{OID: t.Array, Name: "_" + t.Name, SQLName: t.SQLName + "[]", Size: -1, Elem: t.OID, Category: 'A', Class: 'b'}
+			array := Type{
+				OID: t.Array, Name: "_" + t.Name, SQLName: t.SQLName + "[]",
+				Size: -1, Elem: t.OID, Category: 'A', Class: 'b',
+			}
 			if t.OID == Record {
 				array.Category, array.Class = t.Category, t.Class
 			}
@@ -124,7 +127,8 @@ func FormatType(oid OID, modifier int32) string {
 	case Time, TimeTZ, Timestamp, TimestampTZ:
 		return strings.Replace(t.SQLName, " ", fmt.Sprintf("(%d) ", modifier), 1)
 	case Interval:
-		if modifier &= 0xffff; modifier == 0xffff {
+		modifier &= 0xffff
+		if modifier == 0xffff {
 			return t.SQLName
 		}
 	case Bool, Int2, Int4, Int8, Float4, Float8:

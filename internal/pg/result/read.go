@@ -35,7 +35,9 @@ func Each(ctx context.Context, rows Rows, visit func([]pgtypes.Value) error) (er
 			for i, field := range fields {
 				length := int32(binary.BigEndian.Uint32(rest))
 				size := max(length, 0)
-				row[i], rest = pgtypes.Value{Type: field.Type, Text: string(rest[4:][:size]), Null: length < 0}, rest[4+size:]
+				row[i], rest = pgtypes.Value{
+					Type: field.Type, Text: string(rest[4:][:size]), Null: length < 0,
+				}, rest[4+size:]
 			}
 			if err := visit(row); err != nil {
 				return err

@@ -136,7 +136,9 @@ func (c *Client) Receive() string {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	return strings.Join(append([]string{strings.TrimPrefix(fmt.Sprintf("%T", message), "*pgproto3.")}, describe(message)...), " ")
+	return strings.Join(append([]string{
+		strings.TrimPrefix(fmt.Sprintf("%T", message), "*pgproto3."),
+	}, describe(message)...), " ")
 }
 
 // Play runs a script, whose lines start with "> " to be sent and with "< " to
@@ -185,7 +187,8 @@ func describe(message pgproto3.BackendMessage) (fields []string) {
 		return []string{fmt.Sprint(m.NewestMinorProtocol&0xffff, m.UnrecognizedOptions)}
 	case *pgproto3.RowDescription:
 		for _, f := range m.Fields {
-			fields = append(fields, fmt.Sprintf("%s:%d:%d%s", f.Name, f.DataTypeOID, f.DataTypeSize, strings.Repeat(":binary", int(f.Format))))
+			fields = append(fields, fmt.Sprintf("%s:%d:%d%s", f.Name, f.DataTypeOID,
+				f.DataTypeSize, strings.Repeat(":binary", int(f.Format))))
 		}
 	case *pgproto3.DataRow:
 		for _, value := range m.Values {

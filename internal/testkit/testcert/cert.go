@@ -43,9 +43,12 @@ func New(t testing.TB) Files {
 	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
 
 	dir := t.TempDir()
-	files := Files{Cert: filepath.Join(dir, "server.crt"), Key: filepath.Join(dir, "server.key"), Pool: x509.NewCertPool()}
+	files := Files{
+		Cert: filepath.Join(dir, "server.crt"), Key: filepath.Join(dir, "server.key"), Pool: x509.NewCertPool(),
+	}
 	files.Pool.AppendCertsFromPEM(certPEM)
-	if err := errors.Join(certErr, keyErr, os.WriteFile(files.Cert, certPEM, 0o600), os.WriteFile(files.Key, keyPEM, 0o600)); err != nil {
+	if err := errors.Join(certErr, keyErr, os.WriteFile(files.Cert, certPEM, 0o600),
+		os.WriteFile(files.Key, keyPEM, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	return files

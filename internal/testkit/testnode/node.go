@@ -91,7 +91,8 @@ func (o Options) config() string {
 		for _, replicas := range shards {
 			config.WriteString("<shard>")
 			for _, replica := range replicas {
-				fmt.Fprintf(&config, "<replica><host>127.0.0.1</host><port>%d</port><user>%s</user><password>%s</password></replica>",
+				fmt.Fprintf(&config,
+					"<replica><host>127.0.0.1</host><port>%d</port><user>%s</user><password>%s</password></replica>",
 					replica.process.Options().Port, Admin, Password)
 			}
 			config.WriteString("</shard>")
@@ -109,7 +110,9 @@ func (n *Node) DSNAs(user, password string) string { return DSN(n.Addr, user, pa
 
 // DSN reaches the database `default` at addr.
 func DSN(addr, user, password string) string {
-	return (&url.URL{Scheme: "clickhouse", User: url.UserPassword(user, password), Host: addr, Path: "/default"}).String()
+	return (&url.URL{
+		Scheme: "clickhouse", User: url.UserPassword(user, password), Host: addr, Path: "/default",
+	}).String()
 }
 
 // Query runs sql as Admin, and returns its result as TSV without the last newline.
@@ -125,7 +128,8 @@ func (n *Node) Query(t testing.TB, sql string) string {
 // QueryAs is Query as any user. It goes over HTTP, so it shares no code with
 // what is under test.
 func (n *Node) QueryAs(user, password, sql string) (string, error) {
-	request, err := http.NewRequest(http.MethodPost, "http://"+n.HTTPAddr+"/?database=default&wait_end_of_query=1", strings.NewReader(sql))
+	request, err := http.NewRequest(http.MethodPost,
+		"http://"+n.HTTPAddr+"/?database=default&wait_end_of_query=1", strings.NewReader(sql))
 	if err != nil {
 		return "", err
 	}

@@ -19,11 +19,13 @@ func TestUsersHaveOnlyTheirGrantsAndProfiles(t *testing.T) {
 	}})
 	node.Query(t, "CREATE TABLE t ORDER BY () AS SELECT 7 AS x")
 
-	got, err := node.QueryAs("reader", "<&>", "SELECT x, getSetting('readonly'), getSetting('implicit_select'), timezone() FROM t")
+	got, err := node.QueryAs("reader", "<&>",
+		"SELECT x, getSetting('readonly'), getSetting('implicit_select'), timezone() FROM t")
 	if want := "7\t1\tfalse\tAsia/Tokyo"; got != want {
 		t.Errorf("reader got %q, %v; want %q", got, err, want)
 	}
-	if _, err := node.QueryAs("nobody", "", "SELECT x FROM t"); err == nil || !strings.Contains(err.Error(), "ACCESS_DENIED") {
+	if _, err := node.QueryAs("nobody", "", "SELECT x FROM t"); err == nil ||
+		!strings.Contains(err.Error(), "ACCESS_DENIED") {
 		t.Errorf("a user without grants got %v", err)
 	}
 

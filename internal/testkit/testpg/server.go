@@ -149,7 +149,9 @@ func (s *Server) run(settings []string) error {
 	_ = probe.Close()
 
 	args := []string{"-D", "data", "-p", strconv.Itoa(s.Port)}
-	defaults := []string{"listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "TimeZone=UTC", "log_min_messages=fatal"}
+	defaults := []string{
+		"listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "TimeZone=UTC", "log_min_messages=fatal",
+	}
 	for _, setting := range append(defaults, settings...) {
 		args = append(args, "-c", setting)
 	}
