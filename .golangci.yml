@@ -62,8 +62,14 @@ linters:
             - {pkg: github.com/clickrunner/clickrunner/loader, desc: *pure}
             - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *pure}
             - {pkg: github.com/clickrunner/clickrunner/wire, desc: *pure}
+        scan:
+          files: ["${base-path}/translate/scan/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/clickrunner/clickrunner/internal/sqllex]
         engine:
           files: ["${base-path}/engine/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/clickrunner/clickrunner/translate/scan]
           deny:
             - {pkg: github.com/clickrunner/clickrunner/catalog, desc: &engine engine stands on loader and internal}
             - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *engine}

@@ -116,8 +116,8 @@ func (p *parser) columnNames() []string {
 	var names []string
 	if !p.accept("*") {
 		for more := true; more; more = p.accept(",") {
-			if spelled, folded := p.spellings(); spelled != "" {
-				names = append(names, folded)
+			if name := p.foldedName(); name != "" {
+				names = append(names, name)
 			}
 		}
 	}

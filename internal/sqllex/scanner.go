@@ -95,6 +95,25 @@ func (s *Scanner) Next() Token {
 	}
 }
 
+// NextOuter is Next, except that after returning an opening bracket it has
+// already passed the one that closes it.
+func (s *Scanner) NextOuter() Token {
+	token := s.Next()
+	s.Close(token)
+	return token
+}
+
+// Close passes over all up to the bracket that closes open, the token that Next
+// has just returned. It returns that bracket, or EOF if there is none. If open
+// is no opening bracket, it stays where it is and returns open.
+func (s *Scanner) Close(open Token) Token {
+	last := open
+	for depth := open.Nesting(); depth > 0 && last.Kind != EOF; depth += last.Nesting() {
+		last = s.Next()
+	}
+	return last
+}
+
 // Peek returns the next token without moving on.
 func (s *Scanner) Peek() Token {
 	ahead := *s

@@ -29,6 +29,14 @@ func (t Token) Value() string {
 	return unquote(t.Text, nil)
 }
 
+// Folded returns a name as PostgreSQL reads it: in lower case unless it is quoted.
+func (t Token) Folded() string {
+	if t.Kind == Word {
+		return strings.ToLower(t.Text)
+	}
+	return t.Value()
+}
+
 // An escape appends the meaning of what follows a backslash, and returns the
 // text after it.
 type escape func(value []byte, text string) ([]byte, string)
