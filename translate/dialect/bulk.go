@@ -76,6 +76,11 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 		text.WriteString("\n,")
 		text.WriteString(t.Text[rows:])
 		whole.Rows += t.Rows
+		if whole.Insert != nil && t.Insert != nil {
+			whole.Insert.Rows += t.Insert.Rows
+		} else {
+			whole.Insert = nil
+		}
 		for _, setting := range t.Settings {
 			if !slices.Contains(whole.Settings, setting) {
 				whole.Settings = append(slices.Clip(whole.Settings), setting)
@@ -83,5 +88,8 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 		}
 	}
 	whole.Text = text.String()
+	if whole.Insert != nil {
+		whole.Insert.tail = whole.Text[len(whole.Insert.Head):]
+	}
 	return &whole, nil
 }

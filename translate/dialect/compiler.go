@@ -32,6 +32,8 @@ type compiler struct {
 	frame *frame
 	// defining says that the text is kept, as a view, a default or a constraint, and run later.
 	defining bool
+	// creates is the table or view that the statement makes, if any.
+	creates *CreatedTable
 	// names counts the aliases made so far, and steps the expressions.
 	names, steps int
 	// holes, when not nil, collects the literals that the cache may replace.

@@ -17,7 +17,7 @@ import (
 // statements makes a translation of one or more statements.
 func (c *compiler) statements(texts ...string) *Translation {
 	t := c.translation(PostgreSQL, texts[0])
-	t.Then = texts[1:]
+	t.Then, t.Creates = texts[1:], c.creates
 	return t
 }
 
@@ -28,13 +28,18 @@ func when(condition bool, text string) string {
 	return ""
 }
 
-// newTableName is the name of something to be made. Its database keeps its spelling if it exists so.
-func (c *compiler) newTableName(node *pg.RangeVar) string {
+// newTableName notes that the statement makes a table or a view, and returns its name.
+// Its database keeps its spelling if it exists so.
+func (c *compiler) newTableName(node *pg.RangeVar, ifNotExists bool) string {
 	database := node.Schemaname
 	if database == "pg_temp" {
 		database = ""
 	} else if database != "" && node.Catalogname == "" {
 		database = c.databaseNamed(c.identifiers(node.Location, database)[0])
+	}
+	c.creates = &CreatedTable{
+		Database: database, Name: node.Relname, IfNotExists: ifNotExists,
+		Temporary: node.Relpersistence == "t" || node.Schemaname == "pg_temp",
 	}
 	return qualified(database, node.Relname)
 }
@@ -51,9 +56,9 @@ func (c *compiler) createTable(name *pg.RangeVar, ifNotExists bool, columns stri
 	if onCommit == pg.OnCommitAction_ONCOMMIT_DROP || onCommit == pg.OnCommitAction_ONCOMMIT_DELETE_ROWS {
 		panic(refuse("ON COMMIT DROP or DELETE ROWS"))
 	}
-	temporary := name.Relpersistence == "t" || name.Schemaname == "pg_temp"
-	return "CREATE " + when(temporary, "TEMPORARY ") + "TABLE " +
-		when(ifNotExists, "IF NOT EXISTS ") + c.newTableName(name) + columns +
+	table := c.newTableName(name, ifNotExists)
+	return "CREATE " + when(c.creates.Temporary, "TEMPORARY ") + "TABLE " +
+		when(ifNotExists, "IF NOT EXISTS ") + table + columns +
 		" ENGINE = MergeTree ORDER BY tuple()"
 }
 
@@ -216,7 +221,7 @@ func (c *compiler) createView(node *pg.ViewStmt) *Translation {
 		panic(refuse("a temporary view"))
 	}
 	return c.statements("CREATE " + when(node.Replace, "OR REPLACE ") + "VIEW " +
-		c.newTableName(node.View) + " AS " + c.storedQuery(node.Query, node.Aliases, false))
+		c.newTableName(node.View, false) + " AS " + c.storedQuery(node.Query, node.Aliases, false))
 }
 
 func (c *compiler) createSchema(node *pg.CreateSchemaStmt) *Translation {

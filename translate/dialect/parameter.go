@@ -18,7 +18,9 @@ type Argument struct {
 
 // placeholder is a server-side parameter. One $n can need several, of different types.
 type placeholder struct {
-	name   string
+	name string
+	// text is how ClickHouse SQL refers to it.
+	text   string
 	number int
 	target *chtype.Type
 	// packed says that a date, a time or an interval travels as a number, boxed that
@@ -28,6 +30,8 @@ type placeholder struct {
 	wallClock bool
 	// column names the column that the value is stored in, if any.
 	column string
+	// wholeValue says that it is all of a column's value, and so takes the column's type.
+	wholeValue bool
 }
 
 // parameters collects a statement's parameters.
@@ -35,6 +39,8 @@ type parameters struct {
 	types        []pgtypes.OID
 	placeholders []placeholder
 	written      map[placeholderKey]string
+	// marksSlots says to write a placeholder as its index between two slotMarks.
+	marksSlots bool
 }
 
 type placeholderKey struct {
@@ -84,11 +90,15 @@ func (p *parameters) placeholder(holder placeholder, storage string) string {
 		storage, target = "String", chtype.MustParse("String")
 	}
 	holder.name, holder.target = "p"+itoa(len(p.placeholders)+1), target
+	holder.text = "{" + holder.name + ":" + storage + "}"
 	p.placeholders = append(p.placeholders, holder)
 	if p.written == nil {
 		p.written = map[placeholderKey]string{}
 	}
-	p.written[key] = "{" + holder.name + ":" + storage + "}"
+	p.written[key] = holder.text
+	if p.marksSlots {
+		p.written[key] = slotMark + itoa(len(p.placeholders)-1) + slotMark
+	}
 	return p.written[key]
 }
 
@@ -110,6 +120,7 @@ func (p *parameters) columnPlaceholder(number int, column Column) string {
 	if strings.HasPrefix(column.Type, "Dynamic") { // VALUES would store a bare placeholder as a string
 		return "CAST(" + p.placeholder(holder, "Nullable(String)") + " AS " + column.Type + ")"
 	}
+	holder.wholeValue = true
 	return p.placeholder(holder, typemap.ParamType(column.Type))
 }
 

@@ -53,6 +53,12 @@ func respell(request Request) (*Translation, error) {
 	if insert.Source == sqlkind.NotInsert {
 		r.dropFormat()
 	}
+	firstRow, _ := r.tokens.Index(insert.DataStart)
+	var values ValuesInsert
+	if insert.Source == sqlkind.FromValues && r.onlyRowsVary(firstRow) {
+		values = ValuesInsert{Table: r.insertedTable(), Rows: joinableRows(r.tokens[firstRow:])}
+	}
+	r.marksSlots = values.Table != "" && values.Rows > 0 && !strings.Contains(sql, slotMark)
 	for i := 0; i < len(tokens) && r.err == nil; i++ {
 		if r.edits[i] == nil {
 			r.token(i)
@@ -61,7 +67,35 @@ func respell(request Request) (*Translation, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return r.translation(ClickHouse, r.write(sql)+data), nil
+	if !r.marksSlots {
+		return r.translation(ClickHouse, r.write(sql)+data), nil
+	}
+	r.edit(firstRow).opening = append(r.edit(firstRow).opening, slotMark)
+	head, rows, _ := strings.Cut(r.write(sql), slotMark)
+	values.Head = head
+	return r.insertTranslation(ClickHouse, values, rows), nil
+}
+
+// onlyRowsVary reports whether an INSERT has no parameter before its first row.
+func (r *respeller) onlyRowsVary(firstRow int) bool {
+	return !slices.ContainsFunc(r.tokens[:firstRow], func(token sqllex.Token) bool {
+		return token.Kind == sqllex.Param || token.Is("{")
+	})
+}
+
+// insertedTable returns an INSERT's table without its database, or "" for a table function.
+func (r *respeller) insertedTable() string {
+	i := 0
+	for r.at(i).IsAny("INSERT", "INTO", "TABLE") {
+		i++
+	}
+	if r.at(i).Is("FUNCTION") {
+		return ""
+	}
+	if r.at(i + 1).Is(".") {
+		i += 2
+	}
+	return r.at(i).Value()
 }
 
 func (r *respeller) fail(err error) {

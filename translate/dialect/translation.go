@@ -105,6 +105,11 @@ type Translation struct {
 	Count string
 	// Rows is the number of rows in an INSERT of values.
 	Rows int64
+	// Insert has the parts of an INSERT ... VALUES whose rows can join those of other statements, or is nil.
+	Insert *ValuesInsert
+	// Creates is the table or view that a PostgreSQL statement makes, or nil.
+	// A ClickHouse statement makes it under the name that the client wrote.
+	Creates *CreatedTable
 	// Command starts the command tag, where the first words of the statement do not.
 	Command string
 	// Then are further statements to run after Text.
@@ -115,6 +120,13 @@ type Translation struct {
 	Rejection error
 
 	placeholders []placeholder
+}
+
+// CreatedTable is a new table or view, named as ClickHouse will have it.
+type CreatedTable struct {
+	// Database is empty if the statement names none.
+	Database, Name         string
+	Temporary, IfNotExists bool
 }
 
 // Setting is a ClickHouse setting.

@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/typemap"
 )
@@ -186,10 +187,12 @@ func (c *compiler) insert(node *pg.InsertStmt) *Translation {
 	rows := node.SelectStmt.GetSelectStmt()
 	switch {
 	case rows == nil:
-		return c.translation(PostgreSQL, into(1)+"VALUES (DEFAULT)")
+		insert := ValuesInsert{Head: into(1) + "VALUES ", Table: table.Name, Rows: 1}
+		return c.insertTranslation(PostgreSQL, insert, "(DEFAULT)")
 	case rows.ValuesLists != nil && node.WithClause == nil &&
 		rows.WithClause == nil && rows.SortClause == nil && rows.LimitCount == nil:
-		return c.insertValues(into(len(rows.ValuesLists[0].GetList().GetItems())), targets, rows.ValuesLists)
+		head := into(len(rows.ValuesLists[0].GetList().GetItems())) + "VALUES "
+		return c.insertValues(ValuesInsert{Head: head, Table: table.Name}, targets, rows.ValuesLists)
 	case rows.WithClause == nil:
 		rows.WithClause = node.WithClause
 	case node.WithClause != nil:
@@ -201,7 +204,12 @@ func (c *compiler) insert(node *pg.InsertStmt) *Translation {
 	return c.translation(PostgreSQL, head+q.text())
 }
 
-func (c *compiler) insertValues(head string, targets []targetColumn, lists []*pg.Node) *Translation {
+func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lists []*pg.Node) *Translation {
+	if parts := sqlkind.InspectInsert(c.Text, c.Rules); parts.Source == sqlkind.FromValues {
+		firstRow, _ := c.tokens.Index(parts.DataStart)
+		insert.Rows = joinableRows(c.tokens[firstRow:])
+	}
+	c.marksSlots = true
 	computed := false
 	rows := valueRows(lists, func(i int, node *pg.Node) string {
 		if node.GetSetToDefault() != nil {
@@ -211,8 +219,8 @@ func (c *compiler) insertValues(head string, targets []targetColumn, lists []*pg
 		computed = computed || strings.HasPrefix(sql, "CAST(")
 		return sql
 	})
-	t := c.translation(PostgreSQL,
-		head+"VALUES "+strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
+	t := c.insertTranslation(PostgreSQL, insert,
+		strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
 	t.Rows = int64(len(rows))
 	if computed {
 		// A template made from one row's expression would give the next row's literals its types.
