@@ -1,0 +1,141 @@
+package control
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/secrets"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+const (
+	// Seeing is the privilege to know that a runner exists, and to list its jobs.
+	Seeing = "SHOW TABLES"
+	// steering is the privilege to control a runner and other people's jobs.
+	steering = "ALTER SETTINGS"
+)
+
+// Require fails unless the account has the privileges on a runner's name.
+func (c *Caller) Require(ctx context.Context, name runnerdef.Name, privileges ...string) error {
+	if IsTemporary(name) {
+		if name.Database != c.temporaryDatabase {
+			return unknownTable(name)
+		}
+		return nil
+	}
+	for _, privilege := range privileges {
+		if err := c.account.Require(ctx, home.OnTable(privilege, name.Database, name.Table)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// requireChange is Require for a request that is not a read.
+func (c *Caller) requireChange(ctx context.Context, name runnerdef.Name, privileges ...string) error {
+	if err := c.checkWritable(); err != nil {
+		return err
+	}
+	return c.Require(ctx, name, privileges...)
+}
+
+// checkWritable applies the client's readonly setting, as ClickHouse would.
+func (c *Caller) checkWritable() error {
+	if level, set := c.client.Setting("readonly"); set && level != "0" {
+		return cherr.Errorf(cherr.Readonly, "%s: Cannot execute query in readonly mode", c.account.Name)
+	}
+	return nil
+}
+
+// remoteGrants are what it takes to send queries to other servers, if a runner does.
+func remoteGrants(options runnerdef.Options) []home.Grant {
+	if options.Cluster != "" || options.CompareWith != "" {
+		return []home.Grant{home.Remote}
+	}
+	return nil
+}
+
+// visibility returns a test for the runners that the account may see. It asks
+// about as few grants as it can, and serves one listing.
+func (c *Caller) visibility(ctx context.Context) func(runnerdef.Name) bool {
+	seesAll := c.account.Sees(ctx, home.Everywhere(Seeing))
+	return func(name runnerdef.Name) bool {
+		if IsTemporary(name) {
+			return name.Database == c.temporaryDatabase
+		}
+		return seesAll || c.account.Sees(ctx, home.OnDatabase(Seeing, name.Database)) ||
+			c.account.Sees(ctx, home.OnTable(Seeing, name.Database, name.Table))
+	}
+}
+
+// Runners lists the attached runners that the account may see.
+func (c *Caller) Runners(ctx context.Context) []engine.Table {
+	visible := c.visibility(ctx)
+	return slices.DeleteFunc(c.engine.Tables(), func(table engine.Table) bool {
+		return table.Detached || !visible(table.Name)
+	})
+}
+
+// Definition returns a runner's definition, which must not be changed.
+func (c *Caller) Definition(ctx context.Context, name runnerdef.Name) (*runnerdef.Definition, error) {
+	if err := c.Require(ctx, name, "SHOW COLUMNS"); err != nil {
+		return nil, err
+	}
+	return c.engine.Definition(name)
+}
+
+// Jobs yields the jobs of the runners that the account may see. The error of
+// another user's job can quote a query or data, so it is hidden from an account
+// that may not read the query log.
+func (c *Caller) Jobs(ctx context.Context) iter.Seq[*engine.JobInfo] {
+	readsAll := c.account.Sees(ctx, home.QueryLog)
+	return func(yield func(*engine.JobInfo) bool) {
+		for job := range c.engine.Jobs(c.visibility(ctx)) {
+			if job.Exception != "" && job.User != "" && job.User != c.account.Name && !readsAll {
+				job.Exception = secrets.Hidden
+			}
+			if !yield(job) {
+				return
+			}
+		}
+	}
+}
+
+// History is the rows of the job history that an account may see.
+type History struct {
+	// Rows is a table or a subquery, for a FROM clause on the home server.
+	Rows string
+	// Relay is set if the account itself cannot read Rows. It is the service
+	// account's pool, so it must be sent no expression of the user's.
+	Relay *chconn.Pool
+}
+
+// History returns the account's own jobs, or all if it may read the query log.
+// Every job that has ended by now is among them.
+func (c *Caller) History(ctx context.Context) (History, error) {
+	if err := c.engine.History().Flush(ctx); err != nil {
+		return History{}, err
+	}
+	readsAll, err := c.account.Has(ctx, home.QueryLog)
+	if err != nil {
+		return History{}, err
+	}
+	table := c.engine.History().Table()
+	history := History{Rows: table.SQL()}
+	if !readsAll {
+		// PREWHERE goes first, so that the user's own conditions never meet
+		// another's row: one that failed would quote it.
+		history.Rows = "(SELECT * FROM " + table.SQL() + " PREWHERE user = " + sqllex.QuoteString(c.account.Name) + ")"
+	}
+	direct, err := c.account.Has(ctx, home.OnTable("SELECT", table.Database, table.Table))
+	if !direct {
+		history.Relay = c.service.Home.Service().Pool()
+	}
+	return history, err
+}
