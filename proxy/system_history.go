@@ -94,7 +94,7 @@ func (r *tableRead) queryLog(ctx context.Context) (string, error) {
 		return "", err
 	}
 	const isInternal = "is_internal"
-	marked := fmt.Sprintf("client_name IN (%s, %s) OR startsWith(logged.query_id, %s)",
+	marked := fmt.Sprintf("startsWith(client_name, %s) OR client_name = %s OR startsWith(logged.query_id, %s)",
 		sqllex.QuoteString(chconn.Internal.ClientName()),
 		sqllex.QuoteString(chconn.Job.ClientName()), sqllex.QuoteString(sqlkind.OwnIDPrefix))
 	if slices.ContainsFunc(all, func(column schema.Column) bool { return column.Name == isInternal }) {

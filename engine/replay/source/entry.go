@@ -89,7 +89,7 @@ func (s *sieve) offer(r *record) error {
 }
 
 func (s *sieve) selects(r *record) bool {
-	own := r.client == chconn.Internal.ClientName() || strings.HasSuffix(r.client, "QueryRunner")
+	own := strings.HasPrefix(r.client, chconn.Internal.ClientName()) || strings.HasSuffix(r.client, "QueryRunner")
 	return !own && !r.started && !r.secondary &&
 		!r.Time.Before(s.Since) && (s.Until.IsZero() || r.Time.Before(s.Until)) &&
 		(len(s.Users) == 0 || slices.Contains(s.Users, r.user)) &&

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
@@ -20,23 +19,26 @@ const overlap = 2 * time.Second
 
 const temporaryDatabase = "_temporary_and_external_tables"
 
-// The columns of logQuery. COLUMNS gives none on a server that lacks is_internal.
-const (
-	logText = iota
-	logDatabase
-	logSettings
-	logStart
-	logEnd
-	logUser
-	logClient
-	logCode
-	logTemporary
-	logIdentity
-	logInternal
-)
+// logRow is a row of logQuery.
+type logRow struct {
+	Query          string    `ch:"query"`
+	Database       string    `ch:"current_database"`
+	SettingNames   []string  `ch:"setting_names"`
+	SettingValues  []string  `ch:"setting_values"`
+	Start          time.Time `ch:"query_start_time_microseconds"`
+	End            time.Time `ch:"event_time_microseconds"`
+	User           string    `ch:"user"`
+	Client         string    `ch:"client_name"`
+	Code           int32     `ch:"exception_code"`
+	TemporaryTable bool      `ch:"temporary_table"`
+	Identity       uint64    `ch:"identity"`
+	Internal       uint8     `ch:"is_internal"`
+}
 
-const logQuery = `SELECT query, current_database, Settings, query_start_time_microseconds, event_time_microseconds,
-    user, client_name, exception_code, has(databases, '` + temporaryDatabase + `'),
+// COLUMNS gives no column on a server that lacks is_internal.
+const logQuery = `SELECT query, current_database, query_start_time_microseconds, event_time_microseconds,
+    mapKeys(Settings) AS setting_names, mapValues(Settings) AS setting_values,
+    user, client_name, exception_code, toBool(has(databases, '` + temporaryDatabase + `')) AS temporary_table,
     cityHash64(query_id, event_time_microseconds) AS identity, COLUMNS('^is_internal$')
 FROM system.query_log
 WHERE type != 'QueryStart' AND is_initial_query AND NOT endsWith(client_name, 'QueryRunner')
@@ -84,24 +86,18 @@ func (l *Log) Read(ctx context.Context, tape *Tape) error {
 		{Name: "max_result_bytes", Value: "0", Optional: true},
 	}}
 	var r record
-	err := l.pool.Each(ctx, query, func(block *chblock.Block) error {
-		for row := range block.Rows() {
-			end := block.Columns[logEnd].Time(row)
-			if end.After(newest) {
-				newest = end
-			}
-			if !l.isNew(block.Columns[logIdentity].Uint(row), end, newest) {
-				continue
-			}
-			r.fromLog(block.Columns, row)
-			if r.Time.Before(previous) && !r.Time.Before(filter.Since) {
-				r.Time = previous
-			}
-			if err := sieve.offer(&r); err != nil {
-				return err
-			}
+	err := chconn.Select(ctx, l.pool, query, func(row logRow) error {
+		if row.End.After(newest) {
+			newest = row.End
 		}
-		return nil
+		if !l.isNew(row.Identity, row.End, newest) {
+			return nil
+		}
+		r.fromLog(row)
+		if r.Time.Before(previous) && !r.Time.Before(filter.Since) {
+			r.Time = previous
+		}
+		return sieve.offer(&r)
 	})
 	if err != nil {
 		return fmt.Errorf("reading the query log of %s: %w", l.pool.Endpoint().Address, err)
@@ -158,22 +154,13 @@ func (l *Log) query() string {
 	return strings.Join(conditions, " AND ")
 }
 
-func (r *record) fromLog(columns []*chblock.Column, row int) {
+func (r *record) fromLog(row logRow) {
 	*r = record{
-		Entry: Entry{
-			Query: columns[logText].String(row), Database: columns[logDatabase].String(row),
-			Time: columns[logStart].Time(row), Settings: r.Settings[:0],
-		},
-		user: columns[logUser].String(row), client: columns[logClient].String(row),
-		code: cherr.Code(columns[logCode].Int(row)), failed: columns[logCode].Int(row) != 0,
-		temporaryTable: columns[logTemporary].Int(row) != 0,
-		secondary:      len(columns) > logInternal && columns[logInternal].Int(row) != 0,
-		logged:         true,
+		Entry: Entry{Query: row.Query, Database: row.Database, Time: row.Start, Settings: r.Settings[:0]},
+		user:  row.User, client: row.Client, code: cherr.Code(row.Code), failed: row.Code != 0,
+		temporaryTable: row.TemporaryTable, secondary: row.Internal != 0, logged: true,
 	}
-	settings := columns[logSettings]
-	for from, to := settings.Range(row); from < to; from++ {
-		r.Settings = append(r.Settings, chconn.Setting{
-			Name: settings.Children[0].String(from), Value: settings.Children[1].String(from),
-		})
+	for i, name := range row.SettingNames {
+		r.Settings = append(r.Settings, chconn.Setting{Name: name, Value: row.SettingValues[i]})
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ClickHouse/ch-go/compress"
 	"github.com/ClickHouse/ch-go/proto"
+	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
@@ -34,6 +35,9 @@ type Conn struct {
 	compressor *compress.Writer
 	block      chblock.Block // the last one received
 	ignored    chblock.Block // totals, extremes, logs and profile events
+	// driver is the connection that Select uses. It is opened on first use, and
+	// lives as long as this one.
+	driver clickhouse.Conn
 
 	endpoint *Endpoint
 	address  string
@@ -99,6 +103,9 @@ func (c *Conn) hangUp() {
 	if !c.closed {
 		c.closed, c.running = true, false
 		c.link.close()
+		if c.driver != nil {
+			c.driver.Close()
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package chconn
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -110,13 +109,7 @@ func dialAddress(ctx context.Context, endpoint *Endpoint, address string, to rou
 	c := &Conn{endpoint: endpoint, address: address, route: to}
 	c.link.raw, _ = tcp.(*net.TCPConn).SyscallConn() // it fails only for a zero value
 	c.link.socket = rawsock.New(tcp, c.link.raw)
-	c.link.conn = c.link.socket
-	if endpoint.TLS != nil {
-		config := endpoint.TLS.Clone()
-		host, _, _ := net.SplitHostPort(address)
-		config.ServerName = cmp.Or(config.ServerName, host)
-		c.link.conn = tls.Client(c.link.conn, config)
-	}
+	c.link.conn = endpoint.secure(c.link.socket, address)
 	if err := c.handshake(bounded); err != nil {
 		err = cmp.Or(c.link.cause(), err)
 		c.Close()

@@ -108,6 +108,17 @@ func (e *Endpoint) trust(path string) error {
 	return nil
 }
 
+// secure puts TLS over a socket to address, if the endpoint asks for it.
+func (e *Endpoint) secure(socket net.Conn, address string) net.Conn {
+	if e.TLS == nil {
+		return socket
+	}
+	config := e.TLS.Clone()
+	host, _, _ := net.SplitHostPort(address)
+	config.ServerName = cmp.Or(config.ServerName, host)
+	return tls.Client(socket, config)
+}
+
 // String returns the endpoint as a DSN without its password.
 func (e Endpoint) String() string {
 	dsn := url.URL{Scheme: "clickhouse", User: url.User(e.User), Host: e.Address, Path: e.Database}

@@ -22,7 +22,8 @@ const (
 	Job                      // a runner's jobs
 )
 
-// ClientName is the purpose as system.query_log shows it.
+// ClientName is the purpose as system.query_log shows it. After Select, the
+// driver's own name follows it.
 func (p Purpose) ClientName() string {
 	return [...]string{Internal: "clickrunner internal", Forwarded: "clickrunner", Job: "clickrunner QueryRunner"}[p]
 }
@@ -157,11 +158,15 @@ func (c *Conn) encodeQuery(q *Query, discard bool) {
 	}
 }
 
+func (c *Conn) leavesOut(setting Setting) bool {
+	return setting.Optional && !c.Allows(setting.Name) ||
+		setting.Name == encodeTypesSetting || setting.Name == decodeTypesSetting
+}
+
 func (c *Conn) encodeSettings(settings []Setting) {
 	for _, setting := range settings {
 		switch {
-		case setting.Optional && !c.Allows(setting.Name),
-			setting.Name == encodeTypesSetting, setting.Name == decodeTypesSetting:
+		case c.leavesOut(setting):
 		case c.settings.isCustom(setting.Name):
 			proto.Setting{Key: setting.Name, Value: sqllex.QuoteString(setting.Value), Custom: true}.Encode(&c.out)
 		default:

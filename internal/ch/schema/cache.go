@@ -29,23 +29,23 @@ type Cache struct {
 	// silentAt is when the server was last found not to answer.
 	silentAt atomic.Pointer[time.Time]
 
-	databases  shelf[[]Database]
-	tables     shelf[[]Table]
-	columns    shelf[[]Column]
-	allColumns shelf[map[Name][]Column]
-	views      shelf[map[Name]string]
-	sizes      shelf[map[Name]Size]
-	functions  shelf[[]Function]
-	zones      shelf[[]string]
+	databases  answers[[]Database]
+	tables     answers[[]Table]
+	columns    answers[[]Column]
+	allColumns answers[map[Name][]Column]
+	views      answers[map[Name]string]
+	sizes      answers[map[Name]Size]
+	functions  answers[[]Function]
+	zones      answers[[]string]
 }
 
 // NewCache returns an empty Cache.
 func NewCache() *Cache {
 	return &Cache{
-		databases: newShelf[[]Database](maxTables), tables: newShelf[[]Table](maxListings),
-		columns: newShelf[[]Column](maxTables), allColumns: newShelf[map[Name][]Column](maxColumnListings),
-		views: newShelf[map[Name]string](maxListings), functions: newShelf[[]Function](maxListings),
-		sizes: newShelf[map[Name]Size](maxListings), zones: newShelf[[]string](maxListings),
+		databases: newAnswers[[]Database](maxTables), tables: newAnswers[[]Table](maxListings),
+		columns: newAnswers[[]Column](maxTables), allColumns: newAnswers[map[Name][]Column](maxColumnListings),
+		views: newAnswers[map[Name]string](maxListings), functions: newAnswers[[]Function](maxListings),
+		sizes: newAnswers[map[Name]Size](maxListings), zones: newAnswers[[]string](maxListings),
 	}
 }
 
@@ -74,15 +74,16 @@ type entry[V any] struct {
 	generation uint64
 }
 
-type shelf[V any] struct{ entries *lru.Cache[key, *entry[V]] }
+// answers holds one kind of listing, for each user and table.
+type answers[V any] struct{ entries *lru.Cache[key, *entry[V]] }
 
-func newShelf[V any](size int) shelf[V] {
+func newAnswers[V any](size int) answers[V] {
 	entries, _ := lru.New[key, *entry[V]](size) // fails only for a size below 1
-	return shelf[V]{entries}
+	return answers[V]{entries}
 }
 
 // get returns a fresh answer, or the last one while the server cannot be reached.
-func (s shelf[V]) get(
+func (s answers[V]) get(
 	ctx context.Context, r Reader, table Name, load func(context.Context) (V, error),
 ) (value V, err error) {
 	k := key{r.user, table}

@@ -2,9 +2,10 @@ package schema
 
 import (
 	"context"
+	"reflect"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -24,111 +25,121 @@ type Reader struct {
 	pool  *chconn.Pool
 }
 
-// text returns a string that any client can hold, whatever bytes it has.
-func text(c *chblock.Column, row int) string {
-	var room [128]byte
-	return string(pgtypes.AppendText(room[:0], c.Bytes(row)))
-}
-
 // each runs a query and visits its rows.
-func (r Reader) each(
-	ctx context.Context, sql string, visit func(c []*chblock.Column, row int), params ...chconn.Param,
-) error {
+func each[Row any](ctx context.Context, r Reader, sql string, visit func(Row), params ...chconn.Param) error {
 	// A profile's limits on results are meant for data, and would cut a listing short.
 	query := chconn.Query{Database: "system", Text: sql, Params: params, Settings: []chconn.Setting{
 		{Name: "limit", Value: "0", Optional: true},
 		{Name: "max_result_rows", Value: "0", Optional: true},
 		{Name: "max_rows_to_read", Value: "0", Optional: true},
 	}}
-	return r.pool.Each(ctx, query, chblock.EachRow(visit))
+	var row Row
+	return chconn.Select(ctx, r.pool, query, func(read Row) error {
+		row = read
+		mendText(reflect.ValueOf(&row).Elem())
+		visit(row)
+		return nil
+	})
 }
 
-func list[Item any](
-	ctx context.Context, r Reader, from shelf[[]Item], sql string, read func(c []*chblock.Column, row int) Item,
-) ([]Item, error) {
-	return from.get(ctx, r, Name{}, func(ctx context.Context) (items []Item, err error) {
-		err = r.each(ctx, sql, func(c []*chblock.Column, row int) { items = append(items, read(c, row)) })
-		return items, err
+// mendText makes the strings in a row valid for any client. ClickHouse allows
+// any bytes in a name or a comment.
+func mendText(value reflect.Value) {
+	if value.Kind() == reflect.Struct {
+		for i := range value.NumField() {
+			mendText(value.Field(i))
+		}
+	} else if value.Kind() == reflect.String {
+		if text := value.String(); !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+			value.SetString(string(pgtypes.AppendText(nil, []byte(text))))
+		}
+	}
+}
+
+func list[Row any](ctx context.Context, r Reader, from answers[[]Row], sql string) ([]Row, error) {
+	return from.get(ctx, r, Name{}, func(ctx context.Context) (rows []Row, err error) {
+		err = each(ctx, r, sql, func(row Row) { rows = append(rows, row) })
+		return rows, err
 	})
 }
 
 // Databases lists the databases by name, without the embedded engine's own.
 func (r Reader) Databases(ctx context.Context) ([]Database, error) {
-	const query = "SELECT name, comment FROM system.databases WHERE name" +
-		ownSchemas + " AND (name, engine) != ('_local', 'Overlay') ORDER BY name"
-	return list(ctx, r, r.cache.databases, query,
-		func(c []*chblock.Column, row int) Database {
-			return Database{Name: text(c[0], row), Comment: text(c[1], row)}
-		})
+	return list(ctx, r, r.cache.databases, "SELECT name, comment FROM system.databases WHERE name"+
+		ownSchemas+" AND (name, engine) != ('_local', 'Overlay') ORDER BY name")
 }
 
 // Tables lists the tables, without those that store a view's rows.
 func (r Reader) Tables(ctx context.Context) ([]Table, error) {
-	const query = "SELECT database, name, engine, comment, sorting_key FROM system.tables WHERE database" +
-		ownSchemas + " AND NOT startsWith(name, '.inner')"
-	return list(ctx, r, r.cache.tables, query, func(c []*chblock.Column, row int) Table {
-		return Table{
-			Name: readName(c, row), Engine: text(c[2], row), Comment: text(c[3], row), SortingKey: text(c[4], row),
-		}
-	})
-}
-
-func readName(c []*chblock.Column, row int) Name { return Name{text(c[0], row), text(c[1], row)} }
-
-func byTable[V any](
-	ctx context.Context, r Reader, from shelf[map[Name]V], sql string, read func(c []*chblock.Column, row int) V,
-) (map[Name]V, error) {
-	return from.get(ctx, r, Name{}, func(ctx context.Context) (map[Name]V, error) {
-		values := map[Name]V{}
-		return values, r.each(ctx, sql, func(c []*chblock.Column, row int) { values[readName(c, row)] = read(c, row) })
-	})
-}
-
-// Sizes are apart from Tables, since they double its cost and few queries want them.
-func (r Reader) Sizes(ctx context.Context) (map[Name]Size, error) {
-	const query = "SELECT database, name, ifNull(toInt64(total_rows), " +
-		"-1), toInt64(ifNull(total_bytes, 0)) FROM system.tables"
-	return byTable(ctx, r, r.cache.sizes, query, func(c []*chblock.Column, row int) Size {
-		return Size{Rows: c[2].Int(row), Bytes: c[3].Int(row)}
-	})
+	return list(ctx, r, r.cache.tables, "SELECT database, name AS table, engine, comment, sorting_key "+
+		"FROM system.tables WHERE database"+ownSchemas+" AND NOT startsWith(name, '.inner')")
 }
 
 // Functions lists the functions that users have defined.
 func (r Reader) Functions(ctx context.Context) ([]Function, error) {
 	return list(ctx, r, r.cache.functions,
-		"SELECT name, create_query FROM system.functions WHERE create_query != '' ORDER BY name",
-		func(c []*chblock.Column, row int) Function {
-			return Function{Name: text(c[0], row), Definition: text(c[1], row)}
-		})
+		"SELECT name, create_query FROM system.functions WHERE create_query != '' ORDER BY name")
 }
 
 // Zones lists the names of the time zones.
 func (r Reader) Zones(ctx context.Context) ([]string, error) {
-	return list(ctx, r, r.cache.zones, "SELECT time_zone FROM system.time_zones",
-		func(c []*chblock.Column, row int) string { return text(c[0], row) })
+	type zone struct {
+		Name string `ch:"time_zone"`
+	}
+	return r.cache.zones.get(ctx, r, Name{}, func(ctx context.Context) (names []string, err error) {
+		err = each(ctx, r, "SELECT time_zone FROM system.time_zones", func(z zone) { names = append(names, z.Name) })
+		return names, err
+	})
+}
+
+// Sizes are apart from Tables, since they double its cost and few queries want them.
+func (r Reader) Sizes(ctx context.Context) (map[Name]Size, error) {
+	const query = "SELECT database, name AS table, ifNull(toInt64(total_rows), -1) AS rows, " +
+		"toInt64(ifNull(total_bytes, 0)) AS bytes FROM system.tables"
+	type tableSize struct {
+		Name
+		Size
+	}
+	return r.cache.sizes.get(ctx, r, Name{}, func(ctx context.Context) (map[Name]Size, error) {
+		sizes := map[Name]Size{}
+		return sizes, each(ctx, r, query, func(row tableSize) { sizes[row.Name] = row.Size })
+	})
 }
 
 // Views returns the SELECT of each view.
 func (r Reader) Views(ctx context.Context) (map[Name]string, error) {
-	const query = "SELECT database, name, as_select FROM system.tables WHERE engine LIKE '%View' AND database" +
-		ownSchemas
-	return byTable(ctx, r, r.cache.views, query, func(c []*chblock.Column, row int) string { return text(c[2], row) })
+	const query = "SELECT database, name AS table, as_select FROM system.tables " +
+		"WHERE engine LIKE '%View' AND database" + ownSchemas
+	type view struct {
+		Name
+		Select string `ch:"as_select"`
+	}
+	return r.cache.views.get(ctx, r, Name{}, func(ctx context.Context) (map[Name]string, error) {
+		views := map[Name]string{}
+		return views, each(ctx, r, query, func(row view) { views[row.Name] = row.Select })
+	})
 }
 
-func readColumn(c []*chblock.Column, row int) Column {
-	column := Column{Name: text(c[0], row), Type: text(c[1], row), Comment: text(c[2], row)}
-	// The default that enforces NOT NULL is none to a client.
-	if expression := text(c[4], row); !strings.Contains(expression, cherr.Required) {
-		column.DefaultKind, column.Default = text(c[3], row), expression
+// tableColumn is a row of selectColumns.
+type tableColumn struct {
+	Column
+	Database string `ch:"database"`
+	Table    string `ch:"table"`
+}
+
+// shown leaves out the default that enforces NOT NULL, which is none to a client.
+func (c Column) shown() Column {
+	if strings.Contains(c.Default, cherr.Required) {
+		c.DefaultKind, c.Default = "", ""
 	}
-	return column
+	return c
 }
 
 // Columns returns a table's columns in order, or nil if the user sees none.
 func (r Reader) Columns(ctx context.Context, table Name) ([]Column, error) {
 	return r.cache.columns.get(ctx, r, table, func(ctx context.Context) (columns []Column, err error) {
-		err = r.each(ctx, selectColumns+"database = {database:String} AND table = {table:String}",
-			func(c []*chblock.Column, row int) { columns = append(columns, readColumn(c, row)) },
+		err = each(ctx, r, selectColumns+"database = {database:String} AND table = {table:String}",
+			func(row tableColumn) { columns = append(columns, row.shown()) },
 			chconn.StringParam("database", table.Database), chconn.StringParam("table", table.Table))
 		return columns, err
 	})
@@ -138,9 +149,9 @@ func (r Reader) Columns(ctx context.Context, table Name) ([]Column, error) {
 func (r Reader) AllColumns(ctx context.Context) (map[Name][]Column, error) {
 	return r.cache.allColumns.get(ctx, r, Name{}, func(ctx context.Context) (map[Name][]Column, error) {
 		columns := map[Name][]Column{}
-		return columns, r.each(ctx, selectColumns+"database"+ownSchemas, func(c []*chblock.Column, row int) {
-			table := Name{text(c[5], row), text(c[6], row)}
-			columns[table] = append(columns[table], readColumn(c, row))
+		return columns, each(ctx, r, selectColumns+"database"+ownSchemas, func(row tableColumn) {
+			table := Name{row.Database, row.Table}
+			columns[table] = append(columns[table], row.shown())
 		})
 	})
 }

@@ -4,39 +4,42 @@ package schema
 
 // Database is a ClickHouse database.
 type Database struct {
-	Name    string
-	Comment string
+	Name    string `ch:"name"`
+	Comment string `ch:"comment"`
 }
 
 // Name is a table's full name.
-type Name struct{ Database, Table string }
+type Name struct {
+	Database string `ch:"database"`
+	Table    string `ch:"table"`
+}
 
 // Table is a table, view or dictionary, without its columns.
 type Table struct {
 	Name
-	Engine  string
-	Comment string
+	Engine  string `ch:"engine"`
+	Comment string `ch:"comment"`
 	// SortingKey is the ORDER BY of a MergeTree table, as ClickHouse writes it.
-	SortingKey string
+	SortingKey string `ch:"sorting_key"`
 }
 
 // Size is how much a table holds.
 type Size struct {
 	// Rows is -1 when the engine does not know it.
-	Rows  int64
-	Bytes int64
+	Rows  int64 `ch:"rows"`
+	Bytes int64 `ch:"bytes"`
 }
 
 // Column is a table's column.
 type Column struct {
-	Name string
+	Name string `ch:"name"`
 	// Type is ClickHouse's name for the type, such as Nullable(Int32).
-	Type    string
-	Comment string
+	Type    string `ch:"type"`
+	Comment string `ch:"comment"`
 	// DefaultKind is DEFAULT, MATERIALIZED, ALIAS or EPHEMERAL, and Default
 	// its expression. Both are empty for a plain column.
-	DefaultKind string
-	Default     string
+	DefaultKind string `ch:"default_kind"`
+	Default     string `ch:"default_expression"`
 }
 
 // InStar reports whether SELECT * includes the column.
@@ -44,7 +47,7 @@ func (c Column) InStar() bool { return c.DefaultKind == "" || c.DefaultKind == "
 
 // Function is a function made by CREATE FUNCTION.
 type Function struct {
-	Name string
+	Name string `ch:"name"`
 	// Definition is its CREATE statement.
-	Definition string
+	Definition string `ch:"create_query"`
 }
