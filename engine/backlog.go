@@ -60,10 +60,13 @@ func (q *backlog) add(b *Batch) {
 // dropFirst keeps the slice's memory while it is small, for a stream of single rows.
 func (q *backlog) dropFirst() {
 	q.inOrder[0] = nil
-	if len(q.inOrder) > 1 {
+	switch {
+	case len(q.inOrder) > 1:
 		q.inOrder = q.inOrder[1:]
-	} else if q.inOrder = q.inOrder[:0]; cap(q.inOrder) > slabSize {
+	case cap(q.inOrder) > slabSize:
 		q.inOrder = nil
+	default:
+		q.inOrder = q.inOrder[:0]
 	}
 }
 
@@ -82,8 +85,8 @@ func (q *backlog) room(threads int) int {
 	return max(threads+windowJobs-q.loaded, 0)
 }
 
-// hungry reports whether the end of a job should be followed by a feed.
-func (q *backlog) hungry(threads int) bool {
+// needsFeeding reports whether the end of a job should be followed by a feed.
+func (q *backlog) needsFeeding(threads int) bool {
 	return len(q.inOrder)+len(q.timed) > 0 && (q.room(threads) >= slabSize || q.loaded <= threads)
 }
 
@@ -138,8 +141,9 @@ func (r *Runner) feed(b *Batch, count, threads int) {
 	jobs := q.handing[:0]
 	if b.tracked() {
 		for end := b.place.next + min(count, slabSize); b.place.next < end; b.place.next++ {
-			if j := b.jobs[b.ordinalAt(b.place.next)]; j != nil && j.node.held {
-				j.node.held, j.due = false, b.dueAt(b.place.next)
+			if j := b.jobs[b.ordinalAt(b.place.next)]; j != nil && j.state == inBacklog {
+				j.moveTo(queued)
+				j.due = b.dueAt(b.place.next)
 				jobs = append(jobs, &j.Job)
 			}
 		}
@@ -163,17 +167,22 @@ func (r *Runner) feed(b *Batch, count, threads int) {
 // load counts a job into the window.
 func (r *Runner) load(j *job, b *Batch, ordinal int) {
 	j.init(b, ordinal)
-	j.round, j.inWindow = r.backlog.round, true
+	j.moveTo(queued)
+	j.round, j.room = r.backlog.round, inWindow
 	r.backlog.loaded++
 	r.backlog.loadedBytes += len(j.row)
 }
 
+// unload gives back the room that a job has taken.
 func (r *Runner) unload(j *job) {
-	if j.inWindow {
-		j.inWindow = false
+	switch j.room {
+	case inWindow:
 		r.backlog.loaded--
 		r.backlog.loadedBytes -= len(j.row)
+	case inBudget:
+		r.engine.memory.give(jobCost)
 	}
+	j.room = inItsBatch
 }
 
 func (b *Batch) ordinalAt(position int) int {
@@ -227,13 +236,13 @@ func (r *Runner) setAlarm(at time.Time) {
 	case at.IsZero():
 		r.timer.Stop()
 	case r.timer == nil:
-		r.timer = time.AfterFunc(time.Until(at), r.ring)
+		r.timer = time.AfterFunc(time.Until(at), r.onAlarm)
 	default:
 		r.timer.Reset(time.Until(at))
 	}
 }
 
-func (r *Runner) ring() {
+func (r *Runner) onAlarm() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.alarm = time.Time{}

@@ -19,15 +19,6 @@ const (
 	keptScratch = 4 << 10
 )
 
-type batchState uint8
-
-const (
-	gathering batchState = iota
-	sealed
-	submitted
-	discarded
-)
-
 // Batch is the rows of one statement. Its methods are for its session's goroutine.
 type Batch struct {
 	runner *Runner
@@ -54,10 +45,9 @@ type Batch struct {
 	result result
 	// place is how far the runner has come in handing jobs to the loader.
 	place place
-	// holds counts the reasons to keep the rows: pending jobs, a submission
+	// keepers counts the reasons to keep the rows: pending jobs, a submission
 	// under way, and the durable batches that depend on this one.
-	holds        int32
-	queued       bool
+	keepers      int32
 	done         chan struct{} // made for a waiter
 	older, newer *Batch
 }
@@ -75,7 +65,7 @@ func (s *Session) NewBatch(r *Runner) (*Batch, error) {
 	if err := r.checkAccount(from); err != nil {
 		return nil, err
 	}
-	b := &Batch{runner: r, sender: from, holds: 2, draft: draft{session: s, rows: s.scratch}}
+	b := &Batch{runner: r, sender: from, keepers: 2, draft: draft{session: s, rows: s.scratch}}
 	s.scratch = nil
 	return b, nil
 }
@@ -158,7 +148,7 @@ func (b *Batch) Spill() error {
 
 // Discard drops a batch that has not been submitted, and does nothing to one that has.
 func (b *Batch) Discard() {
-	if b.state < submitted {
+	if b.state <= sealed {
 		b.state, b.draft = discarded, draft{err: errBatchEnded}
 		b.free()
 	}
@@ -184,10 +174,10 @@ func (b *Batch) charge(bytes int64) error {
 	return err
 }
 
-// release drops a hold, with the runner's mu held.
+// release drops one reason to keep the rows, with the runner's mu held.
 func (b *Batch) release() {
-	b.holds--
-	if b.holds > 0 {
+	b.keepers--
+	if b.keepers > 0 {
 		return
 	}
 	b.free()

@@ -134,7 +134,7 @@ func (r *Runner) Cancel(ctx context.Context) (int64, error) {
 
 // Cancel cancels the unfinished jobs of a submitted batch, unless a shutdown is dealing with them.
 func (b *Batch) Cancel() {
-	if b.state == submitted && !b.runner.Closed() {
+	if b.state == enqueued && !b.runner.Closed() {
 		b.runner.cancel([]*Batch{b}, canceled("its INSERT was cancelled"))
 		b.runner.sync()
 	}
@@ -158,7 +158,7 @@ func (r *Runner) cancelQueued(batches []*Batch, cause *cancellation) {
 	for _, b := range batches {
 		if b.result.Pending > 0 {
 			rests[b], b.place.next = b.place, b.accepted
-			b.holds++
+			b.keepers++
 		}
 	}
 	r.backlog.prune()
@@ -179,7 +179,7 @@ func (r *Runner) cancelQueued(batches []*Batch, cause *cancellation) {
 	r.advance()
 }
 
-// cancelBacklog ends the rows from a place on, and drops a hold on their batch.
+// cancelBacklog ends the rows from a place on, and releases their batch.
 func (r *Runner) cancelBacklog(b *Batch, rest place, cause *cancellation) {
 	found := job{batch: b}
 	var count int64

@@ -10,7 +10,7 @@
 // the way gets its rows too.
 //
 // Batches with names or dependencies are the exception: all their jobs enter
-// the loader at once, held until their turn in the backlog comes.
+// the loader at once, and wait there until their turn in the backlog comes.
 //
 // The engine checks no grants. It runs each job as the right account, and
 // leaves it to its caller to decide who may ask for what.

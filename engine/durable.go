@@ -108,7 +108,6 @@ func (r *Runner) recover() error {
 				jobs.Discarded++
 			}
 		}
-		b.state = submitted
 		r.admit(b, jobs)
 	}
 	r.mu.Unlock()
@@ -131,7 +130,7 @@ func (from *recovery) Batch(stored *store.Batch) error {
 		from.failed[id] = nil
 	}
 	b := &Batch{
-		runner: from.runner, sender: from.senders[stored.User], holds: 2, state: sealed,
+		runner: from.runner, sender: from.senders[stored.User], keepers: 2, state: sealed,
 		firstID: stored.FirstID, count: stored.Count, accepted: stored.Accepted, submitted: stored.Submitted,
 		links: &links{wired: func(j *job) []*job { return from.find(stored.Dependencies[j.ordinal()]) }},
 	}

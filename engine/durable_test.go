@@ -120,7 +120,7 @@ func TestHistoryWaitsOnDiskAndArrivesOnce(t *testing.T) {
 		}
 	}
 	f.wantHistory("count()", "", "0")
-	link.LoseReplyTo("FORMAT RowBinary")
+	link.LoseReplyTo("FORMAT RowBinaryWithNamesAndTypes")
 	runAll()
 	_ = f.History().Flush(t.Context()) // the first answer is lost
 

@@ -35,7 +35,6 @@ type node struct {
 	needs []*job
 	// wanted holds the names to look up until the batch is linked.
 	wanted []string
-	held   bool
 }
 
 func (b *Batch) tracked() bool { return b.flags&(hasName|hasDependsOn) != 0 }
@@ -112,7 +111,7 @@ type trackedJob struct {
 }
 
 func (b *Batch) track(room *trackedJob, ordinal int, where span, row *Row) error {
-	room.node = node{name: strings.Clone(row.Name), held: true}
+	room.node = node{name: strings.Clone(row.Name)}
 	cost := len(row.Name)
 	for _, name := range row.DependsOn {
 		room.node.wanted = append(room.node.wanted, strings.Clone(name))
@@ -204,14 +203,14 @@ func (r *Runner) linkJob(j *job, together map[string]*job) error {
 func (b *Batch) pin(other *Batch) {
 	b.runner.mu.Lock()
 	defer b.runner.mu.Unlock()
-	if _, known := b.pinned[other]; known || other.holds == 0 {
+	if _, known := b.pinned[other]; known || other.keepers == 0 {
 		return
 	}
 	if b.pinned == nil {
 		b.pinned = map[*Batch]struct{}{}
 	}
 	b.pinned[other] = struct{}{}
-	other.holds++
+	other.keepers++
 }
 
 // unpin needs the runner's mu.
@@ -241,7 +240,7 @@ func (r *Runner) listNames(b *Batch) {
 	}
 }
 
-// schedule hands the tracked jobs to the loader, still held, a few at a time so
+// schedule hands the tracked jobs to the loader, which may not start them yet, a few at a time so
 // that other runners go on meanwhile.
 func (r *Runner) schedule(batches []*Batch) {
 	for some := range slices.Chunk(trackedJobs(batches), 1024) {
@@ -249,7 +248,7 @@ func (r *Runner) schedule(batches []*Batch) {
 	}
 }
 
-// releaseWithNeeds ends the hold on a job and on all that it depends on, with mu held.
+// releaseWithNeeds takes a job, and all that it depends on, out of the backlog, with mu held.
 func (r *Runner) releaseWithNeeds(j *job) {
 	seen := map[*job]bool{j: true}
 	for rest := []*job{j}; len(rest) > 0; {
@@ -258,8 +257,8 @@ func (r *Runner) releaseWithNeeds(j *job) {
 		if j.node == nil {
 			continue
 		}
-		if j.node.held {
-			j.node.held = false
+		if j.state == inBacklog {
+			j.moveTo(queued)
 			r.engine.loader.Release(&j.Job)
 		}
 		for _, needed := range j.node.needs {

@@ -23,19 +23,15 @@ type job struct {
 	where span
 
 	// These belong to whoever runs or ends the job.
-	due     time.Time
-	parts   []part // nil until planned
-	only    [1]part
-	started bool
-	parked  bool
+	due   time.Time
+	parts []part // nil until planned
+	only  [1]part
 
 	// The runner's mu guards these.
-	turn      time.Time // the time that the throttle gave it
-	round     uint64    // of the feed that loaded it
-	inWindow  bool
-	charged   bool // to the engine's memory, in place of the window
-	throttled bool
-	urgent    bool
+	round  uint64 // of the feed that loaded it
+	state  jobState
+	room   jobRoom
+	urgent bool // by SYSTEM PRIORITIZE
 }
 
 // part is a job's work on one shard.
@@ -95,9 +91,9 @@ func (j *job) Stopped() error {
 // Stalled implements dispatch.Owner.
 func (j *job) Stalled(stalled bool) {
 	if stalled {
-		j.batch.runner.restaff(+1)
+		j.batch.runner.adjustWorkers(+1)
 	} else {
-		j.batch.runner.restaff(-1)
+		j.batch.runner.adjustWorkers(-1)
 	}
 }
 
@@ -142,12 +138,6 @@ func (j *job) Run(context.Context, *loader.Job) error {
 	r := j.batch.runner
 	if cause := j.Stopped(); cause != nil {
 		return loader.Abandon(cause)
-	}
-	if !j.started {
-		j.started = true
-		if j.node != nil && (len(j.node.needs) > 0 || j.due.IsZero()) {
-			j.due = latest(j.due, j.Info().Enqueued)
-		}
 	}
 	if !r.mayStart(j) {
 		return loader.ErrParked
@@ -194,9 +184,9 @@ func (j *job) verdict() error {
 	}
 	switch {
 	case pause > 0:
-		j.due = time.Now().Add(pause)
-		j.leaveWindow()
-		return loader.RetryAt(j.due)
+		again := time.Now().Add(pause)
+		j.pauseUntil(again)
+		return loader.RetryAt(again)
 	case failure != nil:
 		return failure
 	case canceled != nil:
@@ -205,14 +195,16 @@ func (j *job) verdict() error {
 	return nil
 }
 
-// leaveWindow makes room for other jobs while this one waits to be retried, if memory allows.
-func (j *job) leaveWindow() {
+// pauseUntil leaves the job's place in the window to another meanwhile, if memory allows.
+func (j *job) pauseUntil(due time.Time) {
 	r := j.batch.runner
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if j.inWindow && r.engine.memory.take(jobCost) == nil {
+	j.moveTo(betweenAttempts)
+	j.due = due
+	if j.room == inWindow && r.engine.memory.take(jobCost) == nil {
 		r.unload(j)
-		j.row, j.charged = "", true
+		j.row, j.room = "", inBudget
 		r.advance()
 	}
 }
@@ -230,19 +222,17 @@ func (j *job) Finished(*loader.Job) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	j.moveTo(ended)
 	r.unload(j)
-	if j.charged {
-		r.engine.memory.give(jobCost)
-	}
 	j.row, j.parts = "", nil
 	if j.node != nil {
-		j.node.needs, j.node.held = nil, false
+		j.node.needs = nil
 	}
 	r.remember(j)
 	if status != history.Discarded { // which the submission has counted
 		r.settle(b, status, 1, failure)
 	}
-	if r.backlog.hungry(r.setup.Load().Threads) {
+	if r.backlog.needsFeeding(r.setup.Load().Threads) {
 		r.advance()
 	}
 }
@@ -250,9 +240,10 @@ func (j *job) Finished(*loader.Job) {
 // recordRest gives an outcome to the parts that have none, and returns the job's.
 func (j *job) recordRest() (history.Status, error) {
 	status, cause := history.Canceled, j.Err()
-	ended, _ := errors.AsType[*loader.Error](cause)
-	if _, fell := ended.Cause.(*loader.Error); !fell { //nolint:errorlint // only a dependency's error is wrapped directly
-		cause = ended.Cause
+	end, _ := errors.AsType[*loader.Error](cause)
+	//nolint:errorlint // only a dependency's error is wrapped directly
+	if _, lostDependency := end.Cause.(*loader.Error); !lostDependency {
+		cause = end.Cause
 	}
 	if j.ordinal() >= j.batch.accepted {
 		status, cause = history.Discarded, errOverflow

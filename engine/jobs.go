@@ -36,7 +36,7 @@ func (r *Runner) batchWith(id uint64) *Batch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for b := range r.open.all() {
-		if b.queued && id-b.firstID < uint64(b.accepted) {
+		if b.state == enqueued && id-b.firstID < uint64(b.accepted) {
 			return b
 		}
 	}

@@ -21,6 +21,10 @@ const (
 )
 
 // Runner is a live runner table. It is safe for concurrent use.
+//
+// Locks are taken in this order: the engine's ddl, requeuing, admission, mu, the
+// dispatcher's, staffing, the loader's. The engine's mu, and the locks of the
+// store and of history, come last: nothing else is taken while they are locked.
 type Runner struct {
 	engine *Engine
 	id     uint64
@@ -42,8 +46,8 @@ type Runner struct {
 	staffing sync.Mutex
 	stalled  int
 
-	// mu guards the rest, and what changes in the runner's batches. It is taken
-	// before the loader's lock, and so is never held in a call that can end a job.
+	// mu guards the rest, and what changes in the runner's batches. A job's end
+	// takes it, so it must be unlocked before any call that can end a job.
 	mu        sync.Mutex
 	tally     Tally
 	reserved  int64 // room set aside for submissions under way
@@ -167,13 +171,13 @@ func (r *Runner) redefine(definition *runnerdef.Definition, options runnerdef.Op
 		r.throttle.next = time.Now()
 	}
 	r.pool.Rename(definition.Name.String())
-	r.restaff(0)
+	r.adjustWorkers(0)
 	r.advance()
 }
 
-// restaff gives the pool a worker more for each that a frozen server holds,
+// adjustWorkers gives the pool a worker more for each that a frozen server holds,
 // unless the runner has one thread and so keeps its jobs in order.
-func (r *Runner) restaff(stalled int) {
+func (r *Runner) adjustWorkers(stalled int) {
 	r.staffing.Lock()
 	defer r.staffing.Unlock()
 	r.stalled += stalled

@@ -142,7 +142,6 @@ func (r *Runner) activate(batches []*Batch) {
 	r.mu.Lock()
 	plain := true
 	for _, b := range batches {
-		b.state = submitted
 		r.reserved -= int64(b.accepted)
 		r.admit(b, Tally{Pending: int64(b.accepted), Discarded: int64(b.count - b.accepted)})
 		plain = plain && !b.tracked() && b.accepted == b.count
@@ -159,7 +158,7 @@ func (r *Runner) activate(batches []*Batch) {
 // launch is enqueue with the steps before it that can end jobs, and so cannot hold mu.
 func (r *Runner) launch(batches []*Batch) {
 	for _, b := range batches {
-		b.shed()
+		b.recordOverflow()
 	}
 	r.schedule(batches)
 	r.mu.Lock()
@@ -169,6 +168,7 @@ func (r *Runner) launch(batches []*Batch) {
 
 // admit counts a batch's jobs, with mu held.
 func (r *Runner) admit(b *Batch, jobs Tally) {
+	b.state = admitted
 	r.sequence++
 	b.sequence = r.sequence
 	if b.links != nil {
@@ -190,7 +190,7 @@ func (r *Runner) admit(b *Batch, jobs Tally) {
 // enqueue ends a submission, with mu held.
 func (r *Runner) enqueue(batches []*Batch) {
 	for _, b := range batches {
-		b.queued = true
+		b.state = enqueued
 		if b.result.Pending > 0 {
 			r.backlog.add(b)
 		}
@@ -201,8 +201,8 @@ func (r *Runner) enqueue(batches []*Batch) {
 	}
 }
 
-// shed records the rows that found the queue full.
-func (b *Batch) shed() {
+// recordOverflow records the rows that found the queue full.
+func (b *Batch) recordOverflow() {
 	r := b.runner
 	if b.accepted == b.count {
 		return

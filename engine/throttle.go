@@ -12,66 +12,58 @@ import (
 // a worker got to it, so that a slow target shows as lag.
 type throttle struct {
 	next    time.Time
-	waiting []throttled // parked in the loader
+	waiting []*job // those that are awaitingTurn
 }
 
-type throttled struct {
-	job *job
-	due time.Time
-}
-
-// take gives the next time to a job that is due, if that time has come.
-func (t *throttle) take(due, now time.Time, rate float64) (at time.Time, ok bool) {
+// take makes a job due at the next time, if that time has come.
+func (t *throttle) take(j *job, now time.Time, rate float64) bool {
 	if rate == 0 {
-		return now, true
+		j.due = now
+		return true
 	}
-	if at = latest(t.next, due); at.After(now) {
-		return at, false
+	at := latest(t.next, j.due)
+	if at.After(now) {
+		return false
 	}
+	j.due = at
 	t.next = at.Add(time.Duration(float64(time.Second) / rate))
-	return at, true
+	return true
 }
 
 // hurry lets a job go ahead of those that are waiting, now or when it gets here.
 func (t *throttle) hurry(j *job) {
 	j.urgent = true
-	if !j.throttled {
+	if j.state != awaitingTurn {
 		return
 	}
-	i := slices.IndexFunc(t.waiting, func(w throttled) bool { return w.job == j })
-	first := t.waiting[i]
-	copy(t.waiting[1:], t.waiting[:i])
-	t.waiting[0] = first
+	if i := slices.Index(t.waiting, j); i > 0 {
+		copy(t.waiting[1:], t.waiting[:i])
+		t.waiting[0] = j
+	}
 }
 
 // forgetEnded drops the jobs that were cancelled while they waited.
 func (t *throttle) forgetEnded() {
-	t.waiting = slices.DeleteFunc(t.waiting, func(w throttled) bool {
-		w.job.throttled = w.job.Status() == loader.Pending
-		return !w.job.throttled
-	})
+	t.waiting = slices.DeleteFunc(t.waiting, func(j *job) bool { return j.Status() != loader.Pending })
 }
 
 // mayStart reports whether j may run now. If not, it must park, and will be released in its turn.
 func (r *Runner) mayStart(j *job) bool {
-	if !j.parked && r.setup.Load().MaxQueriesPerSecond == 0 {
-		return true
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if j.parked {
-		j.parked, j.due = false, j.turn
+	if j.state == queued && j.node != nil && (len(j.node.needs) > 0 || j.due.IsZero()) {
+		j.due = latest(j.due, j.Info().Enqueued) // waiting for dependencies is not lag
+	}
+	if j.state == awaitingTurn {
+		return false
+	}
+	t, rate := &r.throttle, r.setup.Load().MaxQueriesPerSecond
+	if j.state == hasTurn || rate == 0 || len(t.waiting) == 0 && t.take(j, time.Now(), rate) {
+		j.moveTo(running)
 		return true
 	}
-	t := &r.throttle
-	if len(t.waiting) == 0 {
-		if at, ok := t.take(j.due, time.Now(), r.setup.Load().MaxQueriesPerSecond); ok {
-			j.due = at
-			return true
-		}
-	}
-	j.parked, j.throttled = true, true
-	t.waiting = append(t.waiting, throttled{j, j.due})
+	j.moveTo(awaitingTurn)
+	t.waiting = append(t.waiting, j)
 	if j.urgent {
 		t.hurry(j)
 	}
@@ -84,17 +76,16 @@ func (r *Runner) mayStart(j *job) bool {
 // releaseThrottled returns when the next waiting job's turn is, if there is one.
 func (r *Runner) releaseThrottled(now time.Time, rate float64) time.Time {
 	t := &r.throttle
-	for ; len(t.waiting) > 0; t.waiting[0], t.waiting = (throttled{}), t.waiting[1:] {
-		first := t.waiting[0]
-		if first.job.Status() == loader.Pending {
-			at, ok := t.take(first.due, now, rate)
-			if !ok {
-				return at
+	for len(t.waiting) > 0 {
+		if first := t.waiting[0]; first.Status() == loader.Pending {
+			if !t.take(first, now, rate) {
+				return latest(t.next, first.due)
 			}
-			first.job.turn = at
-			r.engine.loader.Release(&first.job.Job)
+			first.moveTo(hasTurn)
+			r.engine.loader.Release(&first.Job)
 		}
-		first.job.throttled = false
+		t.waiting[0] = nil
+		t.waiting = t.waiting[1:]
 	}
 	t.waiting = nil
 	return time.Time{}

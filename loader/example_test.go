@@ -32,13 +32,14 @@ func Example() {
 func ExampleJob_Err() {
 	l := loader.New()
 	pool := l.AddPool("work", 0, 4)
-	fail := loader.Func(func(context.Context, *loader.Job) error { return errors.New("disk full") })
+	fail := loader.Func(func(context.Context, *loader.Job) error { return errors.New("full") })
 	report := loader.NewJob(pool, "report", fail, loader.NewJob(pool, "copy", fail))
 
 	if l.Load(context.Background(), pool, report) != nil {
-		fmt.Println(report.Status(), report.Err())
+		fmt.Println(report.Status())
+		fmt.Println(report.Err())
 	}
 	// Output:
-	// CANCELED Code: 696. Load job 'report' -> Code: 695. Load job 'copy' failed: disk full
-	// (ASYNC_LOAD_FAILED) (ASYNC_LOAD_CANCELED)
+	// CANCELED
+	// Code: 696. Load job 'report' -> Code: 695. Load job 'copy' failed: full (ASYNC_LOAD_FAILED) (ASYNC_LOAD_CANCELED)
 }

@@ -71,7 +71,7 @@ func (l *Loader) conclude(job *Job, status Status, err *Error) {
 	l.ended = append(l.ended, job)
 	l.pending--
 	if l.pending == 0 {
-		l.announceCalm()
+		l.announceIdle()
 	}
 }
 

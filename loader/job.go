@@ -94,7 +94,7 @@ type Job struct {
 
 	heapSlot           // key: the place in the queue while Ready, the due time while Held
 	ahead, behind *Job // in the ready queue
-	older, newer  *Job // in the pool's ring of listed jobs
+	older, newer  *Job // in the pool's circular list of listed jobs
 
 	scheduled, enqueued, started, finished int64 // Unix nanoseconds, or zero
 

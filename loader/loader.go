@@ -26,7 +26,7 @@ type Loader struct {
 	timed      minHeap[*Job]  // jobs held until a time, by that time
 	timer      *time.Timer
 	timerDue   int64
-	calm       chan struct{} // closed when the last job ends or a pool's last worker does
+	becameIdle chan struct{} // closed when the last job ends or a pool's last worker does
 
 	// What the current critical section has done, for unlock to act on.
 	now     int64
@@ -74,7 +74,7 @@ func (l *Loader) WaitIdle(ctx context.Context) error {
 	return l.until(ctx, func() bool { return l.pending == 0 && l.workers == 0 })
 }
 
-// until waits for a condition that only a call of announceCalm can make true.
+// until waits for a condition that only a call of announceIdle can make true.
 func (l *Loader) until(ctx context.Context, condition func() bool) error {
 	for {
 		l.mu.Lock()
@@ -82,23 +82,23 @@ func (l *Loader) until(ctx context.Context, condition func() bool) error {
 			l.mu.Unlock()
 			return nil
 		}
-		if l.calm == nil {
-			l.calm = make(chan struct{})
+		if l.becameIdle == nil {
+			l.becameIdle = make(chan struct{})
 		}
-		calm := l.calm
+		becameIdle := l.becameIdle
 		l.mu.Unlock()
 		select {
-		case <-calm:
+		case <-becameIdle:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
 }
 
-func (l *Loader) announceCalm() {
-	if l.calm != nil {
-		close(l.calm)
-		l.calm = nil
+func (l *Loader) announceIdle() {
+	if l.becameIdle != nil {
+		close(l.becameIdle)
+		l.becameIdle = nil
 	}
 }
 

@@ -20,7 +20,7 @@ type Pool struct {
 	removed   bool
 	touched   bool
 	ready     readyQueue
-	listed    Job // head of the ring of jobs that were created in this pool
+	listed    Job // head of the circular list of jobs that were created in this pool
 }
 
 // AddPool adds a pool. A smaller priority is more urgent; a limit of 0 is one

@@ -99,7 +99,7 @@ func (p *Pool) Snapshot() iter.Seq[Info] {
 	return func(yield func(Info) bool) { new(scan).pool(p, yield) }
 }
 
-// scan keeps its place in a ring, whatever is removed around it, by linking in
+// scan keeps its place in a circular list, whatever is removed around it, by linking in
 // two bookmarks: jobs without a body.
 type scan struct {
 	cursor, end Job

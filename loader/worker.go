@@ -121,7 +121,7 @@ func (w *worker) retire() {
 	l.workers--
 	l.touch(pool)
 	if pool.workers == 0 {
-		l.announceCalm()
+		l.announceIdle()
 	}
 }
 

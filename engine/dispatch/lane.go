@@ -88,15 +88,15 @@ type Lane struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	index    int // in busy
-	owner    Owner
-	route    Route
-	since    int64  // the tick at which it began, or last heard something
-	received uint64 // by conn, when last looked at
-	stalled  bool
-	conn     *chconn.Conn
-	replica  *cluster.Replica
-	reprieve *time.Timer // interrupts a write after writeGrace
+	index      int // in busy
+	owner      Owner
+	route      Route
+	since      int64  // the tick at which it began, or last heard something
+	received   uint64 // by conn, when last looked at
+	stalled    bool
+	conn       *chconn.Conn
+	replica    *cluster.Replica
+	graceTimer *time.Timer // interrupts a write after writeGrace
 }
 
 // Conn is the lane's connection. Queries on it need no context that can end.
@@ -171,13 +171,13 @@ func (l *Lane) Release() {
 		d.heardFrom(l.pool())
 	}
 	l.setStalled(false)
-	if l.reprieve != nil {
-		l.reprieve.Stop()
+	if l.graceTimer != nil {
+		l.graceTimer.Stop()
 	}
 	last := len(d.busy) - 1
 	d.busy[l.index], d.busy[last].index = d.busy[last], l.index
 	d.busy[last], d.busy = nil, d.busy[:last]
-	l.owner, l.route, l.conn, l.replica, l.reprieve = nil, Route{}, nil, nil, nil
+	l.owner, l.route, l.conn, l.replica, l.graceTimer = nil, Route{}, nil, nil, nil
 	if l.ctx.Err() == nil && len(d.spare) < maxSpareLanes {
 		d.spare = append(d.spare, l)
 	}
@@ -208,7 +208,7 @@ func (d *Dispatcher) InterruptStopped() {
 	defer d.mu.Unlock()
 	for _, l := range d.busy {
 		switch cause := l.owner.Stopped(); {
-		case cause == nil, l.reprieve != nil:
+		case cause == nil, l.graceTimer != nil:
 		case l.conn == nil:
 			l.cancel(cause)
 		case l.route.Text == "" || sqlkind.IsRead(l.route.Text, sqllex.ClickHouse):
@@ -224,9 +224,9 @@ func (l *Lane) interruptLater(cause error) {
 	timer = time.AfterFunc(writeGrace, func() {
 		l.dispatcher.mu.Lock()
 		defer l.dispatcher.mu.Unlock()
-		if l.reprieve == timer {
+		if l.graceTimer == timer {
 			l.conn.Interrupt(cause)
 		}
 	})
-	l.reprieve = timer
+	l.graceTimer = timer
 }

@@ -30,8 +30,9 @@ type outbox struct {
 }
 
 type outboxFile struct {
-	token string
-	size  int64
+	token   string
+	version int
+	size    int64
 }
 
 func openOutbox(dir string, limit int64) (*outbox, error) {
@@ -46,12 +47,12 @@ func openOutbox(dir string, limit int64) (*outbox, error) {
 	for _, entry := range entries {
 		token, suffix, _ := strings.Cut(entry.Name(), ".v")
 		found, _ := strconv.Atoi(suffix) // a file without a version is not ours
-		if found > version {
+		if found > RowsVersion {
 			return nil, fmt.Errorf("%s has version %d, from a newer clickrunner: this one reads version %d",
-				filepath.Join(dir, entry.Name()), found, version)
+				filepath.Join(dir, entry.Name()), found, RowsVersion)
 		}
-		if info, err := entry.Info(); err == nil && found == version {
-			o.files = append(o.files, &outboxFile{token: token, size: info.Size()})
+		if info, err := entry.Info(); err == nil && found > 0 {
+			o.files = append(o.files, &outboxFile{token: token, version: found, size: info.Size()})
 			o.size += info.Size()
 		}
 	}
@@ -59,7 +60,7 @@ func openOutbox(dir string, limit int64) (*outbox, error) {
 }
 
 func (o *outbox) path(file *outboxFile) string {
-	return filepath.Join(o.dir, file.token+".v"+strconv.Itoa(version))
+	return filepath.Join(o.dir, file.token+".v"+strconv.Itoa(file.version))
 }
 
 // add stores rows that have never been sent.
@@ -67,7 +68,7 @@ func (o *outbox) add(rows []byte) error {
 	if o.open != nil && o.open.size < BatchSize {
 		return o.write(o.open, rows)
 	}
-	if err := o.keep(Batch{Token: rand.Text(), Rows: rows}); err != nil {
+	if err := o.keep(Batch{Token: rand.Text(), Version: RowsVersion, Rows: rows}); err != nil {
 		return err
 	}
 	o.open = o.files[len(o.files)-1]
@@ -76,7 +77,7 @@ func (o *outbox) add(rows []byte) error {
 
 // keep stores a batch as it is.
 func (o *outbox) keep(batch Batch) error {
-	file := &outboxFile{token: batch.Token}
+	file := &outboxFile{token: batch.Token, version: batch.Version}
 	if err := o.write(file, batch.Rows); err != nil {
 		os.Remove(o.path(file))
 		return err
@@ -122,7 +123,7 @@ func (o *outbox) oldest() (Batch, error) {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return Batch{}, err
 	}
-	batch := Batch{Token: file.token, Rows: frames[:0]} // the rows close up over the headers
+	batch := Batch{Token: file.token, Version: file.version, Rows: frames[:0]} // the rows close up over the headers
 	for len(frames) >= frameHeader {
 		size, sum, rest := int(binary.LittleEndian.Uint32(frames)),
 			binary.LittleEndian.Uint32(frames[4:]), frames[frameHeader:]

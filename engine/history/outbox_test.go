@@ -41,7 +41,7 @@ func TestTheOutboxKeepsBatchesAsTheyWereSent(t *testing.T) {
 		t.Errorf("found %v, and %d bytes are left", found, o.size)
 	}
 
-	check(os.WriteFile(filepath.Join(dir, "TOKEN.v2"), nil, 0o600))
+	check(os.WriteFile(filepath.Join(dir, "TOKEN.v99"), nil, 0o600))
 	if _, err := openOutbox(dir, 100); err == nil || !strings.Contains(err.Error(), "newer clickrunner") {
 		t.Errorf("got %v", err)
 	}

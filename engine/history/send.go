@@ -65,10 +65,13 @@ func (w *Writer) rewrite(ctx context.Context, batch Batch) error {
 // write sends the batch under its token as query id, which the rows keep.
 func (w *Writer) write(ctx context.Context, batch Batch, deduplication string) error {
 	_, err := w.pool.Exec(ctx,
-		chconn.Query{ID: batch.Token, Text: w.insert + string(batch.Rows), Settings: []chconn.Setting{
-			{Name: "insert_deduplication_token", Value: deduplication, Optional: true},
-			{Name: "insert_deduplicate", Value: "1", Optional: true},
-			{Name: "async_insert", Value: "0", Optional: true},
-		}})
+		chconn.Query{ID: batch.Token, Text: w.insertStatement(batch.Version) + string(batch.Rows),
+			Settings: []chconn.Setting{
+				{Name: "insert_deduplication_token", Value: deduplication, Optional: true},
+				{Name: "insert_deduplicate", Value: "1", Optional: true},
+				{Name: "async_insert", Value: "0", Optional: true},
+				{Name: "input_format_with_names_use_header", Value: "1", Optional: true},
+				{Name: "input_format_skip_unknown_fields", Value: "1", Optional: true},
+			}})
 	return err
 }

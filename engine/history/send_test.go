@@ -14,13 +14,14 @@ func startWriter(t *testing.T) (*testnode.Node, *Writer) {
 	pool := chconn.NewPool(chconn.Endpoint{Address: node.Addr, User: testnode.Admin, Password: testnode.Password})
 	t.Cleanup(pool.Close)
 	w := &Writer{pool: pool, table: runnerdef.Name{Database: "h", Table: tableName}, ttl: time.Hour}
-	w.insert = insertStatement(w.table.SQL())
 	return node, w
 }
 
 func TestABatchThatIsSentAgainIsThereOnce(t *testing.T) {
 	node, w := startWriter(t)
-	batch := Batch{Token: "token", Rows: (&Record{Status: OK, JobID: 7, Finished: time.Now()}).Append(nil)}
+	batch := Batch{
+		Token: "token", Version: RowsVersion, Rows: (&Record{Status: OK, JobID: 7, Finished: time.Now()}).Append(nil),
+	}
 
 	for _, c := range []struct{ state, statement string }{
 		{"has nothing", "SELECT 1"},
@@ -47,7 +48,7 @@ func TestABatchIsOnePartThatIsSynced(t *testing.T) {
 	node, w := startWriter(t)
 	rows := (&Record{Status: OK, JobID: 1, Finished: time.Now()}).Append(nil)
 	rows = (&Record{Status: OK, JobID: 2, Finished: time.Now().AddDate(0, 2, 0)}).Append(rows)
-	if err := w.send(t.Context(), Batch{Token: "token", Rows: rows}); err != nil {
+	if err := w.send(t.Context(), Batch{Token: "token", Version: RowsVersion, Rows: rows}); err != nil {
 		t.Fatal(err)
 	}
 	if got := node.Query(t, "SELECT count(), uniqExact(_part) FROM h.query_runner_log"); got != "2\t1" {

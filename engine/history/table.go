@@ -3,119 +3,66 @@ package history
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
-// version covers the table's columns, and with them the rows that wait on disk.
-const version = 1
-
 const (
 	tableName    = "query_runner_log"
 	tableComment = "clickrunner job history, version %d"
-	label        = "LowCardinality(String)"
+	// tableVersion is raised only by a change that older proxies cannot write to. A new
+	// column is not one: it has a default, so that old and new proxies share the table.
+	tableVersion = 1
 	defaultTTL   = 30 * 24 * time.Hour
 )
 
-// Column is a column of the table.
-type Column struct {
-	Name, Type, Comment string
-	// derived is the expression of a column that the server fills in.
-	derived string
-}
-
-// Columns lists the table's columns.
-func Columns() []Column {
-	return []Column{
-		{"job_id", "UInt64", "The job, as in system.asynchronous_loader.", ""},
-		{"runner", label, "The runner table's name when the row was written.", ""},
-		{"runner_database", label, "The runner table's database.", ""},
-		{"name", "String", "The job's name, if it has one.", ""},
-		{"user", label, "Who inserted or retried the job.", ""},
-		{"status", "Enum8('OK' = 1, 'FAILED' = 2, 'CANCELED' = 3, 'DISCARDED' = 4, 'UNKNOWN' = 5)",
-			"How the attempt ended. UNKNOWN was sent and never answered.", ""},
-		{"query", "String", "The query, with its secrets masked.", ""},
-		{"database", label, "The job's default database.", ""},
-		{"settings", "Map(" + label + ", String)", "The job's settings, with their secrets masked.", ""},
-		{"depends_on", "Array(String)", "The names of the jobs that had to end OK first.", ""},
-		{"dependencies", "Array(UInt64)", "The ids of those jobs.", ""},
-		{"exception_code", "Int32", "ClickHouse's error code, or 0.", ""},
-		{"exception", "String", "Why the attempt did not end OK.", ""},
-		{"cluster", label, "The runner's cluster; empty for the home server.", ""},
-		{"shard", "UInt32", "The shard, from 1; 0 for the home server, or if none was picked.", ""},
-		{"replica", label, "The address of the server that was asked.", ""},
-		{"query_id", "String", "The query's id on that server; empty if it was not sent.", ""},
-		{"attempt", "UInt32", "The attempt on this shard, from 1.", ""},
-		{"is_final", "UInt8", "1 for the job's outcome on this shard, 0 if max_retries led to another attempt.", ""},
-		{"retry_of", "UInt64", "For a job queued by SYSTEM RETRY, the id that it first had; otherwise 0.", ""},
-		{"original_time", "Nullable(DateTime64(6))", "The event_time that the job was inserted with.", ""},
-		{"schedule_time", "DateTime64(6)", "When the job was queued.", ""},
-		{"start_time", "Nullable(DateTime64(6))", "When the attempt began; NULL if the job did not run.", ""},
-		{"finish_time", "DateTime64(6)", "When it ended.", ""},
-		{"lag_ms", "Float64", "How long after it was due the attempt began.", ""},
-		{"duration_ms", "Float64", "How long the query took, from sending it to its answer.", ""},
-		{"read_rows", "UInt64", "Rows that the query read.", ""},
-		{"read_bytes", "UInt64", "Bytes that it read.", ""},
-		{"written_rows", "UInt64", "Rows that it wrote.", ""},
-		{"written_bytes", "UInt64", "Bytes that it wrote.", ""},
-		{"result_rows", "UInt64", "Rows that came back, which they do only to be compared.", ""},
-		{"result_bytes", "UInt64", "Bytes that came back.", ""},
-		{
-			"verdict", label, "With compare_with: same, different, unstable, " +
-				"error_new, error_gone, error_changed, error_same or skipped.", "",
-		},
-		{"verdict_detail", "String", "The reason for the verdict, and a few of the rows that differ.", ""},
-		{"baseline_duration_ms", "Float64", "How long the query took on the baseline.", ""},
-		{"baseline_read_rows", "UInt64", "Rows that it read on the baseline.", ""},
-		{"baseline_read_bytes", "UInt64", "Bytes that it read on the baseline.", ""},
-		{"baseline_exception", "String", "The baseline's error.", ""},
-		{"is_masked", "UInt8", "1 if query or settings had a secret, so that the job cannot be retried from here.", ""},
-		{
-			"run_as", label,
-			"The home server's user that ran the job; empty for a cluster and for SQL SECURITY NONE.", "",
-		},
-		{"runner_id", "UInt64", "Identifies the runner table through renames.", ""},
-		{"proxy", label, "Identifies the clickrunner that ran the job.", ""},
-		{"batch", label, "Identifies the write that brought the row.", "queryID()"},
-		{"event_date", "Date", "The date of finish_time.", "toDate(finish_time)"},
-		{"event_time", "DateTime", "finish_time, to the second.", "toDateTime(finish_time)"},
-	}
-}
-
-func insertStatement(table string) string {
-	var names []string
-	for _, column := range Columns() {
-		if column.derived == "" {
-			names = append(names, column.Name)
+// insertStatement is followed by rows of a version. It names their columns, so the
+// server skips those that the table lacks, and derives those that the rows lack.
+func (w *Writer) insertStatement(version int) string {
+	written, lacking := columnsOf(version), w.Lacking()
+	names := binary.AppendUvarint(nil, uint64(len(written)))
+	var types []byte
+	var stored []string
+	for _, column := range written {
+		names, types = putString(names, column.Name), putString(types, column.Type)
+		if !slices.Contains(lacking, column.Name) {
+			stored = append(stored, column.Name)
 		}
 	}
-	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") FORMAT RowBinary\n"
+	return fmt.Sprintf("INSERT INTO %s (%s) FORMAT RowBinaryWithNamesAndTypes\n%s%s",
+		w.table.SQL(), strings.Join(stored, ", "), names, types)
+}
+
+func (c Column) declaration() string {
+	declaration := c.Name + " " + c.Type
+	if c.derived != "" {
+		declaration += " DEFAULT " + c.derived
+	}
+	return declaration + " COMMENT " + sqllex.QuoteString(c.Comment)
 }
 
 // createStatement has a deduplication window, for a batch that arrives after it has been sent again.
 // Without partitions a batch is one part, and so is stored whole or not at all. The part is
 // synced, since our copy of the rows goes once the server has answered.
 func createStatement(table string, ttl time.Duration) string {
-	var columns []string
-	for _, column := range Columns() {
-		declaration := column.Name + " " + column.Type
-		if column.derived != "" {
-			declaration += " DEFAULT " + column.derived
-		}
-		columns = append(columns, declaration+" COMMENT "+sqllex.QuoteString(column.Comment))
+	var declarations []string
+	for _, column := range columns {
+		declarations = append(declarations, column.declaration())
 	}
 	return fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = MergeTree
 ORDER BY (runner_id, job_id) TTL %s
 SETTINGS non_replicated_deduplication_window = 10000, fsync_after_insert = 1, fsync_part_directory = 1
 COMMENT '`+tableComment+`'`,
-		table, strings.Join(columns, ", "), expiry(ttl), version)
+		table, strings.Join(declarations, ", "), expiry(ttl), tableVersion)
 }
 
 // expiry is spelled as the server shows it.
@@ -123,32 +70,86 @@ func expiry(ttl time.Duration) string {
 	return fmt.Sprintf("event_time + toIntervalSecond(%d)", int64(ttl.Seconds()))
 }
 
-// prepare makes the table if it is missing, and refuses one that is not ours to write.
+// storedTable is the table as the server has it.
+type storedTable struct {
+	Comment string   `ch:"comment"`
+	Engine  string   `ch:"engine_full"`
+	Columns []string `ch:"columns"`
+}
+
+// prepare makes the table or brings it up to date, and refuses one that is not ours to write.
 func (w *Writer) prepare(ctx context.Context) error {
-	comment, engine, exists := "", "", false
-	err := w.pool.Each(ctx, chconn.Query{
-		Text: "SELECT comment, engine_full FROM system.tables WHERE database = " +
-			sqllex.QuoteString(w.table.Database) +
-			" AND name = '" + tableName + "'",
-	}, func(block *chblock.Block) error {
-		comment, engine, exists = block.Columns[0].String(0), block.Columns[1].String(0), true
-		return nil
-	})
+	database, name := sqllex.QuoteString(w.table.Database), sqllex.QuoteString(w.table.Table)
+	found, err := chconn.SelectAll[storedTable](ctx, w.pool, chconn.Query{Text: fmt.Sprintf(`
+		SELECT comment, engine_full,
+			(SELECT groupArray(name) FROM system.columns WHERE database = %[1]s AND table = %[2]s) AS columns
+		FROM system.tables WHERE database = %[1]s AND name = %[2]s`, database, name)})
 	if err != nil {
 		return err
 	}
-	if exists {
-		if err := w.checkVersion(comment); err != nil {
+	if len(found) > 0 {
+		if err := w.checkVersion(found[0].Comment); err != nil {
 			return err
 		}
-		return w.applyTTL(ctx, engine)
+		return errors.Join(w.addColumns(ctx, found[0].Columns), w.applyTTL(ctx, found[0].Engine))
 	}
+	w.lacking.Store(nil)
 	// The database may have been made for an account that cannot make one.
 	_, err = w.pool.Exec(ctx, chconn.Query{Text: "CREATE DATABASE IF NOT EXISTS " + sqllex.QuoteName(w.table.Database)})
 	if err == nil || cherr.CodeOf(err) == cherr.AccessDenied {
 		_, err = w.pool.Exec(ctx, chconn.Query{Text: createStatement(w.table.SQL(), cmp.Or(w.ttl, defaultTTL))})
 	}
 	return err
+}
+
+// addColumns migrates a table that an older release made. An account that may
+// not do so goes on without the new columns.
+func (w *Writer) addColumns(ctx context.Context, present []string) error {
+	var lacking, additions []string
+	for _, column := range columns {
+		if !slices.Contains(present, column.Name) {
+			lacking = append(lacking, column.Name)
+			additions = append(additions, "ADD COLUMN IF NOT EXISTS "+column.declaration())
+		}
+	}
+	var err error
+	if len(lacking) > 0 {
+		_, err = w.pool.Exec(ctx, chconn.Query{
+			Text: "ALTER TABLE " + w.table.SQL() + " " + strings.Join(additions, ", "),
+		})
+	}
+	if err == nil {
+		w.lacking.Store(nil)
+	}
+	if cherr.CodeOf(err) != cherr.AccessDenied {
+		return err
+	}
+	if w.lacking.Swap(&lacking) == nil {
+		w.log.Warn().Err(err).Strs("columns", lacking).Msg("cannot add new columns to job history")
+	}
+	return nil
+}
+
+// Lacking names the columns that the service account was not allowed to add to the table.
+func (w *Writer) Lacking() []string {
+	if lacking := w.lacking.Load(); lacking != nil {
+		return *lacking
+	}
+	return nil
+}
+
+// Source is what to select history from, after a Flush: the table, with the columns that it lacks derived.
+func (w *Writer) Source() string {
+	list, lacking := "*", w.Lacking()
+	if lacking == nil {
+		return w.table.SQL()
+	}
+	for _, column := range columns {
+		if slices.Contains(lacking, column.Name) {
+			list += fmt.Sprintf(", CAST(%s AS %s) AS %s", column.derived, column.Type, column.Name)
+		}
+	}
+	return "(SELECT " + list + " FROM " + w.table.SQL() + ")"
 }
 
 // applyTTL changes the table's TTL to one that was asked for. It does so once,
@@ -176,9 +177,10 @@ func (w *Writer) checkVersion(comment string) error {
 		return sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,
 			"table %s exists, but is not clickrunner's job history", w.table)
 	}
-	if found > version {
+	if found > tableVersion {
 		return sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,
-			"table %s has version %d, from a newer clickrunner: this one writes version %d", w.table, found, version)
+			"table %s has version %d, from a newer clickrunner: this one writes version %d",
+			w.table, found, tableVersion)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -32,7 +33,9 @@ const (
 // repeat is recognized.
 type Batch struct {
 	Token string
-	Rows  []byte
+	// Version is the RowsVersion that Rows were written in.
+	Version int
+	Rows    []byte
 }
 
 // Backlog is rows on disk.
@@ -63,7 +66,7 @@ type Writer struct {
 	pool    *chconn.Pool
 	table   runnerdef.Name
 	ttl     time.Duration
-	insert  string
+	lacking atomic.Pointer[[]string]
 	durable Backlog
 	log     zerolog.Logger
 
@@ -101,7 +104,7 @@ func Open(options Options) (*Writer, error) {
 		durable: options.Durable, log: options.Log, outbox: outbox,
 		wake: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
 	}
-	w.insert, w.roundDone.L = insertStatement(w.table.SQL()), &w.mu
+	w.roundDone.L = &w.mu
 	go w.run(ctx)
 	return w, nil
 }
@@ -254,7 +257,7 @@ func (w *Writer) sendAll(ctx context.Context) error {
 	w.mu.Unlock()
 
 	if len(rows) > 0 {
-		w.unsaved = Batch{Token: rand.Text(), Rows: rows}
+		w.unsaved = Batch{Token: rand.Text(), Version: RowsVersion, Rows: rows}
 		if err := w.sendUnsaved(ctx); err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine/history"
 )
 
-// putHistory stores the history rows of one commit under the next sequence number.
+// putHistory stores the history rows of one commit under the next sequence number, behind their version.
 func putHistory(tx *bolt.Tx, rows []byte) error {
 	if len(rows) == 0 {
 		return nil
@@ -20,7 +20,7 @@ func putHistory(tx *bolt.Tx, rows []byte) error {
 	if err != nil {
 		return err
 	}
-	return bucket.Put(number(sequence), rows)
+	return bucket.Put(number(sequence), append([]byte{history.RowsVersion}, rows...))
 }
 
 // Oldest implements [history.Backlog]. Where the batch ends is stored before it
@@ -33,11 +33,14 @@ func (s *Store) Oldest() (batch history.Batch, err error) {
 		sealed, last := getMeta(tx, sealedKey), uint64(0)
 		cursor := tx.Bucket([]byte(historyBucket)).Cursor()
 		for key, rows := cursor.First(); key != nil; key, rows = cursor.Next() {
-			sequence := binary.BigEndian.Uint64(key)
+			sequence, version := binary.BigEndian.Uint64(key), int(rows[0])
+			if last != 0 && version != batch.Version {
+				break
+			}
 			if sealed != 0 && sequence > sealed || sealed == 0 && len(batch.Rows) >= history.BatchSize {
 				break
 			}
-			batch.Rows, last = append(batch.Rows, rows...), sequence
+			batch.Version, batch.Rows, last = version, append(batch.Rows, rows[1:]...), sequence
 		}
 		if last != 0 {
 			batch.Token = fmt.Sprintf("%x-%d-%x", s.instance, last, crc32.ChecksumIEEE(batch.Rows))

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,9 +15,6 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/spool"
 )
-
-// version covers the file's layout, and the rows and history rows in it.
-const version = 1
 
 // The top-level buckets, and the keys of meta.
 const (
@@ -83,13 +79,8 @@ func (s *Store) initialize(tx *bolt.Tx) error {
 			return err
 		}
 	}
-	switch found := getMeta(tx, versionKey); {
-	case found > version:
-		return fmt.Errorf("it has version %d, from a newer clickrunner: this one reads version %d", found, version)
-	case found == 0:
-		if err := errors.Join(putMeta(tx, versionKey, version), putMeta(tx, instanceKey, rand.Uint64())); err != nil {
-			return err
-		}
+	if err := migrate(tx); err != nil {
+		return err
 	}
 	s.instance, s.lastID = getMeta(tx, instanceKey), getMeta(tx, lastIDKey)
 	first, _ := tx.Bucket([]byte(historyBucket)).Cursor().First()
