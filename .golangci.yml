@@ -34,6 +34,8 @@ linters:
           allow: [$gostd]
         internal:
           files: ["${base-path}/internal/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/clickrunner/clickrunner/translate/scan]
           deny:
             - {pkg: github.com/clickrunner/clickrunner/catalog, desc: &leaf internal packages are leaves}
             - {pkg: github.com/clickrunner/clickrunner/engine, desc: *leaf}

@@ -33,38 +33,38 @@ type CopyTo struct {
 func ParseCopy(g *Generic) (Statement, error) {
 	p := newParser(g.Text, g.Rules)
 	p.expect("COPY")
-	options := copyOptions{given: map[string][]string{}}
+	options := copyOptions{}
 	var table TableName
 	var columns []string
 	var query string
-	if p.accept("(") {
+	if p.Accept("(") {
 		query = p.until()
 		p.expect(")")
 	} else {
-		if next := p.scanner.Peek(); next.IsName() && !next.IsAny("FROM", "TO") && p.accept("BINARY") {
+		if next := p.Scanner.Peek(); next.IsName() && !next.IsAny("FROM", "TO") && p.Accept("BINARY") {
 			options.add(&p, "format", "binary")
 		}
 		table = p.tableName()
 		selected := "*"
-		if start := p.token.End(); p.accept("(") {
+		if start := p.Token.End(); p.Accept("(") {
 			columns = p.copyColumns()
-			selected = p.text[start:max(start, p.taken-1)]
+			selected = p.text[start:max(start, p.Taken-1)]
 		}
 		query = "SELECT " + selected + " FROM " + table.Text
 	}
-	from := table.Text != "" && p.accept("FROM")
+	from := table.Text != "" && p.Accept("FROM")
 	if !from {
 		p.expect("TO")
 	}
-	if p.token.Kind == sqllex.String || p.token.Is("PROGRAM") {
+	if p.Token.Kind == sqllex.String || p.Token.Is("PROGRAM") {
 		p.fail(
 			sqlstate.Errorf(sqlstate.FeatureNotSupported, "COPY with a file or program on the server is not supported").
 				WithHint(`Use STDIN or STDOUT, as psql's \copy does.`))
-	} else if !p.acceptAny("STDIN", "STDOUT") {
+	} else if !p.AcceptAny("STDIN", "STDOUT") {
 		p.unexpected()
 	}
 	options.parse(&p)
-	if p.token.Is("WHERE") {
+	if p.Token.Is("WHERE") {
 		p.refuse("COPY with WHERE")
 	}
 	p.expectEnd()
@@ -86,49 +86,43 @@ func (p *parser) copyColumns() []string {
 }
 
 func (p *parser) copyNames() (names []string) {
-	for more := true; more; more = p.accept(",") {
-		if p.token.Kind == sqllex.String {
-			names = append(names, p.take().Value())
-			continue
+	for more := true; more; more = p.Accept(",") {
+		if p.Token.Kind == sqllex.String {
+			names = append(names, p.Take().Value())
+		} else {
+			names = append(names, p.dottedName())
 		}
-		name := p.name()
-		for p.accept(".") { // a column of a Nested
-			name += "." + p.name()
-		}
-		names = append(names, name)
 	}
 	return names
 }
 
 // copyOptions has the arguments of each option, by its name in the new syntax.
-type copyOptions struct {
-	given map[string][]string
-}
+type copyOptions map[string][]string
 
 func (o copyOptions) add(p *parser, name string, arguments ...string) {
-	if _, repeated := o.given[name]; repeated {
+	if _, repeated := o[name]; repeated {
 		p.fail(sqlstate.Errorf(sqlstate.SyntaxError, "conflicting or redundant options"))
 	}
-	o.given[name] = arguments
+	o[name] = arguments
 }
 
 func (o copyOptions) parse(p *parser) {
-	if p.accept("USING", "DELIMITERS") || p.accept("DELIMITERS") {
-		o.add(p, "delimiter", p.copyString())
+	if p.Accept("USING", "DELIMITERS") || p.Accept("DELIMITERS") {
+		o.add(p, "delimiter", p.stringLiteral())
 	}
-	p.accept("WITH")
-	if !p.accept("(") {
+	p.Accept("WITH")
+	if !p.Accept("(") {
 		o.parseOld(p)
 		return
 	}
-	for more := true; more; more = p.accept(",") {
+	for more := true; more; more = p.Accept(",") {
 		switch name := p.foldedName(); {
-		case p.token.IsAny(",", ")"):
+		case p.Token.IsAny(",", ")"):
 			o.add(p, name)
-		case p.accept("("):
+		case p.Accept("("):
 			o.add(p, name, p.copyColumns()...)
 		default:
-			o.add(p, name, p.take().Value())
+			o.add(p, name, p.Take().Value())
 		}
 	}
 	p.expect(")")
@@ -136,21 +130,21 @@ func (o copyOptions) parse(p *parser) {
 
 func (o copyOptions) parseOld(p *parser) {
 	for {
-		switch name := strings.ToLower(p.token.Text); {
-		case p.acceptAny("BINARY", "CSV"):
+		switch name := strings.ToLower(p.Token.Text); {
+		case p.AcceptAny("BINARY", "CSV"):
 			o.add(p, "format", name)
-		case p.acceptAny("HEADER", "FREEZE"):
+		case p.AcceptAny("HEADER", "FREEZE"):
 			o.add(p, name)
-		case p.acceptAny("DELIMITER", "NULL", "QUOTE", "ESCAPE", "ENCODING", "DATESTYLE"):
-			p.accept("AS")
-			o.add(p, name, p.copyString())
-		case p.accept("FORCE", "QUOTE", "*"):
+		case p.AcceptAny("DELIMITER", "NULL", "QUOTE", "ESCAPE", "ENCODING", "DATESTYLE"):
+			p.Accept("AS")
+			o.add(p, name, p.stringLiteral())
+		case p.Accept("FORCE", "QUOTE", "*"):
 			o.add(p, "force_quote", "*")
-		case p.accept("FORCE", "QUOTE"):
+		case p.Accept("FORCE", "QUOTE"):
 			o.add(p, "force_quote", p.copyNames()...)
-		case p.accept("FORCE", "NOT", "NULL"):
+		case p.Accept("FORCE", "NOT", "NULL"):
 			o.add(p, "force_not_null", p.copyNames()...)
-		case p.accept("FORCE", "NULL"):
+		case p.Accept("FORCE", "NULL"):
 			o.add(p, "force_null", p.copyNames()...)
 		default:
 			return
@@ -158,16 +152,9 @@ func (o copyOptions) parseOld(p *parser) {
 	}
 }
 
-func (p *parser) copyString() string {
-	if p.token.Kind != sqllex.String {
-		p.unexpected()
-	}
-	return p.take().Value()
-}
-
 func (o copyOptions) resolve(from bool) (pgcopy.Options, error) {
 	format := pgcopy.Text
-	if arguments, given := o.given["format"]; given {
+	if arguments, given := o["format"]; given {
 		name := strings.Join(arguments, ",")
 		known := slices.Index([]string{
 			pgcopy.Text: "text", pgcopy.CSV: "csv", pgcopy.Binary: "binary",
@@ -179,15 +166,15 @@ func (o copyOptions) resolve(from bool) (pgcopy.Options, error) {
 		format = pgcopy.Format(known)
 	}
 	options := pgcopy.Defaults(format)
-	for _, name := range slices.Sorted(maps.Keys(o.given)) {
-		if err := setCopyOption(&options, name, o.given[name]); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(o)) {
+		if err := setCopyOption(&options, name, o[name]); err != nil {
 			return options, err
 		}
 		if err := checkCopyOption(&options, name, from); err != nil {
 			return options, err
 		}
 	}
-	if _, given := o.given["escape"]; !given {
+	if _, given := o["escape"]; !given {
 		options.Escape = options.Quote
 	}
 	return options, options.Check()

@@ -35,18 +35,18 @@ type CloseCursor struct {
 
 func (p *parser) declare() Statement {
 	declare := &Declare{Name: p.foldedName()}
-	for p.err == nil && !p.accept("CURSOR") {
+	for p.err == nil && !p.Accept("CURSOR") {
 		switch {
-		case p.accept("BINARY"):
+		case p.Accept("BINARY"):
 			declare.Binary = true
-		case p.accept("SCROLL"):
+		case p.Accept("SCROLL"):
 			p.refuse("DECLARE SCROLL")
-		case !p.accept("NO", "SCROLL") && !p.acceptAny("INSENSITIVE", "ASENSITIVE"):
+		case !p.Accept("NO", "SCROLL") && !p.AcceptAny("INSENSITIVE", "ASENSITIVE"):
 			p.unexpected()
 		}
 	}
-	p.accept("WITHOUT", "HOLD")
-	declare.Hold = p.accept("WITH", "HOLD")
+	p.Accept("WITHOUT", "HOLD")
+	declare.Hold = p.Accept("WITH", "HOLD")
 	p.expect("FOR")
 	declare.Query = p.body("SELECT")
 	return declare
@@ -55,32 +55,32 @@ func (p *parser) declare() Statement {
 func (p *parser) fetch(move bool) Statement {
 	fetch := &Fetch{Move: move, Count: 1}
 	// A lone word is the cursor's name, even if it is a keyword.
-	if p.scanner.Peek().Kind != sqllex.EOF {
+	if p.Scanner.Peek().Kind != sqllex.EOF {
 		fetch.Count = p.fetchCount()
-		p.acceptAny("FROM", "IN")
+		p.AcceptAny("FROM", "IN")
 	}
 	fetch.Name = p.foldedName()
 	return fetch
 }
 
 func (p *parser) fetchCount() int64 {
-	if p.accept("NEXT") {
+	if p.Accept("NEXT") {
 		return 1
 	}
-	p.accept("FORWARD")
-	p.accept("+")
+	p.Accept("FORWARD")
+	p.Accept("+")
 	switch {
-	case p.accept("ALL"):
+	case p.Accept("ALL"):
 		return AllRows
-	case p.token.IsAny("PRIOR", "FIRST", "LAST", "ABSOLUTE", "RELATIVE", "BACKWARD", "-"):
-	case p.token.Kind != sqllex.Number:
+	case p.Token.IsAny("PRIOR", "FIRST", "LAST", "ABSOLUTE", "RELATIVE", "BACKWARD", "-"):
+	case p.Token.Kind != sqllex.Number:
 		return 1
 	default:
-		count, err := strconv.ParseInt(p.token.Text, 10, 64)
+		count, err := strconv.ParseInt(p.Token.Text, 10, 64)
 		if err != nil {
 			p.unexpected()
 		}
-		p.take()
+		p.Take()
 		if count > 0 {
 			return count
 		}

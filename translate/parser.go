@@ -1,81 +1,37 @@
 package translate
 
 import (
-	"strings"
-
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
 // parser walks the tokens of one statement. Its first error sticks and ends
 // the input, so a grammar reads straight through and checks err once.
 type parser struct {
-	text    string
-	rules   sqllex.Rules
-	scanner sqllex.Scanner
-	// token is the next one to be taken; the one before it ended at taken.
-	token sqllex.Token
-	taken int
+	sqllex.Cursor
+	text  string
+	rules sqllex.Rules
 	err   error
 }
 
 func newParser(text string, rules sqllex.Rules) parser {
-	p := parser{text: text, rules: rules, scanner: sqllex.NewScanner(text, rules)}
-	p.token = p.scanner.Next()
-	return p
+	return parser{Cursor: sqllex.NewCursor(text, rules), text: text, rules: rules}
 }
-
-// take returns the next token and moves on.
-func (p *parser) take() sqllex.Token {
-	token := p.token
-	if token.Kind != sqllex.EOF {
-		p.taken, p.token = token.End(), p.scanner.Next()
-	}
-	return token
-}
-
-func (p *parser) atEnd() bool { return p.token.Kind == sqllex.EOF }
 
 // fail records err, unless an error came before it.
 func (p *parser) fail(err error) {
 	if p.err == nil {
 		p.err = err
-		p.token = sqllex.Token{Kind: sqllex.EOF, Start: len(p.text)}
+		p.Stop()
 	}
 }
 
 // unexpected fails with a syntax error at the next token.
-func (p *parser) unexpected() { p.fail(sqllex.SyntaxError(p.text, p.token)) }
-
-// accept takes a run of keywords or symbols if all of it comes next.
-func (p *parser) accept(texts ...string) bool {
-	if !p.token.Is(texts[0]) {
-		return false
-	}
-	ahead := p.scanner
-	for _, text := range texts[1:] {
-		if !ahead.Next().Is(text) {
-			return false
-		}
-	}
-	for range texts {
-		p.take()
-	}
-	return true
-}
-
-// acceptAny takes one of several keywords or symbols if it comes next.
-func (p *parser) acceptAny(texts ...string) bool {
-	found := p.token.IsAny(texts...)
-	if found {
-		p.take()
-	}
-	return found
-}
+func (p *parser) unexpected() { p.fail(sqllex.SyntaxError(p.text, p.Token)) }
 
 // expect takes a run of keywords or symbols that must come next.
 func (p *parser) expect(texts ...string) {
 	for _, text := range texts {
-		if !p.accept(text) {
+		if !p.Accept(text) {
 			p.unexpected()
 		}
 	}
@@ -83,46 +39,65 @@ func (p *parser) expect(texts ...string) {
 
 // expectEnd fails unless the statement is over.
 func (p *parser) expectEnd() {
-	if !p.atEnd() {
+	if !p.AtEnd() {
 		p.unexpected()
 	}
 }
 
 // name takes a name as it is spelled, as ClickHouse does.
 func (p *parser) name() string {
-	if !p.token.IsName() {
+	if !p.Token.IsName() {
 		p.unexpected()
 	}
-	return p.take().Value()
+	return p.Take().Value()
 }
 
 // foldedName takes a name as PostgreSQL does: in lower case unless quoted.
 func (p *parser) foldedName() string {
-	if p.token.Kind == sqllex.Word {
-		return strings.ToLower(p.take().Text)
+	if !p.Token.IsName() {
+		p.unexpected()
 	}
-	return p.name()
+	return p.Take().Folded()
+}
+
+// dottedName takes a name with any number of parts, such as a column of a Nested.
+func (p *parser) dottedName() string {
+	name := p.name()
+	for p.Accept(".") {
+		name += "." + p.name()
+	}
+	return name
+}
+
+// signedNumber takes a number, and returns it with its minus sign if it has one.
+func (p *parser) signedNumber() string {
+	sign := ""
+	if !p.Accept("+") && p.Accept("-") {
+		sign = "-"
+	}
+	if p.Token.Kind != sqllex.Number {
+		p.unexpected()
+	}
+	return sign + p.Take().Text
 }
 
 // until takes tokens up to a closing bracket that it did not open, or to one
 // of stops outside brackets, and returns their text, which must not be empty.
 func (p *parser) until(stops ...string) string {
-	start := p.token.Start
-	for depth := 0; !p.atEnd() && (depth > 0 || !p.token.IsAny(stops...) && p.token.Nesting() >= 0); {
-		depth += p.take().Nesting()
-	}
-	if p.taken <= start {
+	start := p.Token.Start
+	p.SkipTo(stops...)
+	if p.Taken <= start {
 		p.unexpected()
 		return ""
 	}
-	return p.text[start:p.taken]
+	return p.text[start:p.Taken]
 }
 
 // list takes "(a, b, ...)" and returns each item's text.
 func (p *parser) list() []string {
 	p.expect("(")
 	items := []string{p.until(",")}
-	for p.accept(",") {
+	for p.Accept(",") {
 		items = append(items, p.until(","))
 	}
 	p.expect(")")
@@ -131,7 +106,7 @@ func (p *parser) list() []string {
 
 // rest takes everything that is left and returns its text.
 func (p *parser) rest() string {
-	text := p.text[p.token.Start:]
-	p.token = sqllex.Token{Kind: sqllex.EOF, Start: len(p.text)}
+	text := p.text[p.Token.Start:]
+	p.Stop()
 	return text
 }

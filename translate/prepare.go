@@ -1,6 +1,10 @@
 package translate
 
-import "github.com/clickrunner/clickrunner/internal/sqllex"
+import (
+	"slices"
+
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
 
 // Prepare is SQL's PREPARE.
 type Prepare struct {
@@ -27,11 +31,11 @@ type Deallocate struct {
 }
 
 func (p *parser) prepare() Statement {
-	if p.token.Is("TRANSACTION") && p.scanner.Peek().Kind == sqllex.String {
+	if p.Token.Is("TRANSACTION") && p.Scanner.Peek().Kind == sqllex.String {
 		p.refuse("two-phase commit")
 	}
 	prepare := &Prepare{Name: p.foldedName()}
-	if p.token.Is("(") {
+	if p.Token.Is("(") {
 		prepare.Types = p.list()
 	}
 	p.expect("AS")
@@ -41,41 +45,38 @@ func (p *parser) prepare() Statement {
 
 // body reads the rest as a statement, which must have one of the verbs.
 func (p *parser) body(verbs ...string) *Generic {
-	body := NewGeneric(p.text[p.token.Start:], p.rules)
-	for _, verb := range verbs {
-		if body.Verb == verb {
-			p.rest()
-			return body
-		}
+	body := NewGeneric(p.text[p.Token.Start:], p.rules)
+	if !slices.Contains(verbs, body.Verb) {
+		p.unexpected()
 	}
-	p.unexpected()
-	return nil
+	p.Stop()
+	return body
 }
 
 func (p *parser) execute() Statement {
-	if p.accept("AS") {
+	if p.Accept("AS") {
 		p.refuse("EXECUTE AS")
 	}
 	execute := &Execute{Name: p.foldedName(), Rules: p.rules}
-	if p.token.Is("(") {
+	if p.Token.Is("(") {
 		execute.Arguments = p.list()
 	}
 	return execute
 }
 
 func (p *parser) deallocate() Statement {
-	if p.scanner.Peek().Kind != sqllex.EOF {
-		p.accept("PREPARE")
+	if p.Scanner.Peek().Kind != sqllex.EOF {
+		p.Accept("PREPARE")
 	}
 	return &Deallocate{Name: p.nameOrAll()}
 }
 
 // nameOrAll returns "" for ALL.
 func (p *parser) nameOrAll() string {
-	if p.accept("ALL") {
+	if p.Accept("ALL") {
 		return ""
 	}
-	if p.token.Text == `""` {
+	if p.Token.Text == `""` {
 		p.unexpected()
 	}
 	return p.foldedName()

@@ -33,13 +33,13 @@ func ParseRunner(g *Generic) (Statement, error) {
 }
 
 func (p *parser) tableName() TableName {
-	if !p.token.IsName() {
+	if !p.Token.IsName() {
 		p.unexpected()
 		return TableName{}
 	}
-	name, next := scan.ReadName(p.text, p.token, &p.scanner)
-	p.taken, p.token = p.token.Start+len(name.Text), next
-	if p.accept(".") {
+	name, next := scan.ReadName(p.text, p.Token, &p.Scanner)
+	p.Taken, p.Token = p.Token.Start+len(name.Text), next
+	if p.Accept(".") {
 		p.unexpected()
 	}
 	return name
@@ -47,31 +47,31 @@ func (p *parser) tableName() TableName {
 
 // acceptBeforeName takes a keyword unless it is itself the name that must come.
 func (p *parser) acceptBeforeName(keyword string) bool {
-	return p.token.Is(keyword) && p.scanner.Peek().IsName() && p.accept(keyword)
+	return p.Token.Is(keyword) && p.Scanner.Peek().IsName() && p.Accept(keyword)
 }
 
 func (p *parser) stringLiteral() string {
-	if p.token.Kind != sqllex.String {
+	if p.Token.Kind != sqllex.String {
 		p.unexpected()
 	}
-	return p.take().Value()
+	return p.Take().Value()
 }
 
 // onCluster takes an ON CLUSTER clause if it comes next.
 func (p *parser) onCluster() bool {
-	found := p.accept("ON", "CLUSTER")
+	found := p.Accept("ON", "CLUSTER")
 	if found {
-		p.take()
+		p.Take()
 	}
 	return found
 }
 
 // outputClauses takes the FORMAT and SETTINGS that can end any statement.
 func (p *parser) outputClauses() {
-	if p.accept("FORMAT") {
+	if p.Accept("FORMAT") {
 		p.name()
 	}
-	if p.accept("SETTINGS") {
+	if p.Accept("SETTINGS") {
 		p.rest()
 	}
 }

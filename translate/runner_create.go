@@ -51,19 +51,19 @@ type CreateOther struct {
 
 func (p *parser) create() (Statement, error) {
 	var creation Creation
-	verb := p.take()
+	verb := p.Take()
 	creation.MustExist = verb.Is("REPLACE")
-	creation.OrReplace = creation.MustExist || p.accept("OR", "REPLACE")
-	creation.Temporary = p.acceptAny("TEMPORARY", "TEMP")
-	p.accept("UNLOGGED")
-	isTable := p.accept("TABLE")
-	if !isTable && !p.accept("MATERIALIZED", "VIEW") && !p.acceptAny("VIEW", "DICTIONARY") {
+	creation.OrReplace = creation.MustExist || p.Accept("OR", "REPLACE")
+	creation.Temporary = p.AcceptAny("TEMPORARY", "TEMP")
+	p.Accept("UNLOGGED")
+	isTable := p.Accept("TABLE")
+	if !isTable && !p.Accept("MATERIALIZED", "VIEW") && !p.AcceptAny("VIEW", "DICTIONARY") {
 		return nil, nil
 	}
-	creation.IfNotExists = p.accept("IF", "NOT", "EXISTS")
+	creation.IfNotExists = p.Accept("IF", "NOT", "EXISTS")
 	creation.Name = p.tableName()
-	if p.accept("UUID") {
-		p.take()
+	if p.Accept("UUID") {
+		p.Take()
 	}
 	onCluster := p.onCluster()
 	if p.err != nil {
@@ -82,25 +82,24 @@ func (p *parser) create() (Statement, error) {
 }
 
 func (p *parser) namesRunnerEngine() bool {
-	for ahead, depth := *p, 0; !ahead.atEnd() && (depth > 0 || !ahead.token.Is("SELECT")); {
-		if depth == 0 && ahead.accept("ENGINE") {
-			ahead.accept("=")
-			return ahead.token.IsName() && ahead.token.Value() == RunnerEngine
-		}
-		depth += ahead.take().Nesting()
+	ahead := p.Cursor
+	ahead.SkipTo("ENGINE", "SELECT")
+	if !ahead.Accept("ENGINE") {
+		return false
 	}
-	return false
+	ahead.Accept("=")
+	return ahead.Token.IsName() && ahead.Token.Value() == RunnerEngine
 }
 
 func (p *parser) createOther(creation Creation, attach, isTable bool) *CreateOther {
 	statement := &CreateOther{Creation: creation, Attach: attach}
 	if isTable {
 		statement.Like = p.likeTable()
-		statement.Bare = p.atEnd() && p.err == nil
+		statement.Bare = p.AtEnd() && p.err == nil
 		return statement
 	}
-	for !p.atEnd() && !p.token.IsAny("AS", "(") {
-		if p.take().Is("TO") {
+	for !p.AtEnd() && !p.Token.IsAny("AS", "(") {
+		if p.Take().Is("TO") {
 			statement.Target = new(p.tableName())
 		}
 	}
@@ -110,15 +109,15 @@ func (p *parser) createOther(creation Creation, attach, isTable bool) *CreateOth
 // likeTable takes "AS table", but not AS before a query or a table function.
 func (p *parser) likeTable() *Reference {
 	ahead := *p
-	ahead.accept("CLONE")
-	if !ahead.accept("AS") || !ahead.token.IsName() || ahead.token.IsAny("SELECT", "WITH", "FROM", "VALUES") {
+	ahead.Accept("CLONE")
+	if !ahead.Accept("AS") || !ahead.Token.IsName() || ahead.Token.IsAny("SELECT", "WITH", "FROM", "VALUES") {
 		return nil
 	}
-	like := &Reference{Start: p.token.Start, TableName: ahead.tableName()}
-	if ahead.err != nil || ahead.token.Is("(") {
+	like := &Reference{Start: p.Token.Start, TableName: ahead.tableName()}
+	if ahead.err != nil || ahead.Token.Is("(") {
 		return nil
 	}
-	like.Text = p.text[like.Start:ahead.taken]
+	like.Text = p.text[like.Start:ahead.Taken]
 	*p = ahead
 	return like
 }
@@ -126,8 +125,8 @@ func (p *parser) likeTable() *Reference {
 func (p *parser) createRunner(creation Creation) *CreateRunner {
 	statement := &CreateRunner{Creation: creation}
 	definition := &statement.Definition
-	if p.accept("(") {
-		for more := true; more; more = p.accept(",") && !p.token.Is(")") {
+	if p.Accept("(") {
+		for more := true; more; more = p.Accept(",") && !p.Token.Is(")") {
 			p.tableElement(definition)
 		}
 		p.expect(")")
@@ -135,65 +134,65 @@ func (p *parser) createRunner(creation Creation) *CreateRunner {
 		statement.Like = p.likeTable()
 	}
 	p.expect("ENGINE")
-	p.accept("=")
-	p.take()
-	if p.accept("(") && !p.accept(")") {
+	p.Accept("=")
+	p.Take()
+	if p.Accept("(") && !p.Accept(")") {
 		p.fail(cherr.Errorf(cherr.BadArguments, "Engine QueryRunner takes no arguments; configure it with SETTINGS"))
 	}
 	p.refuseKeys()
-	if p.accept("SETTINGS") {
+	if p.Accept("SETTINGS") {
 		definition.Settings = p.engineSettings()
 	}
 	p.refuseKeys()
 	p.security(statement)
-	if p.accept("COMMENT") {
+	if p.Accept("COMMENT") {
 		definition.Comment = p.stringLiteral()
 	}
-	statement.Empty = p.accept("EMPTY")
+	statement.Empty = p.Accept("EMPTY")
 	if statement.Like == nil && len(definition.Columns) == 0 {
 		statement.Like = p.likeTable()
 	}
-	if p.accept("AS") {
+	if p.Accept("AS") {
 		statement.Select = p.query()
 	}
 	return statement
 }
 
 func (p *parser) refuseKeys() {
-	if p.token.IsAny("ORDER", "PARTITION", "PRIMARY", "SAMPLE", "TTL") {
+	if p.Token.IsAny("ORDER", "PARTITION", "PRIMARY", "SAMPLE", "TTL") {
 		p.refuseInRunner()
 	}
 }
 
 func (p *parser) refuseInRunner() {
 	p.fail(cherr.Errorf(cherr.BadArguments, "Engine QueryRunner stores no rows, "+
-		"so it supports no keys, indexes, projections or TTL: remove %s", strings.ToUpper(p.token.Text)))
+		"so it supports no keys, indexes, projections or TTL: remove %s", strings.ToUpper(p.Token.Text)))
 }
 
 func (p *parser) tableElement(definition *runnerdef.Definition) {
 	switch {
-	case p.token.IsAny("INDEX", "PROJECTION", "PRIMARY", "UNIQUE", "FOREIGN"):
+	case p.Token.IsAny("INDEX", "PROJECTION", "PRIMARY", "UNIQUE", "FOREIGN"):
 		p.refuseInRunner()
-	case p.accept("CONSTRAINT"):
+	case p.Accept("CONSTRAINT"):
 		constraint := runnerdef.Constraint{Name: p.name()}
-		constraint.Assume = p.accept("ASSUME")
+		constraint.Assume = p.Accept("ASSUME")
 		if !constraint.Assume {
 			p.expect("CHECK")
 		}
 		constraint.Expression = p.until(",")
 		definition.Constraints = append(definition.Constraints, constraint)
-	case p.token.Is("CHECK"):
+	case p.Token.Is("CHECK"):
 		p.unnamedCheck(definition)
 	default:
 		definition.Columns = append(definition.Columns, p.runnerColumn())
-		if p.token.Is("CHECK") {
+		if p.Token.Is("CHECK") {
 			p.unnamedCheck(definition)
 		}
 	}
 }
 
 func (p *parser) unnamedCheck(definition *runnerdef.Definition) {
-	p.take()
+	p.Take()
 	name := fmt.Sprint("check_", len(definition.Constraints)+1)
 	definition.Constraints = append(definition.Constraints, runnerdef.Constraint{Name: name, Expression: p.until(",")})
 }
@@ -204,24 +203,24 @@ func (p *parser) runnerColumn() runnerdef.Column {
 		"CODEC", "TTL", "PRIMARY", "UNIQUE", "NOT", "NULL", "CHECK",
 	}
 	column := runnerdef.Column{Name: p.name()}
-	if !p.token.IsAny(clauses...) {
+	if !p.Token.IsAny(clauses...) {
 		column.Type = p.until(clauses...)
 	}
 	for {
 		switch {
-		case p.accept("NOT", "NULL"):
-		case p.accept("NULL"):
+		case p.Accept("NOT", "NULL"):
+		case p.Accept("NULL"):
 			column.Type = "Nullable(" + column.Type + ")"
-		case p.token.IsAny("DEFAULT", "MATERIALIZED", "EPHEMERAL", "ALIAS"):
-			column.DefaultKind = strings.ToUpper(p.take().Text)
-			if column.DefaultKind != "EPHEMERAL" || !p.token.IsAny(",", ")") {
+		case p.Token.IsAny("DEFAULT", "MATERIALIZED", "EPHEMERAL", "ALIAS"):
+			column.DefaultKind = strings.ToUpper(p.Take().Text)
+			if column.DefaultKind != "EPHEMERAL" || !p.Token.IsAny(",", ")") {
 				column.Default = p.defaultExpression()
 			}
-		case p.accept("COMMENT"):
+		case p.Accept("COMMENT"):
 			column.Comment = p.stringLiteral()
-		case p.accept("CODEC"):
+		case p.Accept("CODEC"):
 			column.Codec = strings.Join(p.list(), ", ")
-		case p.token.IsAny("TTL", "PRIMARY", "UNIQUE"):
+		case p.Token.IsAny("TTL", "PRIMARY", "UNIQUE"):
 			p.refuseInRunner()
 		default:
 			return column
@@ -247,24 +246,18 @@ func (p *parser) engineSettings() []runnerdef.Setting {
 		setting := runnerdef.Setting{Name: p.name()}
 		p.expect("=")
 		switch {
-		case p.token.Kind == sqllex.String:
-			setting.Value, setting.Quoted = p.take().Value(), true
-		case p.token.IsAny("TRUE", "FALSE"):
-			setting.Value = strings.ToLower(p.take().Text)
+		case p.Token.Kind == sqllex.String:
+			setting.Value, setting.Quoted = p.Take().Value(), true
+		case p.Token.IsAny("TRUE", "FALSE"):
+			setting.Value = strings.ToLower(p.Take().Text)
 		default:
-			if p.token.IsAny("-", "+") {
-				setting.Value = p.take().Text
-			}
-			if p.token.Kind != sqllex.Number {
-				p.unexpected()
-			}
-			setting.Value += p.take().Text
+			setting.Value = p.signedNumber()
 		}
 		settings = append(settings, setting)
-		if ahead := *p; !ahead.accept(",") || !ahead.scanner.Peek().Is("=") {
+		if ahead := *p; !ahead.Accept(",") || !ahead.Scanner.Peek().Is("=") {
 			return settings
 		}
-		p.take()
+		p.Take()
 	}
 }
 
@@ -272,22 +265,22 @@ func (p *parser) security(statement *CreateRunner) {
 	definition := &statement.Definition
 	for hasDefiner := false; ; {
 		switch {
-		case !hasDefiner && p.accept("DEFINER"):
+		case !hasDefiner && p.Accept("DEFINER"):
 			hasDefiner = true
-			p.accept("=")
+			p.Accept("=")
 			switch {
-			case p.accept("CURRENT_USER"):
+			case p.Accept("CURRENT_USER"):
 				statement.DefinerIsCurrent = true
-			case p.token.Kind == sqllex.String:
-				definition.Definer = p.take().Value()
+			case p.Token.Kind == sqllex.String:
+				definition.Definer = p.Take().Value()
 			default:
 				definition.Definer = p.name()
 			}
-		case definition.Security == "" && p.accept("SQL", "SECURITY"):
-			if !p.token.IsAny("DEFINER", "INVOKER", "NONE") {
+		case definition.Security == "" && p.Accept("SQL", "SECURITY"):
+			if !p.Token.IsAny("DEFINER", "INVOKER", "NONE") {
 				p.unexpected()
 			}
-			definition.Security = runnerdef.Security(strings.ToUpper(p.take().Text))
+			definition.Security = runnerdef.Security(strings.ToUpper(p.Take().Text))
 		default:
 			if !hasDefiner && definition.Security == runnerdef.Definer {
 				statement.DefinerIsCurrent = true

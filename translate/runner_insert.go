@@ -39,7 +39,7 @@ type RunnerInsert struct {
 
 func (p *parser) insertTarget() Statement {
 	with := ""
-	if p.token.Is("WITH") {
+	if p.Token.Is("WITH") {
 		with = p.until("INSERT") + " "
 	}
 	p.expect("INSERT", "INTO")
@@ -57,22 +57,22 @@ func (p *parser) insertTarget() Statement {
 // Parse reads the rest of the statement, but for the rows of VALUES.
 func (i *InsertInto) Parse() (*RunnerInsert, error) {
 	p, insert := i.rest, &RunnerInsert{}
-	if p.accept("AS") {
+	if p.Accept("AS") {
 		p.name()
 	}
-	if p.token.Is("(") && !p.scanner.Peek().IsAny("SELECT", "WITH", "VALUES", "(") {
+	if p.Token.Is("(") && !p.Scanner.Peek().IsAny("SELECT", "WITH", "VALUES", "(") {
 		insert.Columns = p.columnNames()
 	}
-	if p.accept("SETTINGS") {
+	if p.Accept("SETTINGS") {
 		insert.Settings = p.engineSettings()
 	}
 	source := sqlkind.Insert{Source: sqlkind.FromValues}
-	if !p.token.IsAny("VALUES", "(") || p.scanner.Peek().Kind == sqllex.EOF {
+	if !p.Token.IsAny("VALUES", "(") || p.Scanner.Peek().Kind == sqllex.EOF {
 		source = sqlkind.InspectInsert(p.text, p.rules)
 	}
 	switch {
 	case p.err != nil:
-	case p.accept("DEFAULT", "VALUES"):
+	case p.Accept("DEFAULT", "VALUES"):
 		insert.Values = &Values{rows: newParser("(DEFAULT)", p.rules)}
 		insert.Columns = []string{runnerdef.ColumnQuery}
 	case source.Source == sqlkind.FromStream:
@@ -81,7 +81,7 @@ func (i *InsertInto) Parse() (*RunnerInsert, error) {
 	case source.Source == sqlkind.FromFormat:
 		insert.Format, insert.Data = source.Format, formatData(p.text[source.DataStart:])
 		return insert, nil
-	case p.accept("VALUES") || p.accept("FORMAT", "Values"):
+	case p.Accept("VALUES") || p.Accept("FORMAT", "Values"):
 		insert.Values = &Values{rows: p, with: i.with}
 		if !mayHaveTail(p.text) {
 			return insert, nil
@@ -90,10 +90,10 @@ func (i *InsertInto) Parse() (*RunnerInsert, error) {
 	default:
 		insert.Select = i.with + p.query("RETURNING")
 	}
-	if p.accept("ON", "CONFLICT") {
+	if p.Accept("ON", "CONFLICT") {
 		p.refuse("ON CONFLICT on a runner table")
 	}
-	if p.accept("RETURNING") {
+	if p.Accept("RETURNING") {
 		insert.Returning = p.returning()
 	}
 	p.expectEnd()
@@ -102,7 +102,7 @@ func (i *InsertInto) Parse() (*RunnerInsert, error) {
 
 // query takes the text of a SELECT in any spelling.
 func (p *parser) query(stops ...string) string {
-	if sqlkind.Verb(p.text[p.token.Start:], p.rules) != "SELECT" {
+	if sqlkind.Verb(p.text[p.Token.Start:], p.rules) != "SELECT" {
 		p.unexpected()
 	}
 	return p.until(stops...)
@@ -114,8 +114,8 @@ func mayHaveTail(text string) bool { return !strings.HasSuffix(text, ")") }
 func (p *parser) columnNames() []string {
 	p.expect("(")
 	var names []string
-	if !p.accept("*") {
-		for more := true; more; more = p.accept(",") {
+	if !p.Accept("*") {
+		for more := true; more; more = p.Accept(",") {
 			if name := p.foldedName(); name != "" {
 				names = append(names, name)
 			}
@@ -133,10 +133,10 @@ func formatData(text string) string {
 func (p *parser) returning() string {
 	name := p.tableName()
 	alias := name.FoldedTable
-	if p.accept("AS") || p.token.IsName() {
+	if p.Accept("AS") || p.Token.IsName() {
 		alias = p.foldedName()
 	}
-	if name.FoldedTable != "job_id" || !p.atEnd() {
+	if name.FoldedTable != "job_id" || !p.AtEnd() {
 		p.err = sqlstate.Errorf(sqlstate.FeatureNotSupported, "an INSERT into a runner can return only job_id")
 	}
 	return alias

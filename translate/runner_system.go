@@ -39,19 +39,19 @@ type ControlJob struct {
 }
 
 func (p *parser) system() (Statement, error) {
-	p.take()
-	word := p.take()
+	p.Take()
+	word := p.Take()
 	action := Action(strings.ToUpper(word.Text))
 	var statement Statement
 	switch {
-	case word.IsAny("WAIT", "STOP", "START", "CANCEL", "RETRY") && p.accept("QUERY", "RUNNER"):
+	case word.IsAny("WAIT", "STOP", "START", "CANCEL", "RETRY") && p.Accept("QUERY", "RUNNER"):
 		control := &ControlRunner{Action: action, Name: p.tableName()}
-		control.Strict = action == Wait && p.accept("STRICT")
-		if action == Retry && p.accept("WHERE") {
+		control.Strict = action == Wait && p.Accept("STRICT")
+		if action == Retry && p.Accept("WHERE") {
 			control.Where = p.until()
 		}
 		statement = control
-	case word.IsAny("CANCEL", "PRIORITIZE") && p.accept("JOB"):
+	case word.IsAny("CANCEL", "PRIORITIZE") && p.Accept("JOB"):
 		statement = &ControlJob{Action: action, ID: p.jobID()}
 	default:
 		return nil, nil
@@ -62,12 +62,12 @@ func (p *parser) system() (Statement, error) {
 
 // jobID takes a number in the ways that drivers write one: 7, '7', ($1::int8).
 func (p *parser) jobID() Cell {
-	bracketed := p.accept("(")
-	if p.token.Kind != sqllex.Number && p.token.Kind != sqllex.String && p.token.Kind != sqllex.Param {
+	bracketed := p.Accept("(")
+	if p.Token.Kind != sqllex.Number && p.Token.Kind != sqllex.String && p.Token.Kind != sqllex.Param {
 		p.unexpected()
 	}
 	id := p.scalarCell()
-	if p.accept("::") {
+	if p.Accept("::") {
 		p.name()
 	}
 	if bracketed {

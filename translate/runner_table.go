@@ -4,6 +4,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // DropTables is DROP TABLE or DETACH TABLE.
@@ -104,7 +105,7 @@ type ChangeRows struct {
 
 // tableStatement leaves an error in p for a statement that it does not follow.
 func (p *parser) tableStatement(verb string) Statement {
-	if !p.accept(verb) {
+	if !p.Accept(verb) {
 		return nil
 	}
 	switch verb {
@@ -117,10 +118,10 @@ func (p *parser) tableStatement(verb string) Statement {
 	case "COMMENT":
 		return p.commentOn()
 	case "SHOW":
-		if p.accept("CREATE") || p.token.Is("TABLE") {
+		if p.Accept("CREATE") || p.Token.Is("TABLE") {
 			return p.inspect(ShowCreate)
 		}
-		if p.accept("COLUMNS", "FROM") || p.accept("COLUMNS", "IN") {
+		if p.Accept("COLUMNS", "FROM") || p.Accept("COLUMNS", "IN") {
 			return p.inspect(ShowColumns)
 		}
 		return p.showTables()
@@ -129,8 +130,8 @@ func (p *parser) tableStatement(verb string) Statement {
 	case "EXISTS":
 		return p.inspect(TableExists)
 	case "TRUNCATE", "OPTIMIZE", "CHECK", "DELETE", "UPDATE":
-		p.acceptAny("TABLE", "FROM")
-		p.accept("IF", "EXISTS")
+		p.AcceptAny("TABLE", "FROM")
+		p.Accept("IF", "EXISTS")
 		p.acceptBeforeName("ONLY")
 		return &ChangeRows{Name: p.tableName()}
 	}
@@ -138,25 +139,25 @@ func (p *parser) tableStatement(verb string) Statement {
 }
 
 func (p *parser) drop(detach bool) Statement {
-	if schema := p.token.Is("SCHEMA"); !detach && p.acceptAny("DATABASE", "SCHEMA") {
-		p.accept("IF", "EXISTS")
-		ifEmpty := p.accept("IF", "EMPTY")
+	if schema := p.Token.Is("SCHEMA"); !detach && p.AcceptAny("DATABASE", "SCHEMA") {
+		p.Accept("IF", "EXISTS")
+		ifEmpty := p.Accept("IF", "EMPTY")
 		name := p.tableName()
-		return &DropDatabase{Database: name, IfEmpty: ifEmpty || schema && !p.accept("CASCADE")}
+		return &DropDatabase{Database: name, IfEmpty: ifEmpty || schema && !p.Accept("CASCADE")}
 	}
-	p.accept("TEMPORARY")
+	p.Accept("TEMPORARY")
 	p.expect("TABLE")
-	statement := &DropTables{Detach: detach, IfExists: p.accept("IF", "EXISTS")}
-	p.accept("IF", "EMPTY")
-	statement.Before = p.text[:p.token.Start]
-	for more := true; more; more = p.accept(",") {
+	statement := &DropTables{Detach: detach, IfExists: p.Accept("IF", "EXISTS")}
+	p.Accept("IF", "EMPTY")
+	statement.Before = p.text[:p.Token.Start]
+	for more := true; more; more = p.Accept(",") {
 		statement.Names = append(statement.Names, p.tableName())
 	}
-	statement.After = p.text[p.taken:]
+	statement.After = p.text[p.Taken:]
 	p.onCluster()
-	statement.Permanently = detach && p.accept("PERMANENTLY")
-	if !p.accept("NO", "DELAY") {
-		p.acceptAny("SYNC", "CASCADE", "RESTRICT")
+	statement.Permanently = detach && p.Accept("PERMANENTLY")
+	if !p.Accept("NO", "DELAY") {
+		p.AcceptAny("SYNC", "CASCADE", "RESTRICT")
 	}
 	p.outputClauses()
 	p.expectEnd()
@@ -164,8 +165,8 @@ func (p *parser) drop(detach bool) Statement {
 }
 
 func (p *parser) rename(exchange bool) Statement {
-	if !exchange && p.accept("DATABASE") {
-		p.accept("IF", "EXISTS")
+	if !exchange && p.Accept("DATABASE") {
+		p.Accept("IF", "EXISTS")
 		from := p.tableName()
 		p.expect("TO")
 		return &RenameDatabase{From: from, To: p.tableName()}
@@ -175,10 +176,10 @@ func (p *parser) rename(exchange bool) Statement {
 		p.expect("TABLES")
 		between = "AND"
 	} else {
-		p.acceptAny("TABLE", "DICTIONARY")
+		p.AcceptAny("TABLE", "DICTIONARY")
 	}
-	for more := true; more; more = p.accept(",") {
-		pair := Rename{IfExists: p.accept("IF", "EXISTS"), From: p.tableName()}
+	for more := true; more; more = p.Accept(",") {
+		pair := Rename{IfExists: p.Accept("IF", "EXISTS"), From: p.tableName()}
 		p.expect(between)
 		pair.To = p.tableName()
 		statement.Pairs = append(statement.Pairs, pair)
@@ -190,25 +191,25 @@ func (p *parser) rename(exchange bool) Statement {
 }
 
 func (p *parser) alter() Statement {
-	if p.acceptAny("DATABASE", "SCHEMA") {
+	if p.AcceptAny("DATABASE", "SCHEMA") {
 		from := p.tableName()
 		p.expect("RENAME", "TO")
 		return &RenameDatabase{From: from, To: p.newFoldedName()}
 	}
-	if !p.accept("MATERIALIZED", "VIEW") && !p.accept("VIEW") {
+	if !p.Accept("MATERIALIZED", "VIEW") && !p.Accept("VIEW") {
 		p.expect("TABLE")
 	}
-	ifExists := p.accept("IF", "EXISTS")
+	ifExists := p.Accept("IF", "EXISTS")
 	p.acceptBeforeName("ONLY")
 	statement := &AlterTable{Name: p.tableName()}
-	if p.accept("RENAME", "TO") {
+	if p.Accept("RENAME", "TO") {
 		pair := Rename{From: statement.Name, To: p.newFoldedName(), IfExists: ifExists}
 		p.expectEnd()
 		return &RenameTables{Pairs: []Rename{pair}, InPlace: true}
 	}
 	commands := *p
-	for more := true; more; more = commands.accept(",") {
-		bracketed := commands.accept("(")
+	for more := true; more; more = commands.Accept(",") {
+		bracketed := commands.Accept("(")
 		commands.alterCommand(statement)
 		if bracketed {
 			commands.expect(")")
@@ -229,20 +230,20 @@ func (p *parser) newFoldedName() TableName {
 
 func (p *parser) alterCommand(statement *AlterTable) {
 	switch {
-	case p.accept("MODIFY", "SETTING"):
+	case p.Accept("MODIFY", "SETTING"):
 		statement.Set = append(statement.Set, p.engineSettings()...)
-	case p.accept("RESET", "SETTING"):
+	case p.Accept("RESET", "SETTING"):
 		statement.Reset = append(statement.Reset, p.name())
-		for ahead := *p; ahead.accept(",") && ahead.take().IsName() && !ahead.token.IsName(); *p = ahead {
-			p.take()
+		for ahead := *p; ahead.Accept(",") && ahead.Take().IsName() && !ahead.Token.IsName(); *p = ahead {
+			p.Take()
 			statement.Reset = append(statement.Reset, p.name())
 		}
-	case p.accept("MODIFY", "COMMENT"):
+	case p.Accept("MODIFY", "COMMENT"):
 		statement.Comment = new(p.stringLiteral())
-	case p.accept("COMMENT", "COLUMN"):
-		comment := ColumnComment{IfExists: p.accept("IF", "EXISTS"), Column: p.name(), Comment: p.stringLiteral()}
+	case p.Accept("COMMENT", "COLUMN"):
+		comment := ColumnComment{IfExists: p.Accept("IF", "EXISTS"), Column: p.name(), Comment: p.stringLiteral()}
 		statement.ColumnComments = append(statement.ColumnComments, comment)
-	case p.token.Kind != sqllex.Word:
+	case p.Token.Kind != sqllex.Word:
 		p.unexpected()
 	default:
 		p.fail(cherr.Errorf(cherr.NotImplemented,
@@ -253,29 +254,19 @@ func (p *parser) alterCommand(statement *AlterTable) {
 
 func (p *parser) commentOn() Statement {
 	p.expect("ON")
-	onColumn := p.accept("COLUMN")
+	onColumn := p.Accept("COLUMN")
 	if !onColumn {
 		p.expect("TABLE")
 	}
-	path := *p
-	statement, column := &AlterTable{Name: p.tableName()}, ""
+	statement, column := &AlterTable{}, ""
 	if onColumn {
-		// The last part is the column, and the rest is read again as the table.
-		whole, end := path.until("IS"), 0
-		tokens, _ := sqllex.Tokens(whole, p.rules) // they have just been read
-		if n := len(tokens); n >= 3 {
-			column, end = tokens[n-1].Value(), tokens[n-3].End()
-		}
-		table := newParser(whole[:end], p.rules)
-		statement.Name = table.tableName()
-		*p = path
-		if table.err != nil {
-			p.fail(table.err)
-		}
+		statement.Name, column = p.columnPath()
+	} else {
+		statement.Name = p.tableName()
 	}
 	p.expect("IS")
 	comment := ""
-	if !p.accept("NULL") {
+	if !p.Accept("NULL") {
 		comment = p.stringLiteral()
 	}
 	p.expectEnd()
@@ -285,6 +276,18 @@ func (p *parser) commentOn() Statement {
 		statement.Comment = &comment
 	}
 	return statement
+}
+
+// columnPath takes a column's name after its table's.
+func (p *parser) columnPath() (table TableName, column string) {
+	path := p.until("IS")
+	tokens, _ := sqllex.Tokens(path, p.rules) // they have just been read
+	if len(tokens) < 3 {
+		p.unexpected()
+		return table, ""
+	}
+	before := newParser(scan.Span(path, tokens[:len(tokens)-2]), p.rules)
+	return before.tableName(), tokens[len(tokens)-1].Value()
 }
 
 func (p *parser) inspect(inspection Inspection) Statement {
@@ -297,17 +300,17 @@ func (p *parser) inspect(inspection Inspection) Statement {
 }
 
 func (p *parser) showTables() Statement {
-	statement := &ShowTables{Full: p.accept("FULL")}
+	statement := &ShowTables{Full: p.Accept("FULL")}
 	p.expect("TABLES")
-	if p.acceptAny("FROM", "IN") {
+	if p.AcceptAny("FROM", "IN") {
 		statement.Database = p.tableName()
 	}
-	if p.accept("WHERE") {
+	if p.Accept("WHERE") {
 		statement.Condition = p.until("LIMIT", "FORMAT", "SETTINGS")
-	} else if p.token.IsAny("NOT", "LIKE", "ILIKE") {
+	} else if p.Token.IsAny("NOT", "LIKE", "ILIKE") {
 		statement.Condition = "name " + p.until("LIMIT", "FORMAT", "SETTINGS")
 	}
-	if p.token.Is("LIMIT") {
+	if p.Token.Is("LIMIT") {
 		statement.Limit = p.rest()
 	}
 	p.outputClauses()

@@ -50,10 +50,10 @@ func (v *Values) With() string { return v.with }
 // Each calls visit for every row, with cells that it reuses for the next.
 func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
 	p := v.rows
-	for more := true; more; more = p.accept(",") && !p.atEnd() || p.token.Is("(") {
+	for more := true; more; more = p.Accept(",") && !p.AtEnd() || p.Token.Is("(") {
 		cells = cells[:0]
 		p.expect("(")
-		for more := true; more; more = p.accept(",") && !p.token.Is(")") {
+		for more := true; more; more = p.Accept(",") && !p.Token.Is(")") {
 			if cells = append(cells, p.cell()); len(cells) > maxRowValues {
 				return sqlstate.Errorf(sqlstate.SyntaxError, "a row has more than %d values", maxRowValues)
 			}
@@ -66,7 +66,7 @@ func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
 			return err
 		}
 	}
-	if !p.token.Is("RETURNING") || !mayHaveTail(p.text) {
+	if !p.Token.Is("RETURNING") || !mayHaveTail(p.text) {
 		p.expectEnd()
 	}
 	return p.err
@@ -75,7 +75,7 @@ func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
 // ParseCell reads text as one cell.
 func ParseCell(text string, rules sqllex.Rules) Cell {
 	p := newParser("("+text+")", rules)
-	p.take()
+	p.Take()
 	if cell := p.cell(); p.err == nil {
 		return cell
 	}
@@ -84,7 +84,7 @@ func ParseCell(text string, rules sqllex.Rules) Cell {
 
 func (p *parser) cell() Cell {
 	start := *p
-	if cell, ok := p.plainCell(); ok && p.token.IsAny(",", ")") {
+	if cell, ok := p.plainCell(); ok && p.Token.IsAny(",", ")") {
 		return cell
 	}
 	if p.err != nil {
@@ -99,26 +99,26 @@ func (p *parser) cell() Cell {
 func (p *parser) plainCell() (cell Cell, ok bool) {
 	const deepest = 4
 	depth := 0
-	for depth < deepest && (p.accept("(") || p.accept("CAST", "(")) {
+	for depth < deepest && (p.Accept("(") || p.Accept("CAST", "(")) {
 		depth++
 	}
 	switch {
-	case p.token.Kind == sqllex.String, p.token.Kind == sqllex.Param:
+	case p.Token.Kind == sqllex.String, p.Token.Kind == sqllex.Param:
 		cell, ok = p.scalarCell(), true
-	case p.acceptAny("DEFAULT", "NULL"):
+	case p.AcceptAny("DEFAULT", "NULL"):
 		ok = true
-	case p.accept("{"):
+	case p.Accept("{"):
 		cell, ok = p.collection(MapCell, ":", "}")
-	case p.accept("map", "("):
+	case p.Accept("map", "("):
 		cell, ok = p.collection(MapCell, ",", ")")
-	case p.accept("["), p.accept("ARRAY", "["):
+	case p.Accept("["), p.Accept("ARRAY", "["):
 		cell, ok = p.collection(ArrayCell, ",", "]")
 	}
 	for ok {
 		switch {
-		case p.accept("::"), depth > 0 && p.accept("AS"):
+		case p.Accept("::"), depth > 0 && p.Accept("AS"):
 			ok = p.neutralType()
-		case depth > 0 && p.accept(")"):
+		case depth > 0 && p.Accept(")"):
 			depth--
 		default:
 			return cell, depth == 0 && p.err == nil
@@ -128,7 +128,7 @@ func (p *parser) plainCell() (cell Cell, ok bool) {
 }
 
 func (p *parser) scalarCell() Cell {
-	token := p.take()
+	token := p.Take()
 	if token.Kind != sqllex.Param {
 		return Cell{Kind: LiteralCell, Text: token.Value()}
 	}
@@ -143,21 +143,21 @@ func (p *parser) scalarCell() Cell {
 // between a key and its value.
 func (p *parser) collection(kind CellKind, link, closer string) (Cell, bool) {
 	cell := Cell{Kind: kind}
-	for !p.accept(closer) {
+	for !p.Accept(closer) {
 		separator := ","
 		if len(cell.Items)%2 == 1 {
 			separator = link
 		}
-		if len(cell.Items) > 0 && !p.accept(separator) || len(cell.Items) > sqllex.MaxTokens {
+		if len(cell.Items) > 0 && !p.Accept(separator) || len(cell.Items) > sqllex.MaxTokens {
 			return cell, false
 		}
-		isPlainNumber := p.token.Kind == sqllex.Number && strings.Trim(p.token.Text, "0123456789.") == ""
-		if p.token.Kind != sqllex.String && p.token.Kind != sqllex.Param &&
-			!isPlainNumber && !p.token.IsAny("TRUE", "FALSE") {
+		isPlainNumber := p.Token.Kind == sqllex.Number && strings.Trim(p.Token.Text, "0123456789.") == ""
+		if p.Token.Kind != sqllex.String && p.Token.Kind != sqllex.Param &&
+			!isPlainNumber && !p.Token.IsAny("TRUE", "FALSE") {
 			return cell, false
 		}
 		cell.Items = append(cell.Items, p.scalarCell())
-		if p.accept("::") && !p.neutralType() {
+		if p.Accept("::") && !p.neutralType() {
 			return cell, false
 		}
 	}
@@ -168,11 +168,11 @@ func (p *parser) collection(kind CellKind, link, closer string) (Cell, bool) {
 // reads text as the runner's column does.
 func (p *parser) neutralType() bool {
 	switch {
-	case p.accept("CHARACTER", "VARYING"), p.accept("TIMESTAMP", "WITH", "TIME", "ZONE"),
-		p.accept("TIMESTAMP", "WITHOUT", "TIME", "ZONE"),
-		p.acceptAny("TEXT", "VARCHAR", "String", "JSON", "JSONB", "HSTORE", "TIMESTAMPTZ", "TIMESTAMP"):
-		p.accept("[", "]")
-		return !p.token.Is("(")
+	case p.Accept("CHARACTER", "VARYING"), p.Accept("TIMESTAMP", "WITH", "TIME", "ZONE"),
+		p.Accept("TIMESTAMP", "WITHOUT", "TIME", "ZONE"),
+		p.AcceptAny("TEXT", "VARCHAR", "String", "JSON", "JSONB", "HSTORE", "TIMESTAMPTZ", "TIMESTAMP"):
+		p.Accept("[", "]")
+		return !p.Token.Is("(")
 	}
 	return false
 }

@@ -49,24 +49,24 @@ type Discard struct {
 type Unlisten struct{ node }
 
 func (p *parser) set() Statement {
-	if p.token.Is("DEFAULT") {
+	if p.Token.Is("DEFAULT") {
 		return nil // ClickHouse's SET DEFAULT ROLE changes a user, not the session
 	}
-	set := &Set{Command: "SET", Local: p.accept("LOCAL")}
-	if p.accept("SESSION", "CHARACTERISTICS") {
+	set := &Set{Command: "SET", Local: p.Accept("LOCAL")}
+	if p.Accept("SESSION", "CHARACTERISTICS") {
 		p.expect("AS", "TRANSACTION")
 		set.Assignments = p.transactionModes("default_transaction_")
 		return set
 	}
-	if !p.scanner.Peek().Is("AUTHORIZATION") {
-		p.accept("SESSION")
+	if !p.Scanner.Peek().Is("AUTHORIZATION") {
+		p.Accept("SESSION")
 	}
 	switch {
-	case p.accept("TRANSACTION", "SNAPSHOT"):
+	case p.Accept("TRANSACTION", "SNAPSHOT"):
 		p.refuse("SET TRANSACTION SNAPSHOT")
-	case p.accept("TRANSACTION"):
+	case p.Accept("TRANSACTION"):
 		set.Local, set.Assignments = true, p.transactionModes("transaction_")
-	case p.accept("CONSTRAINTS"):
+	case p.Accept("CONSTRAINTS"):
 		p.rest() // none can be deferred, so there is nothing to change
 		set.Command = "SET CONSTRAINTS"
 	default:
@@ -77,15 +77,15 @@ func (p *parser) set() Statement {
 
 func (p *parser) assignments() []Assignment {
 	if name := p.phrasedName(); name != "" {
-		if p.accept("LOCAL") {
+		if p.Accept("LOCAL") {
 			return []Assignment{{Name: name}}
 		}
 		return []Assignment{{Name: name, Values: p.settingValues()}}
 	}
 	var assignments []Assignment
-	for more := true; more; more = p.accept(",") {
-		name := p.settingName()
-		if !p.acceptAny("=", "TO") {
+	for more := true; more; more = p.Accept(",") {
+		name := p.dottedName()
+		if !p.AcceptAny("=", "TO") {
 			p.unexpected()
 		}
 		assignments = append(assignments, Assignment{Name: name, Values: p.settingValues()})
@@ -96,42 +96,34 @@ func (p *parser) assignments() []Assignment {
 // phrasedName reads the parameters that SQL names with keywords.
 func (p *parser) phrasedName() string {
 	switch {
-	case p.scanner.Peek().IsAny("=", "TO"):
-	case p.accept("TIME", "ZONE"):
+	case p.Scanner.Peek().IsAny("=", "TO"):
+	case p.Accept("TIME", "ZONE"):
 		return "TimeZone"
-	case p.accept("SESSION", "AUTHORIZATION"):
+	case p.Accept("SESSION", "AUTHORIZATION"):
 		return "session_authorization"
-	case p.accept("TRANSACTION", "ISOLATION", "LEVEL"):
+	case p.Accept("TRANSACTION", "ISOLATION", "LEVEL"):
 		return "transaction_isolation"
-	case p.accept("NAMES"):
+	case p.Accept("NAMES"):
 		return "client_encoding"
-	case p.accept("SCHEMA"):
+	case p.Accept("SCHEMA"):
 		return "search_path"
-	case p.accept("ROLE"):
+	case p.Accept("ROLE"):
 		return "role"
 	}
 	return ""
 }
 
-func (p *parser) settingName() string {
-	name := p.name()
-	for p.accept(".") {
-		name += "." + p.name()
-	}
-	return name
-}
-
 func (p *parser) settingValues() []string {
-	if p.accept("DEFAULT") {
+	if p.Accept("DEFAULT") {
 		return nil
 	}
 	values := []string{p.settingValue()}
-	for p.token.Is(",") {
+	for p.Token.Is(",") {
 		// In ClickHouse's "SET a = 1, b = 2" the comma starts an assignment.
-		if ahead := p.scanner; ahead.Next().IsName() && ahead.Next().Is("=") {
+		if ahead := p.Scanner; ahead.Next().IsName() && ahead.Next().Is("=") {
 			break
 		}
-		p.take()
+		p.Take()
 		values = append(values, p.settingValue())
 	}
 	return values
@@ -139,36 +131,29 @@ func (p *parser) settingValues() []string {
 
 func (p *parser) settingValue() string {
 	switch {
-	case p.token.Nesting() > 0:
+	case p.Token.Nesting() > 0:
 		return p.until(",")
-	case p.token.Is("INTERVAL") && p.scanner.Peek().Kind == sqllex.String:
-		p.take()
-		value := "INTERVAL " + p.take().Value()
-		for p.acceptAny("HOUR", "TO", "MINUTE") {
+	case p.Token.Is("INTERVAL") && p.Scanner.Peek().Kind == sqllex.String:
+		p.Take()
+		value := "INTERVAL " + p.Take().Value()
+		for p.AcceptAny("HOUR", "TO", "MINUTE") {
 		}
 		return value
-	case p.token.IsName():
+	case p.Token.IsName():
 		return p.foldedName()
-	case p.token.Kind == sqllex.String:
-		return p.take().Value()
+	case p.Token.Kind == sqllex.String:
+		return p.Take().Value()
 	}
-	sign := ""
-	if p.token.IsAny("-", "+") {
-		sign = strings.TrimPrefix(p.take().Text, "+")
-	}
-	if p.token.Kind != sqllex.Number {
-		p.unexpected()
-	}
-	return sign + p.take().Text
+	return p.signedNumber()
 }
 
 func (p *parser) reset() Statement {
-	if p.accept("ALL") {
+	if p.Accept("ALL") {
 		return &ResetAll{}
 	}
 	name := p.phrasedName()
 	if name == "" {
-		name = p.settingName()
+		name = p.dottedName()
 	}
 	return &Set{Command: "RESET", Assignments: []Assignment{{Name: name}}}
 }
@@ -180,32 +165,32 @@ var clickHouseListings = []string{
 }
 
 func (p *parser) show() Statement {
-	if p.accept("ALL") {
+	if p.Accept("ALL") {
 		return &Show{}
 	}
 	name := p.phrasedName()
-	if name == "" && p.token.IsName() && !p.token.IsAny(clickHouseListings...) {
-		name = p.settingName()
+	if name == "" && p.Token.IsName() && !p.Token.IsAny(clickHouseListings...) {
+		name = p.dottedName()
 	}
-	if name == "" || !p.atEnd() {
+	if name == "" || !p.AtEnd() {
 		return nil
 	}
 	return &Show{Name: name}
 }
 
 func (p *parser) use() Statement {
-	if p.scanner.Peek().IsName() {
-		p.accept("DATABASE")
+	if p.Scanner.Peek().IsName() {
+		p.Accept("DATABASE")
 	}
 	return &Use{Database: p.name()}
 }
 
 func (p *parser) discard() Statement {
-	if p.accept("TEMPORARY") {
+	if p.Accept("TEMPORARY") {
 		return &Discard{What: "TEMP"}
 	}
-	if !p.token.IsAny("ALL", "PLANS", "SEQUENCES", "TEMP") {
+	if !p.Token.IsAny("ALL", "PLANS", "SEQUENCES", "TEMP") {
 		p.unexpected()
 	}
-	return &Discard{What: strings.ToUpper(p.take().Text)}
+	return &Discard{What: strings.ToUpper(p.Take().Text)}
 }

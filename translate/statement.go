@@ -38,7 +38,7 @@ func (g *Generic) IsRead() bool { return sqlkind.IsRead(g.Text, g.Rules) }
 // FlushesLogs reports SYSTEM FLUSH LOGS, which only lets a read see more.
 func (g *Generic) FlushesLogs() bool {
 	p := newParser(g.Text, g.Rules)
-	return p.accept("SYSTEM", "FLUSH", "LOGS")
+	return p.Accept("SYSTEM", "FLUSH", "LOGS")
 }
 
 // Command returns the statement's command tag, without a count.
@@ -50,13 +50,13 @@ func (g *Generic) Command() string {
 		return "TRUNCATE TABLE"
 	case "CREATE", "ALTER", "DROP":
 		p := newParser(g.Text, g.Rules)
-		p.take()
-		for p.acceptAny("OR", "REPLACE", "TEMPORARY", "TEMP", "LOCAL", "GLOBAL", "UNLOGGED", "UNIQUE") {
+		p.Take()
+		for p.AcceptAny("OR", "REPLACE", "TEMPORARY", "TEMP", "LOCAL", "GLOBAL", "UNLOGGED", "UNIQUE") {
 		}
-		if p.accept("MATERIALIZED", "VIEW") {
+		if p.Accept("MATERIALIZED", "VIEW") {
 			return g.Verb + " MATERIALIZED VIEW"
 		}
-		return g.Verb + " " + strings.ToUpper(p.token.Text)
+		return g.Verb + " " + strings.ToUpper(p.Token.Text)
 	}
 	return g.Verb
 }
@@ -77,10 +77,10 @@ func parseStatement(text string, rules sqllex.Rules) (Statement, error) {
 
 // sessionStatement returns nil for a statement that is not the session's.
 func (p *parser) sessionStatement() Statement {
-	if p.token.Kind != sqllex.Word || p.token.IsAny("SELECT", "INSERT") {
+	if p.Token.Kind != sqllex.Word || p.Token.IsAny("SELECT", "INSERT") {
 		return nil
 	}
-	switch verb := strings.ToUpper(p.take().Text); verb {
+	switch verb := strings.ToUpper(p.Take().Text); verb {
 	case "BEGIN", "START":
 		return p.begin(verb)
 	case "COMMIT", "END":
@@ -114,7 +114,7 @@ func (p *parser) sessionStatement() Statement {
 	case "CLOSE":
 		return p.closeCursor()
 	case "UNLISTEN":
-		if !p.accept("*") {
+		if !p.Accept("*") {
 			p.name()
 		}
 		return &Unlisten{}

@@ -40,17 +40,14 @@ func TestFiltersAreImpliedByTheQueryAndHarmless(t *testing.T) {
 		"SELECT 1 FROM t WHERE a = 1 AND f(b) AND NOT user": "(`a` = 1) (NOT `user`)",
 		"SELECT 1 FROM t x PREWHERE ((x.a IN (1, " +
 			"2)) AND (b = 1 OR b = 2))": "(`a` IN ( 1 , 2 )) (`b` = 1 OR `b` = 2)",
-		"SELECT 1 FROM t WHERE a BETWEEN f(1) AND 2 AND b = {p:Int8}": "(`b` = {p:Int8})",
-		"SELECT 1 FROM t WHERE a > now() - INTERVAL 1 HOUR " +
-			"AND b < now()": "(`a` > now() - INTERVAL 1 HOUR)",
-		"SELECT 1 FROM t WHERE (t.a > addDays(now64(6), " +
-			"negate(1))) AND b > negate(now())": "(`a` > addDays(now64(6), negate(1)))",
-		"SELECT 1 FROM t WHERE a = 1 AND b = 1 OR f(a)":                         "",
-		"SELECT 1 FROM t WHERE a = 1 AND b ? 0 : 1":                             "",
-		"SELECT b + 1 AS a, f(a) b FROM t WHERE a = 1 AND b = 1 AND t.a = 2":    "(`a` = 2)",
-		"SELECT 1 FROM t LEFT JOIN u USING a WHERE b = 1":                       "",
-		"SELECT 1 FROM t WHERE a IN b AND a IN (b) AND a = (SELECT 1 FROM u)":   "",
-		"SELECT 1 FROM t WHERE user() = 'x' AND a = {p:Identifier} AND u.a = 1": "",
+		"SELECT 1 FROM t WHERE a BETWEEN f(1) AND 2 AND b = {p:Int8}":               "(`b` = {p:Int8})",
+		"SELECT 1 FROM t WHERE a > now() - INTERVAL 1 HOUR AND b < now() AND b > 1": "(`b` > 1)",
+		"SELECT 1 FROM t WHERE a = 1 AND b = 1 OR f(a)":                             "",
+		"SELECT 1 FROM t WHERE a = 1 AND b ? 0 : 1":                                 "",
+		"SELECT b + 1 AS a, f(a) b FROM t WHERE a = 1 AND b = 1 AND t.a = 2":        "(`a` = 2)",
+		"SELECT 1 FROM t LEFT JOIN u USING a WHERE b = 1":                           "",
+		"SELECT 1 FROM t WHERE a IN b AND a IN (b) AND a = (SELECT 1 FROM u)":       "",
+		"SELECT 1 FROM t WHERE user() = 'x' AND a = {p:Identifier} AND u.a = 1":     "",
 	} {
 		use, reference := useOf(t, text)
 		filters := use.Filters(reference, func(name string) bool {

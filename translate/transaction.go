@@ -45,7 +45,7 @@ func (p *parser) begin(verb string) Statement {
 		p.expect("TRANSACTION")
 		verb = "START TRANSACTION"
 	} else {
-		p.acceptAny("WORK", "TRANSACTION")
+		p.AcceptAny("WORK", "TRANSACTION")
 	}
 	return &Begin{Command: verb, Modes: p.transactionModes("transaction_")}
 }
@@ -53,35 +53,35 @@ func (p *parser) begin(verb string) Statement {
 // transactionModes reads modes as assignments to the parameters named prefix*.
 func (p *parser) transactionModes(prefix string) []Assignment {
 	var modes []Assignment
-	for !p.atEnd() {
+	for !p.AtEnd() {
 		var name, value string
 		switch {
-		case p.accept("ISOLATION", "LEVEL"):
+		case p.Accept("ISOLATION", "LEVEL"):
 			name, value = "isolation", p.isolationLevel()
-		case p.accept("READ", "ONLY"):
+		case p.Accept("READ", "ONLY"):
 			name, value = "read_only", "on"
-		case p.accept("READ", "WRITE"):
+		case p.Accept("READ", "WRITE"):
 			name, value = "read_only", "off"
-		case p.accept("DEFERRABLE"):
+		case p.Accept("DEFERRABLE"):
 			name, value = "deferrable", "on"
-		case p.accept("NOT", "DEFERRABLE"):
+		case p.Accept("NOT", "DEFERRABLE"):
 			name, value = "deferrable", "off"
 		default:
 			p.unexpected()
 		}
 		modes = append(modes, Assignment{Name: prefix + name, Values: []string{value}})
-		p.accept(",")
+		p.Accept(",")
 	}
 	return modes
 }
 
 func (p *parser) isolationLevel() string {
 	switch {
-	case p.accept("READ", "COMMITTED"):
+	case p.Accept("READ", "COMMITTED"):
 		return "read committed"
-	case p.accept("READ", "UNCOMMITTED"):
+	case p.Accept("READ", "UNCOMMITTED"):
 		return "read uncommitted"
-	case p.accept("REPEATABLE", "READ"):
+	case p.Accept("REPEATABLE", "READ"):
 		return "repeatable read"
 	}
 	p.expect("SERIALIZABLE")
@@ -90,25 +90,25 @@ func (p *parser) isolationLevel() string {
 
 // transactionEnd reads what follows COMMIT or ROLLBACK, and whether it chains.
 func (p *parser) transactionEnd() bool {
-	if p.accept("PREPARED") {
+	if p.Accept("PREPARED") {
 		p.refuse("two-phase commit")
 	}
-	p.acceptAny("WORK", "TRANSACTION")
-	p.accept("AND", "NO", "CHAIN")
-	return p.accept("AND", "CHAIN")
+	p.AcceptAny("WORK", "TRANSACTION")
+	p.Accept("AND", "NO", "CHAIN")
+	return p.Accept("AND", "CHAIN")
 }
 
 func (p *parser) rollback() Statement {
 	chain := p.transactionEnd()
-	if !chain && p.accept("TO") {
+	if !chain && p.Accept("TO") {
 		return &RollbackTo{Name: p.savepointName()}
 	}
 	return &Rollback{Chain: chain}
 }
 
 func (p *parser) savepointName() string {
-	if p.scanner.Peek().Kind != sqllex.EOF {
-		p.accept("SAVEPOINT")
+	if p.Scanner.Peek().Kind != sqllex.EOF {
+		p.Accept("SAVEPOINT")
 	}
 	return p.foldedName()
 }

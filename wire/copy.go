@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/jackc/pgproto3/v2"
 
@@ -20,7 +21,8 @@ func (c *conn) CopyIn(ctx context.Context, format pgtypes.Format, columns int) (
 		return nil, err
 	}
 	c.settleNoData()
-	c.out.send(&pgproto3.CopyInResponse{OverallFormat: byte(format), ColumnFormatCodes: copyFormats(format, columns)})
+	formats := slices.Repeat([]uint16{uint16(format)}, columns)
+	c.out.send(&pgproto3.CopyInResponse{OverallFormat: byte(format), ColumnFormatCodes: formats})
 	c.copyIn = &copyReader{conn: c, ctx: ctx}
 	return c.copyIn, c.flush()
 }
@@ -31,16 +33,9 @@ func (c *conn) CopyOut(ctx context.Context, format pgtypes.Format, columns int) 
 		return nil, err
 	}
 	c.settleNoData()
-	c.out.send(&pgproto3.CopyOutResponse{OverallFormat: byte(format), ColumnFormatCodes: copyFormats(format, columns)})
+	formats := slices.Repeat([]uint16{uint16(format)}, columns)
+	c.out.send(&pgproto3.CopyOutResponse{OverallFormat: byte(format), ColumnFormatCodes: formats})
 	return &copyWriter{conn: c, ctx: ctx}, nil
-}
-
-func copyFormats(format pgtypes.Format, columns int) []uint16 {
-	formats := make([]uint16, columns)
-	for i := range formats {
-		formats[i] = uint16(format)
-	}
-	return formats
 }
 
 // finishCopyIn reads to the end of a COPY that its statement left early.
@@ -69,14 +64,16 @@ func (r *copyReader) Read(p []byte) (n int, err error) {
 	}
 	// Once there is something to return, take only what needs no waiting.
 	for r.err == nil && n < len(p) {
-		if in.unwanted == 0 {
-			if n > 0 && !in.hasMessage() {
-				break
-			}
-			r.err = r.nextMessage()
-		} else if n > 0 && len(in.buffered()) == 0 {
+		inMessage := in.unwanted > 0
+		if n > 0 && (inMessage && len(in.buffered()) == 0 || !inMessage && !in.hasMessage()) {
 			break
-		} else if r.err = in.fill(1); r.err == nil {
+		}
+		if !inMessage {
+			r.err = r.nextMessage()
+			continue
+		}
+		r.err = in.fill(1)
+		if r.err == nil {
 			n += in.claim(p[n:])
 		}
 	}

@@ -152,7 +152,10 @@ func (c *conn) bind(message *payload) error {
 	var p *portal
 	if len(b.portal) == 0 {
 		p = c.openUnnamedPortal()
-	} else if p, err = c.openPortal(string(b.portal), size+source.size); err != nil {
+	} else {
+		p, err = c.openPortal(string(b.portal), size+source.size)
+	}
+	if err != nil {
 		return err
 	}
 	p.source, p.params = source, params

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/jackc/pgproto3/v2"
 
@@ -96,7 +94,7 @@ func (o *output) int16(value int) { o.buf = binary.BigEndian.AppendUint16(o.buf,
 
 func (o *output) int32(value int) { o.buf = binary.BigEndian.AppendUint32(o.buf, uint32(value)) }
 
-func (o *output) text(value string) { o.buf = append(append(o.buf, printable(value)...), 0) }
+func (o *output) text(value string) { o.buf = append(append(o.buf, pgtypes.ValidText(value)...), 0) }
 
 func (o *output) readyForQuery(status TxStatus) {
 	o.buf = append(append(o.buf, o.statuses...), 'Z', 0, 0, 0, 5, byte(status))
@@ -154,16 +152,18 @@ func (o *output) parameterDescription(types []pgtypes.OID) {
 }
 
 func (o *output) parameterStatus(name, value string) {
-	o.statuses = encode(o.statuses, &pgproto3.ParameterStatus{Name: printable(name), Value: printable(value)})
+	o.statuses = encode(o.statuses, &pgproto3.ParameterStatus{
+		Name: pgtypes.ValidText(name), Value: pgtypes.ValidText(value),
+	})
 }
 
 // report sends an error about query. Clients log errors, so it has no secrets.
 func (o *output) report(severity string, err error, query string) {
 	report := sqlstate.Of(err)
-	safe := func(text string) string { return printable(secrets.MaskMessage(text, query)) }
+	safe := func(text string) string { return pgtypes.ValidText(secrets.MaskMessage(text, query)) }
 	response := &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: string(report.Code),
-		Message: safe(report.Message), Detail: safe(report.Detail), Hint: printable(report.Hint),
+		Message: safe(report.Message), Detail: safe(report.Detail), Hint: pgtypes.ValidText(report.Hint),
 		Where: safe(report.Where), Position: int32(report.Position),
 	}
 	if errors.Is(err, errResultChanged) {
@@ -176,18 +176,9 @@ func (o *output) report(severity string, err error, query string) {
 func (o *output) notice(notice sqlstate.Notice) {
 	o.aside = encode(o.aside, &pgproto3.NoticeResponse{
 		Severity: string(notice.Severity), SeverityUnlocalized: string(notice.Severity), Code: string(notice.Code),
-		Message: printable(secrets.MaskMessage(notice.Message, "")), Hint: printable(notice.Hint),
+		Message: pgtypes.ValidText(secrets.MaskMessage(notice.Message, "")), Hint: pgtypes.ValidText(notice.Hint),
 	})
 	if !o.lent {
 		o.takeBack()
 	}
-}
-
-// printable makes text fit for a protocol string, which a zero byte would end
-// and which clients decode as UTF-8.
-func printable(text string) string {
-	if utf8.ValidString(text) && strings.IndexByte(text, 0) < 0 {
-		return text
-	}
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }

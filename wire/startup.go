@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
@@ -144,7 +145,7 @@ func (h *handshake) readStartup(version uint32, packet *payload) error {
 		case name == "options":
 			options = value
 		case name == "replication":
-			if !isFalse(value) {
+			if wanted, err := pgtypes.ParseBool(value); wanted || err != nil {
 				return sqlstate.Errorf(sqlstate.FeatureNotSupported, "replication connections are not supported")
 			}
 		case strings.HasPrefix(name, protocolOptionPrefix):
@@ -163,14 +164,6 @@ func (h *handshake) readStartup(version uint32, packet *payload) error {
 		return sqlstate.Errorf(sqlstate.InvalidAuthorization, "no user name specified in startup packet")
 	}
 	return addOptions(h.login.Parameters, options)
-}
-
-func isFalse(value string) bool {
-	switch strings.ToLower(value) {
-	case "0", "f", "false", "n", "no", "off":
-		return true
-	}
-	return false
 }
 
 func (o *output) negotiateProtocolVersion(unknownOptions []string) {

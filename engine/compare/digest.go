@@ -32,9 +32,8 @@ type bucket struct {
 // digest is all that is remembered of one run's answer.
 type digest struct {
 	Answer
-	columns   []Column
-	hasFloats []bool
-	keys      uint64 // the sum of the rows' keys
+	columns []Column
+	keys    uint64 // the sum of the rows' keys
 
 	// kept holds the first rows or, when there are suspects, each suspect row once.
 	kept     []row
@@ -61,14 +60,13 @@ func read(ctx context.Context, side Side, suspects *suspects) *digest {
 					return chblock.ErrUnreadable
 				}
 				d.columns = append(d.columns, Column{column.Name, column.Type.Name})
-				d.hasFloats = append(d.hasFloats, mayHoldFloats(column.Type))
 			}
 		}
 		if block.Rows() > 0 && len(block.Columns) != len(d.columns) {
 			return errShape
 		}
 		for i := range block.Rows() {
-			d.add(rows.reduce(block, d.hasFloats, i), block, i)
+			d.add(rows.reduce(block, i), block, i)
 		}
 		return nil
 	})

@@ -1,13 +1,11 @@
 package compare
 
 import (
-	"encoding/binary"
 	"math"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
-	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 )
 
 // A row is reduced to a hash of what must match exactly, and to its floats on a
@@ -84,14 +82,10 @@ type reducer struct {
 }
 
 // reduce returns a row that is valid until the next call.
-func (r *reducer) reduce(block *chblock.Block, hasFloats []bool, index int) *row {
+func (r *reducer) reduce(block *chblock.Block, index int) *row {
 	r.exact, r.row = r.exact[:0], row{floats: r.row.floats[:0], count: 1}
-	for i, column := range block.Columns {
-		if hasFloats[i] {
-			r.addValue(column, index)
-		} else {
-			r.exact = column.AppendKey(r.exact, index)
-		}
+	for _, column := range block.Columns {
+		r.exact = column.AppendKeyWith(r.exact, index, r.addFloat)
 	}
 	r.row.key = xxhash.Sum64(r.exact)
 	for i, value := range r.row.floats {
@@ -100,62 +94,18 @@ func (r *reducer) reduce(block *chblock.Block, hasFloats []bool, index int) *row
 	return &r.row
 }
 
-func mayHoldFloats(t *chtype.Type) bool { return t.Contains(chtype.Float, chtype.Dynamic, chtype.JSON) }
-
-func (r *reducer) addValue(outer *chblock.Column, outerIndex int) {
-	column, index := outer.At(outerIndex)
-	if column == nil {
-		r.exact = append(r.exact, 0)
-		return
-	}
-	r.exact = append(r.exact, 1)
-	if outer.Type.Kind == chtype.Variant || outer.Type.Kind == chtype.Dynamic {
-		r.addName(column.Type.Name)
-	}
-	switch column.Type.Kind {
-	case chtype.Float:
-		r.addFloat(column.Float(index), column.Type.Size)
-	case chtype.Tuple:
-		r.addChildren(column, index)
-	case chtype.Array, chtype.Map:
-		from, to := column.Range(index)
-		r.exact = binary.AppendUvarint(r.exact, uint64(to-from))
-		for ; from < to; from++ {
-			r.addChildren(column, from)
-		}
-	case chtype.JSON:
-		paths := column.Paths(index)
-		r.exact = binary.AppendUvarint(r.exact, uint64(len(paths)))
-		for _, cell := range paths {
-			r.addName(cell.Path)
-			r.addName(cell.Column.Type.Name)
-			r.addValue(cell.Column, cell.Row)
-		}
-	default:
-		r.exact = column.AppendKey(r.exact, index)
-	}
-}
-
-func (r *reducer) addChildren(column *chblock.Column, index int) {
-	for _, child := range column.Children {
-		r.addValue(child, index)
-	}
-}
-
-func (r *reducer) addName(name string) { r.exact = append(append(r.exact, name...), 0) }
-
-func (r *reducer) addFloat(value float64, width int) {
+// addFloat keeps a finite float out of the key, to be compared within a tolerance.
+func (r *reducer) addFloat(key []byte, value float64, width int) []byte {
 	switch {
 	case math.IsNaN(value):
-		r.exact = append(r.exact, 'n')
+		return append(key, 'n')
 	case math.IsInf(value, 1):
-		r.exact = append(r.exact, '+')
+		return append(key, '+')
 	case math.IsInf(value, -1):
-		r.exact = append(r.exact, '-')
-	default:
-		r.exact = append(r.exact, 'f')
-		r.row.floats = append(r.row.floats, scaled(value, width))
+		return append(key, '-')
 	}
+	r.row.floats = append(r.row.floats, scaled(value, width))
+	return append(key, 'f')
 }
 
 // factor turns a hash into a weight from 1 up to 2, in units of 1<<weightBits.

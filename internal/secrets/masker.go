@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 const (
@@ -58,14 +59,14 @@ func (m *masker) prose(text string) string {
 
 // matches hides the first group of each match of the patterns.
 func (m *masker) matches(text string, patterns ...*regexp.Regexp) string {
-	var found edits
+	var found scan.Edits
 	for _, pattern := range patterns {
 		for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
-			found = append(found, edit{start: match[2], end: match[3], text: Hidden})
+			found.Replace(match[2], match[3], Hidden)
 			m.found = append(m.found, text[match[2]:match[3]])
 		}
 	}
-	return found.merged().apply(text)
+	return found.Apply(text)
 }
 
 // inner masks what a string or a comment holds.
@@ -86,7 +87,7 @@ type walk struct {
 	*masker
 	text  string
 	rules sqllex.Rules
-	edits edits
+	edits scan.Edits
 	// fragments says that the text is prose with pieces of SQL in it.
 	fragments bool
 	// overread counts the bytes that were read past the ends of those pieces.
@@ -205,7 +206,7 @@ func (w *walk) maskValue(token sqllex.Token) {
 			return w.matches(w.sql(text, sqllex.ClickHouse), urlPassword, secretPair)
 		})
 		if masked != value {
-			w.edits = append(w.edits, edit{start: token.Start, end: token.End(), text: w.quote(masked, token)})
+			w.edits.Replace(token.Start, token.End(), w.quote(masked, token))
 		}
 	}
 }
@@ -223,7 +224,7 @@ func (w *walk) quote(value string, like sqllex.Token) string {
 func (w *walk) maskComment(start, end int) {
 	if comment := w.text[start:end]; len(comment) > 2 {
 		if masked := w.inner(comment, w.prose); masked != comment {
-			w.edits = append(w.edits, edit{start: start, end: end, text: masked})
+			w.edits.Replace(start, end, masked)
 		}
 	}
 }
@@ -319,17 +320,17 @@ func (w *walk) hideRest(token sqllex.Token) {
 }
 
 func (w *walk) hide(start, end int) {
-	w.edits = append(w.edits, edit{start: start, end: end, text: hiddenLiteral})
+	w.edits.Replace(start, end, hiddenLiteral)
 }
 
 func (w *walk) result() string {
-	edits := w.edits.merged()
+	edits := w.edits.Merged()
 	for _, edit := range edits {
-		if edit.text == hiddenLiteral {
-			w.remember(w.text[edit.start:edit.end])
+		if edit.Text == hiddenLiteral {
+			w.remember(w.text[edit.Start:edit.End])
 		}
 	}
-	return edits.apply(w.text)
+	return edits.Apply(w.text)
 }
 
 // remember notes the values in hidden text.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // Hidden stands for a secret, as it does in ClickHouse's own logs.
@@ -71,7 +72,7 @@ func trace(message string, secrets []string) string {
 	if secrets = slices.Compact(secrets); len(secrets) > maxTraced {
 		return Hidden
 	}
-	var edits edits
+	var edits scan.Edits
 	for _, secret := range secrets {
 		escaped := strings.TrimSuffix(sqllex.QuoteString(secret)[1:], "'")
 		for _, spelling := range []string{secret, escaped, strings.ReplaceAll(secret, "'", "''")} {
@@ -86,11 +87,11 @@ func trace(message string, secrets []string) string {
 			}
 		}
 	}
-	return edits.merged().apply(message)
+	return edits.Apply(message)
 }
 
 // appendOccurrences also finds a secret whose end was cut off.
-func appendOccurrences(found edits, message, secret string) edits {
+func appendOccurrences(found scan.Edits, message, secret string) scan.Edits {
 	head := secret[:min(len(secret), unmistakable)]
 	for end := 0; head != ""; {
 		start := strings.Index(message[end:], head)
@@ -105,50 +106,8 @@ func appendOccurrences(found edits, message, secret string) edits {
 		setApart := start > 0 && strings.IndexByte("'\"`($:=", message[start-1]) >= 0 &&
 			(end == len(message) || !isWordByte(message[end]))
 		if len(head) == unmistakable || setApart {
-			found = append(found, edit{start: start, end: end, text: Hidden})
+			found.Replace(start, end, Hidden)
 		}
 	}
 	return found
-}
-
-// edit replaces the bytes from start to end.
-type edit struct {
-	start, end int
-	text       string
-}
-
-type edits []edit
-
-// merged sorts the edits, and folds each into an earlier one that it overlaps.
-func (e edits) merged() edits {
-	slices.SortFunc(e, func(a, b edit) int {
-		if a.start != b.start {
-			return a.start - b.start
-		}
-		return b.end - a.end
-	})
-	merged := e[:0]
-	for _, next := range e {
-		if last := len(merged) - 1; last >= 0 && next.start < merged[last].end {
-			merged[last].end = max(merged[last].end, next.end)
-		} else {
-			merged = append(merged, next)
-		}
-	}
-	return merged
-}
-
-func (e edits) apply(text string) string {
-	if len(e) == 0 {
-		return text
-	}
-	var edited strings.Builder
-	done := 0
-	for _, next := range e {
-		edited.WriteString(text[done:next.start])
-		edited.WriteString(next.text)
-		done = next.end
-	}
-	edited.WriteString(text[done:])
-	return edited.String()
 }

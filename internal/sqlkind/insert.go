@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // Source is where an INSERT's rows come from.
@@ -34,24 +35,23 @@ func InspectInsert(text string, rules sqllex.Rules) Insert {
 		return Insert{}
 	}
 	previous := scanner.Next()
-	for depth := 0; ; {
+	for {
 		token := scanner.Next()
 		// The target may be called values, format or select.
 		isName := previous.IsAny("INTO", "TABLE", "FUNCTION", ".", "=")
 		switch {
-		case token.Kind == sqllex.EOF, token.Is(";"), depth == 0 && token.Is("FROM") && scanner.Peek().Is("INFILE"):
+		case token.Kind == sqllex.EOF, token.Is(";"), token.Is("FROM") && scanner.Peek().Is("INFILE"):
 			return Insert{Source: FromStream}
-		case depth > 0 || isName:
+		case isName:
 		case token.Is("VALUES"):
 			return inlineData(text, "", token, scanner)
 		case token.Is("FORMAT"):
 			name := scanner.Next()
 			return inlineData(text, name.Value(), name, scanner)
 		case token.IsAny("SELECT", "WITH", "FROM", "EXPLAIN", "DEFAULT"), token.Is("(") && opensQuery(scanner):
-			return Insert{Source: querySource(scanner)}
+			return Insert{Source: querySource(text, rules)}
 		}
-		depth += token.Nesting()
-		previous = token
+		previous = scanner.Close(token)
 	}
 }
 
@@ -61,12 +61,10 @@ func opensQuery(scanner sqllex.Scanner) bool {
 }
 
 // querySource finds input(), which reads a stream whatever the text holds.
-func querySource(scanner sqllex.Scanner) Source {
-	for token := scanner.Next(); token.Kind != sqllex.EOF && !token.Is(";"); token = scanner.Next() {
-		if token.IsAny("FROM", "JOIN") {
-			if ahead := scanner; ahead.Next().Is("input") && ahead.Next().Is("(") {
-				return FromStream
-			}
+func querySource(text string, rules sqllex.Rules) Source {
+	for table := range scan.Tables(text, rules) {
+		if table.Role == scan.Function && table.FoldedTable == "input" {
+			return FromStream
 		}
 	}
 	return FromQuery
@@ -91,16 +89,15 @@ func inlineData(text, format string, last sqllex.Token, scanner sqllex.Scanner) 
 func CountValues(data string, rules sqllex.Rules) (rows int64, trailing bool) {
 	scanner := sqllex.NewScanner(data, rules)
 	ended := false
-	for depth, token := 0, scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+	for token := scanner.NextOuter(); token.Kind != sqllex.EOF; token = scanner.NextOuter() {
 		switch {
 		case token.Is(";"):
 			ended = true
 		case ended:
 			return rows, true
-		case depth == 0 && token.Is("("):
+		case token.Is("("):
 			rows++
 		}
-		depth += token.Nesting()
 	}
 	return rows, false
 }

@@ -36,13 +36,12 @@ func verb(scanner *sqllex.Scanner) string {
 }
 
 func verbAfterWith(scanner *sqllex.Scanner) string {
-	for depth := 0; ; {
-		token := scanner.Next()
-		depth += token.Nesting()
+	for {
+		token := scanner.NextOuter()
 		switch {
-		case token.Kind == sqllex.EOF, depth == 0 && token.IsAny("SELECT", ";"):
+		case token.Kind == sqllex.EOF, token.IsAny("SELECT", ";"):
 			return "SELECT"
-		case depth == 0 && startsWrite(token, scanner):
+		case startsWrite(token, scanner):
 			return strings.ToUpper(token.Text)
 		}
 	}

@@ -104,12 +104,17 @@ func (s *Scanner) NextOuter() Token {
 }
 
 // Close passes over all up to the bracket that closes open, the token that Next
-// has just returned. It returns that bracket, or EOF if there is none. If open
-// is no opening bracket, it stays where it is and returns open.
+// has just returned, and returns the last token that it passed. It stops short
+// at the end of the statement. If open is no opening bracket, it returns open.
 func (s *Scanner) Close(open Token) Token {
 	last := open
-	for depth := open.Nesting(); depth > 0 && last.Kind != EOF; depth += last.Nesting() {
-		last = s.Next()
+	for depth := open.Nesting(); depth > 0; depth += last.Nesting() {
+		next := s.Next()
+		if next.Kind == EOF || next.Kind == Invalid || next.Is(";") {
+			s.pos = next.Start
+			break
+		}
+		last = next
 	}
 	return last
 }

@@ -14,8 +14,6 @@ import (
 var (
 	errUnknownZone = errors.New("use a name such as Europe/Paris, or an offset such as -7")
 
-	// posixZone counts west of Greenwich, as in GMT+3 and <-03>+03.
-	posixZone    = regexp.MustCompile(`^(?:[A-Za-z]{3,}|<[^>]+>)?([+-]?)(\d{1,2})(?::(\d{2}))?$`)
 	intervalZone = regexp.MustCompile(`^(?i:INTERVAL) '?([+-]?)(\d{1,2})(?::(\d{2})| hours?)?'?$`)
 	zoneWord     = regexp.MustCompile(`[a-z]+`)
 )
@@ -28,8 +26,8 @@ func parseZone(value string) (zone *time.Location, shown string, err error) {
 	if parts := intervalZone.FindStringSubmatch(value); parts != nil {
 		return fixedZone(minutesOf(parts), "")
 	}
-	if parts := posixZone.FindStringSubmatch(value); parts != nil {
-		return fixedZone(-minutesOf(parts), strings.ToUpper(value))
+	if seconds, known := pgtypes.POSIXOffset(value); known {
+		return fixedZone(int(seconds/60), strings.ToUpper(value))
 	}
 	capitalized := zoneWord.ReplaceAllStringFunc(strings.ToLower(value), func(word string) string {
 		if word == "utc" || word == "gmt" || word == "us" {

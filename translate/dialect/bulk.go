@@ -26,19 +26,31 @@ func rowSlices(request Request) (bounds []int) {
 	}
 	bounds = []int{insert.DataStart}
 	scanner := sqllex.NewScanner(request.Text[insert.DataStart:], request.Rules)
-	for depth, token := 0, scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+	for token := scanner.NextOuter(); token.Kind != sqllex.EOF; token = scanner.NextOuter() {
 		switch at := insert.DataStart + token.Start; {
-		case token.Kind == sqllex.Param, depth == 0 && !token.IsAny("(", ","):
+		case !token.IsAny("(", ","):
 			return nil
-		case depth == 0 && token.Is(",") && at-bounds[len(bounds)-1] >= sliceBytes && scanner.Peek().Is("("):
+		case token.Is(",") && at-bounds[len(bounds)-1] >= sliceBytes && scanner.Peek().Is("("):
 			bounds = append(bounds, at)
 		}
-		depth += token.Nesting()
 	}
-	if len(bounds) == 1 {
+	if len(bounds) == 1 || hasParameters(request) {
 		return nil
 	}
 	return append(bounds, len(request.Text))
+}
+
+func hasParameters(request Request) bool {
+	if !strings.Contains(request.Text, "$") {
+		return false
+	}
+	scanner := sqllex.NewScanner(request.Text, request.Rules)
+	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+		if token.Kind == sqllex.Param {
+			return true
+		}
+	}
+	return false
 }
 
 // translateSlices translates each slice as a statement of its own, and joins
@@ -63,18 +75,17 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 			}
 			return joined, err
 		}
-		rows := sqlkind.InspectInsert(t.Text, sqllex.ClickHouse).DataStart
 		if i == 0 {
-			whole, head = *t, t.Text[:rows]
+			whole, head = *t, t.Text[:t.rowsStart]
 			text.WriteString(t.Text)
 			continue
 		}
-		if t.Text[:rows] != head {
+		if t.Text[:t.rowsStart] != head {
 			return nil, sqlstate.Errorf(sqlstate.SyntaxError, "VALUES lists must all be the same length")
 		}
 		// The line break ends a comment that the slice before may end with.
 		text.WriteString("\n,")
-		text.WriteString(t.Text[rows:])
+		text.WriteString(t.Text[t.rowsStart:])
 		whole.Rows += t.Rows
 		if whole.Insert != nil && t.Insert != nil {
 			whole.Insert.Rows += t.Insert.Rows

@@ -7,6 +7,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // respeller edits the PostgreSQL spellings in a ClickHouse statement. It
@@ -49,7 +50,8 @@ func respell(request Request) (*Translation, error) {
 		Request: request, parameters: newParameters(request.Declared),
 		tokens: tokens, edits: map[int]*edit{}, casts: map[int]int{},
 	}
-	r.pairBrackets()
+	r.Text = sql
+	r.partner, r.parent = scan.Pair(tokens)
 	if insert.Source == sqlkind.NotInsert {
 		r.dropFormat()
 	}
@@ -67,13 +69,14 @@ func respell(request Request) (*Translation, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	if !r.marksSlots {
-		return r.translation(ClickHouse, r.write(sql)+data), nil
+	text, rowsStart := r.write(firstRow)
+	if r.marksSlots {
+		values.Head = text[:rowsStart]
+		return r.insertTranslation(ClickHouse, values, text[rowsStart:]), nil
 	}
-	r.edit(firstRow).opening = append(r.edit(firstRow).opening, slotMark)
-	head, rows, _ := strings.Cut(r.write(sql), slotMark)
-	values.Head = head
-	return r.insertTranslation(ClickHouse, values, rows), nil
+	t := r.translation(ClickHouse, text+data)
+	t.rowsStart = rowsStart
+	return t, nil
 }
 
 // onlyRowsVary reports whether an INSERT has no parameter before its first row.
@@ -85,17 +88,12 @@ func (r *respeller) onlyRowsVary(firstRow int) bool {
 
 // insertedTable returns an INSERT's table without its database, or "" for a table function.
 func (r *respeller) insertedTable() string {
-	i := 0
-	for r.at(i).IsAny("INSERT", "INTO", "TABLE") {
-		i++
+	for table := range scan.Tables(r.Text, r.Rules) {
+		if table.Role == scan.Target {
+			return table.Table
+		}
 	}
-	if r.at(i).Is("FUNCTION") {
-		return ""
-	}
-	if r.at(i + 1).Is(".") {
-		i += 2
-	}
-	return r.at(i).Value()
+	return ""
 }
 
 func (r *respeller) fail(err error) {
@@ -105,22 +103,6 @@ func (r *respeller) fail(err error) {
 }
 
 func (r *respeller) at(i int) sqllex.Token { return r.tokens.At(i) }
-
-func (r *respeller) pairBrackets() {
-	r.partner, r.parent = make([]int, len(r.tokens)), make([]int, len(r.tokens))
-	open := -1
-	for i, token := range r.tokens {
-		r.partner[i], r.parent[i] = -1, open
-		switch {
-		case token.Nesting() > 0, token.Is("CASE") && !r.at(i-1).IsAny(".", "AS"):
-			open = i
-		case open >= 0 && (token.Nesting() < 0 || token.Is("END") && r.tokens[open].Is("CASE")):
-			r.partner[i], r.partner[open] = open, i
-			open = r.parent[open]
-			r.parent[i] = open
-		}
-	}
-}
 
 func (r *respeller) edit(i int) *edit {
 	if r.edits[i] == nil {
@@ -136,13 +118,17 @@ func (r *respeller) replace(first, last int, text string) {
 	}
 }
 
-func (r *respeller) write(sql string) string {
+// write returns the edited text, and the offset in it at which the tokens before firstRow end.
+func (r *respeller) write(firstRow int) (text string, rowsStart int) {
 	var out strings.Builder
-	out.Grow(len(sql))
+	out.Grow(len(r.Text))
 	end := 0
 	for i, token := range r.tokens {
+		if i == firstRow {
+			rowsStart = out.Len()
+		}
 		change := r.edits[i]
-		gap := sql[end:token.Start]
+		gap := r.Text[end:token.Start]
 		end = token.End()
 		if change != nil && change.text == "" && change.opening == nil && r.edits[i-1] != nil {
 			continue
@@ -162,13 +148,14 @@ func (r *respeller) write(sql string) string {
 		}
 		out.WriteString(change.text)
 	}
-	return strings.TrimRight(out.String(), " ")
+	return strings.TrimRight(out.String(), " "), rowsStart
 }
 
 // dropFormat removes an output format, since rows come back as rows.
 func (r *respeller) dropFormat() {
-	if start, end := trailingClauses(r.Text, r.tokens).format(); start > 0 && !r.at(end).Is("Null") {
-		r.replace(start, end, "")
+	if format := scan.TrailingClauses(r.tokens).Format; format != nil && !format[1].Is("Null") {
+		at, _ := r.tokens.Index(format[0].Start)
+		r.replace(at, at+1, "")
 	}
 }
 
@@ -302,8 +289,8 @@ func (r *respeller) operandStart(last int) int {
 			case before.Is("OVER"), before.Is("FILTER"):
 				i--
 				continue
-			case r.at(open).Is("[") && endsOperand(before),
-				r.at(open).Is("(") && (before.Is(")") || before.IsName() && endsOperand(before)):
+			case r.at(open).Is("[") && scan.EndsOperand(before),
+				r.at(open).Is("(") && (before.Is(")") || before.IsName() && scan.EndsOperand(before)):
 				continue
 			}
 			return open
@@ -418,7 +405,7 @@ func (r *respeller) conversion(typ sqlType) string {
 func (r *respeller) typedLiteral(i int) {
 	typ, last, found := r.typeAt(i)
 	value := r.at(last + 1)
-	if !found || value.Kind != sqllex.String || endsOperand(r.at(i-1)) ||
+	if !found || value.Kind != sqllex.String || scan.EndsOperand(r.at(i-1)) ||
 		r.at(0).IsAny("CREATE", "ALTER") && r.at(i-1).IsAny("(", ",") {
 		return
 	}

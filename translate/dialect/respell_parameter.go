@@ -6,6 +6,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // parameter replaces $n with a server-side parameter. Without a parse tree,
@@ -252,17 +253,13 @@ func (r *respeller) statementTables() []*Table {
 		return r.tables
 	}
 	r.tables = []*Table{}
-	for i, lookups := 0, 0; i < len(r.tokens) && lookups < maxGuessedTables; i++ {
-		if !r.tokens[i].IsAny("FROM", "JOIN", "INTO", "TABLE", "UPDATE") ||
-			!r.at(i+1).IsName() || r.at(i+1).IsAny("TABLE", "FUNCTION") {
+	lookups := 0
+	for name := range scan.Tables(r.Text, r.Rules) {
+		if lookups == maxGuessedTables || name.Role != scan.Source && name.Role != scan.Target {
 			continue
 		}
-		database, name := "", r.at(i+1).Value()
-		if r.at(i + 2).Is(".") {
-			database, name = name, r.at(i+3).Value()
-		}
 		lookups++
-		table, err := r.Environment.Table(database, name)
+		table, err := r.Environment.Table(name.Database, name.Table)
 		r.fail(err)
 		if table != nil {
 			r.tables = append(r.tables, table)

@@ -12,6 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // Translate decides a statement's dialect and translates it.
@@ -35,7 +36,7 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		auto && (len(request.Text) > pgtree.MaxBytes || Foreign(request.Text, request.Rules)):
 		return respell(request)
 	}
-	c, ending, err := newCompiler(request)
+	c, settings, err := newCompiler(request)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 	var t *Translation
 	switch failed := attempt(func() { t = c.statement(tree) }); {
 	case failed == nil && t != nil:
-		t.Text += when(ending.settings != "", " ") + ending.settings
+		t.Text += settings
 		return t, nil
 	case failed == nil, auto && namesClickHouse(tree):
 		return respell(request)
@@ -74,31 +75,35 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 	}
 }
 
-// newCompiler prepares a statement for PostgreSQL's parser.
-func newCompiler(request Request) (*compiler, trailing, error) {
+// newCompiler prepares a statement for PostgreSQL's parser. Its closing SETTINGS and
+// FORMAT have no say in its dialect; settings is the text to add to its translation.
+func newCompiler(request Request) (c *compiler, settings string, err error) {
 	tokens, err := sqllex.Tokens(request.Text, request.Rules)
 	if err != nil {
-		return nil, trailing{}, err
+		return nil, "", err
 	}
 	if request.Rules != sqllex.Standard {
 		request.Text, request.Rules = sqllex.WithStandardStrings(request.Text, request.Rules), sqllex.Standard
 		return newCompiler(request)
 	}
-	ending := trailingClauses(request.Text, tokens)
-	if ending.settings != "" {
-		settings, err := respell(Request{
-			Text: ending.settings, Session: request.Session, Environment: request.Environment,
+	trailing := scan.TrailingClauses(tokens)
+	if trailing.Settings != nil {
+		clause, err := respell(Request{
+			Text:    scan.Span(request.Text, trailing.Settings),
+			Session: request.Session, Environment: request.Environment,
 		})
 		if err != nil {
-			return nil, trailing{}, err
+			return nil, "", err
 		}
-		ending.settings = settings.Text
+		settings = " " + clause.Text
 	}
-	request.Text = request.Text[:ending.start]
+	if end := len(trailing.Body); end < len(tokens) {
+		request.Text = request.Text[:tokens[end].Start]
+	}
 	return &compiler{
 		Request: request, parameters: newParameters(request.Declared), tokens: tokens,
 		functions: functionTable(), zone: quotedZone(request.Session), frame: &frame{},
-	}, ending, nil
+	}, settings, nil
 }
 
 func quotedZone(session Session) string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // Dialect says whose meaning a statement has.
@@ -120,6 +121,8 @@ type Translation struct {
 	Rejection error
 
 	placeholders []placeholder
+	// rowsStart is where Text has the rows of an INSERT ... VALUES.
+	rowsStart int
 }
 
 // CreatedTable is a new table or view, named as ClickHouse will have it.
@@ -147,7 +150,7 @@ func Foreign(text string, rules sqllex.Rules) bool {
 		case token.Kind != sqllex.Word:
 		case token.Text == "Int8":
 			return true
-		case !endsOperand(previous):
+		case !scan.EndsOperand(previous):
 		case token.Is("FINAL") && !scanner.Peek().IsAny("(", ".", "FROM"),
 			token.IsAny("ASOF", "SEMI", "ANTI", "GLOBAL", "PASTE") &&
 				scanner.Peek().IsAny("JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS"):

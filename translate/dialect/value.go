@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -244,20 +243,12 @@ func packed(value pgtypes.Value, size int, zone *time.Location) (string, error) 
 	return number.Lsh(number, 64).Add(number, big.NewInt(span.Micros)).String(), err
 }
 
-// posixZone is an offset as AT TIME ZONE reads it: in hours west of Greenwich.
-var posixZone = regexp.MustCompile(`^(?i:UTC|GMT)?([+-]?)(\d{1,2})(?::(00|15|30|45))?$`)
-
 // zoneName returns ClickHouse's name for a time zone. An abbreviation is a
 // fixed offset, also where a zone has the same name.
 func zoneName(name string) (string, error) {
 	offset, isFixed := pgtypes.AbbreviationOffset(strings.ToUpper(name))
-	if match := posixZone.FindStringSubmatch(name); match != nil {
-		hours, _ := smallInteger(match[2])
-		minutes, _ := smallInteger(match[3])
-		offset, isFixed = int64(hours*3600+minutes*60), true
-		if match[1] != "-" {
-			offset = -offset
-		}
+	if seconds, known := pgtypes.POSIXOffset(name); known {
+		offset, isFixed = seconds, seconds%(15*60) == 0 // ClickHouse has zones for quarters of an hour only
 	}
 	switch {
 	case isFixed && offset == 0, strings.EqualFold(name, "Z"), name == "Etc/UTC":

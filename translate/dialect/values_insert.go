@@ -83,6 +83,7 @@ func (p *parameters) insertTranslation(dialect Dialect, insert ValuesInsert, mar
 	insert.tail = pieces[len(pieces)-1]
 	text.WriteString(insert.tail)
 	t := p.translation(dialect, text.String())
+	t.rowsStart = len(insert.Head)
 	if joinable {
 		t.Insert = &insert
 	}

@@ -10,12 +10,13 @@ import (
 )
 
 // Closing returns the index of the token that closes the bracket at open, or of
-// the last token if none does. For any other token it returns open itself.
+// the statement's last token if none does.
+// For any other token it returns open itself.
 func Closing(tokens sqllex.List, open int) int {
 	depth := 0
 	for i := open; i < len(tokens); i++ {
 		depth += tokens[i].Nesting()
-		if depth <= 0 {
+		if depth <= 0 || tokens.At(i+1).Is(";") {
 			return i
 		}
 	}

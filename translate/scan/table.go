@@ -70,8 +70,8 @@ func Reads(text string, rules sqllex.Rules) (reads []Reference) {
 	return reads
 }
 
-// Tables yields a statement's references in order. It reads no further than its
-// caller does, and allocates nothing for names in lower case.
+// Tables yields the first statement's references in order. It reads no further
+// than its caller does, and allocates nothing for names in lower case.
 func Tables(text string, rules sqllex.Rules) iter.Seq[Reference] {
 	return func(yield func(Reference) bool) { findTables(text, rules, yield) }
 }
@@ -82,6 +82,8 @@ type level struct {
 	isQuery bool
 	// inFrom says that a comma comes before another table.
 	inFrom bool
+	// comparing says that the next FROM is that of IS DISTINCT FROM.
+	comparing bool
 }
 
 func findTables(text string, rules sqllex.Rules, yield func(Reference) bool) {
@@ -89,7 +91,7 @@ func findTables(text string, rules sqllex.Rules, yield func(Reference) bool) {
 	levels := make([]level, 1, 16)
 	var previous sqllex.Token
 	var expected Role // of a name that comes next
-	for token := scanner.Next(); token.Kind != sqllex.EOF; {
+	for token := scanner.Next(); token.Kind != sqllex.EOF && !token.Is(";"); {
 		nested := len(levels) > 1
 		switch {
 		case expected != 0 && isModifier(token, expected, &scanner):
@@ -135,8 +137,12 @@ func (l *level) roleAfter(previous, token sqllex.Token, nested bool) Role {
 	case token.Is(",") && l.inFrom:
 		return Source
 	case token.Kind != sqllex.Word, previous.Is("."):
+	case token.Is("DISTINCT") && previous.IsAny("IS", "NOT"):
+		l.comparing = true
+	case token.Is("FROM") && l.comparing:
+		l.comparing = false
 	case token.Is("FROM"):
-		if previous.IsAny("DISTINCT", "AS") || nested && !l.isQuery && !previous.Is("(") {
+		if previous.Is("AS") || nested && !l.isQuery && !previous.Is("(") {
 			return 0
 		}
 		l.isQuery, l.inFrom = true, true

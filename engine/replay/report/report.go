@@ -3,11 +3,13 @@
 package report
 
 import (
-	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/clickrunner/clickrunner/engine/compare"
 )
@@ -134,12 +136,7 @@ func significant(x float64) string {
 }
 
 // Number writes n with commas between the thousands.
-func Number(n int64) string {
-	if n < 1000 {
-		return strconv.FormatInt(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", Number(n/1000), n%1000)
-}
+func Number(n int64) string { return humanize.Comma(n) }
 
 func counted(n int64, one, many string) string {
 	if n == 1 {
@@ -160,13 +157,7 @@ func (r *Report) Rate() string {
 
 // RealSlowdowns are those that are not noise.
 func (r *Report) RealSlowdowns() []Slowdown {
-	var found []Slowdown
-	for _, s := range r.Slowdowns {
-		if !s.Noise {
-			found = append(found, s)
-		}
-	}
-	return found
+	return slices.DeleteFunc(slices.Clone(r.Slowdowns), func(s Slowdown) bool { return s.Noise })
 }
 
 // VerdictCounts lists the verdicts that occurred, in their fixed order.

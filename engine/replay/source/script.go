@@ -11,6 +11,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 const (
@@ -104,7 +105,7 @@ func nextStatement(text string) bounds {
 		return at
 	}
 	var previous sqllex.Token
-	for depth, whole := 0, false; ; {
+	for hasSelect := false; ; {
 		token := scanner.Next()
 		switch {
 		case token.Kind == sqllex.EOF, token.Kind == sqllex.Invalid:
@@ -113,13 +114,14 @@ func nextStatement(text string) bounds {
 		case token.Is(";"):
 			at.next = token.End()
 			return at
-		case depth == 0 && whole && strings.Contains(text[at.end:token.Start], "\n") &&
+		case hasSelect && strings.Contains(text[at.end:token.Start], "\n") &&
 			startsQuery(previous, token, scanner):
 			at.next = token.Start
 			return at
 		}
-		whole = whole || depth == 0 && token.Is("SELECT") && first.IsAny("SELECT", "WITH")
-		depth, previous, at.end = depth+token.Nesting(), token, token.End()
+		hasSelect = hasSelect || token.Is("SELECT") && first.IsAny("SELECT", "WITH")
+		previous = scanner.Close(token)
+		at.end = previous.End()
 	}
 }
 
@@ -172,18 +174,12 @@ func (s *script) usesTemporaryTable(text string) bool {
 	if len(s.temporary) == 0 && !sqlkind.ChangesSession(text, sqllex.ClickHouse) {
 		return false
 	}
-	scanner := sqllex.NewScanner(text, sqllex.ClickHouse)
-	var previous sqllex.Token
-	for token := scanner.Next(); token.Kind != sqllex.EOF; previous, token = token, scanner.Next() {
-		if previous.Is("TEMPORARY") && token.IsAny("TABLE", "VIEW") {
-			for token = scanner.Next(); token.IsAny("IF", "NOT", "EXISTS"); {
-				token = scanner.Next()
-			}
-			s.temporary[token.Value()] = true
-			return true
+	for table := range scan.Tables(text, sqllex.ClickHouse) {
+		before := sqllex.NewScanner(text[:table.Start], sqllex.ClickHouse)
+		if table.Role == scan.Target && before.Mentions("TEMPORARY") {
+			s.temporary[table.Table] = true
 		}
-		if previous.IsAny("FROM", "JOIN", "IN", "INTO", "TABLE", "EXISTS") &&
-			token.IsName() && s.temporary[token.Value()] {
+		if table.Database == "" && s.temporary[table.Table] {
 			return true
 		}
 	}

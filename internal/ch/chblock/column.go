@@ -238,7 +238,13 @@ func (c *Column) Time(row int) time.Time {
 
 // AppendKey adds bytes to buf that are the same for two rows of one type just
 // when their values are, however the blocks were laid out.
-func (c *Column) AppendKey(buf []byte, row int) []byte {
+func (c *Column) AppendKey(buf []byte, row int) []byte { return c.AppendKeyWith(buf, row, nil) }
+
+// FloatKey adds to a key what stands for a float that is size bytes wide.
+type FloatKey func(buf []byte, value float64, size int) []byte
+
+// AppendKeyWith is AppendKey with the floats left to floatKey, unless that is nil.
+func (c *Column) AppendKeyWith(buf []byte, row int, floatKey FloatKey) []byte {
 	value, row := c.At(row)
 	if value == nil {
 		return append(buf, 0)
@@ -248,29 +254,34 @@ func (c *Column) AppendKey(buf []byte, row int) []byte {
 		buf = appendSized(buf, value.Type.Name)
 	}
 	switch value.Type.Kind {
+	case chtype.Float:
+		if floatKey != nil {
+			return floatKey(buf, value.FloatAt(row), value.Type.Size)
+		}
 	case chtype.JSON:
 		cells := value.Paths(row)
 		buf = binary.AppendUvarint(buf, uint64(len(cells)))
 		for _, cell := range cells {
-			buf = cell.Column.AppendKey(appendSized(appendSized(buf, cell.Path), cell.Column.Type.Name), cell.Row)
+			buf = appendSized(appendSized(buf, cell.Path), cell.Column.Type.Name)
+			buf = cell.Column.AppendKeyWith(buf, cell.Row, floatKey)
 		}
 		return buf
 	case chtype.Array, chtype.Map:
 		from, to := value.Range(row)
 		buf = binary.AppendUvarint(buf, uint64(to-from))
 		for ; from < to; from++ {
-			buf = value.appendChildKeys(buf, from)
+			buf = value.appendChildKeys(buf, from, floatKey)
 		}
 		return buf
 	case chtype.Tuple, chtype.QBit:
-		return value.appendChildKeys(buf, row)
+		return value.appendChildKeys(buf, row, floatKey)
 	}
 	return appendSized(buf, value.Bytes(row))
 }
 
-func (c *Column) appendChildKeys(buf []byte, row int) []byte {
+func (c *Column) appendChildKeys(buf []byte, row int, floatKey FloatKey) []byte {
 	for _, child := range c.Children {
-		buf = child.AppendKey(buf, row)
+		buf = child.AppendKeyWith(buf, row, floatKey)
 	}
 	return buf
 }

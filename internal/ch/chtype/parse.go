@@ -16,10 +16,9 @@ const MaxDepth = 1000
 // Parse reads a type name as a server spells it. A well-formed name that this
 // package does not know is Opaque.
 func Parse(name string) (*Type, error) {
-	p := parser{text: name, scanner: sqllex.NewScanner(name, sqllex.ClickHouse)}
-	p.token = p.scanner.Next()
+	p := parser{Cursor: sqllex.NewCursor(name, sqllex.ClickHouse), text: name}
 	t := p.parseType()
-	if p.failed || p.token.Kind != sqllex.EOF {
+	if p.failed || p.Token.Kind != sqllex.EOF {
 		return nil, fmt.Errorf("malformed ClickHouse type %q", name)
 	}
 	return t, nil
@@ -36,40 +35,23 @@ func MustParse(name string) *Type {
 
 // parser's first failure ends its input, so the grammar reads straight through.
 type parser struct {
-	text    string
-	scanner sqllex.Scanner
-	token   sqllex.Token
-	taken   int
-	depth   int
-	failed  bool
-}
-
-func (p *parser) take() sqllex.Token {
-	token := p.token
-	if token.Kind != sqllex.EOF {
-		p.taken, p.token = token.End(), p.scanner.Next()
-	}
-	return token
+	sqllex.Cursor
+	text   string
+	depth  int
+	failed bool
 }
 
 func (p *parser) require(ok bool) {
 	if !ok {
-		p.failed, p.token = true, sqllex.Token{Kind: sqllex.EOF}
+		p.failed = true
+		p.Stop()
 	}
-}
-
-func (p *parser) accept(text string) bool {
-	found := p.token.Is(text)
-	if found {
-		p.take()
-	}
-	return found
 }
 
 // number takes a whole number within bounds.
 func (p *parser) number(least, most int) int {
-	negative := p.accept("-")
-	value, err := strconv.Atoi(p.take().Text)
+	negative := p.Accept("-")
+	value, err := strconv.Atoi(p.Take().Text)
 	if negative {
 		value = -value
 	}
@@ -78,42 +60,35 @@ func (p *parser) number(least, most int) int {
 }
 
 func (p *parser) quoted() string {
-	p.require(p.token.Kind == sqllex.String)
-	return p.take().Value()
-}
-
-// skipArgument passes over everything up to the next comma or closing bracket.
-func (p *parser) skipArgument() {
-	for depth := 0; p.token.Kind != sqllex.EOF && (depth > 0 || !p.token.IsAny(",", ")")); {
-		depth += p.take().Nesting()
-	}
+	p.require(p.Token.Kind == sqllex.String)
+	return p.Take().Value()
 }
 
 // arguments calls each for every argument in brackets, and counts them.
 func (p *parser) arguments(each func(index int)) int {
-	if !p.accept("(") || p.accept(")") {
+	if !p.Accept("(") || p.Accept(")") {
 		return 0
 	}
 	count := 0
-	for more := true; more; more = p.accept(",") {
+	for more := true; more; more = p.Accept(",") {
 		each(count)
 		count++
 	}
-	p.require(p.accept(")"))
+	p.require(p.Accept(")"))
 	return count
 }
 
 func (p *parser) parseType() *Type {
 	p.depth++
-	p.require(p.token.Kind == sqllex.Word && p.depth <= MaxDepth)
-	word := p.take()
+	p.require(p.Token.Kind == sqllex.Word && p.depth <= MaxDepth)
+	word := p.Take()
 	t := &Type{}
 	t.Kind, t.Size = plain(word.Text)
 	if t.Kind == Opaque {
 		p.parseFamily(t, word.Text)
 	}
 	if !p.failed {
-		t.Name = p.text[word.Start:p.taken]
+		t.Name = p.text[word.Start:p.Taken]
 	}
 	p.depth--
 	return t
@@ -189,9 +164,9 @@ func (p *parser) parseFamily(t *Type, family string) {
 	case "Tuple":
 		p.tuple(t)
 	case "Nested":
-		row, start := &Type{}, p.token.Start
+		row, start := &Type{}, p.Token.Start
 		p.tuple(row)
-		row.Name = "Tuple" + p.text[min(start, p.taken):p.taken]
+		row.Name = "Tuple" + p.text[min(start, p.Taken):p.Taken]
 		t.Kind, t.Elems = Array, []*Type{row}
 	case "FixedString":
 		t.Kind = FixedString
@@ -211,7 +186,7 @@ func (p *parser) parseFamily(t *Type, family string) {
 		p.simpleAggregate(t)
 	case "Dynamic":
 		t.Kind = Dynamic
-		p.arguments(func(int) { p.skipArgument() })
+		p.arguments(func(int) { p.SkipTo(",") })
 	case "JSON":
 		p.json(t)
 	case "QBit":
@@ -222,7 +197,7 @@ func (p *parser) parseFamily(t *Type, family string) {
 		} else if alias := geometry(family); alias != "" {
 			*t = *MustParse(alias)
 		} else {
-			p.arguments(func(int) { p.skipArgument() })
+			p.arguments(func(int) { p.SkipTo(",") })
 		}
 	}
 }
@@ -247,8 +222,8 @@ func (p *parser) container(t *Type, kind Kind, count int) {
 func (p *parser) tuple(t *Type) {
 	t.Kind = Tuple
 	count := p.arguments(func(int) {
-		if p.token.IsName() && p.scanner.Peek().Kind == sqllex.Word {
-			t.Names = append(t.Names, p.take().Value())
+		if p.Token.IsName() && p.Scanner.Peek().Kind == sqllex.Word {
+			t.Names = append(t.Names, p.Take().Value())
 		}
 		t.Elems = append(t.Elems, p.parseType())
 	})
@@ -294,7 +269,7 @@ func (p *parser) enum(t *Type, size int) {
 	p.arguments(func(int) {
 		text := p.quoted()
 		value++
-		if p.accept("=") {
+		if p.Accept("=") {
 			value = p.number(-1<<15, 1<<15-1)
 		}
 		t.Labels = append(t.Labels, Label{Text: text, Value: int64(value)})
@@ -305,7 +280,7 @@ func (p *parser) enum(t *Type, size int) {
 func (p *parser) simpleAggregate(t *Type) {
 	p.require(p.arguments(func(index int) {
 		if index == 0 {
-			p.skipArgument()
+			p.SkipTo(",")
 		} else {
 			*t = *p.parseType()
 		}
@@ -316,13 +291,13 @@ func (p *parser) simpleAggregate(t *Type) {
 func (p *parser) json(t *Type) {
 	t.Kind = JSON
 	p.arguments(func(int) {
-		if p.token.Is("SKIP") || p.scanner.Peek().Is("=") {
-			p.skipArgument()
+		if p.Token.Is("SKIP") || p.Scanner.Peek().Is("=") {
+			p.SkipTo(",")
 			return
 		}
-		path := p.take().Value()
-		for p.accept(".") {
-			path += "." + p.take().Value()
+		path := p.Take().Value()
+		for p.Accept(".") {
+			path += "." + p.Take().Value()
 		}
 		at, _ := slices.BinarySearch(t.Names, path)
 		t.Names, t.Elems = slices.Insert(t.Names, at, path), slices.Insert(t.Elems, at, p.parseType())

@@ -81,19 +81,22 @@ func (a *Account) denial(ctx context.Context, grant Grant) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, outagePatience)
 	defer cancel()
+	type profile struct {
+		ReadOnly  bool `ch:"read_only"`
+		AllowsDDL bool `ch:"allows_ddl"`
+	}
 	// Without an answer, the grant is the likeliest cause.
-	_ = a.pool.Each(ctx, chconn.Query{
-		Text: "SELECT toUInt8(getSetting('readonly')), toUInt8(getSetting('allow_ddl'))",
-	}, func(block *chblock.Block) error {
-		switch isDDL := privilege == "CREATE" || privilege == "ALTER" || privilege == "DROP"; {
-		case block.Columns[0].Uint(0) != 0:
-			denial = cherr.Errorf(cherr.Readonly, "%s: Cannot execute query in readonly mode", a.Name)
-		case block.Columns[1].Uint(0) == 0 && isDDL:
-			denial = cherr.Errorf(cherr.QueryIsProhibited,
-				"%s: Cannot execute query. DDL queries are prohibited for the user", a.Name)
-		}
-		return nil
+	rows, _ := chconn.SelectAll[profile](ctx, a.pool, chconn.Query{
+		Text: "SELECT toBool(getSetting('readonly')) AS read_only, toBool(getSetting('allow_ddl')) AS allows_ddl",
 	})
+	switch isDDL := privilege == "CREATE" || privilege == "ALTER" || privilege == "DROP"; {
+	case len(rows) == 0:
+	case rows[0].ReadOnly:
+		return cherr.Errorf(cherr.Readonly, "%s: Cannot execute query in readonly mode", a.Name)
+	case isDDL && !rows[0].AllowsDDL:
+		return cherr.Errorf(cherr.QueryIsProhibited,
+			"%s: Cannot execute query. DDL queries are prohibited for the user", a.Name)
+	}
 	return denial
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
@@ -45,14 +44,13 @@ func each[Row any](ctx context.Context, r Reader, sql string, visit func(Row), p
 // mendText makes the strings in a row valid for any client. ClickHouse allows
 // any bytes in a name or a comment.
 func mendText(value reflect.Value) {
-	if value.Kind() == reflect.Struct {
+	switch value.Kind() {
+	case reflect.Struct:
 		for i := range value.NumField() {
 			mendText(value.Field(i))
 		}
-	} else if value.Kind() == reflect.String {
-		if text := value.String(); !utf8.ValidString(text) || strings.Contains(text, "\x00") {
-			value.SetString(string(pgtypes.AppendText(nil, []byte(text))))
-		}
+	case reflect.String:
+		value.SetString(pgtypes.ValidText(value.String()))
 	}
 }
 

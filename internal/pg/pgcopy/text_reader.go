@@ -131,12 +131,10 @@ func (r *TextReader) fill() error {
 	if first {
 		r.rest = strings.TrimPrefix(r.rest, byteOrderMark)
 	}
-	r.suspect = !isText(r.rest)
+	r.suspect = !pgtypes.IsValidText(r.rest)
 	r.unescaped.Reset()
 	return nil
 }
-
-func isText(text string) bool { return utf8.ValidString(text) && strings.IndexByte(text, 0) < 0 }
 
 func (r *TextReader) readRecord() error {
 	r.line = r.next
@@ -153,10 +151,10 @@ func (r *TextReader) readRecord() error {
 	r.record, r.rest = r.rest[:end], r.rest[end:]
 	r.rest = strings.TrimPrefix(strings.TrimPrefix(r.rest, "\r"), "\n")
 	switch {
-	case r.suspect && utf8.ValidString(r.record) && !isText(r.record):
+	case r.suspect && utf8.ValidString(r.record) && !pgtypes.IsValidText(r.record):
 		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8": 0x00`).
 			WithHint("Remove the NUL bytes or, if the data is in UTF-16, add an option such as ENCODING 'UTF-16LE'.")
-	case r.suspect && !isText(r.record):
+	case r.suspect && !pgtypes.IsValidText(r.record):
 		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`).
 			WithHint("Name the data's encoding with an option such as ENCODING 'WIN1252' or 'UTF-16'.")
 	case !whole:

@@ -88,7 +88,10 @@ func (s *ArrayScanner) Elem() Value {
 	s.rest = text[end:]
 	if quoted {
 		s.accept('"')
-	} else if value = strings.TrimRight(value, " \t\n\r\v\f"); unescaped == nil && strings.EqualFold(value, "NULL") {
+	} else {
+		value = strings.TrimRight(value, " \t\n\r\v\f")
+	}
+	if !quoted && unescaped == nil && strings.EqualFold(value, "NULL") {
 		return Value{Null: true}
 	}
 	if unescaped != nil {
@@ -118,11 +121,13 @@ func ParseArray(text string) (Array, error) {
 				if depth == MaxDimensions || depth == leaves || !level(depth+1) {
 					return false
 				}
-			} else if leaves = depth; depth < len(array.Dims) {
-				return false
-			} else {
-				array.Elems = append(array.Elems, scanner.Elem())
+				continue
 			}
+			if depth < len(array.Dims) {
+				return false
+			}
+			leaves = depth
+			array.Elems = append(array.Elems, scanner.Elem())
 		}
 		if array.Dims[depth-1] == absent {
 			array.Dims[depth-1] = length
@@ -235,7 +240,8 @@ func appendArrayBinary(buf []byte, elem OID, array Array, lowerBound int) (_ []b
 func decodeArray(oid OID, data []byte) (array Array, err error) {
 	short := false
 	word := func() int {
-		if short = short || len(data) < 4; short {
+		if len(data) < 4 {
+			short = true
 			return 0
 		}
 		value := int32(binary.BigEndian.Uint32(data))

@@ -8,7 +8,7 @@ const longestQuote = 200
 // Excerpt returns the start of a value, fit to be shown in a message.
 func Excerpt(text string) string {
 	if len(text) <= longestQuote {
-		return string(AppendText(nil, []byte(text)))
+		return ValidText(text)
 	}
 	return Excerpt(text[:longestQuote]) + "..."
 }

@@ -184,7 +184,10 @@ func AppendNumericBinary(buf, numeric []byte) []byte {
 		}
 		if group == 0 && len(buf) == first {
 			weight--
-		} else if buf = binary.BigEndian.AppendUint16(buf, group); group != 0 {
+			continue
+		}
+		buf = binary.BigEndian.AppendUint16(buf, group)
+		if group != 0 {
 			end = len(buf)
 		}
 	}
@@ -225,7 +228,8 @@ func decodeNumeric(buf, data []byte) ([]byte, error) {
 		}
 		buf = binary.LittleEndian.AppendUint32(buf, uint32((eightDigits(uint64(group))|zeroDigits)>>32))
 	}
-	if buf = buf[:len(buf)-(4*fractionGroups-scale)]; len(bytes.TrimLeft(buf[first:], "0")) == 0 {
+	buf = buf[:len(buf)-(4*fractionGroups-scale)]
+	if len(bytes.TrimLeft(buf[first:], "0")) == 0 {
 		buf, first = buf[:start], start
 	}
 	return PlacePoint(buf, first, scale), nil

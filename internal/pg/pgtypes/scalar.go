@@ -70,6 +70,17 @@ func AppendText(buf, value []byte) []byte {
 	return append(buf, value...)
 }
 
+// IsValidText reports whether text is UTF-8 without NUL, which any client can hold.
+func IsValidText(text string) bool { return utf8.ValidString(text) && strings.IndexByte(text, 0) < 0 }
+
+// ValidText is AppendText for a string.
+func ValidText(text string) string {
+	if IsValidText(text) {
+		return text
+	}
+	return string(AppendText(nil, []byte(text)))
+}
+
 // AppendJSONString is AppendText as a JSON string. It escapes what PostgreSQL
 // does, which is less than encoding/json.
 func AppendJSONString(buf, value []byte) []byte {

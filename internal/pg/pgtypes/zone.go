@@ -2,6 +2,7 @@ package pgtypes
 
 import (
 	"path"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +22,22 @@ func ZoneNamed(name string) *time.Location {
 	}
 	zones.Store(strings.Clone(name), zone)
 	return zone
+}
+
+var posixZone = regexp.MustCompile(`^(?:[A-Za-z]{3,}|<[^>]+>)?([+-]?)(\d{1,2})(?::([0-5]\d))?$`)
+
+// POSIXOffset reads a zone such as GMT+3 or <-03>+03, whose hours count west of
+// Greenwich. It returns seconds east.
+func POSIXOffset(name string) (seconds int64, known bool) {
+	parts := posixZone.FindStringSubmatch(name)
+	if parts == nil {
+		return 0, false
+	}
+	seconds = int64(small(parts[2])*3600 + small(parts[3])*60)
+	if parts[1] == "-" {
+		return seconds, true
+	}
+	return -seconds, true
 }
 
 // AbbreviationOffset knows the common ones among PostgreSQL's default

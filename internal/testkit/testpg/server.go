@@ -4,6 +4,7 @@ package testpg
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,10 +76,7 @@ func Launch(settings ...string) (*Server, error) {
 // Program returns the path of one of PostgreSQL's programs, such as pgbench.
 // PG_BIN names their directory where it is not Debian's.
 func Program(name string) string {
-	if dir := os.Getenv("PG_BIN"); dir != "" {
-		return filepath.Join(dir, name)
-	}
-	return filepath.Join(debianBinaries, name)
+	return filepath.Join(cmp.Or(os.Getenv("PG_BIN"), debianBinaries), name)
 }
 
 // Address is the server's host and port.
