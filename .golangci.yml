@@ -78,12 +78,26 @@ linters:
             - {pkg: github.com/clickrunner/clickrunner/translate, desc: *engine}
             - {pkg: github.com/clickrunner/clickrunner/wire, desc: *engine}
         catalog:
-          files: ["${base-path}/catalog/**", "!$test"]
+          files: ["${base-path}/catalog/**", "!${base-path}/catalog/system/**", "!$test"]
           deny:
             - {pkg: github.com/clickrunner/clickrunner/engine, desc: &catalog catalog stands on translate and internal}
             - {pkg: github.com/clickrunner/clickrunner/loader, desc: *catalog}
             - {pkg: github.com/clickrunner/clickrunner/proxy, desc: *catalog}
             - {pkg: github.com/clickrunner/clickrunner/wire, desc: *catalog}
+        system:
+          files: ["${base-path}/catalog/system/**", "!$test"]
+          deny:
+            - {pkg: github.com/clickrunner/clickrunner/proxy, desc: &system system tables know no session}
+            - {pkg: github.com/clickrunner/clickrunner/wire, desc: *system}
+        forward:
+          files: ["${base-path}/proxy/{forward,operation,parameters}/**", "!$test"]
+          deny:
+            - {pkg: github.com/clickrunner/clickrunner/engine, desc: &forward what ClickHouse runs knows no runners}
+            - {pkg: github.com/clickrunner/clickrunner/proxy/runners, desc: *forward}
+        console:
+          files: ["${base-path}/proxy/console/**", "!$test"]
+          deny:
+            - {pkg: github.com/clickrunner/clickrunner/wire, desc: the console is no PostgreSQL session}
         protocol:
           files: ["!${base-path}/wire/**", "!$test"]
           deny:

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
-	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 )
 
 // Version is what version() returns. Clients read the number after the first word.
@@ -56,8 +57,8 @@ type OwnTable struct {
 // MemoryTable is a table that can be read while ClickHouse is down.
 type MemoryTable struct {
 	Columns []schema.Column
-	// Read returns the named columns of one moment's rows, column by column.
-	Read func(ctx context.Context, columns []string) ([][]pgtypes.Value, error)
+	// Read returns some columns of one moment's rows: at most limit of them, unless that is 0.
+	Read func(ctx context.Context, columns []string, limit int) (*chblock.Block, error)
 }
 
 // Setting is a row of pg_settings.
@@ -86,6 +87,8 @@ type environment struct {
 	session Session
 	// mentioned are the names in the statement. Nil stands for any column.
 	mentioned map[string]bool
+	// rowLimit, unless it is 0, is how many of its table's rows the statement can use.
+	rowLimit int
 }
 
 func (e *environment) Zone() *time.Location { return e.session.Identity().Zone }
@@ -125,11 +128,11 @@ func (e *environment) openMemory(name schema.Name, memory *MemoryTable) *eval.Ta
 		// A join of the table with itself must see one moment.
 		read := e.snapshot(r).memory
 		if read[name] == nil {
-			read[name] = eval.Must(memory.Read(r.Context(), wanted))
+			read[name] = eval.Must(memory.Read(r.Context(), wanted, e.rowLimit))
 		}
-		columns := read[name]
-		return &eval.Rows{Len: len(columns[0]), At: func(row, column int) eval.Value {
-			if cell := columns[positions[column]][row]; !cell.Null {
+		block, encoder := read[name], typemap.NewEncoder(e.Zone())
+		return &eval.Rows{Len: block.Rows(), At: func(row, column int) eval.Value {
+			if cell := eval.Must(encoder.Value(block.Columns[positions[column]], row)); !cell.Null {
 				return r.Parse(table.Fields[column].Type, cell.Text)
 			}
 			return eval.Value{}

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
@@ -10,6 +11,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // maxInlinedRows bounds a subquery that becomes a list.
@@ -41,31 +43,37 @@ func FindMixed(ctx context.Context, session Session, text string, rules sqllex.R
 	}
 	f := &finder{session: session, text: text, rules: rules, tokens: tokens}
 	mixed := &Mixed{text: text}
-	// listing has, for each open bracket, whether a select list is under way there.
-	listing := []bool{false}
+	_, parent := scan.Pair(tokens)
+	// listing says, by the place of an opening bracket, whether a select list is under way in it.
+	listing := map[int]bool{}
 	for i := 0; i < len(tokens); i++ {
+		if tokens[i].IsAny("SELECT", "FROM", "WHERE", "GROUP", "ORDER") {
+			listing[parent[i]] = tokens[i].Is("SELECT")
+		}
 		found, last, err := f.partAt(ctx, i)
 		if err != nil {
 			return nil, err
 		}
-		switch token, depth := tokens[i], len(listing)-1; {
-		case found != nil:
-			if listing[depth] && f.tokens.At(i-1).IsAny("SELECT", "DISTINCT", ",") &&
-				(f.tokens.At(last+1).IsAny(",", "FROM", ")") || last+1 == len(tokens)) {
+		if found != nil {
+			if listing[parent[i]] && tokens.At(i-1).IsAny("SELECT", "DISTINCT", ",") &&
+				(tokens.At(last+1).IsAny(",", "FROM", ")") || last+1 == len(tokens)) {
 				found.alias = found.plan.Fields[0].Name
 			}
 			mixed.parts, i = append(mixed.parts, *found), last
-		case token.Nesting() > 0:
-			listing = append(listing, false)
-		case token.Nesting() < 0 && depth > 0:
-			listing = listing[:depth]
-		case token.IsAny("SELECT", "FROM", "WHERE", "GROUP", "ORDER"):
-			listing[depth] = token.Is("SELECT")
 		}
-		if token := tokens[i]; token.IsAny("FROM", "JOIN") || token.Is(",") && !listing[len(listing)-1] {
-			if err := f.checkTable(token, ownDialect); err != nil {
-				return nil, err
-			}
+	}
+	for _, table := range catalogTables(text, rules) {
+		if slices.ContainsFunc(mixed.parts, func(p part) bool {
+			return p.start <= table.Start && table.Start < p.end
+		}) {
+			continue
+		}
+		if isOnlyOurs(table) {
+			return nil, cannotMix(table.FoldedTable)
+		}
+		// In ClickHouse's dialect, information_schema is ClickHouse's own.
+		if _, err := pgtree.Parse(standardized(text, rules)); err == nil && !ownDialect {
+			return nil, cannotMix(informationSchema + "." + table.FoldedTable)
 		}
 	}
 	if mixed.parts == nil {
@@ -103,32 +111,6 @@ type finder struct {
 	tokens  sqllex.List
 }
 
-// checkTable refuses a catalog table after a token. In ClickHouse's dialect,
-// information_schema is ClickHouse's own.
-func (f *finder) checkTable(after sqllex.Token, ownDialect bool) error {
-	schemaName, table, _ := tableAt(sqllex.NewScanner(f.text[after.End():], f.rules))
-	if isOnlyOurs(schemaName, table) {
-		return cannotMix(table)
-	}
-	if findBuiltin(schemaName, table) != nil && !ownDialect {
-		if _, err := pgtree.Parse(standardized(f.text, f.rules)); err == nil {
-			return cannotMix(schemaName + "." + table)
-		}
-	}
-	return nil
-}
-
-// closing returns the place of the bracket that closes the one at open.
-func (f *finder) closing(open int) int {
-	for i, depth := open, 0; i < len(f.tokens); i++ {
-		depth += f.tokens[i].Nesting()
-		if depth == 0 {
-			return i
-		}
-	}
-	return len(f.tokens) - 1
-}
-
 // partAt returns the part that starts at a token, if one does, and its last token.
 func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, err error) {
 	head := first
@@ -145,7 +127,7 @@ func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, 
 		f.tokens.At(first-1).IsAny("FROM", "JOIN", "AS", "ANY", "ALL", "UNION")) {
 		return nil, 0, nil
 	}
-	last = f.closing(open)
+	last = scan.Closing(f.tokens, open)
 	found = &part{
 		start: f.tokens.At(first).Start, end: f.tokens.At(last).End(),
 		isList: open == first && f.tokens.At(first-1).Is("IN"),
@@ -155,7 +137,7 @@ func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, 
 		sql = "SELECT " + sql
 	}
 	query, err := Parse(f.session, sql, f.rules)
-	if !isCall && (query == nil || !query.ReadsCatalog) {
+	if !isCall && (query == nil || !query.readsCatalog) {
 		return nil, 0, nil
 	}
 	if !isCall {
@@ -164,7 +146,7 @@ func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, 
 	if query != nil {
 		found.plan, err = query.Plan(ctx, nil)
 	}
-	if err != nil && !MaySuitClickHouse(err) {
+	if err != nil && !maySuitClickHouse(err) {
 		return nil, 0, err
 	}
 	if found.plan == nil || len(found.plan.Params) > 0 || len(found.plan.Fields) != 1 || found.plan.Volatile {
@@ -175,29 +157,27 @@ func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, 
 
 // Text answers the parts, and returns the statement with their values in it.
 func (m *Mixed) Text(ctx context.Context) (string, error) {
-	var edited strings.Builder
-	copied := 0
+	var edits scan.Edits
 	for _, p := range m.parts {
 		values, err := p.plan.Column(ctx, maxInlinedRows)
 		if err != nil {
 			return "", err
 		}
-		edited.WriteString(m.text[copied:p.start])
-		copied = p.end
-		switch t := p.plan.Fields[0].Type; {
-		case !p.isList && len(values) != 1:
+		if !p.isList && len(values) != 1 {
 			return "", cannotMix("a set-returning function")
-		case len(values) == 0:
-			fmt.Fprintf(&edited, "(SELECT %s WHERE false)", literal(pgtypes.Value{Null: true}, t))
-		default:
-			fmt.Fprintf(&edited, "(%s)",
-				strings.Join(each(values, func(v pgtypes.Value) []string { return []string{literal(v, t)} }), ", "))
 		}
+		t := p.plan.Fields[0].Type
+		list := strings.Join(each(values, func(v pgtypes.Value) []string { return []string{literal(v, t)} }), ", ")
+		if len(values) == 0 {
+			list = "SELECT " + literal(pgtypes.Value{Null: true}, t) + " WHERE false"
+		}
+		replacement := "(" + list + ")"
 		if p.alias != "" {
-			edited.WriteString(" AS " + eval.QuoteName(p.alias))
+			replacement += " AS " + eval.QuoteName(p.alias)
 		}
+		edits.Replace(p.start, p.end, replacement)
 	}
-	return edited.String() + m.text[copied:], nil
+	return edits.Apply(m.text), nil
 }
 
 // literal writes a value in the nearest type that ClickHouse has.

@@ -15,6 +15,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // Query is a SELECT that reads no ClickHouse table.
@@ -22,8 +23,8 @@ type Query struct {
 	env  *environment
 	sql  string
 	tree *pg.SelectStmt
-	// ReadsCatalog says that it names a table which only the catalog has.
-	ReadsCatalog bool
+	// readsCatalog says that it names a table which only the catalog has.
+	readsCatalog bool
 
 	// plan is the last one made, for the parameter types in declared.
 	plan     *eval.Plan
@@ -40,7 +41,8 @@ func Parse(session Session, text string, rules sqllex.Rules) (*Query, error) {
 	q.sql = standardized(text, rules)
 	tree, err := pgtree.Parse(q.sql)
 	if err != nil {
-		if sqlstate.Of(err).Code == sqlstate.StatementTooComplex || namesCatalogTable(text, rules) {
+		if sqlstate.Of(err).Code == sqlstate.StatementTooComplex ||
+			slices.ContainsFunc(catalogTables(text, rules), isOnlyOurs) {
 			return nil, err
 		}
 		return nil, nil
@@ -50,6 +52,7 @@ func Parse(session Session, text string, rules sqllex.Rules) (*Query, error) {
 		return nil, nil
 	}
 	if len(q.tree.FromClause) == 0 && !mentionsTables(text, rules) || q.readsOwnTablesOnly() {
+		q.env.rowLimit = rowLimit(q.tree)
 		return q, nil
 	}
 	return nil, nil
@@ -61,33 +64,18 @@ func mentionsTables(text string, rules sqllex.Rules) bool {
 	return scanner.Mentions("FROM", "TABLE")
 }
 
-// tableAt reads the name that follows a FROM, and returns the token after it.
-func tableAt(scanner sqllex.Scanner) (schemaName, name string, next sqllex.Token) {
-	for next = scanner.Next(); next.IsName(); next = scanner.Next() {
-		schemaName, name = name, next.Value()
-		if next.Kind == sqllex.Word {
-			name = strings.ToLower(name)
-		}
-		if next = scanner.Next(); !next.Is(".") {
-			break
-		}
-	}
-	return schemaName, name, next
-}
-
 // startsOnClickHouse spares most forwarded queries a parse: those whose outer
 // FROM names a table that is neither ours nor, for want of a WITH, their own.
 func (e *environment) startsOnClickHouse(text string, rules sqllex.Rules) bool {
-	scanner, depth := sqllex.NewScanner(text, rules), 0
-	var previous sqllex.Token
-	for token := scanner.Next(); token.Kind != sqllex.EOF &&
-		!token.Is("WITH"); previous, token = token, scanner.Next() {
-		depth += token.Nesting()
-		if depth > 0 || !token.Is("FROM") || previous.IsAny("DISTINCT", "ROWS", "AS", ".") {
+	if scanner := sqllex.NewScanner(text, rules); scanner.Next().Is("WITH") {
+		return false
+	}
+	for table := range scan.Tables(text, rules) {
+		if table.Nested || table.Role == scan.Set {
 			continue
 		}
-		schemaName, name, next := tableAt(scanner)
-		if name == "" || next.Is("(") || eval.QuoteName(name) != name ||
+		schemaName, name := table.FoldedDatabase, table.FoldedTable
+		if table.Role != scan.Source || eval.QuoteName(name) != name ||
 			schemaName == catalogSchema || schemaName == informationSchema {
 			return false
 		}
@@ -97,38 +85,36 @@ func (e *environment) startsOnClickHouse(text string, rules sqllex.Rules) bool {
 	return false
 }
 
-// isOnlyOurs reports whether a table is in pg_catalog. ClickHouse has an
-// information_schema of its own, for the queries that it runs.
-func isOnlyOurs(schemaName, name string) bool {
-	return schemaName != informationSchema && findBuiltin(schemaName, name) != nil
+// catalogTables lists the tables of the catalog's that text reads.
+func catalogTables(text string, rules sqllex.Rules) []scan.Reference {
+	return where(scan.Reads(text, rules), func(table scan.Reference) bool {
+		return table.Role == scan.Source && findBuiltin(table.FoldedDatabase, table.FoldedTable) != nil
+	})
 }
 
-func namesCatalogTable(text string, rules sqllex.Rules) bool {
-	scanner := sqllex.NewScanner(text, rules)
-	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
-		if !token.IsAny("FROM", "JOIN") {
-			continue
-		}
-		if schemaName, name, _ := tableAt(scanner); isOnlyOurs(schemaName, name) {
-			return true
-		}
-	}
-	return false
-}
+// isOnlyOurs reports whether one of the catalog's tables is in pg_catalog.
+// ClickHouse has an information_schema of its own, for the queries that it runs.
+func isOnlyOurs(table scan.Reference) bool { return table.FoldedDatabase != informationSchema }
 
-// standardized returns text as PostgreSQL's parser is to read it: with
-// standard strings, and without a closing FORMAT clause.
+// standardized returns text as PostgreSQL's parser is to read it.
 func standardized(text string, rules sqllex.Rules) string {
-	text = sqllex.WithStandardStrings(text, rules)
-	var last [3]sqllex.Token
-	scanner := sqllex.NewScanner(text, sqllex.Standard)
-	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
-		last = [3]sqllex.Token{last[1], last[2], token}
+	return scan.WithoutFormat(sqllex.WithStandardStrings(text, rules), sqllex.Standard)
+}
+
+// rowLimit returns n for "SELECT columns FROM table LIMIT n", and otherwise 0.
+func rowLimit(tree *pg.SelectStmt) int {
+	if tree.LimitCount == nil || len(tree.FromClause) != 1 || tree.FromClause[0].GetRangeVar() == nil {
+		return 0
 	}
-	if last[1].Is("FORMAT") && last[2].Kind == sqllex.Word && !last[0].IsAny("SELECT", "BY", ",", ".", "AS") {
-		return text[:last[1].Start]
+	plain := &pg.SelectStmt{
+		TargetList: tree.TargetList, FromClause: tree.FromClause,
+		LimitCount: tree.LimitCount, LimitOption: tree.LimitOption, Op: tree.Op,
 	}
-	return text
+	computes := func(target *pg.Node) bool { return target.GetResTarget().GetVal().GetColumnRef() == nil }
+	if !proto.Equal(tree, plain) || slices.ContainsFunc(tree.TargetList, computes) {
+		return 0
+	}
+	return int(tree.LimitCount.GetAConst().GetIval().GetIval())
 }
 
 // readsOwnTablesOnly also notes which names the query mentions.
@@ -164,7 +150,7 @@ func (q *Query) readsOwnTablesOnly() bool {
 			return false
 		case schemaName == catalogSchema || schemaName == informationSchema ||
 			findBuiltin(schemaName, table.Relname) != nil:
-			q.ReadsCatalog = true
+			q.readsCatalog = true
 			return false
 		}
 		memory, _ := q.env.memoryTable(table.Schemaname, table.Relname)
@@ -184,8 +170,19 @@ func (q *Query) Plan(ctx context.Context, declared []pgtypes.OID) (*eval.Plan, e
 	return q.plan, nil
 }
 
-// MaySuitClickHouse reports whether Plan failed for something that ClickHouse
+// SuitsCatalog reports whether the catalog is to answer the query: always if it
+// reads the catalog's own tables, and otherwise if it has all that the query names.
+// It reads no table.
+func (q *Query) SuitsCatalog(ctx context.Context, declared []pgtypes.OID) bool {
+	if q.readsCatalog {
+		return true
+	}
+	_, err := q.Plan(ctx, declared)
+	return err == nil || !maySuitClickHouse(err)
+}
+
+// maySuitClickHouse reports whether Plan failed for something that ClickHouse
 // may have: a function, a type, or its own rules for names.
-func MaySuitClickHouse(err error) bool {
+func maySuitClickHouse(err error) bool {
 	return errors.Is(err, eval.ErrUnsupported) || strings.HasPrefix(string(sqlstate.Of(err).Code), "42")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/clickrunner/clickrunner/catalog/eval"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // relation is a row of pg_class. A table's sorting key is shown as an index
@@ -100,24 +101,18 @@ type keyPart struct {
 // keyParts splits an index's key at its outer commas.
 func (r *relation) keyParts() (parts []keyPart) {
 	key := r.indexed.SortingKey
-	tokens, _ := sqllex.Tokens(key+",", sqllex.ClickHouse) // ClickHouse wrote it
-	first, depth := 0, 0
-	for i, token := range tokens {
-		depth += token.Nesting()
-		if depth > 0 || !token.Is(",") {
-			continue
-		}
-		last := i - 1
-		part := keyPart{descending: last > first && tokens[last].Is("DESC")}
+	tokens, _ := sqllex.Tokens(key, sqllex.ClickHouse) // ClickHouse wrote it
+	for _, item := range scan.Items(tokens) {
+		part := keyPart{descending: len(item) > 1 && item[len(item)-1].Is("DESC")}
 		if part.descending {
-			last--
+			item = item[:len(item)-1]
 		}
-		part.text = key[tokens[first].Start:tokens[last].End()]
-		if first == last && tokens[first].IsName() {
-			part.column = tokens[first].Value()
+		part.text = scan.Span(key, item)
+		if len(item) == 1 && item[0].IsName() {
+			part.column = item[0].Value()
 			part.text = eval.QuoteName(part.column)
 		}
-		parts, first = append(parts, part), i+1
+		parts = append(parts, part)
 	}
 	return parts
 }

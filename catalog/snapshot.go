@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
-	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // PostgreSQL's own OIDs for what the catalog always has.
@@ -61,13 +61,13 @@ type snapshot struct {
 	views       map[schema.Name]string
 	sizes       map[schema.Name]schema.Size
 	userDefined []factRow
-	memory      map[schema.Name][][]pgtypes.Value
+	memory      map[schema.Name]*chblock.Block
 }
 
 func (e *environment) snapshot(r *eval.Run) *snapshot {
 	return eval.Local(r, func() *snapshot {
 		return &snapshot{
-			Run: r, Identity: e.session.Identity(), session: e.session, memory: map[schema.Name][][]pgtypes.Value{},
+			Run: r, Identity: e.session.Identity(), session: e.session, memory: map[schema.Name]*chblock.Block{},
 		}
 	})
 }

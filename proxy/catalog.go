@@ -1,128 +1,113 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"slices"
 
 	"github.com/clickrunner/clickrunner/catalog"
-	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/catalog/system"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
-	"github.com/clickrunner/clickrunner/translate"
-	"github.com/clickrunner/clickrunner/translate/dialect"
+	"github.com/clickrunner/clickrunner/internal/secrets"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
-// catalogOperation takes the queries that read no ClickHouse table, and the
-// statements on ClickHouse that need a value from the catalog.
-func (s *session) catalogOperation(ctx context.Context, generic *translate.Generic) (operation, error) {
-	switch generic.Verb {
-	case "SELECT", "VALUES", "TABLE":
-	case "INSERT", "UPDATE", "DELETE":
-		return s.mixedOperation(ctx, generic)
-	default:
-		return nil, nil
-	}
-	query, err := catalog.Parse(catalogSession{s}, generic.Text, generic.Rules)
-	if err != nil {
-		return nil, err
-	}
-	if query == nil || s.meansClickHouse(generic) && !catalog.Mentioned(generic.Text, generic.Rules) {
-		return s.mixedOperation(ctx, generic)
-	}
-	return &catalogQuery{session: s, generic: generic, query: query}, nil
-}
-
-func (s *session) meansClickHouse(generic *translate.Generic) bool {
-	pinned := dialect.Parse(s.values.Text("dialect"))
-	return pinned == dialect.ClickHouse || pinned == dialect.Auto && dialect.Foreign(generic.Text, generic.Rules)
-}
-
-// catalogQuery is answered here if it can be. Whether it can may depend on its
-// parameters, and one that reads no catalog table otherwise goes to ClickHouse.
-type catalogQuery struct {
-	session *session
-	generic *translate.Generic
-	query   *catalog.Query
-	// forwarded is made when it is first needed.
-	forwarded operation
-}
-
-func (*catalogQuery) effect() effect { return reads }
-
-// instead returns who is to run the query now that the catalog has failed.
-func (q *catalogQuery) instead(ctx context.Context, cause error) (_ operation, err error) {
-	if q.query.ReadsCatalog || !catalog.MaySuitClickHouse(cause) {
-		return nil, cause
-	}
-	if q.forwarded == nil {
-		if q.forwarded, err = q.session.mixedOperation(ctx, q.generic); err == nil && q.forwarded == nil {
-			q.forwarded = q.session.forwardOperation(q.generic)
-		}
-	}
-	return q.forwarded, err
-}
+// catalogStatement is a query that the catalog answers.
+type catalogStatement struct{ query *catalog.Query }
 
 // Describe implements wire.Statement.
-func (q *catalogQuery) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
-	plan, err := q.query.Plan(ctx, declared)
-	if err == nil {
-		return wire.Description{Params: plan.Params, Fields: plan.Fields}, nil
-	}
-	other, err := q.instead(ctx, err)
+func (c catalogStatement) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
+	plan, err := c.query.Plan(ctx, declared)
 	if err != nil {
 		return wire.Description{}, err
 	}
-	return other.Describe(ctx, declared)
+	return wire.Description{Params: plan.Params, Fields: plan.Fields}, nil
 }
 
 // Execute implements wire.Statement.
-func (q *catalogQuery) Execute(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
-	plan, err := q.query.Plan(ctx, pgtypes.TypesOf(params))
-	if err == nil && !q.query.ReadsCatalog && !plan.Volatile && q.session.readsLongBacklog(ctx, q.generic.Text) {
-		err = eval.ErrUnsupported
-	}
-	if err == nil {
-		outcome := wire.Result{Command: "SELECT", Counted: true}
-		if outcome.Rows, err = plan.Execute(ctx, params); plan.Volatile || !errors.Is(err, eval.ErrUnsupported) {
-			return outcome, err
-		}
-	}
-	other, err := q.instead(ctx, err)
+func (c catalogStatement) Execute(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
+	plan, err := c.query.Plan(ctx, pgtypes.TypesOf(params))
 	if err != nil {
 		return wire.Result{}, err
 	}
-	return other.Execute(ctx, params)
+	rows, err := plan.Execute(ctx, params)
+	return wire.Result{Command: "SELECT", Counted: true, Rows: rows}, err
 }
 
-// mixedOperation returns nil for a statement that needs nothing from the catalog.
-func (s *session) mixedOperation(ctx context.Context, generic *translate.Generic) (operation, error) {
-	if !catalog.Mentioned(generic.Text, generic.Rules) {
-		return nil, nil
+// catalogSession is a session as the catalog.Session.
+type catalogSession struct{ *session }
+
+func (s catalogSession) Identity() catalog.Identity {
+	return catalog.Identity{
+		User: s.account.Name, Database: s.database, Schema: s.values.Database, PID: s.client.PID(), Zone: s.values.Zone,
+		ServerStart: s.proxy.started, TransactionStart: s.activity.snapshot().transactionStart,
 	}
-	mixed, err := catalog.FindMixed(ctx, catalogSession{s}, generic.Text, generic.Rules, s.meansClickHouse(generic))
-	if mixed == nil {
-		return nil, err
+}
+
+func (s catalogSession) Schema() schema.Reader { return s.home.Schema }
+
+func (s catalogSession) OwnTables(ctx context.Context) []catalog.OwnTable {
+	return system.Listed(ctx, s.control)
+}
+
+func (s catalogSession) MemoryTable(name schema.Name) *catalog.MemoryTable {
+	return system.InMemory(s.control, name)
+}
+
+func (s catalogSession) Granted(ctx context.Context, privilege string, on schema.Name, column string) bool {
+	grant := home.Everywhere(privilege)
+	switch {
+	case column != "":
+		grant = home.OnTable(privilege, on.Database, on.Table, column)
+	case on.Table != "":
+		grant = home.OnTable(privilege, on.Database, on.Table)
+	case on.Database != "":
+		grant = home.OnDatabase(privilege, on.Database)
 	}
-	// The catalog's values can change from one run to the next.
-	current := func(ctx context.Context) (operation, error) {
-		text, err := mixed.Text(ctx)
-		return s.forwardOperation(translate.NewGeneric(text, generic.Rules)), err
+	return s.account.Sees(ctx, grant)
+}
+
+func (s catalogSession) Setting(ctx context.Context, name string) (string, error) {
+	return s.currentSetting(ctx, name)
+}
+
+func (s catalogSession) SetConfig(ctx context.Context, name, value string, local bool) (string, error) {
+	return s.setConfig(ctx, name, value, local)
+}
+
+func (s catalogSession) Settings() (settings []catalog.Setting) {
+	for p := range s.values.All() {
+		settings = append(settings, catalog.Setting{
+			Name: p.Name, Value: p.Value, Description: p.Description, Reset: s.initial.Text(p.Name), Fixed: p.Fixed,
+		})
 	}
-	return action{
-		kind: s.forwardOperation(generic).effect(),
-		describe: func(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
-			forwarded, err := current(ctx)
-			if err != nil {
-				return wire.Description{}, err
-			}
-			return forwarded.Describe(ctx, declared)
-		},
-		execute: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
-			forwarded, err := current(ctx)
-			if err != nil {
-				return wire.Result{}, err
-			}
-			return forwarded.Execute(ctx, params)
-		},
-	}, nil
+	return settings
+}
+
+var restingStates = map[wire.TxStatus]string{
+	wire.TxIdle: "idle", wire.TxOpen: "idle in transaction", wire.TxFailed: "idle in transaction (aborted)",
+}
+
+func (s catalogSession) Backends() (backends []catalog.Backend) {
+	for _, other := range s.proxy.sessionsOf(s.account.Name) {
+		state := other.activity.snapshot()
+		backend := catalog.Backend{
+			PID: other.client.PID(), Address: other.address, Database: other.database, Application: state.application,
+			State: restingStates[state.status], Query: secrets.MaskWith(state.query, sqllex.Standard),
+			Start: state.opened, QueryStart: state.queryStart, StateChange: state.rested,
+			Cancel: other.client.Cancel, Terminate: other.client.Terminate,
+		}
+		if state.running {
+			backend.State, backend.StateChange = "active", state.queryStart
+		}
+		if state.running || state.status != wire.TxIdle {
+			backend.TransactionStart = state.transactionStart
+		}
+		backends = append(backends, backend)
+	}
+	slices.SortFunc(backends, func(a, b catalog.Backend) int { return cmp.Compare(a.PID, b.PID) })
+	return backends
 }

@@ -24,7 +24,7 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 	if err != nil {
 		return nil, err
 	}
-	s := &session{proxy: p, client: client, account: account, address: login.Address}
+	s := p.newSession(account, client, login.Address)
 	if s.database, err = s.loginDatabase(ctx, login); err != nil {
 		return nil, err
 	}

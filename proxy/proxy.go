@@ -1,6 +1,5 @@
 // Package proxy is a client's session: its parameters, its transaction, and
-// the routing of each statement to the session itself, a runner, the catalog
-// or the home server.
+// the one decision on who owns each of its statements.
 package proxy
 
 import (
@@ -12,10 +11,15 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/clickrunner/clickrunner/catalog/system"
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/proxy/forward"
+	"github.com/clickrunner/clickrunner/proxy/runners"
 	"github.com/clickrunner/clickrunner/translate/dialect"
+	"github.com/clickrunner/clickrunner/wire"
 )
 
 // Options are what a Proxy stands on.
@@ -36,7 +40,7 @@ type Proxy struct {
 	definitions  atomic.Uint64
 	schemas      *schema.Cache
 	translations *dialect.Cache
-	names        nameClaims
+	control      *control.Service
 
 	mu       sync.Mutex
 	sessions map[uint32]*session // by process id
@@ -47,6 +51,9 @@ func New(options Options) *Proxy {
 	return &Proxy{
 		home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(),
 		translations: dialect.NewCache(), started: time.Now(), sessions: map[uint32]*session{},
+		control: &control.Service{
+			Engine: options.Engine, Home: options.Home, Reserved: system.Has, Log: options.Logger,
+		},
 	}
 }
 
@@ -56,8 +63,19 @@ func (p *Proxy) definitionsChanged() {
 	p.definitions.Add(1)
 }
 
-// schema is the home server's tables as the session's user sees them.
-func (s *session) schema() schema.Reader { return s.proxy.schemas.As(s.account.Name, s.account.Pool()) }
+// newSession returns a session with its statements' owners, but no parameters yet.
+func (p *Proxy) newSession(account *home.Account, client wire.Client, address string) *session {
+	s := &session{proxy: p, client: client, account: account, address: address}
+	s.control = p.control.As(account, controlClient{s})
+	s.home = &forward.Forwarder{
+		Session: s, Client: client, Account: account, Home: p.home,
+		Schema: p.schemas.As(account.Name, account.Pool()), Translations: p.translations, Spool: p.engine.Spool(),
+		Runners: s.control, Catalog: catalogSession{s},
+		System: &system.Reader{Viewer: s.control, Account: account, Home: p.home},
+	}
+	s.runners = &runners.Front{Session: s, Client: client, Control: s.control, Home: s.home}
+	return s
+}
 
 func (p *Proxy) register(s *session) {
 	p.mu.Lock()
@@ -72,7 +90,7 @@ func (p *Proxy) unregister(s *session) {
 }
 
 // sessionsOf returns a user's open sessions. Of another session, only account,
-// login, activity and the client's thread-safe methods may be used.
+// address, database, activity and the client's thread-safe methods may be used.
 func (p *Proxy) sessionsOf(user string) []*session {
 	p.mu.Lock()
 	defer p.mu.Unlock()

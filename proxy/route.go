@@ -4,69 +4,103 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/clickrunner/clickrunner/catalog"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/proxy/operation"
 	"github.com/clickrunner/clickrunner/translate"
+	"github.com/clickrunner/clickrunner/wire"
 )
 
-// route finds the owner of a statement. It has no side effect.
-func (s *session) route(ctx context.Context, parsed translate.Statement) (operation, error) {
-	switch st := parsed.(type) {
-	case *translate.Generic:
-		return s.routeGeneric(ctx, st)
-	case *translate.Begin:
-		return command{tag: st.Command, run: func(ctx context.Context) error { return s.begin(ctx, st.Modes) }}, nil
-	case *translate.Commit:
-		return s.commitOperation(st.Chain), nil
-	case *translate.Rollback:
-		return command{tag: "ROLLBACK", run: func(context.Context) error { return s.rollback(st.Chain) }}, nil
-	case *translate.Savepoint:
-		return command{tag: "SAVEPOINT", run: func(context.Context) error { return s.savepoint(st.Name) }}, nil
-	case *translate.Release:
-		return command{tag: "RELEASE", run: func(context.Context) error { return s.release(st.Name) }}, nil
-	case *translate.RollbackTo:
-		return command{tag: "ROLLBACK", run: func(context.Context) error { return s.rollbackTo(st.Name) }}, nil
-	case *translate.Set:
-		return command{tag: st.Command, run: func(ctx context.Context) error { return s.set(ctx, st) }}, nil
-	case *translate.ResetAll:
-		return command{tag: "RESET", run: s.resetAll}, nil
-	case *translate.Use:
-		return command{tag: "USE", run: func(ctx context.Context) error { return s.use(ctx, st.Database) }}, nil
-	case *translate.Show:
-		return s.showOperation(st.Name), nil
-	case *translate.Discard:
-		return command{
-			tag: "DISCARD " + st.What, run: func(ctx context.Context) error { return s.discard(ctx, st.What) },
-		}, nil
-	case *translate.Unlisten:
-		return command{tag: "UNLISTEN", run: func(context.Context) error { return nil }}, nil
-	case *translate.Prepare:
-		return command{tag: "PREPARE", run: func(ctx context.Context) error { return s.prepare(ctx, st) }}, nil
-	case *translate.Execute:
-		return s.executeOperation(st), nil
-	case *translate.Deallocate:
-		return s.deallocateOperation(st.Name), nil
-	case *translate.Declare:
-		return s.declareOperation(st), nil
-	case *translate.Fetch:
-		return s.fetchOperation(st), nil
-	case *translate.CloseCursor:
-		return s.closeCursorOperation(st.Name), nil
+// route decides who owns a statement, and binds it there. The decision follows from
+// the text, the parameters' declared types, the session's parameters and the tables
+// that exist, never from any table's rows. It has no side effect.
+func (s *session) route(
+	ctx context.Context, parsed translate.Statement, declared []pgtypes.OID,
+) (operation.Route, error) {
+	generic, isGeneric := parsed.(*translate.Generic)
+	if !isGeneric {
+		return s.routeOwn(parsed)
 	}
-	return nil, fmt.Errorf("no owner for a statement of type %T", parsed)
-}
-
-// routeGeneric offers a statement to each owner in turn. One that does not
-// want it returns nil, and the home server takes what is left.
-func (s *session) routeGeneric(ctx context.Context, generic *translate.Generic) (operation, error) {
-	owners := [...]func(context.Context, *translate.Generic) (operation, error){
-		s.copyOperation,
-		s.runnerOperation,
-		s.insertOperation,
-		s.catalogOperation,
-	}
-	for _, owner := range owners {
-		if bound, err := owner(ctx, generic); bound != nil || err != nil {
-			return bound, err
+	switch generic.Verb {
+	case "SELECT":
+		if !generic.IsRead() {
+			if route, makesTable := s.runners.SelectInto(ctx, generic); makesTable {
+				return route, nil
+			}
+		}
+		return s.RouteQuery(ctx, generic, declared)
+	case "COPY":
+		return s.routeCopy(ctx, generic)
+	case "EXPLAIN":
+		if text, isOurs := explainedText(generic); isOurs {
+			return s.routeExplain(ctx, text, declared)
 		}
 	}
-	return s.forwardOperation(generic), nil
+	return s.runners.Route(ctx, generic)
+}
+
+// RouteQuery gives the catalog the queries that it takes, and ClickHouse the rest.
+func (s *session) RouteQuery(
+	ctx context.Context, generic *translate.Generic, declared []pgtypes.OID,
+) (operation.Route, error) {
+	query, err := catalog.Parse(catalogSession{s}, generic.Text, generic.Rules)
+	if err != nil {
+		return operation.Route{}, err
+	}
+	if query == nil || s.home.MeansClickHouse(generic) && !catalog.Mentioned(generic.Text, generic.Rules) ||
+		!query.SuitsCatalog(ctx, declared) {
+		return s.home.Route(ctx, generic)
+	}
+	return operation.Route{Owner: operation.Catalog, Effect: operation.Reads, Statement: catalogStatement{query}}, nil
+}
+
+// routeOwn binds a statement about the session itself.
+func (s *session) routeOwn(parsed translate.Statement) (operation.Route, error) {
+	var bound wire.Statement
+	effect := operation.Reads
+	switch st := parsed.(type) {
+	case *translate.Begin:
+		bound = command(st.Command, func(ctx context.Context) error { return s.begin(ctx, st.Modes) })
+	case *translate.Commit:
+		bound = s.commitStatement(st.Chain)
+	case *translate.Rollback:
+		bound = command("ROLLBACK", func(context.Context) error { return s.rollback(st.Chain) })
+	case *translate.Savepoint:
+		bound = command("SAVEPOINT", func(context.Context) error { return s.savepoint(st.Name) })
+	case *translate.Release:
+		bound = command("RELEASE", func(context.Context) error { return s.release(st.Name) })
+	case *translate.RollbackTo:
+		bound = command("ROLLBACK", func(context.Context) error { return s.rollbackTo(st.Name) })
+	case *translate.Set:
+		bound = command(st.Command, func(ctx context.Context) error { return s.set(ctx, st) })
+	case *translate.ResetAll:
+		bound = command("RESET", s.resetAll)
+	case *translate.Use:
+		bound = command("USE", func(ctx context.Context) error { return s.use(ctx, st.Database) })
+	case *translate.Show:
+		bound = s.showStatement(st.Name)
+	case *translate.Discard:
+		bound = command("DISCARD "+st.What, func(ctx context.Context) error { return s.discard(ctx, st.What) })
+	case *translate.Unlisten:
+		bound = command("UNLISTEN", func(context.Context) error { return nil })
+	case *translate.Prepare:
+		bound = command("PREPARE", func(ctx context.Context) error { return s.prepare(ctx, st) })
+	case *translate.Execute:
+		bound, effect = executeStatement{s, st}, operation.Delegates
+	case *translate.Deallocate:
+		bound = s.deallocateStatement(st.Name)
+	case *translate.Declare:
+		bound = s.declareStatement(st)
+	case *translate.Fetch:
+		bound = fetchStatement{st, s.client}
+	case *translate.CloseCursor:
+		bound = s.closeStatement(st.Name)
+	default:
+		return operation.Route{}, fmt.Errorf("no owner for a statement of type %T", parsed)
+	}
+	return operation.Route{Owner: operation.Session, Effect: effect, Statement: bound}, nil
+}
+
+func command(tag string, run func(context.Context) error) wire.Statement {
+	return operation.Command{Tag: tag, Run: run}
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"time"
 
-	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/control"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/proxy/forward"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
+	"github.com/clickrunner/clickrunner/proxy/runners"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/wire"
 )
@@ -28,15 +31,23 @@ type session struct {
 	// back to initial, and the client was last told of reported.
 	values, lasting, initial, reported *parameters.Values
 
-	tx        transaction
-	held      heldRows
-	inserts   insertBatch
-	temporary temporaryTables
+	tx transaction
 
-	// These stay empty until the session uses a runner, or makes a temporary one.
-	submitter         *engine.Session
-	temporaryDatabase string
+	control *control.Caller
+	runners *runners.Front
+	home    *forward.Forwarder
 }
+
+// Values returns the parameters that are in force.
+func (s *session) Values() *parameters.Values { return s.values }
+
+// controlClient is a session as a control.Client.
+type controlClient struct{ s *session }
+
+func (c controlClient) PID() uint32                        { return c.s.client.PID() }
+func (c controlClient) Setting(name string) (string, bool) { return c.s.values.Setting(name) }
+func (c controlClient) Query(text string) chconn.Query     { return c.s.home.UserQuery(text) }
+func (c controlClient) Notify(notice sqlstate.Notice)      { c.s.notify(notice) }
 
 // Parse implements wire.Session.
 func (s *session) Parse(sql string) ([]wire.Statement, error) {
@@ -58,15 +69,15 @@ func (s *session) nested(generic *translate.Generic) *statement {
 }
 
 // Flush implements wire.Session.
-func (s *session) Flush(ctx context.Context) error { return s.inserts.flush(ctx, s) }
+func (s *session) Flush(ctx context.Context) error { return s.home.Flush(ctx) }
 
 // Sync implements wire.Session.
 func (s *session) Sync(ctx context.Context) error {
-	if err := s.inserts.flush(ctx, s); err != nil {
+	if err := s.home.Flush(ctx); err != nil {
 		return err
 	}
-	if !s.tx.open && !s.held.empty() {
-		if err := s.held.submit(ctx, s); err != nil {
+	if !s.tx.open {
+		if err := s.runners.Submit(ctx); err != nil {
 			return err
 		}
 	}
@@ -76,11 +87,11 @@ func (s *session) Sync(ctx context.Context) error {
 
 // Abort implements wire.Session.
 func (s *session) Abort() {
-	s.inserts.discard()
+	s.home.Discard()
 	if s.tx.open {
 		s.tx.failed = true
 	} else {
-		s.held.dropAfter(heldMark{})
+		s.runners.DropHeld(0)
 	}
 	s.rest()
 }
@@ -124,10 +135,10 @@ func (s *session) Timeout() time.Duration { return s.values.Timeout }
 func (s *session) Close() {
 	s.stopWatchingAccount()
 	s.proxy.unregister(s)
-	s.inserts.discard()
-	s.held.dropAfter(heldMark{})
-	s.temporary.drop()
-	if err := s.dropTemporaryRunners(context.Background()); err != nil {
+	s.home.Discard()
+	s.runners.DropHeld(0)
+	s.home.DropTemporary()
+	if err := s.control.DropTemporary(context.Background()); err != nil {
 		s.proxy.log.Error().Err(err).Uint32("session", s.client.PID()).Msg("cannot drop a session's temporary runners")
 	}
 	s.proxy.log.Debug().Uint32("session", s.client.PID()).Msg("session ended")

@@ -115,7 +115,7 @@ func (s *session) followPath(ctx context.Context, values *parameters.Values) (*p
 
 // checkSettings has ClickHouse judge the settings now, and not at the next query.
 func (s *session) checkSettings(ctx context.Context, values *parameters.Values) error {
-	_, err := s.account.Pool().Exec(ctx, s.ownQuery(values, "SELECT 1"))
+	_, err := s.account.Pool().Exec(ctx, s.home.OwnQuery(values, "SELECT 1"))
 	return err
 }
 
@@ -149,8 +149,8 @@ func (s *session) discard(ctx context.Context, what string) error {
 		}
 	}
 	if what == "ALL" || what == "TEMP" {
-		s.temporary.drop()
-		return s.dropTemporaryRunners(ctx)
+		s.home.DropTemporary()
+		return s.control.DropTemporary(ctx)
 	}
 	return nil
 }

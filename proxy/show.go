@@ -9,31 +9,17 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/proxy/operation"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
-// textListing is a read whose columns are all text and whose rows are few.
-func textListing(tag string, columns []string, list func(context.Context) ([][]pgtypes.Value, error)) operation {
-	fields := make([]pgtypes.Field, len(columns))
-	for i, name := range columns {
-		fields[i] = pgtypes.NewField(name, pgtypes.Text)
-	}
-	return action{describe: returning(fields...),
-		execute: func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) {
-			rows, err := list(ctx)
-			if err != nil {
-				return wire.Result{}, err
-			}
-			return wire.Result{Command: tag, Counted: tag == "SELECT", Rows: result.NewStatic(fields, rows)}, nil
-		}}
-}
-
-func (s *session) showOperation(name string) operation {
+func (s *session) showStatement(name string) wire.Statement {
 	if name == "" {
-		return textListing("SHOW", []string{"name", "setting", "description"}, s.showAll)
+		return operation.Listing("SHOW", operation.TextFields("name", "setting", "description"), s.showAll)
 	}
-	return textListing("SHOW", []string{parameters.Title(name)}, func(ctx context.Context) ([][]pgtypes.Value, error) {
+	fields := operation.TextFields(parameters.Title(name))
+	return operation.Listing("SHOW", fields, func(ctx context.Context) ([][]pgtypes.Value, error) {
 		value, err := s.currentSetting(ctx, name)
 		return [][]pgtypes.Value{result.Texts(value)}, err
 	})
@@ -55,7 +41,7 @@ func (s *session) currentSetting(ctx context.Context, name string) (string, erro
 	value, known := s.values.Get(name)
 	if !known && !parameters.IsPostgres(name) {
 		value, known = s.values.Setting(name)
-		query := s.ownQuery(s.values, "SELECT value FROM system.settings WHERE name = {name:String}")
+		query := s.home.OwnQuery(s.values, "SELECT value FROM system.settings WHERE name = {name:String}")
 		query.Params = append(query.Params, chconn.StringParam("name", name))
 		err := s.account.Pool().Each(ctx, query, func(block *chblock.Block) error {
 			value, known = block.Columns[0].String(0), true

@@ -6,6 +6,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/proxy/operation"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/wire"
@@ -19,13 +20,15 @@ type statement struct {
 	// text is what the client sent, for pg_stat_activity. A nested statement has none.
 	text string
 
-	bound   operation
-	boundAt epoch
+	// declared are the parameters' types as first given, so that the owner stays the same when they are inferred.
+	declared []pgtypes.OID
+	route    operation.Route
+	routedAt epoch
 	// rowless says that the client was told to expect no rows.
 	rowless bool
 }
 
-// epoch is everything that an operation may depend on and keep.
+// epoch is everything that a route may depend on.
 type epoch struct {
 	values      *parameters.Values
 	definitions uint64
@@ -35,24 +38,31 @@ func (s *session) epoch() epoch {
 	return epoch{values: s.values, definitions: s.proxy.definitions.Load() + s.proxy.engine.Version()}
 }
 
-func (st *statement) bind(ctx context.Context) (operation, error) {
+// bind brings the route up to date.
+func (st *statement) bind(ctx context.Context, declared []pgtypes.OID) error {
 	s := st.session
 	if s.tx.failed && !endsOrRewinds(st.parsed) {
-		return nil, sqlstate.Errorf(sqlstate.InFailedTransaction,
+		return sqlstate.Errorf(sqlstate.InFailedTransaction,
 			"current transaction is aborted, commands ignored until end of transaction block")
 	}
 	if err := s.account.Confirm(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	if now := s.epoch(); st.bound == nil || st.boundAt != now {
-		bound, err := s.route(ctx, st.parsed)
-		if err != nil {
-			return nil, err
-		}
-		st.bound, st.boundAt = bound, now
+	now := s.epoch()
+	if st.routedAt == now {
+		return nil
 	}
-	return st.bound, nil
+	if !st.isRouted() {
+		st.declared = declared
+	}
+	route, err := s.route(ctx, st.parsed, st.declared)
+	if err == nil {
+		st.route, st.routedAt = route, now
+	}
+	return err
 }
+
+func (st *statement) isRouted() bool { return st.route.Statement != nil }
 
 func endsOrRewinds(parsed translate.Statement) bool {
 	switch parsed.(type) {
@@ -62,28 +72,30 @@ func endsOrRewinds(parsed translate.Statement) bool {
 	return false
 }
 
+// explained rewords the error of a query that reads a runner.
+func (st *statement) explained(ctx context.Context, err error) error {
+	if generic, ok := st.parsed.(*translate.Generic); ok && err != nil {
+		return st.session.runners.ExplainFailure(ctx, generic, err)
+	}
+	return err
+}
+
 // Describe implements wire.Statement.
 func (st *statement) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
-	bound, err := st.bind(ctx)
-	if err != nil {
+	if err := st.bind(ctx, declared); err != nil {
 		return wire.Description{}, err
 	}
-	description, err := bound.Describe(ctx, declared)
+	description, err := st.route.Describe(ctx, declared)
 	st.rowless = err == nil && description.Fields == nil
-	return description, err
+	return description, st.explained(ctx, err)
 }
 
 // DescribeParameters implements wire.ParameterDescriber.
 func (st *statement) DescribeParameters(ctx context.Context, declared []pgtypes.OID) ([]pgtypes.OID, error) {
-	bound, err := st.bind(ctx)
-	if err != nil {
+	if err := st.bind(ctx, declared); err != nil {
 		return nil, err
 	}
-	if describer, ok := bound.(wire.ParameterDescriber); ok {
-		return describer.DescribeParameters(ctx, declared)
-	}
-	description, err := bound.Describe(ctx, declared)
-	return description.Params, err
+	return st.route.Parameters(ctx, declared)
 }
 
 // Execute implements wire.Statement.
@@ -92,29 +104,33 @@ func (st *statement) Execute(ctx context.Context, params []pgtypes.Value) (wire.
 	if st.text != "" {
 		s.activity.start(st.text)
 	}
-	bound, err := st.bind(ctx)
-	if err != nil {
+	generic, isGeneric := st.parsed.(*translate.Generic)
+	var declared []pgtypes.OID
+	if !st.isRouted() && isGeneric && generic.Verb != "INSERT" { // no INSERT's owner depends on them
+		declared = pgtypes.TypesOf(params)
+	}
+	if err := st.bind(ctx, declared); err != nil {
 		return wire.Result{}, err
 	}
-	kind := bound.effect()
-	if err := s.admit(ctx, kind); err != nil {
+	effect := st.route.Effect
+	if err := s.admit(ctx, effect); err != nil {
 		return wire.Result{}, err
 	}
-	if _, generic := st.parsed.(*translate.Generic); generic {
+	if isGeneric {
 		s.tx.queried = s.tx.open
 	}
-	outcome, err := bound.Execute(ctx, params)
+	outcome, err := st.route.Execute(ctx, params)
 	if err == nil && st.rowless && outcome.Rows != nil {
 		// Writes such as ON CLUSTER have rows that only running them reveals.
 		_, err = result.Count(ctx, outcome.Rows)
 		outcome.Rows = nil
 	}
-	if kind == defines {
+	if effect == operation.Defines {
 		// Also after an error: a definition may have changed part-way.
 		s.proxy.definitionsChanged()
 	}
-	if err == nil && (kind == writes || kind == defines) {
-		s.tx.wrote()
+	if err == nil && effect >= operation.Writes {
+		s.Wrote()
 	}
-	return outcome, err
+	return outcome, st.explained(ctx, err)
 }

@@ -3,17 +3,17 @@ package proxy
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/proxy/operation"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
 const maxSavepoints = 10_000
-
-var errReadOnly = sqlstate.Errorf(sqlstate.ReadOnlyTransaction, "cannot write in a read-only transaction")
 
 // transaction is the state of a BEGIN block. ClickHouse has none, so a block
 // covers what the proxy itself holds: runner rows and parameters.
@@ -33,37 +33,45 @@ type restorePoint struct {
 	name    string
 	values  *parameters.Values
 	lasting *parameters.Values
-	held    heldMark
-	writes  int
+	// held and writes are how many there were of each.
+	held, writes int
 }
 
-// wrote records a write that cannot be undone.
-func (t *transaction) wrote() {
-	if t.open {
-		t.writes++
+// Wrote records a write that cannot be undone.
+func (s *session) Wrote() {
+	if s.tx.open {
+		s.tx.writes++
 	}
 }
 
-// admit checks that an operation may run now, and first finishes the held
-// work that it must not overtake.
-func (s *session) admit(ctx context.Context, kind effect) error {
-	if kind == delegates {
+// BlockStart implements forward.Session.
+func (s *session) BlockStart() time.Time {
+	if !s.tx.open {
+		return time.Time{}
+	}
+	return s.activity.snapshot().transactionStart
+}
+
+// admit checks that a statement may run now, and first sends the batch and
+// the held rows that it must not overtake.
+func (s *session) admit(ctx context.Context, effect operation.Effect) error {
+	if effect == operation.Delegates {
 		return nil
 	}
-	if kind >= queues && s.values.ForbidsWrites() {
-		return errReadOnly
+	if effect >= operation.Queues && s.values.ForbidsWrites() {
+		return operation.ErrReadOnly
 	}
-	if kind != batches {
-		if err := s.inserts.flush(ctx, s); err != nil {
+	if effect != operation.Batches {
+		if err := s.home.Flush(ctx); err != nil {
 			return err
 		}
 	}
 	switch {
-	case kind == queues || s.held.empty():
+	case effect == operation.Queues || s.runners.Held() == 0:
 		return nil
 	case !s.tx.open:
-		return s.held.submit(ctx, s)
-	case kind == reads:
+		return s.runners.Submit(ctx)
+	case effect == operation.Reads:
 		return nil
 	}
 	return sqlstate.Errorf(sqlstate.ActiveTransaction,
@@ -71,12 +79,12 @@ func (s *session) admit(ctx context.Context, kind effect) error {
 		WithHint("COMMIT first: rows inserted into a runner are queued at COMMIT.")
 }
 
-// defersWrites reports whether runner rows must be held instead of queued.
-func (s *session) defersWrites() bool { return s.tx.open || s.client.InBatch() }
+// DefersWrites reports whether runner rows must be held instead of queued.
+func (s *session) DefersWrites() bool { return s.tx.open || s.client.InBatch() }
 
 func (s *session) markPoint(name string) {
 	s.tx.points = append(s.tx.points,
-		restorePoint{name: name, values: s.values, lasting: s.lasting, held: s.held.mark(), writes: s.tx.writes})
+		restorePoint{name: name, values: s.values, lasting: s.lasting, held: s.runners.Held(), writes: s.tx.writes})
 }
 
 func (s *session) begin(ctx context.Context, modes []translate.Assignment) error {
@@ -89,8 +97,8 @@ func (s *session) begin(ctx context.Context, modes []translate.Assignment) error
 	return s.assign(ctx, modes, true)
 }
 
-func (s *session) commitOperation(chain bool) operation {
-	return action{execute: func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) {
+func (s *session) commitStatement(chain bool) wire.Statement {
+	return operation.Action{Run: func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) {
 		if s.tx.failed {
 			return wire.Result{Command: "ROLLBACK"}, s.rollback(chain)
 		}
@@ -102,7 +110,7 @@ func (s *session) commit(ctx context.Context, chain bool) error {
 	if !s.tx.open {
 		return s.outsideBlock("COMMIT", chain)
 	}
-	if err := s.held.submit(ctx, s); err != nil {
+	if err := s.runners.Commit(ctx); err != nil {
 		s.restore(s.tx.points[0])
 		s.endBlock(false)
 		return err
@@ -152,7 +160,7 @@ func (s *session) chainAfter(ended *parameters.Values, chain bool) (err error) {
 
 func (s *session) restore(point restorePoint) {
 	s.values, s.lasting = point.values, point.lasting
-	s.held.dropAfter(point.held)
+	s.runners.DropHeld(point.held)
 }
 
 func (s *session) endBlock(committed bool) {

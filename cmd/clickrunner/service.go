@@ -21,6 +21,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/config"
 	"github.com/clickrunner/clickrunner/internal/datadir"
 	"github.com/clickrunner/clickrunner/proxy"
+	"github.com/clickrunner/clickrunner/proxy/console"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
@@ -39,7 +40,7 @@ type service struct {
 	engine *engine.Engine
 	front  *wire.Server
 
-	timings timings
+	timings console.Timings
 	// clusters are the engine's, as of the last reload.
 	clusters atomic.Pointer[[]*cluster.Cluster]
 	stopping atomic.Bool
@@ -50,7 +51,7 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	s := &service{settings: settings, log: newLogger(settings), timings: newTimings()}
+	s := &service{settings: settings, log: newLogger(settings), timings: console.NewTimings()}
 
 	// What can fail at once comes before the embedded engine, which may need a download.
 	dir, err := datadir.Open(settings.DataDir)
@@ -91,7 +92,7 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	running.Go(func() { s.greetHome(ctx) })
 	ready := s.log.Info().Stringer("listen", clients.Addr())
 	if monitors != nil {
-		web := s.newHTTPServer()
+		web := s.newConsole().Server()
 		defer web.Close()
 		running.Go(func() { _ = web.Serve(monitors) }) // It ends only when closed.
 		ready = ready.Stringer("http_listen", monitors.Addr())
@@ -108,6 +109,14 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 		case <-ctx.Done():
 			return s.shutDown()
 		}
+	}
+}
+
+func (s *service) newConsole() *console.Console {
+	return &console.Console{
+		Version: version(), Home: s.home, Engine: s.engine, Timings: s.timings, Log: s.log,
+		Sessions: s.front.Connections, Stopping: s.stopping.Load,
+		Clusters: func() []*cluster.Cluster { return *s.clusters.Load() },
 	}
 }
 
@@ -158,7 +167,7 @@ func (s *service) openEngine(dir *datadir.Dir) (err error) {
 		Log: s.log,
 	}
 	if s.settings.HTTPListen != "" {
-		options.Observe = s.timings.observe
+		options.Observe = s.timings.Observe
 	}
 	s.engine, err = engine.Open(options)
 	return err

@@ -21,6 +21,8 @@ type Creation struct {
 // called only for an account that has the rights.
 type Draft struct {
 	Definition *runnerdef.Definition
+	// DefinerIsCaller makes the account the definer.
+	DefinerIsCaller bool
 	// Complete adds to a copy of Definition what must first be looked up.
 	Complete func(*runnerdef.Definition) error
 	// Check has the last word on the complete and valid definition.
@@ -108,6 +110,9 @@ func (c *Caller) engineGrants(definition *runnerdef.Definition) []home.Grant {
 func (c *Caller) definitionOf(ctx context.Context, name runnerdef.Name, draft Draft) (*runnerdef.Definition, error) {
 	definition := draft.Definition.Clone()
 	definition.Name = name
+	if draft.DefinerIsCaller {
+		definition.Definer = c.account.Name
+	}
 	if draft.Complete != nil {
 		if err := draft.Complete(definition); err != nil {
 			return nil, err

@@ -1,0 +1,105 @@
+// Package system is the tables that clickrunner adds to the database system.
+// Each shows a user only what engine/control lets them see. The catalog reads
+// those in memory itself, and ClickHouse is sent the rows that a query needs.
+package system
+
+import (
+	"context"
+	"iter"
+	"strings"
+	"sync"
+
+	"github.com/clickrunner/clickrunner/catalog"
+	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/control"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate"
+)
+
+const (
+	// Database is where the tables are.
+	Database = "system"
+	// Engine is the engine that they are said to have.
+	Engine = "Virtual"
+	// QueryLog is ClickHouse's own table, to which we add the queries of runners.
+	QueryLog = "query_log"
+)
+
+// Viewer is what one user may see.
+type Viewer interface {
+	Runners(ctx context.Context) []engine.Table
+	Jobs(ctx context.Context) iter.Seq[*engine.JobInfo]
+	History(ctx context.Context) (control.History, error)
+}
+
+// Table has either rows in memory or a query over the job history.
+type Table struct {
+	Name    string
+	Columns []schema.Column
+	// fill adds a viewer's rows to a block with some of the columns: at most
+	// limit of them, unless that is 0. It calls full after every blockRows.
+	fill func(ctx context.Context, viewer Viewer, block *chblock.Block, limit int, full func() error) error
+	// over returns the table as a query on a source of history rows.
+	over func(history string) string
+}
+
+// Tables lists the tables, which must not be changed.
+var Tables = sync.OnceValue(func() []*Table {
+	return []*Table{loaderTable(), runnersTable(), runnerLogTable(), runnerStatsTable()}
+})
+
+// Find returns nil for a table that is not one of ours.
+func Find(database, name string) *Table {
+	for _, table := range Tables() {
+		if database == Database && table.Name == name {
+			return table
+		}
+	}
+	return nil
+}
+
+// Has reports whether a table is one of ours.
+func Has(name runnerdef.Name) bool { return Find(name.Database, name.Table) != nil }
+
+// ShowCreate is the table's CREATE statement.
+func (t *Table) ShowCreate() string {
+	declarations := make([]string, len(t.Columns))
+	for i, column := range t.Columns {
+		declarations[i] = "    `" + column.Name + "` " + column.Type
+		if column.Comment != "" {
+			declarations[i] += " COMMENT " + sqllex.QuoteString(column.Comment)
+		}
+	}
+	return "CREATE TABLE system." + t.Name + "\n(\n" + strings.Join(declarations, ",\n") + "\n)\nENGINE = " + Engine
+}
+
+// Listed returns our tables and a viewer's lasting runners, for the catalog to list.
+func Listed(ctx context.Context, viewer Viewer) (tables []catalog.OwnTable) {
+	for _, table := range Tables() {
+		tables = append(tables, catalog.OwnTable{Columns: table.Columns, Table: schema.Table{
+			Name: schema.Name{Database: Database, Table: table.Name}, Engine: Engine,
+		}})
+	}
+	for _, runner := range viewer.Runners(ctx) {
+		if runner.Definition == nil || runner.Temporary {
+			continue
+		}
+		tables = append(tables, catalog.OwnTable{Columns: RunnerColumns(runner.Definition), Table: schema.Table{
+			Name: schema.Name(runner.Name), Engine: translate.RunnerEngine, Comment: runner.Definition.Comment,
+		}})
+	}
+	return tables
+}
+
+// RunnerColumns returns a runner's columns as those of any other table.
+func RunnerColumns(definition *runnerdef.Definition) (columns []schema.Column) {
+	for _, c := range definition.Columns {
+		columns = append(columns, schema.Column{
+			Name: c.Name, Type: c.Type, Comment: c.Comment, DefaultKind: c.DefaultKind, Default: c.Default,
+		})
+	}
+	return columns
+}

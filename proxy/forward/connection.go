@@ -1,0 +1,130 @@
+package forward
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+)
+
+// querier is a pool, or the connection that has a session's temporary tables.
+type querier interface {
+	Exec(ctx context.Context, q chconn.Query) (chconn.Progress, error)
+	Query(ctx context.Context, q chconn.Query) (*chconn.Stream, error)
+	Insert(ctx context.Context, q chconn.Query) (*chconn.Insert, error)
+}
+
+// temporaryTables is the only state that a session has in ClickHouse. While
+// there is any, the session keeps the connection that holds it.
+type temporaryTables struct {
+	conn     *chconn.Conn
+	database string
+	names    []string
+}
+
+// HasTemporary reports whether the session has a temporary table of that name.
+func (f *Forwarder) HasTemporary(name string) bool { return slices.Contains(f.temporary.names, name) }
+
+// DropTemporary drops the session's temporary tables.
+func (f *Forwarder) DropTemporary() { f.temporary.drop() }
+
+func (t *temporaryTables) drop() {
+	if t.conn != nil {
+		t.conn.Close()
+	}
+	*t = temporaryTables{}
+}
+
+// mayConcern reports whether text names a temporary table, or lists them.
+func (t *temporaryTables) mayConcern(text string) bool {
+	scanner := sqllex.NewScanner(text, sqllex.ClickHouse)
+	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+		if token.IsAny("TEMPORARY", "is_temporary") || slices.Contains(t.names, token.Value()) {
+			return true
+		}
+	}
+	return false
+}
+
+// connection returns where a query must run to see the session's state.
+func (f *Forwarder) connection(ctx context.Context, query chconn.Query) (querier, error) {
+	t := &f.temporary
+	if err := f.Account.Err(); err != nil {
+		t.drop()
+		return nil, err
+	}
+	changes := sqlkind.ChangesSession(query.Text, sqllex.ClickHouse)
+	switch {
+	case t.conn == nil && changes:
+		conn, err := f.Account.Pool().Get(ctx, query.Database, chconn.Forwarded)
+		t.conn, t.database = conn, query.Database
+		return conn, err
+	case t.conn == nil || !changes && !t.mayConcern(query.Text):
+		return f.Account.Pool(), nil
+	case t.conn.Closed():
+		t.drop()
+		return nil, sqlstate.Errorf(sqlstate.ConnectionFailure,
+			"the session's temporary tables were lost with its ClickHouse connection")
+	case t.conn.Busy():
+		return nil, sqlstate.Errorf(sqlstate.ObjectInUse,
+			"the session's temporary tables are in use by an open cursor").
+			WithHint("Read the cursor to its end, or CLOSE it.")
+	case t.database != query.Database:
+		use := chconn.Query{ID: ownID(), Text: "USE " + sqllex.QuoteName(query.Database)}
+		if _, err := t.conn.Exec(ctx, use); err != nil {
+			return nil, err
+		}
+		t.database = query.Database
+	}
+	return t.conn, nil
+}
+
+// Stream starts a query where it sees the session's state.
+func (f *Forwarder) Stream(ctx context.Context, query chconn.Query) (*chconn.Stream, error) {
+	server, err := f.connection(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	if _, pinned := server.(*chconn.Conn); pinned && query.Purpose == chconn.Internal {
+		query.ID = ownID()
+	}
+	return server.Query(ctx, query)
+}
+
+// ownID marks a query as ours on the connection that has the temporary tables.
+func ownID() string { return sqlkind.OwnIDPrefix + rand.Text() }
+
+// refresh learns which temporary tables there are, and lets the connection go
+// when there are none.
+func (t *temporaryTables) refresh(ctx context.Context) error {
+	if t.conn == nil || t.conn.Busy() {
+		return nil
+	}
+	if t.conn.Closed() {
+		if len(t.names) == 0 {
+			t.drop()
+		}
+		return nil
+	}
+	stream, err := t.conn.Query(ctx, chconn.Query{ID: ownID(), Text: "SHOW TEMPORARY TABLES"})
+	if err != nil {
+		return err
+	}
+	var names []string
+	err = stream.Each(ctx, chblock.EachRow(func(columns []*chblock.Column, row int) {
+		names = append(names, columns[0].String(row))
+	}))
+	if err != nil {
+		return err
+	}
+	t.names = names
+	if len(names) == 0 {
+		t.drop()
+	}
+	return nil
+}

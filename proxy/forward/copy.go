@@ -1,0 +1,197 @@
+package forward
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/spool"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/proxy/operation"
+	"github.com/clickrunner/clickrunner/translate"
+	"github.com/clickrunner/clickrunner/translate/dialect"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+// copyBlockSize is how many bytes of values make a block. ClickHouse joins
+// blocks into parts of its own size.
+const copyBlockSize = 1 << 20
+
+// tableSink checks a COPY's rows into blocks, and spools those until the last
+// row is in, since ClickHouse cannot take back what it has been sent.
+type tableSink struct {
+	forwarder *Forwarder
+	query     chconn.Query
+	fields    []pgtypes.Field
+	decoder   *typemap.Decoder
+	// inputs are the columns of block, which has about size bytes.
+	inputs []typemap.Input
+	block  chblock.Block
+	size   int
+	rows   int64
+
+	spooled *spool.Buffer
+	blocks  int
+	encoded proto.Buffer
+}
+
+// CopyFrom binds a COPY into a ClickHouse table.
+func (f *Forwarder) CopyFrom(statement *translate.CopyFrom) operation.Route {
+	run := func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) { return f.copyFrom(ctx, statement) }
+	return operation.Route{Owner: operation.ClickHouse, Effect: operation.Writes, Statement: operation.Action{Run: run}}
+}
+
+func (f *Forwarder) copyFrom(ctx context.Context, statement *translate.CopyFrom) (wire.Result, error) {
+	text, err := f.copyInsertText(ctx, statement)
+	if err != nil {
+		return wire.Result{}, err
+	}
+	// An INSERT of no rows gives the columns, and checks the user's rights.
+	insert, err := f.startInsert(ctx, f.OwnQuery(f.Session.Values(), text))
+	if err != nil {
+		return wire.Result{}, err
+	}
+	if err := insert.Finish(ctx); err != nil {
+		return wire.Result{}, err
+	}
+	k := &tableSink{
+		forwarder: f, query: f.UserQuery(text), decoder: typemap.NewDecoder(f.Session.Values().Zone),
+		spooled: f.Spool.NewBuffer(),
+	}
+	k.decoder.Order = statement.Options.DateOrder
+	for _, column := range insert.Header().Columns {
+		input := typemap.NewInput(column.Name, column.Type)
+		k.inputs, k.block.Columns = append(k.inputs, input), append(k.block.Columns, input.Column)
+		k.fields = append(k.fields, typemap.Field(column.Name, column.Type))
+	}
+	return operation.CopyIn{CopyFrom: statement, Fields: k.fields, Sink: k, ReadAhead: true}.Run(ctx, f.Client)
+}
+
+func (f *Forwarder) startInsert(ctx context.Context, query chconn.Query) (*chconn.Insert, error) {
+	server, err := f.connection(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return server.Insert(ctx, query)
+}
+
+// copyInsertText matches names as spelled, then in lower case. What it cannot
+// find it leaves for ClickHouse to refuse.
+func (f *Forwarder) copyInsertText(ctx context.Context, statement *translate.CopyFrom) (string, error) {
+	name, tables := statement.Table, environment{Forwarder: f, ctx: ctx}
+	table, err := tables.Table(name.Database, name.Table)
+	if table == nil && err == nil && (name.FoldedDatabase != name.Database || name.FoldedTable != name.Table) {
+		table, err = tables.Table(name.FoldedDatabase, name.FoldedTable)
+	}
+	if table == nil {
+		table = &dialect.Table{Database: name.Database, Name: name.Table}
+	}
+	text := table.Qualified()
+	has := func(name string) bool {
+		return slices.ContainsFunc(table.Columns, func(column dialect.Column) bool { return column.Name == name })
+	}
+	columns := make([]string, len(statement.Columns))
+	for i, column := range statement.Columns {
+		if folded := strings.ToLower(column); !has(column) && has(folded) {
+			column = folded
+		}
+		columns[i] = column
+	}
+	if len(columns) > 0 {
+		text += " (" + sqllex.QuoteNames(columns) + ")"
+	}
+	return "INSERT INTO " + text + " VALUES", err
+}
+
+func (k *tableSink) AddText(_ context.Context, row []pgtypes.Value) error {
+	for i := range row {
+		if err := k.decoder.Value(k.inputs[i], row[i]); err != nil {
+			return operation.ColumnError{Column: i, Err: err}
+		}
+		k.size += len(row[i].Text)
+	}
+	return k.endRow()
+}
+
+func (k *tableSink) AddBinary(_ context.Context, row [][]byte) (err error) {
+	for i, data := range row {
+		if data == nil {
+			err = k.inputs[i].Null()
+		} else {
+			err = k.decoder.Binary(k.inputs[i], k.fields[i].Type, data)
+		}
+		if err != nil {
+			return operation.ColumnError{Column: i, Err: err}
+		}
+		k.size += len(data)
+	}
+	return k.endRow()
+}
+
+func (k *tableSink) endRow() error {
+	k.rows++
+	// A value can take more room than its text, so the size is also measured.
+	if k.size < copyBlockSize && (k.rows%256 != 0 || k.block.Size() < 2*copyBlockSize) {
+		return nil
+	}
+	k.encoded.Reset()
+	k.block.Write(&k.encoded)
+	k.block.Reset()
+	k.size = 0
+	k.blocks++
+	_, err := k.spooled.Write(k.encoded.Buf)
+	return err
+}
+
+func (k *tableSink) Finish(ctx context.Context) (int64, error) {
+	if k.rows == 0 {
+		return 0, nil
+	}
+	insert, err := k.forwarder.startInsert(ctx, k.query)
+	if err != nil {
+		return 0, err
+	}
+	defer insert.Close()
+	// ClickHouse would cast the blocks to new types, past our checks.
+	if !slices.EqualFunc(insert.Header().Columns, k.inputs, func(now *chblock.Column, then typemap.Input) bool {
+		return now.Name == then.Name && now.Type.Name == then.Target.Name
+	}) {
+		return 0, sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,
+			"the table's columns changed during COPY; no rows were written")
+	}
+	if err := k.send(ctx, insert); err != nil {
+		k.forwarder.Session.Wrote()
+		report := *sqlstate.Of(err)
+		report.Message = "COPY failed in ClickHouse, and some rows may have been written: " + report.Message
+		return 0, &report
+	}
+	return k.rows, nil
+}
+
+func (k *tableSink) send(ctx context.Context, insert *chconn.Insert) error {
+	if k.blocks > 0 {
+		var block chblock.Block
+		spooled := proto.NewReader(k.spooled.Reader())
+		for range k.blocks {
+			if err := block.Read(spooled); err != nil {
+				return err
+			}
+			if err := insert.Write(ctx, &block); err != nil {
+				return err
+			}
+		}
+	}
+	if err := insert.Write(ctx, &k.block); err != nil {
+		return err
+	}
+	return insert.Finish(ctx)
+}
+
+func (k *tableSink) Discard() { k.spooled.Close() }

@@ -1,0 +1,177 @@
+package forward
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/clickrunner/clickrunner/catalog"
+	"github.com/clickrunner/clickrunner/catalog/system"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate"
+	"github.com/clickrunner/clickrunner/translate/dialect"
+)
+
+// Runners are the runners that a statement may name.
+type Runners interface {
+	Has(name runnerdef.Name) bool
+	Definition(ctx context.Context, name runnerdef.Name) (*runnerdef.Definition, error)
+}
+
+// request asks for the translation of text in this session.
+func (f *Forwarder) request(ctx context.Context, text string, rules sqllex.Rules) dialect.Request {
+	values := f.Session.Values()
+	return dialect.Request{
+		Text: text, Rules: rules, Environment: environment{Forwarder: f, ctx: ctx},
+		Session: dialect.Session{
+			Dialect: dialect.Parse(values.Text("dialect")), User: f.Account.Name,
+			Database: values.Database, Zone: values.Zone,
+		},
+	}
+}
+
+// Respell returns an expression of ClickHouse's without the PostgreSQL spellings in it.
+func (f *Forwarder) Respell(ctx context.Context, expression string, rules sqllex.Rules) (string, error) {
+	const lead = "SELECT "
+	request := f.request(ctx, lead+expression, rules)
+	request.Session.Dialect = dialect.ClickHouse
+	translation, err := dialect.Translate(request)
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimPrefix(translation.Text, lead), nil
+}
+
+// MeansClickHouse reports whether a statement is known to be in ClickHouse's dialect.
+func (f *Forwarder) MeansClickHouse(generic *translate.Generic) bool {
+	pinned := dialect.Parse(f.Session.Values().Text("dialect"))
+	return pinned == dialect.ClickHouse || pinned == dialect.Auto && dialect.Foreign(generic.Text, generic.Rules)
+}
+
+// environment is what a translation may ask of a session, during one call.
+type environment struct {
+	*Forwarder
+	ctx context.Context
+	// fresh asks the server, not the schema cache.
+	fresh bool
+}
+
+// Table implements dialect.Environment.
+func (e environment) Table(database, name string) (*dialect.Table, error) {
+	values := e.Session.Values()
+	switch {
+	case database != "" && database != "pg_temp":
+		return e.tableIn(database, name)
+	case e.HasTemporary(name):
+		return e.describe(&dialect.Table{Name: name})
+	case database != "":
+		return nil, nil
+	}
+	table, err := e.tableIn(values.Database, name)
+	if table != nil || err != nil {
+		return table, err
+	}
+	e.fresh = false // the user may have no right to ask about the other databases
+	for _, database := range values.SearchPath() {
+		if table == nil && err == nil && database != values.Database {
+			table, err = e.tableIn(database, name)
+		}
+	}
+	return table, err
+}
+
+func (e environment) tableIn(database, name string) (*dialect.Table, error) {
+	table, runner := &dialect.Table{Database: database, Name: name}, runnerdef.Name{Database: database, Table: name}
+	switch ours := system.Find(database, name); {
+	case ours != nil:
+		return withColumns(table, ours.Columns), nil
+	case e.Runners.Has(runner):
+		// Drivers learn a table's types for COPY by describing a SELECT from it.
+		definition, err := e.Runners.Definition(e.ctx, runner)
+		if err != nil {
+			return nil, err
+		}
+		return withColumns(table, system.RunnerColumns(definition)), nil
+	case e.fresh && database == system.Database && name == system.QueryLog:
+		columns, err := e.System.QueryLogColumns(e.ctx)
+		return withColumns(table, columns), err
+	case e.fresh:
+		return e.describe(table)
+	}
+	columns, err := e.Schema.Columns(e.ctx, schema.Name(runner))
+	return withColumns(table, columns), err
+}
+
+// withColumns returns nil for a table without columns, which is one that does not exist.
+func withColumns(table *dialect.Table, columns []schema.Column) *dialect.Table {
+	if len(columns) == 0 {
+		return nil
+	}
+	table.Columns = make([]dialect.Column, len(columns))
+	for i, column := range columns {
+		table.Columns[i] = dialect.Column{Name: column.Name, Type: column.Type, Hidden: !column.InStar()}
+	}
+	return table
+}
+
+func (e environment) describe(table *dialect.Table) (*dialect.Table, error) {
+	var columns []schema.Column
+	err := e.ask("DESCRIBE TABLE "+table.Qualified(), system.Described(&columns))
+	if code := cherr.CodeOf(err); code == cherr.UnknownTable || code == cherr.UnknownDatabase {
+		return nil, nil
+	}
+	return withColumns(table, columns), err
+}
+
+// HasDatabase implements dialect.Environment.
+func (e environment) HasDatabase(name string) (bool, error) {
+	databases, err := e.Schema.Databases(e.ctx)
+	return slices.ContainsFunc(databases, func(database schema.Database) bool { return database.Name == name }), err
+}
+
+// Definition implements dialect.Environment.
+func (e environment) Definition(table *dialect.Table) (definition string, _ error) {
+	kind := "TABLE "
+	if table.Database == "" {
+		kind = "TEMPORARY TABLE "
+	}
+	err := e.ask("SHOW CREATE "+kind+table.Qualified(), func(block *chblock.Block) error {
+		definition = block.Columns[0].String(0)
+		return nil
+	})
+	return definition, err
+}
+
+// Setting implements dialect.Environment.
+func (e environment) Setting(name string) (string, bool) {
+	switch name {
+	case dialect.PIDSetting:
+		return strconv.FormatUint(uint64(e.Client.PID()), 10), true
+	case dialect.VersionSetting:
+		return catalog.Version, true
+	case dialect.TransactionSetting:
+		if start := e.Session.BlockStart(); !start.IsZero() {
+			return start.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano), true
+		}
+		return "", true
+	}
+	if value, isSet := e.Session.Values().Setting(name); isSet {
+		return value, true
+	}
+	return e.Session.Values().Get(name)
+}
+
+// ask runs a query of our own where it sees the session's temporary tables.
+func (e environment) ask(text string, visit func(*chblock.Block) error) error {
+	stream, err := e.Stream(e.ctx, e.OwnQuery(e.Session.Values(), text))
+	if err != nil {
+		return err
+	}
+	return stream.Each(e.ctx, visit)
+}

@@ -1,0 +1,178 @@
+package forward
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/proxy/operation"
+	"github.com/clickrunner/clickrunner/translate/dialect"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+// execution is a statement with the values of its parameters.
+type execution struct {
+	*Statement
+	translation *dialect.Translation
+	arguments   []dialect.Argument
+}
+
+// bind translates a statement and turns its parameters into ClickHouse's.
+func (st *Statement) bind(ctx context.Context, params []pgtypes.Value) (execution, error) {
+	translation, err := st.Translate(ctx, pgtypes.TypesOf(params), params...)
+	if err != nil {
+		return execution{}, err
+	}
+	arguments, err := translation.Bind(params, st.forwarder.Session.Values().Zone)
+	return execution{st, translation, arguments}, err
+}
+
+// query returns one of the translation's texts, ready to be sent.
+func (e execution) query(ctx context.Context, text string) (chconn.Query, error) {
+	f := e.forwarder
+	query := f.UserQuery(text)
+	for _, setting := range e.translation.Settings {
+		query.Settings = append(query.Settings, chconn.Setting{Name: setting.Name, Value: setting.Value})
+	}
+	for _, argument := range e.arguments {
+		query.Params = append(query.Params, chconn.Param(argument))
+	}
+	if !e.readsSystem {
+		return query, nil
+	}
+	return f.System.Supply(ctx, query, e.generic, zoneSetting(f.Session.Values()))
+}
+
+// start sends one of the translation's texts.
+func (e execution) start(ctx context.Context, text string) (*chconn.Stream, error) {
+	query, err := e.query(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := e.forwarder.Stream(ctx, query)
+	return stream, withRejection(err, e.translation)
+}
+
+// Open starts a query whose rows the proxy reads itself, with further settings and
+// arguments. It is logged as ours, since it is only a part of what the client ran.
+func (st *Statement) Open(
+	ctx context.Context, params []pgtypes.Value, settings []chconn.Setting, arguments ...chconn.Param,
+) (*chconn.Stream, error) {
+	e, err := st.bind(ctx, params)
+	if err != nil {
+		return nil, err
+	}
+	query, err := e.query(ctx, e.translation.Text)
+	if err != nil {
+		return nil, err
+	}
+	query.Purpose = chconn.Internal
+	query.Settings = append(query.Settings, settings...)
+	query.Params = append(query.Params, arguments...)
+	return st.forwarder.Stream(ctx, query)
+}
+
+// Execute implements wire.Statement.
+func (st *Statement) Execute(ctx context.Context, params []pgtypes.Value) (outcome wire.Result, err error) {
+	e, err := st.bind(ctx, params)
+	if err != nil {
+		return wire.Result{}, err
+	}
+	f, translation := st.forwarder, e.translation
+	// ClickHouse has more kinds of space and comment, so it may see a write where we saw none.
+	if f.Session.Values().ReadOnly && !st.generic.FlushesLogs() &&
+		!sqlkind.IsRead(translation.Text, sqllex.ClickHouse) {
+		return wire.Result{}, operation.ErrReadOnly
+	}
+	outcome = wire.Result{Command: cmp.Or(translation.Command, st.generic.Command())}
+	if outcome.Count, err = e.affectedRows(ctx); err != nil {
+		return wire.Result{}, err
+	}
+	stream, err := e.start(ctx, translation.Text)
+	for i := 0; err == nil && i < len(translation.Then); i++ {
+		stream.Close()
+		stream, err = e.start(ctx, translation.Then[i])
+	}
+	if st.effect == operation.Defines {
+		if refreshErr := f.temporary.refresh(ctx); err == nil && refreshErr != nil {
+			stream.Close()
+			err = refreshErr
+		}
+	}
+	if err != nil {
+		return wire.Result{}, f.explainFailure(err, st.effect)
+	}
+	switch cmp.Or(translation.Command, st.generic.Verb) {
+	case "INSERT", "SELECT":
+		// A SELECT without a result has filled a new table.
+		if outcome.Count == 0 && stream.Header() == nil {
+			outcome.Count = int64(stream.Progress().WrittenRows)
+		}
+		outcome.Counted = true
+	case "UPDATE", "DELETE":
+		outcome.Counted = true
+	}
+	if stream.Header() != nil {
+		outcome.Rows, err = e.rowsOf(ctx, stream)
+	}
+	return outcome, err
+}
+
+// affectedRows counts what a write is about to change, where that can be told.
+// ClickHouse reports nothing for an UPDATE or DELETE, and for an INSERT it adds
+// the rows of materialized views.
+func (e execution) affectedRows(ctx context.Context) (count int64, _ error) {
+	translation := e.translation
+	if translation.Count != "" {
+		stream, err := e.start(ctx, translation.Count)
+		if err == nil {
+			err = stream.Each(ctx, func(block *chblock.Block) error {
+				count = block.Columns[0].Int(0)
+				return nil
+			})
+		}
+		return count, err
+	}
+	if translation.Rows > 0 || e.generic.Verb != "INSERT" {
+		return translation.Rows, nil
+	}
+	if insert := sqlkind.InspectInsert(e.generic.Text, e.generic.Rules); insert.Source == sqlkind.FromValues {
+		count, _ = sqlkind.CountValues(e.generic.Text[insert.DataStart:], e.generic.Rules)
+	}
+	return count, nil
+}
+
+// explainFailure says when a failed write may have had an effect all the same.
+func (f *Forwarder) explainFailure(err error, effect operation.Effect) error {
+	if effect == operation.Reads || !chconn.Unanswered(err) || cherr.CodeOf(err) != 0 {
+		return err
+	}
+	f.Session.Wrote()
+	return sqlstate.Errorf(sqlstate.StatementCompletionUnknown, "%w", err).
+		WithHint("The statement was sent, and may have taken effect.")
+}
+
+// rowsOf takes over the stream of the translation's text, and returns it as a
+// result. A read whose header shows values that only ClickHouse can decode is
+// stopped there, and asked again with those values as text.
+func (e execution) rowsOf(ctx context.Context, stream *chconn.Stream) (_ result.Rows, err error) {
+	fields, text := e.translation.Fields, e.translation.Text
+	if fields == nil {
+		fields = typemap.Fields(stream.Header(), text)
+	}
+	if printable := typemap.Printable(stream.Header(), text); printable != "" && e.effect == operation.Reads {
+		stream.Close()
+		if stream, err = e.start(ctx, printable); err != nil {
+			return nil, err
+		}
+	}
+	return typemap.NewRows(stream, fields, e.forwarder.Session.Values().Zone), nil
+}

@@ -1,0 +1,171 @@
+package forward
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/catalog"
+	"github.com/clickrunner/clickrunner/catalog/system"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/proxy/operation"
+	"github.com/clickrunner/clickrunner/translate"
+	"github.com/clickrunner/clickrunner/translate/dialect"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+// Statement is a statement that the home server runs.
+type Statement struct {
+	forwarder *Forwarder
+	generic   *translate.Generic
+	effect    operation.Effect
+	// mixed is set if the catalog must first answer some of its parts.
+	mixed       *catalog.Mixed
+	readsSystem bool
+}
+
+// Plain returns a statement that is sent by itself, with no help from the catalog.
+func (f *Forwarder) Plain(generic *translate.Generic) *Statement {
+	st := &Statement{forwarder: f, generic: generic, effect: operation.Defines, readsSystem: system.MayRead(generic)}
+	switch generic.Verb {
+	case "INSERT", "UPDATE", "DELETE", "TRUNCATE", "OPTIMIZE", "KILL":
+		st.effect = operation.Writes
+	case "SYSTEM":
+		st.effect = operation.Writes
+		if generic.FlushesLogs() {
+			st.effect = operation.Reads
+		}
+	default:
+		if generic.IsRead() {
+			st.effect = operation.Reads
+		}
+	}
+	return st
+}
+
+// Route binds a statement that is ClickHouse's.
+func (f *Forwarder) Route(ctx context.Context, generic *translate.Generic) (route operation.Route, err error) {
+	st, text, rules := f.Plain(generic), generic.Text, generic.Rules
+	route = operation.Route{Owner: operation.ClickHouse, Effect: st.effect, Statement: st}
+	switch verb := generic.Verb; {
+	case verb == "INSERT" && sqlkind.InspectInsert(text, rules).Source == sqlkind.FromValues:
+		route.Effect, route.Statement = operation.Batches, batchedInsert{st}
+	case slices.Contains([]string{"SELECT", "INSERT", "UPDATE", "DELETE"}, verb) && catalog.Mentioned(text, rules):
+		st.mixed, err = catalog.FindMixed(ctx, f.Catalog, text, rules, f.MeansClickHouse(generic))
+	}
+	return route, err
+}
+
+// Translate returns the statement as ClickHouse is to run it with these values,
+// or without them to be described.
+func (st *Statement) Translate(
+	ctx context.Context, declared []pgtypes.OID, values ...pgtypes.Value,
+) (_ *dialect.Translation, err error) {
+	f := st.forwarder
+	request := f.request(ctx, st.generic.Text, st.generic.Rules)
+	request.Declared, request.Values, request.Fresh = declared, values, environment{Forwarder: f, ctx: ctx, fresh: true}
+	if st.mixed != nil {
+		// The catalog's values can change from one run to the next.
+		if request.Text, err = st.mixed.Text(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return f.Translations.Translate(request)
+}
+
+// DescribeParameters implements wire.ParameterDescriber.
+func (st *Statement) DescribeParameters(ctx context.Context, declared []pgtypes.OID) ([]pgtypes.OID, error) {
+	translation, err := st.Translate(ctx, declared)
+	if err != nil {
+		return nil, err
+	}
+	return translation.Params, nil
+}
+
+// Describe implements wire.Statement.
+func (st *Statement) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
+	translation, err := st.Translate(ctx, declared)
+	if err != nil {
+		return wire.Description{}, err
+	}
+	description := wire.Description{Params: translation.Params, Fields: translation.Fields}
+	if description.Fields != nil || st.generic.Verb != "SELECT" && !st.generic.IsRead() {
+		return description, nil
+	}
+	header, err := st.Header(ctx, translation)
+	if err == nil && header != nil {
+		description.Fields = typemap.Fields(header, translation.Text)
+	}
+	return description, err
+}
+
+// Header returns the columns that ClickHouse gives the translation of a read.
+// Only a SELECT can be described without being started; the other reads are listings.
+func (st *Statement) Header(ctx context.Context, translation *dialect.Translation) (*chblock.Block, error) {
+	described := execution{st, translation, translation.Placeholders()}
+	query, err := described.query(ctx, translation.Text)
+	if err != nil {
+		return nil, err
+	}
+	query.Purpose = chconn.Internal
+	isSelect := st.generic.Verb == "SELECT"
+	if isSelect {
+		query.Text = "DESCRIBE (" + query.Text + "\n)"
+		withoutExternalRows(query.External)
+	}
+	stream, err := st.forwarder.Stream(ctx, query)
+	if err != nil {
+		return nil, withRejection(err, translation)
+	}
+	var columns []chblock.Def
+	err = stream.Each(ctx, chblock.EachRow(func(values []*chblock.Column, row int) {
+		if isSelect {
+			columns = append(columns, chblock.Def{Name: values[0].String(row), Type: values[1].String(row)})
+		}
+	}))
+	if err != nil || !isSelect {
+		return stream.Header(), withRejection(err, translation)
+	}
+	return chblock.New(columns...)
+}
+
+// withoutExternalRows keeps only the columns of a query's external tables, for
+// a query that is described and not run.
+func withoutExternalRows(tables []chconn.Table) {
+	for i, table := range tables {
+		tables[i].Blocks = func(send func(*chblock.Block) error) error {
+			var outcome error
+			enough := cherr.Errorf(cherr.QueryWasCancelled, "Only the columns are needed")
+			err := table.Blocks(func(header *chblock.Block) error {
+				outcome = send(header)
+				return enough
+			})
+			if err == error(enough) { //nolint:errorlint // it is this very error or another one
+				return outcome
+			}
+			return err
+		}
+	}
+}
+
+// withRejection adds why a statement went as ClickHouse's when ClickHouse cannot
+// make sense of it either, since the mistake is then likely the one in PostgreSQL's.
+func withRejection(err error, t *dialect.Translation) error {
+	if t.Rejection == nil || cherr.CodeOf(err) == 0 {
+		return err
+	}
+	report := sqlstate.Of(err)
+	if !strings.HasPrefix(string(report.Code), "42") || report.Code == sqlstate.UndefinedColumn {
+		return err
+	}
+	hinted := sqlstate.Errorf(report.Code, "%w", err).
+		WithHint("It was sent as ClickHouse SQL, since as PostgreSQL's it fails with: " + t.Rejection.Error())
+	hinted.Message, hinted.Detail = report.Message, report.Detail
+	return hinted
+}

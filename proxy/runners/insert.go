@@ -1,0 +1,242 @@
+package runners
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/catalog"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/proxy/forward"
+	"github.com/clickrunner/clickrunner/proxy/operation"
+	"github.com/clickrunner/clickrunner/translate"
+	"github.com/clickrunner/clickrunner/wire"
+)
+
+// insert is an INSERT into a runner.
+type insert struct {
+	target *target
+	parsed *translate.RunnerInsert
+	rules  sqllex.Rules
+
+	// These keep their memory from one execution to the next.
+	sink  sink
+	cells [len(jobColumns)]translate.Cell
+}
+
+func (f *Front) insert(
+	ctx context.Context, name runnerdef.Name, into *translate.InsertInto, rules sqllex.Rules,
+) (operation.Route, error) {
+	parsed, err := into.Parse()
+	if err != nil {
+		return operation.Route{}, err
+	}
+	statement, err := f.newInsert(ctx, name, parsed, rules)
+	return owned(operation.Queues, statement), err
+}
+
+func (f *Front) newInsert(
+	ctx context.Context, name runnerdef.Name, parsed *translate.RunnerInsert, rules sqllex.Rules,
+) (*insert, error) {
+	t, err := f.target(ctx, name, parsed.Columns)
+	return &insert{target: t, parsed: parsed, rules: rules}, err
+}
+
+func (i *insert) returned() []pgtypes.Field {
+	if i.parsed.Returning == "" {
+		return nil
+	}
+	return []pgtypes.Field{pgtypes.NewField(i.parsed.Returning, pgtypes.Int8)}
+}
+
+// Describe implements wire.Statement.
+func (i *insert) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
+	err := i.target.front.Control.CheckQueue(ctx, i.target.Target)
+	switch {
+	case err != nil:
+	case i.parsed.Values != nil:
+		declared, err = i.describeValues(ctx, declared)
+	case i.parsed.Select != "":
+		var source operation.Route
+		source, err = i.source(ctx, declared)
+		if err == nil {
+			declared, err = source.Parameters(ctx, declared)
+		}
+	}
+	return wire.Description{Params: declared, Fields: i.returned()}, err
+}
+
+// Execute implements wire.Statement.
+func (i *insert) Execute(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
+	sink := &i.sink
+	err := sink.open(ctx, i.target)
+	if err != nil {
+		return wire.Result{}, err
+	}
+	defer sink.Discard()
+	for _, setting := range i.parsed.Settings {
+		if setting.Name == "max_execution_time" {
+			sink.insert.TimeLimit = setting.Value
+		}
+	}
+	switch {
+	case i.parsed.Values != nil:
+		err = i.addValues(ctx, params)
+	case i.parsed.Select != "":
+		err = i.addSelected(ctx, params)
+	default:
+		err = i.addFormatted(ctx)
+	}
+	if err != nil {
+		return wire.Result{}, err
+	}
+	outcome := wire.Result{Command: "INSERT 0", Counted: true}
+	outcome.Count, err = sink.Finish(ctx)
+	if err == nil && i.parsed.Returning != "" {
+		outcome.Rows = &jobIDRows{fields: i.returned(), next: sink.firstID, end: sink.firstID + uint64(outcome.Count)}
+	}
+	return outcome, err
+}
+
+// checkWidth lets an INSERT that lists no columns leave out the last ones, as PostgreSQL does.
+func (i *insert) checkWidth(values int) error {
+	if columns := len(i.target.columns); values > columns || values < columns && i.parsed.Columns != nil {
+		return cherr.Errorf(cherr.NumberOfColumnsDoesntMatch,
+			"The INSERT is for %d columns, but a row has %d values", columns, values)
+	}
+	return nil
+}
+
+func (i *insert) settings() (settings []chconn.Setting) {
+	for _, setting := range i.parsed.Settings {
+		settings = append(settings, chconn.Setting{Name: setting.Name, Value: setting.Value})
+	}
+	return settings
+}
+
+// addFormatted has ClickHouse read inline data. Every column that can be is
+// nullable there, so that a value that is left out gets the runner's default.
+func (i *insert) addFormatted(ctx context.Context) error {
+	var structure []string
+	for _, column := range i.target.columns {
+		declared := i.target.Definition.Column(column.name())
+		declaration := declared.Type
+		switch {
+		case column != settingsColumn && column != dependsOnColumn:
+			declaration = "Nullable(" + declaration + ")"
+		case declared.Default != "":
+			declaration += " DEFAULT " + declared.Default
+		}
+		structure = append(structure, sqllex.QuoteName(column.name())+" "+declaration)
+	}
+	f := i.target.front
+	query := f.Home.OwnQuery(f.Session.Values(), fmt.Sprintf("SELECT * FROM format(%s, %s, {_data:String})",
+		sqllex.QuoteString(i.parsed.Format), sqllex.QuoteString(strings.Join(structure, ", "))))
+	query.Params = append(query.Params, chconn.StringParam("_data", i.parsed.Data))
+	query.Settings = append(query.Settings, i.settings()...)
+	query.Settings = append(query.Settings, chconn.Setting{Name: "max_threads", Value: "1", Optional: true})
+	stream, err := f.Home.Stream(ctx, query)
+	if err != nil {
+		return err
+	}
+	return i.addBlocks(ctx, stream)
+}
+
+// source binds the SELECT. Its rows come from ClickHouse, as whole blocks, unless
+// it names something of the catalog's.
+func (i *insert) source(ctx context.Context, declared []pgtypes.OID) (operation.Route, error) {
+	f, query := i.target.front, translate.NewGeneric(i.parsed.Select, i.rules)
+	if catalog.Mentioned(query.Text, query.Rules) {
+		return f.Session.RouteQuery(ctx, query, declared)
+	}
+	return f.Home.Route(ctx, query)
+}
+
+func (i *insert) addSelected(ctx context.Context, params []pgtypes.Value) error {
+	source, err := i.source(ctx, pgtypes.TypesOf(params))
+	if err != nil {
+		return err
+	}
+	if forwarded, ok := source.Statement.(*forward.Statement); ok {
+		stream, err := forwarded.Open(ctx, params, i.settings())
+		if err != nil {
+			return err
+		}
+		return i.addBlocks(ctx, stream)
+	}
+	outcome, err := source.Execute(ctx, params)
+	if err != nil {
+		return err
+	}
+	defer outcome.Rows.Close()
+	if err := i.checkWidth(len(outcome.Rows.Fields())); err != nil {
+		return err
+	}
+	return result.Each(ctx, outcome.Rows, func(row []pgtypes.Value) error { return i.sink.AddText(ctx, row) })
+}
+
+// addBlocks takes the rows of a stream, and closes it.
+func (i *insert) addBlocks(ctx context.Context, stream *chconn.Stream) error {
+	sink, columns := &i.sink, i.target.columns
+	defer stream.Close()
+	if header := stream.Header(); header != nil {
+		if err := i.checkWidth(len(header.Columns)); err != nil {
+			return err
+		}
+		columns = columns[:len(header.Columns)]
+	}
+	add := func(block *chblock.Block) error {
+		for row := range block.Rows() {
+			for j, column := range columns {
+				if err := sink.row.setFrom(column, block.Columns[j], row); err != nil {
+					return err
+				}
+			}
+			if err := sink.endRow(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return stream.Each(ctx, func(block *chblock.Block) error {
+		return i.target.front.readable(ctx, block, columns, add)
+	})
+}
+
+// jobIDRows is the result of RETURNING job_id.
+type jobIDRows struct {
+	fields    []pgtypes.Field
+	next, end uint64
+}
+
+// Fields implements result.Rows.
+func (r *jobIDRows) Fields() []pgtypes.Field { return r.fields }
+
+// Append implements result.Rows.
+func (r *jobIDRows) Append(_ context.Context, buf []byte, formats []pgtypes.Format, limit int) ([]byte, int, error) {
+	for count := 0; ; {
+		if r.next == r.end {
+			return buf, count, io.EOF
+		}
+		longer, err := result.AppendRow(buf, r.fields, formats, []pgtypes.Value{{Text: strconv.FormatUint(r.next, 10)}})
+		if err != nil {
+			return buf, count, err
+		}
+		buf, r.next = longer, r.next+1
+		count++
+		if count == limit || len(buf) > result.ChunkSize {
+			return buf, count, nil
+		}
+	}
+}
+
+// Close implements result.Rows.
+func (r *jobIDRows) Close() { r.next = r.end }

@@ -1,0 +1,140 @@
+package runners
+
+import (
+	"context"
+	"slices"
+
+	"github.com/clickrunner/clickrunner/engine/control"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/proxy/operation"
+	"github.com/clickrunner/clickrunner/translate"
+)
+
+// target is a runner, with what it takes to complete the rows of a statement.
+type target struct {
+	*control.Target
+	front   *Front
+	columns []jobColumn
+	// constants are the defaults that need no evaluation, and computed has the
+	// columns whose defaults do.
+	constants []constantDefault
+	computed  columnSet
+	// checked says that there is a CHECK constraint.
+	checked bool
+}
+
+type constantDefault struct {
+	column jobColumn
+	value  translate.Cell
+}
+
+// target takes nil columns for a statement that gives values for all.
+func (f *Front) target(ctx context.Context, name runnerdef.Name, columns []string) (*target, error) {
+	allowed, err := f.Control.Target(ctx, name, columns)
+	if err != nil {
+		return nil, err
+	}
+	t := &target{Target: allowed, front: f}
+	for _, column := range t.Columns {
+		t.columns = append(t.columns, jobColumnNamed(column))
+	}
+	for _, column := range t.Definition.Columns {
+		if column.Default == "" {
+			continue
+		}
+		value := translate.ParseCell(column.Default, sqllex.ClickHouse)
+		if isExpression(value) || column.Name == runnerdef.ColumnEventTime {
+			t.computed.add(jobColumnNamed(column.Name))
+		} else {
+			t.constants = append(t.constants, constantDefault{jobColumnNamed(column.Name), value})
+		}
+	}
+	t.checked = slices.ContainsFunc(t.Definition.Constraints, func(c runnerdef.Constraint) bool { return !c.Assume })
+	return t, nil
+}
+
+// sink takes one statement's rows. Once open, it must be finished or discarded.
+type sink struct {
+	target *target
+	insert control.Insert
+	row    jobRow
+	// staged has rows that ClickHouse must complete or check first.
+	staged  *chblock.Block
+	firstID uint64
+}
+
+// open starts a statement, keeping the memory of the sink's last one.
+func (k *sink) open(ctx context.Context, t *target) (err error) {
+	*k = sink{target: t, row: k.row}
+	k.row.zone = t.front.Session.Values().Zone
+	k.row.reset()
+	k.insert, err = t.front.Control.NewInsert(ctx, t.Target)
+	return err
+}
+
+// AddText takes a row in PostgreSQL's text forms, and keeps none of it.
+func (k *sink) AddText(ctx context.Context, values []pgtypes.Value) error {
+	for i, column := range k.target.columns[:len(values)] {
+		if err := k.row.setValue(column, values[i]); err != nil {
+			return operation.ColumnError{Column: i, Err: err}
+		}
+	}
+	return k.endRow(ctx)
+}
+
+// endRow adds the row whose values have been set, and starts the next.
+func (k *sink) endRow(ctx context.Context) error {
+	t, row := k.target, &k.row
+	defer row.reset()
+	for _, constant := range t.constants {
+		if !row.given.has(constant.column) {
+			if err := row.setCell(constant.column, constant.value, nil); err != nil {
+				return err
+			}
+		}
+	}
+	if !(row.given | t.computed).has(queryColumn) {
+		return sqlstate.Errorf(sqlstate.NotNullViolation,
+			`null value in column "query" of relation %q violates not-null constraint`, t.Definition.Name.Table)
+	}
+	if t.checked || t.computed&^row.given != 0 || k.staged != nil && k.staged.Rows() > 0 {
+		return k.stage(ctx)
+	}
+	return k.insert.Batch.Add(&row.Row)
+}
+
+// Finish queues the rows, or holds them, and counts those that were accepted.
+func (k *sink) Finish(ctx context.Context) (count int64, err error) {
+	f, batch := k.target.front, k.insert.Batch
+	if err := k.evaluateStaged(ctx); err != nil {
+		return 0, err
+	}
+	deferred := f.Session.DefersWrites()
+	if deferred {
+		if k.firstID, err = batch.Seal(); err != nil {
+			return 0, err
+		}
+	}
+	if err := f.hold(k.insert); err != nil {
+		return 0, err
+	}
+	k.insert.Batch = nil
+	if deferred {
+		return int64(batch.Len()), nil
+	}
+	err = f.Submit(ctx)
+	k.firstID = batch.FirstID()
+	return int64(batch.Accepted()), err
+}
+
+// Discard drops the rows, unless they have been finished.
+func (k *sink) Discard() {
+	if k.insert.Batch != nil {
+		k.insert.Batch.Discard()
+	}
+	k.insert.Batch, k.staged = nil, nil
+}
