@@ -177,8 +177,11 @@ func (q *Query) SuitsCatalog(ctx context.Context, declared []pgtypes.OID) bool {
 	if q.readsCatalog {
 		return true
 	}
-	_, err := q.Plan(ctx, declared)
-	return err == nil || !maySuitClickHouse(err)
+	plan, err := q.Plan(ctx, declared)
+	if err != nil {
+		return !maySuitClickHouse(err)
+	}
+	return !plan.Partial || plan.Volatile
 }
 
 // maySuitClickHouse reports whether Plan failed for something that ClickHouse

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"errors"
 	"iter"
 	"regexp"
 	"slices"
@@ -152,9 +153,28 @@ func (b *binder) scalar(c *boundCall) *expr {
 		return e.as(volatile)
 	}
 	if c.builtin && !slices.ContainsFunc(c.site.types, namesObjects) {
-		return b.fold(e)
+		e = b.fold(e)
+		b.partial = b.partial || e.role != constant && b.lacksOption(c)
 	}
 	return e
+}
+
+// lacksOption tries a call on samples in place of the arguments that are not
+// constant. That brings out a unit, a zone or a pattern that the evaluator lacks.
+func (b *binder) lacksOption(c *boundCall) bool {
+	if !slices.ContainsFunc(c.site.types, isString) {
+		return false
+	}
+	c.site.Run = b.folder
+	for i, arg := range c.args {
+		c.site.Args[i] = arg.value
+		for _, sample := range []string{"1", "2000-01-01", "{}"} {
+			if arg.role != constant && c.site.Args[i].IsNull() {
+				_ = Try(func() { c.site.Args[i] = b.folder.Parse(arg.typ, sample) }) // another sample may fit
+			}
+		}
+	}
+	return !slices.ContainsFunc(c.site.Args, Value.IsNull) && errors.Is(Try(func() { c.Call(c.site) }), ErrUnsupported)
 }
 
 // functionName returns a name without its schema, which must be a catalog's.

@@ -67,6 +67,8 @@ type Plan struct {
 	Fields []pgtypes.Field
 	// Volatile says that running it has side effects.
 	Volatile bool
+	// Partial says that it has a call which fails with ErrUnsupported if a row reaches it.
+	Partial bool
 
 	env          Environment
 	query        *query
@@ -85,7 +87,7 @@ func Prepare(
 	b := &binder{env: env, sql: sql, params: append([]pgtypes.OID{}, declared...), folder: &Run{ctx: ctx, env: env}}
 	top := b.resolvedQuery(tree, nil)
 	plan = &Plan{
-		Params: b.params, Fields: []pgtypes.Field{}, Volatile: b.volatile,
+		Params: b.params, Fields: []pgtypes.Field{}, Volatile: b.volatile, Partial: b.partial,
 		env: env, query: top, slots: b.slots, memos: b.memos, lookups: b.lookups,
 	}
 	for _, output := range top.columns {
@@ -115,6 +117,7 @@ type binder struct {
 	reads    []*expr
 	lookups  []*expr
 	volatile bool
+	partial  bool
 }
 
 func (b *binder) newSlot() int {

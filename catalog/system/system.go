@@ -46,7 +46,7 @@ type Table struct {
 	over func(history string) string
 }
 
-// Tables lists the tables, which must not be changed.
+// Tables lists the tables, which must not be changed. MayRead relies on an underscore in each name.
 var Tables = sync.OnceValue(func() []*Table {
 	return []*Table{loaderTable(), runnersTable(), runnerLogTable(), runnerStatsTable()}
 })

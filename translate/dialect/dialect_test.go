@@ -199,7 +199,7 @@ func FuzzTranslate(f *testing.F) {
 		"UPDATE t SET (id, name) = (1, NULL) WHERE day < 'today'",
 		"CREATE TABLE u (a varchar(3) NOT NULL CHECK (a <> ''), b numeric[] DEFAULT '{}')",
 		"ALTER TABLE t ADD c int DEFAULT 1, DROP name, ALTER id TYPE bigint",
-		"EXPLAIN TRANSLATION DROP TABLE db.t, u",
+		"DROP TABLE db.t, u",
 		"EXPLAIN (COSTS) SELECT DISTINCT ON (id) * FROM t EXCEPT TABLE t",
 	} {
 		f.Add(sql, false)

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 	"google.golang.org/protobuf/proto"
@@ -202,18 +201,6 @@ func explain(request Request) (*Translation, error) {
 	scanner := sqllex.NewScanner(request.Text, request.Rules)
 	keyword := scanner.Next()
 	inner := request
-	if next := scanner.Peek(); next.Is("TRANSLATION") {
-		inner.Text = strings.TrimSpace(request.Text[next.End():])
-		if sqlkind.Verb(inner.Text, request.Rules) == "EXPLAIN" {
-			return nil, sqlstate.Errorf(sqlstate.SyntaxError, "EXPLAIN cannot be explained")
-		}
-		t, err := Translate(inner)
-		if err != nil {
-			return nil, err
-		}
-		fields := []pgtypes.Field{textType.field("dialect"), textType.field("statement"), textType.field("note")}
-		return &Translation{Dialect: t.Dialect, Params: t.Params, Fields: fields, Explanation: t}, nil
-	}
 	var options []sqllex.Token
 	for {
 		ahead := scanner

@@ -115,8 +115,6 @@ type Translation struct {
 	Command string
 	// Then are further statements to run after Text.
 	Then []string
-	// Explanation is what EXPLAIN TRANSLATION asks about. Nothing is to be run.
-	Explanation *Translation
 	// Rejection says why PostgreSQL would not accept a statement that looks like its own.
 	Rejection error
 
