@@ -199,7 +199,7 @@ func (f *fixture) requests() map[string]request {
 		"create":            {do: create(draft()), allowed: "maker"},
 		"create as definer": {do: create(asDefiner)},
 		"create as nobody":  {do: create(unrestricted)},
-		"create urgent":     {do: create(draft(runnerdef.Setting{Name: "priority", Value: "1"}))},
+		"create urgent":     {do: create(draft(runnerdef.Setting{Name: "priority", Value: "5"}))},
 		"wait": {
 			do: func(c *Caller) error { return c.Wait(ctx, f.runner, false) }, allowed: "waiter", isRead: true,
 		},
