@@ -44,7 +44,8 @@ func (r race) run(t *testing.T) (ours, peer lapTime) {
 	for round := range raceRounds + 1 {
 		for turn := range 2 {
 			side := (round + turn) % 2
-			if lap := [2]entrant{r.ours, r.peer}[side].time(t); round > 0 {
+			lap := [2]entrant{r.ours, r.peer}[side].time(t)
+			if round > 0 {
 				walls[side], cpus[side] = append(walls[side], lap.wall), append(cpus[side], lap.cpu)
 			}
 		}

@@ -22,7 +22,8 @@ func (s *server) metrics(t testing.TB) samples {
 	_, body := s.get(t, "/metrics")
 	values := samples{}
 	for line := range strings.Lines(body) {
-		if end := strings.LastIndex(line, " "); line[0] != '#' {
+		end := strings.LastIndex(line, " ")
+		if line[0] != '#' {
 			values[line[:end]] = must(strconv.ParseFloat(strings.TrimSpace(line[end:]), 64))(t)
 		}
 	}

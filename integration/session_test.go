@@ -160,7 +160,8 @@ func TestStoppedStatementLeavesClickHouse(t *testing.T) {
 				t.Fatal(err)
 			}
 			awaitText(t, watcher, running, "0")
-			if err := <-outcome; name == "cancel" {
+			err := <-outcome
+			if name == "cancel" {
 				wantState(t, err, sqlstate.QueryCanceled)
 				wantText(t, conn, "SELECT toUInt8(1)", "1")
 			}

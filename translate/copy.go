@@ -46,7 +46,8 @@ func ParseCopy(g *Generic) (Statement, error) {
 		}
 		table = p.tableName()
 		selected := "*"
-		if start := p.Token.End(); p.Accept("(") {
+		start := p.Token.End()
+		if p.Accept("(") {
 			columns = p.copyColumns()
 			selected = p.text[start:max(start, p.Taken-1)]
 		}
@@ -116,7 +117,8 @@ func (o copyOptions) parse(p *parser) {
 		return
 	}
 	for more := true; more; more = p.Accept(",") {
-		switch name := p.foldedName(); {
+		name := p.foldedName()
+		switch {
 		case p.Token.IsAny(",", ")"):
 			o.add(p, name)
 		case p.Accept("("):
@@ -130,7 +132,8 @@ func (o copyOptions) parse(p *parser) {
 
 func (o copyOptions) parseOld(p *parser) {
 	for {
-		switch name := strings.ToLower(p.Token.Text); {
+		name := strings.ToLower(p.Token.Text)
+		switch {
 		case p.AcceptAny("BINARY", "CSV"):
 			o.add(p, "format", name)
 		case p.AcceptAny("HEADER", "FREEZE"):

@@ -139,7 +139,8 @@ func (p *parser) tableStatement(verb string) Statement {
 }
 
 func (p *parser) drop(detach bool) Statement {
-	if schema := p.Token.Is("SCHEMA"); !detach && p.AcceptAny("DATABASE", "SCHEMA") {
+	schema := p.Token.Is("SCHEMA")
+	if !detach && p.AcceptAny("DATABASE", "SCHEMA") {
 		p.Accept("IF", "EXISTS")
 		ifEmpty := p.Accept("IF", "EMPTY")
 		name := p.tableName()

@@ -76,7 +76,8 @@ func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
 func ParseCell(text string, rules sqllex.Rules) Cell {
 	p := newParser("("+text+")", rules)
 	p.Take()
-	if cell := p.cell(); p.err == nil {
+	cell := p.cell()
+	if p.err == nil {
 		return cell
 	}
 	return Cell{Kind: ExpressionCell, Text: text}

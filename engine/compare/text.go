@@ -75,7 +75,8 @@ func (w *cellWriter) list(brackets string, length int, item func(i int)) {
 
 func scalarText(column *chblock.Column, index int) string {
 	t := column.Type
-	switch raw := column.Bytes(index); t.Kind {
+	raw := column.Bytes(index)
+	switch t.Kind {
 	case chtype.String, chtype.FixedString:
 		return stringText(raw)
 	case chtype.Enum:

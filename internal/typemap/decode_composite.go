@@ -13,7 +13,8 @@ import (
 // composite adds an Array, Map or Tuple given as JSON or as a ClickHouse
 // literal, or an Array given as PostgreSQL's, with elements of type from.
 func (d *Decoder) composite(in Input, text string, from pgtypes.OID) error {
-	if scanner := pgtypes.NewArrayScanner(text); in.Target.Kind == chtype.Array {
+	scanner := pgtypes.NewArrayScanner(text)
+	if in.Target.Kind == chtype.Array {
 		if scanner.Open() {
 			err := d.array(in, &scanner, from)
 			if !scanner.Done() && (err == nil || scanner.Malformed()) {

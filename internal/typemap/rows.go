@@ -93,7 +93,8 @@ func (r *Rows) Append(ctx context.Context, buf []byte, formats []pgtypes.Format,
 	}
 	start := len(buf)
 	buf, r.next = r.columns.appendRows(&r.encoder, buf, first, end, result.ChunkSize)
-	if count := r.next - first; len(buf)-start > result.ChunkSize/2 {
+	count := r.next - first
+	if len(buf)-start > result.ChunkSize/2 {
 		r.chunkRows = count*result.ChunkSize/(len(buf)-start) + 1
 	}
 	return buf, r.next - first, r.encoder.err

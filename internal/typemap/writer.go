@@ -186,7 +186,8 @@ func numericWriter(t *chtype.Type, modifier int32, inText bool) writer {
 // timestampWriter shows a timestamp without zone as the time in UTC.
 func timestampWriter(oid pgtypes.OID, inText bool) writer {
 	return func(e *Encoder, buf []byte, c *chblock.Column, row int) []byte {
-		switch micros := e.microsAt(c, row); {
+		micros := e.microsAt(c, row)
+		switch {
 		case !inText:
 			return pgtypes.AppendTimestampBinary(buf, micros)
 		case oid == pgtypes.Timestamp:

@@ -28,7 +28,8 @@ func Type(name *pg.TypeName) (pgtypes.OID, int32, error) {
 		second = name.Typmods[1].GetAConst().GetIval().GetIval()
 	}
 	if first != nil {
-		switch size := first.Ival; found.OID {
+		size := first.Ival
+		switch found.OID {
 		case pgtypes.Varchar, pgtypes.BPChar:
 			if size > 0 && size <= 10<<20 {
 				return oid, pgtypes.LengthModifier(int(size)), nil

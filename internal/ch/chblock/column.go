@@ -198,7 +198,8 @@ func (c *Column) IntAt(row int) int64 {
 		return int64(binary.LittleEndian.Uint64(c.data[row*size:]))
 	}
 	value := int64(unsigned(c.data[row*size : (row+1)*size]))
-	if spare := (64 - 8*size) & 63; c.Type.Signed() {
+	spare := (64 - 8*size) & 63
+	if c.Type.Signed() {
 		return value << spare >> spare
 	}
 	return value

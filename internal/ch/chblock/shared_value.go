@@ -90,7 +90,8 @@ func (v *valueReader) value(c *Column) {
 	case chtype.JSON:
 		v.object(c)
 	default:
-		if value := v.take(c.Type.Size); v.err == nil {
+		value := v.take(c.Type.Size)
+		if v.err == nil {
 			c.AppendBytes(value)
 		}
 	}

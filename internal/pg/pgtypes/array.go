@@ -184,7 +184,8 @@ func AppendArray(buf []byte, array Array) []byte {
 		if i > 0 {
 			buf = append(buf, ',')
 		}
-		switch step := len(array.Elems) / length; {
+		step := len(array.Elems) / length
+		switch {
 		case len(array.Dims) > 1:
 			buf = AppendArray(buf, Array{Dims: array.Dims[1:], Elems: array.Elems[i*step : (i+1)*step]})
 		case array.Elems[i].Null:

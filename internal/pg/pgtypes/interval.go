@@ -190,7 +190,8 @@ func (p *spanParser) words() {
 		}
 		negative, rest := cutSign(p.rest)
 		p.rest = trim(rest)
-		switch a := p.amount(negative); {
+		a := p.amount(negative)
+		switch {
 		case p.skip(":"):
 			p.clock(a, negative)
 		case p.skip("-"):
@@ -243,7 +244,8 @@ func (p *spanParser) iso() {
 		}
 		var negative bool
 		negative, p.rest = cutSign(p.rest)
-		switch a := p.amount(negative); {
+		a := p.amount(negative)
+		switch {
 		case inTime && p.skip(":"):
 			p.clock(a, negative)
 		case !inTime && p.skip("-"):
