@@ -229,6 +229,34 @@ func TestCountsAreBigint(t *testing.T) {
 	}
 }
 
+func TestOnlyCountsAreBigint(t *testing.T) {
+	t.Parallel()
+	conn := inClickHouseDialect(t, newDatabase(t))
+	const counted = "(SELECT count() AS n FROM numbers(3))"
+	for query, want := range map[string]string{
+		"SELECT cityHash64(n) AS n FROM " + counted:                                 "numeric",
+		"SELECT n AS m, cityHash64(4) AS n FROM " + counted:                         "numeric numeric",
+		"SELECT * REPLACE (cityHash64(n) AS n) FROM " + counted:                     "numeric",
+		"SELECT count() UNION ALL SELECT cityHash64(4)":                             "numeric",
+		"SELECT n FROM (SELECT cityHash64(4) AS n) WHERE 3 IN " + counted:           "numeric",
+		"SELECT *, n AS m, n * n FROM " + counted + " AS s LIMIT 1":                 "bigint bigint numeric",
+		"WITH c AS " + counted + " SELECT n FROM c UNION ALL (SELECT length('ab'))": "bigint",
+		"WITH count() AS n SELECT DISTINCT n FROM numbers(3) FORMAT CSV":            "bigint",
+		"SELECT count() OVER () AS a, *, rank() OVER w FROM numbers(1) WINDOW w AS ()": "bigint numeric bigint",
+	} {
+		outcome := conn.PgConn().ExecParams(t.Context(), query, nil, nil, nil, nil).Read()
+		var got []string
+		for _, field := range outcome.FieldDescriptions {
+			got = append(got, pgtypes.OID(field.DataTypeOID).String())
+		}
+		if outcome.Err != nil || strings.Join(got, " ") != want {
+			t.Errorf("%s: got %v, %v; want %s", query, got, outcome.Err, want)
+		}
+	}
+	const hashed = "SELECT cityHash64(n) AS n FROM " + counted
+	wantText(t, conn, hashed, shared(t).home.Query(t, hashed))
+}
+
 func TestTotalsAndExtremesAreNoRows(t *testing.T) {
 	t.Parallel()
 	wantText(t, newDatabase(t).connect(t),

@@ -11,70 +11,16 @@ import (
 )
 
 // Fields describes the result of a ClickHouse query. A UInt64 needs numeric,
-// but one that the query gets by counting is far too small to, and is bigint.
-func Fields(header *chblock.Block, query string) []pgtypes.Field {
+// but a count is far too small to, and is bigint.
+func Fields(header *chblock.Block, isCount func(column, width int) bool) []pgtypes.Field {
 	fields := make([]pgtypes.Field, len(header.Columns))
-	var aliases []string
 	for i, column := range header.Columns {
 		fields[i] = Field(column.Name, column.Type)
-		if t := column.Type.Base(); t.Kind != chtype.UInt || t.Size != 8 {
-			continue
-		}
-		if aliases == nil {
-			aliases = countAliases(query)
-		}
-		scanner := sqllex.NewScanner(column.Name, sqllex.ClickHouse)
-		if slices.Contains(aliases, column.Name) || counts(scanner.Next()) && afterCall(&scanner).Kind == sqllex.EOF {
+		if t := column.Type.Base(); t.Kind == chtype.UInt && t.Size == 8 && isCount(i, len(fields)) {
 			fields[i] = pgtypes.NewField(column.Name, pgtypes.Int8)
 		}
 	}
 	return fields
-}
-
-// counts reports whether a token names a function that counts rows or items.
-func counts(name sqllex.Token) bool {
-	if name.Kind != sqllex.Word {
-		return false
-	}
-	return name.IsAny("count", "countIf", "countMerge", "countDistinct", "countDistinctIf", "countOrNull", "countEqual",
-		"length", "lengthUTF8", "row_number", "rank", "dense_rank", "denseRank", "ntile") ||
-		strings.HasPrefix(name.Text, "uniq")
-}
-
-// afterCall passes over the arguments and window of a function, and returns
-// the token after them, or an Invalid one if there are no arguments.
-func afterCall(scanner *sqllex.Scanner) sqllex.Token {
-	token := scanner.Next()
-	if !token.Is("(") {
-		return sqllex.Token{Kind: sqllex.Invalid}
-	}
-	for depth := 0; token.Kind != sqllex.EOF &&
-		(depth > 0 || token.IsAny("(", "OVER", "FILTER")); token = scanner.Next() {
-		depth += token.Nesting()
-		if token.Is("OVER") && scanner.Peek().IsName() {
-			scanner.Next()
-		}
-	}
-	return token
-}
-
-// countAliases finds the names that a query gives to counts. It is never nil.
-func countAliases(query string) []string {
-	aliases := []string{}
-	scanner := sqllex.NewScanner(query, sqllex.ClickHouse)
-	for previous, token := (sqllex.Token{}),
-		scanner.Next(); token.Kind != sqllex.EOF; previous, token = token, scanner.Next() {
-		if !previous.IsAny("SELECT", "WITH", "DISTINCT", ",") || !counts(token) || !scanner.Peek().Is("(") {
-			continue
-		}
-		if token = afterCall(&scanner); token.Is("AS") {
-			token = scanner.Next()
-		}
-		if token.IsName() {
-			aliases = append(aliases, token.Value())
-		}
-	}
-	return aliases
 }
 
 // Printable returns a query with the same result, but in which the server

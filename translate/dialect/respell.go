@@ -75,7 +75,7 @@ func respell(request Request) (*Translation, error) {
 		return r.insertTranslation(ClickHouse, values, text[rowsStart:]), nil
 	}
 	t := r.translation(ClickHouse, text+data)
-	t.rowsStart = rowsStart
+	t.rowsStart, t.selected = rowsStart, countsOf(tokens)
 	return t, nil
 }
 

@@ -225,7 +225,7 @@ func explain(request Request) (*Translation, error) {
 		return nil, err
 	}
 	head := request.Text[keyword.Start : len(request.Text)-len(inner.Text)]
-	t.Fields = nil
+	t.Fields, t.selected = nil, nil
 	if t.Dialect == PostgreSQL && (options == nil || has("(", "VERBOSE", "ANALYZE", "ANALYSE")) {
 		if has("ANALYZE", "ANALYSE", "JSON", "XML", "YAML") {
 			return nil, refuse("EXPLAIN with ANALYZE or a format other than text").err

@@ -119,6 +119,8 @@ type Translation struct {
 	Rejection error
 
 	placeholders []placeholder
+	// selected is a ClickHouse query's select list, if that may have a count.
+	selected []selected
 	// rowsStart is where Text has the rows of an INSERT ... VALUES.
 	rowsStart int
 }
