@@ -89,8 +89,10 @@ func TestScaleOfTheJobList(t *testing.T) {
 		// With one thread, a job starts as soon as the last has ended unless something holds it up.
 		gap := queryText(t, reader,
 			fmt.Sprintf(
-				`SELECT round(arrayMax(arrayMap((next, last) -> next - last, arrayPopFront(starts), arrayPopBack(ends))) / 1000, 1)
-			FROM (SELECT arraySort(groupArray(toUnixTimestamp64Micro(assumeNotNull(start_time)))) AS starts, arraySort(groupArray(toUnixTimestamp64Micro(finish_time))) AS ends
+				`SELECT round(arrayMax(arrayMap((next, last) -> next - last,
+		arrayPopFront(starts), arrayPopBack(ends))) / 1000, 1)
+			FROM (SELECT arraySort(groupArray(toUnixTimestamp64Micro(assumeNotNull(start_time)))) AS starts,
+		arraySort(groupArray(toUnixTimestamp64Micro(finish_time))) AS ends
 			FROM system.query_runner_log WHERE status = 'OK' AND finish_time > fromUnixTimestamp64Micro(%d))`,
 				began.UnixMicro()))
 		fmt.Printf("  %8d jobs pending %8.3f s; the longest pause between two dispatches was %s ms\n",

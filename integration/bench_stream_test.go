@@ -37,7 +37,8 @@ func newStreamRig(t *testing.T) streamRig {
 	t.Cleanup(func() { r.peer.PgConn().Conn().Close() })
 	mustExec(t, r.ours, fmt.Sprintf(
 		`CREATE TABLE t ENGINE = MergeTree ORDER BY id AS SELECT toInt64(number) AS id, toInt32(number %% 100000) AS n,
-		number / 7 AS f, concat('name ', toString(number)) AS s, toDateTime(1700000000 + number) AS at FROM numbers(%d)`, streamedRows))
+		number / 7 AS f, concat('name ', toString(number)) AS s,
+		toDateTime(1700000000 + number) AS at FROM numbers(%d)`, streamedRows))
 	mustExec(t, r.peer, "CREATE UNLOGGED TABLE t (id int8, n int4, f float8, s text, at timestamptz)")
 	must(copyIn(t, r.peer, "COPY t FROM STDIN", copyOut(t, r.ours, "COPY t TO STDOUT")))(t)
 	mustExec(t, r.peer, "VACUUM t")

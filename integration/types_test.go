@@ -270,8 +270,10 @@ func TestEveryLayoutOfDynamicAndJSON(t *testing.T) {
 	for _, setting := range []string{"max_block_size = 2", "output_format_native_write_json_as_string = 1",
 		"output_format_native_use_flattened_dynamic_and_json_serialization = 1"} {
 		wantText(t, conn,
-			`SELECT CAST('{"k' || toString(number) || '":[1,null],"t":"x"}', 'JSON(max_dynamic_paths=1, t LowCardinality(String))'),
-			CAST(multiIf(number = 0, NULL, number = 1, 'a'::Dynamic, [number]::Dynamic), 'Dynamic(max_types=1)'), toLowCardinality(nullIf(toString(number), '1'))
+			`SELECT CAST('{"k' || toString(number) || '":[1,null],"t":"x"}',
+		'JSON(max_dynamic_paths=1, t LowCardinality(String))'),
+			CAST(multiIf(number = 0, NULL, number = 1, 'a'::Dynamic, [number]::Dynamic), 'Dynamic(max_types=1)'),
+		toLowCardinality(nullIf(toString(number), '1'))
 			FROM numbers(3) SETTINGS `+setting,
 			`{"k0":[1,null],"t":"x"}|NULL|0`+"\n"+`{"k1":[1,null],"t":"x"}|a|NULL`+"\n"+`{"k2":[1,null],"t":"x"}|{2}|2`)
 	}
@@ -283,7 +285,8 @@ func TestValuesThatDoNotFitAreRefused(t *testing.T) {
 	conn := inClickHouseDialect(t, newDatabase(t))
 	mustExec(t, conn,
 		`CREATE TABLE t (u8 UInt8, u64 UInt64, i128 Int128, dec Decimal(4, 2), d Date, d32 Date32, ts DateTime,
-		ts9 DateTime64(9), fixed FixedString(2), e Enum8('a' = 1), ip IPv4, list Array(UInt8), j JSON, pair Tuple(a Int8, b Int8)) ENGINE = Memory`)
+		ts9 DateTime64(9), fixed FixedString(2), e Enum8('a' = 1), ip IPv4, list Array(UInt8),
+		j JSON, pair Tuple(a Int8, b Int8)) ENGINE = Memory`)
 	for _, c := range []struct {
 		column, value string
 		code          sqlstate.Code
@@ -354,7 +357,8 @@ func TestParametersAndNamesArriveExactly(t *testing.T) {
 		want := fmt.Sprintf("%X|%[1]X|%X|%[1]X|1|%[3]d|%d|%d|%d", text,
 			raw, math.Float64bits(f), math.Float32bits(g), micros, units)
 		wantText(t, conn,
-			`SELECT hex(s), hex(e), hex(raw), hex(list[1]), toUInt8(isNull(list[2])), reinterpretAsUInt64(f), reinterpretAsUInt32(g),
+			`SELECT hex(s), hex(e), hex(raw), hex(list[1]), toUInt8(isNull(list[2])),
+		reinterpretAsUInt64(f), reinterpretAsUInt32(g),
 			toUnixTimestamp64Micro(ts), reinterpretAsInt128(n) FROM t WHERE round = `+strconv.Itoa(round),
 			want+"\n"+want+"\n"+want)
 

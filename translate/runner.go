@@ -8,9 +8,6 @@ import (
 // TableName is a table as a statement names it.
 type TableName = scan.TableName
 
-// Reference is a name that stands where a table can.
-type Reference = scan.Reference
-
 // ParseRunner reads g as far as is needed to tell whether runner tables are
 // concerned, and returns nil if they cannot be. It fails only for statements
 // that can be about nothing else: the others keep their error in a field, for
@@ -75,6 +72,3 @@ func (p *parser) outputClauses() {
 		p.rest()
 	}
 }
-
-// References lists the tables that text may read.
-func References(text string, rules sqllex.Rules) []Reference { return scan.Reads(text, rules) }

@@ -7,6 +7,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // RunnerEngine is the engine name of a runner table.
@@ -21,7 +22,7 @@ type Creation struct {
 	MustExist bool
 	Temporary bool
 	// Like is the table after AS, whose columns are copied.
-	Like *Reference
+	Like *scan.Reference
 }
 
 // CreateRunner is CREATE TABLE with ENGINE = QueryRunner.
@@ -107,13 +108,13 @@ func (p *parser) createOther(creation Creation, attach, isTable bool) *CreateOth
 }
 
 // likeTable takes "AS table", but not AS before a query or a table function.
-func (p *parser) likeTable() *Reference {
+func (p *parser) likeTable() *scan.Reference {
 	ahead := *p
 	ahead.Accept("CLONE")
 	if !ahead.Accept("AS") || !ahead.Token.IsName() || ahead.Token.IsAny("SELECT", "WITH", "FROM", "VALUES") {
 		return nil
 	}
-	like := &Reference{Start: p.Token.Start, TableName: ahead.tableName()}
+	like := &scan.Reference{Start: p.Token.Start, TableName: ahead.tableName()}
 	if ahead.err != nil || ahead.Token.Is("(") {
 		return nil
 	}

@@ -108,7 +108,8 @@ func (p *parser) query(stops ...string) string {
 	return p.until(stops...)
 }
 
-// mayHaveTail saves a pass over the rows in the usual case, where they end the text.
+// mayHaveTail reports whether a clause can follow the rows. Usually they end the text, and
+// need not be scanned for one.
 func mayHaveTail(text string) bool { return !strings.HasSuffix(text, ")") }
 
 func (p *parser) columnNames() []string {

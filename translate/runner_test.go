@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 func parseRunner[T Statement](t *testing.T, text string) T {
@@ -24,9 +25,11 @@ func parseRunner[T Statement](t *testing.T, text string) T {
 
 func TestCreateRunnerIsReadAsTyped(t *testing.T) {
 	create := parseRunner[*CreateRunner](t, `CREATE OR REPLACE TABLE db."My R" (
-		query VARCHAR(10) NOT NULL COMMENT 'it''s' CODEC(Delta, ZSTD(1)), database text DEFAULT if(1, 'a', 'b') NOT NULL,
+		query VARCHAR(10) NOT NULL COMMENT 'it''s' CODEC(Delta, ZSTD(1)),
+		database text DEFAULT if(1, 'a', 'b') NOT NULL,
 		CONSTRAINT short CHECK length(query) < 9,
-	) ENGINE QueryRunner() SETTINGS threads = '8', speed = -2.5, durable = TRUE SQL SECURITY DEFINER COMMENT 'c' AS SELECT 'x'`)
+	) ENGINE QueryRunner() SETTINGS threads = '8', speed = -2.5, durable = TRUE
+		SQL SECURITY DEFINER COMMENT 'c' AS SELECT 'x'`)
 	want := runnerdef.Definition{
 		Columns: []runnerdef.Column{
 			{Name: "query", Type: "VARCHAR(10)", Comment: "it's", Codec: "Delta, ZSTD(1)"},
@@ -145,7 +148,7 @@ func TestReferences(t *testing.T) {
 		"DESCRIBE TABLE system.query_runners":                                   "system.query_runners",
 	} {
 		var names []string
-		for _, reference := range References(text, sqllex.ClickHouse) {
+		for _, reference := range scan.Reads(text, sqllex.ClickHouse) {
 			names = append(names, text[reference.Start:reference.Start+len(reference.Text)])
 		}
 		if got := strings.Join(names, " "); got != want {
@@ -164,7 +167,7 @@ func FuzzParseRunner(f *testing.F) {
 	f.Add("SYSTEM RETRY QUERY RUNNER r WHERE a IN b")
 	f.Fuzz(func(t *testing.T, text string) {
 		showRows(text)
-		for _, reference := range References(text, sqllex.Standard) {
+		for _, reference := range scan.Reads(text, sqllex.Standard) {
 			if !strings.HasPrefix(text[reference.Start:], reference.Text) {
 				t.Errorf("%+v is not in %q", reference, text)
 			}

@@ -55,7 +55,7 @@ func (u *TableUse) MayRead(column string) bool { return u.everyColumn || u.Names
 
 // Replace puts source in the place of a table. Its columns can be qualified as
 // before, and a PREWHERE on it becomes part of the WHERE.
-func (u *TableUse) Replace(table Reference, source string) {
+func (u *TableUse) Replace(table scan.Reference, source string) {
 	first, after := u.indexAt(table.Start), u.indexAt(table.End())
 	alias, _ := u.alias(after)
 	if alias == "" && !u.tokens.At(first-1).IsAny("IN", "DESCRIBE", "DESC", "TABLE") {
@@ -104,7 +104,7 @@ func (u *TableUse) alias(i int) (name string, after int) {
 }
 
 // RowLimit returns n for "SELECT columns FROM table LIMIT n", and otherwise 0.
-func (u *TableUse) RowLimit(table Reference) int {
+func (u *TableUse) RowLimit(table scan.Reference) int {
 	_, limit := u.alias(u.indexAt(table.End()))
 	isPlain := !slices.ContainsFunc(u.tokens[:u.indexAt(table.Start)], func(token sqllex.Token) bool {
 		return token.IsAny("DISTINCT", "APPLY", "JOIN") || !token.IsName() && !token.IsAny("*", ",", ".")
@@ -120,7 +120,7 @@ func (u *TableUse) RowLimit(table Reference) int {
 // Filters returns conditions that every row which the text reads from a table
 // must meet. They hold nothing but the table's columns, constants and
 // comparisons, so they are safe to run with another user's rights.
-func (u *TableUse) Filters(table Reference, isColumn func(string) bool) (filters []string) {
+func (u *TableUse) Filters(table scan.Reference, isColumn func(string) bool) (filters []string) {
 	alias, clause := u.alias(u.indexAt(table.End()))
 	if !u.tokens.At(u.indexAt(table.Start) - 1).Is("FROM") {
 		return nil

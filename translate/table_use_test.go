@@ -6,15 +6,16 @@ import (
 	"testing"
 
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
-func useOf(t *testing.T, text string) (*TableUse, Reference) {
+func useOf(t *testing.T, text string) (*TableUse, scan.Reference) {
 	t.Helper()
 	use, err := NewTableUse(text)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return use, References(text, sqllex.ClickHouse)[0]
+	return use, scan.Reads(text, sqllex.ClickHouse)[0]
 }
 
 func TestReplaceKeepsTheMeaning(t *testing.T) {

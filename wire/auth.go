@@ -72,7 +72,7 @@ func (h *handshake) authenticate() error {
 }
 
 func (h *handshake) openSession() error {
-	h.out.lent = true
+	h.out.reserved = true
 	session, err := h.server.backend.Open(h.life, h.login, h.conn)
 	if err == nil {
 		h.session = session
@@ -170,7 +170,8 @@ func newSCRAMKeys() *scramKeys {
 }
 
 func (k *scramKeys) credentials(user, password string, known bool) scram.StoredCredentials {
-	// Every name has a steady salt, so a salt does not tell who exists.
+	// A name always gets the same salt, known or not, so the salt does not reveal who
+	// exists.
 	mac := hmac.New(sha256.New, k.secret)
 	mac.Write([]byte(user))
 	factors := scram.KeyFactors{Salt: string(mac.Sum(nil)[:scramSaltSize]), Iters: scramIterations}

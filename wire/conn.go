@@ -14,8 +14,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/rawsock"
 )
 
-// farewellTime is how long a client has to take the error that ends it.
-const farewellTime = time.Second
+// lastErrorTime is how long a client has to read the error that ends its connection.
+const lastErrorTime = time.Second
 
 var (
 	errClientGone = sqlstate.Errorf(sqlstate.ConnectionFailure, "connection to client lost")
@@ -32,7 +32,7 @@ type conn struct {
 	// pending is the connection's place in Server.pending, until it logs in.
 	pending *list.Element
 
-	// life ends when the connection must, and its cause says why.
+	// life is cancelled when the connection must close, and its cause says why.
 	life    context.Context
 	endLife context.CancelCauseFunc
 	watch   watchdog
@@ -54,8 +54,8 @@ type conn struct {
 	query string
 	// executing says that the running statement came by Execute.
 	executing bool
-	// owesDescription says that a portal's Describe is yet to be answered.
-	owesDescription bool
+	// describePending says that a portal's Describe will be answered when it runs.
+	describePending bool
 	// skipping drops messages up to Sync, after an error in a batch.
 	skipping bool
 	// copyIn is set from CopyInResponse to the end of its statement.
@@ -77,7 +77,7 @@ func newConn(server *Server, socket net.Conn) *conn {
 
 // run serves the connection from its first byte to its last.
 func (c *conn) run() {
-	c.contain(func() {
+	c.recovering(func() {
 		if err := c.logIn(); err != nil {
 			c.end(err)
 		}
@@ -86,18 +86,18 @@ func (c *conn) run() {
 		}
 	})
 	c.watch.stop()
-	c.contain(c.sayFarewell)
-	c.contain(func() { c.closePortals(func(*portal) bool { return true }) })
+	c.recovering(c.sendLastError)
+	c.recovering(func() { c.closePortals(func(*portal) bool { return true }) })
 	if c.session != nil {
-		c.contain(c.session.Close)
+		c.recovering(c.session.Close)
 	}
-	// Last, so that a client that sees the socket close can take its place.
+	// The socket closes last, so that a client that sees it close finds its slot free.
 	c.server.forget(c)
 	_ = c.transport.Close()
 }
 
-// contain keeps a panic from reaching other connections.
-func (c *conn) contain(step func()) {
+// recovering runs step, and ends only this connection if it panics.
+func (c *conn) recovering(step func()) {
 	defer func() {
 		if value := recover(); value != nil {
 			c.server.config.Logger.Error().Uint32("session", c.pid).
@@ -108,17 +108,17 @@ func (c *conn) contain(step func()) {
 	step()
 }
 
-func (c *conn) sayFarewell() {
+func (c *conn) sendLastError() {
 	if cause := context.Cause(c.life); !errors.Is(cause, errClientGone) {
 		c.out.report(severityFatal, cause, c.query)
-		_ = c.transport.SetWriteDeadline(time.Now().Add(farewellTime))
+		_ = c.transport.SetWriteDeadline(time.Now().Add(lastErrorTime))
 		_ = c.flush()
 	}
 }
 
 func (c *conn) serveMessage() {
 	if !c.in.hasMessage() {
-		c.watch.rest()
+		c.watch.idle()
 	}
 	kind, length, err := c.in.header()
 	if err != nil {
@@ -199,12 +199,12 @@ func (c *conn) handle(kind byte, length int) error {
 
 // fail tells the client of an error, unless the connection is ending anyway.
 func (c *conn) fail(err error) {
-	c.owesDescription, c.copyIn = false, nil
+	c.describePending, c.copyIn = false, nil
 	if c.life.Err() != nil {
 		return
 	}
 	c.out.report(severityError, c.watch.explain(err), c.query)
-	c.watch.rest()
+	c.watch.idle()
 	c.session.Abort()
 	c.endImplicitTransaction(false)
 }
@@ -226,7 +226,7 @@ func (c *conn) endImplicitTransaction(committed bool) {
 
 // ready sends ReadyForQuery, and gives back the buffers that were borrowed.
 func (c *conn) ready() {
-	c.watch.rest()
+	c.watch.idle()
 	c.query = ""
 	c.out.readyForQuery(c.session.Status())
 	_ = c.flush()
@@ -238,7 +238,8 @@ func (c *conn) statementContext() context.Context {
 	return c.watch.begin(c.session.Timeout())
 }
 
-// Read feeds c.in. It stops waiting when there is a reason to.
+// Read fills c.in. A shutdown, a cancelled COPY or the end of the connection interrupts
+// it.
 func (c *conn) Read(p []byte) (int, error) {
 	for {
 		if err := c.interruption(); err != nil {
@@ -277,7 +278,7 @@ func (c *conn) end(cause error) {
 	if c.life.Err() == nil {
 		c.endLife(cause)
 		c.wake()
-		_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
+		_ = c.socket.SetWriteDeadline(time.Now().Add(lastErrorTime))
 	}
 }
 
@@ -318,7 +319,7 @@ func (c *conn) InBatch() bool { return c.executing && !c.in.nextEndsBatch() }
 // Notify implements Client.
 func (c *conn) Notify(notice sqlstate.Notice) {
 	c.out.notice(notice)
-	if !c.out.lent {
+	if !c.out.reserved {
 		_ = c.flush()
 	}
 }

@@ -20,7 +20,7 @@ func (c *conn) CopyIn(ctx context.Context, format pgtypes.Format, columns int) (
 	if err := checkWidth(columns); err != nil {
 		return nil, err
 	}
-	c.settleNoData()
+	c.answerPendingDescribe()
 	formats := slices.Repeat([]uint16{uint16(format)}, columns)
 	c.out.send(&pgproto3.CopyInResponse{OverallFormat: byte(format), ColumnFormatCodes: formats})
 	c.copyIn = &copyReader{conn: c, ctx: ctx}
@@ -32,7 +32,7 @@ func (c *conn) CopyOut(ctx context.Context, format pgtypes.Format, columns int) 
 	if err := checkWidth(columns); err != nil {
 		return nil, err
 	}
-	c.settleNoData()
+	c.answerPendingDescribe()
 	formats := slices.Repeat([]uint16{uint16(format)}, columns)
 	c.out.send(&pgproto3.CopyOutResponse{OverallFormat: byte(format), ColumnFormatCodes: formats})
 	return &copyWriter{conn: c, ctx: ctx}, nil
@@ -48,9 +48,8 @@ func (c *conn) finishCopyIn() error {
 	return err
 }
 
-// copyReader is the data of COPY FROM STDIN. A CopyData message passes through
-// in pieces, so it can have any length. What is unread of it stays marked as
-// unwanted in the input, in case the statement fails.
+// copyReader is the data of COPY FROM STDIN. A CopyData message is passed on in pieces, so
+// it can have any length. If the statement fails, the input skips the rest of it.
 type copyReader struct {
 	conn *conn
 	ctx  context.Context
@@ -64,7 +63,7 @@ func (r *copyReader) Read(p []byte) (n int, err error) {
 	}
 	// Once there is something to return, take only what needs no waiting.
 	for r.err == nil && n < len(p) {
-		inMessage := in.unwanted > 0
+		inMessage := in.unread > 0
 		if n > 0 && (inMessage && len(in.buffered()) == 0 || !inMessage && !in.hasMessage()) {
 			break
 		}
@@ -74,7 +73,7 @@ func (r *copyReader) Read(p []byte) (n int, err error) {
 		}
 		r.err = in.fill(1)
 		if r.err == nil {
-			n += in.claim(p[n:])
+			n += in.readBody(p[n:])
 		}
 	}
 	if n > 0 {
@@ -94,7 +93,7 @@ func (r *copyReader) nextMessage() error {
 	}
 	switch kind {
 	case 'd':
-		c.in.unwanted = length
+		c.in.unread = length
 		return nil
 	case 'H', 'S':
 		// Drivers send these after every Execute, not knowing that it is COPY.

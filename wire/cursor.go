@@ -28,7 +28,7 @@ func (c *conn) Declare(name string, rows result.Rows, options CursorOptions) err
 	}
 	p.started, p.options, p.tag = true, options, commandTag{command: "SELECT", counted: true}
 	p.adopt(rows)
-	return p.settleFormats(len(p.fields))
+	return p.expandFormats(len(p.fields))
 }
 
 // Cursor implements Client.
@@ -38,11 +38,11 @@ func (c *conn) Cursor(ctx context.Context, name string, limit int64) (result.Row
 		return nil, CursorOptions{}, err
 	}
 	if !p.started && p.source.statement != nil {
-		// A Describe that waits is about the portal that is fetching.
-		owed := c.owesDescription
-		c.owesDescription = false
+		// A pending Describe is about the FETCH, not about the portal that it starts.
+		pending := c.describePending
+		c.describePending = false
 		err = c.startBound(ctx, p)
-		c.owesDescription = owed
+		c.describePending = pending
 	}
 	if err == nil {
 		err = c.checkResumable(p)

@@ -32,7 +32,8 @@ func (c *conn) parse(message *payload) error {
 	if len(statements) == 1 {
 		parsed.statement = statements[0]
 	}
-	// A client that waits for Parse alone wants to know that it is sound.
+	// If Sync or Flush comes next, the client wants to learn now whether the statement is
+	// valid.
 	if c.in.nextEndsBatch() {
 		if err := parsed.describe(c.statementContext()); err != nil {
 			return err
@@ -163,7 +164,7 @@ func (c *conn) bind(message *payload) error {
 		p.formats = append(p.formats, b.resultFormats.at(i))
 	}
 	if fields := source.description.Fields; fields != nil {
-		if err := p.settleFormats(len(fields)); err != nil {
+		if err := p.expandFormats(len(fields)); err != nil {
 			c.closePortal(p)
 			return err
 		}
@@ -212,9 +213,9 @@ func (c *conn) describePortal(name []byte) error {
 		c.out.rowDescription(p.fields, p.formats)
 		return nil
 	}
-	// When the portal is about to run, its result describes it for nothing.
+	// If Execute comes next, its result gives the columns, which saves a query.
 	if kind, next := c.in.peek(); kind == 'E' && len(next) == len(name)+5 && bytes.HasPrefix(next, name) {
-		c.owesDescription = true
+		c.describePending = true
 		return nil
 	}
 	if err := p.source.describe(c.statementContext()); err != nil {
@@ -229,7 +230,7 @@ func (c *conn) announce(p *portal, fields []pgtypes.Field) error {
 		return err
 	}
 	if fields != nil {
-		if err := p.settleFormats(len(fields)); err != nil {
+		if err := p.expandFormats(len(fields)); err != nil {
 			return err
 		}
 	}
@@ -237,10 +238,11 @@ func (c *conn) announce(p *portal, fields []pgtypes.Field) error {
 	return nil
 }
 
-// settleNoData answers the Describe of a statement that is starting COPY.
-func (c *conn) settleNoData() {
-	if c.owesDescription {
-		c.owesDescription = false
+// answerPendingDescribe sends NoData for a pending Describe, when the statement turns out
+// to have no rows.
+func (c *conn) answerPendingDescribe() {
+	if c.describePending {
+		c.describePending = false
 		c.out.signal(noData)
 	}
 }
@@ -255,7 +257,7 @@ func (c *conn) execute(message *payload) error {
 		return noSuchPortal("portal", string(name))
 	}
 	if p.source != nil && p.source.statement == nil {
-		c.settleNoData()
+		c.answerPendingDescribe()
 		c.out.signal(emptyQueryResponse)
 		return nil
 	}
@@ -292,16 +294,16 @@ func (c *conn) startBound(ctx context.Context, p *portal) (err error) {
 	if err := c.start(ctx, p, p.source.statement); err != nil {
 		return err
 	}
-	if c.owesDescription {
-		c.owesDescription = false
+	if c.describePending {
+		c.describePending = false
 		err = c.announce(p, p.fields)
 	} else if p.fields != nil {
 		if err = p.source.checkPromise(p.fields); err == nil {
-			err = p.settleFormats(len(p.fields))
+			err = p.expandFormats(len(p.fields))
 		}
 	}
 	if err != nil {
-		p.spoil()
+		p.fail()
 	}
 	return err
 }

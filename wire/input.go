@@ -22,9 +22,9 @@ type input struct {
 
 	buf []byte // buf[pos:] is unread
 	pos int
-	// unwanted is the rest of a message, which header drops unless it is
-	// claimed first.
-	unwanted int
+	// unread is how much of the current message is still to come. header skips it, unless
+	// readBody has taken it.
+	unread int
 
 	idle     []byte
 	borrowed *[]byte
@@ -40,11 +40,11 @@ func (in *input) buffered() []byte { return in.buf[in.pos:] }
 // header reads a message's type and the length of its body. After an error it
 // can be called again.
 func (in *input) header() (kind byte, length int, err error) {
-	for in.unwanted > 0 {
+	for in.unread > 0 {
 		if err := in.fill(1); err != nil {
 			return 0, 0, err
 		}
-		in.discard(in.unwanted)
+		in.discard(in.unread)
 	}
 	header, err := in.take(headerSize)
 	if err != nil {
@@ -70,21 +70,21 @@ func (in *input) take(n int) ([]byte, error) {
 func (in *input) discard(n int) {
 	here := min(n, len(in.buffered()))
 	in.pos += here
-	in.unwanted = n - here
+	in.unread = n - here
 }
 
-// claim moves to p what has arrived of the unwanted bytes.
-func (in *input) claim(p []byte) int {
-	n := copy(p[:min(len(p), in.unwanted)], in.buffered())
+// readBody moves to p as much of the current message as has arrived.
+func (in *input) readBody(p []byte) int {
+	n := copy(p[:min(len(p), in.unread)], in.buffered())
 	in.pos += n
-	in.unwanted -= n
+	in.unread -= n
 	return n
 }
 
 // peek returns the next message if all of it has arrived, or else kind 0.
 func (in *input) peek() (kind byte, body []byte) {
 	next := in.buffered()
-	if len(next) < headerSize || in.unwanted > 0 {
+	if len(next) < headerSize || in.unread > 0 {
 		return 0, nil
 	}
 	end := 1 + int64(binary.BigEndian.Uint32(next[1:]))

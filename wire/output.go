@@ -32,10 +32,10 @@ const (
 // sends are written in place; the rest go through pgproto3.
 type output struct {
 	buf []byte
-	// lent says that someone else decides what comes next in buf: the rows of
-	// a result, or the outcome of a login. Notices wait in aside meanwhile.
-	lent  bool
-	aside []byte
+	// reserved says that no notice may be added to buf now, because rows are being
+	// appended to it or a login is still undecided. Notices wait in deferred meanwhile.
+	reserved bool
+	deferred []byte
 	// statuses are ParameterStatus messages, for the next ReadyForQuery.
 	statuses []byte
 
@@ -62,9 +62,9 @@ func (o *output) shrink(pool *bufferPool) {
 	}
 }
 
-// takeBack ends the loan of buf.
-func (o *output) takeBack() {
-	o.buf, o.aside, o.lent = append(o.buf, o.aside...), nil, false
+// release ends the reservation of buf, and adds the notices that have waited.
+func (o *output) release() {
+	o.buf, o.deferred, o.reserved = append(o.buf, o.deferred...), nil, false
 }
 
 func encode(buf []byte, message pgproto3.BackendMessage) []byte {
@@ -80,7 +80,7 @@ func (o *output) send(message pgproto3.BackendMessage) { o.buf = encode(o.buf, m
 
 func (o *output) signal(kind byte) { o.buf = append(o.buf, kind, 0, 0, 0, 4) }
 
-// open starts a message, and returns what seal needs to finish it.
+// open starts a message, and returns the offset of its length, which seal fills in.
 func (o *output) open(kind byte) (start int) {
 	o.signal(kind)
 	return len(o.buf) - 4
@@ -174,11 +174,11 @@ func (o *output) report(severity string, err error, query string) {
 }
 
 func (o *output) notice(notice sqlstate.Notice) {
-	o.aside = encode(o.aside, &pgproto3.NoticeResponse{
+	o.deferred = encode(o.deferred, &pgproto3.NoticeResponse{
 		Severity: string(notice.Severity), SeverityUnlocalized: string(notice.Severity), Code: string(notice.Code),
 		Message: pgtypes.ValidText(secrets.MaskMessage(notice.Message, "")), Hint: pgtypes.ValidText(notice.Hint),
 	})
-	if !o.lent {
-		o.takeBack()
+	if !o.reserved {
+		o.release()
 	}
 }

@@ -30,9 +30,10 @@ type portal struct {
 	formats []pgtypes.Format
 	options CursorOptions
 
-	// running lasts for the statement's Execute, which cannot close its own
-	// portal. spoilt follows an error, and committed makes a held cursor last.
-	started, running, spoilt, committed bool
+	// running is set while the statement executes, when its portal must not be closed.
+	// failed follows an error or a close. committed is set on a WITH HOLD cursor at
+	// COMMIT, after which it outlives transactions.
+	started, running, failed, committed bool
 
 	// fields is nil without a result set, and rows also after the last row.
 	fields []pgtypes.Field
@@ -40,8 +41,9 @@ type portal struct {
 	tag    commandTag
 }
 
-// settleFormats turns the formats that were asked for into one per column.
-func (p *portal) settleFormats(columns int) error {
+// expandFormats turns the formats that were asked for (none, or one for all) into one per
+// column.
+func (p *portal) expandFormats(columns int) error {
 	switch len(p.formats) {
 	case columns:
 		return nil
@@ -72,27 +74,27 @@ func (p *portal) closeRows() {
 	}
 }
 
-func (p *portal) spoil() {
-	p.spoilt = true
+func (p *portal) fail() {
+	p.failed = true
 	p.closeRows()
 }
 
 // next is Rows.Append that frees the rows as soon as they end.
 func (p *portal) next(ctx context.Context, buf []byte, formats []pgtypes.Format, limit int) ([]byte, int, error) {
 	switch {
-	case p.spoilt:
+	case p.failed:
 		return buf, 0, cannotRun(p)
 	case p.rows == nil:
 		return buf, 0, io.EOF
 	case ctx.Err() != nil:
-		p.spoil()
+		p.fail()
 		return buf, 0, context.Cause(ctx)
 	}
 	buf, count, err := p.rows.Append(ctx, buf, formats, limit)
 	if isEnd(err) {
 		p.closeRows()
 	} else if err != nil {
-		p.spoil()
+		p.fail()
 	}
 	return buf, count, err
 }
@@ -114,7 +116,7 @@ func noSuchPortal(noun, name string) error {
 func (c *conn) start(ctx context.Context, p *portal, statement Statement) error {
 	p.started = true
 	if ctx.Err() != nil {
-		p.spoil()
+		p.fail()
 		return context.Cause(ctx)
 	}
 	p.running = true
@@ -129,7 +131,7 @@ func (c *conn) start(ctx context.Context, p *portal, statement Statement) error 
 		}
 	}
 	if err != nil {
-		p.spoil()
+		p.fail()
 		return err
 	}
 	p.tag = commandTag{command: outcome.Command, counted: outcome.Counted, count: outcome.Count}
@@ -141,7 +143,7 @@ func (c *conn) checkResumable(p *portal) error {
 	if c.session.Status() == TxFailed {
 		return errTransactionFailed
 	}
-	if p.fields == nil || p.spoilt {
+	if p.fields == nil || p.failed {
 		return cannotRun(p)
 	}
 	return nil
@@ -154,9 +156,9 @@ func (c *conn) sendRows(ctx context.Context, p *portal, limit int) (suspended bo
 	p.tag.count = 0
 	for left := limit; ; {
 		var count int
-		c.out.lent = true
+		c.out.reserved = true
 		c.out.buf, count, err = p.next(ctx, c.out.buf, p.formats, left)
-		c.out.takeBack()
+		c.out.release()
 		p.tag.count += int64(count)
 		if err != nil && !isEnd(err) {
 			return false, err
@@ -221,13 +223,13 @@ func (c *conn) closePortal(target *portal) {
 	c.closePortals(func(p *portal) bool { return p == target })
 }
 
-func (c *conn) closePortals(doomed func(*portal) bool) {
+func (c *conn) closePortals(matches func(*portal) bool) {
 	for i := len(c.portals) - 1; i >= 0; i-- {
-		if p := c.portals[i]; doomed(p) {
+		if p := c.portals[i]; matches(p) {
 			c.portals = slices.Delete(c.portals, i, i+1)
 			c.retained -= p.size
 			p.source, p.params = nil, nil
-			p.spoil()
+			p.fail()
 		}
 	}
 }

@@ -20,12 +20,13 @@ type prepared struct {
 	declared  []pgtypes.OID
 	size      int
 
-	// typed says that description has its Params, and described all of it.
+	// typed says that description has its Params, and described that it has its Fields
+	// too.
 	description      Description
 	typed, described bool
 
-	// promised is what the client was first told that the rows look like. It
-	// may decode by that ever after.
+	// promised are the columns that the client was first told of. It may decode all later
+	// rows by them.
 	promised   []pgtypes.Field
 	hasPromise bool
 }

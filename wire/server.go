@@ -39,7 +39,7 @@ type Server struct {
 	draining atomic.Bool
 	running  sync.WaitGroup
 
-	// mu guards the fields below, and is held while draining is set.
+	// mu guards the fields below, and draining is set only under it.
 	mu        sync.Mutex
 	listeners []net.Listener
 	conns     map[uint32]*conn // by process id

@@ -51,7 +51,7 @@ type Session interface {
 	// Parse splits sql into statements, leaving out empty ones. It has no
 	// side effect. The statements may keep sql.
 	Parse(sql string) ([]Statement, error)
-	// Flush finishes the writes that were acknowledged but held for batching.
+	// Flush finishes the writes that were acknowledged but are waiting in a batch.
 	// It is called when the client sends Flush.
 	Flush(ctx context.Context) error
 	// Sync ends a simple query, or a batch at its Sync, that had no error.

@@ -20,14 +20,14 @@ func (c *conn) simpleQuery(message *payload) error {
 		if i > 0 {
 			c.out.commandComplete(tag)
 		}
-		// What a statement comes to hold when it runs need not outlast it.
+		// Let go of the statement, so that what it allocates is freed once it has run.
 		statements[i] = nil
 		c.statementSize = len(sql) / len(statements)
 		if tag, err = c.runSimple(statement); err != nil {
 			return err
 		}
 	}
-	// The last statement is not complete until held writes are.
+	// The last statement is complete only once batched writes have been sent.
 	if err := c.commit(); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (c *conn) runSimple(statement Statement) (commandTag, error) {
 			format = pgtypes.BinaryFormat
 		}
 		p.formats = append(p.formats, format)
-		if err := p.settleFormats(len(p.fields)); err != nil {
+		if err := p.expandFormats(len(p.fields)); err != nil {
 			return commandTag{}, err
 		}
 		c.out.rowDescription(p.fields, p.formats)

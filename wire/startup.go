@@ -45,7 +45,7 @@ func (c *conn) logIn() error {
 	}
 	c.in.pool = &c.server.inputs
 	c.out.send(&pgproto3.AuthenticationOk{})
-	c.out.takeBack()
+	c.out.release()
 	c.out.buf, c.out.statuses = append(c.out.buf, c.out.statuses...), nil
 	c.out.send(&pgproto3.BackendKeyData{ProcessID: c.pid, SecretKey: binary.BigEndian.Uint32(c.secret[:])})
 	c.ready()
@@ -115,7 +115,8 @@ func (h *handshake) answerEncryptionRequest(accept bool) error {
 	if !accept {
 		return h.write([]byte{'N'})
 	}
-	// Anyone on the way could have added these, to be taken for the client's.
+	// An attacker on the network could have added these bytes, which would then pass for
+	// encrypted ones.
 	if len(h.in.buffered()) > 0 {
 		return protocolViolation("received unencrypted data after SSL request")
 	}

@@ -97,7 +97,8 @@ func (t *throttle) schedule(who attempt, failed bool, now time.Time) time.Durati
 	if !seen {
 		delay = max(delay, host.reserve(now, freeNames))
 	}
-	// An attempt that is refused tells nothing, and must not push others out.
+	// An attempt that is turned away learns nothing, so it is not counted. Counting it
+	// would let a flood evict other entries.
 	if failed && delay <= maxWait {
 		name.add(now)
 		t.names.Add(who, name)

@@ -27,7 +27,7 @@ type Certificate struct {
 	certFile, keyFile string
 
 	mu sync.Mutex
-	// certPEM and keyPEM are what was last read, whether or not it was sound.
+	// certPEM and keyPEM are what was last read, valid or not.
 	certPEM, keyPEM []byte
 	current         *keyPair
 }
@@ -48,7 +48,8 @@ func LoadCertificate(certFile, keyFile string) (*Certificate, error) {
 	return certificate, nil
 }
 
-// latest keeps to the last sound pair while the files are being replaced.
+// latest reloads the files. While they are invalid, as during a renewal, it returns the
+// last valid pair.
 func (c *Certificate) latest(logger *zerolog.Logger) *keyPair {
 	c.mu.Lock()
 	defer c.mu.Unlock()

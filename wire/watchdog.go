@@ -27,7 +27,7 @@ var (
 // one context until it is cancelled, and one timer that they seldom set.
 type watchdog struct {
 	conn *conn
-	// slow says that the current spell of work has outlasted an interval.
+	// slow says that the current work has lasted longer than watchInterval.
 	slow atomic.Bool
 
 	// Only the connection's goroutine writes these, under mu.
@@ -38,13 +38,13 @@ type watchdog struct {
 	deadline time.Time
 	timer    *time.Timer
 
-	// The timer writes these too: whether it is set, and whether it has
-	// already seen this spell of work.
+	// The timer writes these too. armed says that it is set, and seen that it has already
+	// fired once during the current work.
 	armed, seen bool
 }
 
-// begin returns the context to work under. It starts a spell of work, and the
-// statement's clock, unless they are running.
+// begin marks the connection busy and starts the statement's timeout, unless that has been
+// done. It returns the context to work under.
 func (w *watchdog) begin(timeout time.Duration) context.Context {
 	if w.busy && (timeout == 0 || !w.deadline.IsZero()) {
 		return w.ctx
@@ -92,8 +92,8 @@ func (w *watchdog) stopClock() {
 	}
 }
 
-// rest ends a spell of work. Until the next, there is nothing to cancel.
-func (w *watchdog) rest() {
+// idle marks the connection idle. Until the next begin, there is nothing to cancel.
+func (w *watchdog) idle() {
 	if w.busy {
 		w.mu.Lock()
 		w.busy, w.deadline = false, time.Time{}
@@ -102,7 +102,7 @@ func (w *watchdog) rest() {
 }
 
 func (w *watchdog) stop() {
-	w.rest()
+	w.idle()
 	if w.timer != nil {
 		w.timer.Stop()
 	}
@@ -146,7 +146,7 @@ func (w *watchdog) check() {
 	w.arm(delay)
 }
 
-// explain replaces the error of work that was stopped with why it was.
+// explain replaces the error of interrupted work with the reason for the interruption.
 func (w *watchdog) explain(err error) error {
 	if !w.busy || w.ctx.Err() == nil {
 		return err

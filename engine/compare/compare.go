@@ -93,8 +93,8 @@ func unlessUnreadable(err error) error {
 	return err
 }
 
-// confirm reruns both sides. The baseline goes last, so that its runs enclose
-// the target's: a clock or a growing table then shows as unstable.
+// confirm reruns both sides. The baseline runs both before and after the target, so an
+// answer that changes with time shows as unstable, not as different.
 func (o *Outcome) confirm(ctx context.Context, pair Pair, baseline *digest, found difference) {
 	o.Verdict, o.Reason, o.Sample = Different, found.reason, found.sample
 	for start, reruns := time.Now(), 1; ; reruns++ {
@@ -120,7 +120,8 @@ func (o *Outcome) confirm(ctx context.Context, pair Pair, baseline *digest, foun
 			o.Verdict, o.Reason = Same, ""
 			return
 		}
-		// The first run kept no suspect rows, so a doubt about drift takes one more rerun.
+		// The first run kept no suspect rows, so only a second rerun can tell whether the
+		// baseline has drifted.
 		if doubt := reruns == 1 && drift.suspects != nil; !doubt &&
 			(reruns == maxReruns || time.Since(start) > rerunBudget) {
 			return

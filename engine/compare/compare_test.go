@@ -146,8 +146,10 @@ func TestVerdicts(t *testing.T) {
 func TestSamplesSpellValuesAsClickHouseDoes(t *testing.T) {
 	t.Parallel()
 	node, side := startNode(t)
-	values := `SELECT toUInt64(-1), -5, toInt128(-3), toUInt256(7), toDecimal64(-1.25, 3), 0.1::Float32, 123456789.5, true,
-		toDate('2024-02-29'), toDateTime64('2024-02-29 01:02:03.456', 3, 'UTC'), toUUID('00112233-4455-6677-8899-aabbccddeeff'),
+	values := `SELECT toUInt64(-1), -5, toInt128(-3), toUInt256(7), toDecimal64(-1.25, 3), 0.1::Float32,
+		123456789.5, true,
+		toDate('2024-02-29'), toDateTime64('2024-02-29 01:02:03.456', 3, 'UTC'),
+		toUUID('00112233-4455-6677-8899-aabbccddeeff'),
 		toIPv4('1.2.3.4'), toIPv6('2001:db8::1'), ['it''s', 'é\n', NULL], map('a', (1, 'x'::Enum('x' = 1)))`
 	out := compare.Run(t.Context(), compare.Pair{
 		Baseline: side(values), Target: side(values + " WHERE 0"), Text: values,

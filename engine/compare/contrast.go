@@ -51,7 +51,7 @@ func contrast(a, b *digest) difference {
 	}
 	if sameRowsKept {
 		onlyA, onlyB := unmatched(a.kept, b.kept)
-		onlyA, onlyB = a.wellInside(onlyA), b.wellInside(onlyB)
+		onlyA, onlyB = a.withoutBorderline(onlyA), b.withoutBorderline(onlyB)
 		found.certain, found.suspects = found.certain || len(onlyA)+len(onlyB) > 0, nil
 		onlyA, onlyB = mostAlike(onlyA, onlyB)
 		found.sample = Sample{excerpt(a, onlyA), excerpt(b, onlyB)}
@@ -111,9 +111,9 @@ func contrastBuckets(a, b *digest) difference {
 
 func (d *digest) rowSize() int { return max(d.keptSize/max(len(d.kept), 1), rowOverhead) }
 
-// wellInside drops the rows at the rim of the suspect cells, whose partners on
-// the other side may have fallen just outside.
-func (d *digest) wellInside(rows []row) []row {
+// withoutBorderline drops the rows at the edge of the suspect cells, since the matching
+// row on the other side may have fallen just outside them.
+func (d *digest) withoutBorderline(rows []row) []row {
 	return slices.DeleteFunc(rows, func(r row) bool {
 		return d.suspects != nil && d.suspects.weightOf(&r) <= r.reach()
 	})

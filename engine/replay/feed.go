@@ -44,8 +44,9 @@ type feed struct {
 	progress chan struct{} // signalled now and then as pending falls, and when it is 0
 	// A query with the time event is due at wall.
 	wall, event time.Time
-	// heldUp says that the target has kept the feed waiting since the source was last read.
-	heldUp bool
+	// waited says that the feed has had to wait for the target since the source was last
+	// read.
+	waited bool
 }
 
 func openFeed(ctx context.Context, r *replay) (*feed, error) {
@@ -126,7 +127,8 @@ func (f *feed) run(ctx context.Context) error {
 	return f.await(ctx, 0)
 }
 
-// follow waits out a source that fails, since it carries on where it left off.
+// follow replays what the source logs, until ctx ends. A failed read is only a warning,
+// since the next one starts at the same place.
 func (f *feed) follow(ctx context.Context) error {
 	for {
 		select {
@@ -141,10 +143,10 @@ func (f *feed) follow(ctx context.Context) error {
 		}
 		tape := f.queries.tape
 		f.countSkipped(tape)
-		if tape.Len > 0 && !f.heldUp {
+		if tape.Len > 0 && !f.waited {
 			f.postponeFor(f.eventTime(tape.First))
 		}
-		f.heldUp = false
+		f.waited = false
 		if err := f.play(ctx, tape, 0); err != nil {
 			return err
 		}
@@ -154,8 +156,9 @@ func (f *feed) follow(ctx context.Context) error {
 	}
 }
 
-// postponeFor moves the schedule back if a query of this time would be late: a
-// server logs queries some seconds after they ran, which is no lag of the target's.
+// postponeFor delays the schedule if a query with this event time would already be late. A
+// server logs queries some seconds after they ran, and that must not count as the target's
+// lag.
 func (f *feed) postponeFor(event time.Time) {
 	due := f.wall.Add(time.Duration(float64(event.Sub(f.event)) / f.reads.Options().Speed))
 	if start := time.Now().Add(headStart); f.wall.IsZero() || due.Before(start) {
@@ -244,7 +247,7 @@ func (f *feed) submit(ctx context.Context) error {
 // await waits until at most so many queries are unfinished.
 func (f *feed) await(ctx context.Context, most int64) error {
 	for f.pending.Load() > most {
-		f.heldUp = true
+		f.waited = true
 		select {
 		case <-f.progress:
 		case <-ctx.Done():

@@ -115,7 +115,7 @@ func parseCount(text string) (int, error) {
 }
 
 func parseDays(text string) (int, error) {
-	// Much more would take a row's expiry past the end of DateTime, and round to the past.
+	// With many more days, a row's expiry would overflow DateTime and wrap into the past.
 	const maxDays = 10_000
 	days, err := parseCount(text)
 	if days > maxDays {

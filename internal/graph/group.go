@@ -26,8 +26,8 @@ type node struct {
 	column int
 }
 
-// kinship is what the jobs of a node have in common.
-type kinship struct {
+// groupKey is what the jobs of a node have in common.
+type groupKey struct {
 	id, pool uint64
 	depth    int
 	stage    Stage
@@ -67,10 +67,10 @@ func group(jobs []Job, limit int) []*node {
 // gather returns nil as soon as it has more nodes than limit.
 func (by grouping) gather(jobs []*Job, depths map[uint64]int, limit int) []*node {
 	var nodes []*node
-	kin := map[kinship]*node{}
+	byKey := map[groupKey]*node{}
 	failures := 0
 	for _, job := range jobs {
-		key := kinship{stage: job.Stage}
+		key := groupKey{stage: job.Stage}
 		if job.Stage == Failed {
 			failures++
 		}
@@ -86,14 +86,14 @@ func (by grouping) gather(jobs []*Job, depths map[uint64]int, limit int) []*node
 		if by.stem {
 			key.stem = stem(job.Name)
 		}
-		if kin[key] == nil {
+		if byKey[key] == nil {
 			if len(nodes) == limit {
 				return nil
 			}
-			kin[key] = &node{index: len(nodes)}
-			nodes = append(nodes, kin[key])
+			byKey[key] = &node{index: len(nodes)}
+			nodes = append(nodes, byKey[key])
 		}
-		kin[key].jobs = append(kin[key].jobs, job)
+		byKey[key].jobs = append(byKey[key].jobs, job)
 	}
 	return nodes
 }

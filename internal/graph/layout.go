@@ -148,8 +148,8 @@ func (l *layout) columnsOf(members []*node) *cluster {
 	return c
 }
 
-// sweep visits the columns back and forth, telling visit where each spot's
-// neighbours in the column just visited are.
+// sweep goes over the columns back and forth. It moves each spot to the mean height of its
+// neighbours in the previous column, and then lets visit resolve overlaps.
 func (c *cluster) sweep(visit func(column []*spot)) {
 	for round := range sweeps {
 		for i := range c.columns {

@@ -26,8 +26,8 @@ func IsTerminal(out io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// New returns a logger that writes text or else JSON lines, and that holds
-// back a message which keeps repeating. Debug messages are never held back.
+// New returns a logger that writes text or else JSON lines, and that drops a message which
+// keeps repeating. Debug messages are never dropped.
 func New(out io.Writer, text bool) zerolog.Logger {
 	if text {
 		out = zerolog.ConsoleWriter{Out: out, TimeFormat: "15:04:05.000", NoColor: !IsTerminal(out)}

@@ -59,9 +59,11 @@ var calls = func() map[string]rule {
 
 var formatName = regexp.MustCompile(
 	`(?i)^(auto|nosign|CSV|TSV|TabSeparated|TSKV|JSON|JSONL|JSONLines|NDJSON|BSON|Parquet|ORC|Arrow|Avro|` +
-		`Native|Values|RowBinary|Protobuf|LineAsString|RawBLOB|MsgPack|Template|CustomSeparated|Regexp|Npy|One|CapnProto|Form|` +
+		`Native|Values|RowBinary|Protobuf|LineAsString|RawBLOB|MsgPack|Template|` +
+		`CustomSeparated|Regexp|Npy|One|CapnProto|Form|` +
 		`MySQLDump|SQLInsert|Markdown|XML|Vertical|Pretty|Null)` +
-		`(With|Names|And|Types|Raw|Each|Row|Compact|Strings?|Columns|Object|As|Metadata|Stream|Single|List|Confluent|Defaults|IgnoreSpaces)*$`)
+		`(With|Names|And|Types|Raw|Each|Row|Compact|Strings?|Columns|Object|As|` +
+		`Metadata|Stream|Single|List|Confluent|Defaults|IgnoreSpaces)*$`)
 
 func (c *call) isFormat(i int) bool {
 	return i < len(c.arguments) && formatName.MatchString(c.arguments[i].first.Value())

@@ -31,7 +31,8 @@ func (m *masker) sql(text string, rules sqllex.Rules) string {
 	w := walk{masker: m, text: text, rules: rules}
 	w.run(0)
 	if w.previous.Kind == sqllex.Invalid {
-		// The quote that is missing could be any of them.
+		// A quote is unclosed, and any earlier one could be the cause, so the text is
+		// masked again as prose.
 		return m.inner(w.result(), m.prose)
 	}
 	return w.result()
@@ -71,7 +72,7 @@ func (m *masker) matches(text string, patterns ...*regexp.Regexp) string {
 
 // inner masks what a string or a comment holds.
 func (m *masker) inner(text string, mask func(string) string) string {
-	if !suspicious(text) {
+	if !mayHoldSecret(text) {
 		return text
 	}
 	if m.nesting == maxNesting {
@@ -123,7 +124,7 @@ func (w *walk) run(from int) int {
 			w.endStatement()
 			return len(w.text)
 		}
-		if w.lost(token) {
+		if w.unreadable(token) {
 			w.hideRest(token)
 			return len(w.text)
 		}
@@ -147,10 +148,10 @@ func (w *walk) afterNamed(token sqllex.Token) bool {
 	return token.Is("COLLECTION") && strings.EqualFold(before[max(len(before)-len("NAMED"), 0):], "NAMED")
 }
 
-// lost reports whether a secret may follow in a way that cannot be read: an
-// unclosed quote, quotes that were escaped for a string around them, or a call
+// unreadable reports whether a secret may follow in a form that cannot be parsed: after an
+// unclosed quote, between quotes that were escaped for a string around them, or in a call
 // larger than any real one.
-func (w *walk) lost(token sqllex.Token) bool {
+func (w *walk) unreadable(token sqllex.Token) bool {
 	if last := len(w.open) - 1; last >= maxCallDepth || last >= 0 && len(w.open[last].arguments) > maxArguments {
 		return true
 	}

@@ -18,9 +18,9 @@ import (
 const Hidden = "[HIDDEN]"
 
 const (
-	// unmistakable is the length from which a piece of a secret is hidden
-	// wherever it appears. Shorter ones could be words of the message.
-	unmistakable = 8
+	// distinctiveLength is the length from which a piece of a secret is hidden wherever it
+	// appears. A shorter piece could be an ordinary word of the message.
+	distinctiveLength = 8
 	// maxTraced is the most secrets of one query to look for in a message.
 	maxTraced = 1000
 )
@@ -30,7 +30,7 @@ func Mask(sql string) string { return MaskWith(sql, sqllex.ClickHouse) }
 
 // MaskWith hides the secrets in SQL that is read by the given rules.
 func MaskWith(sql string, rules sqllex.Rules) string {
-	if !suspicious(sql) {
+	if !mayHoldSecret(sql) {
 		return sql
 	}
 	return new(masker).sql(sql, rules)
@@ -41,7 +41,7 @@ func MaskSetting(name, value string) string {
 	if value != "" && isSecretName(name) {
 		return Hidden
 	}
-	if !suspicious(value) {
+	if !mayHoldSecret(value) {
 		return value
 	}
 	return new(masker).prose(value)
@@ -51,7 +51,7 @@ func MaskSetting(name, value string) string {
 // SQL that it is about, if there is one: a syntax error can quote a password
 // with nothing around it to say that it is one.
 func MaskMessage(message, query string) string {
-	if message != "" && suspicious(query) {
+	if message != "" && mayHoldSecret(query) {
 		var m masker
 		// The query may be a client's or a job's, which end strings differently.
 		m.sql(query, sqllex.ClickHouse)
@@ -60,7 +60,7 @@ func MaskMessage(message, query string) string {
 		}
 		message = trace(message, m.found)
 	}
-	if !suspicious(message) {
+	if !mayHoldSecret(message) {
 		return message
 	}
 	return new(masker).prose(message)
@@ -82,7 +82,7 @@ func trace(message string, secrets []string) string {
 		for piece := range strings.FieldsFuncSeq(secret, func(r rune) bool {
 			return r < ' ' || r == '\'' || r == '\\'
 		}) {
-			if len(piece) >= unmistakable && piece != secret {
+			if len(piece) >= distinctiveLength && piece != secret {
 				edits = appendOccurrences(edits, message, piece)
 			}
 		}
@@ -92,7 +92,7 @@ func trace(message string, secrets []string) string {
 
 // appendOccurrences also finds a secret whose end was cut off.
 func appendOccurrences(found scan.Edits, message, secret string) scan.Edits {
-	head := secret[:min(len(secret), unmistakable)]
+	head := secret[:min(len(secret), distinctiveLength)]
 	for end := 0; head != ""; {
 		start := strings.Index(message[end:], head)
 		if start < 0 {
@@ -105,7 +105,7 @@ func appendOccurrences(found scan.Edits, message, secret string) scan.Edits {
 		}
 		setApart := start > 0 && strings.IndexByte("'\"`($:=", message[start-1]) >= 0 &&
 			(end == len(message) || !isWordByte(message[end]))
-		if len(head) == unmistakable || setApart {
+		if len(head) == distinctiveLength || setApart {
 			found.Replace(start, end, Hidden)
 		}
 	}

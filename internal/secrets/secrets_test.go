@@ -68,7 +68,8 @@ func TestWeHideWhatClickHouseHides(t *testing.T) {
 	templates := node.Query(t, `
 		SELECT 'SELECT * FROM ' || name || '(%s)' FROM system.table_functions WHERE name NOT ILIKE 'view%'
 		UNION ALL SELECT 'SELECT ' || name || '(%s)' FROM system.functions WHERE match(name, '(?i)crypt|hmac')
-		UNION ALL SELECT 'CREATE TABLE t (x Int8) ENGINE = ' || name || '(%s)' FROM system.table_engines WHERE name NOT LIKE '%MergeTree'
+		UNION ALL SELECT 'CREATE TABLE t (x Int8) ENGINE = ' || name || '(%s)'
+		FROM system.table_engines WHERE name NOT LIKE '%MergeTree'
 		UNION ALL SELECT 'CREATE DATABASE d ENGINE = ' || name || '(%s)' FROM system.database_engines`)
 	arguments := []string{"'a0'", "'a1'", "'a2'", "'a3'", "'a4'", "'a5'", "'a6'"}
 	var sent []string

@@ -87,6 +87,6 @@ func nextTrigger(text string, from int) int {
 	return -1
 }
 
-func suspicious(text string) bool {
+func mayHoldSecret(text string) bool {
 	return nextTrigger(text, 0) >= 0 || strings.Contains(text, "://") && strings.Contains(text, "@")
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
-// Decoder adds a client's values to columns. What a column cannot hold exactly
-// is an error, but for rounding as PostgreSQL would. After an error the column
-// may hold part of the value. A Decoder serves one goroutine.
+// Decoder adds a client's values to columns. A value that a column cannot hold exactly is
+// an error, unless PostgreSQL would round it. After an error the column may hold part of
+// the value. A Decoder serves one goroutine.
 type Decoder struct {
 	// Order is how dates such as 03/04/2024 are read.
 	Order pgtypes.DateOrder

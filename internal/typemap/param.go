@@ -148,10 +148,10 @@ func (e *Encoder) unquotedLiteral(c *chblock.Column, row int) string {
 	return string(e.text(nil, c, row))
 }
 
-// instantLiteral is a Unix time, which means the same in every zone. Not all
-// of ClickHouse's parsers take one that is negative or has over ten digits, and
-// none one in the last second of 1969. Then it is the time on the clock, which
-// in UTC is as exact.
+// instantLiteral writes a Unix time, which means the same in every zone. Some of
+// ClickHouse's parsers refuse one that is negative or has over ten digits, and all refuse
+// the last second of 1969. Those are written as a date and time instead, which in UTC is
+// just as exact.
 func (e *Encoder) instantLiteral(c *chblock.Column, row int) string {
 	t, seconds := c.Type, c.Time(row).Unix()
 	if seconds == -1 || t.Zone == "UTC" && (seconds < 0 || seconds >= 1e10) {

@@ -166,7 +166,7 @@ func (f *Forwarder) explainFailure(err error, effect operation.Effect) error {
 func (e execution) rowsOf(ctx context.Context, stream *chconn.Stream) (_ result.Rows, err error) {
 	fields, text := e.translation.Fields, e.translation.Text
 	if fields == nil {
-		fields = typemap.Fields(stream.Header(), text)
+		fields = typemap.Fields(stream.Header(), e.translation.IsCount)
 	}
 	if printable := typemap.Printable(stream.Header(), text); printable != "" && e.effect == operation.Reads {
 		stream.Close()

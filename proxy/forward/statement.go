@@ -100,7 +100,7 @@ func (st *Statement) Describe(ctx context.Context, declared []pgtypes.OID) (wire
 	}
 	header, err := st.Header(ctx, translation)
 	if err == nil && header != nil {
-		description.Fields = typemap.Fields(header, translation.Text)
+		description.Fields = typemap.Fields(header, translation.IsCount)
 	}
 	return description, err
 }

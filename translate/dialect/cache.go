@@ -146,7 +146,8 @@ func (c *Cache) Translate(request Request) (*Translation, error) {
 	if err != nil {
 		return inlining(request, err)
 	}
-	// What only the fresh answers made PostgreSQL's could not be checked again.
+	// A statement that is PostgreSQL's only according to request.Fresh is not cached,
+	// since later checks ask the ordinary environment.
 	entry.Environment, entry.partial = nil, entry.partial || fresh.tables != nil && t.Dialect == PostgreSQL
 	entry.complete(t, literals)
 	isRelative := slices.ContainsFunc(literals, func(token sqllex.Token) bool {
@@ -213,7 +214,8 @@ func (e *cacheEntry) text(fill func(hole) string) string {
 // if it has to be worked out anew.
 func (e *cacheEntry) refill(request Request, literals []sqllex.Token) (t *Translation) {
 	if e.translation.Dialect == ClickHouse {
-		// Only PostgreSQL's reason to reject a statement can lie in a literal.
+		// Other literals leave the statement ClickHouse's, unless PostgreSQL rejected it:
+		// a literal may have been the reason.
 		if e.translation.Rejection == nil {
 			t, _ = respell(request)
 		}

@@ -116,7 +116,8 @@ func (f *countFinder) branchList(query sqllex.List, with []sqllex.List) (list []
 		case mayExpand(item):
 			list = append(list, selected{expands: true})
 		case len(value) == 1 && value[0].IsName():
-			list = append(list, selected{name: name, isCount: f.namesCount(value[0].Value(), item, items, with, source)})
+			isCount := f.namesCount(value[0].Value(), item, items, with, source)
+			list = append(list, selected{name: name, isCount: isCount})
 		default:
 			list = append(list, selected{name: name, isCount: isCountCall(value)})
 		}

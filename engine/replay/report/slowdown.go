@@ -16,8 +16,9 @@ const (
 	maxSlowdowns = 50
 	// maxNoise is how many slowdowns that are only noise get listed.
 	maxNoise = 5
-	// maxLuck keeps real speed-ups of heavy queries from passing for chance, and hiding slowdowns.
-	maxLuck = 500 * time.Millisecond
+	// maxJitter caps the estimate of random variation. Real speed-ups of heavy queries
+	// would otherwise inflate it, and hide slowdowns.
+	maxJitter = 500 * time.Millisecond
 )
 
 // shapeOf is the same for queries that differ only in their literals, the
@@ -57,14 +58,14 @@ func (t *timing) extra() time.Duration { return t.target - t.baseline }
 
 type timings struct {
 	shapes map[uint64]*timing
-	// luck has the time by which the baseline was the slower. Chance hits both
-	// sides alike, so this shows how much it can add to the target's time.
-	luck histogram
+	// jitter has how much slower the baseline was, where it was. Random variation affects
+	// both sides alike, so this estimates how much it adds to the target's time.
+	jitter histogram
 }
 
 func (ts *timings) add(shape uint64, query string, baseline, target time.Duration) {
 	extra := target - baseline
-	ts.luck.add(max(-extra, 0))
+	ts.jitter.add(max(-extra, 0))
 	t := ts.shapes[shape]
 	if t == nil {
 		if len(ts.shapes) == maxShapes {
@@ -97,15 +98,15 @@ func (ts *timings) forgetLeast() {
 
 // isReal reports whether a slowdown is more than chance: small but steady over
 // many runs, large in every run, or huge in one.
-func (t *timing) isReal(luck time.Duration) bool {
+func (t *timing) isReal(jitter time.Duration) bool {
 	runs := float64(t.runs)
 	mean := t.logs / runs
 	standardError := math.Sqrt(max(t.squares/runs-mean*mean, 0) / max(runs-1, 1))
 	steady := t.runs >= 8 && mean > math.Log(1.2) && mean > 5*standardError &&
 		t.extra() > time.Duration(t.runs)*time.Millisecond
 	large := mean > math.Log(1.5) &&
-		t.leastExtra > max(3*luck, 100*time.Millisecond/time.Duration(t.runs), 10*time.Millisecond)
-	huge := t.worstExtra > max(10*luck, 5*t.worstBaseline, 250*time.Millisecond)
+		t.leastExtra > max(3*jitter, 100*time.Millisecond/time.Duration(t.runs), 10*time.Millisecond)
+	huge := t.worstExtra > max(10*jitter, 5*t.worstBaseline, 250*time.Millisecond)
 	return steady || large || huge
 }
 
@@ -118,14 +119,14 @@ func (ts *timings) slowdowns() []Slowdown {
 		}
 	}
 	slices.SortFunc(slower, func(a, b *timing) int { return cmp.Compare(b.extra(), a.extra()) })
-	luck := ts.luck.quantile(0.99)
-	if ts.luck.count < 100 {
-		luck = ts.luck.quantile(0.5) // Of few, the largest may well be a real speed-up.
+	jitter := ts.jitter.quantile(0.99)
+	if ts.jitter.count < 100 {
+		jitter = ts.jitter.quantile(0.5) // With few samples, the largest may be a real speed-up.
 	}
-	luck = min(luck, maxLuck)
+	jitter = min(jitter, maxJitter)
 	listed, room := []Slowdown{}, map[bool]int{false: maxSlowdowns, true: maxNoise}
 	for _, t := range slower {
-		noise := !t.isReal(luck)
+		noise := !t.isReal(jitter)
 		room[noise]--
 		if room[noise] >= 0 {
 			runs := time.Duration(t.runs)

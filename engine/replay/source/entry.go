@@ -64,23 +64,24 @@ type record struct {
 	temporaryTable bool
 }
 
-// sieve sorts records into those that go on the tape, are skipped, or are none of our business.
-type sieve struct {
+// selector puts each record on the tape, counts it as skipped, or ignores it if the filter
+// leaves it out.
+type selector struct {
 	Filter
 	tape   *Tape
 	random *rand.Rand
 }
 
 // The sample is the same from run to run.
-func newSieve(filter Filter, tape *Tape) *sieve {
-	return &sieve{Filter: filter, tape: tape, random: rand.New(rand.NewPCG(1, 1))}
+func newSelector(filter Filter, tape *Tape) *selector {
+	return &selector{Filter: filter, tape: tape, random: rand.New(rand.NewPCG(1, 1))}
 }
 
-func (s *sieve) offer(r *record) error {
+func (s *selector) offer(r *record) error {
 	if !s.selects(r) {
 		return nil
 	}
-	if reason := s.obstacle(r); reason != "" {
+	if reason := s.reasonToSkip(r); reason != "" {
 		s.tape.Skipped[reason]++
 		return nil
 	}
@@ -88,7 +89,7 @@ func (s *sieve) offer(r *record) error {
 	return s.tape.add(&r.Entry)
 }
 
-func (s *sieve) selects(r *record) bool {
+func (s *selector) selects(r *record) bool {
 	own := strings.HasPrefix(r.client, chconn.Internal.ClientName()) || strings.HasSuffix(r.client, "QueryRunner")
 	return !own && !r.started && !r.secondary &&
 		!r.Time.Before(s.Since) && (s.Until.IsZero() || r.Time.Before(s.Until)) &&
@@ -97,7 +98,7 @@ func (s *sieve) selects(r *record) bool {
 		(s.Sample == 0 || s.random.Float64() < s.Sample)
 }
 
-func (s *sieve) obstacle(r *record) Reason {
+func (s *selector) reasonToSkip(r *record) Reason {
 	switch {
 	case r.logged && isCutOff(r.Query):
 		return CutOff

@@ -39,7 +39,7 @@ func (row exported) has(column string) bool {
 
 // exportReader turns the rows of an export into records.
 type exportReader struct {
-	into *sieve
+	into *selector
 	rows int
 	time time.Time
 }

@@ -24,13 +24,13 @@ const headBytes = 64 << 10
 // or JSON lines, on tape. The content tells which it is; name is for messages,
 // and for the endings .sql and .gz.
 func ReadFile(name string, content io.Reader, filter Filter, tape *Tape) error {
-	if err := readFile(strings.ToLower(name), content, newSieve(filter, tape)); err != nil {
+	if err := readFile(strings.ToLower(name), content, newSelector(filter, tape)); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
-func readFile(name string, content io.Reader, into *sieve) error {
+func readFile(name string, content io.Reader, into *selector) error {
 	name, zipped := strings.CutSuffix(name, ".gz")
 	if zipped {
 		unzipped, err := gzip.NewReader(content)

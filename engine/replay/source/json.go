@@ -13,7 +13,7 @@ import (
 )
 
 // readJSON reads objects that follow one another, or that an array holds.
-func readJSON(in io.Reader, inArray bool, into *sieve) error {
+func readJSON(in io.Reader, inArray bool, into *selector) error {
 	decoder := json.NewDecoder(in)
 	if inArray {
 		if _, err := decoder.Token(); err != nil {

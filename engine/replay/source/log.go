@@ -13,8 +13,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
-// overlap is how far each read of a followed log goes back before the newest
-// row it has seen: a server stamps a row a moment before it queues it.
+// overlap is how far before the newest row each read of a followed log starts. A server
+// can write a row a moment later than its timestamp says.
 const overlap = 2 * time.Second
 
 const temporaryDatabase = "_temporary_and_external_tables"
@@ -76,7 +76,7 @@ func (l *Log) Flush(ctx context.Context) {
 func (l *Log) Read(ctx context.Context, tape *Tape) error {
 	filter := l.filter
 	filter.Sample = 0 // the server has sampled
-	sieve := newSieve(filter, tape)
+	selector := newSelector(filter, tape)
 	previous, newest := l.newest, l.newest
 	// Limits that are meant for the account's other queries must not cut the log short.
 	query := chconn.Query{Text: l.query(), Settings: []chconn.Setting{
@@ -97,7 +97,7 @@ func (l *Log) Read(ctx context.Context, tape *Tape) error {
 		if r.Time.Before(previous) && !r.Time.Before(filter.Since) {
 			r.Time = previous
 		}
-		return sieve.offer(&r)
+		return selector.offer(&r)
 	})
 	if err != nil {
 		return fmt.Errorf("reading the query log of %s: %w", l.pool.Endpoint().Address, err)
@@ -125,7 +125,8 @@ func (l *Log) forgetBefore(newest time.Time) {
 	maps.DeleteFunc(l.seen, func(_ uint64, end time.Time) bool { return newest.Sub(end) > overlap })
 }
 
-// query leaves to the server what spares it from sending rows. The sieve has the last word.
+// query applies on the server the filters that save sending rows. The selector checks each
+// row again.
 func (l *Log) query() string {
 	conditions := []string{logQuery}
 	from := l.filter.Since

@@ -30,14 +30,14 @@ func isVerb(word string) bool {
 // script is the session that a script's statements build up. Replayed queries
 // share no connection, so each carries what USE and SET have said before it.
 type script struct {
-	into      *sieve
+	into      *selector
 	line      int
 	database  string
 	settings  []chconn.Setting
 	temporary map[string]bool
 }
 
-func readScript(in io.Reader, into *sieve) error {
+func readScript(in io.Reader, into *selector) error {
 	if err := into.requires(false, false, true); err != nil {
 		return err
 	}

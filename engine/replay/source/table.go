@@ -58,7 +58,7 @@ func findHeader(head string) (header, bool) {
 	return found, false
 }
 
-func readTable(in *bufio.Reader, h header, into *sieve) error {
+func readTable(in *bufio.Reader, h header, into *selector) error {
 	if _, err := in.Discard(h.end); err != nil {
 		return err
 	}

@@ -115,7 +115,8 @@ func (in *reader) header(old *Column) *Column {
 	return c
 }
 
-// descend bounds the nesting that types named in the data can add.
+// descend counts a level of nesting, and fails past the limit. The data itself can name
+// ever deeper types.
 func (in *reader) descend() bool {
 	in.depth++
 	return in.require(in.depth <= chtype.MaxDepth, "nested too deeply")
@@ -188,8 +189,8 @@ func (in *reader) offsets(c *Column, rows int) int {
 	return last
 }
 
-// strings reads in bulk although it cannot know where the column ends: every
-// string still to come takes at least a byte, so that much is safe to read.
+// strings reads in bulk without knowing where the column ends. Every string still to come
+// takes at least one byte, so that many bytes can be read without passing the end.
 func (in *reader) strings(c *Column, rows int) {
 	data, ends, next := c.data, c.ends, 0
 	for len(ends) < rows && in.err == nil {

@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	// A server looks for a cancel ten times a second. One that takes longer is
-	// hung up on, unless that would lose the session's temporary tables.
-	cancelGrace      = 300 * time.Millisecond
-	dirtyCancelGrace = 5 * time.Second
+	// A server checks for a cancel ten times a second. If it has not stopped after
+	// cancelGrace, we close the connection. One with session state, such as temporary
+	// tables, gets longer.
+	cancelGrace         = 300 * time.Millisecond
+	statefulCancelGrace = 5 * time.Second
 
 	// keptBuffer is the most that an idle connection keeps of its buffers.
 	keptBuffer = 256 << 10
@@ -46,17 +47,19 @@ type Conn struct {
 	revision int
 	info     []byte
 
-	settings               settingRights
-	mayDiscard, maySilence bool
+	settings                  settingRights
+	mayDiscard, mayOmitEvents bool
 
 	progress Progress
 	running  bool
-	// doubtful follows an exception: after some, the server hangs up.
-	doubtful bool
-	// dirty says that a statement may have left state behind, so no pool keeps it.
-	dirty  bool
-	closed bool
-	bulky  bool // its blocks have grown too large to keep
+	// needsPing is set after an exception, since after some the server closes the
+	// connection.
+	needsPing bool
+	// hasState says that a statement may have left session state behind, so no pool reuses
+	// the connection.
+	hasState  bool
+	closed    bool
+	oversized bool // its blocks are too large to keep while it is idle
 
 	pool              *Pool
 	generation        uint64
@@ -147,7 +150,7 @@ func (c *Conn) Ping(ctx context.Context) error {
 		c.hangUp()
 		return dialError(ctx, c.address, err)
 	}
-	c.doubtful = false
+	c.needsPing = false
 	return nil
 }
 
@@ -163,7 +166,7 @@ func (c *Conn) send(ctx context.Context, q *Query, discard bool) error {
 	if err := c.check(q); err != nil {
 		return err
 	}
-	if c.doubtful {
+	if c.needsPing {
 		if err := c.Ping(ctx); err != nil {
 			return err
 		}
@@ -171,11 +174,11 @@ func (c *Conn) send(ctx context.Context, q *Query, discard bool) error {
 	if err := c.link.watch(ctx); err != nil {
 		return err
 	}
-	c.dirty = c.dirty || sqlkind.ChangesSession(q.Text, sqllex.ClickHouse)
+	c.hasState = c.hasState || sqlkind.ChangesSession(q.Text, sqllex.ClickHouse)
 	c.progress, c.running = Progress{}, true
 	c.link.cancelSent, c.link.grace = false, cancelGrace
-	if c.dirty {
-		c.link.grace = dirtyCancelGrace
+	if c.hasState {
+		c.link.grace = statefulCancelGrace
 	}
 
 	c.encodeQuery(q, discard)
@@ -223,7 +226,8 @@ func (c *Conn) flush() error {
 	return err
 }
 
-// writeFailed prefers the server's own account of why it stopped reading.
+// writeFailed returns the server's exception if it sent one before it stopped reading, and
+// otherwise err.
 func (c *Conn) writeFailed(err error) error {
 	if c.link.cause() == nil && c.link.readable() {
 		if refusal := c.receiveRows(); cherr.CodeOf(refusal) != 0 {
@@ -300,13 +304,13 @@ func (c *Conn) receivePacket() (proto.ServerCode, error) {
 	case proto.ServerCodeException:
 		var exception *cherr.Exception
 		if exception, err = readException(c.in); err == nil {
-			c.doubtful = true
+			c.needsPing = true
 			return code, c.finish(exception)
 		}
 	case proto.ServerCodeData:
 		err = c.readBlock(&c.block, c.compressor != nil)
 		c.progress.ResultRows += uint64(c.block.Rows())
-		c.bulky = c.bulky || c.block.Size() > keptBuffer
+		c.oversized = c.oversized || c.block.Size() > keptBuffer
 	case proto.ServerCodeTotals, proto.ServerCodeExtremes:
 		err = c.readBlock(&c.ignored, c.compressor != nil)
 	case proto.ServerCodeLog, proto.ServerProfileEvents:
@@ -384,7 +388,7 @@ func (c *Conn) trim() {
 	if cap(c.out.Buf) > keptBuffer {
 		c.out.Buf = nil
 	}
-	if c.bulky {
-		c.block, c.ignored, c.bulky = chblock.Block{}, chblock.Block{}, false
+	if c.oversized {
+		c.block, c.ignored, c.oversized = chblock.Block{}, chblock.Block{}, false
 	}
 }

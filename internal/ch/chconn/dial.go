@@ -15,7 +15,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/rawsock"
 )
 
-// The client version that servers log. They act on the revision alone.
+// The client version that servers log. Only the protocol revision changes their behaviour.
 const (
 	clientMajor = 1
 	clientMinor = 0

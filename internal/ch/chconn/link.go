@@ -26,8 +26,8 @@ type link struct {
 	grace      time.Duration
 	cancelSent bool
 
-	// The watch on a context outlives its call, so a caller that keeps one
-	// context pays for it once.
+	// A context stays watched after its call returns, so a caller that reuses one context
+	// sets the watch up only once.
 	watched   <-chan struct{}
 	stopWatch func() bool
 
@@ -89,7 +89,7 @@ func (l *link) clearInterrupt() {
 	l.resume(&l.interrupted)
 }
 
-// stop records a cause. Only the first wakes the socket, since a second would
+// stop records a cause. Only the first cause expires the deadline: doing so again would
 // cut the grace period short.
 func (l *link) stop(slot *error, cause error) {
 	if l.ended == nil && l.interrupted == nil {

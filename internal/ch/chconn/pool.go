@@ -16,9 +16,11 @@ const (
 	// spareIdle is how many more connections a pool keeps than it has used at
 	// once, for callers that move between databases.
 	spareIdle = 32
-	// trustedIdle is how long a connection is taken to be alive without a look.
+	// trustedIdle is how long an idle connection is assumed to be alive, without checking
+	// its socket.
 	trustedIdle = time.Millisecond
-	// rightsLifetime lets a burst of new connections share one look at the settings.
+	// rightsLifetime is how long new connections reuse the last answer about which
+	// settings may be changed.
 	rightsLifetime = 3 * time.Second
 )
 
@@ -90,7 +92,7 @@ func (c *Conn) alive(ctx context.Context) bool {
 	if lifetime := c.endpoint.Lifetime; lifetime > 0 && time.Since(c.opened) > lifetime {
 		return false
 	}
-	if c.doubtful {
+	if c.needsPing {
 		return c.Ping(ctx) == nil
 	}
 	return time.Since(c.idleSince) < trustedIdle || !c.link.readable()
@@ -124,7 +126,7 @@ func (p *Pool) put(c *Conn) {
 	p.mu.Lock()
 	p.busy--
 	surplus := c
-	if !c.closed && !c.dirty && !p.closed && c.generation == p.generation {
+	if !c.closed && !c.hasState && !p.closed && c.generation == p.generation {
 		p.idle, surplus = append(p.idle, c), nil
 		if len(p.idle) > p.peak+spareIdle {
 			surplus = p.idle[0]

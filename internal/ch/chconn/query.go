@@ -89,7 +89,8 @@ const (
 	decodeTypesSetting = "input_format_native_decode_types_in_binary_format"
 )
 
-// check refuses what would put the two ends of the connection out of step.
+// check refuses a query whose answer this client could not decode, or that the server
+// would misread.
 func (c *Conn) check(q *Query) error {
 	for _, setting := range q.Settings {
 		if setting.Name == "" {
@@ -141,7 +142,7 @@ func (c *Conn) encodeQuery(q *Query, discard bool) {
 	if discard && c.mayDiscard {
 		proto.Setting{Key: discardSetting, Value: "1"}.Encode(out)
 	}
-	if c.maySilence {
+	if c.mayOmitEvents {
 		proto.Setting{Key: profileEventsSetting, Value: "0"}.Encode(out)
 	}
 	out.PutString("")

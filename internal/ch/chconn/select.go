@@ -131,8 +131,8 @@ func (c *Conn) dialDriver(
 // withQuery puts all of a query but its text where the driver looks for it.
 func (c *Conn) withQuery(ctx context.Context, q Query) context.Context {
 	settings := clickhouse.Settings{}
-	silence := Setting{Name: profileEventsSetting, Value: "0", Optional: true}
-	for _, setting := range slices.Concat(c.endpoint.Settings, q.Settings, []Setting{silence}) {
+	noEvents := Setting{Name: profileEventsSetting, Value: "0", Optional: true}
+	for _, setting := range slices.Concat(c.endpoint.Settings, q.Settings, []Setting{noEvents}) {
 		switch {
 		case c.leavesOut(setting), setting.Optional && !c.Knows(setting.Name):
 		case c.settings.isCustom(setting.Name):

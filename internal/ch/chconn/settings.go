@@ -21,7 +21,7 @@ func (r settingRights) isCustom(name string) bool {
 	return r != nil && !builtIn && name != "profile"
 }
 
-// One row, since a user's results may be limited to few.
+// The answer is one row, since a user's profile may limit the rows of a result.
 const settingRightsQuery = `SELECT arrayStringConcat(groupArray(concat(toString(readonly), ` +
 	`name)), ' ') FROM system.settings`
 
@@ -50,7 +50,7 @@ func (c *Conn) readSettingRights(ctx context.Context) (settingRights, error) {
 
 func (c *Conn) setRights(rights settingRights) {
 	c.settings = rights
-	c.mayDiscard, c.maySilence = rights.allows(discardSetting), rights.allows(profileEventsSetting)
+	c.mayDiscard, c.mayOmitEvents = rights.allows(discardSetting), rights.allows(profileEventsSetting)
 }
 
 // Allows reports whether the server has a setting and lets this user change it.

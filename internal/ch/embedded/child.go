@@ -16,7 +16,8 @@ const childName = "clickrunner-engine"
 
 // The child's ends of its two pipes.
 const (
-	// holdPipe is a script that never arrives: the engine serves until it is closed.
+	// holdPipe is a script file to which nothing is ever written. The engine waits for it,
+	// and serves until it is closed.
 	holdPipe  = "/dev/fd/3"
 	readyPipe = "/dev/fd/4"
 )

@@ -51,7 +51,7 @@ func start(ctx context.Context, options Options) (_ *Process, err error) {
 	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
 		return nil, err
 	}
-	if err := awaitVacancy(ctx, options); err != nil {
+	if err := awaitLastEngine(ctx, options); err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(options.path(startDir))
@@ -78,9 +78,9 @@ func start(ctx context.Context, options Options) (_ *Process, err error) {
 	return p, nil
 }
 
-// awaitVacancy waits for an engine whose parent was killed to finish stopping.
-// It also tries the ports, since an engine that cannot listen does not exit.
-func awaitVacancy(ctx context.Context, options Options) error {
+// awaitLastEngine waits until an earlier engine, whose parent was killed, has stopped. It
+// also checks that the ports are free, since an engine that cannot listen does not exit.
+func awaitLastEngine(ctx context.Context, options Options) error {
 	if status := options.path(statusFile); exists(status) {
 		ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 		defer cancel()

@@ -27,7 +27,7 @@ type Account struct {
 	// needsPassword says that the user was seen not to get in without one.
 	needsPassword atomic.Bool
 
-	// mu guards valid, which ends when the password stops working, and is
+	// mu guards valid, a context that is cancelled when the password stops working, and
 	// replaced if it works again.
 	mu         sync.Mutex
 	valid      context.Context
@@ -61,9 +61,9 @@ func (a *Account) validity() context.Context {
 	return a.valid
 }
 
-// Confirm fails if the password has stopped working. It asks the server only
-// for an account that has been at rest, since the others are being watched. It
-// passes while the server is away, when nothing new is allowed anyway.
+// Confirm fails if the password has stopped working. It asks the server only if the
+// account has not been verified lately; those in use are verified by Server.watch. While
+// the server is unreachable it succeeds, since nothing can run then anyway.
 func (a *Account) Confirm(ctx context.Context) error {
 	if at := a.verifiedAt.Load(); at != nil && time.Since(*at) < 2*trustFor {
 		return nil

@@ -70,8 +70,8 @@ func (a *Account) Require(ctx context.Context, grants ...Grant) error {
 	return nil
 }
 
-// denial says why CHECK GRANT said no, which it also does for a grant that the
-// user has but whose use the user's profile forbids.
+// denial returns the error for a grant that CHECK GRANT refused. It also refuses a grant
+// that the user has, if the user's profile forbids using it.
 func (a *Account) denial(ctx context.Context, grant Grant) error {
 	denial := cherr.Errorf(cherr.AccessDenied,
 		"%s: Not enough privileges. To execute this query, it's necessary to have the grant %s", a.Name, grant)
@@ -114,8 +114,8 @@ func (a *Account) Has(ctx context.Context, grant Grant) (bool, error) {
 	return a.check(ctx, grant, checkTimeout)
 }
 
-// Sees is Has for a grant that only shows something: while the home server is
-// away its last answer stands, and without one the answer is no.
+// Sees is Has for a grant that only allows seeing something. While the home server is
+// unreachable its last answer is used, and without one the answer is no.
 func (a *Account) Sees(ctx context.Context, grant Grant) bool {
 	known, asked := a.grants.Get(grant)
 	if asked && time.Since(known.at) < trustFor || recent(a.unansweredAt.Load()) {

@@ -108,8 +108,8 @@ func (s *Server) Configured(user string) (*Account, bool) {
 
 // Login has the server check a password. A user's sessions share the account.
 func (s *Server) Login(ctx context.Context, user, password string) (*Account, error) {
-	// ClickHouse takes no name for `default`, and one that starts with a blank
-	// for another way to log in.
+	// ClickHouse would take an empty name for `default`, and a name that starts with a
+	// space for another kind of login.
 	if user == "" || user[0] == ' ' {
 		return nil, loginFailed(user)
 	}
@@ -124,7 +124,8 @@ func (s *Server) Login(ctx context.Context, user, password string) (*Account, er
 		return nil, err
 	}
 	account = s.remember(key, account)
-	// An outage is when operators first look at the runners, and too late to ask.
+	// Ask now, so that the answer is known during an outage, when operators need to see
+	// the runners.
 	if seesAll := Everywhere("SHOW TABLES"); !account.grants.Contains(seesAll) {
 		account.Sees(ctx, seesAll)
 	}

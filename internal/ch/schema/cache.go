@@ -65,8 +65,8 @@ type key struct {
 	table Name
 }
 
-// entry is one answer. Whoever holds turn may read or renew it, so that
-// sessions which ask together share one query.
+// entry is one answer. turn is a lock whose wait can be cancelled. It makes sessions that
+// ask at the same time share one query.
 type entry[V any] struct {
 	turn       chan struct{}
 	value      V

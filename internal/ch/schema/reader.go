@@ -125,7 +125,8 @@ type tableColumn struct {
 	Table    string `ch:"table"`
 }
 
-// shown leaves out the default that enforces NOT NULL, which is none to a client.
+// shown hides the default expression that we add to enforce NOT NULL, which is not the
+// client's.
 func (c Column) shown() Column {
 	if strings.Contains(c.Default, cherr.Required) {
 		c.DefaultKind, c.Default = "", ""

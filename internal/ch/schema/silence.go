@@ -11,11 +11,14 @@ import (
 )
 
 const (
-	// checkEvery is how long a listing may take before its server is checked on.
+	// checkEvery is how long a listing may take before we check that its server still
+	// answers.
 	checkEvery = 500 * time.Millisecond
-	// loginPatience is how long that check waits when there is an older answer.
+	// loginPatience is how long that check waits when an older listing could be used
+	// instead.
 	loginPatience = 2 * time.Second
-	// silentFor is how long older answers then stand, unless a definition changes.
+	// silentFor is how long older listings are then used without asking, unless a
+	// definition changes.
 	silentFor = 10 * time.Second
 )
 
@@ -60,7 +63,8 @@ func (r Reader) answers(ctx context.Context, hasOlder bool) bool {
 	return err == nil || cherr.CodeOf(err) != 0
 }
 
-// silent spares each of a query's listings the wait that the first has had.
+// silent reports whether the server was recently found not to answer, so that each of a
+// query's listings need not wait to find that out.
 func (c *Cache) silent() bool {
 	at := c.silentAt.Load()
 	return at != nil && time.Since(*at) < silentFor

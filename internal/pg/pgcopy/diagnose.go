@@ -17,8 +17,8 @@ type headerState struct {
 	rows int
 	// named says that the line taken for the header had the columns' names.
 	named bool
-	// spare says that it ended in a delimiter.
-	spare bool
+	// trailingDelimiter says that the header ended in a delimiter.
+	trailingDelimiter bool
 }
 
 // filled counts the values that are not empty.
@@ -50,11 +50,11 @@ func (r *TextReader) findHeader() {
 			if trial.readRecord() != nil {
 				break
 			}
-			trial.header.spare = len(trial.row) > len(r.fields)
-			trial.dropSpare()
+			trial.header.trailingDelimiter = len(trial.row) > len(r.fields)
+			trial.dropTrailingValue()
 			if trial.isNames() {
-				r.options, r.special, r.rest, r.next, r.header.spare = options,
-					trial.special, rest, line, trial.header.spare
+				r.options, r.special, r.rest, r.next, r.header.trailingDelimiter = options,
+					trial.special, rest, line, trial.header.trailingDelimiter
 				return
 			}
 			if filled(trial.row) > 1 { // more than a title
@@ -64,9 +64,9 @@ func (r *TextReader) findHeader() {
 	}
 }
 
-// dropSpare drops an empty value after the last column, if the header has one too.
-func (r *TextReader) dropSpare() {
-	if width := len(r.fields); r.header.spare && len(r.row) == width+1 && r.row[width].Text == "" {
+// dropTrailingValue drops an empty value after the last column, if the header has one too.
+func (r *TextReader) dropTrailingValue() {
+	if width := len(r.fields); r.header.trailingDelimiter && len(r.row) == width+1 && r.row[width].Text == "" {
 		r.row = r.row[:width]
 	}
 }

@@ -43,7 +43,7 @@ func (r *TextReader) EachAhead(take func(row []pgtypes.Value) error) (err error)
 	go w.run()
 	open, size := &batch{}, 0
 	defer func() {
-		// The rows before a fault are taken too: one of them may have an earlier one.
+		// The rows read before an error are taken too, since one of them may fail first.
 		if open != nil {
 			w.send(open)
 		}

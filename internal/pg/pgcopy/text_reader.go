@@ -33,8 +33,8 @@ type TextReader struct {
 	// rest is what is left of the chunk, and all of the data if last is set.
 	rest string
 	last bool
-	// suspect says that the chunk has bytes that are not UTF-8, or NUL.
-	suspect bool
+	// hasBadBytes says that the chunk has bytes that are not UTF-8, or NUL.
+	hasBadBytes bool
 	// unescaped holds the values that are not as they were written.
 	unescaped strings.Builder
 
@@ -96,7 +96,7 @@ func (r *TextReader) Next() ([]pgtypes.Value, error) {
 		if len(r.row) == 1 && len(r.fields) > 1 && strings.TrimSpace(r.record) == "" {
 			continue
 		}
-		r.dropSpare()
+		r.dropTrailingValue()
 		if r.header.rows < rowsNearHeader {
 			if isHeader, err := r.nearHeader(); err != nil {
 				return nil, err
@@ -131,7 +131,7 @@ func (r *TextReader) fill() error {
 	if first {
 		r.rest = strings.TrimPrefix(r.rest, byteOrderMark)
 	}
-	r.suspect = !pgtypes.IsValidText(r.rest)
+	r.hasBadBytes = !pgtypes.IsValidText(r.rest)
 	r.unescaped.Reset()
 	return nil
 }
@@ -151,10 +151,10 @@ func (r *TextReader) readRecord() error {
 	r.record, r.rest = r.rest[:end], r.rest[end:]
 	r.rest = strings.TrimPrefix(strings.TrimPrefix(r.rest, "\r"), "\n")
 	switch {
-	case r.suspect && utf8.ValidString(r.record) && !pgtypes.IsValidText(r.record):
+	case r.hasBadBytes && utf8.ValidString(r.record) && !pgtypes.IsValidText(r.record):
 		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8": 0x00`).
 			WithHint("Remove the NUL bytes or, if the data is in UTF-16, add an option such as ENCODING 'UTF-16LE'.")
-	case r.suspect && !pgtypes.IsValidText(r.record):
+	case r.hasBadBytes && !pgtypes.IsValidText(r.record):
 		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`).
 			WithHint("Name the data's encoding with an option such as ENCODING 'WIN1252' or 'UTF-16'.")
 	case !whole:
@@ -193,7 +193,8 @@ func (r *TextReader) split() (end int, whole bool) {
 		} else {
 			value.Null = value.Text == r.options.Null && !marked(r.forceNotNull, len(row))
 		}
-		// Two values too many say all that more would.
+		// Two extra values are enough to diagnose a row that is too wide, so further ones
+		// are dropped.
 		if len(row) < len(r.fields)+2 {
 			row = append(row, value)
 		}

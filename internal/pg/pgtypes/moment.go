@@ -148,9 +148,8 @@ func (p *momentParser) require(ok bool, otherwise fault) {
 	}
 }
 
-// small reads digits, and gives a number too great for any field if there are
-// more than nine.
-func small(digits string) int {
+// digitsToInt reads digits. More than nine give a number that is too great for any field.
+func digitsToInt(digits string) int {
 	if len(digits) > 9 {
 		return math.MaxInt32
 	}
@@ -214,7 +213,7 @@ func (p *momentParser) number() {
 	case fresh && (len(digits) == 8 || len(digits) == 6) && !strings.HasPrefix(p.rest, "-"):
 		split := len(digits) - 4
 		p.year, p.month, p.day, p.hasDate = yearOf(digits[:split]),
-			small(digits[split:split+2]), small(digits[split+2:]), true
+			digitsToInt(digits[split:split+2]), digitsToInt(digits[split+2:]), true
 	case p.hasDate:
 		p.fault = badSyntax
 	default:
@@ -233,7 +232,7 @@ func (p *momentParser) clock(hours, minutes, seconds string) {
 			hours, minutes, seconds = "", hours, minutes
 		}
 	}
-	hour, minute, second := small(hours), small(minutes), small(seconds)
+	hour, minute, second := digitsToInt(hours), digitsToInt(minutes), digitsToInt(seconds)
 	p.hasTime, p.Nanos = true, int64((hour*60+minute)*60+second)*1e9+int64(nanos)
 	p.require(hour <= 24 && minute < 60 && second <= 60 && p.Nanos <= SecondsPerDay*1e9, badValue)
 }
@@ -242,11 +241,11 @@ func (p *momentParser) offset() {
 	var negative bool
 	negative, p.rest = cutSign(p.rest)
 	digits := p.digits()
-	hours, minutes, seconds := small(digits), 0, 0
+	hours, minutes, seconds := digitsToInt(digits), 0, 0
 	if p.accept(':') {
-		minutes = small(p.digits())
+		minutes = digitsToInt(p.digits())
 		if p.accept(':') {
-			seconds = small(p.digits())
+			seconds = digitsToInt(p.digits())
 		}
 	} else if len(digits) > 2 {
 		hours, minutes = hours/100, hours%100
@@ -376,7 +375,7 @@ func (p *momentParser) namedZone(text string) {
 
 // yearOf reads a year, taking one of two digits to be near 2020.
 func yearOf(digits string) int {
-	year := small(digits)
+	year := digitsToInt(digits)
 	if len(digits) > 2 {
 		return year
 	}
@@ -388,13 +387,13 @@ func (p *momentParser) settle(order DateOrder) {
 	first, second, third := p.numbers[0], p.numbers[1], p.numbers[2]
 	switch {
 	case p.month != absent && len(first) > 2:
-		p.year, p.day = yearOf(first), small(second)
+		p.year, p.day = yearOf(first), digitsToInt(second)
 	case p.month != absent:
-		p.year, p.day = yearOf(second), small(first)
+		p.year, p.day = yearOf(second), digitsToInt(first)
 	case len(first) > 2:
-		p.year, p.month, p.day = yearOf(first), small(second), small(third)
+		p.year, p.month, p.day = yearOf(first), digitsToInt(second), digitsToInt(third)
 	default:
-		p.year, p.month, p.day = yearOf(third), small(first), small(second)
+		p.year, p.month, p.day = yearOf(third), digitsToInt(first), digitsToInt(second)
 		p.require(order != EitherOrder || p.month > 12 || p.day > 12 || p.month == p.day, twoReadings)
 		if order == DayFirst || order == EitherOrder && p.month > 12 {
 			p.month, p.day = p.day, p.month

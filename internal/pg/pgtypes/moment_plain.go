@@ -43,7 +43,7 @@ func pair(s string) int {
 // cutNanos reads the digits after the point in a number of seconds.
 func cutNanos(text string) (nanos int, rest string) {
 	fraction, rest := cutDigits(text)
-	nanos = small(fraction[:min(len(fraction), 9)])
+	nanos = digitsToInt(fraction[:min(len(fraction), 9)])
 	for range 9 - len(fraction) {
 		nanos *= 10
 	}

@@ -33,7 +33,7 @@ func POSIXOffset(name string) (seconds int64, known bool) {
 	if parts == nil {
 		return 0, false
 	}
-	seconds = int64(small(parts[2])*3600 + small(parts[3])*60)
+	seconds = int64(digitsToInt(parts[2])*3600 + digitsToInt(parts[3])*60)
 	if parts[1] == "-" {
 		return seconds, true
 	}
