@@ -46,7 +46,8 @@ type builtin struct {
 func readFacts(table string) (header []string, rows [][]string) {
 	data, _ := facts.ReadFile("facts/" + table + ".tsv")
 	for line := range strings.Lines(string(data)) {
-		if cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t"); header == nil {
+		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		if header == nil {
 			header = cells
 		} else {
 			rows = append(rows, cells)

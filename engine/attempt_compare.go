@@ -77,7 +77,8 @@ func (s *side) run(ctx context.Context, each func(*chblock.Block) error) (err er
 	defer lane.Release()
 
 	var progress chconn.Progress
-	if sent := time.Now(); s.runs == 1 {
+	sent := time.Now()
+	if s.runs == 1 {
 		defer func() { s.duration, s.progress = time.Since(sent), progress }()
 	}
 	stream, err := lane.Conn().Query(ctx, query)

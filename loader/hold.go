@@ -87,7 +87,8 @@ func (l *Loader) armTimer() {
 		return
 	}
 	l.timerDue = due
-	switch wait := time.Duration(due) - time.Since(l.epoch); {
+	wait := time.Duration(due) - time.Since(l.epoch)
+	switch {
 	case due == never:
 		l.timer.Stop()
 	case l.timer == nil:

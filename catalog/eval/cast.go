@@ -121,7 +121,8 @@ func (b *binder) cast(e *expr, to pgtypes.OID) *expr {
 	case isMoment(to) && !isMoment(e.typ):
 		if e.role == constant {
 			// 'now' and 'today' must not be kept in a plan that is run again.
-			if v := converted.eval(b.folder); !relativeMoment.MatchString(e.value.s) {
+			v := converted.eval(b.folder)
+			if !relativeMoment.MatchString(e.value.s) {
 				return newConstant(to, v)
 			}
 		}

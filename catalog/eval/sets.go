@@ -168,7 +168,8 @@ func setFunctions() []Function {
 		defineSet("generate_series", tInt8, generateSeries, tInt8, tInt8),
 		defineSet("generate_series", tInt8, generateSeries, tInt8, tInt8, tInt8),
 		defineSet("generate_subscripts", tInt4, func(c *Call) *Rows {
-			if array := c.Args[0]; c.Args[1].n == 1 {
+			array := c.Args[0]
+			if c.Args[1].n == 1 {
 				return series(array.n, array.upper(), 1)
 			}
 			return &Rows{}

@@ -53,7 +53,8 @@ func wall(zone *pgtypes.Clock, v Value, t pgtypes.OID) int64 {
 		return ordinaryDays(v.n) * microsPerDay
 	}
 	ordinaryDays(v.n / microsPerDay)
-	if seconds, _ := pgtypes.FloorDiv(v.n, pgtypes.MicrosPerSecond); t == tTimestampTZ {
+	seconds, _ := pgtypes.FloorDiv(v.n, pgtypes.MicrosPerSecond)
+	if t == tTimestampTZ {
 		return v.n + zone.Offset(seconds)*pgtypes.MicrosPerSecond
 	}
 	return v.n
@@ -66,7 +67,8 @@ func fromWall(zone *pgtypes.Clock, micros int64, t pgtypes.OID) Value {
 	if t == tDate {
 		return Int(days)
 	}
-	if seconds, fraction := pgtypes.FloorDiv(micros, pgtypes.MicrosPerSecond); t == tTimestampTZ {
+	seconds, fraction := pgtypes.FloorDiv(micros, pgtypes.MicrosPerSecond)
+	if t == tTimestampTZ {
 		return Int(zone.Instant(seconds)*pgtypes.MicrosPerSecond + fraction)
 	}
 	return Int(micros)
@@ -89,7 +91,8 @@ func shifted(moment int, sign int64) func(*Call) Value {
 			v = castMoment(zone, v, tDate, tTimestamp)
 		}
 		months, days, micros := c.Args[1-moment].parts()
-		if start := time.UnixMicro(wall(zone, v, c.result)).UTC(); months != 0 {
+		start := time.UnixMicro(wall(zone, v, c.result)).UTC()
+		if months != 0 {
 			moved := start.AddDate(0, int(sign*months), 0)
 			if moved.Day() != start.Day() {
 				moved = moved.AddDate(0, 0, -moved.Day())

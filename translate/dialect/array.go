@@ -28,7 +28,8 @@ func (c *compiler) arrayConstructor(elements []expr) expr {
 func (c *compiler) mapArray(array expr, convert func(element expr) expr) expr {
 	element := convert(expr{sql: "_element", typ: array.typ.element(), nullable: true})
 	sql := array.sql
-	switch lambda := "_element -> " + element.sql; {
+	lambda := "_element -> " + element.sql
+	switch {
 	case element.sql == "_element":
 	case array.nullable:
 		sql = call("arrayMap", "_array -> "+call("arrayMap", lambda, "_array"), sql)

@@ -129,7 +129,8 @@ func (c *compiler) comparable(operator string, left, right expr) (expr, expr) {
 	}
 	leftIsConstant, rightIsConstant := left.isConstant(), right.isConstant()
 	left, right = c.coerce(left, typ), c.coerce(right, typ)
-	switch wide := widerDecimal(left.typ, right.typ); {
+	wide := widerDecimal(left.typ, right.typ)
+	switch {
 	case !typ.is(pgtypes.Numeric), left.typ == right.typ:
 	case !leftIsConstant && !rightIsConstant:
 		// They may be the keys of a join, which must have one type.

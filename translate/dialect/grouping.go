@@ -129,7 +129,8 @@ func (c *compiler) groupingSets(node *pg.Node, g *grouping, outputs []output) []
 		sets = nil
 	}
 	for _, item := range set.Content {
-		switch inner := c.groupingSets(item, g, outputs); set.Kind {
+		inner := c.groupingSets(item, g, outputs)
+		switch set.Kind {
 		case pg.GroupingSetKind_GROUPING_SET_ROLLUP:
 			sets = append(sets, slices.Concat(sets[len(sets)-1], inner[0]))
 		case pg.GroupingSetKind_GROUPING_SET_CUBE:

@@ -45,7 +45,8 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 	outer.text = func() string {
 		var list []string
 		for _, col := range order {
-			if value := col.inner.value; col.used {
+			value := col.inner.value
+			if col.used {
 				if how.nullable {
 					value = value.orNull()
 				}

@@ -181,7 +181,8 @@ func afterEpoch(days string) string { return call("addDays", "toDate32('1970-01-
 func nativeLiteral(text string, typ sqlType, zone *time.Location) (sql string, err error) {
 	c := &compiler{Request: Request{Session: Session{Zone: zone}}}
 	failed := attempt(func() {
-		switch e := c.typed(literal{text: text}, typ); {
+		e := c.typed(literal{text: text}, typ)
+		switch {
 		case typ.is(pgtypes.Interval):
 			sql = nativeInterval(*e.parts)
 		case typ.is(pgtypes.Time):

@@ -80,7 +80,10 @@ func (c *compiler) storedValue(target targetColumn, node *pg.Node) expr {
 		}
 		if typ.isUnknown() {
 			typ, _ = c.typeOf(e.param)
-		} else if c.infer(e.param, typ); c.types[e.param-1] != typ.wireOID() {
+			break
+		}
+		c.infer(e.param, typ)
+		if c.types[e.param-1] != typ.wireOID() {
 			return c.expr(node)
 		}
 	case constant.GetSval() != nil:
