@@ -1,5 +1,5 @@
 // Package chconn speaks ClickHouse's native protocol. It sends a query's text
-// as it is and never sends it twice.
+// as it is and never sends it twice. Select runs our own typed reads on clickhouse-go.
 package chconn
 
 import (

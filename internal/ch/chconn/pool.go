@@ -31,7 +31,7 @@ type route struct {
 }
 
 // Pool keeps an endpoint's idle connections, by database and purpose. It makes
-// them on demand and has no goroutine. It is safe for concurrent use.
+// them on demand, and closes those that stay idle. It is safe for concurrent use.
 type Pool struct {
 	endpoint Endpoint
 
@@ -238,7 +238,7 @@ func (p *Pool) Insert(ctx context.Context, q Query) (*Insert, error) {
 	return insert, nil
 }
 
-// Connections counts the pool's open connections.
+// Connections counts the pool's open connections, without the driver's that Select adds to them.
 func (p *Pool) Connections() (busy, idle int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
