@@ -71,7 +71,8 @@ type Setting struct {
 
 // Backend is a row of pg_stat_activity.
 type Backend struct {
-	PID uint32
+	PID  uint32
+	User string
 	// Address is the client's host and port.
 	Address               string
 	Database, Application string

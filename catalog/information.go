@@ -107,13 +107,13 @@ type tablePrivilege struct {
 }
 
 func (s *snapshot) tablePrivileges(relations []*relation) []tablePrivilege {
-	return each(where(relations, (*relation).isStandard), func(r *relation) (held []tablePrivilege) {
+	return each(where(relations, (*relation).isStandard), func(r *relation) (granted []tablePrivilege) {
 		for _, name := range []string{"INSERT", "SELECT", "UPDATE", "DELETE", "TRUNCATE"} {
 			if r.allows(name, "") {
-				held = append(held, tablePrivilege{r, name})
+				granted = append(granted, tablePrivilege{r, name})
 			}
 		}
-		return held
+		return granted
 	})
 }
 

@@ -96,16 +96,18 @@ func (s *snapshot) isUser(role eval.Value) bool { return role.Text() == s.User |
 // privilegeFunction defines a function for each way of naming its object,
 // with and without a user before it. Any one of a list of privileges will do.
 func privilegeFunction(functionName string, test privilegeTest, objects ...[]pgtypes.OID) (overloads []function) {
-	call := func(s *snapshot, args []eval.Value) (held eval.Value) {
+	call := func(s *snapshot, args []eval.Value) (answer eval.Value) {
 		for privilege := range strings.SplitSeq(strings.ToUpper(args[len(args)-1].Text()), ",") {
 			privilege, passOn := strings.CutSuffix(strings.TrimSpace(privilege), " WITH GRANT OPTION")
-			if held = test(s, args[:len(args)-1], privilege); held.Bool() && !passOn {
-				return held
-			} else if passOn {
-				held = no
+			answer = test(s, args[:len(args)-1], privilege)
+			if passOn {
+				answer = no
+			}
+			if answer.Bool() {
+				break
 			}
 		}
-		return held
+		return answer
 	}
 	forUser := func(s *snapshot, args []eval.Value) eval.Value {
 		if !s.isUser(args[0]) {

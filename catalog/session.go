@@ -13,20 +13,12 @@ import (
 
 func userName(s *snapshot) eval.Value { return eval.Text(s.User) }
 
-// activity is a row of pg_stat_activity.
-type activity struct {
-	Backend
-	user string
-}
-
-func (s *snapshot) activities() []activity {
-	return each(s.session.Backends(), func(b Backend) []activity { return []activity{{b, s.User}} })
-}
+func (s *snapshot) backends() []Backend { return s.session.Backends() }
 
 // client is a cell made from the client's address, if it has one.
-func client(cell func(netip.AddrPort) eval.Value) func(activity) eval.Value {
-	return func(a activity) eval.Value {
-		if address, err := netip.ParseAddrPort(a.Address); err == nil {
+func client(cell func(netip.AddrPort) eval.Value) func(Backend) eval.Value {
+	return func(b Backend) eval.Value {
+		if address, err := netip.ParseAddrPort(b.Address); err == nil {
 			return cell(address)
 		}
 		return eval.Value{}
@@ -87,20 +79,20 @@ func sessionTables() map[string]contents {
 			}, eval.Text("default"), eval.Text("session")),
 			"vartype": settingType, "pending_restart": fixed[Setting](no),
 		}},
-		"pg_stat_activity": listed[activity]{size: fewRows, rows: (*snapshot).activities, cells: cells[activity]{
-			"datid":            func(a activity) eval.Value { return eval.Int(objectID('n', a.Database)) },
-			"datname":          func(a activity) eval.Value { return eval.Text(a.Database) },
-			"pid":              func(a activity) eval.Value { return eval.Int(a.PID) },
-			"usename":          func(a activity) eval.Value { return eval.Text(a.user) },
-			"application_name": func(a activity) eval.Value { return eval.Text(a.Application) },
-			"backend_start":    func(a activity) eval.Value { return eval.Time(a.Start) },
-			"xact_start":       func(a activity) eval.Value { return eval.Time(a.TransactionStart) },
-			"query_start":      func(a activity) eval.Value { return eval.Time(a.QueryStart) },
-			"state_change":     func(a activity) eval.Value { return eval.Time(a.StateChange) },
-			"state":            func(a activity) eval.Value { return eval.Text(a.State) },
-			"query":            func(a activity) eval.Value { return eval.Text(a.Query) },
+		"pg_stat_activity": listed[Backend]{size: fewRows, rows: (*snapshot).backends, cells: cells[Backend]{
+			"datid":            func(b Backend) eval.Value { return eval.Int(objectID('n', b.Database)) },
+			"datname":          func(b Backend) eval.Value { return eval.Text(b.Database) },
+			"pid":              func(b Backend) eval.Value { return eval.Int(b.PID) },
+			"usename":          func(b Backend) eval.Value { return eval.Text(b.User) },
+			"application_name": func(b Backend) eval.Value { return eval.Text(b.Application) },
+			"backend_start":    func(b Backend) eval.Value { return eval.Time(b.Start) },
+			"xact_start":       func(b Backend) eval.Value { return eval.Time(b.TransactionStart) },
+			"query_start":      func(b Backend) eval.Value { return eval.Time(b.QueryStart) },
+			"state_change":     func(b Backend) eval.Value { return eval.Time(b.StateChange) },
+			"state":            func(b Backend) eval.Value { return eval.Text(b.State) },
+			"query":            func(b Backend) eval.Value { return eval.Text(b.Query) },
 			"client_addr":      client(clientHost), "client_port": client(clientPort),
-			"usesysid": fixed[activity](eval.Int(userID)), "backend_type": fixed[activity](eval.Text("client backend")),
+			"usesysid": fixed[Backend](eval.Int(userID)), "backend_type": fixed[Backend](eval.Text("client backend")),
 		}},
 		"pg_timezone_names": listed[string]{size: manyRows, rows: (*snapshot).zones, cells: cells[string]{
 			"name":   eval.Text,
@@ -115,9 +107,9 @@ func sessionTables() map[string]contents {
 }
 
 // own returns a cell of the session's own row of pg_stat_activity.
-func own(cell func(activity) eval.Value) implementation {
+func own(cell func(Backend) eval.Value) implementation {
 	return func(s *snapshot, _ []eval.Value) eval.Value {
-		return cell(where(s.activities(), func(a activity) bool { return a.PID == s.PID })[0])
+		return cell(where(s.backends(), func(b Backend) bool { return b.PID == s.PID })[0])
 	}
 }
 
@@ -185,7 +177,7 @@ func sessionFunctions() []function {
 		}, text, text, boolean).with(eval.Volatile | eval.TakesNulls),
 		define("now", timestamp, now).shared(),
 		define("transaction_timestamp", timestamp, now).shared(),
-		define("statement_timestamp", timestamp, own(func(a activity) eval.Value { return eval.Time(a.QueryStart) })).
+		define("statement_timestamp", timestamp, own(func(b Backend) eval.Value { return eval.Time(b.QueryStart) })).
 			shared(),
 		define("clock_timestamp", timestamp, of(func(*snapshot) eval.Value { return eval.Time(time.Now()) })).shared(),
 		define("pg_postmaster_start_time", timestamp,

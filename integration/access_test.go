@@ -30,7 +30,8 @@ func newAccessWorld(t *testing.T, grants map[string][]string) accessWorld {
 		user := testnode.User{Name: name, Password: userPassword, Grants: granted}
 		if name == "limited" {
 			user.Profile = "<max_rows_to_read>100</max_rows_to_read><allow_ddl>0</allow_ddl>" +
-				"<constraints><max_rows_to_read><min>1</min><max>100</max></max_rows_to_read><read_overflow_mode><readonly/></read_overflow_mode></constraints>"
+				"<constraints><max_rows_to_read><min>1</min><max>100</max></max_rows_to_read>" +
+				"<read_overflow_mode><readonly/></read_overflow_mode></constraints>"
 		}
 		users = append(users, user)
 	}
@@ -174,7 +175,8 @@ func TestUsersSeeOnlyWhatTheyMay(t *testing.T) {
 	})
 	admin, author, peer, stranger := w.connect(t), w.as("author"), w.as("peer"), w.as("stranger")
 	mustExec(t, admin,
-		`CREATE TABLE r (query String, name String, depends_on Array(String), database String, settings Map(String, String))
+		`CREATE TABLE r (query String, name String, depends_on Array(String), database String,
+		settings Map(String, String))
 			ENGINE = QueryRunner SETTINGS mode = 'synchronous';
 		CREATE TABLE unseen (query String) ENGINE = QueryRunner SETTINGS mode = 'synchronous', cluster = 'c'`)
 	mustExec(t, author, `INSERT INTO r (query, name) VALUES ('SELECT throwIf(1, ''private words'')', 'first');
@@ -214,7 +216,8 @@ func TestUsersSeeOnlyWhatTheyMay(t *testing.T) {
 	// ClickHouse would try this one before the one on the user.
 	w.node.Query(t, "ALTER TABLE clickrunner.query_runner_log MODIFY SETTING min_bytes_for_wide_part = 0")
 	w.node.Query(t, `INSERT INTO clickrunner.query_runner_log (user, name, finish_time)
-		SELECT if(number % 2, 'stranger', toString(rand() % 5000)), if(number % 2, '1', 'private'), now() FROM numbers(20000)`)
+		SELECT if(number % 2, 'stranger', toString(rand() % 5000)), if(number % 2, '1', 'private'), now()
+		FROM numbers(20000)`)
 	wantText(t, stranger, "SELECT count(), max(query) FROM system.query_runner_log WHERE toInt32(name) = 1", "10000|")
 
 	auditor := w.as("auditor")
@@ -239,8 +242,10 @@ func TestSecretsStayOutOfHistoryLogsAndErrors(t *testing.T) {
 	conn, notices := s.database("default").connectWithNotices(t)
 	const columns = " (query String, settings Map(String, String)) ENGINE = QueryRunner SETTINGS mode = 'synchronous'"
 	mustExec(t, conn, "CREATE TABLE r"+columns+"; CREATE TABLE far"+columns+", cluster = 'c'")
-	const rows = ` VALUES ('CREATE USER u IDENTIFIED BY ''hush-user''', {}), ('CREATE USER u IDENTIFIED BY ''hush-typo'' nonsense', {}),
-		('SELECT absent(encrypt(''aes-128-ecb'', ''x'', ''hush-key''))', {}), ('SELECT 1', {'s3_secret_access_key': 'hush-setting'}),
+	const rows = ` VALUES ('CREATE USER u IDENTIFIED BY ''hush-user''', {}),
+	('CREATE USER u IDENTIFIED BY ''hush-typo'' nonsense', {}),
+		('SELECT absent(encrypt(''aes-128-ecb'', ''x'', ''hush-key''))', {}),
+		('SELECT 1', {'s3_secret_access_key': 'hush-setting'}),
 		('SELECT 1', {'format_avro_schema_registry_url': 'http://u:hush-url@localhost'})`
 	var shown []string
 	for _, sql := range []string{

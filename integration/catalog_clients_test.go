@@ -23,8 +23,10 @@ func newShop(t *testing.T) database {
 	db := newDatabase(t)
 	conn := db.connect(t)
 	for _, statement := range []string{
-		`CREATE TABLE orders (id Int64 COMMENT 'From the till', placed DateTime64(3), note Nullable(String), price Decimal(10, 2) DEFAULT 1,
-			sizes Array(Int32), day Date MATERIALIZED toDate(placed)) ENGINE = MergeTree ORDER BY (id, placed) COMMENT 'One row an order'`,
+		`CREATE TABLE orders (id Int64 COMMENT 'From the till', placed DateTime64(3), note Nullable(String),
+		price Decimal(10, 2) DEFAULT 1,
+			sizes Array(Int32), day Date MATERIALIZED toDate(placed))
+			ENGINE = MergeTree ORDER BY (id, placed) COMMENT 'One row an order'`,
 		"CREATE VIEW notes AS SELECT toNullable(note) AS note FROM orders",
 		"CREATE TABLE jobs (query String) ENGINE = QueryRunner",
 	} {

@@ -63,7 +63,8 @@ func TestCatalogGrantsRestartsAndOutages(t *testing.T) {
 	wantText(t, ann, id, first)
 	wantError(t, ann, "SELECT 'closed'::regclass", sqlstate.UndefinedTable)
 	wantText(t, ann,
-		`SELECT has_table_privilege('open', 'insert'), has_table_privilege('open', 'update'), has_table_privilege('t', 'select'),
+		`SELECT has_table_privilege('open', 'insert'), has_table_privilege('open', 'update'),
+		has_table_privilege('t', 'select'),
 		has_any_column_privilege('t', 'select'), has_schema_privilege('default', 'create')`, "t|f|f|t|f")
 	wantText(t, ann, "SELECT usename FROM pg_stat_activity", "ann")
 	wantText(t, ann, fmt.Sprintf("SELECT pg_terminate_backend(%d)", admin.PgConn().PID()), "f")

@@ -17,8 +17,10 @@ func TestCompareWithFromSQL(t *testing.T) {
 		`CREATE TABLE r (name String, query String, database String DEFAULT '`+p.name+`') ENGINE = QueryRunner
 		SETTINGS cluster = 'new', compare_with = 'old', threads = 1, mode = 'synchronous'`)
 	mustExec(t, conn,
-		`INSERT INTO r (name, query) VALUES ('a', 'SELECT sum(number) FROM numbers(10)'), ('b', 'SELECT sum(number) FROM numbers(20)'),
-		('c', 'SELECT * FROM v'), ('d', 'SELECT * FROM gone'), ('e', 'SELECT rand64()'), ('f', 'INSERT INTO t SELECT 1')`)
+		`INSERT INTO r (name, query) VALUES ('a', 'SELECT sum(number) FROM numbers(10)'),
+		('b', 'SELECT sum(number) FROM numbers(20)'),
+		('c', 'SELECT * FROM v'), ('d', 'SELECT * FROM gone'), ('e', 'SELECT rand64()'),
+		('f', 'INSERT INTO t SELECT 1')`)
 	own := fmt.Sprintf(" WHERE runner_database = '%s'", p.name)
 	wantText(t, conn,
 		"SELECT name, status, verdict, verdict_detail FROM system.query_runner_log"+own+" ORDER BY name", `a|OK|same|

@@ -52,7 +52,9 @@ func postgresCopyCases() []copyCase {
 		{"(FORMAT csv, ENCODING 'WIN1252')", "1,\xe9\x80\n", "1,é€\n"},
 		{
 			"BINARY",
-			"PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x01x\x00\x02\x00\x00\x00\x04\x00\x00\x00\x07\xff\xff\xff\xff\xff\xff", "7,\n",
+			"PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x01x" +
+				"\x00\x02\x00\x00\x00\x04\x00\x00\x00\x07\xff\xff\xff\xff\xff\xff",
+			"7,\n",
 		},
 		{"BINARY", "1\ta\n", "22P04"},
 		{"BINARY", "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x04\x00", "22P04"},
@@ -94,11 +96,12 @@ func checkCopyTo(t *testing.T, conn *pgx.Conn) {
 	must(copyIn(t, conn, "COPY t FROM STDIN", "1\ta\\tb|\"\\\\\\n\n\\N\t\\\\.\n"))(t)
 	for options, want := range map[string]string{
 		"t TO STDOUT": "1\ta\\tb|\"\\\\\\n\n\\N\t\\\\.\n",
-		"t (name, id) TO STDOUT (DELIMITER '|', HEADER)":       "name|id\na\\tb\\|\"\\\\\\n|1\n\\\\.|\\N\n",
-		"t TO STDOUT WITH CSV HEADER FORCE QUOTE *":            "id,name\n\"1\",\"a\tb|\"\"\\\n\"\n,\"\\.\"\n",
-		"t (name) TO STDOUT (FORMAT csv, ESCAPE '\\')":         "\"a\tb|\\\"\\\\\n\"\n\"\\\\.\"\n",
-		"t (id) TO STDOUT (FORMAT csv, NULL '1')":              "\"1\"\n1\n",
-		"BINARY t (id) TO STDOUT":                              "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x04\x00\x00\x00\x01\x00\x01\xff\xff\xff\xff\xff\xff",
+		"t (name, id) TO STDOUT (DELIMITER '|', HEADER)": "name|id\na\\tb\\|\"\\\\\\n|1\n\\\\.|\\N\n",
+		"t TO STDOUT WITH CSV HEADER FORCE QUOTE *":      "id,name\n\"1\",\"a\tb|\"\"\\\n\"\n,\"\\.\"\n",
+		"t (name) TO STDOUT (FORMAT csv, ESCAPE '\\')":   "\"a\tb|\\\"\\\\\n\"\n\"\\\\.\"\n",
+		"t (id) TO STDOUT (FORMAT csv, NULL '1')":        "\"1\"\n1\n",
+		"BINARY t (id) TO STDOUT": "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00" +
+			"\x00\x01\x00\x00\x00\x04\x00\x00\x00\x01\x00\x01\xff\xff\xff\xff\xff\xff",
 		"(SELECT id FROM t WHERE id > 1) TO STDOUT CSV HEADER": "id\n",
 
 		`(SELECT 1, NULL::text) TO STDOUT (DELIMITER E'\t', NULL '\N')`: "1\t\\N\n",
@@ -158,7 +161,8 @@ func TestCopyIsAllOrNothing(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t)
 	mustExec(t, conn,
-		`CREATE TABLE t (id UInt32, name LowCardinality(String), twice UInt64 DEFAULT id * 2, CONSTRAINT small CHECK id < 1000000)
+		`CREATE TABLE t (id UInt32, name LowCardinality(String), twice UInt64 DEFAULT id * 2,
+		CONSTRAINT small CHECK id < 1000000)
 		ENGINE = MergeTree ORDER BY id`)
 	const rows = 30_000 // several blocks, so that some are spooled
 	var lines strings.Builder
@@ -209,7 +213,8 @@ func TestCopyIntoARunner(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t)
 	mustExec(t, conn, `CREATE TABLE done (n Int32) ENGINE = Memory;
-		CREATE TABLE r (query String, database String, settings Map(String, String), name String, depends_on Array(String)) ENGINE = QueryRunner`)
+		CREATE TABLE r (query String, database String, settings Map(String, String), name String,
+		depends_on Array(String)) ENGINE = QueryRunner`)
 	job := func(n int) string { return fmt.Sprintf("INSERT INTO %s.done VALUES (%d)", conn.Config().Database, n) }
 
 	_, err := copyIn(t, conn, "COPY r (query, depends_on) FROM STDIN", job(1)+"\t{}\n"+job(2)+"\t{oops\n")

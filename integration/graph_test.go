@@ -12,7 +12,8 @@ func TestGraphCommand(t *testing.T) {
 	db := newDatabase(t)
 	conn := db.connect(t)
 	mustExec(t, conn, `CREATE TABLE r (name String, query String, depends_on Array(String)) ENGINE = QueryRunner;
-		INSERT INTO r VALUES ('good', 'SELECT 1', []), ('<bad>', 'SELECT nope()', ['good']), ('lost', 'SELECT 1', ['<bad>']);
+		INSERT INTO r VALUES ('good', 'SELECT 1', []), ('<bad>', 'SELECT nope()', ['good']),
+		('lost', 'SELECT 1', ['<bad>']);
 		SYSTEM WAIT QUERY RUNNER r; SYSTEM STOP QUERY RUNNER r;
 		INSERT INTO r VALUES ('next', 'SELECT 1', []), ('last', 'SELECT 1', ['next'])`)
 	draw := func(wantStatus int, args ...string) string {

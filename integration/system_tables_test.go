@@ -29,7 +29,8 @@ func TestSystemTablesAreOpenToAnySQL(t *testing.T) {
 	db := newDatabase(t)
 	conn := db.connect(t)
 	mustExec(t, conn,
-		`CREATE TABLE r (query String, name String, depends_on Array(String)) ENGINE = QueryRunner SETTINGS cluster = 'shards', mode = 'synchronous';
+		`CREATE TABLE r (query String, name String, depends_on Array(String))
+		ENGINE = QueryRunner SETTINGS cluster = 'shards', mode = 'synchronous';
 		INSERT INTO r VALUES ('SELECT 1', 'a', []), ('SELECT 2', 'b', ['a']), ('SELECT absent', '', []);
 		SELECT count() FROM numbers(3) SETTINGS log_comment = '`+db.name+`'; SYSTEM FLUSH LOGS query_log`)
 	for query, want := range map[string]string{
@@ -87,7 +88,8 @@ func TestSystemTablesShowOnlyWhatGrantsAllow(t *testing.T) {
 	}).database("default")
 	admin, worker, auditor := db.connect(t), db.as("worker", "pw").connect(t), db.as("auditor", "pw").connect(t)
 	mustExec(t, admin,
-		`CREATE TABLE open (name String, query String) ENGINE = QueryRunner SETTINGS cluster = 'c', mode = 'synchronous'; CREATE TABLE closed AS open;
+		`CREATE TABLE open (name String, query String)
+		ENGINE = QueryRunner SETTINGS cluster = 'c', mode = 'synchronous'; CREATE TABLE closed AS open;
 		INSERT INTO open VALUES ('theirs', 'SELECT private_column'); INSERT INTO closed VALUES ('hidden', 'SELECT 1')`)
 	mustExec(t, worker, "INSERT INTO open VALUES ('mine', 'SELECT own_column')")
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
@@ -13,21 +14,13 @@ const maxActivityText = 1024
 
 // activity is what a user's other sessions can see of this one.
 type activity struct {
-	mu    sync.Mutex
-	state activityState
+	mu sync.Mutex
+	// shown has the running or last query, whose secrets are not masked yet.
+	shown catalog.Backend
 }
 
-type activityState struct {
-	application string
-	opened      time.Time
-	// query is the running or last one. Its secrets are not masked yet.
-	query      string
-	queryStart time.Time
-	running    bool
-	status     wire.TxStatus
-
-	transactionStart, rested time.Time
-}
+// Two of the states that pg_stat_activity shows.
+const idle, active = "idle", "active"
 
 // abridge cuts a long query, so that an idle session does not keep it.
 func abridge(sql string) string {
@@ -37,39 +30,46 @@ func abridge(sql string) string {
 	return strings.Clone(strings.ToValidUTF8(sql[:maxActivityText], ""))
 }
 
-func (a *activity) open() { a.state.opened, a.state.status = time.Now(), wire.TxIdle }
-
 func (a *activity) start(query string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := time.Now()
-	if !a.state.running && a.state.status == wire.TxIdle {
-		a.state.transactionStart = now
+	if a.shown.State == idle {
+		a.shown.TransactionStart = now
 	}
-	a.state.query, a.state.queryStart, a.state.running = query, now, true
+	a.shown.State, a.shown.StateChange = active, now
+	a.shown.Query, a.shown.QueryStart = query, now
 }
 
 // endTransaction dates a transaction that follows with no rest in between.
 func (a *activity) endTransaction() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state.transactionStart = a.state.queryStart
+	a.shown.TransactionStart = a.shown.QueryStart
 }
 
 func (a *activity) rest(status wire.TxStatus) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state.running, a.state.status, a.state.rested = false, status, time.Now()
+	a.shown.StateChange = time.Now()
+	switch status {
+	case wire.TxOpen:
+		a.shown.State = "idle in transaction"
+	case wire.TxFailed:
+		a.shown.State = "idle in transaction (aborted)"
+	default:
+		a.shown.State = idle
+	}
 }
 
 func (a *activity) name(application string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state.application = application
+	a.shown.Application = application
 }
 
-func (a *activity) snapshot() activityState {
+func (a *activity) snapshot() catalog.Backend {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.state
+	return a.shown
 }

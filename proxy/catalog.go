@@ -1,17 +1,13 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/catalog/system"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/secrets"
-	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
@@ -43,7 +39,7 @@ type catalogSession struct{ *session }
 func (s catalogSession) Identity() catalog.Identity {
 	return catalog.Identity{
 		User: s.account.Name, Database: s.database, Schema: s.values.Database, PID: s.client.PID(), Zone: s.values.Zone,
-		ServerStart: s.proxy.started, TransactionStart: s.activity.snapshot().transactionStart,
+		ServerStart: s.proxy.started, TransactionStart: s.activity.snapshot().TransactionStart,
 	}
 }
 
@@ -79,7 +75,7 @@ func (s catalogSession) SetConfig(ctx context.Context, name, value string, local
 }
 
 func (s catalogSession) Settings() (settings []catalog.Setting) {
-	for p := range s.values.All() {
+	for _, p := range s.values.All() {
 		settings = append(settings, catalog.Setting{
 			Name: p.Name, Value: p.Value, Description: p.Description, Reset: s.initial.Text(p.Name), Fixed: p.Fixed,
 		})
@@ -87,27 +83,4 @@ func (s catalogSession) Settings() (settings []catalog.Setting) {
 	return settings
 }
 
-var restingStates = map[wire.TxStatus]string{
-	wire.TxIdle: "idle", wire.TxOpen: "idle in transaction", wire.TxFailed: "idle in transaction (aborted)",
-}
-
-func (s catalogSession) Backends() (backends []catalog.Backend) {
-	for _, other := range s.proxy.sessionsOf(s.account.Name) {
-		state := other.activity.snapshot()
-		backend := catalog.Backend{
-			PID: other.client.PID(), Address: other.address, Database: other.database, Application: state.application,
-			State: restingStates[state.status], Query: secrets.MaskWith(state.query, sqllex.Standard),
-			Start: state.opened, QueryStart: state.queryStart, StateChange: state.rested,
-			Cancel: other.client.Cancel, Terminate: other.client.Terminate,
-		}
-		if state.running {
-			backend.State, backend.StateChange = "active", state.queryStart
-		}
-		if state.running || state.status != wire.TxIdle {
-			backend.TransactionStart = state.transactionStart
-		}
-		backends = append(backends, backend)
-	}
-	slices.SortFunc(backends, func(a, b catalog.Backend) int { return cmp.Compare(a.PID, b.PID) })
-	return backends
-}
+func (s catalogSession) Backends() []catalog.Backend { return s.proxy.backendsOf(s.account.Name) }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
@@ -24,7 +26,7 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 	if err != nil {
 		return nil, err
 	}
-	s := p.newSession(account, client, login.Address)
+	s := p.newSession(account, client)
 	if s.database, err = s.loginDatabase(ctx, login); err != nil {
 		return nil, err
 	}
@@ -40,7 +42,10 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 		return nil, err
 	}
 	s.initial = s.values
-	s.activity.open()
+	s.activity.shown = catalog.Backend{
+		PID: client.PID(), User: account.Name, Address: login.Address, Database: s.database,
+		State: idle, Start: time.Now(), Cancel: client.Cancel, Terminate: client.Terminate,
+	}
 	s.report()
 	s.stopWatchingAccount = account.OnRevoke(client.Disconnect)
 	p.register(s)

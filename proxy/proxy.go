@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -11,11 +12,14 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/catalog/system"
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/internal/secrets"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/proxy/forward"
 	"github.com/clickrunner/clickrunner/proxy/runners"
 	"github.com/clickrunner/clickrunner/translate/dialect"
@@ -42,15 +46,15 @@ type Proxy struct {
 	translations *dialect.Cache
 	control      *control.Service
 
-	mu       sync.Mutex
-	sessions map[uint32]*session // by process id
+	mu         sync.Mutex
+	activities map[uint32]*activity // by process id
 }
 
 // New returns a Proxy. It has nothing to close: its sessions do.
 func New(options Options) *Proxy {
 	return &Proxy{
 		home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(),
-		translations: dialect.NewCache(), started: time.Now(), sessions: map[uint32]*session{},
+		translations: dialect.NewCache(), started: time.Now(), activities: map[uint32]*activity{},
 		control: &control.Service{
 			Engine: options.Engine, Home: options.Home, Reserved: system.Has, Log: options.Logger,
 		},
@@ -64,8 +68,8 @@ func (p *Proxy) definitionsChanged() {
 }
 
 // newSession returns a session with its statements' owners, but no parameters yet.
-func (p *Proxy) newSession(account *home.Account, client wire.Client, address string) *session {
-	s := &session{proxy: p, client: client, account: account, address: address}
+func (p *Proxy) newSession(account *home.Account, client wire.Client) *session {
+	s := &session{proxy: p, client: client, account: account}
 	s.control = p.control.As(account, controlClient{s})
 	s.home = &forward.Forwarder{
 		Session: s, Client: client, Account: account, Home: p.home,
@@ -80,21 +84,31 @@ func (p *Proxy) newSession(account *home.Account, client wire.Client, address st
 func (p *Proxy) register(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.sessions[s.client.PID()] = s
+	p.activities[s.client.PID()] = &s.activity
 }
 
 func (p *Proxy) unregister(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.sessions, s.client.PID())
+	delete(p.activities, s.client.PID())
 }
 
-// sessionsOf returns a user's open sessions. Of another session, only account,
-// address, database, activity and the client's thread-safe methods may be used.
-func (p *Proxy) sessionsOf(user string) []*session {
+// backendsOf returns what pg_stat_activity shows of a user's open sessions.
+func (p *Proxy) backendsOf(user string) (backends []catalog.Backend) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(p.sessions)), func(s *session) bool {
-		return s.account.Name != user
-	})
+	activities := slices.Collect(maps.Values(p.activities))
+	p.mu.Unlock()
+	for _, activity := range activities {
+		backend := activity.snapshot()
+		if backend.User != user {
+			continue
+		}
+		backend.Query = secrets.MaskWith(backend.Query, sqllex.Standard)
+		if backend.State == idle {
+			backend.TransactionStart = time.Time{}
+		}
+		backends = append(backends, backend)
+	}
+	slices.SortFunc(backends, func(a, b catalog.Backend) int { return cmp.Compare(a.PID, b.PID) })
+	return backends
 }

@@ -24,7 +24,6 @@ type session struct {
 	stopWatchingAccount func() bool
 	// database is the one logged in to. Names are looked up in values.Database.
 	database string
-	address  string
 	activity activity
 
 	// values are in force now, and lasting leaves out SET LOCAL. RESET goes

@@ -26,7 +26,7 @@ func (s *session) showStatement(name string) wire.Statement {
 }
 
 func (s *session) showAll(context.Context) (rows [][]pgtypes.Value, _ error) {
-	for parameter := range s.values.All() {
+	for _, parameter := range s.values.All() {
 		rows = append(rows, result.Texts(parameter.Name, parameter.Value, parameter.Description))
 	}
 	for _, setting := range s.values.Settings {

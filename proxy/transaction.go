@@ -49,7 +49,7 @@ func (s *session) BlockStart() time.Time {
 	if !s.tx.open {
 		return time.Time{}
 	}
-	return s.activity.snapshot().transactionStart
+	return s.activity.snapshot().TransactionStart
 }
 
 // admit checks that a statement may run now, and first sends the batch and

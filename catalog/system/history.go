@@ -16,20 +16,13 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
-func runnerLogTable() *Table {
-	table := &Table{Name: "query_runner_log", over: func(rows string) string { return "SELECT * FROM " + rows }}
-	for _, column := range history.Columns() {
+// historyTable makes a table that is a query over the history.
+func historyTable(name string, columns []history.Column, over func(rows string) string) *Table {
+	table := &Table{Name: name, over: over}
+	for _, column := range columns {
 		table.Columns = append(table.Columns, schema.Column{
 			Name: column.Name, Type: column.Type, Comment: column.Comment,
 		})
-	}
-	return table
-}
-
-func runnerStatsTable() *Table {
-	table := &Table{Name: "query_runner_stats", over: history.StatsQuery}
-	for _, column := range history.StatsColumns() {
-		table.Columns = append(table.Columns, schema.Column{Name: column.Name, Type: column.Type})
 	}
 	return table
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/control"
+	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
@@ -43,12 +44,18 @@ type Table struct {
 	// limit of them, unless that is 0. It calls full after every blockRows.
 	fill func(ctx context.Context, viewer Viewer, block *chblock.Block, limit int, full func() error) error
 	// over returns the table as a query on a source of history rows.
-	over func(history string) string
+	over func(rows string) string
 }
 
 // Tables lists the tables, which must not be changed. MayRead relies on an underscore in each name.
 var Tables = sync.OnceValue(func() []*Table {
-	return []*Table{loaderTable(), runnersTable(), runnerLogTable(), runnerStatsTable()}
+	return []*Table{
+		loaderTable(), runnersTable(),
+		historyTable("query_runner_log", history.Columns(), func(rows string) string {
+			return "SELECT * FROM " + rows
+		}),
+		historyTable("query_runner_stats", history.StatsColumns(), history.StatsQuery),
+	}
 })
 
 // Find returns nil for a table that is not one of ours.

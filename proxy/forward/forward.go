@@ -68,7 +68,7 @@ func (f *Forwarder) OwnQuery(values *parameters.Values, text string) chconn.Quer
 		if name, isParam := strings.CutPrefix(setting.Name, "param_"); isParam {
 			query.Params = append(query.Params, chconn.Param{Name: name, Value: setting.Value})
 		} else {
-			query.Settings = append(query.Settings, chconn.Setting{Name: setting.Name, Value: setting.Value})
+			query.Settings = append(query.Settings, setting)
 		}
 	}
 	return query

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -31,16 +32,10 @@ type Values struct {
 	ReadOnly bool
 	Rules    sqllex.Rules
 	// Settings are the ClickHouse settings, in the order they were set.
-	Settings []Setting
+	Settings []chconn.Setting
 
 	// assigned is keyed by lower-case name.
 	assigned map[string]string
-}
-
-// Setting is a ClickHouse setting.
-type Setting struct {
-	Name  string
-	Value string
 }
 
 // New returns the values of a session that has set nothing.
@@ -166,7 +161,7 @@ func (v *Values) WithDatabase(database string) *Values {
 
 // Setting returns a ClickHouse setting, if the session has set it.
 func (v *Values) Setting(name string) (value string, isSet bool) {
-	if i := slices.IndexFunc(v.Settings, func(s Setting) bool { return s.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(v.Settings, func(s chconn.Setting) bool { return s.Name == name }); i >= 0 {
 		return v.Settings[i].Value, true
 	}
 	return "", false
@@ -175,14 +170,14 @@ func (v *Values) Setting(name string) (value string, isSet bool) {
 // WithSetting returns v with a ClickHouse setting, which it does not check.
 func (v *Values) WithSetting(name, value string) (*Values, error) {
 	next := v.WithoutSetting(name)
-	next.Settings = append(next.Settings, Setting{Name: name, Value: value})
+	next.Settings = append(next.Settings, chconn.Setting{Name: name, Value: value})
 	return next, next.checkSize(value)
 }
 
 // WithoutSetting returns v with a ClickHouse setting left to the user's profile.
 func (v *Values) WithoutSetting(name string) *Values {
 	next := *v
-	next.Settings = slices.DeleteFunc(slices.Clone(v.Settings), func(s Setting) bool { return s.Name == name })
+	next.Settings = slices.DeleteFunc(slices.Clone(v.Settings), func(s chconn.Setting) bool { return s.Name == name })
 	return &next
 }
 
@@ -196,16 +191,13 @@ type Parameter struct {
 }
 
 // All lists the built-in parameters by name.
-func (v *Values) All() iter.Seq[Parameter] {
-	return func(yield func(Parameter) bool) {
-		for _, d := range definitions {
-			if !yield(Parameter{
-				Name: d.name, Value: v.Text(d.name), Description: d.description, Fixed: d.check == nil,
-			}) {
-				return
-			}
-		}
+func (v *Values) All() (all []Parameter) {
+	for _, d := range definitions {
+		all = append(all, Parameter{
+			Name: d.name, Value: v.Text(d.name), Description: d.description, Fixed: d.check == nil,
+		})
 	}
+	return all
 }
 
 // Changed lists the parameters that a client must be told of, having last
