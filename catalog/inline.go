@@ -146,7 +146,7 @@ func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, 
 	if query != nil {
 		found.plan, err = query.Plan(ctx, nil)
 	}
-	if err != nil && !maySuitClickHouse(err) {
+	if err != nil && !MaySuitClickHouse(err) {
 		return nil, 0, err
 	}
 	if found.plan == nil || len(found.plan.Params) > 0 || len(found.plan.Fields) != 1 || found.plan.Volatile {

@@ -179,13 +179,13 @@ func (q *Query) SuitsCatalog(ctx context.Context, declared []pgtypes.OID) bool {
 	}
 	plan, err := q.Plan(ctx, declared)
 	if err != nil {
-		return !maySuitClickHouse(err)
+		return !MaySuitClickHouse(err)
 	}
 	return !plan.Partial || plan.Volatile
 }
 
-// maySuitClickHouse reports whether Plan failed for something that ClickHouse
+// MaySuitClickHouse reports whether Plan failed for something that ClickHouse
 // may have: a function, a type, or its own rules for names.
-func maySuitClickHouse(err error) bool {
+func MaySuitClickHouse(err error) bool {
 	return errors.Is(err, eval.ErrUnsupported) || strings.HasPrefix(string(sqlstate.Of(err).Code), "42")
 }

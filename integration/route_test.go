@@ -70,10 +70,15 @@ func TestAnOwnerHasEveryUnitAndZoneOfItsQuery(t *testing.T) {
 			wantText(t, conn, "SELECT "+condition+" FROM "+from, "t")
 		}
 	}
-	var truncated bool
-	err := conn.QueryRow(t.Context(), "SELECT date_trunc($1, now()) <= now()", "week").Scan(&truncated)
-	if err != nil || !truncated {
-		t.Errorf("with the unit as a parameter: %v, %v", truncated, err)
+	for sql, parameter := range map[string]string{
+		"SELECT date_trunc($1, now()) <= now()":                 "week",
+		"SELECT regexp_replace('abc', $1, 'x', 'g') = 'xaxxcx'": "b*",
+		"SELECT substring('abc' FROM $1::text) = 'a'":           "a.*?",
+	} {
+		var isTrue bool
+		if err := conn.QueryRow(t.Context(), sql, parameter).Scan(&isTrue); err != nil || !isTrue {
+			t.Errorf("%s with %q: %v, %v", sql, parameter, isTrue, err)
+		}
 	}
 }
 

@@ -168,7 +168,8 @@ func (b *binder) lacksOption(c *boundCall) bool {
 	c.site.Run = b.folder
 	for i, arg := range c.args {
 		c.site.Args[i] = arg.value
-		for _, sample := range []string{"1", "2000-01-01", "{}"} {
+		// As a pattern, the first sample is of the kinds that some functions lack.
+		for _, sample := range []string{"1*?", "1", "2000-01-01", "{}"} {
 			if arg.role != constant && c.site.Args[i].IsNull() {
 				_ = Try(func() { c.site.Args[i] = b.folder.Parse(arg.typ, sample) }) // another sample may fit
 			}

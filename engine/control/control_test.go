@@ -131,7 +131,7 @@ func (f *fixture) queue(c *Caller, name runnerdef.Name, query string, columns ..
 	if err != nil {
 		return 0, err
 	}
-	insert, err := c.NewInsert(f.Context(), target)
+	insert, err := c.NewInsert(f.Context(), &target)
 	if err != nil {
 		return 0, err
 	}

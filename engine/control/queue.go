@@ -23,23 +23,23 @@ type Target struct {
 }
 
 // Target prepares to queue jobs. Nil columns stand for all.
-func (c *Caller) Target(ctx context.Context, name runnerdef.Name, columns []string) (*Target, error) {
+func (c *Caller) Target(ctx context.Context, name runnerdef.Name, columns []string) (Target, error) {
 	target, err := c.target(ctx, name, columns)
 	if err != nil || IsTemporary(name) {
 		// What is wrong with a runner is not for those who cannot see it.
 		if denied := c.Require(ctx, name, Seeing); denied != nil {
-			return nil, denied
+			return Target{}, denied
 		}
 	}
 	return target, err
 }
 
-func (c *Caller) target(ctx context.Context, name runnerdef.Name, columns []string) (*Target, error) {
+func (c *Caller) target(ctx context.Context, name runnerdef.Name, columns []string) (Target, error) {
 	runner, err := c.engine.Runner(ctx, name)
 	if err != nil {
-		return nil, err
+		return Target{}, err
 	}
-	t := &Target{Definition: runner.Definition(), Columns: columns, runner: runner}
+	t := Target{Definition: runner.Definition(), Columns: columns, runner: runner}
 	if columns == nil {
 		for _, column := range t.Definition.Columns {
 			t.Columns = append(t.Columns, column.Name)
@@ -47,10 +47,10 @@ func (c *Caller) target(ctx context.Context, name runnerdef.Name, columns []stri
 	}
 	for i, column := range columns {
 		if t.Definition.Column(column) == nil {
-			return nil, noSuchColumn(name, column)
+			return Target{}, noSuchColumn(name, column)
 		}
 		if slices.Contains(columns[:i], column) {
-			return nil, cherr.Errorf(cherr.DuplicateColumn, "Column %s is specified more than once", column)
+			return Target{}, cherr.Errorf(cherr.DuplicateColumn, "Column %s is specified more than once", column)
 		}
 	}
 	t.grants = remoteGrants(runner.Options())

@@ -126,7 +126,7 @@ func (c *Caller) Retry(ctx context.Context, name runnerdef.Name, choose Chooser)
 func (c *Caller) checkRetry(ctx context.Context, name runnerdef.Name) (everyone bool, _ error) {
 	target, err := c.Target(ctx, name, nil)
 	if err == nil {
-		err = c.CheckQueue(ctx, target)
+		err = c.CheckQueue(ctx, &target)
 	}
 	if err != nil {
 		return false, err

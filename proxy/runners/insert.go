@@ -59,7 +59,7 @@ func (i *insert) returned() []pgtypes.Field {
 
 // Describe implements wire.Statement.
 func (i *insert) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
-	err := i.target.front.Control.CheckQueue(ctx, i.target.Target)
+	err := i.target.front.Control.CheckQueue(ctx, &i.target.Target)
 	switch {
 	case err != nil:
 	case i.parsed.Values != nil:

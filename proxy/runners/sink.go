@@ -18,7 +18,7 @@ import (
 
 // target is a runner, with what it takes to complete the rows of a statement.
 type target struct {
-	*control.Target
+	control.Target
 	front   *Front
 	columns []jobColumn
 	// constants are the defaults that need no evaluation, and computed has the
@@ -74,7 +74,7 @@ func (k *sink) open(ctx context.Context, t *target) (err error) {
 	*k = sink{target: t, row: k.row}
 	k.row.zone = t.front.Session.Values().Zone
 	k.row.reset()
-	k.insert, err = t.front.Control.NewInsert(ctx, t.Target)
+	k.insert, err = t.front.Control.NewInsert(ctx, &t.Target)
 	return err
 }
 
