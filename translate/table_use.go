@@ -18,6 +18,7 @@ type TableUse struct {
 	// everyColumn says that the text may read columns that it does not name.
 	everyColumn bool
 	edits       scan.Edits
+	replaced    []string // the names of the tables replaced so far
 }
 
 // NewTableUse reads ClickHouse text.
@@ -62,12 +63,7 @@ func (u *TableUse) Replace(table scan.Reference, source string) {
 		source += " AS " + sqllex.QuoteName(table.Table)
 	}
 	u.edits.Replace(table.Start, table.End(), source)
-	for i, token := range u.tokens {
-		if token.IsName() && token.Value() == "system" && u.tokens.At(i+1).Is(".") &&
-			u.tokens.At(i+2).Value() == table.Table && u.tokens.At(i+3).Is(".") {
-			u.edits.Replace(token.Start, u.tokens.At(i+2).Start, "")
-		}
-	}
+	u.dropDatabaseFromColumns(table.Table)
 	if !u.tokens.At(first - 1).Is("FROM") {
 		return
 	}
@@ -84,6 +80,20 @@ func (u *TableUse) Replace(table scan.Reference, source string) {
 	u.edits.Replace(u.tokens.At(prewhere).Start, u.tokens.At(prewhere).End(), "WHERE (")
 	u.edits.Replace(u.tokens.At(where).Start, u.tokens.At(where).End(), ") AND (")
 	u.edits.Insert(end, ")")
+}
+
+// dropDatabaseFromColumns turns system.table.column into table.column, once for each table.
+func (u *TableUse) dropDatabaseFromColumns(table string) {
+	if slices.Contains(u.replaced, table) {
+		return
+	}
+	u.replaced = append(u.replaced, table)
+	for i, token := range u.tokens {
+		if token.IsName() && token.Value() == "system" && u.tokens.At(i+1).Is(".") &&
+			u.tokens.At(i+2).Value() == table && u.tokens.At(i+3).Is(".") {
+			u.edits.Replace(token.Start, u.tokens.At(i+2).Start, "")
+		}
+	}
 }
 
 // Text is the text with its replacements.
