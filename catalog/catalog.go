@@ -12,6 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // Version is what version() returns. Clients read the number after the first word.
@@ -142,16 +143,17 @@ func (e *environment) openMemory(name schema.Name, memory *MemoryTable) *eval.Ta
 	return table
 }
 
-func (e *environment) Functions(name string) []eval.Function {
-	var overloads []eval.Function
-	for _, f := range functionsByName()[name] {
-		overload := f.Function
-		if f.rows != nil {
-			overload.Rows = func(c *eval.Call) *eval.Rows { return f.rows(e.snapshot(c.Run)) }
-		} else {
-			overload.Call = func(c *eval.Call) eval.Value { return f.call(e.snapshot(c.Run), c.Args) }
+func (e *environment) Function(signature *sem.Signature) (bound eval.Function) {
+	for _, f := range functionsByName()[signature.Name] {
+		if !slices.Equal(f.params, signature.Params) {
+			continue
 		}
-		overloads = append(overloads, overload)
+		bound = f.Function
+		if f.rows != nil {
+			bound.Rows = func(c *eval.Call) *eval.Rows { return f.rows(e.snapshot(c.Run)) }
+		} else {
+			bound.Call = func(c *eval.Call) eval.Value { return f.call(e.snapshot(c.Run), c.Args) }
+		}
 	}
-	return slices.Clip(overloads)
+	return bound
 }

@@ -4,7 +4,6 @@ package catalog
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -15,17 +14,19 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
+	"github.com/clickrunner/clickrunner/internal/testkit/testpg"
 )
-
-var update = flag.Bool("update", false, "write the facts that PostgreSQL gives")
 
 // OIDs from 10000 on differ between builds of PostgreSQL.
 const (
 	relationsQuery = `
-		SELECT nspname AS schema, relname AS name, CASE WHEN c.oid < 10000 THEN c.oid ELSE 0 END AS oid, relkind AS kind,
-			string_agg(attname || ':' || coalesce(base.typname, t.typname) || coalesce(':' || nullif(t.typtypmod, -1), '')
+		SELECT nspname AS schema, relname AS name, CASE WHEN c.oid < 10000 THEN c.oid ELSE 0 END AS oid,
+			relkind AS kind,
+			string_agg(attname || ':' || coalesce(base.typname, t.typname)
+				|| coalesce(':' || nullif(t.typtypmod, -1), '')
 				|| CASE WHEN attnotnull THEN '!' ELSE '' END, ' ' ORDER BY attnum) AS columns
-		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute
+				ON attrelid = c.oid AND attnum > 0
 			JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_type base ON base.oid = t.typbasetype
 		WHERE relkind IN ('r', 'v') AND relname !~ '^(_|sql_)' GROUP BY nspname, relname, c.oid ORDER BY 1, 2`
 	plainTypes = `pg_type WHERE oid < 10000 AND typrelid = 0 AND ` +
@@ -35,7 +36,8 @@ const (
 			typinput::oid, typoutput::oid, typreceive::oid, typsend::oid, typalign, typstorage, typcollation
 		FROM ` + plainTypes + ` ORDER BY oid`
 	functionsQuery = `
-		SELECT oid, proname, pronamespace, prolang, prokind, proisstrict, proretset, provolatile, pronargs, prorettype, proargtypes, proname AS prosrc
+		SELECT oid, proname, pronamespace, prolang, prokind, proisstrict, proretset, provolatile,
+			pronargs, prorettype, proargtypes, proname AS prosrc
 		FROM pg_proc WHERE oid < 10000 AND (proname = ANY ('{%s}')
 			OR oid IN (SELECT unnest(ARRAY[typinput, typoutput, typreceive, typsend]) FROM ` + plainTypes + `))
 		ORDER BY oid`
@@ -47,7 +49,7 @@ func TestFacts(t *testing.T) {
 	for f := range eval.Builtins() {
 		names = append(names, f.Name)
 	}
-	conn := connectPostgres(t)
+	conn := connectPostgres(t, testpg.Start(t))
 	for table, query := range map[string]string{
 		"relations":     relationsQuery,
 		"pg_type":       typesQuery,

@@ -26,18 +26,20 @@ type implementation func(s *snapshot, args []eval.Value) eval.Value
 // function is an overload that reads the catalog or the session.
 type function struct {
 	eval.Function
-	call implementation
-	rows func(*snapshot) *eval.Rows
+	name   string
+	params []pgtypes.OID
+	call   implementation
+	rows   func(*snapshot) *eval.Rows
 	// elsewhere says that a query on ClickHouse can call it too.
 	elsewhere bool
 }
 
-func define(name string, result pgtypes.OID, call implementation, args ...pgtypes.OID) function {
-	return function{Function: eval.Function{Name: name, Result: result, Args: args}, call: call}
+func define(name string, call implementation, params ...pgtypes.OID) function {
+	return function{name: name, params: params, call: call}
 }
 
-func (f function) with(traits eval.Traits) function {
-	f.Traits = traits
+func (f function) withEffects() function {
+	f.HasEffects = true
 	return f
 }
 
@@ -54,7 +56,7 @@ func always(v eval.Value) implementation {
 // viewFunction returns the rows of the view of its name.
 func viewFunction(name string) function {
 	view := findBuiltin("", name)
-	f := define(name, pgtypes.Record, nil)
+	f := define(name, nil)
 	f.Fields = view.fields
 	f.rows = func(s *snapshot) *eval.Rows { return view.open(&environment{session: s.session}).Rows(s.Run) }
 	return f
@@ -64,7 +66,7 @@ var functionsByName = sync.OnceValue(func() map[string][]function {
 	byName := map[string][]function{}
 	for _, f := range slices.Concat(sessionFunctions(), objectFunctions(),
 		absentFunctions(), nameFunctions(), privilegeFunctions()) {
-		byName[f.Name] = append(byName[f.Name], f)
+		byName[f.name] = append(byName[f.name], f)
 	}
 	return byName
 })
@@ -156,72 +158,72 @@ func objectFunctions() []function {
 	// An expression is stored as its text.
 	expression := func(_ *snapshot, args []eval.Value) eval.Value { return args[0] }
 	return []function{
-		define("format_type", text, formatType, oid, int4).with(eval.TakesNulls),
-		define("pg_get_expr", text, expression, pgtypes.NodeTree, oid),
-		define("pg_get_expr", text, expression, pgtypes.NodeTree, oid, boolean),
-		define("pg_get_viewdef", text, viewDefinition, oid),
-		define("pg_get_viewdef", text, viewDefinition, oid, boolean),
-		define("pg_get_viewdef", text, viewDefinition, oid, int4),
-		define("pg_get_viewdef", text, viewByName, text),
-		define("pg_get_viewdef", text, viewByName, text, boolean),
-		define("pg_get_indexdef", text, ofRelation(indexDefinition), oid),
-		define("pg_get_indexdef", text, ofRelation(indexDefinition), oid, int4, boolean),
-		define("pg_get_function_arguments", text, ofFunction(functionArguments), oid),
-		define("pg_get_function_identity_arguments", text, ofFunction(functionArguments), oid),
-		define("pg_get_function_result", text, ofFunction(functionResult), oid),
-		define("pg_function_is_visible", boolean, ofFunction(func(factRow) eval.Value { return yes }), oid),
-		define("pg_table_is_visible", boolean,
+		define("format_type", formatType, oid, int4),
+		define("pg_get_expr", expression, pgtypes.NodeTree, oid),
+		define("pg_get_expr", expression, pgtypes.NodeTree, oid, boolean),
+		define("pg_get_viewdef", viewDefinition, oid),
+		define("pg_get_viewdef", viewDefinition, oid, boolean),
+		define("pg_get_viewdef", viewDefinition, oid, int4),
+		define("pg_get_viewdef", viewByName, text),
+		define("pg_get_viewdef", viewByName, text, boolean),
+		define("pg_get_indexdef", ofRelation(indexDefinition), oid),
+		define("pg_get_indexdef", ofRelation(indexDefinition), oid, int4, boolean),
+		define("pg_get_function_arguments", ofFunction(functionArguments), oid),
+		define("pg_get_function_identity_arguments", ofFunction(functionArguments), oid),
+		define("pg_get_function_result", ofFunction(functionResult), oid),
+		define("pg_function_is_visible", ofFunction(func(factRow) eval.Value { return yes }), oid),
+		define("pg_table_is_visible",
 			ofRelation(func(r *relation, _ []eval.Value) eval.Value { return eval.Bool(r.isVisible()) }), oid),
-		define("pg_type_is_visible", boolean, func(_ *snapshot, args []eval.Value) eval.Value {
+		define("pg_type_is_visible", func(_ *snapshot, args []eval.Value) eval.Value {
 			if typeFacts().byID[args[0].Int()] != nil {
 				return yes
 			}
 			return eval.Value{}
 		}, oid),
-		define("pg_collation_is_visible", boolean, always(yes), oid),
-		define("obj_description", text, objectComment, oid),
-		define("obj_description", text, objectComment, oid, name),
-		define("shobj_description", text, func(s *snapshot, args []eval.Value) eval.Value {
+		define("pg_collation_is_visible", always(yes), oid),
+		define("obj_description", objectComment, oid),
+		define("obj_description", objectComment, oid, name),
+		define("shobj_description", func(s *snapshot, args []eval.Value) eval.Value {
 			if n := s.namespace(args[0].Int()); n != nil && args[1].Text() == "pg_database" {
 				return eval.TextOrNull(n.Comment)
 			}
 			return eval.Value{}
 		}, oid, name),
-		define("col_description", text, ofRelation(func(r *relation, args []eval.Value) eval.Value {
+		define("col_description", ofRelation(func(r *relation, args []eval.Value) eval.Value {
 			if column := r.attribute(args[0].Int()); column != nil {
 				return eval.TextOrNull(column.Comment)
 			}
 			return eval.Value{}
 		}), oid, int4),
-		define("pg_table_size", bigint, size, regclass),
-		define("pg_relation_size", bigint, size, regclass),
-		define("pg_total_relation_size", bigint, size, regclass),
-		define("pg_indexes_size", bigint,
+		define("pg_table_size", size, regclass),
+		define("pg_relation_size", size, regclass),
+		define("pg_total_relation_size", size, regclass),
+		define("pg_indexes_size",
 			ofRelation(func(*relation, []eval.Value) eval.Value { return zero }), regclass),
-		define("pg_database_size", bigint, func(s *snapshot, args []eval.Value) eval.Value {
+		define("pg_database_size", func(s *snapshot, args []eval.Value) eval.Value {
 			return databaseSize(s, s.findNamespace(args[0].Text()))
 		}, name),
-		define("pg_database_size", bigint, func(s *snapshot, args []eval.Value) eval.Value {
+		define("pg_database_size", func(s *snapshot, args []eval.Value) eval.Value {
 			return databaseSize(s, s.namespace(args[0].Int()))
 		}, oid),
-		define("pg_get_userbyid", name, func(s *snapshot, args []eval.Value) eval.Value {
+		define("pg_get_userbyid", func(s *snapshot, args []eval.Value) eval.Value {
 			if args[0].Int() == userID {
 				return userName(s)
 			}
 			return eval.Text("unknown (OID=" + s.Format(oid, args[0]) + ")")
 		}, oid),
-		define("pg_encoding_to_char", name, func(_ *snapshot, args []eval.Value) eval.Value {
+		define("pg_encoding_to_char", func(_ *snapshot, args []eval.Value) eval.Value {
 			return eval.Text(map[int64]string{0: "SQL_ASCII", utf8Encoding: "UTF8"}[args[0].Int()])
 		}, int4),
-		define("pg_char_to_encoding", int4, func(_ *snapshot, args []eval.Value) eval.Value {
+		define("pg_char_to_encoding", func(_ *snapshot, args []eval.Value) eval.Value {
 			if !strings.EqualFold(strings.ReplaceAll(args[0].Text(), "-", ""), "UTF8") {
 				eval.Raise(sqlstate.Errorf(sqlstate.FeatureNotSupported,
 					"encoding %q %w", args[0].Text(), eval.ErrUnsupported))
 			}
 			return eval.Int(utf8Encoding)
 		}, name),
-		define("pg_get_functiondef", text, ofFunction(func(f factRow) eval.Value { return f[definitionKey] }), oid),
-		define("pg_indexam_has_property", boolean, func(_ *snapshot, args []eval.Value) eval.Value {
+		define("pg_get_functiondef", ofFunction(func(f factRow) eval.Value { return f[definitionKey] }), oid),
+		define("pg_indexam_has_property", func(_ *snapshot, args []eval.Value) eval.Value {
 			if args[0].Int() != btreeID {
 				return eval.Value{}
 			}
@@ -239,38 +241,38 @@ func absentFunctions() []function {
 		return f
 	}
 	functions := []function{
-		define("pg_get_serial_sequence", text, null, text, text),
-		define("pg_relation_is_publishable", boolean, always(no), regclass),
-		define("pg_relation_filepath", text, null, regclass),
-		define("pg_tablespace_location", text, always(eval.Text("")), oid),
-		define("pg_tablespace_size", bigint, null, oid),
-		define("pg_stat_get_numscans", bigint, always(zero), oid),
-		noRows(define("pg_partition_ancestors", regclass, nil, regclass), pgtypes.NewField("relid", regclass)),
-		noRows(define("pg_available_extensions", pgtypes.Record, nil),
+		define("pg_get_serial_sequence", null, text, text),
+		define("pg_relation_is_publishable", always(no), regclass),
+		define("pg_relation_filepath", null, regclass),
+		define("pg_tablespace_location", always(eval.Text("")), oid),
+		define("pg_tablespace_size", null, oid),
+		define("pg_stat_get_numscans", always(zero), oid),
+		noRows(define("pg_partition_ancestors", nil, regclass), pgtypes.NewField("relid", regclass)),
+		noRows(define("pg_available_extensions", nil),
 			pgtypes.NewField("name", name), pgtypes.NewField("default_version", text),
 			pgtypes.NewField("comment", text)),
-		noRows(define("pg_options_to_table", pgtypes.Record, nil, pgtypes.TextArray),
+		noRows(define("pg_options_to_table", nil, pgtypes.TextArray),
 			pgtypes.NewField("option_name", text), pgtypes.NewField("option_value", text)),
 		// Every ACL in the catalog is NULL.
-		noRows(define("aclexplode", pgtypes.Record, nil, pgtypes.ArrayOf(pgtypes.ACLItem)),
+		noRows(define("aclexplode", nil, pgtypes.ArrayOf(pgtypes.ACLItem)),
 			pgtypes.NewField("grantor", oid),
 			pgtypes.NewField("grantee", oid), pgtypes.NewField("privilege_type", text),
 			pgtypes.NewField("is_grantable", boolean)),
 	}
 	for _, name := range []string{"pg_get_constraintdef", "pg_get_ruledef", "pg_get_triggerdef"} {
-		functions = append(functions, define(name, text, null, oid), define(name, text, null, oid, boolean))
+		functions = append(functions, define(name, null, oid), define(name, null, oid, boolean))
 	}
 	for _, name := range []string{
 		"pg_get_partkeydef", "pg_get_partition_constraintdef", "pg_get_statisticsobjdef",
 		"pg_get_statisticsobjdef_columns", "pg_get_function_sqlbody",
 	} {
-		functions = append(functions, define(name, text, null, oid))
+		functions = append(functions, define(name, null, oid))
 	}
 	for _, kind := range []string{
 		"operator", "opclass", "opfamily", "conversion", "statistics_obj",
 		"ts_config", "ts_dict", "ts_parser", "ts_template",
 	} {
-		functions = append(functions, define("pg_"+kind+"_is_visible", boolean, null, oid))
+		functions = append(functions, define("pg_"+kind+"_is_visible", null, oid))
 	}
 	return functions
 }

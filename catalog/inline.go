@@ -12,6 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 	"github.com/clickrunner/clickrunner/translate/scan"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // maxInlinedRows bounds a subquery that becomes a list.
@@ -173,7 +174,7 @@ func (m *Mixed) Text(ctx context.Context) (string, error) {
 		}
 		replacement := "(" + list + ")"
 		if p.alias != "" {
-			replacement += " AS " + eval.QuoteName(p.alias)
+			replacement += " AS " + sem.QuoteName(p.alias)
 		}
 		edits.Replace(p.start, p.end, replacement)
 	}

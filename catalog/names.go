@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // spellings returns the ways to read a dotted name: as spelled, then in lower case.
@@ -128,14 +129,14 @@ func (e *environment) ObjectName(r *eval.Run, class pgtypes.OID, id int64) strin
 	case class == pgtypes.RegType && typeFacts().byID[id] != nil:
 		return pgtypes.FormatType(pgtypes.OID(id), pgtypes.NoModifier)
 	case class == pgtypes.RegProc && s.function(id) != nil:
-		return eval.QuoteName(s.function(id)["proname"].Text())
+		return sem.QuoteName(s.function(id)["proname"].Text())
 	case class == eval.RegProcedure && s.function(id) != nil:
 		arguments := strings.ReplaceAll(functionArguments(s.function(id)).Text(), ", ", ",")
-		return eval.QuoteName(s.function(id)["proname"].Text()) + "(" + arguments + ")"
+		return sem.QuoteName(s.function(id)["proname"].Text()) + "(" + arguments + ")"
 	case class == pgtypes.RegSchema && s.namespace(id) != nil:
-		return eval.QuoteName(s.namespace(id).Name)
+		return sem.QuoteName(s.namespace(id).Name)
 	case class == pgtypes.RegRole && id == userID:
-		return eval.QuoteName(s.User)
+		return sem.QuoteName(s.User)
 	}
 	return strconv.FormatInt(id, 10)
 }
@@ -143,7 +144,7 @@ func (e *environment) ObjectName(r *eval.Run, class pgtypes.OID, id int64) strin
 // nameFunctions are to_regclass and its like.
 func nameFunctions() (functions []function) {
 	for t, class := range objectClasses {
-		functions = append(functions, define("to_"+t.String(), t, func(s *snapshot, args []eval.Value) eval.Value {
+		functions = append(functions, define("to_"+t.String(), func(s *snapshot, args []eval.Value) eval.Value {
 			if id := class.find(s, args[0].Text()); id != 0 {
 				return eval.Int(id)
 			}

@@ -118,9 +118,9 @@ func privilegeFunction(functionName string, test privilegeTest, objects ...[]pgt
 	}
 	for _, object := range objects {
 		args := append(slices.Clone(object), text)
-		overloads = append(overloads, define(functionName, boolean, call, args...),
-			define(functionName, boolean, forUser, append([]pgtypes.OID{name}, args...)...),
-			define(functionName, boolean, forUser, append([]pgtypes.OID{oid}, args...)...))
+		overloads = append(overloads, define(functionName, call, args...),
+			define(functionName, forUser, append([]pgtypes.OID{name}, args...)...),
+			define(functionName, forUser, append([]pgtypes.OID{oid}, args...)...))
 	}
 	return overloads
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 	"github.com/clickrunner/clickrunner/translate/scan"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // Query is a SELECT that reads no ClickHouse table.
@@ -75,7 +76,7 @@ func (e *environment) startsOnClickHouse(text string, rules sqllex.Rules) bool {
 			continue
 		}
 		schemaName, name := table.FoldedDatabase, table.FoldedTable
-		if table.Role != scan.Source || eval.QuoteName(name) != name ||
+		if table.Role != scan.Source || sem.QuoteName(name) != name ||
 			schemaName == catalogSchema || schemaName == informationSchema {
 			return false
 		}

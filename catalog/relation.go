@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/scan"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // relation is a row of pg_class. A table's sorting key is shown as an index
@@ -39,13 +40,13 @@ func (r *relation) isVisible() bool {
 }
 
 func (r *relation) qualifiedName() string {
-	return eval.QuoteName(r.Database) + "." + eval.QuoteName(r.name())
+	return sem.QuoteName(r.Database) + "." + sem.QuoteName(r.name())
 }
 
 // shortName is the name that regclass shows.
 func (r *relation) shortName() string {
 	if r.isVisible() {
-		return eval.QuoteName(r.name())
+		return sem.QuoteName(r.name())
 	}
 	return r.qualifiedName()
 }
@@ -110,7 +111,7 @@ func (r *relation) keyParts() (parts []keyPart) {
 		part.text = scan.Span(key, item)
 		if len(item) == 1 && item[0].IsName() {
 			part.column = item[0].Value()
-			part.text = eval.QuoteName(part.column)
+			part.text = sem.QuoteName(part.column)
 		}
 		parts = append(parts, part)
 	}
@@ -134,7 +135,7 @@ func (r *relation) indexDefinition(table string) eval.Value {
 		return []string{part.text}
 	})
 	return eval.Text(fmt.Sprintf("CREATE INDEX %s ON %s USING btree (%s)",
-		eval.QuoteName(r.name()), table, strings.Join(keys, ", ")))
+		sem.QuoteName(r.name()), table, strings.Join(keys, ", ")))
 }
 
 // keyVector is a cell of pg_index with a number for each part of the key.

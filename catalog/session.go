@@ -147,54 +147,53 @@ func sleep(s *snapshot, args []eval.Value) eval.Value {
 }
 
 func sessionFunctions() []function {
-	const timestamp = pgtypes.TimestampTZ
 	of := func(cell func(*snapshot) eval.Value) implementation {
 		return func(s *snapshot, _ []eval.Value) eval.Value { return cell(s) }
 	}
 	now := of(func(s *snapshot) eval.Value { return eval.Time(s.TransactionStart) })
 	terminate := signal(func(b Backend) { b.Terminate() })
 	return []function{
-		define("version", text, always(eval.Text(Version))).shared(),
-		define("current_user", name, of(userName)).shared(),
-		define("session_user", name, of(userName)).shared(),
-		define("current_database", name, of(func(s *snapshot) eval.Value { return eval.Text(s.Database) })).shared(),
-		define("current_schema", name, of(func(s *snapshot) eval.Value { return eval.Text(s.Schema) })).shared(),
-		define("current_schemas", pgtypes.ArrayOf(name), func(s *snapshot, args []eval.Value) eval.Value {
+		define("version", always(eval.Text(Version))).shared(),
+		define("current_user", of(userName)).shared(),
+		define("session_user", of(userName)).shared(),
+		define("current_database", of(func(s *snapshot) eval.Value { return eval.Text(s.Database) })).shared(),
+		define("current_schema", of(func(s *snapshot) eval.Value { return eval.Text(s.Schema) })).shared(),
+		define("current_schemas", func(s *snapshot, args []eval.Value) eval.Value {
 			if args[0].Bool() {
 				return eval.TextArray([]string{catalogSchema, s.Schema})
 			}
 			return eval.TextArray([]string{s.Schema})
 		}, boolean),
-		define("current_setting", text, currentSetting, text).shared(),
-		define("current_setting", text, currentSetting, text, boolean).shared(),
-		define("set_config", text, func(s *snapshot, args []eval.Value) eval.Value {
+		define("current_setting", currentSetting, text).shared(),
+		define("current_setting", currentSetting, text, boolean).shared(),
+		define("set_config", func(s *snapshot, args []eval.Value) eval.Value {
 			if args[0].IsNull() || args[1].IsNull() {
 				eval.Raise(sqlstate.Errorf(sqlstate.NullValueNotAllowed,
 					"set_config needs a name and a value; RESET restores a parameter"))
 			}
 			return eval.Text(
 				eval.Must(s.session.SetConfig(s.Context(), args[0].Text(), args[1].Text(), args[2].Bool())))
-		}, text, text, boolean).with(eval.Volatile | eval.TakesNulls),
-		define("now", timestamp, now).shared(),
-		define("transaction_timestamp", timestamp, now).shared(),
-		define("statement_timestamp", timestamp, own(func(b Backend) eval.Value { return eval.Time(b.QueryStart) })).
+		}, text, text, boolean).withEffects(),
+		define("now", now).shared(),
+		define("transaction_timestamp", now).shared(),
+		define("statement_timestamp", own(func(b Backend) eval.Value { return eval.Time(b.QueryStart) })).
 			shared(),
-		define("clock_timestamp", timestamp, of(func(*snapshot) eval.Value { return eval.Time(time.Now()) })).shared(),
-		define("pg_postmaster_start_time", timestamp,
+		define("clock_timestamp", of(func(*snapshot) eval.Value { return eval.Time(time.Now()) })).shared(),
+		define("pg_postmaster_start_time",
 			of(func(s *snapshot) eval.Value { return eval.Time(s.ServerStart) })),
-		define("pg_backend_pid", int4, of(func(s *snapshot) eval.Value { return eval.Int(s.PID) })).shared(),
-		define("inet_client_addr", pgtypes.Inet, own(client(clientHost))),
-		define("inet_client_port", int4, own(client(clientPort))),
-		define("pg_cancel_backend", boolean, signal(func(b Backend) { b.Cancel() }), int4).with(eval.Volatile),
-		define("pg_terminate_backend", boolean, terminate, int4).with(eval.Volatile),
-		define("pg_sleep", pgtypes.Void, sleep, pgtypes.Float8).with(eval.Volatile),
+		define("pg_backend_pid", of(func(s *snapshot) eval.Value { return eval.Int(s.PID) })).shared(),
+		define("inet_client_addr", own(client(clientHost))),
+		define("inet_client_port", own(client(clientPort))),
+		define("pg_cancel_backend", signal(func(b Backend) { b.Cancel() }), int4).withEffects(),
+		define("pg_terminate_backend", terminate, int4).withEffects(),
+		define("pg_sleep", sleep, pgtypes.Float8).withEffects(),
 		// No advisory lock can be taken, so none is ever held.
-		define("pg_advisory_unlock_all", pgtypes.Void, always(eval.Text(""))),
-		define("pg_is_in_recovery", boolean, always(no)),
-		define("pg_client_encoding", name, always(eval.Text("UTF8"))),
-		define("getdatabaseencoding", name, always(eval.Text("UTF8"))),
-		define("pg_my_temp_schema", oid, always(zero)),
-		define("pg_is_other_temp_schema", boolean, always(no), oid),
-		define("txid_current", bigint, always(eval.Int(eval.TransactionID))),
+		define("pg_advisory_unlock_all", always(eval.Text(""))),
+		define("pg_is_in_recovery", always(no)),
+		define("pg_client_encoding", always(eval.Text("UTF8"))),
+		define("getdatabaseencoding", always(eval.Text("UTF8"))),
+		define("pg_my_temp_schema", always(zero)),
+		define("pg_is_other_temp_schema", always(no), oid),
+		define("txid_current", always(eval.Int(eval.TransactionID))),
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // factRow is a row of a table of facts, by column name.
@@ -123,7 +124,7 @@ func functionArguments(f factRow) eval.Value {
 	for i, t := range f["proargtypes"].Items() {
 		argument := pgtypes.FormatType(pgtypes.OID(t.Int()), pgtypes.NoModifier)
 		if i < len(names) {
-			argument = eval.QuoteName(names[i].Text()) + " " + argument
+			argument = sem.QuoteName(names[i].Text()) + " " + argument
 		}
 		arguments = append(arguments, argument)
 	}

@@ -56,7 +56,8 @@ func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
 		wantText(t, conn, "SELECT "+sql+" FROM orders o PREWHERE id = 2 FORMAT Vertical", want)
 	}
 	wantText(t, conn,
-		`SELECT body -> 'a' -> 'b' ->> 1, d.body->>'s', body -> 't', (body ->> 'f')::float8 * 2, body ->> 'n', body::jsonb -> 'x',
+		`SELECT body -> 'a' -> 'b' ->> 1, d.body->>'s', body -> 't', 
+		(body ->> 'f')::float8 * 2, body ->> 'n', body::jsonb -> 'x',
 		arrayMap(x -> x ->> 'f', [body]) FROM docs d PREWHERE body ->> 't' = 'true'`, `20|té"xt|true|3|NULL|NULL|{1.5}`)
 	mustExec(t, conn, "INSERT INTO docs (id, body) FORMAT CSV\n9,\"it's $1::int \\n\"")
 	wantText(t, conn, "SELECT body FROM docs WHERE id = 9", `it's $1::int \n`)
@@ -66,7 +67,8 @@ func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
 	var echo string
 	err := conn.QueryRow(t.Context(),
 		`SELECT count(), any($1::text) FROM orders WHERE id = ANY($2) AND placed > $3 AND status != $1
-		AND price BETWEEN $4 AND $5 AND qty IN ($6, $7) AND views + $8 > 0 AND day > toDate('2024-01-01') - INTERVAL $8 DAY LIMIT $8`,
+		AND price BETWEEN $4 AND $5 AND qty IN ($6, $7) AND views + $8 > 0
+		AND day > toDate('2024-01-01') - INTERVAL $8 DAY LIMIT $8`,
 		hostile, []int{1, 2, 3}, time.Unix(0, 0), 0.5, 300, 1, 3, 1).Scan(&count, &echo)
 	if err != nil || count != 1 || echo != hostile {
 		t.Errorf("got %d, %q, %v", count, echo, err)
@@ -123,8 +125,10 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 	} {
 		node.Query(t,
 			"CREATE TABLE default."+name+" ENGINE = MergeTree ORDER BY "+key+
-				` SETTINGS index_granularity = 100, min_bytes_for_wide_part = 1000000000 AS SELECT toInt32(number) AS id, number AS hash,
-			toDateTime('2020-01-01', 'UTC') + number * 3600 AS at, toDate(at) AS day, concat('n', toString(number)) AS name, toDecimal64(number / 4, 2) AS price,
+				` SETTINGS index_granularity = 100, min_bytes_for_wide_part = 1000000000
+			AS SELECT toInt32(number) AS id, number AS hash,
+			toDateTime('2020-01-01', 'UTC') + number * 3600 AS at, toDate(at) AS day,
+			concat('n', toString(number)) AS name, toDecimal64(number / 4, 2) AS price,
 			CAST(number = 5 AS Enum8('common' = 0, 'rare' = 1)) AS kind FROM numbers(20000)`)
 	}
 	conn := startServer(t, serverOptions{home: node.DSN()}).database("default").

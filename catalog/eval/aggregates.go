@@ -3,8 +3,6 @@ package eval
 import (
 	"slices"
 	"strings"
-
-	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
 // aggregator is how an aggregate function is computed.
@@ -14,6 +12,8 @@ type aggregator struct {
 	final func(c *Call, s *state) Value
 	// empty is the result for no rows.
 	empty Value
+	// keepsNulls says that step also sees the rows whose first argument is NULL.
+	keepsNulls bool
 }
 
 // state is what an aggregate remembers of the count rows before.
@@ -21,10 +21,6 @@ type state struct {
 	count int64
 	value Value
 	items []Value
-}
-
-func defineAggregate(name string, result pgtypes.OID, how aggregator, args ...pgtypes.OID) Function {
-	return Function{Name: name, Result: result, Args: args, aggregator: &how}
 }
 
 // folding is an aggregate that combines each value with the result so far.
@@ -63,47 +59,37 @@ func averaging(sum aggregator) aggregator {
 	return sum
 }
 
-func aggregateFunctions() []Function {
+func aggregateFunctions(t functionTable) {
 	count := aggregator{
 		step: func(*Call, *state) {}, final: func(_ *Call, s *state) Value { return Int(s.count) }, empty: Int(0),
 	}
-	every := folding(func(_ *Call, x, y Value) Value { return Bool(x.Bool() && y.Bool()) })
 	intSum := folding(func(_ *Call, x, y Value) Value { return addInts(tInt8, x.n, y.n) })
 	floatSum := folding(func(c *Call, x, y Value) Value {
 		return checkedFloat(c.result, x.Float()+y.Float(), false, x.Float(), y.Float())
 	})
 	exactSum := folding(func(_ *Call, x, y Value) Value { return numeric(x.decimal().Add(y.decimal())) })
 	exactSum.final = func(_ *Call, s *state) Value { return numeric(s.value.decimal()) }
-	functions := []Function{
-		defineAggregate("count", tInt8, count),
-		defineAggregate("count", tInt8, count, tAny),
-		defineAggregate("bool_and", tBool, every, tBool),
-		defineAggregate("every", tBool, every, tBool),
-		defineAggregate("bool_or", tBool,
-			folding(func(_ *Call, x, y Value) Value { return Bool(x.Bool() || y.Bool()) }), tBool),
-		defineAggregate("sum", tInt8, intSum, tInt2),
-		defineAggregate("sum", tInt8, intSum, tInt4),
-		defineAggregate("sum", tNumeric, exactSum, tInt8),
-		defineAggregate("sum", tNumeric, exactSum, tNumeric),
-		defineAggregate("sum", tFloat4, floatSum, tFloat4),
-		defineAggregate("sum", tFloat8, floatSum, tFloat8),
-		defineAggregate("avg", tNumeric, averaging(intSum), tInt2),
-		defineAggregate("avg", tNumeric, averaging(intSum), tInt4),
-		defineAggregate("avg", tNumeric, averaging(exactSum), tInt8),
-		defineAggregate("avg", tNumeric, averaging(exactSum), tNumeric),
-		defineAggregate("avg", tFloat8, averaging(floatSum), tFloat8),
-		defineAggregate("string_agg", tText, gathering(joinWithOwnSeparators), tText, tText),
-		defineAggregate("array_agg", tAnyArray,
-			gathering(func(_ *Call, items []Value) Value { return Array(items) }), tAnyElement).with(TakesNulls),
-		defineAggregate("json_agg", tJSON, gathering(jsonAggregate), tAnyElement).with(TakesNulls),
+	define := func(pattern string, how aggregator) { t.Define(pattern, Function{aggregator: &how}) }
+	define("count", count)
+	define("bool_and every", folding(func(_ *Call, x, y Value) Value { return Bool(x.Bool() && y.Bool()) }))
+	define("bool_or", folding(func(_ *Call, x, y Value) Value { return Bool(x.Bool() || y.Bool()) }))
+	define("sum(int2|int4)", intSum)
+	define("sum(int8|numeric)", exactSum)
+	define("sum(float4|float8)", floatSum)
+	define("avg(int2|int4)", averaging(intSum))
+	define("avg(int8|numeric)", averaging(exactSum))
+	define("avg(float8)", averaging(floatSum))
+	define("string_agg(text, text)", gathering(joinWithOwnSeparators))
+	for pattern, how := range map[string]aggregator{
+		"array_agg(anynonarray)": gathering(func(_ *Call, items []Value) Value { return Array(items) }),
+		"json_agg":               gathering(jsonAggregate),
+	} {
+		how.keepsNulls = true
+		define(pattern, how)
 	}
-	for _, t := range append([]pgtypes.OID{tOID, tText, tDate, tTimestamp, tTimestampTZ, tInterval}, widening...) {
-		functions = append(functions,
-			defineAggregate("max", t, folding(func(_ *Call, x, y Value) Value { return extreme([]Value{y, x}, 1) }), t),
-			defineAggregate("min", t,
-				folding(func(_ *Call, x, y Value) Value { return extreme([]Value{y, x}, -1) }), t))
-	}
-	return functions
+	const ordered = "(number|moment|interval|oid|text)"
+	define("max"+ordered, folding(func(_ *Call, x, y Value) Value { return extreme([]Value{y, x}, 1) }))
+	define("min"+ordered, folding(func(_ *Call, x, y Value) Value { return extreme([]Value{y, x}, -1) }))
 }
 
 // joinWithOwnSeparators takes pairs of a string and what goes before it.

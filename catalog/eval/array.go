@@ -8,6 +8,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // maxArrayItems bounds an array that a function builds.
@@ -30,7 +31,7 @@ func (v Value) withItems(items []Value) Value {
 // arrayExpr binds ARRAY[...]. A cast around it gives the element type.
 func (b *binder) arrayExpr(n *pg.A_ArrayExpr, s *scope, element pgtypes.OID) *expr {
 	items := b.exprs(n.Elements, s)
-	if slices.ContainsFunc(items, func(item *expr) bool { return elementOf(item.typ) != 0 }) {
+	if slices.ContainsFunc(items, func(item *expr) bool { return sem.ElementOf(item.typ) != 0 }) {
 		lack("an array of several dimensions")
 	}
 	of := plain(element)
@@ -56,8 +57,8 @@ func (b *binder) indirection(n *pg.A_Indirection, s *scope) *expr {
 	if indices == nil {
 		return field(e, n.Indirection[0].GetString_().GetSval())
 	}
-	if elementOf(e.typ) == 0 {
-		lack("a subscript of type %s", typeName(e.typ))
+	if sem.ElementOf(e.typ) == 0 {
+		lack("a subscript of type %s", e.typ)
 	}
 	bound := func(node *pg.Node, absent int32) *expr {
 		if node == nil {
@@ -69,7 +70,7 @@ func (b *binder) indirection(n *pg.A_Indirection, s *scope) *expr {
 	if indices.IsSlice {
 		return slice(e, from, to)
 	}
-	item := newExpr(elementOf(e.typ), "subscript", func(r *Run) Value {
+	item := newExpr(sem.ElementOf(e.typ), "subscript", func(r *Run) Value {
 		if array, at := e.eval(r), to.eval(r); !at.IsNull() && at.n >= array.n && at.n <= array.upper() {
 			return array.Items()[at.n-array.n]
 		}
@@ -80,7 +81,7 @@ func (b *binder) indirection(n *pg.A_Indirection, s *scope) *expr {
 }
 
 func slice(e, from, to *expr) *expr {
-	return newExpr(arrayOf(elementOf(e.typ)), "slice", func(r *Run) Value {
+	return newExpr(arrayOf(sem.ElementOf(e.typ)), "slice", func(r *Run) Value {
 		array, first, last := e.eval(r), from.eval(r), to.eval(r)
 		if array.IsNull() || first.IsNull() || last.IsNull() {
 			return Value{}
@@ -95,62 +96,50 @@ func slice(e, from, to *expr) *expr {
 func field(record *expr, name string) *expr {
 	i := slices.IndexFunc(record.fields, func(f pgtypes.Field) bool { return f.Name == name })
 	if i < 0 {
-		fail(sqlstate.UndefinedColumn, "could not identify column %q in type %s", name, typeName(record.typ))
+		fail(sqlstate.UndefinedColumn, "could not identify column %q in type %s", name, record.typ)
 	}
 	return strictly(record.fields[i].Type, "."+name, record, func(_ *Run, v Value) Value { return v.Items()[i] })
 }
 
 // dimension is a function of the first dimension, which an empty array lacks.
-func dimension(name string, measure func(Value) int64) Function {
-	return define(name, tInt4, func(c *Call) Value {
+func dimension(measure func(Value) int64) func(*Call) Value {
+	return func(c *Call) Value {
 		if len(c.Args[0].Items()) == 0 || c.Args[1].n != 1 {
 			return Value{}
 		}
 		return Int(measure(c.Args[0]))
-	}, tAnyArray, tInt4)
+	}
 }
 
-func arrayFunctions() []Function {
-	functions := []Function{
-		dimension("array_lower", func(v Value) int64 { return v.n }),
-		dimension("array_upper", Value.upper),
-		dimension("array_length", func(v Value) int64 { return int64(len(v.Items())) }),
-		define("cardinality", tInt4, func(c *Call) Value { return Int(len(c.Args[0].Items())) }, tAnyArray),
-		define("array_to_string", tText, arrayToString, tAnyArray, tText),
-		define("array_to_string", tText, arrayToString, tAnyArray, tText, tText).with(TakesNulls),
-		define("string_to_array", tTextArray, stringToArray, tText, tText).with(TakesNulls),
-		define("array_position", tInt4, func(c *Call) Value {
-			if i := slices.IndexFunc(c.Args[0].Items(), c.equalTo(c.Args[1])); i >= 0 {
-				return Int(c.Args[0].n + int64(i))
-			}
+func arrayFunctions(t functionTable) {
+	t.scalar("array_lower", dimension(func(v Value) int64 { return v.n }))
+	t.scalar("array_upper", dimension(Value.upper))
+	t.scalar("array_length", dimension(func(v Value) int64 { return int64(len(v.Items())) }))
+	t.scalar("cardinality", func(c *Call) Value { return Int(len(c.Args[0].Items())) })
+	t.scalar("array_to_string", arrayToString)
+	t.scalar("string_to_array(text, text)", stringToArray)
+	t.scalar("array_position(*, *)", func(c *Call) Value {
+		if i := slices.IndexFunc(c.Args[0].Items(), c.equalTo(c.Args[1])); i >= 0 {
+			return Int(c.Args[0].n + int64(i))
+		}
+		return Value{}
+	})
+	t.scalar("array_remove", func(c *Call) Value {
+		if c.Args[0].IsNull() {
 			return Value{}
-		}, tAnyArray, tAnyElement).with(TakesNulls),
-		define("array_remove", tAnyArray, func(c *Call) Value {
-			if c.Args[0].IsNull() {
-				return Value{}
-			}
-			return c.Args[0].withItems(slices.DeleteFunc(slices.Clone(c.Args[0].Items()), c.equalTo(c.Args[1])))
-		}, tAnyArray, tAnyElement).with(TakesNulls),
-		define("@>", tBool, func(c *Call) Value {
-			return Bool(c.shared(1, 0) == len(c.Args[1].Items()))
-		}, tAnyArray, tAnyArray),
-		define("<@", tBool, func(c *Call) Value {
-			return Bool(c.shared(0, 1) == len(c.Args[0].Items()))
-		}, tAnyArray, tAnyArray),
-		define("&&", tBool, func(c *Call) Value { return Bool(c.shared(0, 1) > 0) }, tAnyArray, tAnyArray),
-	}
-	for _, f := range []Function{
-		define("array_cat", tAnyArray, concatenateArrays, tAnyArray, tAnyArray),
-		define("array_append", tAnyArray, func(c *Call) Value {
-			return c.Args[0].withItems(slices.Concat(c.Args[0].Items(), c.Args[1:]))
-		}, tAnyArray, tAnyElement),
-		define("array_prepend", tAnyArray, func(c *Call) Value {
-			return c.Args[1].withItems(slices.Concat(c.Args[:1], c.Args[1].Items()))
-		}, tAnyElement, tAnyArray),
-	} {
-		functions = append(functions, f.with(TakesNulls), define("||", f.Result, f.Call, f.Args...).with(TakesNulls))
-	}
-	return functions
+		}
+		return c.Args[0].withItems(slices.DeleteFunc(slices.Clone(c.Args[0].Items()), c.equalTo(c.Args[1])))
+	})
+	t.scalar("@>(anyarray, anyarray)", func(c *Call) Value { return Bool(c.shared(1, 0) == len(c.Args[1].Items())) })
+	t.scalar("<@(anyarray, anyarray)", func(c *Call) Value { return Bool(c.shared(0, 1) == len(c.Args[0].Items())) })
+	t.scalar("&&(anyarray, anyarray)", func(c *Call) Value { return Bool(c.shared(0, 1) > 0) })
+	t.scalar("array_cat ||(anycompatiblearray, anycompatiblearray)", concatenateArrays)
+	t.scalar("array_append ||(anycompatiblearray, anycompatible)", func(c *Call) Value {
+		return c.Args[0].withItems(slices.Concat(c.Args[0].Items(), c.Args[1:]))
+	})
+	t.scalar("array_prepend ||(anycompatible, anycompatiblearray)", func(c *Call) Value {
+		return c.Args[1].withItems(slices.Concat(c.Args[:1], c.Args[1].Items()))
+	})
 }
 
 func (c *Call) equalTo(v Value) func(Value) bool {
@@ -186,7 +175,7 @@ func arrayToString(c *Call) Value {
 	var texts []string
 	for _, item := range c.Args[0].Items() {
 		if !item.IsNull() {
-			texts = append(texts, c.Format(elementOf(c.types[0]), item))
+			texts = append(texts, c.Format(sem.ElementOf(c.types[0]), item))
 		} else if len(c.Args) > 2 && !c.Args[2].IsNull() {
 			texts = append(texts, c.Args[2].s)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // A conversion turns a value that is not NULL into another.
@@ -47,7 +48,7 @@ func (b *binder) typeCast(n *pg.TypeCast, s *scope) *expr {
 	}
 	var e *expr
 	if array := n.Arg.GetAArrayExpr(); array != nil && pgtypes.ElemOf(to) != 0 {
-		e = b.arrayExpr(array, s, elementOf(to))
+		e = b.arrayExpr(array, s, sem.ElementOf(to))
 	} else {
 		e = b.cast(b.expr(n.Arg, s), to)
 	}
@@ -132,7 +133,7 @@ func (b *binder) cast(e *expr, to pgtypes.OID) *expr {
 }
 
 // namesObjects reports whether a type's text depends on the catalog.
-func namesObjects(t pgtypes.OID) bool { return isReg(t) || isReg(elementOf(t)) }
+func namesObjects(t pgtypes.OID) bool { return isReg(t) || isReg(sem.ElementOf(t)) }
 
 // findCast returns nil for a cast that changes nothing.
 func findCast(from, to pgtypes.OID) conversion {
@@ -155,16 +156,16 @@ func findCast(from, to pgtypes.OID) conversion {
 		return func(_ *Run, v Value) Value { return Bool(v.n != 0) }
 	case isObject(from) || isObject(to):
 		return castObject(from, to)
-	case isImplicit(from, tFloat8) && isImplicit(to, tFloat8):
+	case isNumber(from) && isNumber(to):
 		return castNumber(from, to)
-	case elementOf(from) != 0 && pgtypes.ElemOf(to) != 0:
-		return castElements(findCast(elementOf(from), elementOf(to)))
+	case sem.ElementOf(from) != 0 && pgtypes.ElemOf(to) != 0:
+		return castElements(findCast(sem.ElementOf(from), sem.ElementOf(to)))
 	}
 	lackCast(from, to)
 	return nil
 }
 
-func lackCast(from, to pgtypes.OID) { lack("a cast from %s to %s", typeName(from), typeName(to)) }
+func lackCast(from, to pgtypes.OID) { lack("a cast from %s to %s", from, to) }
 
 func castToString(from, to pgtypes.OID) conversion {
 	switch {
@@ -198,9 +199,12 @@ func castObject(from, to pgtypes.OID) conversion {
 	return nil
 }
 
+// floatDigits is how many digits a float is sure to have right.
+var floatDigits = map[pgtypes.OID]int{tFloat4: 6, tFloat8: 15}
+
 func castNumber(from, to pgtypes.OID) conversion {
 	switch {
-	case isInteger(from) && isInteger(to) && isImplicit(from, to), from == tFloat4 && to == tFloat8:
+	case isInteger(from) && isInteger(to) && sem.Implicit(from, to), from == tFloat4 && to == tFloat8:
 		return nil
 	case isInteger(from) && isInteger(to):
 		return func(_ *Run, v Value) Value { return checkedInt(to, v.n, true) }
@@ -215,7 +219,7 @@ func castNumber(from, to pgtypes.OID) conversion {
 			return checkedInt(to, whole.Int64(), whole.IsInt64())
 		}
 	case isFloat(from) && to == tNumeric:
-		digits := map[pgtypes.OID]int{tFloat4: 6, tFloat8: 15}[from]
+		digits := floatDigits[from]
 		return func(_ *Run, v Value) Value { return parseNumeric(strconv.FormatFloat(v.Float(), 'g', digits, 64)) }
 	case from == tFloat8:
 		return func(_ *Run, v Value) Value { return checkedFloat(to, v.Float(), v.Float() != 0, v.Float()) }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // ErrUnsupported is in the chain of every error that says what the evaluator
@@ -38,10 +39,13 @@ func Try(action func()) (err error) {
 
 // Must returns value, or raises err.
 func Must[T any](value T, err error) T {
-	if err != nil {
-		Raise(err)
+	if err == nil {
+		return value
 	}
-	return value
+	if what, isRefusal := errors.AsType[sem.Unsupported](err); isRefusal {
+		lack("%s", string(what))
+	}
+	panic(raised{err})
 }
 
 func fail(code sqlstate.Code, format string, args ...any) {

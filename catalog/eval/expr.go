@@ -3,12 +3,12 @@ package eval
 import (
 	"errors"
 	"slices"
-	"strconv"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // shape is the type of an expression or a column.
@@ -128,7 +128,11 @@ func (b *binder) fold(e *expr) *expr {
 		return e
 	}
 	var v Value
-	if err := Try(func() { v = e.eval(b.folder); b.folder.holdValues(v) }); errors.Is(err, ErrUnsupported) {
+	err := Try(func() {
+		v = e.eval(b.folder)
+		b.folder.holdValues(v)
+	})
+	if errors.Is(err, ErrUnsupported) {
 		Raise(err)
 	} else if err != nil {
 		return e
@@ -153,9 +157,7 @@ func (b *binder) expr(node *pg.Node, s *scope) *expr {
 	case *pg.Node_TypeCast:
 		return b.typeCast(n.TypeCast, s)
 	case *pg.Node_CollateClause:
-		if name := pgtree.LastName(n.CollateClause.Collname); !slices.Contains([]string{
-			"default", "C", "POSIX", "ucs_basic",
-		}, name) {
+		if name := pgtree.LastName(n.CollateClause.Collname); !sem.SortsByCodePoint(name) {
 			lack("collation %q", name)
 		}
 		return b.expr(n.CollateClause.Arg, s)
@@ -199,14 +201,8 @@ func (b *binder) literal(n *pg.A_Const) *expr {
 	case *pg.A_Const_Sval:
 		return newConstant(tUnknown, Text(v.Sval.Sval))
 	case *pg.A_Const_Fval:
-		whole, err := strconv.ParseInt(v.Fval.Fval, 10, 64)
-		switch {
-		case err != nil:
-			return newConstant(tNumeric, parseNumeric(v.Fval.Fval))
-		case whole == int64(int32(whole)):
-			return newConstant(tInt4, Int(whole))
-		}
-		return newConstant(tInt8, Int(whole))
+		typ := sem.NumberType(v.Fval.Fval)
+		return newConstant(typ, b.folder.Parse(typ, v.Fval.Fval))
 	}
 	lack("a bit string")
 	return nil

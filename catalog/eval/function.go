@@ -3,9 +3,11 @@ package eval
 import (
 	"errors"
 	"iter"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -13,32 +15,17 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
-// Traits are the ways in which a function departs from the usual.
-type Traits uint8
-
-// The traits.
-const (
-	// TakesNulls is a function that is called even when an argument is NULL.
-	TakesNulls Traits = 1 << iota
-	// Variadic repeats the last argument.
-	Variadic
-	// Volatile has side effects, or gives a new answer each time.
-	Volatile
-)
-
-// Function is one overload of a function or an operator. It has either Call
-// or, if it returns a set, Rows.
+// Function computes one of PostgreSQL's signatures. It has either Call or, if it returns a set, Rows.
 type Function struct {
-	Name   string
-	Args   []pgtypes.OID
-	Result pgtypes.OID
-	// Fields are those of a Result that is a record.
+	Call func(c *Call) Value
+	Rows func(c *Call) *Rows
+	// Fields are those of a result that is a record.
 	Fields []pgtypes.Field
-	Traits Traits
-	Call   func(c *Call) Value
-	Rows   func(c *Call) *Rows
+	// HasEffects says that a call changes something, so that it must be made exactly when the query says.
+	HasEffects bool
 
 	aggregator *aggregator
 }
@@ -56,43 +43,36 @@ type Call struct {
 	patternKey [2]string
 }
 
-func define(name string, result pgtypes.OID, call func(*Call) Value, args ...pgtypes.OID) Function {
-	return Function{Name: name, Result: result, Call: call, Args: args}
+// functionTable has the evaluator's own functions and operators. Its patterns are those of sem.Table.
+type functionTable struct{ sem.Table[Function] }
+
+func (t functionTable) scalar(pattern string, call func(*Call) Value) {
+	t.Define(pattern, Function{Call: call})
 }
 
-func (f Function) with(traits Traits) Function {
-	f.Traits = traits
-	return f
+func (t functionTable) set(pattern string, rows func(*Call) *Rows, fields ...pgtypes.Field) {
+	t.Define(pattern, Function{Rows: rows, Fields: fields})
 }
-
-// IsAggregate reports whether f is an aggregate.
-func (f Function) IsAggregate() bool { return f.aggregator != nil }
 
 // builtins depend on their arguments alone, and on the time zone.
-var builtins = func() map[string][]Function {
-	byName := map[string][]Function{}
-	for _, f := range slices.Concat(mathFunctions(), numericFunctions(),
-		stringFunctions(), quoteFunctions(), patternFunctions(),
-		arrayFunctions(), timeFunctions(), jsonFunctions(), setFunctions(), aggregateFunctions()) {
-		byName[f.Name] = append(byName[f.Name], f)
+var builtins = sync.OnceValue(func() functionTable {
+	t := functionTable{sem.Table[Function]{}}
+	for _, define := range []func(functionTable){
+		mathFunctions, numericFunctions, stringFunctions, quoteFunctions, patternFunctions, arrayFunctions,
+		timeFunctions, fieldFunctions, jsonFunctions, setFunctions, aggregateFunctions,
+	} {
+		define(t)
 	}
-	return byName
-}()
+	return t
+})
 
-// Builtins lists the evaluator's own functions and operators.
-func Builtins() iter.Seq[Function] {
-	return func(yield func(Function) bool) {
-		for _, overloads := range builtins {
-			if slices.ContainsFunc(overloads, func(f Function) bool { return !yield(f) }) {
-				return
-			}
-		}
-	}
-}
+// Builtins lists the signatures of the evaluator's own functions and operators.
+func Builtins() iter.Seq[*sem.Signature] { return maps.Keys(builtins().Table) }
 
 // boundCall is a function with its arguments cast to its types.
 type boundCall struct {
-	*Function
+	Function
+	*sem.Signature
 	shape
 	args    []*expr
 	site    *Call
@@ -105,38 +85,55 @@ func (c *boundCall) load(r *Run) bool {
 	for i, arg := range c.args {
 		c.site.Args[i] = arg.eval(r)
 	}
-	return c.Traits&TakesNulls != 0 || !slices.ContainsFunc(c.site.Args, Value.IsNull)
+	return !c.Strict || !slices.ContainsFunc(c.site.Args, Value.IsNull)
 }
 
 func (b *binder) bindCall(name string, args []*expr) *boundCall {
-	overloads, builtin := builtins[name]
+	matches := sem.Resolve(name, typesOf(args))
+	if len(matches) != 1 {
+		lackCall(name, args)
+	}
+	match := matches[0]
+	function, builtin := builtins().Table[match.Signature]
 	if !builtin {
-		overloads = b.env.Functions(name)
+		function = b.env.Function(match.Signature)
 	}
-	chosen, ok := resolve(overloads, typesOf(args), pgtree.IsOperator(name))
-	if !ok {
-		what := "function"
-		if pgtree.IsOperator(name) {
-			what = "operator"
+	concrete := func(t pgtypes.OID) pgtypes.OID {
+		actual := match.Concrete(t)
+		if actual == 0 || pgtypes.ElemOf(actual) == tRecord {
+			lackCall(name, args)
 		}
-		lack("%s %s(%s)", what, name, strings.Join(mapped(typesOf(args), typeName), ", "))
+		return actual
 	}
-	b.volatile = b.volatile || chosen.Traits&Volatile != 0
-	c := &boundCall{Function: chosen.Function, shape: plain(chosen.concrete(chosen.Result)), builtin: builtin}
+	if !builtin && function.Call == nil && function.Rows == nil {
+		lackCall(name, args)
+	}
+	b.volatile = b.volatile || function.HasEffects
+	c := &boundCall{
+		Function: function, Signature: match.Signature, shape: plain(concrete(match.Result)), builtin: builtin,
+	}
 	for i, arg := range args {
-		if to := chosen.concrete(chosen.argType(i)); to == tAny && arg.role == parameter {
+		if to := concrete(match.Param(i)); to == sem.Any && arg.role == parameter {
 			arg = b.known(arg)
-		} else if to != tAny && (!isVector(arg.typ) || elementOf(arg.typ) != elementOf(to)) {
+		} else if to != sem.Any && (!isVector(arg.typ) || sem.ElementOf(arg.typ) != sem.ElementOf(to)) {
 			arg = b.cast(arg, to)
 		}
 		c.args = append(c.args, arg)
 	}
 	c.fields = mapped(c.Fields, func(f pgtypes.Field) pgtypes.Field {
-		return pgtypes.NewField(f.Name, chosen.concrete(f.Type))
+		return pgtypes.NewField(f.Name, concrete(f.Type))
 	})
 	c.site = &Call{Args: make([]Value, len(args)), types: typesOf(c.args), result: c.typ}
 	c.site.shapes = mapped(c.args, func(arg *expr) shape { return arg.shape })
 	return c
+}
+
+func lackCall(name string, args []*expr) {
+	what := "function"
+	if pgtree.IsOperator(name) {
+		what = "operator"
+	}
+	lack("%s %s(%s)", what, name, strings.Join(mapped(typesOf(args), pgtypes.OID.String), ", "))
 }
 
 // call binds a function or an operator that gives one value.
@@ -149,7 +146,7 @@ func (b *binder) scalar(c *boundCall) *expr {
 		}
 		return c.Call(c.site)
 	}, c.args...)
-	if c.Traits&Volatile != 0 {
+	if c.HasEffects {
 		return e.as(volatile)
 	}
 	if c.builtin && !slices.ContainsFunc(c.site.types, namesObjects) {
@@ -193,7 +190,7 @@ func (b *binder) funcCall(n *pg.FuncCall, s *scope) *expr {
 	if n.Over != nil {
 		return b.windowCall(name, n, s)
 	}
-	if overloads := builtins[name]; overloads != nil && overloads[0].IsAggregate() {
+	if some, _ := builtins().Named(name); some.aggregator != nil {
 		return b.aggregateCall(name, n, s)
 	}
 	if n.AggStar || n.AggDistinct || n.AggFilter != nil || n.AggOrder != nil {
@@ -205,7 +202,7 @@ func (b *binder) funcCall(n *pg.FuncCall, s *scope) *expr {
 	args := b.exprs(n.Args, s)
 	// A type's name can be called, as a cast.
 	if t, ok := pgtypes.ByName(name); ok && len(args) == 1 &&
-		(isString(t.OID) || isObject(t.OID) || isImplicit(t.OID, tFloat8)) {
+		(isString(t.OID) || isObject(t.OID) || isNumber(t.OID)) {
 		return b.cast(args[0], t.OID)
 	}
 	c := b.bindCall(name, args)

@@ -79,7 +79,7 @@ func (a *aggregate) add(r *Run, acc *accumulator) {
 }
 
 func (a *aggregate) step(s *state) {
-	if len(a.args) == 0 || a.Traits&TakesNulls != 0 || !a.site.Args[0].IsNull() {
+	if len(a.args) == 0 || a.aggregator.keepsNulls || !a.site.Args[0].IsNull() {
 		a.aggregator.step(a.site, s)
 		s.count++
 	}
@@ -108,9 +108,10 @@ func (b *binder) groupKeys(nodes []*pg.Node, list *projection, s *scope) []*expr
 		if findColumn(s.columns, bareName(node)) == nil {
 			if i := list.named(node, "GROUP BY"); i >= 0 {
 				key := list.columns[i].value
-				if key.hasRole(aggregated) || key.hasRole(spread) {
-					fail(sqlstate.GroupingError,
-						"aggregate, window and set-returning functions are not allowed in GROUP BY")
+				if key.hasRole(aggregated) {
+					fail(sqlstate.GroupingError, "aggregate functions are not allowed in GROUP BY")
+				} else if key.hasRole(spread) {
+					lack("a window or set-returning function in GROUP BY")
 				}
 				checkOrdered(key.typ)
 				return key

@@ -7,6 +7,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // wholeHours is a zone offset to which JSON adds minutes.
@@ -19,9 +20,10 @@ func (r *Run) toJSON(of shape, v Value) string {
 		return "null"
 	case t == tBool:
 		return strconv.FormatBool(v.Bool())
-	case elementOf(t) != 0:
-		return "[" + joined(mapped(v.Items(), func(item Value) string { return r.toJSON(plain(elementOf(t)), item) }),
-			",").s + "]"
+	case sem.ElementOf(t) != 0:
+		return "[" +
+			joined(mapped(v.Items(), func(item Value) string { return r.toJSON(plain(sem.ElementOf(t)), item) }),
+				",").s + "]"
 	case t == tRecord && len(of.fields) == 0:
 		lack("JSON of a record inside a record")
 	case t == tRecord:
@@ -33,7 +35,7 @@ func (r *Run) toJSON(of shape, v Value) string {
 	}
 	s := r.Format(t, v)
 	switch {
-	case t == tJSON || t == pgtypes.JSONB || isImplicit(t, tFloat8) && !strings.ContainsAny(s, "NI"):
+	case t == tJSON || t == pgtypes.JSONB || isNumber(t) && !strings.ContainsAny(s, "NI"):
 		return s
 	case t == tTimestamp || t == tTimestampTZ:
 		s = wholeHours.ReplaceAllString(strings.Replace(s, " ", "T", 1), "$1:00$2")
@@ -68,11 +70,7 @@ func jsonAggregate(c *Call, items []Value) Value {
 	return Text("[" + joined(texts, ", ").s + "]")
 }
 
-func jsonFunctions() []Function {
-	toJSON := func(c *Call) Value { return Text(c.toJSON(c.shapes[0], c.Args[0])) }
-	return []Function{
-		define("to_json", tJSON, toJSON, tAnyElement),
-		define("row_to_json", tJSON, toJSON, tRecord),
-		define("json_build_object", tJSON, jsonObject, tAny).with(Variadic | TakesNulls),
-	}
+func jsonFunctions(t functionTable) {
+	t.scalar("to_json row_to_json(*)", func(c *Call) Value { return Text(c.toJSON(c.shapes[0], c.Args[0])) })
+	t.scalar("json_build_object", jsonObject)
 }

@@ -13,7 +13,7 @@ import (
 func (b *binder) condition(node *pg.Node, s *scope, construct string) *expr {
 	e := b.expr(node, s)
 	if e.typ != tBool && e.typ != tUnknown {
-		fail(sqlstate.DatatypeMismatch, "argument of %s must be type boolean, not type %s", construct, typeName(e.typ))
+		fail(sqlstate.DatatypeMismatch, "argument of %s must be type boolean, not type %s", construct, e.typ)
 	}
 	return b.cast(e, tBool)
 }

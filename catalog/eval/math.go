@@ -11,7 +11,7 @@ import (
 // checkedInt returns n as a value of type t. Exact says that it did not wrap.
 func checkedInt(t pgtypes.OID, n int64, exact bool) Value {
 	if least, greatest := pgtypes.IntRange(t); !exact || n < least || n > greatest {
-		fail(sqlstate.NumericValueOutOfRange, "%s out of range", typeName(t))
+		fail(sqlstate.NumericValueOutOfRange, "%s out of range", t)
 	}
 	return Int(n)
 }
@@ -74,36 +74,39 @@ func shiftCount(t pgtypes.OID, count int64) int64 {
 	return count & 31
 }
 
-func firstArgument(c *Call) Value { return c.Args[0] }
+func mathFunctions(t functionTable) {
+	const integers, floats = "(integer, integer)", "(float4|float8, float4|float8)"
+	t.scalar("+(number)", func(c *Call) Value { return c.Args[0] })
+	t.scalar("+"+integers, onInts(addInts))
+	t.scalar("-"+integers, onInts(subtractInts))
+	t.scalar("*"+integers, onInts(multiplyInts))
+	t.scalar("/"+integers, onInts(divideInts))
+	t.scalar("% mod"+integers, onInts(func(_ pgtypes.OID, x, y int64) Value {
+		checkDivisor(y == 0)
+		return Int(x % y)
+	}))
+	t.scalar("&"+integers, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x & y) }))
+	t.scalar("|"+integers, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x | y) }))
+	t.scalar("#"+integers, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x ^ y) }))
+	t.scalar("<<"+integers, onInts(func(t pgtypes.OID, x, y int64) Value { return wrapped(t, x<<shiftCount(t, y)) }))
+	t.scalar(">>"+integers, onInts(func(t pgtypes.OID, x, y int64) Value { return Int(x >> shiftCount(t, y)) }))
+	t.scalar("~(integer)", func(c *Call) Value { return Int(^c.Args[0].n) })
+	t.scalar("-(integer)", func(c *Call) Value { return subtractInts(c.result, 0, c.Args[0].n) })
+	t.scalar("abs(integer)", func(c *Call) Value { return multiplyInts(c.result, c.Args[0].n, c.Args[0].n>>63|1) })
 
-func mathFunctions() (functions []Function) {
-	integers := widening[:3]
-	remainder := onInts(func(_ pgtypes.OID, x, y int64) Value { checkDivisor(y == 0); return Int(x % y) })
-	for i, t := range integers {
-		for j, other := range integers {
-			wider := integers[max(i, j)]
-			functions = append(functions,
-				define("+", wider, onInts(addInts), t, other),
-				define("-", wider, onInts(subtractInts), t, other),
-				define("*", wider, onInts(multiplyInts), t, other),
-				define("/", wider, onInts(divideInts), t, other))
-		}
-		functions = append(functions,
-			define("%", t, remainder, t, t),
-			define("mod", t, remainder, t, t),
-			define("&", t, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x & y) }), t, t),
-			define("|", t, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x | y) }), t, t),
-			define("#", t, onInts(func(_ pgtypes.OID, x, y int64) Value { return Int(x ^ y) }), t, t),
-			define("<<", t,
-				onInts(func(t pgtypes.OID, x, y int64) Value { return wrapped(t, x<<shiftCount(t, y)) }), t, tInt4),
-			define(">>", t,
-				onInts(func(t pgtypes.OID, x, y int64) Value { return Int(x >> shiftCount(t, y)) }), t, tInt4),
-			define("~", t, func(c *Call) Value { return Int(^c.Args[0].n) }, t),
-			define("+", t, firstArgument, t),
-			define("-", t, func(c *Call) Value { return subtractInts(t, 0, c.Args[0].n) }, t),
-			define("abs", t, func(c *Call) Value { return multiplyInts(t, c.Args[0].n, c.Args[0].n>>63|1) }, t))
-	}
-	return append(functions, floatFunctions()...)
+	t.scalar("+"+floats, onFloats(func(x, y float64) (float64, bool) { return x + y, false }))
+	t.scalar("-"+floats, onFloats(func(x, y float64) (float64, bool) { return x - y, false }))
+	t.scalar("*"+floats, onFloats(func(x, y float64) (float64, bool) { return x * y, x != 0 && y != 0 }))
+	t.scalar("/"+floats, onFloats(func(x, y float64) (float64, bool) {
+		checkDivisor(y == 0 && !math.IsNaN(x))
+		return x / y, x != 0
+	}))
+	t.scalar("-(float4|float8)", onFloat(func(f float64) float64 { return -f }))
+	t.scalar("abs(float4|float8)", onFloat(math.Abs))
+	t.scalar("floor(float8)", onFloat(math.Floor))
+	t.scalar("ceil ceiling(float8)", onFloat(math.Ceil))
+	t.scalar("round(float8)", onFloat(math.RoundToEven))
+	t.scalar("trunc(float8)", onFloat(math.Trunc))
 }
 
 func onFloat(compute func(float64) float64) func(*Call) Value {
@@ -117,34 +120,4 @@ func onFloats(compute func(x, y float64) (result float64, nonZero bool)) func(*C
 		result, nonZero := compute(x, y)
 		return checkedFloat(c.result, result, nonZero, x, y)
 	}
-}
-
-func floatFunctions() []Function {
-	functions := []Function{
-		define("floor", tFloat8, onFloat(math.Floor), tFloat8),
-		define("ceil", tFloat8, onFloat(math.Ceil), tFloat8),
-		define("ceiling", tFloat8, onFloat(math.Ceil), tFloat8),
-		define("round", tFloat8, onFloat(math.RoundToEven), tFloat8),
-		define("trunc", tFloat8, onFloat(math.Trunc), tFloat8),
-	}
-	floats := widening[4:]
-	for i, t := range floats {
-		for j, other := range floats {
-			wider := floats[max(i, j)]
-			functions = append(functions,
-				define("+", wider, onFloats(func(x, y float64) (float64, bool) { return x + y, false }), t, other),
-				define("-", wider, onFloats(func(x, y float64) (float64, bool) { return x - y, false }), t, other),
-				define("*", wider,
-					onFloats(func(x, y float64) (float64, bool) { return x * y, x != 0 && y != 0 }), t, other),
-				define("/", wider, onFloats(func(x, y float64) (float64, bool) {
-					checkDivisor(y == 0 && !math.IsNaN(x))
-					return x / y, x != 0
-				}), t, other))
-		}
-		functions = append(functions,
-			define("+", t, firstArgument, t),
-			define("-", t, onFloat(func(f float64) float64 { return -f }), t),
-			define("abs", t, onFloat(math.Abs), t))
-	}
-	return functions
 }

@@ -81,30 +81,24 @@ func toPlaces(cut func(decimal.Decimal, int32) decimal.Decimal) func(*Call) Valu
 	}
 }
 
-func numericFunctions() []Function {
-	remainder := onNumerics(func(x, y decimal.Decimal) decimal.Decimal { checkDivisor(y.IsZero()); return x.Mod(y) })
-	return []Function{
-		define("+", tNumeric, onNumerics(decimal.Decimal.Add), tNumeric, tNumeric),
-		define("-", tNumeric, onNumerics(decimal.Decimal.Sub), tNumeric, tNumeric),
-		define("*", tNumeric, onNumerics(decimal.Decimal.Mul), tNumeric, tNumeric),
-		define("/", tNumeric, func(c *Call) Value {
-			return divideNumeric(c.Args[0].decimal(), c.Args[1].decimal())
-		}, tNumeric, tNumeric),
-		define("%", tNumeric, remainder, tNumeric, tNumeric),
-		define("mod", tNumeric, remainder, tNumeric, tNumeric),
-		define("+", tNumeric, firstArgument, tNumeric),
-		define("-", tNumeric, onNumeric(decimal.Decimal.Neg), tNumeric),
-		define("abs", tNumeric, onNumeric(decimal.Decimal.Abs), tNumeric),
-		define("floor", tNumeric, toPlaces(decimal.Decimal.RoundFloor), tNumeric),
-		define("ceil", tNumeric, toPlaces(decimal.Decimal.RoundCeil), tNumeric),
-		define("ceiling", tNumeric, toPlaces(decimal.Decimal.RoundCeil), tNumeric),
-		define("round", tNumeric, toPlaces(decimal.Decimal.Round), tNumeric),
-		define("round", tNumeric, toPlaces(decimal.Decimal.Round), tNumeric, tInt4),
-		define("trunc", tNumeric, toPlaces(decimal.Decimal.RoundDown), tNumeric),
-		define("trunc", tNumeric, toPlaces(decimal.Decimal.RoundDown), tNumeric, tInt4),
-		define("pg_size_pretty", tText, prettySize, tInt8),
-		define("pg_size_pretty", tText, prettySize, tNumeric),
-	}
+func numericFunctions(t functionTable) {
+	t.scalar("+(numeric, numeric)", onNumerics(decimal.Decimal.Add))
+	t.scalar("-(numeric, numeric)", onNumerics(decimal.Decimal.Sub))
+	t.scalar("*(numeric, numeric)", onNumerics(decimal.Decimal.Mul))
+	t.scalar("/(numeric, numeric)", func(c *Call) Value {
+		return divideNumeric(c.Args[0].decimal(), c.Args[1].decimal())
+	})
+	t.scalar("% mod(numeric, numeric)", onNumerics(func(x, y decimal.Decimal) decimal.Decimal {
+		checkDivisor(y.IsZero())
+		return x.Mod(y)
+	}))
+	t.scalar("-(numeric)", onNumeric(decimal.Decimal.Neg))
+	t.scalar("abs(numeric)", onNumeric(decimal.Decimal.Abs))
+	t.scalar("floor(numeric)", toPlaces(decimal.Decimal.RoundFloor))
+	t.scalar("ceil ceiling(numeric)", toPlaces(decimal.Decimal.RoundCeil))
+	t.scalar("round(numeric, int4?)", toPlaces(decimal.Decimal.Round))
+	t.scalar("trunc(numeric, int4?)", toPlaces(decimal.Decimal.RoundDown))
+	t.scalar("pg_size_pretty", prettySize)
 }
 
 // prettySize takes the first unit in which a size rounds to less than 10240.

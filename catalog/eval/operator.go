@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // comparisons tells whether each operator holds for less, equal and greater.
@@ -76,50 +77,27 @@ func (b *binder) operator(op string, left, right *expr) *expr {
 
 // comparable casts two operands to the type that they are compared in.
 func (b *binder) comparable(op string, left, right *expr) (_, _ *expr) {
-	if left.typ == tBPChar || right.typ == tBPChar {
-		left, right = b.unpadded(left), b.unpadded(right)
-	}
-	common, ok := comparisonType(left.typ, right.typ)
-	if !ok {
-		fail(sqlstate.UndefinedFunction, "operator does not exist: %s %s %s",
-			typeName(left.typ), op, typeName(right.typ))
+	common := comparisonType(op, left.typ, right.typ)
+	if common == tBPChar {
+		// The cast to text drops the spaces at the end, which the comparison ignores.
+		left, right, common = b.cast(left, common), b.cast(right, common), tText
 	}
 	checkOrdered(common)
 	return b.cast(left, common), b.cast(right, common)
 }
 
-// unpadded prepares an operand for comparing with a character(n), which
-// ignores the spaces at its end.
-func (b *binder) unpadded(e *expr) *expr {
-	if e.typ == tBPChar || e.typ == tUnknown || e.typ == tVarchar {
-		return b.cast(b.cast(e, tBPChar), tText)
+// comparisonType holds both operands of the operator that PostgreSQL picks.
+func comparisonType(op string, left, right pgtypes.OID) pgtypes.OID {
+	matches := sem.Resolve(op, []pgtypes.OID{left, right})
+	if len(matches) != 1 {
+		fail(sqlstate.UndefinedFunction, "operator does not exist: %s %s %s", left, op, right)
 	}
-	return e
-}
-
-func comparisonType(x, y pgtypes.OID) (pgtypes.OID, bool) {
-	if x == tUnknown {
-		x, y = y, x
+	x, y := matches[0].Concrete(matches[0].Params[0]), matches[0].Concrete(matches[0].Params[1])
+	if x == tText || y == tText {
+		return tText
 	}
-	switch {
-	case x == tUnknown, x == tVarchar && y == tUnknown:
-		return tText, true
-	case isReg(x) && (y == tUnknown || isImplicit(y, tOID)), isReg(y) && isImplicit(x, tOID):
-		return tOID, true
-	case y == tUnknown || x == y:
-		return x, true
-	case x == tXID && (y == tInt4 || y == tInt2):
-		return tInt8, true
-	case isImplicit(x, tText) && isImplicit(y, tText):
-		return tText, true
-	case isFloat(x) || isFloat(y):
-		return tFloat8, isImplicit(x, tFloat8) && isImplicit(y, tFloat8)
-	case elementOf(x) != elementOf(y):
-		return x, false
-	case isImplicit(x, y):
-		return y, true
-	}
-	return x, isImplicit(y, x)
+	common, _ := sem.CommonType([]pgtypes.OID{x, y})
+	return common
 }
 
 func (b *binder) nullIf(left, right *expr) *expr {
@@ -146,7 +124,7 @@ func (b *binder) nullIf(left, right *expr) *expr {
 // inList binds IN, whose op is =, and NOT IN, whose op is <>.
 func (b *binder) inList(op string, left *expr, items []*expr) *expr {
 	types := typesOf(append([]*expr{left}, items...))
-	if common, ok := commonType(types); ok && len(items) > 1 && len(slotsRead(items...)) == 0 {
+	if common, misfit := sem.CommonType(types); misfit == 0 && len(items) > 1 && len(slotsRead(items...)) == 0 {
 		items = mapped(items, func(item *expr) *expr { return b.cast(item, common) })
 		if !slices.ContainsFunc(items, func(item *expr) bool { return item.role != constant }) {
 			return b.inConstants(op, left, items)
@@ -178,11 +156,11 @@ func (b *binder) inConstants(op string, left *expr, items []*expr) *expr {
 
 // quantified binds op ANY (array) and op ALL (array).
 func (b *binder) quantified(op string, left, array *expr, isAny bool) *expr {
-	element := elementOf(array.typ)
+	element := sem.ElementOf(array.typ)
 	if array.typ == tUnknown {
 		element = tText
 		if _, isComparison := comparisons[op]; isComparison {
-			element, _ = comparisonType(left.typ, tUnknown)
+			element = comparisonType(op, left.typ, tUnknown)
 		}
 		array = b.cast(array, arrayOf(element))
 	} else if element == 0 {

@@ -30,9 +30,7 @@ func newSortKey(by *pg.SortBy, column int) sortKey {
 	if by.SortbyDir == pg.SortByDir_SORTBY_USING {
 		lack("ORDER BY USING")
 	}
-	descending := by.SortbyDir == pg.SortByDir_SORTBY_DESC
-	nullsFirst := by.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST ||
-		descending && by.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_DEFAULT
+	descending, nullsFirst := pgtree.Direction(by)
 	return sortKey{column, descending, nullsFirst}
 }
 

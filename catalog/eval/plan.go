@@ -18,6 +18,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // Environment supplies what a query can name, beyond the built-in functions.
@@ -25,8 +26,8 @@ import (
 type Environment interface {
 	// Table returns nil if there is no such table. The schema may be empty.
 	Table(schema, name string) *Table
-	// Functions returns the overloads of a name.
-	Functions(name string) []Function
+	// Function returns the zero Function for a signature that it does not compute.
+	Function(signature *sem.Signature) Function
 	// ObjectName and ObjectID are the output and input of the reg* types.
 	ObjectName(r *Run, class pgtypes.OID, id int64) string
 	ObjectID(r *Run, class pgtypes.OID, name string) int64

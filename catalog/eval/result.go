@@ -8,6 +8,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 func (p *Plan) start(ctx context.Context, params []pgtypes.Value) *Run {
@@ -80,7 +81,8 @@ func (s *stream) Append(
 	err = Try(func() {
 		for count == 0 || count != limit && len(buf) <= result.ChunkSize {
 			row, ok := s.next()
-			if ended = !ok; ended {
+			if !ok {
+				ended = true
 				return
 			}
 			for i, v := range row {
@@ -103,7 +105,7 @@ func (r *Run) text(typ pgtypes.OID, format pgtypes.Format, v Value) pgtypes.Valu
 	// In binary, an object's name is its number.
 	if format == pgtypes.BinaryFormat && isReg(typ) {
 		typ = tOID
-	} else if format == pgtypes.BinaryFormat && isReg(elementOf(typ)) {
+	} else if format == pgtypes.BinaryFormat && isReg(sem.ElementOf(typ)) {
 		typ = arrayOf(tOID)
 	}
 	return pgtypes.Value{Text: r.Format(typ, v)}

@@ -149,8 +149,8 @@ func (b *binder) rowCount(node *pg.Node, outer *scope, clause string) *expr {
 		return newConstant(tInt8, Value{})
 	}
 	count := b.expr(node, &scope{parent: outer})
-	if count.typ != tUnknown && !isImplicit(count.typ, tFloat8) {
-		fail(sqlstate.DatatypeMismatch, "argument of %s must be type bigint, not type %s", clause, typeName(count.typ))
+	if count.typ != tUnknown && !isNumber(count.typ) {
+		fail(sqlstate.DatatypeMismatch, "argument of %s must be type bigint, not type %s", clause, count.typ)
 	}
 	return b.cast(count, tInt8)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // setPrefix starts the op of a set-returning call.
@@ -96,9 +97,10 @@ func (b *binder) relationCalls(n *pg.RangeFunction, s *scope) (calls []*boundCal
 			lack("a column definition list")
 		case node.GetSqlvalueFunction() != nil:
 			e := b.expr(node, s)
-			same := &Function{Name: e.op, Call: func(c *Call) Value { return c.Args[0] }}
+			same := Function{Call: func(c *Call) Value { return c.Args[0] }}
 			calls = append(calls, &boundCall{
-				Function: same, shape: e.shape, args: []*expr{e}, site: &Call{Args: make([]Value, 1)},
+				Function: same, Signature: &sem.Signature{Name: e.op}, shape: e.shape,
+				args: []*expr{e}, site: &Call{Args: make([]Value, 1)},
 			})
 		case call == nil:
 			lack("a %s in FROM", pgtree.Kind(node))
@@ -110,7 +112,7 @@ func (b *binder) relationCalls(n *pg.RangeFunction, s *scope) (calls []*boundCal
 			calls = append(calls, b.bindCall(functionName(call), b.exprs(call.Args, s)))
 		}
 	}
-	if slices.ContainsFunc(calls, func(c *boundCall) bool { return c.IsAggregate() }) {
+	if slices.ContainsFunc(calls, func(c *boundCall) bool { return c.aggregator != nil }) {
 		fail(sqlstate.GroupingError, "aggregate functions are not allowed in functions in FROM")
 	}
 	return calls
@@ -131,9 +133,8 @@ func (b *binder) functionRelation(n *pg.RangeFunction, s *scope) fromItem {
 			}
 		}
 		for j, field := range fields {
-			outputs, origins = append(outputs, output{
-				name: field.Name, shape: plain(field.Type),
-			}), append(origins, origin{i, j})
+			outputs = append(outputs, output{name: field.Name, shape: plain(field.Type)})
+			origins = append(origins, origin{i, j})
 		}
 	}
 	if n.Ordinality {
@@ -153,28 +154,16 @@ func (b *binder) functionRelation(n *pg.RangeFunction, s *scope) fromItem {
 	})
 }
 
-func defineSet(name string, result pgtypes.OID, rows func(*Call) *Rows, args ...pgtypes.OID) Function {
-	return Function{Name: name, Result: result, Rows: rows, Args: args}
-}
-
-func setFunctions() []Function {
-	expand := defineSet("_pg_expandarray", tRecord, unnest, tAnyArray)
-	expand.Fields = []pgtypes.Field{pgtypes.NewField("x", tAnyElement), pgtypes.NewField("n", tInt4)}
-	return []Function{
-		expand,
-		defineSet("unnest", tAnyElement, unnest, tAnyArray),
-		defineSet("generate_series", tInt4, generateSeries, tInt4, tInt4),
-		defineSet("generate_series", tInt4, generateSeries, tInt4, tInt4, tInt4),
-		defineSet("generate_series", tInt8, generateSeries, tInt8, tInt8),
-		defineSet("generate_series", tInt8, generateSeries, tInt8, tInt8, tInt8),
-		defineSet("generate_subscripts", tInt4, func(c *Call) *Rows {
-			array := c.Args[0]
-			if c.Args[1].n == 1 {
-				return series(array.n, array.upper(), 1)
-			}
-			return &Rows{}
-		}, tAnyArray, tInt4),
-	}
+func setFunctions(t functionTable) {
+	t.set("_pg_expandarray", unnest, pgtypes.NewField("x", sem.AnyElement), pgtypes.NewField("n", tInt4))
+	t.set("unnest(anyarray)", unnest)
+	t.set("generate_series(integer, integer, integer?)", generateSeries)
+	t.set("generate_subscripts(anyarray, int4)", func(c *Call) *Rows {
+		if array := c.Args[0]; c.Args[1].n == 1 {
+			return series(array.n, array.upper(), 1)
+		}
+		return &Rows{}
+	})
 }
 
 // unnest gives each element, with its position as a second column.

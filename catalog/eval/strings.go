@@ -1,6 +1,8 @@
 package eval
 
 import (
+	"crypto/md5"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -68,73 +70,52 @@ func (c *Call) shown(first int) (texts []string) {
 	return texts
 }
 
-func stringFunctions() []Function {
-	length := func(c *Call) Value { return Int(runeCount(c.Args[0].s)) }
-	functions := []Function{
-		define("||", tText, concatenate, tText, tText),
-		define("||", tText, concatenate, tText, tAnyNonArray),
-		define("||", tText, concatenate, tAnyNonArray, tText),
-		define("concat", tText, func(c *Call) Value {
-			return joined(c.shown(0), "")
-		}, tAny).with(Variadic | TakesNulls),
-		define("concat_ws", tText, func(c *Call) Value {
-			if c.Args[0].IsNull() {
-				return Value{}
-			}
-			return joined(c.shown(1), c.Args[0].s)
-		}, tText, tAny).with(Variadic | TakesNulls),
-		define("length", tInt4, length, tText),
-		define("char_length", tInt4, length, tText),
-		define("character_length", tInt4, length, tText),
-		define("octet_length", tInt4, func(c *Call) Value { return Int(len(c.Args[0].s)) }, tText),
-		define("lower", tText, onText(strings.ToLower), tText),
-		define("upper", tText, onText(strings.ToUpper), tText),
-		define("position", tInt4, position, tText, tText),
-		define("strpos", tInt4, position, tText, tText),
-		define("starts_with", tBool, func(c *Call) Value {
-			return Bool(strings.HasPrefix(c.Args[0].s, c.Args[1].s))
-		}, tText, tText),
-		define("substr", tText, substring, tText, tInt4),
-		define("substr", tText, substring, tText, tInt4, tInt4),
-		define("substring", tText, substring, tText, tInt4),
-		define("substring", tText, substring, tText, tInt4, tInt4),
-		define("left", tText, func(c *Call) Value { return Text(firstRunes(c.Args[0].s, keptRunes(c))) }, tText, tInt4),
-		define("right", tText, func(c *Call) Value {
-			return Text(afterRunes(c.Args[0].s, runeCount(c.Args[0].s)-keptRunes(c)))
-		}, tText, tInt4),
-		define("repeat", tText, func(c *Call) Value {
-			checkLength(int64(len(c.Args[0].s)) * c.Args[1].n)
-			return Text(strings.Repeat(c.Args[0].s, int(max(c.Args[1].n, 0))))
-		}, tText, tInt4),
-		define("replace", tText, func(c *Call) Value {
-			whole, old, replacement := c.Args[0].s, c.Args[1].s, c.Args[2].s
-			if old == "" {
-				return c.Args[0]
-			}
-			checkLength(int64(len(whole) + strings.Count(whole, old)*len(replacement)))
-			return Text(strings.ReplaceAll(whole, old, replacement))
-		}, tText, tText, tText),
-		define("translate", tText, translate, tText, tText, tText),
-		define("split_part", tText, splitPart, tText, tText, tInt4),
-		define("chr", tText, func(c *Call) Value {
-			if code := rune(c.Args[0].n); code == 0 || !utf8.ValidRune(code) {
-				lack("character %d", code)
-			}
-			return Text(string(rune(c.Args[0].n)))
-		}, tInt4),
-	}
+func stringFunctions(t functionTable) {
+	t.scalar("||(text|anynonarray, text|anynonarray)", concatenate)
+	t.scalar("concat", func(c *Call) Value { return joined(c.shown(0), "") })
+	t.scalar("concat_ws", func(c *Call) Value {
+		if c.Args[0].IsNull() {
+			return Value{}
+		}
+		return joined(c.shown(1), c.Args[0].s)
+	})
+	t.scalar("length char_length character_length(text)", func(c *Call) Value { return Int(runeCount(c.Args[0].s)) })
+	t.scalar("octet_length(text)", func(c *Call) Value { return Int(len(c.Args[0].s)) })
+	t.scalar("lower(text)", onText(strings.ToLower))
+	t.scalar("upper(text)", onText(strings.ToUpper))
+	t.scalar("md5(text)", onText(func(s string) string { return fmt.Sprintf("%x", md5.Sum([]byte(s))) }))
+	t.scalar("position strpos(text, text)", position)
+	t.scalar("starts_with", func(c *Call) Value { return Bool(strings.HasPrefix(c.Args[0].s, c.Args[1].s)) })
+	t.scalar("substr substring(text, int4, int4?)", substring)
+	t.scalar("left", func(c *Call) Value { return Text(firstRunes(c.Args[0].s, keptRunes(c))) })
+	t.scalar("right", func(c *Call) Value { return Text(afterRunes(c.Args[0].s, runeCount(c.Args[0].s)-keptRunes(c))) })
+	t.scalar("repeat", func(c *Call) Value {
+		checkLength(int64(len(c.Args[0].s)) * c.Args[1].n)
+		return Text(strings.Repeat(c.Args[0].s, int(max(c.Args[1].n, 0))))
+	})
+	t.scalar("replace", func(c *Call) Value {
+		whole, old, replacement := c.Args[0].s, c.Args[1].s, c.Args[2].s
+		if old == "" {
+			return c.Args[0]
+		}
+		checkLength(int64(len(whole) + strings.Count(whole, old)*len(replacement)))
+		return Text(strings.ReplaceAll(whole, old, replacement))
+	})
+	t.scalar("translate", translate)
+	t.scalar("split_part", splitPart)
+	t.scalar("chr", func(c *Call) Value {
+		if code := rune(c.Args[0].n); code == 0 || !utf8.ValidRune(code) {
+			lack("character %d", code)
+		}
+		return Text(string(rune(c.Args[0].n)))
+	})
 	for name, trim := range map[string]func(s, cutset string) string{
 		"btrim": strings.Trim, "ltrim": strings.TrimLeft, "rtrim": strings.TrimRight,
 	} {
-		call := func(c *Call) Value { return Text(trim(c.Args[0].s, c.textAt(1, " "))) }
-		functions = append(functions, define(name, tText, call, tText), define(name, tText, call, tText, tText))
+		t.scalar(name+"(text, text?)", func(c *Call) Value { return Text(trim(c.Args[0].s, c.textAt(1, " "))) })
 	}
-	for _, name := range []string{"lpad", "rpad"} {
-		call := func(c *Call) Value { return Text(pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), name == "lpad")) }
-		functions = append(functions, define(name, tText, call, tText, tInt4),
-			define(name, tText, call, tText, tInt4, tText))
-	}
-	return functions
+	t.scalar("lpad", func(c *Call) Value { return Text(pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), true)) })
+	t.scalar("rpad", func(c *Call) Value { return Text(pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), false)) })
 }
 
 func concatenate(c *Call) Value {

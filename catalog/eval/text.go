@@ -8,6 +8,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // Parse reads a value from its text form.
@@ -35,9 +36,9 @@ func (r *Run) Parse(t pgtypes.OID, s string) Value {
 		parsed := Must(pgtypes.ParseInterval(s))
 		return interval(int64(parsed.Months), int64(parsed.Days), parsed.Micros)
 	case isVector(t):
-		return Vector(mapped(strings.Fields(s), func(item string) Value { return r.Parse(elementOf(t), item) }))
-	case elementOf(t) != 0:
-		return r.parseArray(elementOf(t), s)
+		return Vector(mapped(strings.Fields(s), func(item string) Value { return r.Parse(sem.ElementOf(t), item) }))
+	case sem.ElementOf(t) != 0:
+		return r.parseArray(sem.ElementOf(t), s)
 	}
 	return Text(Must(pgtypes.Canonical(t, s, r.env.Zone())))
 }
@@ -121,6 +122,6 @@ func (r *Run) formatList(t pgtypes.OID, v Value) string {
 		if item.IsNull() {
 			return pgtypes.Value{Null: true}
 		}
-		return pgtypes.Value{Text: r.Format(elementOf(t), item)}
+		return pgtypes.Value{Text: r.Format(sem.ElementOf(t), item)}
 	})}))
 }

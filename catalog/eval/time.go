@@ -1,10 +1,9 @@
 package eval
 
 import (
+	"math"
 	"strings"
 	"time"
-
-	"github.com/shopspring/decimal"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
@@ -142,23 +141,6 @@ func age(c *Call) Value {
 	return interval(sign*int64(months), sign*days, sign*micros)
 }
 
-// epoch is the one field that catalog queries extract.
-func epoch(c *Call) decimal.Decimal {
-	v, t := c.Args[1], c.types[1]
-	if !strings.EqualFold(c.Args[0].s, "epoch") {
-		lack("extracting %s", c.Args[0].s)
-	}
-	switch t {
-	case tInterval:
-		// A year counts 365.25 days here, not twelve months of 30.
-		months, _, _ := v.parts()
-		return decimal.New(v.n+months/12*(21*microsPerDay/4), -6)
-	case tDate:
-		return decimal.NewFromInt(ordinaryDays(v.n) * pgtypes.SecondsPerDay)
-	}
-	return decimal.New(wall(nil, v, tTimestamp), -6)
-}
-
 func inUTC(c *Call) Value {
 	if !strings.EqualFold(c.Args[0].s, "UTC") {
 		lack("AT TIME ZONE %q", c.Args[0].s)
@@ -166,54 +148,50 @@ func inUTC(c *Call) Value {
 	return c.Args[1]
 }
 
-// truncated is date_trunc for the units that no zone's offset cuts through.
-func truncated(c *Call) Value {
-	unit := strings.TrimSuffix(strings.ToLower(c.Args[0].s), "s")
-	micros, ok := map[string]int64{"millisecond": 1000, "second": pgtypes.MicrosPerSecond}[unit]
-	if !ok {
-		lack("date_trunc to %q", c.Args[0].s)
+// scaled multiplies or divides the interval in an argument by the number in the other.
+// A fraction of a month spills into days, and one of a day into time.
+func scaled(position int, scale func(part, factor float64) float64) func(*Call) Value {
+	return func(c *Call) Value {
+		toMicros := func(f float64) float64 { return math.RoundToEven(f*1e6) / 1e6 }
+		months, days, micros := c.Args[position].parts()
+		factor := c.Args[1-position].Float()
+		wholeMonths, partMonth := math.Modf(scale(float64(months), factor))
+		wholeDays, partDay := math.Modf(scale(float64(days), factor))
+		spiltDays, spiltPart := math.Modf(toMicros(partMonth * daysPerMonth))
+		seconds := toMicros((partDay + spiltPart) * pgtypes.SecondsPerDay)
+		carriedDays := math.Trunc(seconds / pgtypes.SecondsPerDay)
+		time := math.RoundToEven(scale(float64(micros), factor) + (seconds-carriedDays*pgtypes.SecondsPerDay)*1e6)
+		if size := math.Abs(wholeMonths) + math.Abs(wholeDays) + math.Abs(time/microsPerDay); size > maxDays ||
+			math.IsNaN(size) {
+			lack("an interval of over %d days", maxDays)
+		}
+		return interval(int64(wholeMonths), int64(wholeDays+spiltDays+carriedDays), int64(time))
 	}
-	if c.result == tInterval {
-		months, days, rest := c.Args[1].parts()
-		return interval(months, days, rest-rest%micros)
-	}
-	whole, _ := pgtypes.FloorDiv(wall(nil, c.Args[1], tTimestamp), micros)
-	return Int(whole * micros)
 }
 
-func timeFunctions() []Function {
-	functions := []Function{
-		define("+", tDate, addDays(0, 1), tDate, tInt4),
-		define("+", tDate, addDays(1, 1), tInt4, tDate),
-		define("-", tDate, addDays(0, -1), tDate, tInt4),
-		define("-", tInt4, func(c *Call) Value {
-			return Int(ordinaryDays(c.Args[0].n) - ordinaryDays(c.Args[1].n))
-		}, tDate, tDate),
-		define("-", tInterval, elapsed, tTimestamp, tTimestamp),
-		define("-", tInterval, elapsed, tTimestampTZ, tTimestampTZ),
-		define("+", tInterval, addIntervals(1), tInterval, tInterval),
-		define("-", tInterval, addIntervals(-1), tInterval, tInterval),
-		define("age", tInterval, age, tTimestamp, tTimestamp),
-		define("age", tInterval, age, tTimestampTZ, tTimestampTZ),
-		define("age", tInt4, func(c *Call) Value { return Int(int32(TransactionID - c.Args[0].n)) }, tXID),
-		define("timezone", tTimestamp, inUTC, tText, tTimestampTZ),
-		define("timezone", tTimestampTZ, inUTC, tText, tTimestamp),
-	}
-	for t, result := range map[pgtypes.OID]pgtypes.OID{
-		tDate: tTimestamp, tTimestamp: tTimestamp, tTimestampTZ: tTimestampTZ,
-	} {
-		functions = append(functions,
-			define("+", result, shifted(0, 1), t, tInterval),
-			define("+", result, shifted(1, 1), tInterval, t),
-			define("-", result, shifted(0, -1), t, tInterval))
-	}
-	for _, t := range []pgtypes.OID{tDate, tTimestamp, tTimestampTZ, tInterval} {
-		functions = append(functions,
-			define("extract", tNumeric, func(c *Call) Value { return numeric(epoch(c)) }, tText, t),
-			define("date_part", tFloat8, func(c *Call) Value { return Float(epoch(c).InexactFloat64()) }, tText, t))
-		if t != tDate {
-			functions = append(functions, define("date_trunc", t, truncated, tText, t))
-		}
-	}
-	return functions
+func timeFunctions(t functionTable) {
+	t.scalar("+(date, int4)", addDays(0, 1))
+	t.scalar("+(int4, date)", addDays(1, 1))
+	t.scalar("-(date, int4)", addDays(0, -1))
+	t.scalar("-(date, date)", func(c *Call) Value { return Int(ordinaryDays(c.Args[0].n) - ordinaryDays(c.Args[1].n)) })
+	t.scalar("-(timestamp|timestamptz, moment)", elapsed)
+	t.scalar("+(moment, interval)", shifted(0, 1))
+	t.scalar("+(interval, moment)", shifted(1, 1))
+	t.scalar("-(moment, interval)", shifted(0, -1))
+	t.scalar("+(interval, interval)", addIntervals(1))
+	t.scalar("-(interval, interval)", addIntervals(-1))
+	t.scalar("-(interval)", func(c *Call) Value {
+		months, days, micros := c.Args[0].parts()
+		return interval(-months, -days, -micros)
+	})
+	times := func(part, factor float64) float64 { return part * factor }
+	t.scalar("*(interval, float8)", scaled(0, times))
+	t.scalar("*(float8, interval)", scaled(1, times))
+	t.scalar("/(interval, float8)", scaled(0, func(part, divisor float64) float64 {
+		checkDivisor(divisor == 0)
+		return part / divisor
+	}))
+	t.scalar("age(moment, moment)", age)
+	t.scalar("age(xid)", func(c *Call) Value { return Int(int32(TransactionID - c.Args[0].n)) })
+	t.scalar("timezone(text, moment)", inUTC)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // Short names, for the function tables.
@@ -33,14 +34,6 @@ const (
 	tTextArray   = pgtypes.TextArray
 )
 
-// The pseudo-types of functions' arguments.
-const (
-	tAny         pgtypes.OID = 2276
-	tAnyArray    pgtypes.OID = 2277
-	tAnyElement  pgtypes.OID = 2283
-	tAnyNonArray pgtypes.OID = 2776
-)
-
 // The reg* types that pgtypes has no names for.
 const (
 	RegProcedure pgtypes.OID = 2202
@@ -48,25 +41,8 @@ const (
 	RegOperator  pgtypes.OID = 2204
 )
 
-// categoryString is the typcategory of text.
-const categoryString = 'S'
-
-// widening lists the numeric types, each of which casts implicitly to the next.
-var widening = []pgtypes.OID{tInt2, tInt4, tInt8, tNumeric, tFloat4, tFloat8}
-
-func typeName(t pgtypes.OID) string { return t.String() }
-
-func category(t pgtypes.OID) byte {
-	facts, _ := pgtypes.Lookup(t)
-	return facts.Category
-}
-
-func isPreferred(t pgtypes.OID) bool {
-	facts, _ := pgtypes.Lookup(t)
-	return facts.Preferred
-}
-
 func isInteger(t pgtypes.OID) bool { return t == tInt2 || t == tInt4 || t == tInt8 }
+func isNumber(t pgtypes.OID) bool  { return isInteger(t) || isFloat(t) || t == tNumeric }
 func isFloat(t pgtypes.OID) bool   { return t == tFloat4 || t == tFloat8 }
 func isString(t pgtypes.OID) bool  { return t == tText || t == tVarchar || t == tName || t == tBPChar }
 func isVector(t pgtypes.OID) bool  { return t == pgtypes.Int2Vector || t == pgtypes.OIDVector }
@@ -89,22 +65,23 @@ func isComputable(t pgtypes.OID) bool {
 	case tBool, tChar, tText, tVarchar, tName, tUnknown, tNumeric, tXID, tInterval:
 		return true
 	}
-	return isInteger(t) || isFloat(t) || isMoment(t) || isObject(t) || elementOf(t) != 0 && isComputable(elementOf(t))
+	return isInteger(t) || isFloat(t) || isMoment(t) || isObject(t) ||
+		sem.ElementOf(t) != 0 && isComputable(sem.ElementOf(t))
 }
 
 // checkOrdered refuses a type whose values compare does not order rightly.
 func checkOrdered(t pgtypes.OID) {
-	if element := elementOf(t); element != 0 {
+	if element := sem.ElementOf(t); element != 0 {
 		t = element
 	}
 	if !isComputable(t) && t != pgtypes.UUID && t != pgtypes.Bytea {
-		lack("comparing values of type %s", typeName(t))
+		lack("comparing values of type %s", t)
 	}
 }
 
 // isReadable reports whether the evaluator can check a type's input.
 func isReadable(t pgtypes.OID) bool {
-	if element := elementOf(t); element != 0 {
+	if element := sem.ElementOf(t); element != 0 {
 		t = element
 	}
 	switch t {
@@ -116,75 +93,26 @@ func isReadable(t pgtypes.OID) bool {
 
 func checkReadable(t pgtypes.OID) {
 	if !isReadable(t) {
-		lack("a value of type %s", typeName(t))
+		lack("a value of type %s", t)
 	}
-}
-
-// elementOf returns the element type of an array or a vector, and otherwise 0.
-func elementOf(t pgtypes.OID) pgtypes.OID {
-	switch t {
-	case pgtypes.Int2Vector:
-		return tInt2
-	case pgtypes.OIDVector:
-		return tOID
-	}
-	return pgtypes.ElemOf(t)
 }
 
 func arrayOf(t pgtypes.OID) pgtypes.OID {
 	array := pgtypes.ArrayOf(t)
-	if array == 0 || elementOf(t) != 0 || t == tRecord {
-		lack("an array of %s", typeName(t))
+	if array == 0 || sem.ElementOf(t) != 0 || t == tRecord {
+		lack("an array of %s", t)
 	}
 	return array
-}
-
-// isImplicit reports whether PostgreSQL casts from one type to another unasked.
-// It leaves out character(n), which has functions of its own.
-func isImplicit(from, to pgtypes.OID) bool {
-	if rank := slices.Index(widening, from); from == to || rank >= 0 && slices.Index(widening, to) > rank {
-		return true
-	}
-	switch {
-	case isObject(to) && (isInteger(from) || from == tOID), to == tOID && isReg(from):
-		return true
-	case from == tText || from == tVarchar:
-		return to == tText || to == tVarchar || to == tName || to == pgtypes.RegClass
-	case from == tName || from == tChar || from == pgtypes.NodeTree:
-		return to == tText
-	case from == tDate || from == tTimestamp:
-		return to == tTimestamp || to == tTimestampTZ
-	}
-	return elementOf(from) != 0 && pgtypes.ElemOf(to) != 0 && isImplicit(elementOf(from), elementOf(to))
 }
 
 func typesOf(exprs []*expr) []pgtypes.OID {
 	return mapped(exprs, func(e *expr) pgtypes.OID { return e.typ })
 }
 
-// commonType is the type that UNION, CASE and their like settle on.
-func commonType(types []pgtypes.OID) (common pgtypes.OID, ok bool) {
-	common = tUnknown
-	for _, t := range types {
-		if common == tUnknown || !isPreferred(common) && isImplicit(common, t) && !isImplicit(t, common) {
-			common = t
-		}
-	}
-	if common == tUnknown {
-		return tText, true
-	}
-	return common, !slices.ContainsFunc(types, func(t pgtypes.OID) bool {
-		return t != tUnknown && (category(t) != category(common) || !isImplicit(t, common))
-	})
-}
-
 func commonShape(construct string, shapes []shape) shape {
-	types := mapped(shapes, func(s shape) pgtypes.OID { return s.typ })
-	common, ok := commonType(types)
-	if !ok {
-		other := types[slices.IndexFunc(types, func(t pgtypes.OID) bool { return t != tUnknown && t != common })]
-		fail(sqlstate.DatatypeMismatch, "%s types %s and %s cannot be matched",
-			construct, typeName(common), typeName(other))
+	common, misfit := sem.CommonType(mapped(shapes, func(s shape) pgtypes.OID { return s.typ }))
+	if misfit != 0 {
+		fail(sqlstate.DatatypeMismatch, "%s types %s and %s cannot be matched", construct, common, misfit)
 	}
 	if common == tRecord {
 		lack("%s on records", construct)

@@ -57,7 +57,7 @@ func (b *binder) windowCall(name string, n *pg.FuncCall, s *scope) *expr {
 	result, parts := plain(tInt8), slices.Clone(w.keys)
 	if w.ranking == nil || len(n.Args) > 0 {
 		w.aggregate = b.bindAggregate(name, n, s)
-		if !w.aggregate.IsAggregate() {
+		if w.aggregate.aggregator == nil {
 			lack("window function %s", name)
 		}
 		result, parts = w.aggregate.shape, append(slices.Concat(parts, w.aggregate.inputs), w.aggregate.filter)

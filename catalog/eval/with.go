@@ -74,7 +74,7 @@ func (b *binder) recursive(n *pg.CommonTableExpr, body *pg.SelectStmt, outer *sc
 		if c.typ != start.columns[i].typ {
 			fail(sqlstate.DatatypeMismatch,
 				"recursive query %q column %d has type %s in non-recursive term but type %s overall",
-				n.Ctename, i+1, typeName(c.typ), typeName(start.columns[i].typ))
+				n.Ctename, i+1, c.typ, start.columns[i].typ)
 		}
 	}
 	if !body.All {

@@ -1,7 +1,7 @@
 package dialect
 
 import (
-	"slices"
+	"strconv"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -9,11 +9,6 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
-
-var aggregateNames = wordSet(`count sum avg min max bool_and bool_or every bit_and bit_or bit_xor
-	string_agg array_agg json_agg jsonb_agg json_object_agg jsonb_object_agg percentile_cont percentile_disc mode
-	stddev stddev_samp stddev_pop variance var_samp var_pop corr covar_pop covar_samp
-	regr_count regr_avgx regr_avgy regr_slope regr_intercept regr_r2 regr_sxx regr_syy regr_sxy`)
 
 // sumDigits is how many digits adding up a table's rows can add.
 const sumDigits = 12
@@ -24,7 +19,8 @@ type aggregator struct {
 	// rows has the call's modifiers.
 	rows collection
 	name string
-	args []expr
+	// within is the ORDER BY of WITHIN GROUP.
+	within *pg.SortBy
 	// mayBeEmpty says that the call can be over no rows.
 	mayBeEmpty bool
 }
@@ -42,17 +38,7 @@ func (c *compiler) aggregate(name string, node *pg.FuncCall) expr {
 	if node.AggFilter != nil {
 		a.rows.filter = c.condition(node.AggFilter).asFilter()
 	}
-	a.args = mapped(node.Args, func(arg *pg.Node) expr { return c.argument(node, arg) })
-	var result expr
-	switch {
-	case node.AggWithinGroup && len(node.AggOrder) == 1:
-		result = a.orderedSet(node.AggOrder[0].GetSortBy())
-	case name == "count" && (node.AggStar || len(a.args) == 1):
-		result = a.count()
-	default:
-		a.rows.order = c.sortList(node.AggOrder)
-		result = a.compile()
-	}
+	result := a.compile(node)
 	switch {
 	case !f.overNoRows:
 		return result
@@ -60,6 +46,80 @@ func (c *compiler) aggregate(name string, node *pg.FuncCall) expr {
 		return expr{sql: "toInt64(0)", typ: int8Type}
 	}
 	return null(result.typ)
+}
+
+func (a aggregator) compile(node *pg.FuncCall) expr {
+	args := mapped(node.Args, func(arg *pg.Node) expr { return a.argument(node, arg) })
+	isOrderedSet := a.name == "mode" || strings.HasPrefix(a.name, "percentile_")
+	switch {
+	case node.AggWithinGroup != isOrderedSet, isOrderedSet && len(node.AggOrder) != 1:
+		panic(noFunction(a.name, args))
+	case isOrderedSet:
+		a.within = node.AggOrder[0].GetSortBy()
+		args = append(args, a.value(a.within.Node))
+	case a.name == "count" && (node.AggStar || len(args) == 1):
+		return a.count(args)
+	case strings.HasSuffix(a.name, "_agg") && hasType(args, func(t sqlType) bool { return t == recordType }):
+		panic(refuse("a row as a value"))
+	case a.name == "count":
+		panic(noFunction(a.name, args))
+	default:
+		a.rows.order = a.sortList(node.AggOrder)
+	}
+	if len(args) == 1 {
+		args[0] = a.settled(args[0])
+	}
+	chosen, _, args := a.resolve(a.name, args)
+	return chosen.aggregate(a, args)
+}
+
+func aggregateFunctions(t functionTable) {
+	define := func(pattern string, aggregate func(aggregator, []expr) expr) {
+		t.Define(pattern, function{aggregate: aggregate})
+	}
+	ofOne := func(pattern string, aggregate func(aggregator, expr) expr) {
+		define(pattern, func(a aggregator, args []expr) expr { return aggregate(a, args[0]) })
+	}
+	define("count", aggregator.count)
+	ofOne("sum(number|interval)", aggregator.sum)
+	ofOne("avg", aggregator.average)
+	ofOne("min max", aggregator.extremum)
+	for names, function := range map[string]string{"bool_or": "max", "bool_and every": "min"} {
+		ofOne(names, func(a aggregator, value expr) expr { return a.of(function, boolType, value) })
+	}
+	for name, function := range map[string]string{
+		"bit_and": "groupBitAnd", "bit_or": "groupBitOr", "bit_xor": "groupBitXor",
+	} {
+		ofOne(name+"(integer)", func(a aggregator, value expr) expr {
+			return a.of(function, value.typ, a.stored(value, value.typ))
+		})
+	}
+	for name := range spreads {
+		ofOne(name, aggregator.spread)
+	}
+	for name := range regressions {
+		define(name, aggregator.regression)
+	}
+	ofOne("array_agg", aggregator.collected)
+	define("string_agg(text, text)", func(a aggregator, args []expr) expr {
+		if !args[1].fixed {
+			panic(refuse("a separator that is not a constant"))
+		}
+		return a.joined(args[0], orText(args[1], ""))
+	})
+	ofOne("json_agg jsonb_agg", func(a aggregator, value expr) expr {
+		return a.joinedJSON(orText(a.toJSON(value), "null"), "concat('[', $1, ']')")
+	})
+	define("json_object_agg jsonb_object_agg", func(a aggregator, args []expr) expr {
+		member := a.apply("concat($1, ' : ', $2)", textType,
+			a.toJSON(a.text(args[0])), orText(a.toJSON(args[1]), "null"))
+		return a.joinedJSON(member, "concat('{ ', $1, ' }')")
+	})
+	ofOne("mode", func(a aggregator, value expr) expr {
+		return a.apply("arrayMap((_values, _ranks) -> _values[indexOf(_ranks, "+
+			"arrayMax(_ranks))], [$1], [arrayEnumerateUniq($1)])[1]", value.typ, a.sorted(value))
+	})
+	define("percentile_cont percentile_disc", aggregator.percentile)
 }
 
 // input is a value of the rows that pass the filter, and NULL, which aggregates skip, for the rest.
@@ -93,14 +153,14 @@ func (e expr) bracketed(needed bool) expr {
 	return e
 }
 
-func (a aggregator) count() expr {
-	if a.args == nil {
-		if a.rows.filter == "" {
-			return expr{sql: "toInt64(count()" + a.rows.over + ")", typ: int8Type}
-		}
-		return expr{sql: "toInt64(countIf(ifNull(" + a.rows.filter + ", 0))" + a.rows.over + ")", typ: int8Type}
+func (a aggregator) count(args []expr) expr {
+	switch {
+	case args != nil:
+		return a.countOf(args[0])
+	case a.rows.filter == "":
+		return expr{sql: "toInt64(count()" + a.rows.over + ")", typ: int8Type}
 	}
-	return a.countOf(a.args[0])
+	return expr{sql: "toInt64(countIf(ifNull(" + a.rows.filter + ", 0))" + a.rows.over + ")", typ: int8Type}
 }
 
 func (a aggregator) countOf(e expr) expr {
@@ -117,51 +177,6 @@ func (a aggregator) countOf(e expr) expr {
 	return expr{sql: "toInt64(ifNull(" + call(function, a.input(e).sql) + a.rows.over + ", 0))", typ: int8Type}
 }
 
-func (a aggregator) compile() expr {
-	if len(a.args) == 0 || slices.ContainsFunc(a.args, func(e expr) bool { return e.fields != nil || e.typ.opaque }) {
-		panic(a.noForm())
-	}
-	if len(a.args) == 2 {
-		return a.ofPairs(a.args[0], a.args[1])
-	}
-	value := a.settled(a.args[0])
-	switch typ := value.typ.plain(); {
-	case len(a.args) > 2:
-	case a.name == "sum" && (typ.isNumber() || typ.is(pgtypes.Interval)):
-		return a.sum(value)
-	case a.name == "avg" && typ.isFloat():
-		return a.of("avg", float8Type, value)
-	case a.name == "avg" && (typ.isExact() || typ.is(pgtypes.Interval)):
-		total := a.sum(value)
-		if typ.isExact() {
-			total = a.coerce(total, numericType)
-		}
-		return a.invoke("/", total, a.countOf(value))
-	case a.name == "min" || a.name == "max":
-		return a.extremum(value)
-	case a.name == "bool_or" && typ.is(pgtypes.Bool):
-		return a.of("max", boolType, value)
-	case (a.name == "bool_and" || a.name == "every") && typ.is(pgtypes.Bool):
-		return a.of("min", boolType, value)
-	case strings.HasPrefix(a.name, "bit_") && typ.isInteger():
-		return a.of("groupBit"+strings.ToUpper(a.name[4:5])+a.name[5:], typ, a.stored(value, typ))
-	case a.name == "array_agg":
-		return a.collected(value)
-	case a.name == "json_agg" || a.name == "jsonb_agg":
-		return a.joinedJSON(orText(a.toJSON(value), "null"), "concat('[', $1, ']')")
-	case spreads[a.name] != "" && typ.isNumber():
-		return a.spread(value)
-	}
-	panic(a.noForm())
-}
-
-func (a aggregator) noForm() failure {
-	if slices.ContainsFunc(a.args, func(e expr) bool { return e.fields != nil }) && strings.HasSuffix(a.name, "_agg") {
-		return refuse("a row as a value")
-	}
-	return reject(sqlstate.UndefinedFunction, "function %s(%s) does not exist", a.name, typeList(a.args))
-}
-
 // sum adds in a type that cannot overflow.
 func (a aggregator) sum(value expr) expr {
 	switch typ := value.typ.plain(); {
@@ -172,10 +187,25 @@ func (a aggregator) sum(value expr) expr {
 	case typ.is(pgtypes.Numeric):
 		total := decimalType(typ.digits+sumDigits, typ.scale)
 		total.loose = typ.loose
-		return a.of("sum", total, a.stored(value, total))
+		result := a.of("sum", total, a.stored(value, total))
+		if value.places != "" {
+			result.places = a.of("max", int4Type, expr{sql: value.places}.unless(value.isNull())).sql
+		}
+		return result
 	default:
 		return a.stored(a.of("sum", typ, value), typ)
 	}
+}
+
+func (a aggregator) average(value expr) expr {
+	if value.typ.isFloat() {
+		return a.of("avg", float8Type, value)
+	}
+	total := a.sum(value)
+	if value.typ.isExact() {
+		total = a.coerce(total, numericType)
+	}
+	return a.invoke("/", total, a.countOf(value))
 }
 
 func (a aggregator) extremum(value expr) expr {
@@ -184,10 +214,10 @@ func (a aggregator) extremum(value expr) expr {
 	switch {
 	case typ.array:
 		return a.extremeArray(value)
-	case typ.is(pgtypes.Bool, pgtypes.UUID, pgtypes.Bytea), typ.isJSON():
-		panic(a.noForm())
-	case typ.isText():
-		typ = textType
+	case value.places != "":
+		result := a.of(a.name, typ, value)
+		result.places = a.of("argM"+a.name[1:], int4Type, expr{sql: value.places}, value).sql
+		return result
 	case a.sortKey(value) != value.sql:
 		return a.of("argM"+a.name[1:], typ, value, value.as(a.sortKey(value), typ))
 	case typ.isFloat():
@@ -231,6 +261,7 @@ func (a aggregator) spread(value expr) expr {
 // regressions are made of the count $1, the covariance $2, and the variances
 // $3 and $4 and the means $5 and $6 of x and y.
 var regressions = map[string]string{
+	"regr_count":     "$1",
 	"covar_pop":      "$2",
 	"covar_samp":     "if($1 < 2, NULL, $2 * $1 / ($1 - 1))",
 	"corr":           "if($3 = 0 OR $4 = 0, NULL, $2 / sqrt($3 * $4))",
@@ -244,30 +275,16 @@ var regressions = map[string]string{
 	"regr_sxy":       "($2 * $1)",
 }
 
-func (a aggregator) ofPairs(first, second expr) expr {
-	switch a.name {
-	case "string_agg":
-		if !second.fixed {
-			panic(refuse("a separator that is not a constant"))
-		}
-		return a.joined(a.coerce(first, textType), orText(a.coerce(second, textType), ""))
-	case "json_object_agg", "jsonb_object_agg":
-		member := a.apply("concat($1, ' : ', $2)", textType, a.toJSON(a.text(first)), orText(a.toJSON(second), "null"))
-		return a.joinedJSON(member, "concat('{ ', $1, ' }')")
-	}
-	formula := regressions[a.name]
-	if formula == "" && a.name != "regr_count" {
-		panic(a.noForm())
-	} else if a.rows.distinct {
+func (a aggregator) regression(args []expr) expr {
+	if a.rows.distinct {
 		panic(refuse(a.name + " with DISTINCT"))
 	}
-	y, x := a.coerce(first, float8Type), a.coerce(second, float8Type)
-	y, x = y.unless(x.isNull()), x.unless(y.isNull())
-	if formula == "" {
+	y, x := args[0].unless(args[1].isNull()), args[1].unless(args[0].isNull())
+	if a.name == "regr_count" {
 		return a.countOf(x)
 	}
 	of := func(function string, args ...expr) string { return a.of(function, float8Type, args...).sql }
-	return expr{typ: float8Type, nullable: true, sql: a.fill(formula, a.countOf(x).sql,
+	return expr{typ: float8Type, nullable: true, sql: a.fill(regressions[a.name], a.countOf(x).sql,
 		of("covarPopStable", x, y), of("varPopStable", x), of("varPopStable", y), of("avg", x), of("avg", y))}
 }
 
@@ -302,54 +319,45 @@ func (a aggregator) joinedJSON(member expr, template string) expr {
 	return a.apply(template, typesByName[strings.Split(a.name, "_")[0]], a.joined(member, a.textLiteral(", ")))
 }
 
-// orderedSet compiles an aggregate with WITHIN GROUP.
-func (a aggregator) orderedSet(order *pg.SortBy) expr {
-	value := a.value(order.Node)
-	if a.name == "percentile_cont" && !value.typ.is(pgtypes.Interval) {
-		value = a.coerce(value, float8Type)
-	}
-	a.rows.order = a.sortItems(order, value)
-	if a.name == "percentile_cont" && value.typ.isFloat() && len(a.args) == 1 &&
-		order.SortbyDir != pg.SortByDir_SORTBY_DESC && isShare(a.args[0]) {
+// sorted is the array of a value over the rows, in the order of WITHIN GROUP and without NULLs.
+func (a aggregator) sorted(value expr) expr {
+	a.rows.order = a.sortItems(a.within, value)
+	return a.skippingNulls(value).collected(value)
+}
+
+func (a aggregator) percentile(args []expr) expr {
+	shares, value := args[0], args[1]
+	isFraction := shares.literal != nil && strings.HasPrefix(shares.literal.text, "0.")
+	if a.name == "percentile_cont" && value.typ.isFloat() &&
+		isFraction && a.within.SortbyDir != pg.SortByDir_SORTBY_DESC {
 		// Much faster than sorting an array.
 		value = a.input(value).orNull()
-		return value.as("quantileExactInclusive("+a.args[0].literal.text+")("+value.sql+")", float8Type)
+		share := strconv.FormatFloat(must(pgtypes.ParseFloat(pgtypes.Float8, shares.literal.text)), 'f', -1, 64)
+		return value.as("quantileExactInclusive("+share+")("+value.sql+")", float8Type)
 	}
-	sorted := a.skippingNulls(value).collected(value)
-	// pick is a template on the sorted values, and a fraction if there is one.
+	// pick is a template on the sorted values and a fraction.
 	var pick string
 	const (
 		place        = "(_share * (toInt64(length(_values)) - 1))"
 		below, above = "_values[toInt64(floor" + place + ") + 1]", "_values[toInt64(ceil" + place + ") + 1]"
 	)
 	switch {
-	case a.name == "mode" && a.args == nil:
-		return a.apply("arrayMap((_values, _ranks) -> _values[indexOf(_ranks, "+
-			"arrayMax(_ranks))], [$1], [arrayEnumerateUniq($1)])[1]", value.typ, sorted)
-	case len(a.args) != 1:
-		panic(a.noForm())
 	case a.name == "percentile_disc":
 		pick = "_values[toInt64(greatest(ceil(_share * length(_values)), 1))]"
-	case a.name == "percentile_cont" && value.typ.isFloat():
+	case value.typ.isFloat():
 		pick = a.fill("($1 + ($2 - $1) * ($3 % 1))", below, above, place)
-	case a.name == "percentile_cont":
+	default:
 		low, high := expr{sql: below, typ: intervalType}, expr{sql: above, typ: intervalType}
 		pick = a.invoke("+", low,
 			a.invoke("*", a.invoke("-", high, low), expr{sql: "(" + place + " % 1)", typ: float8Type})).sql
-	default:
-		panic(a.noForm())
 	}
 	pick = "if(" + failIf("_share < 0 OR _share > 1", sqlstate.NumericValueOutOfRange,
 		"percentile value is not between 0 and 1") + " OR isNull(_share), NULL, " + pick + ")"
 	picks := "arrayMap(_values -> arrayMap(_share -> " + pick + ", $2), $1)"
 	// Over a boxed array, that is a boxed array.
-	if shares := a.args[0]; shares.typ.array {
-		return sorted.as(a.fill(picks, sorted.sql, a.coerce(shares, arrayOf(float8Type)).unboxed()), sorted.typ)
+	sorted := a.sorted(value)
+	if shares.typ.array {
+		return sorted.as(a.fill(picks, sorted.sql, shares.unboxed()), sorted.typ)
 	}
-	return sorted.as(a.fill(picks+"[1][1]", sorted.sql, "["+a.coerce(a.args[0], float8Type).sql+"]"), value.typ)
-}
-
-// isShare reports whether e is a literal from 0 up to, but not including, 1.
-func isShare(e expr) bool {
-	return e.literal != nil && e.typ.is(pgtypes.Numeric) && strings.HasPrefix(e.literal.text, "0.")
+	return sorted.as(a.fill(picks+"[1][1]", sorted.sql, "["+shares.sql+"]"), value.typ)
 }

@@ -100,15 +100,13 @@ func (a *alteration) addColumn(command *pg.AlterTableCmd) []string {
 	}
 	ifNotExists := when(command.MissingOk, "IF NOT EXISTS ")
 	commands := []string{"ADD COLUMN " + ifNotExists + definition.text}
-	if definition.notNull && !strings.Contains(definition.text, " DEFAULT ") && a.table.column(definition.Name) == nil {
+	if definition.notNull && !definition.hasDefault && a.table.column(definition.Name) == nil {
 		a.trials = append(a.trials, failIf("materialize(1)", sqlstate.NotNullViolation,
 			"a new column that is NOT NULL or an array needs a default for the existing rows"))
 		commands[0] += " DEFAULT " + requiredValue(definition.Column)
 	}
-	for _, limit := range definition.limits {
-		commands[0] += ", ADD CONSTRAINT " + ifNotExists + strings.TrimPrefix(limit, "CONSTRAINT ")
-	}
-	if strings.Contains(definition.text, " DEFAULT ") {
+	commands[0] += when(definition.limit != "", ", ADD CONSTRAINT "+ifNotExists+definition.limit)
+	if definition.hasDefault {
 		// Or else the old rows would read the default anew each time.
 		commands = append(commands,
 			"MATERIALIZE COLUMN "+sqllex.QuoteName(definition.Name)+" SETTINGS mutations_sync = 2")

@@ -69,7 +69,7 @@ func (c *compiler) subscript(node *pg.A_Indirection) expr {
 
 // asArrays brings arrays, and elements as arrays of one, to a common type.
 func (c *compiler) asArrays(args []expr) []expr {
-	if !slices.ContainsFunc(args, func(e expr) bool { return e.typ.array }) {
+	if !hasType(args, isArray) {
 		panic(reject(sqlstate.DatatypeMismatch, "could not determine the type of an array"))
 	}
 	return c.unify("array", mapped(args, func(e expr) expr {
@@ -177,28 +177,20 @@ func ofArray(template string) builder {
 	}
 }
 
-func arrayFunctions() []definition {
-	return []definition{
-		{"cardinality(array) any", ofArray("toInt32(length($1))")},
-		{
-			"array_length|array_upper(array, int4) any",
-			ofArray("if($2 = 1 AND notEmpty($1), toInt32(length($1)), NULL)"),
-		},
-		{"array_lower(array, int4) any", ofArray("if($2 = 1 AND notEmpty($1), 1, NULL)")},
-		{"array_ndims(array) any", ofArray("if(notEmpty($1), 1, NULL)")},
-		{"array_cat(array, array) any", builder((*compiler).concatArrays)},
-		{"array_append(array, any) any", appending(1)},
-		{"array_prepend(any, array) any", appending(0)},
-		{"array_position(array, any) any", searching("nullIf(toInt32(indexOf($1, $2)), 0)", false)},
-		{
-			"array_remove(array, any) any", searching(
-				"arrayFilter(_element -> NOT ifNull(_element = $2, isNull(_element) AND isNull($2)), $1)", true),
-		},
-		{"array_to_string(array, text) any", builder((*compiler).arrayToString)},
-		{"array_to_string(array, text, text) any", builder((*compiler).arrayToString)},
-		{"string_to_array(text, text) any", builder((*compiler).stringToArray)},
-		{"@>(array, array) any", onArrays("(hasAll($1, $2) AND NOT has($2, NULL))")},
-		{"<@(array, array) any", onArrays("(hasAll($2, $1) AND NOT has($1, NULL))")},
-		{"&&(array, array) any", onArrays("hasAny($1, arrayFilter(_element -> isNotNull(_element), $2))")},
-	}
+func arrayFunctions(t functionTable) {
+	t.builder("cardinality", ofArray("toInt32(length($1))"))
+	t.builder("array_length array_upper", ofArray("if($2 = 1 AND notEmpty($1), toInt32(length($1)), NULL)"))
+	t.builder("array_lower", ofArray("if($2 = 1 AND notEmpty($1), 1, NULL)"))
+	t.builder("array_ndims", ofArray("if(notEmpty($1), 1, NULL)"))
+	t.builder("array_cat ||(anycompatible|anycompatiblearray, *)", (*compiler).concatArrays)
+	t.builder("array_append", appending(1))
+	t.builder("array_prepend", appending(0))
+	t.builder("array_position(*, *)", searching("nullIf(toInt32(indexOf($1, $2)), 0)", false))
+	t.builder("array_remove", searching(
+		"arrayFilter(_element -> NOT ifNull(_element = $2, isNull(_element) AND isNull($2)), $1)", true))
+	t.builder("array_to_string", (*compiler).arrayToString)
+	t.builder("string_to_array(text, text)", (*compiler).stringToArray)
+	t.builder("@>(anyarray, anyarray)", onArrays("(hasAll($1, $2) AND NOT has($2, NULL))"))
+	t.builder("<@(anyarray, anyarray)", onArrays("(hasAll($2, $1) AND NOT has($1, NULL))"))
+	t.builder("&&(anyarray, anyarray)", onArrays("hasAny($1, arrayFilter(_element -> isNotNull(_element), $2))"))
 }

@@ -88,6 +88,9 @@ func roundedMoment(e expr, digits int) expr {
 
 // cast converts e as CAST does.
 func (c *compiler) cast(e expr, to sqlType) expr {
+	if to.modifier != 0 || !implicit(e.typ, to) {
+		c.seen.failing++
+	}
 	switch from := e.typ; {
 	case e.isNullLiteral():
 		return null(to)
@@ -186,15 +189,9 @@ var textParsers = map[pgtypes.OID]struct{ template, sample string }{
 	pgtypes.Bool:    {"toBool(trimBoth($1))", "f"},
 	pgtypes.UUID:    {"toUUID($1)", "00000000-0000-0000-0000-000000000000"},
 	pgtypes.Inet:    {"replaceOne(toString(toIPv6($1)), '::ffff:', '')", "::"},
-	pgtypes.JSON: {
-		guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation, "invalid input syntax for type json", "$1"),
-		"0",
-	},
-	pgtypes.JSONB: {
-		guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation, "invalid input syntax for type json", "$1"),
-		"0",
-	},
-	pgtypes.Date: {"toDate32(" + parseWallClock + ")", "2000-01-01"},
+	pgtypes.JSON:    {checkedJSON, "0"},
+	pgtypes.JSONB:   {checkedJSON, "0"},
+	pgtypes.Date:    {"toDate32(" + parseWallClock + ")", "2000-01-01"},
 	pgtypes.Time: {
 		"toUnixTimestamp64Micro(parseDateTime64BestEffort(concat('1970-01-01 ', $1), 6, 'UTC'))", "00:00",
 	},
@@ -202,6 +199,9 @@ var textParsers = map[pgtypes.OID]struct{ template, sample string }{
 	pgtypes.Timestamp:   {parseWallClock, "2000-01-01"},
 	pgtypes.TimestampTZ: {"parseDateTime64BestEffortUS($1, 6, $z)", "2000-01-01"},
 }
+
+var checkedJSON = guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation,
+	"invalid input syntax for type json", "$1")
 
 // parseWallClock drops the text's time zone, as a type without one does.
 const parseWallClock = `parseDateTime64BestEffortUS(replaceRegexpOne($1, ` +
@@ -259,6 +259,8 @@ func (c *compiler) text(e expr) expr {
 		return c.settled(e)
 	case typ.opaque:
 		panic(refuse("text of type " + typ.String()))
+	case e.places != "":
+		return c.quotientText(e)
 	case typ.array:
 		texts := c.mapArray(e, func(element expr) expr { return c.apply(arrayElementText, textType, c.text(element)) })
 		return c.apply("concat('{', arrayStringConcat($1, ','), '}')", textType, texts)

@@ -5,15 +5,8 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
-
-// ladders list the types that PostgreSQL converts without being asked, each to
-// any that follows it.
-var ladders = [][]pgtypes.OID{
-	{pgtypes.Int2, pgtypes.Int4, pgtypes.Int8, pgtypes.Numeric, pgtypes.Float4, pgtypes.Float8},
-	{pgtypes.Date, pgtypes.Timestamp, pgtypes.TimestampTZ},
-	{pgtypes.Time, pgtypes.Interval},
-}
 
 // implicit reports whether from converts to to without a cast.
 func implicit(from, to sqlType) bool {
@@ -22,36 +15,26 @@ func implicit(from, to sqlType) bool {
 		return true
 	case from.opaque || to.opaque:
 		return from == to
-	case from.array != to.array:
-		return false
-	case from.oid == to.oid, from.element().isText() && to.element().isText():
-		return true
 	}
-	for _, ladder := range ladders {
-		if step := slices.Index(ladder, from.oid); step >= 0 {
-			return slices.Contains(ladder[step:], to.oid)
-		}
-	}
-	return false
+	return sem.Implicit(from.wireOID(), to.wireOID()) ||
+		from.array == to.array && from.element().isText() && to.element().isText()
 }
 
 // commonType is the type that PostgreSQL picks for values that must have one.
 func commonType(values []expr) (sqlType, bool) {
-	common := unknownType
-	for _, value := range values {
-		switch typ := value.typ.plain(); {
-		case typ.isUnknown():
-		case implicit(typ, common) && !common.isUnknown():
-		case implicit(common, typ):
-			common = typ
-		default:
-			return common, false
+	types := typesOf(values)
+	for i, typ := range types {
+		// A column that was made as a time reads back as an interval.
+		if typ == pgtypes.Time && slices.Contains(types, pgtypes.Interval) {
+			types[i] = pgtypes.Interval
 		}
 	}
-	if common.isUnknown() {
-		return textType, true
+	oid, _ := sem.CommonType(types)
+	common := textType
+	if at := slices.IndexFunc(values, func(e expr) bool { return e.typ.wireOID() == oid }); at >= 0 {
+		common = values[at].typ.plain()
 	}
-	return common, true
+	return common, !hasType(values, func(t sqlType) bool { return !implicit(t.plain(), common) })
 }
 
 // settled gives a literal or a parameter of unknown type the type text.
@@ -87,6 +70,7 @@ func (c *compiler) unify(construct string, values []expr) []expr {
 			}
 		}
 	}
+	values = withPlaces(values)
 	boxed := typ.array && anyNullable(values)
 	return mapped(values, func(e expr) expr {
 		e = c.stored(e, typ)
@@ -112,17 +96,9 @@ func (c *compiler) stored(e expr, typ sqlType) expr {
 	case typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ):
 		sql = inUTC(sql)
 	case typ.isNumber(), typ.is(pgtypes.Date, pgtypes.Time, pgtypes.Bool):
-		sql = wrap("to"+typ.storage(false), sql)
+		sql = call("to"+typ.storage(false), sql)
 	}
 	stored := e.as(sql, typ)
-	stored.fixed = e.fixed
+	stored.fixed, stored.places = e.fixed, e.places
 	return stored
-}
-
-// wrap calls a conversion function, unless sql is a call of it already.
-func wrap(function, sql string) string {
-	if len(sql) > len(function) && sql[:len(function)] == function && sql[len(function)] == '(' {
-		return sql
-	}
-	return call(function, sql)
 }

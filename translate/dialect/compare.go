@@ -76,7 +76,7 @@ func (c *compiler) compareWithConstant(operator string, value, constant expr) ex
 		compared, value = c.stored(value, value.typ), value.near(value, 0)
 	case value.typ.is(pgtypes.Numeric) && value.typ.scale+constant.typ.scale > 0:
 		compared = c.stored(value, widerDecimal(value.typ, constant.typ))
-	case strings.Contains(constant.sql, "Decimal"):
+	default:
 		member = asMember(constant)
 	}
 	comparison := c.compareValues(operator, compared, member)
@@ -270,7 +270,8 @@ func (c *compiler) inList(value expr, items []expr) expr {
 
 // asMember is a hashable value as a set must have it: ClickHouse does not look for an integer among Decimals.
 func asMember(e expr) expr {
-	if !e.typ.is(pgtypes.Numeric) || strings.Trim(e.sql, "0123456789") == "" {
+	isPlainInteger := e.literal != nil && !e.literal.null && strings.Trim(e.literal.text, "0123456789") == ""
+	if !e.typ.is(pgtypes.Numeric) || isPlainInteger {
 		return e
 	}
 	return e.as(call("toInt256", e.sql), e.typ)
@@ -287,7 +288,7 @@ func (c *compiler) inLongList(value expr, items []expr) expr {
 	switch {
 	case value.typ.hashable() && value.typ.is(pgtypes.Numeric):
 		in.filter = wholeMembers(value, c.arrayConstructor(items))
-	case value.typ.isMoment() && isColumn(value):
+	case value.typ.isMoment() && value.isColumn:
 		in.filter = c.fill("($1 AND indexHint($2 BETWEEN arrayMin($3) AND arrayMax($3)))",
 			in.sql, value.sql, "["+strings.Join(same[1:], ", ")+"]")
 	}

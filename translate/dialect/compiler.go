@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"errors"
 	"hash/fnv"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 const (
@@ -26,7 +28,7 @@ type compiler struct {
 	Request
 	parameters
 	tokens    sqllex.List
-	functions map[string][]overload
+	functions functionTable
 	// zone is the session's time zone, quoted.
 	zone  string
 	frame *frame
@@ -34,10 +36,19 @@ type compiler struct {
 	defining bool
 	// creates is the table or view that the statement makes, if any.
 	creates *CreatedTable
+	seen    tally
 	// names counts the aliases made so far, and steps the expressions.
 	names, steps int
 	// holes, when not nil, collects the literals that the cache may replace.
 	holes *[]hole
+}
+
+// tally counts what has been compiled so far. A part of a statement has whatever is counted while it is compiled.
+type tally struct {
+	// volatile counts the calls that give a new value each time, and clock those that read the time.
+	volatile, clock int
+	// failing counts the operations that raise an error for some values.
+	failing int
 }
 
 // failure is what a compiler panics with.
@@ -65,10 +76,13 @@ func refuse(what string) failure {
 }
 
 func must[T any](value T, err error) T {
-	if err != nil {
-		panic(failure{err: err})
+	if err == nil {
+		return value
 	}
-	return value
+	if what, isRefusal := errors.AsType[sem.Unsupported](err); isRefusal {
+		panic(refuse(string(what)))
+	}
+	panic(failure{err: err})
 }
 
 // attempt runs compile, and returns the failure that stopped it, if any.

@@ -15,6 +15,9 @@ import (
 type sharedQuery struct {
 	name, sqlName string
 	columns       []output
+	// volatile says that it gives other rows each time, and reader is where it is used.
+	volatile bool
+	reader   *pg.RangeVar
 }
 
 func (f *frame) findShared(table *pg.RangeVar) *sharedQuery {
@@ -45,27 +48,26 @@ func (c *compiler) with(node *pg.WithClause) string {
 			keyword = "WITH RECURSIVE "
 			return shared.sqlName + " AS (" + c.recursive(shared, names, definition.Ctequery.GetSelectStmt()) + ")"
 		}
+		before := c.seen
 		q := c.settledQuery(definition.Ctequery)
-		if strings.Contains(q.text(), "randCanonical(") && c.mentions(shared.name) > 2 {
-			// ClickHouse runs the query anew for each use.
-			panic(refuse("using a WITH query that calls random() more than once"))
-		}
+		shared.volatile = c.seen.volatile > before.volatile
+		c.exportPlaces(q)
 		c.share(shared, names, q.columns)
 		return shared.sqlName + " AS (" + q.text() + ")"
 	})
 	return keyword + strings.Join(items, ", ") + " "
 }
 
-// mentions counts the places where a name is defined, or follows FROM, JOIN or a comma.
-func (c *compiler) mentions(name string) (count int) {
-	for i := 1; i < len(c.tokens); i++ {
-		qualifies := i+1 < len(c.tokens) && c.tokens[i+1].Is(".")
-		if !qualifies && c.tokens[i].IsName() && strings.EqualFold(c.tokens[i].Value(), name) &&
-			c.tokens[i-1].IsAny("WITH", "RECURSIVE", "FROM", "JOIN", ",") {
-			count++
-		}
+// readShared notes a use of a WITH query, which ClickHouse runs anew for each use.
+func (c *compiler) readShared(shared *sharedQuery, reader *pg.RangeVar) {
+	if !shared.volatile {
+		return
 	}
-	return count
+	if shared.reader != nil && shared.reader != reader {
+		panic(refuse("using a WITH query that calls random() or its like more than once"))
+	}
+	shared.reader = reader
+	c.seen.volatile++
 }
 
 func (c *compiler) share(shared *sharedQuery, names []string, columns []output) {
@@ -149,10 +151,7 @@ func (c *compiler) setOperation(node *pg.SelectStmt) *query {
 		value := expr{sql: table + "." + first.alias, typ: values[0].typ, nullable: anyNullable(values)}
 		result.columns = append(result.columns, output{name: first.name, alias: c.newName("_c"), value: value})
 	}
-	operator += " DISTINCT"
-	if node.All {
-		operator = strings.Replace(operator, "DISTINCT", "ALL", 1)
-	}
+	operator += when(node.All, " ALL") + when(!node.All, " DISTINCT")
 	result.body = " FROM ((" + strings.Join(mapped(branches, (*query).text), ") "+operator+" (") + ")) AS " + table
 	return result
 }

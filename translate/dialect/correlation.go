@@ -68,7 +68,7 @@ func (c *compiler) tables(f *frame) string {
 		keys[i] = col.value.sql + " AS _k" + itoa(i)
 	}
 	rows := c.tables(outer)
-	if strings.Contains(rows, "randCanonical(") {
+	if outer.volatileRows {
 		panic(refuse("a subquery that is correlated with random rows"))
 	}
 	domain := "(SELECT DISTINCT " + strings.Join(keys, ", ") + " FROM " + rows +

@@ -74,11 +74,11 @@ func (c *compiler) create(node *pg.CreateStmt) *Translation {
 		case element.GetColumnDef() != nil:
 			definition := c.columnDefinition(element.GetColumnDef())
 			table.Columns = append(table.Columns, definition.Column)
-			if !strings.Contains(definition.text, " DEFAULT ") && definition.notNull {
+			if !definition.hasDefault && definition.notNull {
 				definition.text += " DEFAULT " + requiredValue(definition.Column)
 			}
-			items, checks = append(append(items, definition.text),
-				definition.limits...), append(checks, definition.checks...)
+			items = append(items, definition.text+clause(", CONSTRAINT", definition.limit))
+			checks = append(checks, definition.checks...)
 		case element.GetConstraint() != nil:
 			checks = append(checks, element.GetConstraint())
 		default:
@@ -103,10 +103,10 @@ func requiredValue(column Column) string {
 // columnDefinition is a column of CREATE TABLE or ADD COLUMN.
 type columnDefinition struct {
 	Column
-	text    string
-	notNull bool
-	// limits are the constraints that hold a type's length, and checks those that were written.
-	limits []string
+	text                string
+	notNull, hasDefault bool
+	// limit is the constraint that holds a type's length, and checks are those that were written.
+	limit  string
 	checks []*pg.Constraint
 }
 
@@ -138,14 +138,15 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 	definition.notNull = !nullable || typ.array
 	name := sqllex.QuoteName(node.Colname)
 	definition.text = name + " " + definition.Type
-	if initial != nil {
+	definition.hasDefault = initial != nil
+	if definition.hasDefault {
 		definition.text += " DEFAULT " + c.expressionFor(newTarget(definition.Column), c.expr(initial))
 	}
 	if typ.is(pgtypes.Varchar) && typ.modifier > 0 {
 		length := itoa(pgtypes.LengthLimit(typ.modifier))
 		tooLong := failIf("lengthUTF8("+name+") > "+length, sqlstate.StringDataRightTruncation,
 			"value too long for type character varying("+length+")")
-		definition.limits = []string{"CONSTRAINT " + lengthConstraint(node.Colname) + " CHECK NOT " + tooLong}
+		definition.limit = lengthConstraint(node.Colname) + " CHECK NOT " + tooLong
 	}
 	return definition
 }

@@ -88,7 +88,8 @@ func TestClickHouseParameterTypes(t *testing.T) {
 func TestClickHouseAliasTypesAParameter(t *testing.T) {
 	got, err := Translate(
 		requestFor(
-			`SELECT count() AS n, sum(price * id) AS total, sum(id) / n AS mean, max(id) AS id, n + 1 AS more, any(name) AS s
+			`SELECT count() AS n, sum(price * id) AS total, sum(id) / n AS mean,
+		max(id) AS id, n + 1 AS more, any(name) AS s
 		FROM t HAVING n > $1 AND total > $2 AND $3 < mean AND id = $4 AND more = $5 AND s = $6`))
 	want := []pgtypes.OID{pgtypes.Int8, pgtypes.Numeric, pgtypes.Float8, pgtypes.Int8, pgtypes.Int8, pgtypes.Text}
 	if err != nil || !slices.Equal(got.Params, want) {

@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // expr is a typed expression as ClickHouse text, which needs no brackets around it.
@@ -25,6 +26,10 @@ type expr struct {
 	fixed bool
 	// constant marks an expression, as it was written, that reads no column.
 	constant bool
+	// mayFail marks one that raises an error for some values, and isColumn one that is just a column.
+	mayFail, isColumn bool
+	// places is the number of decimal places that PostgreSQL shows for a loose numeric, or "" if that is not known.
+	places string
 	// fields are those of a row constructor, which has no sql.
 	fields []expr
 
@@ -42,6 +47,8 @@ type expr struct {
 	parts *intervalParts
 	// origin is what a date or a timestamp was made from.
 	origin *origin
+	// unchecked is a float before it is checked for overflow.
+	unchecked *uncheckedFloat
 }
 
 // literal is a value in PostgreSQL's text form.
@@ -52,7 +59,9 @@ type literal struct {
 }
 
 // bare is e with no other form than its sql.
-func (e expr) bare() expr { return expr{sql: e.sql, typ: e.typ, nullable: e.nullable} }
+func (e expr) bare() expr {
+	return expr{sql: e.sql, typ: e.typ, nullable: e.nullable, isColumn: e.isColumn}
+}
 
 // as is e computed by other text.
 func (e expr) as(sql string, typ sqlType) expr { return expr{sql: sql, typ: typ, nullable: e.nullable} }
@@ -60,6 +69,12 @@ func (e expr) as(sql string, typ sqlType) expr { return expr{sql: sql, typ: typ,
 func (e expr) isConstant() bool { return e.constant || e.fixed }
 
 func (e expr) isNullLiteral() bool { return e.literal != nil && e.literal.null }
+
+// isNegative reports whether e is an integer literal below zero.
+func (e expr) isNegative() bool {
+	return e.literal != nil && !e.literal.null && e.typ.isInteger() &&
+		must(pgtypes.ParseInt(e.typ.oid, e.literal.text)) < 0
+}
 
 func (e expr) asFilter() string { return cmp.Or(e.filter, e.sql) }
 
@@ -85,7 +100,7 @@ func (e expr) orNull() expr {
 	case e.typ.array && e.nullable:
 	case e.typ.array:
 		e.sql = "[" + e.sql + "]"
-	case !strings.HasPrefix(e.sql, "toNullable("):
+	default:
 		e.sql = call("toNullable", e.sql)
 	}
 	return expr{sql: e.sql, typ: e.typ, nullable: true}
@@ -96,8 +111,10 @@ func (e expr) unless(condition string) expr {
 	if e.typ.array {
 		return expr{sql: call("if", condition, "[]", e.orNull().sql), typ: e.typ, nullable: true}
 	}
-	return expr{sql: call("if", condition, "NULL", e.sql), typ: e.typ, nullable: true}
+	return expr{sql: call("if", condition, "NULL", e.sql), typ: e.typ, nullable: true, places: e.places}
 }
+
+func isArray(t sqlType) bool { return t.array }
 
 func sqlOf(e expr) string { return e.sql }
 
@@ -107,7 +124,7 @@ func anyNullable(values []expr) bool {
 
 // apply fills a template for a value that is NULL when any of args is.
 func (c *compiler) apply(template string, result sqlType, args ...expr) expr {
-	if !result.array && !slices.ContainsFunc(args, func(e expr) bool { return e.typ.array }) {
+	if !result.array && !hasType(args, isArray) {
 		return expr{sql: c.fill(template, mapped(args, sqlOf)...), typ: result, nullable: anyNullable(args)}
 	}
 	// An array cannot be Nullable, so NULL must be kept away from the template.
@@ -148,10 +165,10 @@ func (c *compiler) exprOrRow(node *pg.Node) expr {
 	if c.steps > maxSteps {
 		panic(invalid(sqlstate.StatementTooComplex, "statement is too complex to translate"))
 	}
-	references := c.frame.references
+	references, before := c.frame.references, c.seen
 	e := c.frame.grouping.resolve(node, c.node)
-	e.constant = c.frame.references == references &&
-		len(e.sql) < maxConstantBytes && !strings.Contains(e.sql, "randCanonical(")
+	e.constant = c.frame.references == references && c.seen.volatile == before.volatile && len(e.sql) < maxConstantBytes
+	e.mayFail = c.seen.failing > before.failing
 	if len(e.sql) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
 	}
@@ -165,7 +182,9 @@ func (c *compiler) node(node *pg.Node) expr {
 	case *pg.Node_ParamRef:
 		return c.parameter(int(n.ParamRef.Number))
 	case *pg.Node_ColumnRef:
-		return c.columnRef(n.ColumnRef).read()
+		value := c.columnRef(n.ColumnRef).read()
+		value.isColumn = true
+		return value
 	case *pg.Node_TypeCast:
 		return c.typeCast(n.TypeCast)
 	case *pg.Node_AExpr:
@@ -200,9 +219,7 @@ func (c *compiler) node(node *pg.Node) expr {
 		}
 		return expr{typ: recordType, fields: c.exprs(n.RowExpr.Args)}
 	case *pg.Node_CollateClause:
-		if name := pgtree.LastName(n.CollateClause.Collname); !slices.Contains([]string{
-			"C", "POSIX", "default", "ucs_basic",
-		}, name) {
+		if name := pgtree.LastName(n.CollateClause.Collname); !sem.SortsByCodePoint(name) {
 			panic(refuse("collation " + name))
 		}
 		return c.expr(n.CollateClause.Arg)
@@ -333,38 +350,42 @@ func (c *compiler) caseExpr(node *pg.CaseExpr) expr {
 		results[0] = c.expr(node.Defresult)
 	}
 	results = c.unify("CASE", results)
-	var args []string
-	for i, test := range tests {
-		if results[i+1].nullable {
-			test = isTrue(test)
+	choose := func(text func(expr) string) string {
+		var args []string
+		for i, test := range tests {
+			if results[i+1].nullable {
+				test = isTrue(test)
+			}
+			args = append(args, test, text(results[i+1]))
 		}
-		args = append(args, test, results[i+1].sql)
+		return call("multiIf", append(args, text(results[0]))...)
 	}
-	return expr{
-		sql: call("multiIf", append(args, results[0].sql)...), typ: results[0].typ, nullable: anyNullable(results),
+	e := expr{sql: choose(sqlOf), typ: results[0].typ, nullable: anyNullable(results)}
+	if results[0].places != "" {
+		e.places = choose(expr.shownPlaces)
 	}
+	return e
 }
 
-func (c *compiler) coalesce(args []expr) expr {
-	args = c.unify("COALESCE", args)
+func (c *compiler) coalesce(written []expr) expr {
+	args := c.unify("COALESCE", written)
 	result := args[len(args)-1].bare()
-	for _, arg := range slices.Backward(args[:len(args)-1]) {
+	result.places = args[len(args)-1].places
+	for i, arg := range slices.Backward(args[:len(args)-1]) {
 		switch {
 		case arg.typ.array && arg.nullable:
 			result.sql = c.fill("if(empty($1), $2, $1)", arg.sql, result.sql)
-		case mayFail(result.sql):
+		case slices.ContainsFunc(written[i+1:], func(later expr) bool { return later.mayFail }):
 			// Only if() leaves its other branch unevaluated.
 			result.sql = c.fill("if(isNull($1), $2, assumeNotNull($1))", arg.sql, result.sql)
 		default:
 			result.sql = call("ifNull", arg.sql, result.sql)
 		}
+		if result.places != "" {
+			result.places = call("if", arg.isNull(), result.places, arg.places)
+		}
 	}
 	return result
-}
-
-func mayFail(sql string) bool {
-	return slices.ContainsFunc([]string{"intDiv(", "modulo(", " / ", "accurateCast(", "SQLSTATE", "parseDateTime"},
-		func(operation string) bool { return strings.Contains(sql, operation) })
 }
 
 // extreme compiles GREATEST and LEAST, which pass over NULLs.

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,72 +9,20 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
-// formatCode finds the next piece of a to_char format: a quoted text, a code
-// with its prefix and suffix, or any other character.
-var formatCode = regexp.MustCompile(
-	`(?s)^(?:"((?:[^"\\]|\\.)*)"?|((?i:FM)?)((?i:HH24|HH12|HH|MI|SSSSS?|SS|MS|US|FF[1-6]|[AP]M|[AP]\.M\.|Y,YYY|Y{1,4}|IY{0,3}\b|IYYY|IDDD|IW|ID|MONTH|MON|MM|DAY|DY|DDD|DD|D|WW|W|CC|Q|J|RM|TZH|TZM|TZ|OF|TM|FX|BC|AD))((?i:TH)?)|.)`)
-
-// formatPiece is a text or a code in a date format.
-type formatPiece struct {
-	text, code string
-	// unpadded is the prefix FM, and ordinal the suffix TH as it is spelled.
-	unpadded bool
-	ordinal  string
+func splitFormat(e expr) []sem.DatePiece {
+	return sem.SplitDateFormat(constantText(e, "a format", "YYYY"))
 }
 
-func splitFormat(e expr) []formatPiece {
-	var pieces []formatPiece
-	for format := constantText(e, "a format", "YYYY"); format != ""; {
-		match := formatCode.FindStringSubmatch(format)
-		format = format[len(match[0]):]
-		switch {
-		case match[3] != "":
-			pieces = append(pieces, formatPiece{code: match[3], unpadded: match[2] != "", ordinal: match[4]})
-		case match[0][0] == '"':
-			pieces = append(pieces, formatPiece{text: strings.NewReplacer(`\\`, `\`, `\`, "").Replace(match[1])})
-		default:
-			pieces = append(pieces, formatPiece{text: match[0]})
-		}
-	}
-	return pieces
-}
-
-// shownField is a number padded with zeros, or a word padded with spaces, to a width.
-type shownField struct {
-	template string
-	width    int
-	isWord   bool
-}
-
-const (
-	microsOfSecond = "positiveModulo(toUnixTimestamp64Micro($1), 1000000)"
-	hourOfTwelve   = "((toHour($1) + 11) % 12 + 1)"
-)
-
-var shownFields = map[string]shownField{
-	"YYYY": {"toYear($1)", 4, false}, "YYY": {"(toYear($1) % 1000)", 3, false}, "YY": {"(toYear($1) % 100)", 2, false},
-	"Y": {"(toYear($1) % 10)", 1, false}, "IYYY": {"toISOYear($1)", 4, false},
-	"IY": {"(toISOYear($1) % 100)", 2, false},
-	"CC": {"intDiv(toYear($1) + 99, 100)", 2, false}, "Q": {"toQuarter($1)", 1, false}, "MM": {"toMonth($1)", 2, false},
-	"IW": {"toISOWeek($1)", 2, false}, "WW": {"intDiv(toDayOfYear($1) + 6, 7)", 2, false},
-	"W":   {"intDiv(toDayOfMonth($1) + 6, 7)", 1, false},
-	"DDD": {"toDayOfYear($1)", 3, false}, "DD": {"toDayOfMonth($1)", 2, false},
-	"D":  {"(toDayOfWeek($1) % 7 + 1)", 1, false},
-	"ID": {"toDayOfWeek($1)", 1, false}, "J": {"(toInt32(toDate32($1)) + 2440588)", 1, false},
-	"HH24": {"toHour($1)", 2, false}, "HH12": {hourOfTwelve, 2, false}, "HH": {hourOfTwelve, 2, false},
-	"MI": {"toMinute($1)", 2, false}, "SS": {"intDiv(" + microsOfMinute + ", 1000000)", 2, false},
-	"SSSS": {"(toHour($1) * 3600 + toMinute($1) * 60 + toSecond($1))", 1, false},
-	"MS":   {"intDiv(" + microsOfSecond + ", 1000)", 3, false},
-	"FF3":  {"intDiv(" + microsOfSecond + ", 1000)", 3, false},
-	"US":   {microsOfSecond, 6, false}, "FF6": {microsOfSecond, 6, false},
-	"TZM":   {"(abs(intDiv(timeZoneOffset($1), 60)) % 60)", 2, false},
-	"MONTH": {"dateName('month', $1)", 9, true}, "MON": {"left(dateName('month', $1), 3)", 0, true},
-	"DAY": {"dateName('weekday', $1)", 9, true}, "DY": {"left(dateName('weekday', $1), 3)", 0, true},
-	"AM": {"formatDateTime($1, '%p')", 0, true}, "PM": {"formatDateTime($1, '%p')", 0, true},
-	"TZH": {"left(formatDateTime($1, '%z'), 3)", 0, true},
-	"OF":  {strings.Replace(zoneOffsetText, "toDateTime64($1, 6, $z)", "$1", 1), 0, true},
+// shownWords are the codes of to_char that do not show a number.
+var shownWords = map[string]string{
+	"MONTH": "dateName('month', $1)", "MON": "left(dateName('month', $1), 3)",
+	"DAY": "dateName('weekday', $1)", "DY": "left(dateName('weekday', $1), 3)",
+	"AM": "formatDateTime($1, '%p')", "PM": "formatDateTime($1, '%p')",
+	"TZH": "left(formatDateTime($1, '%z'), 3)",
+	"OF":  strings.Replace(zoneOffsetText, "toDateTime64($1, 6, $z)", "$1", 1),
 }
 
 func (c *compiler) momentToChar(args []expr) expr {
@@ -83,11 +30,7 @@ func (c *compiler) momentToChar(args []expr) expr {
 	const name = "_at"
 	texts := []string{"''"}
 	for _, piece := range splitFormat(args[1]) {
-		if piece.code == "" {
-			texts = append(texts, sqllex.QuoteString(piece.text))
-		} else {
-			texts = append(texts, c.showField(piece, name, args[0].typ))
-		}
+		texts = append(texts, c.showPiece(piece, name, args[0].typ))
 	}
 	if len(texts) == 1 {
 		return null(textType)
@@ -95,40 +38,45 @@ func (c *compiler) momentToChar(args []expr) expr {
 	return args[0].as("arrayMap("+name+" -> "+call("concat", texts...)+", ["+c.local(args[0])+"])[1]", textType)
 }
 
-func (c *compiler) showField(piece formatPiece, moment string, typ sqlType) string {
-	code := strings.ToUpper(piece.code)
-	field, found := shownFields[code]
+func (c *compiler) showPiece(piece sem.DatePiece, moment string, typ sqlType) string {
+	word := shownWords[piece.Code]
 	switch {
-	case code == "TZ" && typ.is(pgtypes.Timestamp):
+	case piece.Code == "":
+		return sqllex.QuoteString(piece.Text)
+	case piece.Number != nil:
+		return c.showNumber(piece, call("abs", c.fill(fieldTemplate(*piece.Number), moment)))
+	case piece.Code == "TZ" && typ.is(pgtypes.Timestamp):
 		return "''"
-	case code == "TZ":
-		field = shownField{template: abbreviations(c.Session.Zone), isWord: true}
-	case !found:
-		panic(refuse("the format code " + code))
+	case piece.Code == "TZ":
+		word = abbreviations(c.Session.Zone)
+	case word == "":
+		panic(refuse("the format code " + piece.Code))
 	}
-	value := c.fill(field.template, moment)
-	pad := func(function, text, filler string) string {
-		if piece.unpadded && field.width != 6 && code != "MS" || field.width <= 1 {
-			return text
-		}
-		return call(function, text, itoa(field.width), filler)
+	word = c.fill(word, moment)
+	switch piece.Text {
+	case piece.Code:
+		word = call("upper", word)
+	case strings.ToLower(piece.Code):
+		word = call("lower", word)
 	}
-	if field.isWord {
-		switch piece.code {
-		case code:
-			value = call("upper", value)
-		case strings.ToLower(code):
-			value = call("lower", value)
-		}
-		return pad("rightPad", value, "' '")
+	if piece.Width > 0 {
+		return call("rightPad", word, itoa(piece.Width))
 	}
-	text := pad("leftPad", call("toString", value), "'0'")
-	if piece.ordinal == "" {
+	return word
+}
+
+func (c *compiler) showNumber(piece sem.DatePiece, number string) string {
+	text := call("toString", number)
+	if piece.Width > 0 {
+		text = call("leftPad", text, itoa(piece.Width), "'0'")
+	}
+	if piece.Ordinal == "" {
 		return text
 	}
 	suffix := c.fill(
-		"multiIf(intDiv($1 % 100, 10) = 1, 'th', $1 % 10 = 1, 'st', $1 % 10 = 2, 'nd', $1 % 10 = 3, 'rd', 'th')", value)
-	if piece.ordinal == "TH" {
+		"multiIf(intDiv($1 % 100, 10) = 1, 'th', $1 % 10 = 1, 'st', $1 % 10 = 2, 'nd', $1 % 10 = 3, 'rd', 'th')",
+		number)
+	if piece.Ordinal == "TH" {
 		suffix = call("upper", suffix)
 	}
 	return call("concat", text, suffix)
@@ -197,15 +145,15 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 		"month": "1", "day": "1", "hour": "0", "noon": "0", "minute": "0", "second": "0", "micros": "0", "zone": "0",
 	}
 	for _, piece := range splitFormat(format) {
-		field, found := readFields[strings.ToUpper(piece.code)]
+		field, found := readFields[piece.Code]
 		switch {
-		case piece.code == "" &&
-			strings.ContainsAny(strings.ToLower(piece.text), "abcdefghijklmnopqrstuvwxyz0123456789"):
-			pattern += ".{0," + itoa(len([]rune(piece.text))) + "}"
-		case piece.code == "":
+		case piece.Code == "" &&
+			strings.ContainsAny(strings.ToLower(piece.Text), "abcdefghijklmnopqrstuvwxyz0123456789"):
+			pattern += ".{0," + itoa(len([]rune(piece.Text))) + "}"
+		case piece.Code == "":
 			pattern += `[^\pL\d]??`
-		case !found || piece.ordinal != "":
-			panic(refuse("reading the format code " + piece.code + piece.ordinal))
+		case !found || piece.Ordinal != "":
+			panic(refuse("reading the format code " + piece.Code + piece.Ordinal))
 		default:
 			groups++
 			pattern += `\s*(` + field.pattern + `|$)`
@@ -245,47 +193,30 @@ func (c *compiler) toDate(args []expr) expr {
 	return c.cast(wall, dateType)
 }
 
-// numberFormat is the part of to_char's number formats that is translated:
-// a dollar sign, digits, groups of three, a decimal point and a text after them.
-var numberFormat = regexp.MustCompile(`^(FM)?(\$?)([09]{1,3}(?:[,G][09]{3})+|[09]+)(?:[.D]([09]+))?(%?)$`)
-
 func (c *compiler) numberToChar(args []expr) expr {
-	format := constantText(args[1], "a format", "9")
-	match := numberFormat.FindStringSubmatch(strings.ToUpper(format))
-	if match == nil {
-		panic(refuse("the number format " + format))
-	}
-	unpadded, whole, fraction := match[1] != "", strings.ReplaceAll(match[3], "G", ","), match[4]
-	digits := strings.ReplaceAll(whole, ",", "")
-	value := args[0]
+	value, format := args[0], must(sem.ReadNumberFormat(constantText(args[1], "a format", "9")))
 	if value.typ.isFloat() {
-		value = value.as(call("roundBankers", value.sql, itoa(len(fraction))), value.typ)
+		value = value.as(call("roundBankers", value.sql, itoa(format.Places)), value.typ)
 	}
-	value = c.rescale("round", c.cast(value, numericType), len(fraction))
-	// Zeros are shown from the first 0 on, and a whole number shows at least one digit.
-	shown := len(strings.TrimLeft(digits, "9"))
-	if fraction == "" {
-		shown = max(shown, 1)
-	}
-	text := c.fill("replaceRegexpOne(concat($2, toDecimalString(abs($1), $3)), $4, '\\\\1')", value.sql,
-		"'"+strings.Repeat("0", shown)+"'", itoa(len(fraction)), sqllex.QuoteString(`^0*(\d{`+itoa(shown)+`,}(\.|$))`))
-	if whole != digits {
+	value = c.rescale("round", c.cast(value, numericType), format.Places)
+	text := c.fill(`replaceRegexpOne(concat($2, toDecimalString(abs($1), $3)), $4, '\\1')`,
+		value.sql, "'"+strings.Repeat("0", format.LeastDigits)+"'", itoa(format.Places),
+		sqllex.QuoteString(`^0*(\d{`+itoa(format.LeastDigits)+`,}(\.|$))`))
+	if format.Grouped {
 		text = c.fill(`reverse(replaceRegexpOne(replaceRegexpAll(reverse($1), `+
 			`'(^\\d+\\.)?(\\d{3})', '\\1\\2,'), ',$', ''))`, text)
-		if len(fraction) >= 3 {
+		if format.Places >= 3 {
 			text = c.fill(`replaceRegexpOne($1, '\\.(.*),', '.\\1')`, text)
 		}
 	}
-	if optional := len(fraction) - len(strings.TrimRight(fraction, "9")); unpadded && optional > 0 {
+	if format.OptionalPlaces > 0 {
 		text = c.fill(`replaceRegexpOne(replaceRegexpOne($1, $2, ''), '^\\.$', '0.')`,
-			text, "'0{1,"+itoa(optional)+"}$'")
+			text, "'0{1,"+itoa(format.OptionalPlaces)+"}$'")
 	}
-	picture := strings.TrimSuffix(whole+"."+fraction, ".")
-	overflow := "'" + strings.NewReplacer("0", "#", "9", "#").Replace(picture) + "'"
 	text = c.fill("concat(if($1 < 0, '-', ''), if(abs($1) >= toDecimal256($2, 0), $3, $4))",
-		value.sql, "'1"+strings.Repeat("0", len(digits))+"'", overflow, text)
-	if !unpadded {
-		text = call("leftPad", text, itoa(len(picture)+1))
+		value.sql, "'1"+strings.Repeat("0", format.Digits)+"'", "'"+format.Overflow+"'", text)
+	if format.Width > 0 {
+		text = call("leftPad", text, itoa(format.Width))
 	}
-	return value.as(call("concat", "'"+match[2]+"'", text, "'"+match[5]+"'"), textType)
+	return value.as(call("concat", "'"+format.Prefix+"'", text, "'"+format.Suffix+"'"), textType)
 }

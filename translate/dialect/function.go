@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -11,191 +10,163 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
-// definition is one form of a function or an operator. Its signature is as in
-// "name|alias(int4, text) text?", where ? marks a result that can be NULL when
-// no argument is. Besides types, a parameter can be any, number, array or json
-// (which also takes jsonb and text), and ... repeats the last one. A builder
-// works out its own result, which is written as any.
-type definition struct {
-	signature string
-	body      body
-}
+// function translates one of PostgreSQL's signatures. It has a template, a builder or an aggregate.
+type function struct {
+	// template is ClickHouse text for a value that is NULL when an argument is.
+	// If nullable is set, it can be NULL at other times too.
+	template string
+	nullable bool
 
-// body is a template or a builder.
-type body interface {
-	build(c *compiler, form overload, args []expr) expr
-}
-
-// template is ClickHouse text for a function that is NULL when an argument is.
-type template string
-
-func (t template) build(c *compiler, form overload, args []expr) expr {
-	e := c.apply(string(t), form.result, args...)
-	e.nullable = e.nullable || form.nullable
-	return e
+	build     builder
+	aggregate func(a aggregator, args []expr) expr
+	// keepsNumbers says that a number is passed in its own type, not in the parameter's.
+	keepsNumbers bool
 }
 
 // builder compiles a call from its converted arguments.
 type builder func(c *compiler, args []expr) expr
 
-func (b builder) build(c *compiler, _ overload, args []expr) expr { return b(c, args) }
+// functionTable has the translated functions and operators. Its patterns are those of sem.Table.
+type functionTable struct{ sem.Table[function] }
 
-// overload is a parsed definition.
-type overload struct {
-	params   []string
-	variadic bool
-	result   sqlType
-	nullable bool
-	body     body
+func (t functionTable) template(pattern, text string) { t.Define(pattern, function{template: text}) }
+
+func (t functionTable) builder(pattern string, build builder) {
+	t.Define(pattern, function{build: build})
 }
 
-var functionTable = sync.OnceValue(func() map[string][]overload {
-	table := map[string][]overload{}
-	for _, def := range slices.Concat(numberFunctions(), stringFunctions(), patternFunctions(), momentFunctions(),
-		intervalFunctions(), arrayFunctions(), jsonFunctions(), sessionFunctions()) {
-		names, rest, _ := strings.Cut(def.signature, "(")
-		params, result, _ := strings.Cut(rest, ") ")
-		form := overload{body: def.body}
-		params, form.variadic = strings.CutSuffix(params, "...")
-		result, form.nullable = strings.CutSuffix(result, "?")
-		form.params, form.result = strings.Fields(strings.ReplaceAll(params, ",", " ")), signatureType(result)
-		aliases := strings.Split(names, "|")
-		if pgtree.IsOperator(names) {
-			aliases = []string{names}
-		}
-		for _, name := range aliases {
-			table[name] = append(table[name], form)
-		}
+var allFunctions = sync.OnceValue(func() functionTable {
+	t := functionTable{sem.Table[function]{}}
+	for _, define := range []func(functionTable){
+		numberFunctions, stringFunctions, patternFunctions, momentFunctions, intervalFunctions,
+		arrayFunctions, jsonFunctions, sessionFunctions, aggregateFunctions,
+	} {
+		define(t)
 	}
-	return table
+	return t
 })
-
-func signatureType(name string) sqlType {
-	if element, isArray := strings.CutSuffix(name, "[]"); isArray {
-		return arrayOf(typesByName[element])
-	}
-	if name == "whole" {
-		return decimalType(integerDigits[pgtypes.Int8], 0)
-	}
-	return typesByName[name]
-}
-
-func (o overload) param(i int) string { return o.params[min(i, len(o.params)-1)] }
-
-// The costs of passing an argument, which rank a function's forms as PostgreSQL does.
-const (
-	exactMatch    = 0
-	looseMatch    = 4
-	preferredType = 10
-	otherType     = 12
-	noMatch       = math.MaxInt16
-)
-
-func argumentCost(typ sqlType, param string) int {
-	switch to := signatureType(param); {
-	case typ.opaque:
-	case param == "any", param == "array" && typ.array, param == "json" && typ.isText():
-		return looseMatch
-	case param == "number" && typ.isNumber(), param == "json" && typ.isJSON(),
-		typ.oid == to.oid && typ.array == to.array:
-		return exactMatch
-	case param == "number" || param == "array":
-		if typ.isUnknown() {
-			return otherType
-		}
-	case !implicit(typ, to):
-	case to == textType:
-		return looseMatch - 1
-	case to.is(pgtypes.Float8, pgtypes.TimestampTZ, pgtypes.Interval):
-		return preferredType
-	case to.is(pgtypes.Int4):
-		return otherType - 1
-	default:
-		return otherType
-	}
-	return noMatch
-}
-
-// choose returns the form that fits the types best, and what it costs.
-func choose(forms []overload, types []sqlType) (best overload, lowest int) {
-	lowest = noMatch
-	for _, form := range forms {
-		if len(types) != len(form.params) && (!form.variadic || len(types) < len(form.params)) {
-			continue
-		}
-		cost := 0
-		for i, typ := range types {
-			cost += argumentCost(typ, form.param(i))
-		}
-		if cost < lowest {
-			best, lowest = form, cost
-		}
-	}
-	return best, lowest
-}
 
 // invoke compiles a call of a scalar function or an operator.
 func (c *compiler) invoke(name string, args ...expr) expr {
-	forms := c.functions[name]
-	types := mapped(args, func(e expr) sqlType { return e.typ })
-	// An untyped operand is first taken to have the other's type.
-	if unknown := slices.IndexFunc(types, sqlType.isUnknown); unknown >= 0 &&
-		len(args) == 2 && (pgtree.IsOperator(name) || name == "mod") {
-		other := types[1-unknown]
-		if _, cost := choose(forms, []sqlType{other, other}); cost == exactMatch && !other.isUnknown() {
-			args = slices.Clone(args)
-			args[unknown], types[unknown] = c.coerce(args[unknown], other), other
+	chosen, signature, args := c.resolve(name, args)
+	compile := func(args []expr) expr {
+		if chosen.build != nil {
+			return chosen.build(c, args)
 		}
+		e := c.apply(chosen.template, typeOfOID(signature.Result), args...)
+		e.nullable = e.nullable || chosen.nullable
+		return e
 	}
-	form, cost := choose(forms, types)
-	if cost >= noMatch || slices.Contains(types, recordType) {
-		panic(c.noForm(name, args))
+	if signature.Result == pgtypes.Float4 || signature.Result == pgtypes.Float8 {
+		return c.floatCall(name, args, compile)
 	}
-	converted := make([]expr, len(args))
-	for i, arg := range args {
-		switch param := form.param(i); {
-		case param == "any", param == "array", param == "json" && !arg.typ.isUnknown():
-			converted[i] = arg
-		case param == "number" && arg.typ.isUnknown():
-			converted[i] = c.coerce(arg, float8Type)
-		case param == "number":
-			converted[i] = arg
-		default:
-			converted[i] = c.coerce(arg, signatureType(param))
-		}
-	}
-	return form.body.build(c, form, converted)
+	return compile(args)
 }
 
-// noForm explains why no form of a function fits. Where PostgreSQL has one
-// that is not translated, ClickHouse's function of that name must not be used.
-func (c *compiler) noForm(name string, args []expr) failure {
-	hasType := func(test func(sqlType) bool) bool {
-		return slices.ContainsFunc(args, func(e expr) bool { return test(e.typ) })
+// resolve picks the overload that PostgreSQL would, and converts the arguments for it.
+func (c *compiler) resolve(name string, args []expr) (function, *sem.Signature, []expr) {
+	match := c.match(name, args)
+	chosen := c.functions.Table[match.Signature]
+	if match.Volatile {
+		c.seen.volatile++
 	}
+	if match.MayFail {
+		c.seen.failing++
+	}
+	converted := slices.Clone(args)
+	for i, arg := range args {
+		param := match.Param(i)
+		isPolymorphic := param == sem.Any || match.Concrete(param) != param
+		if to := typeOfOID(param); !isPolymorphic && implicit(arg.typ, to) &&
+			(!chosen.keepsNumbers || !arg.typ.isNumber()) {
+			converted[i] = c.coerce(arg, to)
+		}
+	}
+	return chosen, match.Signature, converted
+}
+
+// match returns a translated signature that takes the arguments.
+func (c *compiler) match(name string, args []expr) sem.Match {
+	if hasType(args, func(t sqlType) bool { return t.opaque || t == recordType }) {
+		panic(c.noForm(name, args))
+	}
+	isUntranslated := func(m sem.Match) bool {
+		_, found := c.functions.Table[m.Signature]
+		return !found
+	}
+	matches := sem.Resolve(name, typesOf(args))
+	if len(matches) == 1 && isUntranslated(matches[0]) {
+		panic(refuse(callText(name, args)))
+	}
+	if matches == nil {
+		for _, types := range looserTypes(args) {
+			matches = append(matches, sem.Resolve(name, types)...)
+		}
+	}
+	// PostgreSQL would call several matches ambiguous, as for $1 + $2. Here the preferred types win.
+	matches = sem.Best(slices.DeleteFunc(matches, isUntranslated), len(args),
+		func(_ int, param pgtypes.OID) bool { return sem.IsPreferred(param) })
+	if matches == nil {
+		panic(c.noForm(name, args))
+	}
+	return matches[0]
+}
+
+// looserTypes lists other types to try for arguments that no signature takes. ClickHouse's
+// columns need them: JSON is often held as text, and an array's integers have any width.
+func looserTypes(args []expr) (choices [][]pgtypes.OID) {
+	if len(args) > 0 && (args[0].typ.isText() || args[0].typ.isJSON()) {
+		rest := typesOf(args[1:])
+		return [][]pgtypes.OID{
+			append([]pgtypes.OID{pgtypes.JSON}, rest...), append([]pgtypes.OID{pgtypes.JSONB}, rest...),
+		}
+	}
+	if common, found := commonType(args); found && common.array {
+		return [][]pgtypes.OID{slices.Repeat([]pgtypes.OID{common.wireOID()}, len(args))}
+	}
+	return nil
+}
+
+func typesOf(args []expr) []pgtypes.OID {
+	return mapped(args, func(e expr) pgtypes.OID { return e.typ.wireOID() })
+}
+
+func hasType(args []expr, test func(sqlType) bool) bool {
+	return slices.ContainsFunc(args, func(e expr) bool { return test(e.typ) })
+}
+
+// noForm explains why no translated signature fits. If the call is not ClickHouse's either,
+// it is refused: ClickHouse's function of the same name must not stand in for PostgreSQL's.
+func (c *compiler) noForm(name string, args []expr) failure {
 	// A function in quotes may be named like an operator.
 	isOperator := pgtree.IsOperator(name) && len(args) > 0
-	// ClickHouse's own functions take none of these.
-	postgresOnly := hasType(func(t sqlType) bool {
+	some, isTranslated := c.functions.Named(name)
+	// ClickHouse's own functions take none of these types, but its aggregates do.
+	postgresOnly := some.aggregate == nil && hasType(args, func(t sqlType) bool {
 		return t.is(pgtypes.JSONB, pgtypes.Time, pgtypes.Bytea, pgtypes.Record) ||
-			t.is(pgtypes.Interval) && !isOperator ||
-			t.is(pgtypes.Inet) && isOperator
+			t.is(pgtypes.Interval) && !isOperator || t.is(pgtypes.Inet) && isOperator
 	})
-	// ClickHouse has few names with an underscore, and those take no further arguments.
-	postgresOnly = postgresOnly || strings.Contains(name, "_") && !aggregateNames[name] &&
-		!slices.ContainsFunc(c.functions[name], func(form overload) bool {
-			return form.variadic || len(form.params) >= len(args)
-		})
+	isPostgres := sem.Signatures(name) != nil || isOperator && name != "==" && name != "<=>"
 	switch {
-	case isOperator && (postgresOnly || c.functions[name] == nil && name != "==" && name != "<=>"):
-		return refuse("operator " + name + " on (" + typeList(args) + ")")
+	case isPostgres && (postgresOnly || !isTranslated):
+		return refuse(callText(name, args))
 	case isOperator:
 		return noOperator(name, args...)
-	case isPostgresFunction(name) && (postgresOnly || c.functions[name] == nil && !aggregateNames[name]):
-		return refuse("function " + name + "(" + typeList(args) + ")")
 	}
+	return noFunction(name, args)
+}
+
+func callText(name string, args []expr) string {
+	if pgtree.IsOperator(name) && len(args) > 0 {
+		return "operator " + name + " on (" + typeList(args) + ")"
+	}
+	return "function " + name + "(" + typeList(args) + ")"
+}
+
+func noFunction(name string, args []expr) failure {
 	return reject(sqlstate.UndefinedFunction, "function %s(%s) does not exist", name, typeList(args))
 }
 
@@ -212,10 +183,10 @@ func typeList(args []expr) string {
 
 func (c *compiler) funcCall(node *pg.FuncCall) expr {
 	name := pgtree.LastName(node.Funcname)
-	switch {
+	switch some, _ := c.functions.Named(name); {
 	case node.FuncVariadic:
 		panic(refuse("VARIADIC"))
-	case aggregateNames[name]:
+	case some.aggregate != nil:
 		return c.aggregate(name, node)
 	case node.Over != nil:
 		return c.windowFunction(name, node)
@@ -227,8 +198,12 @@ func (c *compiler) funcCall(node *pg.FuncCall) expr {
 		return c.makeInterval(node.Args)
 	}
 	args := mapped(node.Args, func(arg *pg.Node) expr { return c.argument(node, arg) })
-	if typ, isType := typesByName[name]; isType && len(args) == 1 && args[0].fields == nil {
+	switch typ, isType := typesByName[name]; {
+	case isType && len(args) == 1 && args[0].fields == nil:
 		return c.cast(args[0], typ)
+	case name == "row_to_json" && len(args) == 1 && args[0].typ.isJSON():
+		// A table's row has been compiled as JSON.
+		return args[0].as(args[0].sql, jsonType)
 	}
 	return c.invoke(name, args...)
 }

@@ -21,6 +21,8 @@ type grouping struct {
 	outputs map[*pg.Node]expr
 	// hasSets says that some rows are not grouped by all of the keys.
 	hasSets bool
+	// hasConstantKey says that a key is a literal or a parameter.
+	hasConstantKey bool
 	// separates says that equal result columns are different keys, as they are in grouping sets.
 	separates bool
 	// suspended is set within an aggregate, which sees the rows themselves.
@@ -67,11 +69,15 @@ func (g *grouping) asKey(e expr) expr {
 	case g.hasSets:
 		return e.as(setKey(e.sql), e.typ).unless("grouping(" + setKey(e.sql) + ") = 1")
 	}
-	return e.bare()
+	key := e.bare()
+	if e.places != "" {
+		key.places = call("any", e.places)
+	}
+	return key
 }
 
 // setKey keeps a key of a grouping set from being folded away, should it be a constant.
-func setKey(sql string) string { return wrap("materialize", sql) }
+func setKey(sql string) string { return call("materialize", sql) }
 
 func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 	if node.GroupClause == nil {
@@ -159,7 +165,7 @@ func (c *compiler) groupKeys(node *pg.Node, g *grouping, outputs []output) (keys
 	var key expr
 	switch {
 	case named == nil:
-		key = asKey(c.value(node))
+		key = g.key(c.value(node))
 	case named.node == nil:
 		key = named.value
 	default:
@@ -172,9 +178,16 @@ func (c *compiler) groupKeys(node *pg.Node, g *grouping, outputs []output) (keys
 	return []string{key.sql}
 }
 
+func (g *grouping) key(value expr) expr {
+	g.hasConstantKey = g.hasConstantKey || value.fixed
+	key := asKey(value)
+	key.places = value.places
+	return key
+}
+
 // separated gives a result column's key a text that no other result column's has.
 func (g *grouping) separated(value expr) expr {
-	key := asKey(value)
+	key := g.key(value)
 	if !g.separates {
 		return key
 	}

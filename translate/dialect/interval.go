@@ -64,7 +64,7 @@ func (c *compiler) unlessZero(template, part string, args ...string) string {
 func (c *compiler) span(e expr) string {
 	parts := c.partsOf(e)
 	days := sum(c.unlessZero("(toInt64($1) * 30)", parts.months), parts.days)
-	return wrap("toInt64", sum(c.unlessZero("(toInt64($1) * "+microsPerDay+")", days), parts.micros))
+	return call("toInt64", sum(c.unlessZero("(toInt64($1) * "+microsPerDay+")", days), parts.micros))
 }
 
 // shift adds an interval to a date or a timestamp: months and days by the
@@ -219,25 +219,6 @@ func (c *compiler) makeInterval(nodes []*pg.Node) expr {
 	return total
 }
 
-// intervalFieldValues are of the months $1, days $2 and microseconds $3.
-var intervalFieldValues = map[string]field{
-	"microsecond": {"($3 % 60000000)", 0},
-	"millisecond": {"($3 % 60000000)", 3},
-	"second":      {"($3 % 60000000)", 6},
-	"minute":      {"(intDiv($3, toInt64(60000000)) % 60)", 0},
-	"hour":        {"intDiv($3, toInt64(3600000000))", 0},
-	"day":         {"$2", 0},
-	"month":       {"($1 % 12)", 0},
-	"quarter":     {"(intDiv($1 % 12, 3) + 1)", 0},
-	"year":        {"intDiv($1, 12)", 0},
-	"decade":      {"intDiv($1, 120)", 0},
-	"century":     {"intDiv($1, 1200)", 0},
-	"millennium":  {"intDiv($1, 12000)", 0},
-	"epoch": {
-		"((toInt64(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) * 1000000 + $3)", 6,
-	},
-}
-
 // clockText writes microseconds, not negative, as 01:02:03.5.
 func (c *compiler) clockText(micros string) string {
 	return c.fill(withoutTrailingZeros, c.fill(
@@ -263,55 +244,38 @@ func (c *compiler) intervalText(e expr) string {
 		", [toInt64(" + parts.months + ")], [toInt64(" + parts.days + ")], [toInt64(" + parts.micros + ")])[1]"
 }
 
-func (c *compiler) shiftTime(time, interval expr) expr {
+// plusInterval adds an interval to a moment, a time of day or another interval.
+func (c *compiler) plusInterval(value, interval expr) expr {
+	switch {
+	case value.typ.isMoment():
+		return c.shift(value, interval)
+	case value.typ.is(pgtypes.Interval):
+		return c.addIntervals([]expr{value, interval})
+	}
 	return expr{
-		sql: timeOfDay("(" + time.sql + " + " + c.partsOf(interval).micros + ")"),
-		typ: timeType, nullable: time.nullable || interval.nullable,
+		sql: timeOfDay("(" + value.sql + " + " + c.partsOf(interval).micros + ")"),
+		typ: timeType, nullable: value.nullable || interval.nullable,
 	}
 }
 
-func intervalFunctions() []definition {
-	minus := func(c *compiler, e expr) expr { return c.negateInterval([]expr{e}) }
-	definitions := []definition{
-		{"-(interval) any", builder((*compiler).negateInterval)},
-		{"+(interval, interval) any", builder((*compiler).addIntervals)},
-		{
-			"-(interval, interval) any", builder(func(c *compiler, args []expr) expr {
-				return c.addIntervals([]expr{args[0], minus(c, args[1])})
-			}),
-		},
-		{"*(interval, number) any", scaling("*")},
-		{"*(number, interval) any", scaling("*")},
-		{"/(interval, number) any", scaling("/")},
-		{"justify_hours(interval) any", builder((*compiler).justifyHours)},
-		{"-(time, time) any", builder(func(c *compiler, args []expr) expr {
-			return c.cast(c.apply("($1 - $2)", timeType, args...), intervalType)
-		})},
-	}
-	for _, typ := range []string{"timestamptz", "timestamp"} {
-		definitions = append(definitions,
-			definition{"-(" + typ + ", " + typ + ") any", builder((*compiler).difference)},
-			definition{"age(" + typ + ") any", builder((*compiler).age)},
-			definition{"age(" + typ + ", " + typ + ") any", builder((*compiler).age)})
-	}
-	for _, typ := range []string{"timestamptz", "timestamp", "date", "time"} {
-		add := (*compiler).shift
-		if typ == "time" {
-			add = (*compiler).shiftTime
-		}
-		definitions = append(definitions,
-			definition{
-				"+(" + typ + ", interval) any",
-				builder(func(c *compiler, args []expr) expr { return add(c, args[0], args[1]) }),
-			},
-			definition{
-				"+(interval, " + typ + ") any",
-				builder(func(c *compiler, args []expr) expr { return add(c, args[1], args[0]) }),
-			},
-			definition{
-				"-(" + typ + ", interval) any",
-				builder(func(c *compiler, args []expr) expr { return add(c, args[0], minus(c, args[1])) }),
-			})
-	}
-	return definitions
+func intervalFunctions(t functionTable) {
+	t.builder("-(interval)", (*compiler).negateInterval)
+	t.builder("+(moment|time|interval, interval)", func(c *compiler, args []expr) expr {
+		return c.plusInterval(args[0], args[1])
+	})
+	t.builder("+(interval, moment|time)", func(c *compiler, args []expr) expr {
+		return c.plusInterval(args[1], args[0])
+	})
+	t.builder("-(moment|time|interval, interval)", func(c *compiler, args []expr) expr {
+		return c.plusInterval(args[0], c.negateInterval(args[1:]))
+	})
+	t.Define("*(float8, interval)", function{build: scaling("*"), keepsNumbers: true})
+	t.Define("*(interval, float8)", function{build: scaling("*"), keepsNumbers: true})
+	t.builder("/(interval, float8)", scaling("/"))
+	t.builder("-(timestamp|timestamptz, moment)", (*compiler).difference)
+	t.builder("-(time, time)", func(c *compiler, args []expr) expr {
+		return c.cast(c.apply("($1 - $2)", timeType, args...), intervalType)
+	})
+	t.builder("age(moment, moment?)", (*compiler).age)
+	t.builder("justify_hours", (*compiler).justifyHours)
 }

@@ -23,15 +23,16 @@ type enclosure struct {
 
 // enclose puts a source in a subquery that passes on the columns that are used.
 func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key string) {
-	if c.frame.correlated() != nil && strings.Contains(inner.text(), c.frame.correlated().table+".") {
+	if inner.readsOuter && c.frame.correlated() != nil {
 		panic(refuse("a reference to an outer query from within this join"))
 	}
 	table, keyName := c.newName("_t"), c.newName("_c")
 	passed := map[*column]*column{}
 	var order []*column
+	aliasAt := func(position int) string { return keyName + "_" + itoa(position) }
 	pass := func(original *column) *column {
 		if passed[original] == nil {
-			value := original.value.as(table+"."+keyName+"_"+itoa(len(order)), original.value.typ)
+			value := original.value.as(table+"."+aliasAt(len(order)), original.value.typ)
 			value.nullable = value.nullable || how.nullable
 			passed[original] = &column{name: original.name, hidden: original.hidden, value: value, inner: original}
 			order = append(order, passed[original])
@@ -44,13 +45,13 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 	})
 	outer.text = func() string {
 		var list []string
-		for _, col := range order {
+		for i, col := range order {
 			value := col.inner.value
 			if col.used {
 				if how.nullable {
 					value = value.orNull()
 				}
-				list = append(list, value.sql+" AS "+strings.TrimPrefix(col.value.sql, table+"."))
+				list = append(list, value.sql+" AS "+aliasAt(i))
 			}
 		}
 		if how.keyed || list == nil {
@@ -63,7 +64,7 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 }
 
 // combine joins two sources.
-func combine(left, right *source, kind, condition string) *source {
+func combine(left, right *source, kind joinKind, condition string) *source {
 	for _, r := range right.relations {
 		if r.name != "" && slices.ContainsFunc(left.relations, func(l *relation) bool { return l.name == r.name }) {
 			panic(reject(sqlstate.DuplicateAlias, "table name %q specified more than once", r.name))
@@ -71,32 +72,43 @@ func combine(left, right *source, kind, condition string) *source {
 	}
 	switch {
 	case right.lateral:
-		kind = strings.Replace(strings.TrimPrefix(kind, "CROSS "), "JOIN", "ARRAY JOIN", 1)
-	case right.condition != "" && (right.hasOneRow || kind == "LEFT JOIN"):
+		kind.keywords = when(kind.fillsRight, "LEFT ") + "ARRAY JOIN"
+	case right.condition != "" && (right.hasOneRow || kind.fillsRight):
 		kind, condition = joinKinds[pg.JoinType_JOIN_LEFT], right.condition
 	case right.condition != "":
 		kind, condition = joinKinds[pg.JoinType_JOIN_INNER], right.condition
 	}
 	for _, r := range left.relations {
-		r.optional = r.optional || strings.Contains(kind, "RIGHT") || strings.Contains(kind, "FULL")
+		r.optional = r.optional || kind.fillsLeft
 	}
 	for _, r := range right.relations {
-		r.optional = r.optional || strings.Contains(kind, "LEFT") || strings.Contains(kind, "FULL")
+		r.optional = r.optional || kind.fillsRight
 	}
 	return &source{
 		relations: slices.Concat(left.relations, right.relations),
 		columns:   slices.Concat(left.columns, right.columns),
-		text:      func() string { return left.text() + " " + kind + " " + right.text() + clause("ON", condition) },
-		joined:    true,
-		lateral:   left.lateral,
-		preserves: left.preserves || strings.Contains(kind, "RIGHT") || strings.Contains(kind, "FULL"),
+		text: func() string {
+			return left.text() + " " + kind.keywords + " " + right.text() + clause("ON", condition)
+		},
+		joined:     true,
+		lateral:    left.lateral,
+		preserves:  left.preserves || kind.fillsLeft,
+		readsOuter: left.readsOuter || right.readsOuter,
 	}
 }
 
+// joinKind is how a join is written, and which sides it fills with NULLs where they have no row.
+type joinKind struct {
+	keywords              string
+	fillsLeft, fillsRight bool
+}
+
+var crossJoin = joinKind{keywords: "CROSS JOIN"}
+
 // ALL is spelled out, since a setting can make ANY the default.
-var joinKinds = map[pg.JoinType]string{
-	pg.JoinType_JOIN_INNER: "ALL INNER JOIN", pg.JoinType_JOIN_LEFT: "ALL LEFT JOIN",
-	pg.JoinType_JOIN_RIGHT: "ALL RIGHT JOIN", pg.JoinType_JOIN_FULL: "ALL FULL JOIN",
+var joinKinds = map[pg.JoinType]joinKind{
+	pg.JoinType_JOIN_INNER: {"ALL INNER JOIN", false, false}, pg.JoinType_JOIN_LEFT: {"ALL LEFT JOIN", false, true},
+	pg.JoinType_JOIN_RIGHT: {"ALL RIGHT JOIN", true, false}, pg.JoinType_JOIN_FULL: {"ALL FULL JOIN", true, true},
 }
 
 func (c *compiler) join(node *pg.JoinExpr) *source {
@@ -116,8 +128,8 @@ func (c *compiler) join(node *pg.JoinExpr) *source {
 
 func (c *compiler) tableJoin(node *pg.JoinExpr, left, right *source) *source {
 	shared := sharedColumns(node, left, right)
-	fillsLeft := node.Jointype == pg.JoinType_JOIN_RIGHT || node.Jointype == pg.JoinType_JOIN_FULL
-	fillsRight := node.Jointype == pg.JoinType_JOIN_LEFT || node.Jointype == pg.JoinType_JOIN_FULL
+	kind := joinKinds[node.Jointype]
+	fillsLeft, fillsRight := kind.fillsLeft, kind.fillsRight
 	// ClickHouse's outer joins need an equality between the sides.
 	keyed := (fillsLeft || fillsRight) && len(shared) == 0 && !c.hasEquality(node.Quals, left, right)
 	var leftKey, rightKey string
@@ -131,7 +143,7 @@ func (c *compiler) tableJoin(node *pg.JoinExpr, left, right *source) *source {
 	if keyed {
 		conditions = append(conditions, leftKey+" = "+rightKey)
 	}
-	both := combine(left, right, "", "")
+	both := combine(left, right, crossJoin, "")
 	c.frame.joining = true
 	if node.Quals != nil {
 		c.seeing(both, func() { conditions = append(conditions, c.condition(node.Quals).asFilter()) })
@@ -144,9 +156,8 @@ func (c *compiler) tableJoin(node *pg.JoinExpr, left, right *source) *source {
 		both.columns = slices.DeleteFunc(both.columns, func(c *column) bool { return c == l || c == r })
 	}
 	c.frame.joining = false
-	kind := joinKinds[node.Jointype]
 	if conditions == nil {
-		kind = "CROSS JOIN"
+		kind = crossJoin
 	}
 	joined := combine(left, right, kind, strings.Join(conditions, " AND "))
 	joined.columns = append(merged, both.columns...)
@@ -215,9 +226,9 @@ func (c *compiler) lateralJoin(node *pg.JoinExpr, left, right *source) *source {
 	switch {
 	case node.IsNatural || node.UsingClause != nil:
 	case node.Jointype == pg.JoinType_JOIN_LEFT && always:
-		return combine(left, right, "LEFT JOIN", "")
+		return combine(left, right, joinKinds[node.Jointype], "")
 	case node.Jointype == pg.JoinType_JOIN_INNER:
-		joined := combine(left, right, "CROSS JOIN", "")
+		joined := combine(left, right, crossJoin, "")
 		if !always {
 			var where string
 			c.seeing(joined, func() { where = c.condition(node.Quals).asFilter() })

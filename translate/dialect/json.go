@@ -144,7 +144,7 @@ const maxContainmentDepth = 32
 
 // containment tests whether some JSON has the value that starts with a token.
 func (c *compiler) containment(sql string, start json.Token, rest *json.Decoder, depth int) string {
-	sql = wrap("assumeNotNull", sql)
+	sql = call("assumeNotNull", sql)
 	if depth > maxContainmentDepth {
 		panic(invalid(sqlstate.StatementTooComplex, "jsonb is nested too deeply"))
 	}
@@ -181,40 +181,26 @@ func hasKeys(all bool) builder {
 	return func(c *compiler, args []expr) expr { return c.quantified("?", all, args[0], args[1]) }
 }
 
-func jsonFunctions() []definition {
-	step := builder(func(c *compiler, args []expr) expr { return c.jsonStep(args[0], args[1]) })
-	path := builder(func(c *compiler, args []expr) expr { return c.jsonPath(args[0], args[1:]) })
-	definitions := []definition{
-		{"->(json, text) any", step},
-		{"->(json, int4) any", step},
-		{"->>(json, text) any", asJSONText(step)},
-		{"->>(json, int4) any", asJSONText(step)},
-		{"#>(json, text[]) any", builder((*compiler).jsonPathOperator)},
-		{"#>>(json, text[]) any", asJSONText((*compiler).jsonPathOperator)},
-		{"?(json, text) bool?", template(jsonHasKey)},
-		{"?|(json, text[]) any", hasKeys(false)},
-		{"?&(json, text[]) any", hasKeys(true)},
-		{"@>(jsonb, jsonb) any", builder(func(c *compiler, args []expr) expr { return c.contains(args[0], args[1]) })},
-		{"<@(jsonb, jsonb) any", builder(func(c *compiler, args []expr) expr { return c.contains(args[1], args[0]) })},
-		{"json_extract_path|jsonb_extract_path(json, text...) any", path},
-		{"json_extract_path_text|jsonb_extract_path_text(json, text...) any", asJSONText(path)},
-		{"row_to_json(json) json", template("$1")},
-		{"json_typeof|jsonb_typeof(json) text?", template("if(isNull($1), NULL, " + jsonTypeOf + ")")},
-		{
-			"json_array_length|jsonb_array_length(json) int4", template(guarded("JSONType($1) != 'Array'",
-				sqlstate.InvalidParameterValue, "cannot get array length of a non-array", "toInt32(JSONLength($1))")),
-		},
-	}
+func jsonFunctions(t functionTable) {
+	step := func(c *compiler, args []expr) expr { return c.jsonStep(args[0], args[1]) }
+	path := func(c *compiler, args []expr) expr { return c.jsonPath(args[0], args[1:]) }
+	t.builder("->", step)
+	t.builder("->>", asJSONText(step))
+	t.builder("#>", (*compiler).jsonPathOperator)
+	t.builder("#>>", asJSONText((*compiler).jsonPathOperator))
+	t.Define("?", function{template: jsonHasKey, nullable: true})
+	t.builder("?|(jsonb, _text)", hasKeys(false))
+	t.builder("?&", hasKeys(true))
+	t.builder("@>(jsonb, jsonb)", func(c *compiler, args []expr) expr { return c.contains(args[0], args[1]) })
+	t.builder("<@(jsonb, jsonb)", func(c *compiler, args []expr) expr { return c.contains(args[1], args[0]) })
 	for name, typ := range map[string]sqlType{"json": jsonType, "jsonb": jsonbType} {
-		definitions = append(definitions,
-			definition{
-				"to_" + name + "(any) any",
-				builder(func(c *compiler, args []expr) expr { return c.cast(c.toJSON(args[0]), typ) }),
-			},
-			definition{name + "_build_object(any...) any", building(typ, "{}")},
-			definition{name + "_build_object() any", building(typ, "{}")},
-			definition{name + "_build_array(any...) any", building(typ, "[]")},
-			definition{name + "_build_array() any", building(typ, "[]")})
+		t.builder(name+"_extract_path", path)
+		t.builder(name+"_extract_path_text", asJSONText(path))
+		t.Define(name+"_typeof", function{template: "if(isNull($1), NULL, " + jsonTypeOf + ")", nullable: true})
+		t.template(name+"_array_length", guarded("JSONType($1) != 'Array'", sqlstate.InvalidParameterValue,
+			"cannot get array length of a non-array", "toInt32(JSONLength($1))"))
+		t.builder("to_"+name, func(c *compiler, args []expr) expr { return c.cast(c.toJSON(args[0]), typ) })
+		t.builder(name+"_build_object", building(typ, "{}"))
+		t.builder(name+"_build_array", building(typ, "[]"))
 	}
-	return definitions
 }

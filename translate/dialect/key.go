@@ -12,8 +12,8 @@ import (
 
 // origin is a date or a timestamp that a value was made from, and how many days apart they can be.
 type origin struct {
-	sql  string
-	days int
+	value expr
+	days  int
 }
 
 // zoneDays covers any change of time zone, and the loss of a time of day.
@@ -24,9 +24,9 @@ var unitDays = map[string]int{"week": 7, "month": 31, "quarter": 92, "year": 366
 
 // near notes that e is within some days of from.
 func (e expr) near(from expr, days int) expr {
-	e.origin = &origin{from.sql, days}
+	e.origin = &origin{from.bare(), days}
 	if from.origin != nil {
-		e.origin = &origin{from.origin.sql, from.origin.days + days}
+		e.origin = &origin{from.origin.value, from.origin.days + days}
 	}
 	return e
 }
@@ -43,9 +43,9 @@ func (c *compiler) withBounds(comparison expr, operator string, value, constant 
 	case value.origin != nil:
 		// A second more, so that the bounds are never merged into an equality.
 		seconds := "(" + itoa(value.origin.days) + " * 86400 + 1)"
-		value.sql, low, high = value.origin.sql, call("subtractSeconds",
+		value.sql, low, high = value.origin.value.sql, call("subtractSeconds",
 			inUTC(constant.sql), seconds), call("addSeconds", inUTC(constant.sql), seconds)
-	case typ.is(pgtypes.Numeric) && typ.scale+constant.typ.scale > 0 && isColumn(value) &&
+	case typ.is(pgtypes.Numeric) && typ.scale+constant.typ.scale > 0 && value.isColumn &&
 		typ.digits+typ.scale <= narrowDigits && constant.typ.scale <= narrowDigits:
 		low, high = c.numericBound("floor", constant, typ), c.numericBound("ceil", constant, typ)
 	}
@@ -61,8 +61,6 @@ func (c *compiler) withBounds(comparison expr, operator string, value, constant 
 	comparison.filter = "(" + comparison.sql + " AND " + bounds + ")"
 	return comparison
 }
-
-func isColumn(e expr) bool { return !strings.HasSuffix(e.sql, ")") }
 
 // numericBound rounds a constant to a value that a column can hold. As a
 // string, a Decimal takes on the type of what it is compared with.

@@ -6,6 +6,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // A timestamp is a DateTime64 whose reading in UTC is the wall clock. A
@@ -18,23 +19,18 @@ const (
 	now          = "now64(6, 'UTC')"
 )
 
-func inUTC(sql string) string {
-	if strings.HasPrefix(sql, "toDateTime64(") && strings.HasSuffix(sql, ", 6, 'UTC')") {
-		return sql
-	}
-	return inZone(sql, utc)
-}
+func inUTC(sql string) string { return inZone(sql, utc) }
 
 func inZone(sql, zone string) string { return call("toDateTime64", sql, "6", zone) }
 
 func epochMicros(sql string) string { return call("toUnixTimestamp64Micro", inUTC(sql)) }
 
 func fromEpochMicros(sql string) string {
-	return call("fromUnixTimestamp64Micro", wrap("toInt64", sql), utc)
+	return call("fromUnixTimestamp64Micro", call("toInt64", sql), utc)
 }
 
 func timeOfDay(micros string) string {
-	return call("toInt64", call("positiveModulo", wrap("toInt64", micros), "toInt64("+microsPerDay+")"))
+	return call("toInt64", call("positiveModulo", call("toInt64", micros), "toInt64("+microsPerDay+")"))
 }
 
 // wallClock is what a clock in the zone shows at an instant.
@@ -112,26 +108,6 @@ func (c *compiler) atTimeZone(args []expr) expr {
 	return value.as(c.instant(inUTC(value.sql), c.zoneArgument(zone)), result).near(value, zoneDays)
 }
 
-// unitNames maps the other spellings of the units of date_trunc and extract.
-var unitNames = map[string]string{
-	"us": "microsecond", "usec": "microsecond", "ms": "millisecond",
-	"msec": "millisecond", "s": "second", "sec": "second",
-	"m": "minute", "min": "minute", "h": "hour", "hr": "hour",
-	"d": "day", "w": "week", "mon": "month", "qtr": "quarter",
-	"y": "year", "yr": "year", "centurie": "century", "millennia": "millennium",
-}
-
-func unitOf(e expr) string {
-	unit := strings.ToLower(constantText(e, "a unit", "day"))
-	if len(unit) > len("ms") {
-		unit = strings.TrimSuffix(unit, "s")
-	}
-	if name, found := unitNames[unit]; found {
-		return name
-	}
-	return unit
-}
-
 func unknownUnit(unit string, typ sqlType) failure {
 	unknown := invalid(sqlstate.InvalidParameterValue, "unit %q not recognized for type %s", unit, typ)
 	unknown.rejected = clickHouseIntervalUnits[unit]
@@ -141,7 +117,7 @@ func unknownUnit(unit string, typ sqlType) failure {
 // byUnit lets a function take its unit from a parameter or a column, by trying each.
 func (c *compiler) byUnit(unit expr, units string, compile func(unit string) expr) expr {
 	if unit.literal != nil {
-		return compile(unitOf(unit))
+		return compile(sem.Unit(constantText(unit, "a unit", "day")))
 	}
 	names := strings.Fields(units)
 	results := c.unify("unit", mapped(names, compile))
@@ -191,36 +167,31 @@ func (c *compiler) dateTrunc(args []expr) expr {
 	})
 }
 
-// field is a part of a date or a time: a whole number, of which the last scale digits are a fraction.
-type field struct {
-	template string
-	scale    int
+// partTemplates read the parts of a moment $1, or of an interval's months $1, days $2 and microseconds $3.
+var partTemplates = [...]string{
+	sem.Year: "toYear($1)", sem.ISOYear: "toISOYear($1)", sem.Month: "toMonth($1)", sem.ISOWeek: "toISOWeek($1)",
+	sem.DayOfYear: "toDayOfYear($1)", sem.DayOfMonth: "toDayOfMonth($1)", sem.ISODayOfWeek: "toDayOfWeek($1)",
+	sem.JulianDay: "(toInt32(toDate32($1)) + 2440588)", sem.EpochMicros: "toUnixTimestamp64Micro($1)",
+	sem.Hour: "toHour($1)", sem.Minute: "toMinute($1)",
+	sem.SecondOfDay:    "(toHour($1) * 3600 + toMinute($1) * 60 + toSecond($1))",
+	sem.MicrosOfMinute: "positiveModulo(toUnixTimestamp64Micro($1), 60000000)",
+	sem.ZoneOffset:     "timeZoneOffset($1)", sem.Months: "$1", sem.Days: "$2", sem.Micros: "$3",
+	sem.TotalMicros: "((toInt64(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) " +
+		"* 1000000 + $3)",
 }
 
-const microsOfMinute = "positiveModulo(toUnixTimestamp64Micro($1), 60000000)"
-
-var momentFields = map[string]field{
-	"microsecond":     {microsOfMinute, 0},
-	"millisecond":     {microsOfMinute, 3},
-	"second":          {microsOfMinute, 6},
-	"minute":          {"toMinute($1)", 0},
-	"hour":            {"toHour($1)", 0},
-	"day":             {"toDayOfMonth($1)", 0},
-	"dow":             {"(toDayOfWeek($1) % 7)", 0},
-	"isodow":          {"toDayOfWeek($1)", 0},
-	"doy":             {"toDayOfYear($1)", 0},
-	"week":            {"toISOWeek($1)", 0},
-	"month":           {"toMonth($1)", 0},
-	"quarter":         {"toQuarter($1)", 0},
-	"year":            {"toYear($1)", 0},
-	"isoyear":         {"toISOYear($1)", 0},
-	"decade":          {"intDiv(toYear($1), 10)", 0},
-	"century":         {"intDiv(toYear($1) + 99, 100)", 0},
-	"millennium":      {"intDiv(toYear($1) + 999, 1000)", 0},
-	"epoch":           {"toUnixTimestamp64Micro($1)", 6},
-	"timezone":        {"timeZoneOffset($1)", 0},
-	"timezone_hour":   {"intDiv(timeZoneOffset($1), 3600)", 0},
-	"timezone_minute": {"(intDiv(timeZoneOffset($1), 60) % 60)", 0},
+func fieldTemplate(field sem.Field) string {
+	template := partTemplates[field.Part]
+	step := func(function string, operand int64) {
+		if operand != 0 {
+			template = call(function, template, call("toInt64", itoa(int(operand))))
+		}
+	}
+	step("plus", field.Add)
+	step("intDiv", field.Divide)
+	step("modulo", field.Modulo)
+	step("plus", field.Plus)
+	return template
 }
 
 // epochDigits bounds the seconds in any timestamp or interval.
@@ -230,43 +201,41 @@ const epochDigits = 13
 func extraction(result sqlType) builder {
 	return func(c *compiler, args []expr) expr {
 		value := args[1]
+		if value.typ.is(pgtypes.Time) {
+			value = c.cast(value, intervalType)
+		} else if value.typ.is(pgtypes.Date) && result.isFloat() {
+			value = c.cast(value, timestampType)
+		}
 		return c.byUnit(args[0], commonUnits+" epoch", func(unit string) expr {
-			part := c.fieldOf(unit, value)
-			sql, typ := part.template, decimalType(epochDigits, part.scale)
-			unitsInOne := "1" + strings.Repeat("0", part.scale)
+			sql, scale := c.fieldOf(unit, value)
+			unitsInOne := "1" + strings.Repeat("0", scale)
 			switch {
 			case result.isFloat():
 				return value.as("(toFloat64("+sql+") / "+unitsInOne+")", result)
-			case part.scale > 0:
-				sql = "(" + call("toDecimal128", sql, itoa(part.scale)) + " / " + unitsInOne + ")"
+			case scale > 0:
+				sql = "(" + call("toDecimal128", sql, itoa(scale)) + " / " + unitsInOne + ")"
 			}
-			return value.as(sql, typ)
+			return value.as(sql, decimalType(epochDigits, scale))
 		})
 	}
 }
 
-// fieldOf returns a field of the value, with its template filled.
-func (c *compiler) fieldOf(unit string, value expr) field {
-	fields, args := momentFields, []string{c.local(value)}
-	switch {
-	case unit == "julian":
-		panic(refuse("the field julian"))
-	case value.typ.is(pgtypes.Interval, pgtypes.Time):
-		parts := c.partsOf(c.cast(value, intervalType))
-		fields, args = intervalFieldValues, []string{parts.months, parts.days, parts.micros}
-	case value.typ.is(pgtypes.Date) && unit == "epoch":
-		return field{template: "(toInt64(toDate32(" + value.sql + ")) * 86400)"}
-	}
-	part, found := fields[unit]
-	if !found {
+// fieldOf returns a field of the value as a whole number, of which the last scale digits are a fraction.
+func (c *compiler) fieldOf(unit string, value expr) (sql string, scale int) {
+	field, found, err := sem.FieldOf(unit, value.typ.oid)
+	if !must(found, err) {
 		panic(unknownUnit(unit, value.typ))
 	}
-	part.template = c.fill(part.template, args...)
+	if !value.typ.is(pgtypes.Interval) {
+		return c.fill(fieldTemplate(field), c.local(value)), field.Scale
+	}
+	parts := c.partsOf(value)
+	sql = c.fill(fieldTemplate(field), parts.months, parts.days, parts.micros)
 	if value.nullable && value.parts != nil {
 		// The field may come from a part that is a constant.
-		part.template = call("if", value.isNull(), "NULL", part.template)
+		sql = call("if", value.isNull(), "NULL", sql)
 	}
-	return part
+	return sql, field.Scale
 }
 
 func (c *compiler) dateBin(args []expr) expr {
@@ -276,7 +245,7 @@ func (c *compiler) dateBin(args []expr) expr {
 			"timestamps cannot be binned into intervals containing months or years"))
 	}
 	binned := c.fill("($1 - positiveModulo($1 - $2, $3))", epochMicros(value.sql),
-		epochMicros(origin.sql), wrap("toInt64", c.span(args[0])))
+		epochMicros(origin.sql), call("toInt64", c.span(args[0])))
 	return expr{sql: fromEpochMicros(binned), typ: value.typ, nullable: anyNullable(args)}
 }
 
@@ -300,11 +269,11 @@ func inCalendar(seconds string) string {
 func staysInCalendar(moment expr, days, months string) bool {
 	const mostDays, mostMonths = 100_000, 12_000
 	if moment.origin != nil {
-		moment.sql = moment.origin.sql
+		moment = moment.origin.value
 	}
-	dayCount, fewDays := smallInteger(strings.Trim(days, "()"))
+	dayCount, fewDays := smallInteger(days)
 	monthCount, fewMonths := smallInteger(months)
-	return (isColumn(moment) || moment.sql == now) && fewDays && fewMonths &&
+	return (moment.isColumn || moment.param > 0 || moment.sql == now) && fewDays && fewMonths &&
 		max(dayCount, -dayCount) <= mostDays && max(monthCount, -monthCount) <= mostMonths
 }
 
@@ -316,7 +285,7 @@ func addingDays(function, operator string) builder {
 			date, days = days, date
 		}
 		template := function + "(toDate32($1), $2)"
-		if !staysInCalendar(date, days.sql, "0") {
+		if days.literal == nil || !staysInCalendar(date, days.literal.text, "0") {
 			template = function + "(toDate32($1), $2 + " +
 				inCalendar("(toInt64(toDate32($1)) "+operator+" $2) * 86400") + ")"
 		}
@@ -337,44 +306,29 @@ func (c *compiler) makeTimestampTZ(args []expr) expr {
 	return c.atTimeZone([]expr{args[6], c.makeTimestamp(args)})
 }
 
-func momentFunctions() []definition {
+func momentFunctions(t functionTable) {
 	const datePlusTime = "addMicroseconds(toDateTime64($1, 6, 'UTC'), $2)"
-	definitions := []definition{
-		{"now|transaction_timestamp() any", builder((*compiler).transactionStart)},
-		{"statement_timestamp() timestamptz", template(now)},
-		{"clock_timestamp() timestamptz", template("nowInBlock64(6, 'UTC')")},
-		{"+(date, int4) any", addingDays("addDays", "+")},
-		{"+(int4, date) any", addingDays("addDays", "+")},
-		{"-(date, int4) any", addingDays("subtractDays", "-")},
-		{"-(date, date) int4", template("(toInt32($1) - toInt32($2))")},
-		{"+(date, time) timestamp", template(datePlusTime)},
-		{"+(time, date) timestamp", template(swapped(datePlusTime))},
-		{"date_trunc(text, timestamptz, text) any", builder((*compiler).dateTrunc)},
-		{
-			"to_timestamp(float8) timestamptz",
-			template(fromEpochMicros("roundBankers($1 * 1000000) + " + inCalendar("$1"))),
-		},
-		{"to_timestamp(text, text) any", builder((*compiler).toTimestamp)},
-		{"to_date(text, text) any", builder((*compiler).toDate)},
-		{"to_char(number, text) any", builder((*compiler).numberToChar)},
-		{"make_date(int4, int4, int4) date?", template(makeDate)},
-		{"make_time(int4, int4, float8) time", template(makeTime)},
-		{"make_timestamp(int4, int4, int4, int4, int4, float8) any", builder((*compiler).makeTimestamp)},
-		{"make_timestamptz(int4, int4, int4, int4, int4, float8) any", builder((*compiler).makeTimestampTZ)},
-		{"make_timestamptz(int4, int4, int4, int4, int4, float8, text) any", builder((*compiler).makeTimestampTZ)},
-	}
-	for _, typ := range []string{"timestamptz", "timestamp"} {
-		definitions = append(definitions,
-			definition{"timezone(text, " + typ + ") any", builder((*compiler).atTimeZone)},
-			definition{"timezone(interval, " + typ + ") any", builder((*compiler).atTimeZone)},
-			definition{"date_trunc(text, " + typ + ") any", builder((*compiler).dateTrunc)},
-			definition{"date_bin(interval, " + typ + ", " + typ + ") any", builder((*compiler).dateBin)},
-			definition{"to_char(" + typ + ", text) any", builder((*compiler).momentToChar)})
-	}
-	for _, typ := range []string{"timestamptz", "timestamp", "date", "time", "interval"} {
-		definitions = append(definitions,
-			definition{"extract(text, " + typ + ") any", extraction(numericType)},
-			definition{"date_part(text, " + typ + ") any", extraction(float8Type)})
-	}
-	return definitions
+	t.builder("now transaction_timestamp", (*compiler).transactionStart)
+	t.builder("statement_timestamp", func(c *compiler, _ []expr) expr { return c.statementStart() })
+	t.template("clock_timestamp", "nowInBlock64(6, 'UTC')")
+	t.builder("+(date, int4)", addingDays("addDays", "+"))
+	t.builder("+(int4, date)", addingDays("addDays", "+"))
+	t.builder("-(date, int4)", addingDays("subtractDays", "-"))
+	t.template("-(date, date)", "(toInt32($1) - toInt32($2))")
+	t.template("+(date, time)", datePlusTime)
+	t.template("+(time, date)", swapped(datePlusTime))
+	t.builder("timezone(text|interval, moment)", (*compiler).atTimeZone)
+	t.builder("date_trunc(text, moment, text?)", (*compiler).dateTrunc)
+	t.builder("date_bin", (*compiler).dateBin)
+	t.builder("extract(text, moment|time|interval)", extraction(numericType))
+	t.builder("date_part(text, moment|time|interval)", extraction(float8Type))
+	t.template("to_timestamp(float8)", fromEpochMicros("roundBankers($1 * 1000000) + "+inCalendar("$1")))
+	t.builder("to_timestamp(text, text)", (*compiler).toTimestamp)
+	t.builder("to_date", (*compiler).toDate)
+	t.builder("to_char(moment, text)", (*compiler).momentToChar)
+	t.Define("to_char(number, text)", function{build: (*compiler).numberToChar, keepsNumbers: true})
+	t.Define("make_date", function{template: makeDate, nullable: true})
+	t.template("make_time", makeTime)
+	t.builder("make_timestamp", (*compiler).makeTimestamp)
+	t.builder("make_timestamptz", (*compiler).makeTimestampTZ)
 }

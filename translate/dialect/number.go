@@ -49,8 +49,10 @@ func (c *compiler) convertNumber(e expr, to sqlType) expr {
 	case to.isFloat() && from.scale > 0 && from.digits+from.scale > floatDigits:
 		// ClickHouse divides by a power of ten, which can be a bit off.
 		return e.as(call("to"+to.storage(false), call("toString", e.sql)), to)
+	case from.is(pgtypes.Float8) && to.is(pgtypes.Float4):
+		return c.checkedFloat(true, []expr{e}, func(args []expr) expr { return c.apply("toFloat32($1)", to, args...) })
 	case to.isFloat():
-		return e.as(wrap("to"+to.storage(false), e.sql), to)
+		return e.as(call("to"+to.storage(false), e.sql), to)
 	case from.isFloat():
 		// Half to even, as in PostgreSQL; a numeric's half goes away from zero.
 		e = e.as(call("roundBankers", e.sql), from)
@@ -107,9 +109,6 @@ func rounding(function string) builder {
 func arithmetic(operator string) builder {
 	return func(c *compiler, args []expr) expr {
 		typ, _ := commonType(args)
-		if typ.isFloat() && args[0].typ.oid != args[1].typ.oid {
-			typ = float8Type
-		}
 		a, b := c.coerce(args[0], typ), c.coerce(args[1], typ)
 		if operator == "/" || operator == "%" {
 			b = divisor(a, b)
@@ -117,15 +116,13 @@ func arithmetic(operator string) builder {
 		switch {
 		case typ.isInteger():
 			return c.integerArithmetic(operator, a, b)
-		case typ.isFloat() && operator == "%":
-			panic(noOperator(operator, args...))
 		case typ.isFloat():
 			if operator == "/" {
 				b = c.nonZero(b)
 			}
 			return c.stored(c.apply("($1 "+operator+" $2)", typ, a, b), typ)
 		case operator == "*":
-			return c.multiplyNumerics(a, b)
+			return c.multiplyNumerics(a, b).placesFrom("plus", a, b)
 		case operator == "/":
 			return c.divideNumerics(a, b)
 		}
@@ -135,7 +132,7 @@ func arithmetic(operator string) builder {
 		if operator == "%" {
 			template = "modulo($1, $2)"
 		}
-		return c.apply(template, result, c.stored(a, result), c.stored(b, result))
+		return c.apply(template, result, c.stored(a, result), c.stored(b, result)).placesFrom("greatest", a, b)
 	}
 }
 
@@ -182,7 +179,7 @@ func unary(function string) builder {
 		if typ.isInteger() {
 			return checkedInteger(c.apply(function+"(toInt128($1))", typ, args[0]), typ)
 		}
-		return c.apply(function+"($1)", typ, c.stored(args[0], typ))
+		return c.apply(function+"($1)", typ, c.stored(args[0], typ)).placesFrom("greatest", args[0], args[0])
 	}
 }
 
@@ -229,13 +226,15 @@ func (c *compiler) divideNumerics(a, b expr) expr {
 		quotient.rough = "(" + decimal(a, "128", rough) + " / " + decimal(b, "128", b.typ.scale) + ")"
 	}
 	group := func(e expr) string {
-		return c.fill(leadingGroup, "(log10(greatest(abs(toFloat64("+e.sql+")), 1e-30)) + 1e-13)")
+		return c.fill(leadingGroup, "(log10(ifNull(nullIf(abs(toFloat64("+e.sql+")), 0), 1)) + 1e-13)")
 	}
 	least := max(a.typ.scale, b.typ.scale)
+	leastShown := cmp.Or(quotient.placesFrom("greatest", a, b).places, itoa(least))
 	places := c.fill("toInt32(least(greatest(16 - 4 * floor(($1 - $2 - 1) / 10000), $3), $4))",
-		group(a), group(b), itoa(least), itoa(looseScale))
-	if least >= looseScale {
-		places = itoa(looseScale)
+		group(a), group(b), leastShown, itoa(looseScale))
+	quotient.places = places
+	if a.shownPlaces() == "" || b.shownPlaces() == "" || len(places) > maxPlacesBytes {
+		places, quotient.places = itoa(looseScale), ""
 	}
 	widen := func(sql string) string { return call("toDecimal"+typ.decimalWidth(), sql, itoa(looseScale)) }
 	quotient.sql = widen(call("round", exact, places))
@@ -252,7 +251,7 @@ func (c *compiler) divideNumerics(a, b expr) expr {
 // throughFloat makes the numeric form of a function that only floats have.
 func throughFloat(name string) builder {
 	return func(c *compiler, args []expr) expr {
-		return c.floatToNumeric(c.invoke(name, mapped(args, func(e expr) expr { return c.cast(e, float8Type) })...))
+		return c.floatToNumeric(c.invoke(name, c.floats(args)...))
 	}
 }
 
@@ -275,97 +274,65 @@ func (c *compiler) numericPower(args []expr) expr {
 	return throughFloat("power")(c, args)
 }
 
-func numberFunctions() []definition {
-	definitions := []definition{
-		{"+(number) any", builder(func(_ *compiler, args []expr) expr { return args[0] })},
-		{"-(number) any", unary("negate")},
-		{"abs|@(number) any", unary("abs")},
-		{"mod(number, number) any", arithmetic("%")},
-		{"div(numeric, numeric) any", builder((*compiler).wholeQuotient)},
-		{"round(float8) float8", template("roundBankers($1)")},
-		{"round(numeric) any", rounding("round")},
-		{"round(numeric, int4) any", rounding("round")},
-		{"trunc(float8) float8", template("trunc($1)")},
-		{"trunc(numeric) any", rounding("trunc")},
-		{"trunc(numeric, int4) any", rounding("trunc")},
-		{"floor(float8) float8", template("floor($1)")},
-		{"floor(numeric) any", rounding("floor")},
-		{"ceil|ceiling(float8) float8", template("ceil($1)")},
-		{"ceil|ceiling(numeric) any", rounding("ceil")},
-		{"sign(float8) float8", template("toFloat64(if(isNaN($1), 0, sign($1)))")},
-		{"sign(numeric) whole", template("sign($1)")},
-		{
-			"sqrt(float8) float8", template(guarded("$1 < 0", sqlstate.InvalidArgumentForPower,
-				"cannot take square root of a negative number", "sqrt($1)")),
-		},
-		{
-			"ln(float8) float8",
-			template(guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, logarithmDomain, "log($1)")),
-		},
-		{
-			"log|log10(float8) float8",
-			template(guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, logarithmDomain, "log10($1)")),
-		},
-		{"log(numeric, numeric) any", builder((*compiler).logarithm)},
-		{"exp(float8) float8", template("exp($1)")},
-		{
-			"power|pow|^(float8, float8) float8", template(guarded("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 != floor($2)",
-				sqlstate.InvalidArgumentForPower, "this power is undefined", "pow($1, $2)")),
-		},
-		{"power|pow|^(numeric, numeric) any", builder((*compiler).numericPower)},
-		{"pi() float8", template("pi()")},
-		{"atan2(float8, float8) float8", template("atan2($1, $2)")},
-		{"cot(float8) float8", template("(1 / tan($1))")},
-		{"random() any", builder((*compiler).random)},
-		{
-			"width_bucket(float8, float8, float8, int4) int4",
-			template("multiIf(($1 - $2) * sign($3 - $2) < 0, 0, " +
-				"($1 - $3) * sign($3 - $2) >= 0, $4 + 1, toInt32($4 * ($1 - $2) / ($3 - $2)) + 1)"),
-		},
-	}
+func numberFunctions(t functionTable) {
 	for _, operator := range []string{"+", "-", "*", "/", "%"} {
-		definitions = append(definitions, definition{operator + "(number, number) any", arithmetic(operator)})
+		t.builder(operator+"(number, number)", arithmetic(operator))
 	}
+	t.builder("mod", arithmetic("%"))
+	t.builder("+(number)", func(_ *compiler, args []expr) expr { return args[0] })
+	t.builder("-(number)", unary("negate"))
+	t.builder("abs @(number)", unary("abs"))
+	t.builder("div", (*compiler).wholeQuotient)
+	for names, function := range map[string]string{
+		"round": "round", "trunc": "trunc", "floor": "floor", "ceil ceiling": "ceil",
+	} {
+		t.builder(names+"(numeric, int4?)", rounding(function))
+	}
+	t.template("round(float8)", "roundBankers($1)")
+	t.template("ceil ceiling(float8)", "ceil($1)")
+	t.template("sign(float8)", "toFloat64(if(isNaN($1), 0, sign($1)))")
+	t.builder("sign(numeric)", func(c *compiler, args []expr) expr {
+		return c.apply("sign($1)", decimalType(integerDigits[pgtypes.Int8], 0), args...)
+	})
+	t.template("sqrt(float8)", guarded("$1 < 0", sqlstate.InvalidArgumentForPower,
+		"cannot take square root of a negative number", "sqrt($1)"))
+	const notPositive = "cannot take logarithm of zero or a negative number"
+	t.template("ln(float8)", guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, notPositive, "log($1)"))
+	t.template("log log10(float8)", guarded("$1 <= 0", sqlstate.InvalidArgumentForLogarithm, notPositive, "log10($1)"))
+	t.builder("log(numeric, numeric)", (*compiler).logarithm)
+	t.template("power pow ^(float8, float8)", guarded("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 != floor($2)",
+		sqlstate.InvalidArgumentForPower, "this power is undefined", "pow($1, $2)"))
+	t.builder("power pow ^(numeric, numeric)", (*compiler).numericPower)
+	t.template("pi", "pi()")
+	t.template("atan2", "atan2($1, $2)")
+	t.template("cot", "(1 / tan($1))")
+	t.builder("random", (*compiler).random)
+	t.builder("width_bucket(number, number, number, int4)", func(c *compiler, args []expr) expr {
+		return c.apply("multiIf(($1 - $2) * sign($3 - $2) < 0, 0, ($1 - $3) * sign($3 - $2) >= 0, $4 + 1, "+
+			"toInt32($4 * ($1 - $2) / ($3 - $2)) + 1)", int4Type, append(c.floats(args[:3]), args[3])...)
+	})
 	for name := range strings.FieldsSeq("sqrt ln log log10 exp") {
-		definitions = append(definitions, definition{name + "(numeric) any", throughFloat(name)})
+		t.builder(name+"(numeric)", throughFloat(name))
 	}
-	for name := range strings.FieldsSeq("cbrt degrees radians sin cos tan atan sinh cosh tanh asinh") {
-		definitions = append(definitions, definition{name + "(float8) float8", template(name + "($1)")})
+	for name := range strings.FieldsSeq("trunc floor exp cbrt degrees radians sin cos tan atan sinh cosh tanh asinh") {
+		t.template(name+"(float8)", name+"($1)")
 	}
 	for name := range strings.FieldsSeq("asin acos") {
-		definitions = append(definitions, definition{
-			name + "(float8) float8",
-			template(guarded("abs($1) > 1", sqlstate.NumericValueOutOfRange, "input is out of range", name+"($1)")),
-		})
+		t.template(name, guarded("abs($1) > 1", sqlstate.NumericValueOutOfRange, "input is out of range", name+"($1)"))
 	}
-	for name, typ := range map[string]string{"int2": "Int16", "int4": "Int32", "int8": "Int64"} {
+	for typ, shiftMask := range map[string]string{"int2": "31", "int4": "31", "int8": "63"} {
+		narrow := "to" + typesByName[typ].storage(false)
 		for operator, function := range map[string]string{"&": "bitAnd", "|": "bitOr", "#": "bitXor"} {
-			definitions = append(definitions, definition{
-				operator + "(" + name + ", " + name + ") " + name,
-				template(function + "(to" + typ + "($1), to" + typ + "($2))"),
-			})
+			t.template(operator+"("+typ+", "+typ+")", function+"("+narrow+"($1), "+narrow+"($2))")
 		}
-		definitions = append(definitions,
-			definition{"~(" + name + ") " + name, template("bitNot(to" + typ + "($1))")},
-			definition{
-				"<<(" + name + ", int4) " + name,
-				template("to" + typ + "(bitShiftLeft(toInt64($1), bitAnd($2, " + shiftMask(name) + ")))"),
-			},
-			definition{
-				">>(" + name + ", int4) " + name,
-				template("to" + typ + "(bitShiftRight(toInt64($1), bitAnd($2, " + shiftMask(name) + ")))"),
-			})
+		t.template("~("+typ+")", "bitNot("+narrow+"($1))")
+		t.template("<<("+typ+", int4)", narrow+"(bitShiftLeft(toInt64($1), bitAnd($2, "+shiftMask+")))")
+		t.template(">>("+typ+", int4)", narrow+"(bitShiftRight(toInt64($1), bitAnd($2, "+shiftMask+")))")
 	}
-	return definitions
 }
 
-const logarithmDomain = "cannot take logarithm of zero or a negative number"
-
-func shiftMask(integer string) string {
-	if integer == "int8" {
-		return "63"
-	}
-	return "31"
+func (c *compiler) floats(numbers []expr) []expr {
+	return mapped(numbers, func(e expr) expr { return c.cast(e, float8Type) })
 }
 
 func (c *compiler) logarithm(args []expr) expr {

@@ -19,9 +19,7 @@ type sortItem struct {
 
 // sortItems compiles one item of an ORDER BY, whose value is given.
 func (c *compiler) sortItems(node *pg.SortBy, value expr) []sortItem {
-	descending := node.SortbyDir == pg.SortByDir_SORTBY_DESC || node.UseOp != nil && pgtree.LastName(node.UseOp) == ">"
-	nullsFirst := node.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST ||
-		node.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST && descending
+	descending, nullsFirst := pgtree.Direction(node)
 	switch {
 	case value.fixed:
 		return nil
@@ -117,7 +115,7 @@ func (c *compiler) rowCount(node *pg.Node, keyword string, negative sqlstate.Cod
 	case count.literal == nil:
 		// ClickHouse would count a negative number from the end.
 		return "accurateCast(assumeNotNull(ifNull(" + count.sql + ", " + none + ")), 'UInt64')"
-	case strings.Contains(count.sql, "-"):
+	case count.isNegative():
 		panic(invalid(negative, "%s must not be negative", keyword))
 	}
 	return count.sql

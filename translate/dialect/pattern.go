@@ -1,55 +1,46 @@
 package dialect
 
 import (
-	"errors"
 	"regexp"
 	"regexp/syntax"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
-func patternFunctions() []definition {
-	definitions := []definition{
-		{"like_escape(text, text) any", builder((*compiler).likeEscape)},
-		{"similar_to_escape(text) any", builder((*compiler).similarTo)},
-		{"similar_to_escape(text, text) any", builder((*compiler).similarTo)},
-		{"substring(text, text) any", builder((*compiler).patternSubstring)},
-		{"regexp_replace(text, text, text) any", builder((*compiler).regexpReplace)},
-		{"regexp_replace(text, text, text, text) any", builder((*compiler).regexpReplace)},
-	}
-	for name, build := range map[string]builder{
-		"regexp_like": func(c *compiler, args []expr) expr {
-			return c.onPattern("match($1, $2)", boolType, args)
-		},
-		"regexp_match":          (*compiler).regexpMatch,
-		"regexp_split_to_array": (*compiler).regexpSplit,
-	} {
-		definitions = append(definitions, definition{
-			name + "(text, text) any", build,
-		}, definition{name + "(text, text, text) any", build})
-	}
-	definitions = append(definitions,
-		definition{"regexp_count(text, text) any", builder(func(c *compiler, args []expr) expr {
-			return c.onPattern("toInt32(countMatches($1, $2))", int4Type, args)
-		})},
-		definition{"regexp_substr(text, text) any", builder(func(c *compiler, args []expr) expr {
-			return c.matchOrNull("regexpExtract($1, $2, 0)", textType, args)
-		})})
+func patternFunctions(t functionTable) {
+	t.builder("like_escape(text, text)", (*compiler).likeEscape)
+	t.builder("similar_to_escape", func(c *compiler, args []expr) expr {
+		pattern := constantText(args[0], "a SIMILAR TO pattern", "a")
+		return c.textLiteral(must(sem.SimilarTo(pattern, optionalText(args, 1, "an ESCAPE", `\`))))
+	})
+	t.builder("substring(text, text)", func(c *compiler, args []expr) expr {
+		return c.matchOrNull(groupsOf(args[1])[0], textType, args)
+	})
+	t.builder("regexp_match", func(c *compiler, args []expr) expr {
+		return c.matchOrNull("["+strings.Join(groupsOf(args[1]), ", ")+"]", arrayOf(textType), args)
+	})
+	t.builder("regexp_substr(text, text)", func(c *compiler, args []expr) expr {
+		return c.matchOrNull("regexpExtract($1, $2, 0)", textType, args)
+	})
+	t.builder("regexp_count(text, text)", func(c *compiler, args []expr) expr {
+		return c.capturing("toInt32(countMatches($1, $2))", int4Type, args)
+	})
+	t.builder("regexp_like", func(c *compiler, args []expr) expr { return c.regexpLike(args, regexpFlags(args, 2)) })
+	t.builder("regexp_replace(text, text, text, text?)", (*compiler).regexpReplace)
+	t.builder("regexp_split_to_array", (*compiler).regexpSplit)
 	for _, not := range []string{"", "!"} {
 		for suffix, flags := range map[string]string{"": "", "*": "i"} {
-			definitions = append(definitions,
-				definition{not + "~~" + suffix + "(text, text) any", builder(func(c *compiler, args []expr) expr {
-					return negateIf(not != "", c.apply(flags+"like($1, $2)", boolType, args[0], c.likePattern(args[1])))
-				})},
-				definition{not + "~" + suffix + "(text, text) any", builder(func(c *compiler, args []expr) expr {
-					return negateIf(not != "",
-						c.onPattern("match($1, $2)", boolType, append(args, c.textLiteral(flags))))
-				})})
+			t.builder(not+"~~"+suffix+"(text|name, text)", func(c *compiler, args []expr) expr {
+				return negateIf(not != "", c.apply(flags+"like($1, $2)", boolType, args[0], c.likePattern(args[1])))
+			})
+			t.builder(not+"~"+suffix+"(text|name, text)", func(c *compiler, args []expr) expr {
+				return negateIf(not != "", c.regexpLike(args, flags))
+			})
 		}
 	}
-	return definitions
 }
 
 // needlessEscape finds a backslash that ClickHouse, unlike PostgreSQL, would keep in a LIKE pattern.
@@ -64,135 +55,77 @@ func (c *compiler) likePattern(e expr) expr {
 	return e.as(call("replaceRegexpAll", e.sql, sqllex.QuoteString(needlessEscape), `'\\1\\2'`), textType)
 }
 
-func escapeCharacter(e expr) string {
-	escape := constantText(e, "an ESCAPE", "!")
-	if len([]rune(escape)) > 1 {
-		panic(invalid(sqlstate.InvalidEscapeSequence, "invalid escape string"))
+// optionalText returns an argument that must be a literal, or absent if the call has none there.
+func optionalText(args []expr, position int, what, absent string) string {
+	if len(args) <= position {
+		return absent
 	}
-	return escape
+	return constantText(args[position], what, absent)
+}
+
+func regexpFlags(args []expr, position int) string {
+	return optionalText(args, position, "a list of flags", "")
 }
 
 // likeEscape rewrites a pattern so that its escape character is the backslash.
 func (c *compiler) likeEscape(args []expr) expr {
-	pattern, escape := args[0], escapeCharacter(args[1])
-	if escape == `\` {
-		return pattern
+	pattern, escape := args[0], constantText(args[1], "an ESCAPE", "!")
+	if pattern.literal != nil && !pattern.literal.null {
+		return c.textLiteral(must(sem.LikeEscape(pattern.literal.text, escape)))
 	}
+	must(sem.LikeEscape("", escape))
 	regex := `(?s)()(\\)`
 	if escape != "" {
 		regex = `(?s)` + regexp.QuoteMeta(escape) + `(.)|(\\)`
 	}
-	if pattern.literal != nil && !pattern.literal.null {
-		return c.textLiteral(regexp.MustCompile(regex).ReplaceAllString(pattern.literal.text, `\$1$2`))
-	}
 	return pattern.as(call("replaceRegexpAll", pattern.sql, sqllex.QuoteString(regex), `'\\\\\\1\\2'`), textType)
 }
 
-// similarTo turns the pattern of SIMILAR TO into a regular expression.
-func (c *compiler) similarTo(args []expr) expr {
-	escape := `\`
-	if len(args) > 1 {
-		escape = escapeCharacter(args[1])
+// A computed pattern $2 cannot be converted. These find one that would need it, to match a text $1 or to
+// take a part of it.
+const (
+	differsInMatching = `(match($2, '(^|[^\\\\])\\\\[bB]') OR ` +
+		`length($1) > lengthUTF8($1) AND match($2, '\\\\[wW]|\\[:(alpha|alnum|upper|lower|word):'))`
+	differsInCapturing = "(" + differsInMatching + ` OR match($2, '(^|[^\\\\])([|]|[*+?}][?])'))`
+)
+
+// regexp returns the first two arguments, a text and a pattern, as RE2 is to read them.
+func (c *compiler) regexp(args []expr, flags string, captures bool) (text, pattern expr) {
+	convert, differs := sem.MatchingRegexp, differsInMatching
+	if captures {
+		convert, differs = sem.CapturingRegexp, differsInCapturing
 	}
-	var regex strings.Builder
-	escaped, inClass := false, false
-	for _, char := range constantText(args[0], "a SIMILAR TO pattern", "a") {
-		text := string(char)
-		switch {
-		case escaped:
-			text, escaped = `\`+text, false
-		case text == escape:
-			text, escaped = "", true
-		case inClass || char == '[':
-			inClass = char != ']'
-		case char == '%':
-			text = ".*"
-		case char == '_':
-			text = "."
-		case strings.ContainsRune(`\.^$`, char):
-			text = `\` + text
-		}
-		regex.WriteString(text)
+	text, pattern = args[0], args[1]
+	switch {
+	case pattern.isNullLiteral():
+		return text, pattern
+	case pattern.literal != nil || pattern.param > 0:
+		return text, c.textLiteral(must(convert(constantText(pattern, "a pattern", "a"), flags)).Text)
 	}
-	return c.textLiteral("^(?:" + regex.String() + ")$")
+	checked := guarded(differs, sqlstate.FeatureNotSupported,
+		"this regular expression is not supported unless it is a literal", "$1")
+	return text.as(c.fill(checked, text.sql, pattern.sql), textType),
+		pattern.as(call("concat", "'"+must(sem.RegexpPrefix(flags))+"'", pattern.sql), textType)
 }
 
-// regexEscapes are PostgreSQL's escapes that RE2 spells otherwise. Its \w is only ASCII.
-var regexEscapes = map[string]string{
-	`\y`: `\b`, `\Y`: `\B`, `\Z`: `\z`, `\b`: `\x08`, `\B`: `\\`, `\m`: `\b`, `\M`: `\b`, `\W`: `[^\pL\d_]`,
+func (c *compiler) regexpLike(args []expr, flags string) expr {
+	text, pattern := c.regexp(args, flags, false)
+	return c.apply("match($1, $2)", boolType, text, pattern)
 }
 
-// regexPiece finds what may need respelling: an escape, a named class or a bracket.
-var regexPiece = regexp.MustCompile(`(?s)\\.|\[:\w+:\]|\[\^?\]?|\]`)
-
-var regexClasses = map[string]string{
-	`\w`: `\pL\d_`, "[:alpha:]": `\pL`, "[:alnum:]": `\pL\d`, "[:upper:]": `\p{Lu}`, "[:lower:]": `\p{Ll}`,
-}
-
-// regex returns a pattern for RE2, and its tree if it is a literal.
-func (c *compiler) regex(pattern expr, flags string) (string, *syntax.Regexp) {
-	if unknown := strings.Trim(flags, "gic"); unknown != "" {
-		panic(refuse("the regular expression flag " + unknown[:1]))
-	}
-	prefix := "(?s)"
-	if strings.LastIndex(flags, "i") > strings.LastIndex(flags, "c") {
-		prefix = "(?is)"
-	}
-	if pattern.literal == nil || pattern.literal.null {
-		return call("concat", "'"+prefix+"'", pattern.sql), nil
-	}
-	inClass := false
-	text := regexPiece.ReplaceAllStringFunc(pattern.literal.text, func(piece string) string {
-		switch class := regexClasses[piece]; {
-		case class != "" && inClass:
-			return class
-		case piece == `\w`:
-			return "[" + class + "]"
-		case regexEscapes[piece] != "":
-			return regexEscapes[piece]
-		case piece == "]":
-			inClass = false
-		case piece[0] == '[':
-			inClass = true
-		}
-		return piece
-	})
-	// A bare ^ keeps the use of a key.
-	if prefix == "(?s)" && !strings.Contains(text, ".") {
-		prefix = ""
-	}
-	tree, err := syntax.Parse(prefix+text, syntax.Perl)
-	if bad, ok := errors.AsType[*syntax.Error](err); ok {
-		if bad.Code == syntax.ErrInvalidPerlOp || bad.Code == syntax.ErrInvalidEscape ||
-			bad.Code == syntax.ErrInvalidNamedCapture {
-			panic(refuse(bad.Expr + " in a regular expression"))
-		}
-		panic(invalid(sqlstate.InvalidRegularExpression, "invalid regular expression: %s", bad.Code))
-	}
-	return sqllex.QuoteString(prefix + text), tree
-}
-
-func regexFlags(args []expr, position int) string {
-	if len(args) <= position {
-		return ""
-	}
-	return constantText(args[position], "a list of flags", "i")
-}
-
-// onPattern fills a template with a text and a pattern, which flags may follow in args.
-func (c *compiler) onPattern(template string, result sqlType, args []expr) expr {
-	regex, _ := c.regex(args[1], regexFlags(args, 2))
-	return c.apply(template, result, args[0], args[1].as(regex, textType))
+// capturing fills a template with a text and a pattern, which flags may follow in args.
+func (c *compiler) capturing(template string, result sqlType, args []expr) expr {
+	text, pattern := c.regexp(args, regexpFlags(args, 2), true)
+	return c.apply(template, result, text, pattern)
 }
 
 func (c *compiler) matchOrNull(template string, result sqlType, args []expr) expr {
-	return c.onPattern(template, result, args).unless("NOT " + c.onPattern("match($1, $2)", boolType, args).sql)
+	return c.capturing(template, result, args).unless("NOT " + c.regexpLike(args, regexpFlags(args, 2)).sql)
 }
 
 // groupsOf returns a template for each group of a literal pattern, or for the whole match if it has none.
-func (c *compiler) groupsOf(pattern expr) (templates []string) {
-	constantText(pattern, "a pattern", "a")
-	_, tree := c.regex(pattern, "")
+func groupsOf(pattern expr) (templates []string) {
+	tree := must(sem.MatchingRegexp(constantText(pattern, "a pattern", "a"), "")).Tree
 	var visit func(*syntax.Regexp)
 	visit = func(node *syntax.Regexp) {
 		if node.Op == syntax.OpCapture {
@@ -214,28 +147,20 @@ func (c *compiler) groupsOf(pattern expr) (templates []string) {
 	return templates
 }
 
-func (c *compiler) patternSubstring(args []expr) expr {
-	return c.matchOrNull(c.groupsOf(args[1])[0], textType, args)
-}
-
-func (c *compiler) regexpMatch(args []expr) expr {
-	return c.matchOrNull("["+strings.Join(c.groupsOf(args[1]), ", ")+"]", arrayOf(textType), args)
-}
-
 func (c *compiler) regexpSplit(args []expr) expr {
 	if constantText(args[1], "a pattern", "a") == "" {
 		return c.apply("ngrams($1, 1)", arrayOf(textType), args[0])
 	}
-	return c.onPattern("splitByRegexp($2, $1)", arrayOf(textType), args)
+	return c.capturing("splitByRegexp($2, $1)", arrayOf(textType), args)
 }
 
 func (c *compiler) regexpReplace(args []expr) expr {
-	flags := regexFlags(args, 3)
-	regex, _ := c.regex(args[1], flags)
+	flags := regexpFlags(args, 3)
+	text, pattern := c.regexp(args, flags, true)
 	function := "replaceRegexpOne"
 	if strings.Contains(flags, "g") {
 		function = "replaceRegexpAll"
 	}
 	replacement := call("replaceAll", args[2].sql, `'\\&'`, `'\\0'`)
-	return expr{sql: call(function, args[0].sql, regex, replacement), typ: textType, nullable: anyNullable(args)}
+	return expr{sql: call(function, text.sql, pattern.sql, replacement), typ: textType, nullable: anyNullable(args)}
 }

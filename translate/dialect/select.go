@@ -18,8 +18,8 @@ type frame struct {
 	windows []*pg.Node
 	// grouping is set once GROUP BY is compiled.
 	grouping *grouping
-	// references counts the uses of the source's columns.
-	references int
+	// references counts the uses of the source's columns, and outerReferences those of an enclosing query's.
+	references, outerReferences int
 	// setCall is the select list's set-returning call, if it has one.
 	setCall string
 
@@ -35,6 +35,8 @@ type frame struct {
 	readingFrom, joining, filtering bool
 	// aggregated and windowed say what the query has been seen to contain.
 	aggregated, windowed bool
+	// volatileRows says that FROM would give other rows if it were repeated.
+	volatileRows bool
 	// overNoRows makes each aggregate its value for an empty group.
 	overNoRows bool
 }
@@ -67,8 +69,10 @@ type output struct {
 	name string
 	// alias is the column's name in ClickHouse.
 	alias string
-	value expr
-	node  *pg.Node
+	// placesAlias names a further column with the value's places, if a subquery passes them on.
+	placesAlias string
+	value       expr
+	node        *pg.Node
 }
 
 func clause(keyword, text string) string {
@@ -83,7 +87,9 @@ func (q *query) text() string {
 	if q.distinct {
 		verb = "SELECT DISTINCT "
 	}
-	list := strings.Join(mapped(q.columns, func(o output) string { return o.value.sql + " AS " + o.alias }), ", ")
+	list := strings.Join(mapped(q.columns, func(o output) string {
+		return o.value.sql + " AS " + o.alias + when(o.placesAlias != "", ", "+o.value.places+" AS "+o.placesAlias)
+	}), ", ")
 	if list == "" {
 		list = "1"
 	}
@@ -157,7 +163,7 @@ func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 	case having != nil && groupBy == "" && !f.aggregated:
 		// ClickHouse makes one group only if there is an aggregate.
 		having = append(having, "toInt64(count()) != -1")
-	case strings.Contains(groupBy, "materialize(") && !f.grouping.hasSets:
+	case groupBy != "" && f.grouping.hasConstantKey && !f.grouping.hasSets:
 		// It also drops a constant key, and then has a group even of no rows.
 		having = append(having, "count() > 0")
 	}
@@ -183,22 +189,15 @@ func (c *compiler) where(node *pg.Node) string {
 	}
 	f.filtering = true
 	conditions := mapped(parts, func(part *pg.Node) string {
-		joins := len(f.joins)
+		joins, before := len(f.joins), c.seen
 		condition := c.condition(part).asFilter()
-		if len(f.joins) == joins && !isVolatile(condition) {
+		if len(f.joins) == joins && c.seen.volatile == before.volatile && c.seen.clock == before.clock {
 			f.filters = append(f.filters, condition)
 		}
 		return condition
 	})
 	f.filtering = false
 	return strings.Join(conditions, " AND ")
-}
-
-// isVolatile reports whether text may have another value where it is repeated.
-func isVolatile(sql string) bool {
-	return slices.ContainsFunc([]string{
-		"randCanonical(", "generateUUIDv4(", "now64(", "nowInBlock64(",
-	}, func(call string) bool { return strings.Contains(sql, call) })
 }
 
 // targets lists the result columns. Those that have a node are yet to be compiled.

@@ -3,6 +3,7 @@ package dialect
 import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
@@ -22,6 +23,11 @@ func (c *compiler) transactionStart([]expr) expr {
 			return c.typed(literal{text: start, location: -1}, timestampTZType).bare()
 		}
 	}
+	return c.statementStart()
+}
+
+func (c *compiler) statementStart() expr {
+	c.seen.clock++
 	return expr{sql: now, typ: timestampTZType}
 }
 
@@ -67,33 +73,16 @@ func (c *compiler) setting(name string, typ sqlType, optional bool) expr {
 }
 
 func (c *compiler) currentSetting(args []expr) expr {
-	optional := len(args) == 2 && c.truth(args[1])
+	optional := len(args) == 2 && must(pgtypes.ParseBool(constantText(args[1], "a flag", "true")))
 	return c.setting(constantText(args[0], "the name of a setting", "TimeZone"), textType, optional)
 }
 
-func (c *compiler) truth(e expr) bool {
-	constantText(e, "a flag", "true")
-	return e.sql == "true"
-}
-
-func sessionFunctions() []definition {
-	return []definition{
-		{"current_database|current_schema() any", builder(func(c *compiler, _ []expr) expr {
-			return c.cast(c.textLiteral(c.Session.Database), nameType)
-		})},
-		{
-			"version() any",
-			builder(func(c *compiler, _ []expr) expr { return c.setting(VersionSetting, textType, false) }),
-		},
-		{
-			"pg_backend_pid() any",
-			builder(func(c *compiler, _ []expr) expr { return c.setting(PIDSetting, int4Type, false) }),
-		},
-		{"current_setting(text) any", builder((*compiler).currentSetting)},
-		{"current_setting(text, bool) any", builder((*compiler).currentSetting)},
-		{
-			"pg_typeof(any) any",
-			builder(func(c *compiler, args []expr) expr { return c.textLiteral(args[0].typ.String()) }),
-		},
-	}
+func sessionFunctions(t functionTable) {
+	t.builder("current_database current_schema", func(c *compiler, _ []expr) expr {
+		return c.cast(c.textLiteral(c.Session.Database), nameType)
+	})
+	t.builder("version", func(c *compiler, _ []expr) expr { return c.setting(VersionSetting, textType, false) })
+	t.builder("pg_backend_pid", func(c *compiler, _ []expr) expr { return c.setting(PIDSetting, int4Type, false) })
+	t.builder("current_setting", (*compiler).currentSetting)
+	t.builder("pg_typeof", func(c *compiler, args []expr) expr { return c.textLiteral(args[0].typ.String()) })
 }

@@ -31,18 +31,16 @@ func (c *compiler) setOf(name string, args []expr) []setColumn {
 	case name == "unnest" && len(args) > 1:
 		panic(refuse("unnest of several arrays"))
 	case name == "generate_subscripts" && len(args) == 2 && args[0].typ.array:
+		dimension := c.coerce(args[1], int4Type)
 		return []setColumn{
-			{
-				array: c.apply("if($2 = 1, arrayEnumerate($1), [])",
-					arrayOf(int4Type), args[0], c.coerce(args[1], int4Type)),
-			},
+			{array: c.apply("if($2 = 1, arrayEnumerate($1), [])", arrayOf(int4Type), args[0], dimension)},
 		}
 	case strings.HasSuffix(name, "_to_table"):
 		return []setColumn{{array: c.invoke(strings.TrimSuffix(name, "table")+"array", args...)}}
 	case strings.HasPrefix(name, "json") && len(args) == 1:
 		return c.jsonSet(name, args[0])
 	}
-	panic(reject(sqlstate.UndefinedFunction, "function %s(%s) does not exist", name, typeList(args)))
+	panic(noFunction(name, args))
 }
 
 func (c *compiler) jsonSet(name string, value expr) []setColumn {
@@ -80,7 +78,7 @@ func (c *compiler) numberSeries(args []expr) []expr {
 	}
 	args = c.unify("generate_series", args)
 	if !args[0].typ.isExact() {
-		panic(reject(sqlstate.UndefinedFunction, "function generate_series(%s) does not exist", typeList(args)))
+		panic(noFunction("generate_series", args))
 	}
 	return args
 }
@@ -177,6 +175,6 @@ func (c *compiler) functionSource(node *pg.RangeFunction, before *source) *sourc
 	}
 	s, _ = c.enclose(combine(&source{text: c.oneRow}, &source{
 		relations: s.relations, columns: s.columns, text: s.text, lateral: true,
-	}, "CROSS JOIN", ""), enclosure{})
+	}, crossJoin, ""), enclosure{})
 	return s
 }

@@ -24,6 +24,8 @@ type source struct {
 	// joined says that the text is more than one table, and preserves that it
 	// has a RIGHT or FULL JOIN.
 	joined, preserves bool
+	// readsOuter says that the text refers to an enclosing query.
+	readsOuter bool
 	// lateral says that the text is an ARRAY JOIN, to follow what it refers to.
 	lateral bool
 	// condition joins a LATERAL subquery, which hasOneRow for each outer row if it is one group.
@@ -155,13 +157,21 @@ func (c *compiler) from(items []*pg.Node) *source {
 		case next.preserves:
 			next, _ = c.enclose(next, enclosure{})
 		}
-		all = combine(all, next, "CROSS JOIN", "")
+		all = combine(all, next, crossJoin, "")
 	}
 	return all
 }
 
 // fromItem compiles one item, which may refer to the columns before it if it is a function.
 func (c *compiler) fromItem(node *pg.Node, before *source) *source {
+	earlier, outerReferences := c.seen, c.frame.outerReferences
+	s := c.sourceOf(node, before)
+	s.readsOuter = c.frame.outerReferences > outerReferences
+	c.frame.volatileRows = c.frame.volatileRows || c.seen.volatile > earlier.volatile
+	return s
+}
+
+func (c *compiler) sourceOf(node *pg.Node, before *source) *source {
 	switch item := node.GetNode().(type) {
 	case *pg.Node_RangeVar:
 		return c.namedSource(item.RangeVar)
@@ -186,6 +196,7 @@ func (c *compiler) fromItem(node *pg.Node, before *source) *source {
 func (c *compiler) namedSource(node *pg.RangeVar) *source {
 	alias := c.newName("_t")
 	if shared := c.frame.findShared(node); shared != nil {
+		c.readShared(shared, node)
 		return newSource(shared.sqlName+" AS "+alias, node.Relname, columnsOf(shared.columns, alias), node.Alias)
 	}
 	table := c.table(node)
@@ -202,6 +213,7 @@ func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *sour
 	if q.correlation != nil {
 		return c.lateralSource(q, node.Alias)
 	}
+	c.exportPlaces(q)
 	alias := c.newName("_t")
 	return newSource("("+q.text()+") AS "+alias, "", columnsOf(q.columns, alias), node.Alias)
 }
@@ -209,7 +221,9 @@ func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *sour
 // columnsOf makes a query's results the columns of a table with an alias.
 func columnsOf(outputs []output, alias string) []*column {
 	return mapped(outputs, func(o output) *column {
-		return &column{name: o.name, value: o.value.as(alias+"."+o.alias, o.value.typ)}
+		value := o.value.as(alias+"."+o.alias, o.value.typ)
+		value.places = when(o.placesAlias != "", alias+"."+o.placesAlias)
+		return &column{name: o.name, value: value}
 	})
 }
 
@@ -249,6 +263,7 @@ func (c *compiler) search(name identifier, candidates func(*source) []*column) *
 			}
 			found[0] = path[i].correlation.pass(found[0])
 			path[i-1].references++
+			path[i-1].outerReferences++
 		}
 		return found[0]
 	}

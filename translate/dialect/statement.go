@@ -12,6 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 	"github.com/clickrunner/clickrunner/translate/scan"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // Translate decides a statement's dialect and translates it.
@@ -101,7 +102,7 @@ func newCompiler(request Request) (c *compiler, settings string, err error) {
 	}
 	return &compiler{
 		Request: request, parameters: newParameters(request.Declared), tokens: tokens,
-		functions: functionTable(), zone: quotedZone(request.Session), frame: &frame{},
+		functions: allFunctions(), zone: quotedZone(request.Session), frame: &frame{},
 	}, settings, nil
 }
 
@@ -118,7 +119,7 @@ func namesClickHouse(tree *pg.Node) (found bool) {
 		switch node := node.(type) {
 		case *pg.FuncCall:
 			name := pgtree.LastName(node.Funcname)
-			found = found || !isPostgresFunction(name) || name == "count" && node.Args == nil && !node.AggStar
+			found = found || sem.Signatures(name) == nil || name == "count" && node.Args == nil && !node.AggStar
 		case *pg.TypeName:
 			found = found || len(node.Names) > 0 && !isPostgresType(pgtree.LastName(node.Names))
 		}
@@ -184,7 +185,7 @@ func (c *compiler) result(q *query) *Translation {
 		switch {
 		case value.stored != "" && !q.groups && !q.distinct:
 			value.sql = value.stored
-		case !value.typ.opaque && (value.typ.isPacked() || value.typ.array && value.nullable):
+		case !value.typ.opaque && (value.typ.isPacked() || value.typ.array && value.nullable), value.places != "":
 			return c.text(value)
 		case value.typ.opaque:
 			value.sql = value.unboxed()

@@ -4,103 +4,92 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
-func stringFunctions() []definition {
+func stringFunctions(t functionTable) {
 	const (
 		// A start before the first character uses up part of the length.
 		substring = "substringUTF8($1, greatest(toInt64($2), 1), greatest(toInt64($3) + least(toInt64($2), 1) - 1, 0))"
 		leftPart  = "substringUTF8($1, 1, if($2 < 0, greatest(toInt64(lengthUTF8($1)) + $2, 0), toInt64($2)))"
 		rightPart = "substringUTF8($1, if($2 < 0, 1 - toInt64($2), greatest(toInt64(lengthUTF8($1)) - $2, 0) + 1))"
 	)
-	return []definition{
-		{"||(text, text) text", template("concat($1, $2)")},
-		{"||(bytea, bytea) bytea", template("concat($1, $2)")},
-		{"||(any, any) any", builder((*compiler).concatenate)},
-		{"concat(any...) any", builder((*compiler).concat)},
-		{"concat_ws(text, any...) any", builder((*compiler).concatWithSeparator)},
-		{"format(text) any", builder((*compiler).format)},
-		{"format(text, any...) any", builder((*compiler).format)},
-		{"length|char_length|character_length(text) int4", template("toInt32(lengthUTF8($1))")},
-		{"octet_length(text) int4", template("toInt32(length($1))")},
-		{"length|octet_length(bytea) int4", template("toInt32(length($1))")},
-		{"bit_length(text) int4", template("toInt32(length($1) * 8)")},
-		{"lower(text) text", template(lowerCase)},
-		{"upper(text) text", template(upperCase)},
-		{"initcap(text) text", template("initcapUTF8($1)")},
-		{"reverse(text) text", template("reverseUTF8($1)")},
-		{"substring|substr(text, int4) any", strict("substringUTF8($1, greatest(toInt64($2), 1))", textType)},
-		{"substring|substr(text, int4, int4) any", builder(func(c *compiler, args []expr) expr {
-			if length := args[2].literal; length == nil || strings.HasPrefix(length.text, "-") {
-				args[2] = c.apply(guarded("$1 < 0", sqlstate.SubstringError,
-					"negative substring length not allowed", "$1"), int4Type, args[2])
-			}
-			return c.strictly(substring, textType, args)
-		})},
-		{"left(text, int4) any", strict(leftPart, textType)},
-		{"right(text, int4) any", strict(rightPart, textType)},
-		{"overlay(text, text, int4) text", template("overlayUTF8($1, $2, $3)")},
-		{"overlay(text, text, int4, int4) text", template("overlayUTF8($1, $2, $3, $4)")},
-		{"position|strpos(text, text) int4", template("toInt32(positionUTF8($1, $2))")},
-		{"starts_with|^@(text, text) bool", template("startsWith($1, $2)")},
-		{"replace(text, text, text) text", template("replaceAll($1, $2, $3)")},
-		{"translate(text, text, text) any", builder((*compiler).translate)},
-		{"repeat(text, int4) any", strict("repeat($1, greatest($2, 0))", textType)},
-		{"lpad(text, int4) any", strict("leftPadUTF8($1, greatest($2, 0), ' ')", textType)},
-		{"rpad(text, int4) any", strict("rightPadUTF8($1, greatest($2, 0), ' ')", textType)},
-		{"lpad(text, int4, text) any", strict("concat("+padding+", substringUTF8($1, 1, greatest($2, 0)))", textType)},
-		{"rpad(text, int4, text) any", strict("concat(substringUTF8($1, 1, greatest($2, 0)), "+padding+")", textType)},
-		{"btrim(text) text", template("trimBoth($1, ' ')")},
-		{"ltrim(text) text", template("trimLeft($1, ' ')")},
-		{"rtrim(text) text", template("trimRight($1, ' ')")},
-		{"btrim(text, text) any", trimming("^[$]+|[$]+\\z")},
-		{"ltrim(text, text) any", trimming("^[$]+")},
-		{"rtrim(text, text) any", trimming("[$]+\\z")},
-		{"split_part(text, text, int4) any", builder((*compiler).splitPart)},
-		{
-			"ascii(text) int4",
-			template("toInt32(reinterpretAsUInt32(convertCharset(substringUTF8($1, 1, 1), 'UTF-8', 'UTF-32LE')))"),
-		},
-		{"chr(int4) text", template("decodeXMLComponent(concat('&#', toString($1), ';'))")},
-		{"md5(text) text", template("lower(hex(MD5($1)))")},
-		{"md5(bytea) text", template("lower(hex(MD5($1)))")},
-		{"sha256(bytea) bytea", template("unhex(hex(SHA256($1)))")},
-		{"to_hex(int4) text", template("replaceRegexpOne(lower(hex(toUInt32($1))), '^0(.)', '\\\\1')")},
-		{"to_hex(int8) text", template("replaceRegexpOne(lower(hex(toUInt64($1))), '^0(.)', '\\\\1')")},
-		{
-			"encode(bytea, text) any", coding(map[string]string{
-				"hex": "lower(hex($1))", "base64": `replaceRegexpAll(base64Encode($1), '.{76}', '\\0\n')`,
-			}, textType),
-		},
-		{
-			"decode(text, text) any", coding(map[string]string{
-				"hex": "unhex($1)", "base64": `base64Decode(replaceRegexpAll($1, '\\s', ''))`,
-			}, byteaType),
-		},
-		{"convert_to(text, name) any", coding(map[string]string{"utf8": "$1"}, byteaType)},
-		{"convert_from(bytea, name) any", coding(map[string]string{"utf8": "$1"}, textType)},
-		{"quote_literal(any) any", builder(func(c *compiler, args []expr) expr { return c.quoteLiteral(args[0]) })},
-		{
-			"quote_nullable(any) any",
-			builder(func(c *compiler, args []expr) expr { return orText(c.quoteLiteral(args[0]), "NULL") }),
-		},
-		{"gen_random_uuid() any", builder(func(c *compiler, _ []expr) expr {
-			return expr{sql: call("generateUUIDv4", c.newName("")), typ: uuidType}
-		})},
-		{"host(inet) text", template("$1")},
-		{"<<=(inet, inet) bool", template(inNetwork)},
-		{"<<(inet, inet) bool", template(inLargerNetwork)},
-		{">>=(inet, inet) bool", template(swapped(inNetwork))},
-		{">>(inet, inet) bool", template(swapped(inLargerNetwork))},
-		{"pg_size_pretty(int8) any", builder((*compiler).prettySize)},
-		{"pg_size_pretty(numeric) any", builder((*compiler).prettySize)},
-		{"num_nulls(any...) any", counting(expr.isNull)},
-		{"num_nonnulls(any...) any", counting(func(e expr) string { return "(NOT " + e.isNull() + ")" })},
-	}
+	t.template("||(bytea, bytea)", "concat($1, $2)")
+	t.builder("||(text|anynonarray, text|anynonarray)", func(c *compiler, args []expr) expr {
+		return c.apply("concat($1, $2)", textType, c.cast(args[0], textType), c.cast(args[1], textType))
+	})
+	t.builder("concat", (*compiler).concat)
+	t.builder("concat_ws", (*compiler).concatWithSeparator)
+	t.builder("format", (*compiler).format)
+	t.template("length char_length character_length(text)", "toInt32(lengthUTF8($1))")
+	t.template("octet_length(text|bytea)", "toInt32(length($1))")
+	t.template("length(bytea)", "toInt32(length($1))")
+	t.template("bit_length(text)", "toInt32(length($1) * 8)")
+	t.template("lower(text)", lowerCase)
+	t.template("upper(text)", upperCase)
+	t.template("initcap", "initcapUTF8($1)")
+	t.template("reverse", "reverseUTF8($1)")
+	t.builder("substring substr(text, int4)", keepingNulls("substringUTF8($1, greatest(toInt64($2), 1))"))
+	t.builder("substring substr(text, int4, int4)", func(c *compiler, args []expr) expr {
+		if length := args[2].literal; length == nil || strings.HasPrefix(length.text, "-") {
+			args[2] = c.apply(guarded("$1 < 0", sqlstate.SubstringError,
+				"negative substring length not allowed", "$1"), int4Type, args[2])
+		}
+		return keepingNulls(substring)(c, args)
+	})
+	t.builder("left", keepingNulls(leftPart))
+	t.builder("right", keepingNulls(rightPart))
+	t.template("overlay(text, text, int4)", "overlayUTF8($1, $2, $3)")
+	t.template("overlay(text, text, int4, int4)", "overlayUTF8($1, $2, $3, $4)")
+	t.template("position strpos(text, text)", "toInt32(positionUTF8($1, $2))")
+	t.template("starts_with ^@", "startsWith($1, $2)")
+	t.template("replace", "replaceAll($1, $2, $3)")
+	t.builder("translate", (*compiler).translate)
+	t.builder("repeat", keepingNulls("repeat($1, greatest($2, 0))"))
+	t.builder("lpad(text, int4)", keepingNulls("leftPadUTF8($1, greatest($2, 0), ' ')"))
+	t.builder("rpad(text, int4)", keepingNulls("rightPadUTF8($1, greatest($2, 0), ' ')"))
+	t.builder("lpad(text, int4, text)", keepingNulls("concat("+padding+", substringUTF8($1, 1, greatest($2, 0)))"))
+	t.builder("rpad(text, int4, text)", keepingNulls("concat(substringUTF8($1, 1, greatest($2, 0)), "+padding+")"))
+	t.template("btrim(text)", "trimBoth($1, ' ')")
+	t.template("ltrim(text)", "trimLeft($1, ' ')")
+	t.template("rtrim(text)", "trimRight($1, ' ')")
+	t.builder("btrim(text, text)", trimming(`^[$]+|[$]+\z`))
+	t.builder("ltrim(text, text)", trimming(`^[$]+`))
+	t.builder("rtrim(text, text)", trimming(`[$]+\z`))
+	t.builder("split_part", (*compiler).splitPart)
+	t.template("ascii", "toInt32(reinterpretAsUInt32(convertCharset(substringUTF8($1, 1, 1), 'UTF-8', 'UTF-32LE')))")
+	t.template("chr", "decodeXMLComponent(concat('&#', toString($1), ';'))")
+	t.template("md5", "lower(hex(MD5($1)))")
+	t.template("sha256", "unhex(hex(SHA256($1)))")
+	t.template("to_hex(int4)", `replaceRegexpOne(lower(hex(toUInt32($1))), '^0(.)', '\\1')`)
+	t.template("to_hex(int8)", `replaceRegexpOne(lower(hex(toUInt64($1))), '^0(.)', '\\1')`)
+	t.builder("encode", coding(map[string]string{
+		"hex": "lower(hex($1))", "base64": `replaceRegexpAll(base64Encode($1), '.{76}', '\\0\n')`,
+	}, textType))
+	t.builder("decode", coding(map[string]string{
+		"hex": "unhex($1)", "base64": `base64Decode(replaceRegexpAll($1, '\\s', ''))`,
+	}, byteaType))
+	t.builder("convert_to", coding(map[string]string{"utf8": "$1"}, byteaType))
+	t.builder("convert_from", coding(map[string]string{"utf8": "$1"}, textType))
+	t.builder("quote_ident", func(c *compiler, args []expr) expr { return c.quoteName(args[0]) })
+	t.builder("quote_literal", func(c *compiler, args []expr) expr { return c.quoteLiteral(args[0]) })
+	t.builder("quote_nullable", func(c *compiler, args []expr) expr { return orText(c.quoteLiteral(args[0]), "NULL") })
+	t.builder("gen_random_uuid", func(c *compiler, _ []expr) expr {
+		return expr{sql: call("generateUUIDv4", c.newName("")), typ: uuidType}
+	})
+	t.template("host", "$1")
+	t.template("<<=(inet, inet)", inNetwork)
+	t.template("<<(inet, inet)", inLargerNetwork)
+	t.template(">>=(inet, inet)", swapped(inNetwork))
+	t.template(">>(inet, inet)", swapped(inLargerNetwork))
+	t.builder("pg_size_pretty", (*compiler).prettySize)
+	t.builder("num_nulls", counting(expr.isNull))
+	t.builder("num_nonnulls", counting(func(e expr) string { return "(NOT " + e.isNull() + ")" }))
 }
 
 // PostgreSQL changes case one character for one. ClickHouse makes SS of ß, two
@@ -139,39 +128,23 @@ func (c *compiler) prettySize(args []expr) expr {
 // padding is as much of $3, repeated, as makes $1 as long as $2.
 const padding = "substringUTF8(repeat($3, greatest($2, 0)), 1, greatest($2 - toInt64(lengthUTF8($1)), 0))"
 
-// strict makes a function whose template, by using greatest or least, would lose a NULL.
-func strict(template string, result sqlType) builder {
-	return func(c *compiler, args []expr) expr { return c.strictly(template, result, args) }
-}
-
-func (c *compiler) strictly(template string, result sqlType, args []expr) expr {
-	e := c.apply(template, result, args...)
-	for _, arg := range args[1:] {
-		if arg.nullable {
-			e = e.unless(arg.isNull())
+// keepingNulls makes a function whose template, by using greatest or least, would lose a NULL.
+func keepingNulls(template string) builder {
+	return func(c *compiler, args []expr) expr {
+		e := c.apply(template, textType, args...)
+		for _, arg := range args[1:] {
+			if arg.nullable {
+				e = e.unless(arg.isNull())
+			}
 		}
+		return e
 	}
-	return e
 }
 
 func counting(test func(expr) string) builder {
 	return func(c *compiler, args []expr) expr {
 		return expr{sql: call("toInt32", strings.Join(mapped(mapped(args, c.settled), test), " + ")), typ: int4Type}
 	}
-}
-
-// concatenate compiles || on anything but two texts.
-func (c *compiler) concatenate(args []expr) expr {
-	left, right := args[0], args[1]
-	switch {
-	case left.typ.array || right.typ.array:
-		return c.concatArrays(args)
-	case left.typ.isJSON() && !right.typ.isText(), right.typ.isJSON() && !left.typ.isText():
-		panic(refuse("operator || on json"))
-	case !slices.ContainsFunc(args, func(e expr) bool { return e.typ.isText() || e.typ.isUnknown() }):
-		panic(noOperator("||", args...))
-	}
-	return c.apply("concat($1, $2)", textType, c.cast(left, textType), c.cast(right, textType))
 }
 
 // orText is a text with another in place of NULL.
@@ -197,31 +170,37 @@ func (c *compiler) quoteLiteral(e expr) expr {
 		textType, c.cast(e, textType))
 }
 
+var reservedWords = sync.OnceValue(func() string {
+	words := slices.DeleteFunc(slices.Sorted(maps.Keys(sem.Keywords())), func(word string) bool {
+		return !sem.IsReserved(word)
+	})
+	return "[" + sqllex.QuoteStrings(words) + "]"
+})
+
+func (c *compiler) quoteName(e expr) expr {
+	return c.apply(`if(match($1, '^[a-z_][a-z0-9_]*$') AND NOT has(`+reservedWords()+`, $1), `+
+		`$1, concat('"', replaceAll($1, '"', '""'), '"'))`, textType, e)
+}
+
 func (c *compiler) format(args []expr) expr {
 	format, values := constantText(args[0], "a format", "YYYY"), args[1:]
 	if len(values) > 0 && c.Session.Dialect == Auto && sqlkind.IsBraceFormat(format) {
 		panic(reject(sqlstate.InvalidParameterValue, "format() has {} in place of %%s"))
 	}
 	var pieces []expr
-	for {
-		text, rest, found := strings.Cut(format, "%")
-		pieces = append(pieces, c.textLiteral(text))
-		switch {
-		case !found:
-			return c.concat(pieces)
-		case strings.HasPrefix(rest, "%"):
-			pieces = append(pieces, c.textLiteral("%"))
-		case rest == "" || rest[0] != 's' && rest[0] != 'L':
-			panic(refuse("a format specifier other than %s and %L"))
-		case len(values) == 0:
-			panic(invalid(sqlstate.InvalidParameterValue, "too few arguments for format()"))
-		case rest[0] == 's':
-			pieces, values = append(pieces, values[0]), values[1:]
-		default:
-			pieces, values = append(pieces, orText(c.quoteLiteral(c.text(values[0])), "NULL")), values[1:]
+	for _, item := range must(sem.SplitFormat(format, len(values))) {
+		pieces = append(pieces, c.textLiteral(item.Text))
+		switch item.Verb {
+		case 's':
+			pieces = append(pieces, args[item.Argument])
+		case 'L':
+			pieces = append(pieces, orText(c.quoteLiteral(c.text(args[item.Argument])), "NULL"))
+		case 'I':
+			pieces = append(pieces, c.quoteName(c.apply(guarded("isNull($1)", sqlstate.NullValueNotAllowed,
+				"null values cannot be formatted as an SQL identifier", "$1"), textType, c.text(args[item.Argument]))))
 		}
-		format = rest[1:]
 	}
+	return c.concat(pieces)
 }
 
 // trimming makes a trim whose pattern has $ for the characters, since ClickHouse's trims bytes.

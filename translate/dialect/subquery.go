@@ -15,6 +15,7 @@ func (c *compiler) subLink(node *pg.SubLink) expr {
 	case pg.SubLinkType_EXISTS_SUBLINK:
 		return c.exists(q)
 	case pg.SubLinkType_EXPR_SUBLINK:
+		c.seen.failing++
 		return c.scalar(q)
 	case pg.SubLinkType_ARRAY_SUBLINK:
 		return c.arrayOfRows(q)

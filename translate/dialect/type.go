@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
@@ -199,4 +200,9 @@ func itoa(number int) string { return strconv.Itoa(number) }
 func smallInteger(text string) (int, bool) {
 	number, err := strconv.ParseInt(text, 10, 32)
 	return int(number), err == nil
+}
+
+func isPostgresType(name string) bool {
+	_, builtIn := pgtypes.ByName(name)
+	return builtIn || strings.Contains(name, "serial")
 }

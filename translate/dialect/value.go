@@ -12,6 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 func nullLiteral() expr {
@@ -43,15 +44,12 @@ func (c *compiler) constant(node *pg.A_Const) expr {
 		return c.typed(value, int4Type)
 	case *pg.A_Const_Fval:
 		value.text = given.Fval.Fval
-		if _, fits := smallInteger(value.text); fits {
-			return c.typed(value, int4Type)
-		} else if _, err := strconv.ParseInt(value.text, 10, 64); err == nil {
-			return c.typed(value, int8Type)
-		} else if len(must(pgtypes.Canonical(pgtypes.Numeric, value.text, nil))) > maxDigits &&
-			strings.ContainsAny(value.text, "eE") {
-			return c.typed(value, float8Type)
+		typ := typeOfOID(sem.NumberType(value.text))
+		if strings.ContainsAny(value.text, "eE") &&
+			len(must(pgtypes.Canonical(pgtypes.Numeric, value.text, nil))) > maxDigits {
+			typ = float8Type
 		}
-		return c.typed(value, numericType)
+		return c.typed(value, typ)
 	}
 	panic(refuse("a bit string"))
 }
@@ -184,7 +182,7 @@ func nativeLiteral(text string, typ sqlType, zone *time.Location) (sql string, e
 		e := c.typed(literal{text: text}, typ)
 		switch {
 		case typ.is(pgtypes.Interval):
-			sql = nativeInterval(*e.parts)
+			sql = nativeInterval(must(pgtypes.ParseInterval(text)))
 		case typ.is(pgtypes.Time):
 			sql = "CAST('" + must(pgtypes.Canonical(typ.oid, text, zone)) + "' AS Time64(6))"
 		case typ.is(pgtypes.TimestampTZ):
@@ -201,22 +199,20 @@ func nativeLiteral(text string, typ sqlType, zone *time.Location) (sql string, e
 	return sql, nil
 }
 
-func nativeInterval(parts intervalParts) string {
+func nativeInterval(span pgtypes.Span) string {
 	var terms []string
-	if parts.months != "0" {
-		terms = append(terms, call("toIntervalMonth", parts.months))
+	if span.Months != 0 {
+		terms = append(terms, call("toIntervalMonth", itoa(int(span.Months))))
 	}
-	if parts.days != "0" {
-		terms = append(terms, call("toIntervalDay", parts.days))
+	if span.Days != 0 {
+		terms = append(terms, call("toIntervalDay", itoa(int(span.Days))))
 	}
-	if seconds, isWhole := strings.CutSuffix(parts.micros, "000000"); isWhole {
-		terms = append(terms, call("toIntervalSecond", seconds))
-	} else if parts.micros != "0" {
-		terms = append(terms, call("toIntervalMicrosecond", parts.micros))
-	} else if terms == nil {
-		return "toIntervalSecond(0)"
+	if span.Micros%pgtypes.MicrosPerSecond != 0 {
+		terms = append(terms, call("toIntervalMicrosecond", itoa(int(span.Micros))))
+	} else if span.Micros != 0 || terms == nil {
+		terms = append(terms, call("toIntervalSecond", itoa(int(span.Micros/pgtypes.MicrosPerSecond))))
 	}
-	return "(" + strings.Join(terms, ", ") + ")"
+	return call("", terms...)
 }
 
 // packed returns a date, a time or an interval as a number of the given size in bytes.

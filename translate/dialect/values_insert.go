@@ -6,6 +6,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // ValuesInsert is an INSERT ... VALUES in parts, so that its rows can be
@@ -47,19 +48,19 @@ const slotMark = "\x00"
 // unless they mean the same among other rows: nothing may follow them, and
 // they may have no subquery, no set and none of ClickHouse's own placeholders.
 func joinableRows(tokens sqllex.List) (rows int64) {
-	depth := 0
 	for i, token := range tokens {
-		switch {
-		case token.IsAny("SELECT", "VALUES", "IN", "ANY", "SOME", "ALL"),
-			token.Is("{") && tokens.At(i+1).IsName(),
-			depth == 0 && !token.IsAny("(", ","):
+		if token.IsAny("SELECT", "VALUES", "IN", "ANY", "SOME", "ALL") || token.Is("{") && tokens.At(i+1).IsName() {
 			return 0
-		case depth == 0 && token.Is("("):
-			rows++
 		}
-		depth += token.Nesting()
 	}
-	if depth != 0 || !tokens.At(len(tokens)-1).Is(")") {
+	for _, token := range scan.Outer(tokens) {
+		if token.Is("(") {
+			rows++
+		} else if !token.Is(",") {
+			return 0
+		}
+	}
+	if !tokens.At(len(tokens) - 1).Is(")") {
 		return 0
 	}
 	return rows

@@ -48,7 +48,8 @@ func (c *compiler) windowFunction(name string, node *pg.FuncCall) expr {
 }
 
 func (c *compiler) windowOffset(e expr) string {
-	if e = c.assigned(e, int8Type); e.literal != nil && !e.nullable {
+	e = c.assigned(e, int8Type)
+	if e.literal != nil && !e.nullable {
 		return e.sql
 	}
 	return "toInt64(assumeNotNull(" + e.sql + "))"
@@ -63,8 +64,8 @@ func (c *compiler) neighbour(name string, args []expr, window *pg.WindowDef) exp
 	if len(args) > 2 {
 		values[1] = args[2]
 	}
-	if backwards, isNegative := strings.CutPrefix(offset, "(-"); isNegative {
-		name, offset = map[string]string{"lag": "lead", "lead": "lag"}[name], "("+backwards
+	if len(args) > 1 && c.assigned(args[1], int8Type).isNegative() {
+		name, offset = map[string]string{"lag": "lead", "lead": "lag"}[name], call("abs", offset)
 	}
 	values = mapped(c.unify(name, values), expr.orNull)
 	return values[0].as("("+call(name, values[0].sql, offset, values[1].sql)+c.over(window, false)+")", values[0].typ)
@@ -137,11 +138,11 @@ func (c *compiler) rangeOffset(distance expr, order []sortItem) string {
 	if len(order) == 1 {
 		switch key := &order[0].key; {
 		case key.typ.isInteger() && (distance.typ.isInteger() || distance.typ.isUnknown()):
-			key.sql = wrap("toInt64", key.sql)
+			key.sql = call("toInt64", key.sql)
 			return c.windowOffset(distance)
 		case key.typ.is(pgtypes.Date):
 			if parts := c.partsOf(c.coerce(distance, intervalType)); parts.months == "0" && parts.micros == "0" {
-				key.sql = wrap("toInt64", key.sql)
+				key.sql = call("toInt64", key.sql)
 				return parts.days
 			}
 		}

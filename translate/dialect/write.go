@@ -13,21 +13,16 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/typemap"
+	"github.com/clickrunner/clickrunner/translate/scan"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // assigned converts e as PostgreSQL does for a value that is stored.
 func (c *compiler) assigned(e expr, to sqlType) expr {
-	from := e.typ.element()
-	switch target := to.element(); {
-	case implicit(e.typ, to), to.isText():
-	case e.typ.array != to.array:
-		return c.coerce(e, to)
-	case from.isNumber() && target.isNumber(),
-		from.isMoment() && (target.isMoment() || target == timeType), from.isJSON() && target.isJSON():
-	default:
-		return c.coerce(e, to)
+	if to.isText() || !e.typ.opaque && !to.opaque && sem.Assignable(e.typ.wireOID(), to.wireOID()) {
+		return c.cast(e, to)
 	}
-	return c.cast(e, to)
+	return c.cast(c.coerce(e, to), to)
 }
 
 // targetColumn is a column that a statement stores values in.
@@ -128,12 +123,7 @@ func (c *compiler) valueFor(target targetColumn, e expr) string {
 	case e.param > 0 && target.reads(e):
 		return c.columnPlaceholder(e.param, target.Column)
 	case target.reads(e):
-		value := pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text}
-		if e.typ.isUnknown() {
-			value.Type = target.typ.wireOID()
-		}
-		text := must(typemap.ParamText(value, target.native, c.Session.Zone))
-		return string(typemap.AppendLiteral(nil, target.native, text, false))
+		return c.literalFor(target, e, false)
 	case e.typ.is(pgtypes.Bytea) && base.Kind == chtype.String:
 		return e.sql
 	}
@@ -157,13 +147,22 @@ func (c *compiler) valueFor(target targetColumn, e expr) string {
 
 // expressionFor is valueFor outside VALUES, where a literal does not take its column's type.
 func (c *compiler) expressionFor(target targetColumn, e expr) string {
-	sql := c.valueFor(target, e)
-	if e.literal == nil || strings.HasPrefix(sql, "CAST(") {
-		return sql
-	} else if sql[0] != '\'' && sql != "NULL" {
-		sql = sqllex.QuoteString(sql)
+	switch {
+	case e.isNullLiteral():
+		return "CAST(" + c.valueFor(target, e) + " AS " + target.Type + ")"
+	case e.literal != nil && e.param == 0 && target.reads(e):
+		return c.literalFor(target, e, true)
 	}
-	return "CAST(" + sql + " AS " + target.Type + ")"
+	return c.valueFor(target, e)
+}
+
+func (c *compiler) literalFor(target targetColumn, e expr, inExpression bool) string {
+	value := pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text}
+	if e.typ.isUnknown() {
+		value.Type = target.typ.wireOID()
+	}
+	text := must(typemap.ParamText(value, target.native, c.Session.Zone))
+	return string(typemap.AppendLiteral(nil, target.native, text, inExpression))
 }
 
 func (c *compiler) insert(node *pg.InsertStmt) *Translation {
@@ -218,9 +217,11 @@ func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lis
 		if node.GetSetToDefault() != nil {
 			return "DEFAULT"
 		}
-		sql := c.valueFor(targets[i], c.storedValue(targets[i], node))
-		computed = computed || strings.HasPrefix(sql, "CAST(")
-		return sql
+		target := targets[i]
+		value := c.storedValue(target, node)
+		isPlain := value.isNullLiteral() || target.reads(value) && target.native.Kind != chtype.Dynamic
+		computed = computed || !isPlain
+		return c.valueFor(target, value)
 	})
 	t := c.insertTranslation(PostgreSQL, insert,
 		strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
@@ -288,15 +289,14 @@ func (c *compiler) update(node *pg.UpdateStmt) *Translation {
 
 // checksIn returns the conditions of the CHECK constraints in a CREATE TABLE statement.
 func checksIn(definition string) (checks []string) {
-	tokens := must(sqllex.Tokens(definition, sqllex.ClickHouse))
-	depth, start := 0, 0
-	for i, token := range tokens {
-		depth += token.Nesting()
-		switch {
-		case depth == 1 && token.Is("CHECK") && tokens[max(i-2, 0)].Is("CONSTRAINT"):
-			start = token.End()
-		case start > 0 && (depth == 0 || depth == 1 && token.Is(",")):
-			checks, start = append(checks, definition[start:token.Start]), 0
+	tokens := sqllex.List(must(sqllex.Tokens(definition, sqllex.ClickHouse)))
+	open := slices.IndexFunc(tokens, func(token sqllex.Token) bool { return token.Is("(") })
+	if open < 0 {
+		return nil
+	}
+	for _, item := range scan.Items(scan.Inside(tokens, open)) {
+		if item.At(0).Is("CONSTRAINT") && item.At(2).Is("CHECK") {
+			checks = append(checks, scan.Span(definition, item[3:]))
 		}
 	}
 	return checks

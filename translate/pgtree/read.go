@@ -136,3 +136,12 @@ func Kind(node *pg.Node) string {
 
 // IsOperator tells an operator's name from a function's.
 func IsOperator(name string) bool { return strings.ContainsAny(name[:1], "+-*/<>=~!@#%^&|`?") }
+
+// Direction reads an item of ORDER BY. NULLs sort above all values unless it says otherwise.
+func Direction(by *pg.SortBy) (descending, nullsFirst bool) {
+	descending = by.SortbyDir == pg.SortByDir_SORTBY_DESC || by.UseOp != nil && LastName(by.UseOp) == ">"
+	if by.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || by.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_LAST {
+		return descending, by.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST
+	}
+	return descending, descending
+}

@@ -394,3 +394,4 @@ SELECT sum(CASE WHEN discount > 0.2 THEN 0 ELSE qty END), sum(CASE WHEN discount
 SELECT id FROM customers WHERE 2 * (id / 2) >= 2 AND 9 - id / 2 >= 2 AND 2.5::float8 * (id / 2) >= 2
 SELECT id FROM customers WHERE (id + 1) / 2 * 2 = 4 OR id::bigint / 2 + 1 = 3 OR (id::bigint + 1) * 2 = 4
 SELECT 'a' ~ 'a', 1, 'b', lower('B'), count(*) FROM orders GROUP BY ROLLUP (1, 2, 3, 4)
+WITH w AS (SELECT 'randCanonical(' AS a FROM one) SELECT * FROM w, w v

@@ -12,6 +12,7 @@ rows as values: SELECT o FROM orders o
 more than one dimension: SELECT ARRAY[ARRAY[id]] FROM orders
 collations: SELECT name FROM customers ORDER BY name COLLATE "C.utf8"
 back references and look-around: SELECT name ~ 'a(?=b)' FROM customers
+first match need not be its longest: SELECT regexp_replace(name, 'a*(ab)?', '') FROM customers
 changing or comparing `jsonb`: SELECT body::jsonb || '{}' FROM docs
 `char(n)`: SELECT name::char(3) FROM customers
 text to `interval`: SELECT note::interval FROM orders WHERE id = 7

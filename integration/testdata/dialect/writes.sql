@@ -69,3 +69,8 @@ INSERT INTO unfilled (n) VALUES (1)
 ALTER TABLE unfilled ALTER COLUMN m DROP DEFAULT
 INSERT INTO unfilled (n) VALUES (2)
 SELECT * FROM lists, unfilled
+CREATE TABLE worded (id int, "a DEFAULT b" int NOT NULL)
+INSERT INTO worded (id) VALUES (1)
+INSERT INTO worded VALUES (1, 2)
+ALTER TABLE worded ADD COLUMN "c DEFAULT d" int NOT NULL
+SELECT * FROM worded

@@ -1,0 +1,70 @@
+package dialect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+)
+
+// Where a float overflows or underflows, PostgreSQL raises an error, and ClickHouse gives infinity
+// or zero. A check repeats its value, so a whole calculation has just one, at its end.
+
+// uncheckedFloat is a calculation on floats.
+type uncheckedFloat struct {
+	sql string
+	// inputs are the values that it starts from, but for literals that are finite and not zero.
+	inputs []string
+	// onlyScales says that it cannot give zero unless an input is zero.
+	onlyScales bool
+}
+
+// maxCheckedBytes bounds a calculation that is checked, since checks within checks multiply its size.
+const maxCheckedBytes = 2 << 10
+
+var (
+	scalingFunctions = wordSet("* / ^ power pow exp")
+	// unboundedFunctions can give infinity in PostgreSQL too.
+	unboundedFunctions = wordSet("cot sinh cosh")
+)
+
+// floatCall compiles a call whose result is a float, with the check for its arguments and itself.
+func (c *compiler) floatCall(name string, args []expr, compile func([]expr) expr) expr {
+	mayOverflow := scalingFunctions[name] || (name == "+" || name == "-") && len(args) == 2
+	continues := slices.ContainsFunc(args, func(e expr) bool { return e.unchecked != nil })
+	if unboundedFunctions[name] || !mayOverflow && !continues {
+		return compile(args)
+	}
+	return c.checkedFloat(scalingFunctions[name], args, compile)
+}
+
+func (c *compiler) checkedFloat(scales bool, args []expr, compile func([]expr) expr) expr {
+	whole := &uncheckedFloat{onlyScales: scales}
+	result := compile(mapped(args, func(arg expr) expr {
+		if part := arg.unchecked; part != nil {
+			whole.inputs = append(whole.inputs, part.inputs...)
+			whole.onlyScales = whole.onlyScales && part.onlyScales
+			return arg.as(part.sql, arg.typ)
+		}
+		if arg.typ.isFloat() && !isNonZeroLiteral(arg) {
+			whole.inputs = append(whole.inputs, arg.sql)
+		}
+		return arg
+	}))
+	if len(result.sql) > maxCheckedBytes {
+		return result
+	}
+	all := func(test string) string {
+		tests := mapped(whole.inputs, func(input string) string { return input + test })
+		return "(" + cmp.Or(strings.Join(tests, " AND "), "1") + ")"
+	}
+	// Only a finite number gives zero when it is multiplied by zero.
+	outOfRange := "(NOT isFinite($1)" + when(whole.onlyScales, " OR $1 = 0 AND $3") + ") AND $2"
+	raise := failIf(outOfRange, sqlstate.NumericValueOutOfRange, "value out of range: overflow or underflow")
+	template := call("if", isTrue(outOfRange), call("to"+result.typ.storage(false), raise), "$1")
+	whole.sql = result.sql
+	checked := result.as(c.fill(template, result.sql, all(" * 0 = 0"), all(" != 0")), result.typ)
+	checked.unchecked = whole
+	return checked
+}

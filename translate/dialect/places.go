@@ -1,0 +1,58 @@
+package dialect
+
+import "slices"
+
+// PostgreSQL picks the scale of a quotient value by value, so 10 / 4.0 is 2.5000000000000000.
+// ClickHouse holds every quotient with one scale, and the places to show are computed beside it.
+
+// maxPlacesBytes bounds the text of the places, which repeats that of the operands.
+const maxPlacesBytes = 6 << 10
+
+// shownPlaces returns the number of decimal places that PostgreSQL shows, or "" if that is not known.
+func (e expr) shownPlaces() string {
+	switch {
+	case e.isNullLiteral():
+		return "0"
+	case !e.typ.loose:
+		return itoa(e.typ.scale)
+	case len(e.places) > maxPlacesBytes:
+		return ""
+	}
+	return e.places
+}
+
+// withPlaces gives places to all of the values, if one has them and the others' are known, and otherwise to none.
+func withPlaces(values []expr) []expr {
+	keep := slices.ContainsFunc(values, func(e expr) bool { return e.places != "" }) &&
+		!slices.ContainsFunc(values, func(e expr) bool { return e.shownPlaces() == "" })
+	for i, value := range values {
+		values[i].places = when(keep, value.shownPlaces())
+	}
+	return values
+}
+
+// placesFrom gives a result the places that a ClickHouse function makes of its operands'.
+func (e expr) placesFrom(function string, a, b expr) expr {
+	if both := withPlaces([]expr{a, b}); both[0].places != "" {
+		e.places = call("toInt32", call(function, both[0].places, both[1].places))
+	}
+	return e
+}
+
+// exportPlaces makes a subquery pass on the places of its columns.
+func (c *compiler) exportPlaces(q *query) {
+	for i, o := range q.columns {
+		if o.value.places != "" && !q.distinct {
+			q.columns[i].placesAlias = c.newName("_c")
+		}
+	}
+}
+
+// quotientText writes a numeric that has places.
+func (c *compiler) quotientText(e expr) expr {
+	scale := itoa(e.typ.scale)
+	const cut = "substring($1, 1, toInt64(length($1)) - $3 + if($2 = 0, -1, least(toInt64($2), $3)))"
+	return expr{
+		sql: c.fill(cut, call("toDecimalString", e.sql, scale), e.places, scale), typ: textType, nullable: e.nullable,
+	}
+}
