@@ -192,6 +192,8 @@ func (a aggregator) sum(value expr) expr {
 			result.places = a.of("max", int4Type, expr{sql: value.places}.unless(value.isNull())).sql
 		}
 		return result
+	case typ.isFloat():
+		return a.floatTotal("sum", typ, value)
 	default:
 		return a.stored(a.of("sum", typ, value), typ)
 	}
@@ -199,7 +201,7 @@ func (a aggregator) sum(value expr) expr {
 
 func (a aggregator) average(value expr) expr {
 	if value.typ.isFloat() {
-		return a.of("avg", float8Type, value)
+		return a.floatTotal("avg", float8Type, value)
 	}
 	total := a.sum(value)
 	if value.typ.isExact() {

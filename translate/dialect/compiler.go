@@ -111,7 +111,12 @@ func (c *compiler) newName(prefix string) string {
 // zone in place of $z.
 func (c *compiler) fill(template string, args ...string) string {
 	args = slices.Clone(args)
+	size := len(template)
+	for _, arg := range args {
+		size += len(arg)
+	}
 	var out strings.Builder
+	out.Grow(size)
 	for {
 		before, rest, found := strings.Cut(template, "$")
 		out.WriteString(before)
@@ -142,6 +147,9 @@ func (c *compiler) fill(template string, args ...string) string {
 }
 
 func call(function string, args ...string) string {
+	if len(args) == 2 {
+		return function + "(" + args[0] + ", " + args[1] + ")" // the common case, in one allocation
+	}
 	return function + "(" + strings.Join(args, ", ") + ")"
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 func TestInsertComesInParts(t *testing.T) {
@@ -54,6 +55,35 @@ func TestTranslationNamesTheTableItCreates(t *testing.T) {
 		}
 		if difference := cmp.Diff(want, got.Creates); difference != "" {
 			t.Errorf("%s\n%s", sql, difference)
+		}
+	}
+}
+
+func TestVolatileQueryIsNotRepeated(t *testing.T) {
+	for sql, wantRefusal := range map[string]bool{
+		"WITH w AS (SELECT 'randCanonical(' AS a) SELECT * FROM w, w v":                    false,
+		"WITH w AS (SELECT random() AS a) SELECT a, id AS w FROM t, w":                     false,
+		"WITH w AS (SELECT gen_random_uuid() AS a) SELECT * FROM w, w v":                   true,
+		"WITH r AS (SELECT random() AS a), w AS (SELECT a FROM r) SELECT * FROM w, w v":    true,
+		"SELECT (SELECT count(*) FROM t WHERE f < a) FROM (SELECT random() AS a FROM t) r": true,
+	} {
+		_, err := Translate(requestFor(sql))
+		if refused := err != nil && sqlstate.Of(err).Code == sqlstate.FeatureNotSupported; refused != wantRefusal ||
+			!refused && err != nil {
+			t.Errorf("%s: got %v", sql, err)
+		}
+	}
+}
+
+// PostgreSQL has no signature for these, but the types of ClickHouse's columns and untyped parameters need them.
+func TestLooserCallsStayPostgreSQL(t *testing.T) {
+	for _, sql := range []string{
+		"SELECT name ->> 'a', attrs ? 'a', jsonb_typeof(attrs) FROM t",
+		"SELECT ARRAY[id] @> ARRAY[1::int8], pg_size_pretty(id) FROM t",
+		"SELECT $1 + $2, date_trunc('day', $3), extract(year FROM $4) FROM t",
+	} {
+		if got, err := Translate(requestFor(sql)); err != nil || got.Dialect != PostgreSQL {
+			t.Errorf("%s: got %+v, %v", sql, got, err)
 		}
 	}
 }

@@ -52,6 +52,22 @@ func (c *compiler) checkedFloat(scales bool, args []expr, compile func([]expr) e
 		}
 		return arg
 	}))
+	return c.checkRange(result, whole)
+}
+
+// floatTotal compiles sum or avg. It checks a calculation once for each group, which is several times
+// faster than for each row. The sum of an input is finite only if all of its values are.
+func (a aggregator) floatTotal(function string, typ sqlType, value expr) expr {
+	if value.unchecked == nil {
+		return a.stored(a.of(function, typ, value), typ)
+	}
+	total := a.stored(a.of(function, typ, value.as(value.unchecked.sql, value.typ)), typ)
+	return a.checkRange(total, &uncheckedFloat{inputs: mapped(value.unchecked.inputs, func(input string) string {
+		return a.of("sum", float8Type, value.as(input, float8Type)).sql
+	})})
+}
+
+func (c *compiler) checkRange(result expr, whole *uncheckedFloat) expr {
 	if len(result.sql) > maxCheckedBytes {
 		return result
 	}

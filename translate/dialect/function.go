@@ -101,7 +101,7 @@ func (c *compiler) match(name string, args []expr) sem.Match {
 	if len(matches) == 1 && isUntranslated(matches[0]) {
 		panic(refuse(callText(name, args)))
 	}
-	if matches == nil {
+	if len(matches) == 0 {
 		for _, types := range looserTypes(args) {
 			matches = append(matches, sem.Resolve(name, types)...)
 		}
@@ -109,7 +109,7 @@ func (c *compiler) match(name string, args []expr) sem.Match {
 	// PostgreSQL would call several matches ambiguous, as for $1 + $2. Here the preferred types win.
 	matches = sem.Best(slices.DeleteFunc(matches, isUntranslated), len(args),
 		func(_ int, param pgtypes.OID) bool { return sem.IsPreferred(param) })
-	if matches == nil {
+	if len(matches) == 0 {
 		panic(c.noForm(name, args))
 	}
 	return matches[0]

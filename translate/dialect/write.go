@@ -289,7 +289,7 @@ func (c *compiler) update(node *pg.UpdateStmt) *Translation {
 
 // checksIn returns the conditions of the CHECK constraints in a CREATE TABLE statement.
 func checksIn(definition string) (checks []string) {
-	tokens := sqllex.List(must(sqllex.Tokens(definition, sqllex.ClickHouse)))
+	tokens := must(sqllex.Tokens(definition, sqllex.ClickHouse))
 	open := slices.IndexFunc(tokens, func(token sqllex.Token) bool { return token.Is("(") })
 	if open < 0 {
 		return nil

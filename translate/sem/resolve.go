@@ -85,7 +85,7 @@ func Resolve(name string, types []pgtypes.OID) []Match {
 			return []Match{{Signature: s}}
 		}
 	}
-	var matches []Match
+	matches := make([]Match, 0, 8)
 	for _, s := range overloads {
 		if m, fits := s.match(types); fits {
 			matches = append(matches, m)
@@ -95,6 +95,9 @@ func Resolve(name string, types []pgtypes.OID) []Match {
 	matches = Best(matches, len(types), func(i int, param pgtypes.OID) bool {
 		return types[i] == param || IsPreferred(param) && category(param) == category(types[i])
 	})
+	if len(matches) < 2 {
+		return matches
+	}
 	matches = bestForUnknowns(matches, types)
 	fitAssumed := slices.DeleteFunc(slices.Clone(matches), func(m Match) bool {
 		_, fits := m.match(assumed)
@@ -119,8 +122,9 @@ func withUnknownsAssumed(types []pgtypes.OID) []pgtypes.OID {
 }
 
 // Best keeps the matches in which most of a call's arguments have a parameter that suits them.
-func Best(matches []Match, arguments int, suits func(position int, param pgtypes.OID) bool) (best []Match) {
-	most := 0
+// It overwrites the slice.
+func Best(matches []Match, arguments int, suits func(position int, param pgtypes.OID) bool) []Match {
+	best, most := matches[:0], 0
 	for _, m := range matches {
 		score := 0
 		for i := range arguments {
@@ -129,7 +133,7 @@ func Best(matches []Match, arguments int, suits func(position int, param pgtypes
 			}
 		}
 		if score > most {
-			best, most = nil, score
+			best, most = best[:0], score
 		}
 		if score == most {
 			best = append(best, m)

@@ -10,3 +10,6 @@ SELECT id, ratio * 2, ratio + ratio FROM docs ORDER BY id
 SELECT id, name ~ '^\w+ \w+$', regexp_replace(name, 'n|ng|ngs', '_', 'g'), quote_ident(name), format('%I', tier), md5(name) FROM customers ORDER BY id
 SELECT id, to_char(placed, 'YYYY-MM-DD HH24:MI Dy'), to_char(price, 'FM99,990.00'), extract(doy FROM shipped), qty * INTERVAL '1 minute' FROM orders ORDER BY id
 SELECT id, coalesce(qty, status::numeric) FROM orders ORDER BY id
+SELECT sum(weight * 1e306) FROM orders
+SELECT sum(weight * 2) FILTER (WHERE id < 8), avg(weight * 4) FILTER (WHERE id < 3) FROM orders
+SELECT sum(ratio * 2), sum(ratio + ratio) FILTER (WHERE id > 2) FROM docs

@@ -395,3 +395,5 @@ SELECT id FROM customers WHERE 2 * (id / 2) >= 2 AND 9 - id / 2 >= 2 AND 2.5::fl
 SELECT id FROM customers WHERE (id + 1) / 2 * 2 = 4 OR id::bigint / 2 + 1 = 3 OR (id::bigint + 1) * 2 = 4
 SELECT 'a' ~ 'a', 1, 'b', lower('B'), count(*) FROM orders GROUP BY ROLLUP (1, 2, 3, 4)
 WITH w AS (SELECT 'randCanonical(' AS a FROM one) SELECT * FROM w, w v
+SELECT id, nums @> ARRAY[1::int], status LIKE 'p%', to_hex(id), width_bucket(price, 0, 100, 4), lag(qty, -1) OVER (ORDER BY id) FROM orders JOIN docs USING (id)
+SELECT weight * 2, sum(weight * 2 + qty) OVER (), count(*) FROM orders GROUP BY weight, qty
