@@ -226,7 +226,14 @@ func (pair twins) postgresAnswer(t *testing.T, sql string, params ...string) sta
 	if params != nil {
 		question += fmt.Sprintf(" with %q", params)
 	}
-	return testpg.Answer(pair.answers, question, func() statementResult { return ask(t, pair.postgres, sql, params) })
+	return testpg.Answer(pair.answers, question, func() statementResult {
+		answer := ask(t, pair.postgres, sql, params)
+		// The order of rows can change with PostgreSQL's plan, and the recording must not.
+		if !isOrdered(sql) {
+			slices.SortFunc(answer.Rows, func(a, b []*string) int { return strings.Compare(showRows(a), showRows(b)) })
+		}
+		return answer
+	})
 }
 
 // agree runs a statement on both servers, and reports any difference.

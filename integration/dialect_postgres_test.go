@@ -21,7 +21,7 @@ var (
 // TestDialectAgainstPostgreSQL asks a real PostgreSQL, and checks or updates the recorded answers.
 func TestDialectAgainstPostgreSQL(t *testing.T) {
 	t.Parallel()
-	server, mode := testpg.Start(t), testpg.Verify
+	server, mode := testpg.Start(t, "autovacuum=off"), testpg.Verify
 	if *updateAnswers {
 		mode = testpg.Update
 	}

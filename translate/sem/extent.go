@@ -75,14 +75,14 @@ type search struct {
 	previous rune
 }
 
-// maxSteps bounds the work on one pattern.
-const maxSteps = 50_000
+// maxProgram and maxSteps bound the work on one pattern.
+const maxProgram, maxSteps = 4000, 20_000
 
 // takesSameMatch visits every state that RE2 can reach on any text. It looks for one in which a dropped
 // thread finds a longer match or, if the shortest is wanted, a followed one finds a second match.
 func takesSameMatch(re *syntax.Regexp, shortest bool) bool {
 	program, err := syntax.Compile(re.Simplify())
-	if err != nil {
+	if err != nil || len(program.Inst) > maxProgram {
 		return false
 	}
 	isMatch := func(thread uint32) bool { return program.Inst[thread].Op == syntax.InstMatch }
@@ -151,8 +151,13 @@ func advance(program *syntax.Prog, threads []uint32, char rune) (next []uint32) 
 
 // distinctCharacters returns one of each kind of character that a pattern tells apart, and -1 for the text's end.
 func distinctCharacters(program *syntax.Prog) []rune {
-	candidates := []rune{' ', 'a', '0', '_'}
+	candidates, classes := []rune{' ', 'a', '0', '_'}, map[*rune]bool{}
 	for _, step := range program.Inst {
+		// The copies of a repeated class share its list.
+		if len(step.Rune) == 0 || classes[&step.Rune[0]] {
+			continue
+		}
+		classes[&step.Rune[0]] = true
 		for _, bound := range step.Rune {
 			candidates = append(candidates, max(bound-1, 0), bound, bound+1, unicode.SimpleFold(bound))
 		}

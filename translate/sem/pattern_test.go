@@ -8,7 +8,7 @@ import (
 func TestCommonPatternsCanCapture(t *testing.T) {
 	for _, pattern := range []string{
 		`^\s+|\s+$`, `\d+(\.\d+)?`, `^https?://(?:www\.)?([^/]+)/.*$`, `<.*?>`, `"(.*?)"`, `(\w+)@(\w+)\.com`,
-		`[\W_]+`, `[\s\S]*`, `jan|january|june`, `\yoff\y`, `(\d{1,3}\.){3}\d{1,3}`,
+		`[\W_]+`, `[\s\S]*`, `jan|january|june`, `\yoff\y`, `\w{1,255}`, `(\d{1,3}\.){3}\d{1,3}`,
 	} {
 		if _, err := CapturingRegexp(pattern, "i"); err != nil {
 			t.Errorf("%s: %v", pattern, err)
