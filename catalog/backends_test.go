@@ -68,7 +68,7 @@ func sampleCall(s *sem.Signature) string {
 	return fmt.Sprintf("SELECT %q(%s)", s.Name, strings.Join(args, ", "))
 }
 
-// Of a function that is missing, or that has a type which is, each back end says this.
+// These start the errors with which each back end says that it lacks a function, or one of its types.
 var (
 	missingInDialect = regexp.MustCompile(`^(function|operator|comparing) `)
 	missingInCatalog = regexp.MustCompile(

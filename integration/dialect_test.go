@@ -58,7 +58,8 @@ func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
 	wantText(t, conn,
 		`SELECT body -> 'a' -> 'b' ->> 1, d.body->>'s', body -> 't', 
 		(body ->> 'f')::float8 * 2, body ->> 'n', body::jsonb -> 'x',
-		arrayMap(x -> x ->> 'f', [body]) FROM docs d PREWHERE body ->> 't' = 'true'`, `20|té"xt|true|3|NULL|NULL|{1.5}`)
+		arrayMap(x -> x ->> 'f', [body]) FROM docs d PREWHERE body ->> 't' = 'true'`,
+		`20|té"xt|true|3|NULL|NULL|{1.5}`)
 	mustExec(t, conn, "INSERT INTO docs (id, body) FORMAT CSV\n9,\"it's $1::int \\n\"")
 	wantText(t, conn, "SELECT body FROM docs WHERE id = 9", `it's $1::int \n`)
 
