@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // Conn reads and writes with raw system calls, which is safe because the
@@ -16,6 +18,11 @@ type Conn struct {
 	net.Conn
 	raw     syscall.RawConn
 	in, out transfer
+
+	// received counts the bytes since Await, and awaited is its argument.
+	received, awaited int
+	lowWater          int
+	setLowWater       func(fd uintptr)
 }
 
 // transfer is the state of one direction, kept so that a call allocates nothing.
@@ -29,10 +36,22 @@ type transfer struct {
 
 // New wraps conn, whose descriptor is raw.
 func New(conn net.Conn, raw syscall.RawConn) *Conn {
-	c := &Conn{Conn: conn, raw: raw}
+	c := &Conn{Conn: conn, raw: raw, lowWater: 1}
+	c.setLowWater = func(fd uintptr) {
+		value := int32(c.lowWater)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_SETSOCKOPT, fd, syscall.SOL_SOCKET,
+			syscall.SO_RCVLOWAT, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
+	}
 	c.in = transfer{call: syscall.SYS_READ, attempt: c.in.try}
 	c.out = transfer{call: syscall.SYS_WRITE, attempt: c.out.try}
 	return c
+}
+
+// Await has Read sleep until size more bytes have come, or its deadline. It
+// returns how many bytes were read since the last call.
+func (c *Conn) Await(size int) (received int) {
+	received, c.received, c.awaited = c.received, 0, size
+	return received
 }
 
 func (t *transfer) try(fd uintptr) bool {
@@ -62,8 +81,13 @@ func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
+	if missing := max(c.awaited-c.received, 1); missing != c.lowWater {
+		c.lowWater = missing
+		_ = c.raw.Control(c.setLowWater) // the read reports a closed socket
+	}
 	c.in.data = p
 	n, err := c.in.result("read", c.raw.Read(c.in.attempt))
+	c.received += n
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}

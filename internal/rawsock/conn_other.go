@@ -7,5 +7,11 @@ import (
 	"syscall"
 )
 
-// New returns conn as it is: only Linux's sockets are tuned.
-func New(conn net.Conn, _ syscall.RawConn) net.Conn { return conn }
+// Conn is a plain socket: only Linux's is tuned.
+type Conn struct{ net.Conn }
+
+// New wraps conn.
+func New(conn net.Conn, _ syscall.RawConn) *Conn { return &Conn{conn} }
+
+// Await does nothing.
+func (*Conn) Await(int) (received int) { return 0 }

@@ -119,10 +119,12 @@ func (c *Conn) Exec(ctx context.Context, q Query) (Progress, error) {
 	if err := c.send(ctx, &q, true); err != nil {
 		return Progress{}, err
 	}
+	c.link.beginReply()
 	err := c.receiveHeader(q.Text)
 	for err == nil {
 		err = c.receiveRows()
 	}
+	c.link.endReply()
 	if err == io.EOF { //nolint:errorlint // a lost connection wraps io.EOF
 		err = nil
 	}

@@ -108,7 +108,8 @@ func dialAddress(ctx context.Context, endpoint *Endpoint, address string, to rou
 	}
 	c := &Conn{endpoint: endpoint, address: address, route: to}
 	c.link.raw, _ = tcp.(*net.TCPConn).SyscallConn() // it fails only for a zero value
-	c.link.conn = endpoint.secure(rawsock.New(tcp, c.link.raw), address)
+	c.link.socket = rawsock.New(tcp, c.link.raw)
+	c.link.conn = endpoint.secure(c.link.socket, address)
 	if err := c.handshake(bounded); err != nil {
 		err = cmp.Or(c.link.cause(), err)
 		c.Close()

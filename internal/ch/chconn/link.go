@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/clickrunner/clickrunner/internal/rawsock"
 )
 
 // link is a socket that can be interrupted from any goroutine. An interruption
@@ -18,7 +20,9 @@ import (
 // and carries on for a grace period so that the connection can be kept.
 type link struct {
 	conn     net.Conn // the socket, or TLS over it
+	socket   *rawsock.Conn
 	raw      syscall.RawConn
+	reply    replySizes
 	received atomic.Uint64 // bytes
 
 	// grace is how long the server gets to acknowledge a cancel. It is zero
@@ -122,6 +126,10 @@ func (l *link) cause() error {
 // Read implements io.Reader.
 func (l *link) Read(p []byte) (int, error) {
 	n, err := l.conn.Read(p)
+	if n == 0 && l.reply.gathering && errors.Is(err, os.ErrDeadlineExceeded) {
+		l.stopGathering()
+		n, err = l.conn.Read(p)
+	}
 	l.received.Add(uint64(n))
 	if n > 0 || l.grace == 0 || l.cancelSent || !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
