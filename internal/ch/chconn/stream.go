@@ -40,6 +40,28 @@ func (c *Conn) Query(ctx context.Context, q Query) (*Stream, error) {
 	return stream, nil
 }
 
+// Strings returns a small result whose columns are all strings. Unlike Select, it needs no second connection.
+func (c *Conn) Strings(ctx context.Context, q Query) (rows [][]string, err error) {
+	stream, err := c.Query(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	err = stream.Each(ctx, func(block *chblock.Block) error {
+		for i := range block.Rows() {
+			row := make([]string, len(block.Columns))
+			for j, column := range block.Columns {
+				row[j] = column.String(i)
+			}
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
+}
+
 // Header has the result's columns and no rows. It is nil for a statement
 // without a result, which is then already over.
 func (s *Stream) Header() *chblock.Block { return s.header }

@@ -12,6 +12,7 @@ type Code int32
 
 // The codes that clickrunner raises or acts on.
 const (
+	NotFoundColumnInBlock           Code = 10
 	DuplicateColumn                 Code = 15
 	NoSuchColumnInTable             Code = 16
 	NumberOfColumnsDoesntMatch      Code = 20
@@ -24,6 +25,7 @@ const (
 	LogicalError                    Code = 49
 	UnknownType                     Code = 50
 	TypeMismatch                    Code = 53
+	UnknownStorage                  Code = 56
 	TableAlreadyExists              Code = 57
 	UnknownTable                    Code = 60
 	SyntaxError                     Code = 62
@@ -41,21 +43,26 @@ const (
 	NoFreeConnection                Code = 203
 	SocketTimeout                   Code = 209
 	NetworkError                    Code = 210
+	QueryIsAlreadyRunning           Code = 216
 	MemoryLimitExceeded             Code = 241
 	TableIsReadOnly                 Code = 242
 	TooManyParts                    Code = 252
 	AllConnectionTriesFailed        Code = 279
 	TooFewLiveReplicas              Code = 285
 	UnknownStatusOfInsert           Code = 319
+	Unfinished                      Code = 341
+	TableTooLargeToDrop             Code = 359
 	QueryIsProhibited               Code = 392
 	QueryWasCancelled               Code = 394
 	CannotScheduleTask              Code = 439
+	SettingConstraintViolation      Code = 452
 	ViolatedConstraint              Code = 469
 	AccessDenied                    Code = 497
 	AuthenticationFailed            Code = 516
 	ClusterDoesntExist              Code = 701
 	AsyncLoadWaitFailed             Code = 722
 	QueryWasCancelledByClient       Code = 735
+	ServerOverloaded                Code = 745
 	KeeperException                 Code = 999
 )
 
