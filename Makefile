@@ -36,7 +36,7 @@ test-clients:
 SOAK ?= 1m
 SEED ?= 1
 soak:
-	go test -race -tags soak $(TESTFLAGS) -timeout 0 -v -run '^TestSoak$$' ./integration -soak $(SOAK) -seed $(SEED)
+	go test -race -tags soak $(TESTFLAGS) -timeout 0 -v -run '^TestSoak' ./integration -soak $(SOAK) -seed $(SEED)
 
 bench:
 	@$(call run-tagged,bench,60m,-v -p 1)

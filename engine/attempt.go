@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -11,120 +11,159 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/dispatch"
 	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/engine/staging"
+	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
-	"github.com/clickrunner/clickrunner/internal/ch/cluster"
-	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/ch/chwrite"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
 const (
-	firstBackoff = 100 * time.Millisecond
-	maxBackoff   = 30 * time.Second
 	// postponement is the pause of an attempt that could not begin.
 	postponement = time.Second
+	// errandTimeout bounds a short query of our own about an attempt.
+	errandTimeout = 5 * time.Second
+	// cleanupSuffix makes the query_id of an attempt's cleanup from its own.
+	cleanupSuffix = "-cleanup"
 )
 
-// errPostponed ends an attempt that sent nothing and does not count.
+// errPostponed ends a try that does not count as an attempt.
 var errPostponed = errors.New("the attempt is postponed")
 
 // attempt is one try at a job on one shard, and the memory to record it with.
 // The engine reuses attempts.
 type attempt struct {
 	Outcome
-	batch   *Batch
-	setup   *setup
-	job     *job // nil for a row that never reached the loader
-	part    *part
-	row     Row
+	batch *Batch
+	setup *setup
+	job   *job // nil for a row that never reached the loader
+	parts []part
+	part  *part
+	row   Row
+	// sent is the part's last attempt that went to a server: an earlier one, until this one does.
+	sent store.Sending
+	// interrupted says that only a crash or a lost connection kept it from its end.
+	interrupted bool
+	// note is added to its error.
+	note    string
 	repicks int // of a random shard
-	queryID []byte
-	encoded []byte // the history row
+
+	queryID  []byte
+	settings []chconn.Setting
+	encoded  []byte // the history row
 }
 
 func (j *job) try(p *part, encoded string) {
-	a := j.batch.newAttempt(j, j.ordinal(), encoded)
+	if p.trouble != nil && time.Now().Before(p.trouble.notBefore) {
+		return // the job was woken for another of its parts
+	}
+	a := j.batch.newAttempt(j, j.ordinal(), encoded, j.parts)
 	defer a.release()
 	a.begin(p)
-	a.Started = time.Now()
-	a.Lag = max(a.Started.Sub(j.due), 0)
+	if !a.sent.IsOpen() {
+		a.Started = time.Now()
+		a.Lag = max(a.Started.Sub(j.due), 0)
+	}
 
-	var err error
+	switch err := a.throughGate(); {
+	case errors.Is(err, errAtGate):
+		p.trouble.notBefore = time.Time{}
+	case errors.Is(err, errPostponed), a.waitsForRestart(err):
+		a.postpone()
+	default:
+		a.finish(err)
+	}
+}
+
+// waitsForRestart reports whether a shutdown came before the attempt had anything
+// to record, so that it stays in its durable queue as it is.
+func (a *attempt) waitsForRestart(err error) bool {
+	return a.batch.runner.suspended() && statusOf(err) == history.Canceled && (a.QueryID == "" || a.part.isOpen())
+}
+
+func (a *attempt) postpone() {
+	again := a.part.troubled()
+	if again.postponed == 0 {
+		again.stuckSince = time.Now()
+	}
+	again.postponed++
+	again.last, again.notBefore = a.keptSending(), time.Now().Add(postponement)
+}
+
+// mayPostpone reports whether the part has not yet waited as long as it would for a server that is away.
+func (a *attempt) mayPostpone() bool {
+	const atLeast = 10 * time.Second
+	again := a.part.trouble
+	return again == nil || again.postponed == 0 ||
+		time.Since(again.stuckSince) < max(a.setup.UnreachableTimeout, atLeast)
+}
+
+// keptSending is a.sent, for use beyond the attempt.
+func (a *attempt) keptSending() store.Sending {
+	kept := a.sent
+	kept.QueryID = strings.Clone(kept.QueryID)
+	return kept
+}
+
+func (a *attempt) run() error {
 	switch {
-	case p.sent != nil:
-		err = a.investigate()
+	case a.sent.IsOpen() && a.sent.Atomic != "":
+		return a.resumeStaged()
+	case a.sent.IsOpen():
+		return a.investigate()
+	case a.batch.isAbandoned():
+		return errCrashed
 	case a.setup.CompareWith != "":
-		err = a.compare()
-	default:
-		err = a.execute()
+		return a.compare()
 	}
-	status := statusOf(err)
-	// What a shutdown kept from being sent stays in a durable queue.
-	unsent := status == history.Canceled && (a.QueryID == "" || p.sent != nil)
-	if errors.Is(err, errPostponed) || unsent && j.batch.runner.suspended() {
-		p.pause = postponement
-		return
-	}
-	again := p.sent == nil && int(p.attempts) < a.setup.MaxRetries && status != history.Canceled && a.transient(err)
-	a.conclude(status, err, !again)
-	if again {
-		p.pause = backoff(int(p.attempts))
-	}
+	return a.execute()
 }
 
-func statusOf(err error) history.Status {
-	if err == nil {
-		return history.OK
-	}
-	if _, ok := errors.AsType[*cancellation](err); ok {
-		return history.Canceled
-	}
-	if chconn.Unanswered(err) || cherr.CodeOf(err) == cherr.UnknownStatusOfInsert {
-		return history.Unknown
-	}
-	return history.Failed
-}
-
-// transient reports whether err may pass, and whether sending the query again
-// cannot do twice what it does.
-func (a *attempt) transient(err error) bool {
-	if err == nil || chconn.NotSent(err) {
-		return err != nil
-	}
-	switch cherr.CodeOf(err) {
-	case cherr.TooManySimultaneousQueries, cherr.TooManyParts, cherr.TableIsReadOnly, cherr.TooFewLiveReplicas,
-		cherr.MemoryLimitExceeded, cherr.SocketTimeout, cherr.NetworkError, cherr.AllConnectionTriesFailed,
-		cherr.NoFreeConnection, cherr.CannotScheduleTask, cherr.KeeperException:
-	default:
-		if !chconn.Unanswered(err) {
-			return false
-		}
-	}
-	return sqlkind.IsRead(a.Query, sqllex.ClickHouse)
-}
-
-// backoff doubles with each attempt, and is spread so that jobs that failed together do not return together.
-func backoff(attempts int) time.Duration {
-	pause := min(firstBackoff<<min(attempts-1, 16), maxBackoff)
-	return pause + rand.N(pause/2)
+func (a *attempt) query() chconn.Query {
+	return chconn.Query{ID: a.QueryID, Text: a.Query, Settings: a.Settings}
 }
 
 func (a *attempt) execute() error {
-	if err := checkInsert(a.Query); err != nil {
+	if err := a.check(); err != nil {
 		return err
 	}
+	isRepeat := a.sent.Stage != store.NotSent
 	lane, err := a.connectTarget()
 	if err != nil {
 		return err
 	}
 	defer lane.Release()
-	sent := time.Now()
-	a.Progress, err = lane.Conn().Exec(context.Background(), chconn.Query{
-		ID: a.QueryID, Text: a.Query, Settings: a.Settings,
-	})
-	a.Duration = time.Since(sent)
+	if isRepeat && a.Cleanup != "" {
+		if err := a.cleanUp(lane); err != nil {
+			return err
+		}
+	}
+	if a.setup.Atomic != "" {
+		return a.executeStaged(lane)
+	}
+	if err = a.send(lane.Conn(), a.Query); err != nil {
+		a.weigh(lane, a.query(), err)
+	}
 	return err
+}
+
+// check refuses what must not be sent at all.
+func (a *attempt) check() error {
+	if err := checkInsert(a.Query); err != nil {
+		return err
+	}
+	if err := checkInsert(a.Cleanup); err != nil {
+		return fmt.Errorf("its cleanup cannot be run: %w", err)
+	}
+	if a.setup.Atomic == "" {
+		return nil
+	}
+	if err := staging.Check(a.query()); err != nil {
+		return err
+	}
+	return a.batch.runner.engine.sweeper.admit(a.RunnerID)
 }
 
 // checkInsert refuses the INSERTs that a server would wait for, or run only in part.
@@ -148,82 +187,127 @@ func checkInsert(query string) error {
 	return nil
 }
 
+// send runs the job's statement, and returns once its effect is there.
+func (a *attempt) send(conn *chconn.Conn, text string) (err error) {
+	a.settings = append(chwrite.AppendWaits(a.settings[:0], conn, text), a.Settings...)
+	began := time.Now()
+	a.Progress, err = conn.Exec(context.Background(), chconn.Query{ID: a.QueryID, Text: text, Settings: a.settings})
+	if err == nil {
+		err = chwrite.Complete(context.Background(), conn, chconn.Query{Text: text, Settings: a.Settings}, began)
+	}
+	a.Duration = time.Since(began)
+	return err
+}
+
+// cleanUp undoes what an earlier attempt may have left. It is waited for whatever the job's settings say.
+func (a *attempt) cleanUp(lane *dispatch.Lane) error {
+	conn, began := lane.Conn(), time.Now()
+	a.settings = chwrite.AppendWaits(append(a.settings[:0], a.Settings...), conn, a.Cleanup)
+	cleanup := chconn.Query{ID: a.QueryID + cleanupSuffix, Text: a.Cleanup, Settings: a.settings}
+	_, err := conn.Exec(context.Background(), cleanup)
+	cleanup.Settings = nil
+	if err == nil {
+		err = chwrite.Complete(context.Background(), conn, cleanup, began)
+	}
+	if err != nil {
+		a.weigh(lane, cleanup, err)
+		a.note = strings.TrimSpace("The job was not run again, since its cleanup did not succeed. " + a.note)
+	}
+	return err
+}
+
+// weigh finds the effect of a statement that failed, and stops a mutation that it leaves behind.
+func (a *attempt) weigh(lane *dispatch.Lane, q chconn.Query, err error) {
+	if chconn.NotSent(err) || sqlkind.IsRead(q.Text, sqllex.ClickHouse) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), errandTimeout)
+	defer cancel()
+	if statusOf(err) == history.Failed && chwrite.Refused(ctx, lane.Conn(), q, err) {
+		return
+	}
+	a.Effect = history.PossibleEffect
+	if !chconn.Unanswered(err) {
+		sent := chwrite.Sent{QueryID: q.ID, Text: q.Text, At: a.Started}
+		a.note = chwrite.Abort(ctx, lane.Pool(), a.Database, sent, err)
+	}
+}
+
 // connectTarget returns a lane on which the query may be sent under QueryID.
 func (a *attempt) connectTarget() (*dispatch.Lane, error) {
 	lane, address, err := a.connect(a.setup.Cluster)
-	a.Replica = address
+	if address != "" {
+		a.Replica = address
+	}
 	if err != nil {
 		return nil, err
 	}
-	if r := a.batch.runner; r.queue != nil {
-		if err := r.queue.Start(a.batch.firstID, a.mark()); err != nil {
-			lane.Release()
-			r.engine.log.Error().Err(err).Stringer("runner", a.Runner).
-				Uint64("job", a.JobID).Msg("cannot start a durable job; it waits")
-			return nil, errPostponed
-		}
+	a.reachedServer()
+	if err = a.awaitEarlier(lane.Conn()); err == nil {
+		err = a.markSent()
 	}
-	a.nameQuery()
+	if err != nil {
+		lane.Release()
+		return nil, err
+	}
 	return lane, nil
 }
 
-// nameQuery sets QueryID to one that a restart can work out again.
-func (a *attempt) nameQuery() {
+// awaitEarlier returns nil once an attempt that may have had an effect is known to have stopped.
+func (a *attempt) awaitEarlier(conn *chconn.Conn) error {
+	earlier := &a.sent
+	if !earlier.InDoubt || earlier.QueryID == "" {
+		return nil
+	}
+	err := chwrite.Quiesce(context.Background(), conn,
+		chwrite.Sent{QueryID: earlier.QueryID, Text: a.Query, At: earlier.Started})
+	if err == nil && a.Cleanup != "" {
+		err = chwrite.Quiesce(context.Background(), conn,
+			chwrite.Sent{QueryID: earlier.QueryID + cleanupSuffix, Text: a.Cleanup, At: earlier.Started})
+	}
+	switch {
+	case err == nil && earlier.Stage == store.Unanswered:
+		// A server that has just come back may be yet to read it from the old connection, so look twice.
+		earlier.Stage = store.Answered
+		return errPostponed
+	case err == nil, statusOf(err) == history.Canceled:
+		return err
+	case (errors.Is(err, chwrite.ErrRunning) || chconn.Unanswered(err)) && a.mayPostpone():
+		return errPostponed
+	}
+	return cherr.Errorf(cherr.Unfinished, "The job was not run again, since its earlier attempt %s is not known "+
+		"to have stopped: %v. Once it has, SYSTEM RETRY runs the job", earlier.QueryID, err)
+}
+
+// markSent names the query, and stores that it is about to be sent.
+func (a *attempt) markSent() error {
 	id := append(a.queryID[:0], a.Proxy...)
 	for _, number := range [...]uint64{a.JobID, uint64(a.Shard), uint64(a.Attempt)} {
 		id = strconv.AppendUint(append(id, '-'), number, 10)
 	}
-	a.queryID, a.QueryID = id, unsafe.String(&id[0], len(id)) // it is not used beyond the attempt
+	a.queryID = id
+	sending := store.Sending{
+		Stage: store.InFlight, InDoubt: a.sent.InDoubt, Atomic: a.setup.Atomic, Shard: a.Shard, Replica: a.Replica,
+		QueryID: unsafe.String(&id[0], len(id)), Started: a.Started, // the id is not used beyond the attempt
+	}
+	if err := a.advanceTo(sending); err != nil {
+		return err
+	}
+	a.QueryID = sending.QueryID
+	return nil
 }
 
-// connect goes to the attempt's shard of a cluster, or with "" to the home server.
-func (a *attempt) connect(clusterName string) (*dispatch.Lane, string, error) {
-	e := a.batch.runner.engine
-	for {
-		route, err := a.route(clusterName)
-		if err != nil {
-			return nil, "", err
+// advanceTo stores how far the attempt is about to go. If it cannot, the attempt must go no further.
+func (a *attempt) advanceTo(next store.Sending) error {
+	if r := a.batch.runner; r.queue != nil {
+		mark := a.mark()
+		mark.Last = next
+		if err := r.queue.Start(a.batch.firstID, mark); err != nil {
+			r.engine.log.Error().Err(err).Stringer("runner", a.Runner).
+				Uint64("job", a.JobID).Msg("cannot store a job's progress; it waits")
+			return errPostponed
 		}
-		route.Text = a.Query
-		lane, address, err := e.dispatcher.Connect(a.job, route, a.Database, chconn.Job)
-		if !chconn.NotSent(err) || route.Cluster == nil {
-			return lane, address, err
-		}
-		if current, _ := e.cluster(clusterName); current != route.Cluster {
-			continue // a reload has closed its connections
-		}
-		// A random shard that turns out to be dead is left for a live one.
-		if a.part.shard != 0 || clusterName != a.setup.Cluster || a.repicks >= route.Cluster.Shards()-1 {
-			return nil, address, err
-		}
-		a.Shard, a.repicks = 0, a.repicks+1
 	}
-}
-
-func (a *attempt) route(clusterName string) (dispatch.Route, error) {
-	e := a.batch.runner.engine
-	if clusterName == "" {
-		account, runAs, err := e.account(a.setup.definition, a.batch.sender)
-		a.RunAs = runAs
-		if err != nil {
-			return dispatch.Route{}, err
-		}
-		return dispatch.Route{Pool: account.Pool()}, nil
-	}
-	c, err := e.cluster(clusterName)
-	if err != nil {
-		return dispatch.Route{}, err
-	}
-	if a.Shard == 0 && a.setup.Shard == runnerdef.RandomShard {
-		a.Shard = c.RandomShard() + 1
-	}
-	if a.Shard > c.Shards() || a.Shard == 0 && a.setup.Shard == runnerdef.AllShards {
-		return dispatch.Route{}, noSuchShard(c, a.Shard)
-	}
-	return dispatch.Route{Cluster: c, Shard: max(a.Shard-1, 0), Spread: a.setup.Shard < 0 && c.Shards() > 1}, nil
-}
-
-func noSuchShard(c *cluster.Cluster, shard int) error {
-	return cherr.Errorf(cherr.BadArguments,
-		"Cluster '%s' has no shard %d: its shards are 1 to %d", c.Name(), shard, c.Shards())
+	a.sent = next
+	return nil
 }

@@ -60,8 +60,10 @@ func TestHistoryHasEveryColumnAndNoSecret(t *testing.T) {
 	}, Row{Query: "CREATE USER u IDENTIFIED BY 'hunter2hunter2' oops"})
 	summary := f.wait(r, Tally{Succeeded: 1, Failed: 1})
 	f.wantHistory(
-		`runner, user, status, settings, cluster, shard, replica, attempt, is_final, original_time, read_rows, written_rows,
-		schedule_time <= start_time AND start_time < finish_time AND duration_ms > 0 AND event_date = toDate(finish_time), is_masked`,
+		`runner, user, status, settings, cluster, shard, replica, attempt, is_final,
+		original_time, read_rows, written_rows,
+		schedule_time <= start_time AND start_time < finish_time AND duration_ms > 0
+		AND event_date = toDate(finish_time), is_masked`,
 		"WHERE name = 'fill'", "r "+testnode.Admin+" OK {'max_threads':'1'} pair 2 "+
 			nodes[1].Addr+" 1 1 2023-11-14 22:13:20.123456 7 7 1 0")
 	f.wantHistory("is_masked, query, exception LIKE '%hunter2%'",
@@ -101,7 +103,7 @@ func TestJobsRunAsTheRightUser(t *testing.T) {
 func TestOnlyTransientErrorsAreRetriedAndNeverAnUnsureWrite(t *testing.T) {
 	var link *faultproxy.Proxy
 	f := newFixture(t, breakable(&link))
-	r := f.create("r", "cluster='second' max_retries=2 threads=1")
+	r := f.create("r", "cluster='second' max_retries=2 threads=1 unreachable_timeout=0")
 	failing := func(code cherr.Code) Row {
 		return Row{
 			Query:    fmt.Sprintf("SELECT throwIf(1, 'planted', toInt16(%d))", code),
@@ -140,7 +142,7 @@ func TestAFrozenServerHoldsUpNoOther(t *testing.T) {
 		spare    bool
 		want     string
 	}{
-		"shard":   {"cluster='pair' shard='all'", false, "1 OK 42; 2 FAILED 40; 2 UNKNOWN 2"},
+		"shard":   {"cluster='pair' shard='all' unreachable_timeout=0", false, "1 OK 42; 2 FAILED 40; 2 UNKNOWN 2"},
 		"replica": {"cluster='second'", true, "1 OK 40; 1 UNKNOWN 2"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/loader"
 )
 
@@ -32,18 +33,7 @@ type place struct {
 	next   int
 	cursor cursor
 	// skipped are the ordinals that have left out of turn. It is replaced, never changed.
-	skipped ordinals
-}
-
-// ordinals is a set of small numbers.
-type ordinals []uint64
-
-func (s ordinals) has(n int) bool { return n/64 < len(s) && s[n/64]&(1<<(n%64)) != 0 }
-
-func (s ordinals) add(n int) ordinals {
-	s = append(s, make(ordinals, max(n/64+1-len(s), 0))...)
-	s[n/64] |= 1 << (n % 64)
-	return s
+	skipped store.Ordinals
 }
 
 func (q *backlog) add(b *Batch) {
@@ -96,9 +86,10 @@ func (r *Runner) advance() {
 	q, setup := &r.backlog, r.setup.Load()
 	q.round++
 	var alarm time.Time
-	if len(q.timed)+len(r.throttle.waiting) > 0 && !r.stopped() {
+	if len(q.timed)+len(r.throttle.waiting)+len(r.gates) > 0 && !r.stopped() {
 		now := time.Now()
 		alarm = earliest(r.feedTimed(now, setup.Threads), r.releaseThrottled(now, setup.MaxQueriesPerSecond))
+		alarm = earliest(alarm, r.tendGates(now))
 	}
 	for len(q.inOrder) > 0 {
 		b := q.inOrder[0]
@@ -180,7 +171,7 @@ func (r *Runner) unload(j *job) {
 		r.backlog.loaded--
 		r.backlog.loadedBytes -= len(j.row)
 	case inBudget:
-		r.engine.memory.give(jobCost)
+		r.engine.memory.give(pausedCost)
 	}
 	j.room = inItsBatch
 }
@@ -209,7 +200,7 @@ func (b *Batch) step(at *place, j *job) (ordinal int, waiting bool) {
 		j.row, j.where, _ = b.rows.next(&at.cursor) // a row that cannot be read fails its job
 	}
 	at.next++
-	return ordinal, !at.skipped.has(ordinal)
+	return ordinal, !at.skipped.Has(ordinal)
 }
 
 // loadOutOfTurn hands the loader a job of an untracked batch, if it is still in the backlog.
@@ -217,7 +208,7 @@ func (r *Runner) loadOutOfTurn(b *Batch, ordinal int) *job {
 	j := &job{due: time.Now()}
 	for at := b.place; at.next < b.accepted && (b.timetable != nil || at.next <= ordinal); {
 		if found, waiting := b.step(&at, j); found == ordinal && waiting {
-			b.place.skipped = slices.Clone(b.place.skipped).add(ordinal)
+			b.place.skipped = slices.Clone(b.place.skipped).Add(ordinal)
 			r.backlog.round++
 			r.load(j, b, ordinal)
 			_ = r.engine.loader.Schedule(&j.Job) // as in feed

@@ -46,7 +46,7 @@ type Batch struct {
 	// place is how far the runner has come in handing jobs to the loader.
 	place place
 	// keepers counts the reasons to keep the rows: pending jobs, a submission
-	// under way, and the durable batches that depend on this one.
+	// under way, and the batches that depend on this one.
 	keepers      int32
 	done         chan struct{} // made for a waiter
 	older, newer *Batch
@@ -60,8 +60,9 @@ type draft struct {
 }
 
 // NewBatch starts a batch, which must be submitted or discarded.
-func (s *Session) NewBatch(r *Runner) (*Batch, error) {
-	from := s.sender(r)
+func (s *Session) NewBatch(r *Runner) (*Batch, error) { return s.newBatchFor(r, s.sender(r)) }
+
+func (s *Session) newBatchFor(r *Runner, from *sender) (*Batch, error) {
 	if err := r.checkAccount(from); err != nil {
 		return nil, err
 	}
@@ -180,10 +181,10 @@ func (b *Batch) release() {
 	if b.keepers > 0 {
 		return
 	}
-	b.free()
 	if r := b.runner; r.queue != nil && !r.suspended() {
 		r.queue.Remove(b.firstID)
 	}
+	b.free() // only now, since the journal refers to its pages in the spool
 }
 
 // batchList is a list of batches that any of them can leave at once.

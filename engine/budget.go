@@ -8,12 +8,13 @@ import (
 
 // What the things that stay in memory count as, in bytes.
 const (
-	batchCost = 384
-	jobCost   = 320
-	nodeCost  = 320 // on top of jobCost and the name
-	edgeCost  = 32
-	slotCost  = 24 // in a timetable
-	rootCost  = 8  // of a retried job
+	batchCost   = 384
+	jobCost     = 352
+	nodeCost    = 320 // on top of jobCost and the name
+	edgeCost    = 32
+	slotCost    = 24  // in a timetable
+	retriedCost = 24  // for each share of a retried job
+	pausedCost  = 768 // of a job between attempts, with its parts
 )
 
 // budget bounds the memory of queued jobs.
@@ -31,6 +32,11 @@ func (b *budget) take(bytes int64) error {
 				"depends_on and event_time that are inserted together take no memory.")
 	}
 	return nil
+}
+
+// takeSpare takes only from the first half of the limit, and leaves the rest to new statements.
+func (b *budget) takeSpare(bytes int64) bool {
+	return b.used.Load()+bytes <= b.limit/2 && b.take(bytes) == nil
 }
 
 func (b *budget) give(bytes int64) { b.used.Add(-bytes) }

@@ -6,32 +6,39 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine/dispatch"
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/loader"
 )
 
-// durableGrace is how long a shutdown lets the running cluster jobs of a durable
-// runner finish. One that is cancelled takes its dependents with it at the next start.
-const durableGrace = 3 * time.Second
-
 // cancellation is why a job was not run to its end. It is worded once, since
 // millions of jobs may share it.
 type cancellation struct {
 	*cherr.Exception
 	text string
+	// by is the person who asked for it at that time, if one did.
+	by string
+	at time.Time
 }
 
 func newCancellation(code cherr.Code, message string) *cancellation {
 	exception := &cherr.Exception{Code: code, Message: message}
-	return &cancellation{exception, exception.Error()}
+	return &cancellation{Exception: exception, text: exception.Error()}
 }
 
 func (c *cancellation) Unwrap() error { return c.Exception }
 
 func canceled(reason string) *cancellation {
 	return newCancellation(cherr.QueryWasCancelled, "The job was cancelled: "+reason)
+}
+
+// canceledAtWord is a person's decision, which calls the work off for good.
+func canceledAtWord(statement, person string) *cancellation {
+	cause := canceled(statement)
+	cause.by, cause.at = person, time.Now()
+	return cause
 }
 
 // stopper tells some jobs to stop, and why.
@@ -78,7 +85,7 @@ func (how ending) loss(r *Runner) error {
 // suspended reports whether the runner's jobs are leaving memory but not its durable queue.
 func (r *Runner) suspended() bool {
 	how := r.ending.Load()
-	return how != nil && *how == shutdown && r.queue != nil
+	return how != nil && *how == shutdown && r.setup.Load().Durable
 }
 
 // close ends the runner in the background, and returns r.gone.
@@ -97,12 +104,13 @@ func (r *Runner) close(how ending) <-chan struct{} {
 		r.mu.Lock()
 		batches, idle := slices.Collect(r.open.all()), r.watch(nil)
 		r.mu.Unlock()
-		if r.Options().Cluster != "" && len(batches) > 0 {
-			var grace time.Duration
-			if r.suspended() {
-				grace = durableGrace
-			}
-			defer time.AfterFunc(grace, func() { e.interrupt(&r.abort, how.cause()) }).Stop()
+		switch {
+		case r.suspended():
+			// A read is simply run again at the next start. A write that is cut short may not be.
+			defer time.AfterFunc(e.shutdownTimeout, func() { e.interrupt(&r.abort, how.cause()) }).Stop()
+			e.dispatcher.InterruptReads(r.owns, how.cause())
+		case r.Options().Cluster != "" && len(batches) > 0:
+			e.interrupt(&r.abort, how.cause())
 		}
 		r.cancelQueued(batches, how.cause())
 		<-idle.done
@@ -110,34 +118,41 @@ func (r *Runner) close(how ending) <-chan struct{} {
 		if how == dropped && r.queue != nil {
 			r.queue.Drop()
 		}
-		r.sync()
+		r.conclude(context.Background())
 	})
 	return r.gone
 }
 
+func (r *Runner) owns(owner dispatch.Owner) bool { return owner.(*job).batch.runner == r }
+
 // Cancel cancels every pending job, stops the running ones on their servers, and
 // waits until they have ended. It returns how many it cancelled: a running one
 // may yet finish.
-func (r *Runner) Cancel(ctx context.Context) (int64, error) {
+func (r *Runner) Cancel(ctx context.Context, person string) (int64, error) {
 	r.admission.Lock()
 	r.mu.Lock()
 	batches, ended := slices.Collect(r.open.all()), r.watch(nil)
 	pending := ended.left
 	r.mu.Unlock()
 	r.admission.Unlock()
-	r.cancel(batches, canceled("SYSTEM CANCEL QUERY RUNNER"))
+	r.cancel(batches, canceledAtWord("SYSTEM CANCEL QUERY RUNNER", person))
 	err := r.await(ctx, ended.done, pending, nil, func() Tally { return ended.others.Tally })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return ended.others.Canceled, err
 }
 
-// Cancel cancels the unfinished jobs of a submitted batch, unless a shutdown is dealing with them.
-func (b *Batch) Cancel() {
-	if b.state == enqueued && !b.runner.Closed() {
-		b.runner.cancel([]*Batch{b}, canceled("its INSERT was cancelled"))
-		b.runner.sync()
+// cancel cancels the unfinished jobs of a submitted batch, unless a shutdown is dealing with them.
+func (b *Batch) cancel(byItsUser bool) {
+	if b.state != enqueued || b.runner.Closed() {
+		return
 	}
+	cause := canceled("its INSERT was cancelled")
+	if byItsUser {
+		cause = canceledAtWord("its INSERT was cancelled", b.sender.user)
+	}
+	b.runner.cancel([]*Batch{b}, cause)
+	b.runner.conclude(context.Background())
 }
 
 func (r *Runner) cancel(batches []*Batch, cause *cancellation) {
@@ -165,8 +180,9 @@ func (r *Runner) cancelQueued(batches []*Batch, cause *cancellation) {
 	r.mu.Unlock()
 
 	r.engine.loader.Cancel(cause, slices.DeleteFunc(r.pool.Jobs(), func(listed *loader.Job) bool {
-		_, chosen := rests[jobOf(listed).batch]
-		return !chosen
+		j := jobOf(listed)
+		_, chosen := rests[j.batch]
+		return !chosen || cause == errCrashed && j.batch.wasInFlight(j.ordinal())
 	})...)
 	for _, b := range batches {
 		if rest, open := rests[b]; open {
@@ -176,6 +192,7 @@ func (r *Runner) cancelQueued(batches []*Batch, cause *cancellation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.throttle.forgetEnded()
+	r.forgetEndedAtGates()
 	r.advance()
 }
 

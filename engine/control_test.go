@@ -37,10 +37,10 @@ func TestCancellingStopsTheQueryOnTheServer(t *testing.T) {
 	r := f.create("r", "cluster='second' threads=2")
 	first := f.insert(r, named(Row{Query: slow}, "a"), Row{Query: slow}, named(free(0), "b", "a")).FirstID()
 	f.awaitRunning(1, 2)
-	f.check(f.job(first).Cancel(t.Context()))
+	f.check(f.job(first).Cancel(t.Context(), "admin"))
 	f.awaitRunning(1, 1)
 	f.insert(r, repeat(3000, func(int) Row { return Row{Query: slow} })...)
-	_, err := r.Cancel(t.Context())
+	_, err := r.Cancel(t.Context(), "admin")
 	f.check(err)
 	f.awaitRunning(1, 0)
 	f.wait(r, Tally{Canceled: 3003})
@@ -66,7 +66,7 @@ func TestJobsCanBeSteeredWhereverTheyWait(t *testing.T) {
 	first := f.insert(r, repeat(3000, free)...).FirstID()
 	f.insert(r, named(Row{Query: "SELECT 1"}, "a"), named(Row{Query: "SELECT 1"}, "b", "a"), named(free(0), "c"))
 	for _, n := range []uint64{5, 2500, 3002} {
-		f.check(f.job(first + n).Cancel(t.Context()))
+		f.check(f.job(first+n).Cancel(t.Context(), "admin"))
 	}
 	for _, n := range []uint64{7, 2999, 3001} {
 		f.job(first + n).Prioritize()
@@ -207,10 +207,19 @@ func TestTheRateSpacesStartsAndDoesNotMakeUpForAPause(t *testing.T) {
 
 func (f *fixture) retry(s *Session, r *Runner, request RetryRequest, queued, skipped int) {
 	f.Helper()
-	b, left, err := s.Retry(f.Context(), r, request)
+	report, batches, err := s.Retry(f.Context(), r, request)
 	f.check(err)
-	if b.Len() != queued || left != skipped {
-		f.Fatalf("queued %d and skipped %d, want %d and %d", b.Len(), left, queued, skipped)
+	total, left := 0, 0
+	for _, b := range batches {
+		total += b.Len()
+	}
+	for _, l := range report.jobs {
+		if !l.chosen && l.hindrance != stillPending {
+			left++
+		}
+	}
+	if total != queued || left != skipped {
+		f.Fatalf("queued %d and skipped %d, want %d and %d: %+v", total, left, queued, skipped, report.Decisions())
 	}
 }
 

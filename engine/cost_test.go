@@ -39,6 +39,7 @@ func TestTheHotPathsHardlyAllocate(t *testing.T) {
 		Query: "SELECT 1", Database: f.database, Settings: setting("max_threads", "1"),
 	}
 	const jobs = 300
+	f.check(f.History().Flush(t.Context())) // which makes its table
 	perJob := testing.AllocsPerRun(1, func() {
 		addRows(t, f.session, r, jobs, row)
 		f.wait(r, Tally{Succeeded: jobs})
@@ -162,7 +163,7 @@ func BenchmarkCancel(b *testing.B) {
 	r.Stop()
 	b.ReportAllocs()
 	addRows(b, e.NewSession(nil), r, b.N, new(free(0)))
-	if _, err := r.Cancel(b.Context()); err != nil {
+	if _, err := r.Cancel(b.Context(), "admin"); err != nil {
 		b.Fatal(err)
 	}
 }

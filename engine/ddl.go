@@ -111,6 +111,7 @@ func (e *Engine) Create(ctx context.Context, typed *runnerdef.Definition, how Cr
 		t := &table{Table: store.Table{Name: definition.Name, ID: rand.Uint64() >> 1}, temporary: how.Temporary}
 		t.Encode(definition)
 		r := e.newRunner(t.ID, definition, options)
+		r.unresolved.counted.Store(new(unresolvedCount))
 		t.runner.Store(r)
 		if err := e.commit([]runnerdef.Name{t.Name}, t); err != nil {
 			r.pool.Remove()
@@ -158,7 +159,7 @@ func (e *Engine) destroy(tables ...*table) (closing []<-chan struct{}) {
 		}
 		e.abandonLoad(t)
 		r := t.runner.Load()
-		if definition, options, err := t.Decode(); r == nil && err == nil && options.Durable {
+		if definition, options, err := t.Decode(); r == nil && err == nil {
 			r = e.newRunner(t.ID, definition, options)
 		}
 		if r == nil {

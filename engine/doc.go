@@ -9,6 +9,9 @@
 // each attempt becomes a history row. A job that is cancelled or discarded on
 // the way gets its rows too.
 //
+// An attempt stores a mark before it sends anything, so that after a crash it is
+// settled and not guessed at. It is made again only if the job is repeatable.
+//
 // Batches with names or dependencies are the exception: all their jobs enter
 // the loader at once, and wait there until their turn in the backlog comes.
 //

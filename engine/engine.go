@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/dispatch"
 	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/engine/journal"
 	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
@@ -57,6 +59,8 @@ type Config struct {
 	// Patience is how long a query is waited for after its server has stopped
 	// answering anyone.
 	Patience time.Duration
+	// ShutdownTimeout is how long Close waits for the running writes of a durable runner. Zero is no time.
+	ShutdownTimeout time.Duration
 
 	Log zerolog.Logger
 	// Observe sees every history row, from many goroutines, and must not keep it.
@@ -66,8 +70,9 @@ type Config struct {
 // Engine is a set of runner tables. It is safe for concurrent use.
 type Engine struct {
 	home    *home.Server
-	store   *store.Store    // nil without a directory
-	history *history.Writer // nil without a home server
+	store   *store.Store     // nil without a directory
+	history *history.Writer  // nil without a home server
+	journal *journal.Journal // the same
 	log     zerolog.Logger
 	observe func(*Outcome)
 	// instance tells this proxy's history rows and query ids from another's.
@@ -82,6 +87,13 @@ type Engine struct {
 	spareAttempts                   chan *attempt
 	clusters                        atomic.Pointer[map[string]*cluster.Cluster]
 	abort                           stopper
+	sweeper                         *sweeper
+	recounter                       recounter
+	opened                          time.Time
+	shutdownTimeout                 time.Duration
+	// life ends when Close begins.
+	life    context.Context
+	endLife context.CancelFunc
 
 	// ddl is held by whoever changes tables, also while the change is stored.
 	// mu is held for the change itself, so either lock allows reading them.
@@ -100,6 +112,7 @@ func Open(config Config) (*Engine, error) {
 	}
 	e := &Engine{
 		home: config.Home, log: config.Log, observe: config.Observe, instance: instanceName(rand.Uint64()),
+		opened: time.Now(), shutdownTimeout: config.ShutdownTimeout,
 		loader:        loader.New(),
 		dispatcher:    dispatch.New(cmp.Or(config.Patience, DefaultPatience)),
 		spool:         spool.New(config.Dir, cmp.Or(config.SpoolLimit, DefaultSpoolLimit)),
@@ -107,6 +120,8 @@ func Open(config Config) (*Engine, error) {
 		tables:        map[runnerdef.Name]*table{},
 	}
 	e.memory.limit = cmp.Or(config.MemoryLimit, DefaultMemoryLimit)
+	e.life, e.endLife = context.WithCancel(context.Background())
+	e.sweeper = newSweeper(e)
 	e.ids.loader = e.loader
 	e.foreground = e.loader.AddPool("ForegroundLoad", 0, 0)
 	e.background = e.loader.AddPool("BackgroundLoad", 1, 0)
@@ -143,28 +158,47 @@ func (e *Engine) openDir(config Config) (err error) {
 	if err != nil {
 		return err
 	}
+	leftovers, err := e.store.Leftovers()
+	if err != nil {
+		return err
+	}
 	if e.home != nil {
-		e.history, err = history.Open(history.Options{
-			Pool:     e.home.Service().Pool(),
-			Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: config.HistoryTTL,
-			Dir: filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
-			Durable: e.store, Log: e.log,
-		})
-		if err != nil {
+		if err := e.openHistory(config); err != nil {
 			return err
 		}
+		// These were temporary, or were being dropped.
+		unfinished = append(unfinished, slices.DeleteFunc(e.journal.Crashed(), func(crashed store.Table) bool {
+			return slices.ContainsFunc(stored, func(t store.Table) bool { return t.ID == crashed.ID && !t.Detached })
+		})...)
 	}
 	for _, entry := range unfinished {
 		e.destroy(&table{Table: entry, detached: true})
 	}
 	for _, entry := range stored {
 		t := &table{Table: entry}
-		e.tables[t.Name] = t
+		e.relist(nil, []*table{t})
 		if !t.Detached {
 			e.scheduleLoad(t)
 		}
 	}
+	for _, left := range leftovers {
+		e.sweeper.resume(left)
+	}
 	return nil
+}
+
+func (e *Engine) openHistory(config Config) (err error) {
+	if e.journal, err = journal.Open(filepath.Join(config.Dir, "journal"), config.Dir, e.log); err != nil {
+		return err
+	}
+	e.history, err = history.Open(history.Options{
+		Pool:     e.home.Service().Pool(),
+		Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: config.HistoryTTL,
+		Dir: filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
+		Durable: e.store, Journal: e.journal, BeforeFlush: e.awaitRecovery, Log: e.log,
+	})
+	e.journal.History = e.history
+	return err
 }
 
 // Spool is the space that others may share.
@@ -203,7 +237,7 @@ var errShuttingDown = sqlstate.Errorf(sqlstate.AdminShutdown, "the server is shu
 
 // Close cancels the queued jobs and the running jobs on clusters, and waits for
 // the running local jobs. It cancels those too once ctx ends. Durable queues
-// stay on disk. It is safe twice.
+// stay on disk, and their running writes get ShutdownTimeout. It is safe twice.
 func (e *Engine) Close(ctx context.Context) error {
 	e.ddl.Lock()
 	defer e.ddl.Unlock()
@@ -213,6 +247,10 @@ func (e *Engine) Close(ctx context.Context) error {
 	e.mu.Lock()
 	e.closed = true
 	e.mu.Unlock()
+	e.recounter.mu.Lock()
+	e.endLife()
+	e.recounter.mu.Unlock()
+	e.recounter.running.Wait()
 	if e.history != nil {
 		e.history.StopWaiting()
 	}
@@ -227,11 +265,13 @@ func (e *Engine) Close(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { e.interrupt(&e.abort, shutdown.cause()) })()
 	e.closing.Wait()
 
+	e.sweeper.close()
 	e.dispatcher.Close()
 	e.SetClusters(nil)
 	var err error
 	if e.history != nil {
 		err = e.history.Close()
+		e.journal.Close()
 	}
 	if e.store != nil {
 		err = errors.Join(err, e.ids.release(), e.store.Close())

@@ -22,10 +22,17 @@ type links struct {
 	wired func(j *job) []*job
 	// pinned are the durable batches that a restart would need to settle this one's dependencies.
 	pinned map[*Batch]struct{}
-	// roots are the first ids of the jobs that the rows retry.
-	roots []uint64
+	// retried has the shares of earlier jobs that the rows run again.
+	retried []retriedShare
 	// resumed has the progress, by ordinal, of jobs that had started before a restart.
 	resumed map[int][]part
+	// unsynced is [store.Batch.Unsynced].
+	unsynced bool
+}
+
+type retriedShare struct {
+	shareKey
+	ordinal int32
 }
 
 // node is a tracked job's place in the graph.
@@ -35,6 +42,8 @@ type node struct {
 	needs []*job
 	// wanted holds the names to look up until the batch is linked.
 	wanted []string
+	// excused says that it has been resolved as OK, so that new jobs need not depend on it. The runner's mu guards it.
+	excused bool
 }
 
 func (b *Batch) tracked() bool { return b.flags&(hasName|hasDependsOn) != 0 }
@@ -56,7 +65,7 @@ func (b *Batch) index() error {
 		cost += slotCost
 	}
 	if b.flags&isRetry != 0 {
-		cost += rootCost
+		cost += retriedCost
 	}
 	if err := b.charge(cost * int64(b.count)); err != nil {
 		return err
@@ -83,13 +92,11 @@ func (b *Batch) scan() error {
 			return err
 		}
 		row.decode(encoded)
-		if row.retryOf != 0 {
-			b.roots = append(b.roots, row.retryOf)
-		}
+		b.noteRetried(ordinal, &row)
 		if slots != nil && ordinal < b.accepted {
 			slots = append(slots, newSlot(ordinal, where, row.EventTime))
 		}
-		if !b.tracked() || b.place.skipped.has(ordinal) {
+		if !b.tracked() || b.place.skipped.Has(ordinal) {
 			continue
 		}
 		if len(slab) == 0 {
@@ -102,6 +109,15 @@ func (b *Batch) scan() error {
 	}
 	b.arrange(slots)
 	return nil
+}
+
+func (b *Batch) noteRetried(ordinal int, row *Row) {
+	if row.retryOf != 0 && len(row.shares) == 0 {
+		b.retried = append(b.retried, retriedShare{shareKey{root: row.retryOf}, int32(ordinal)})
+	}
+	for _, owed := range row.shares {
+		b.retried = append(b.retried, retriedShare{shareKey{row.retryOf, uint16(owed.slot)}, int32(ordinal)})
+	}
 }
 
 // trackedJob is a job and its node in one allocation.
@@ -181,7 +197,11 @@ func (r *Runner) linkJob(j *job, together map[string]*job) error {
 		if needed == nil {
 			r.mu.Lock()
 			needed = r.named[name]
+			excused := needed != nil && needed.node.excused
 			r.mu.Unlock()
+			if excused {
+				continue
+			}
 		}
 		if needed == nil {
 			return cherr.Errorf(cherr.BadArguments,

@@ -4,15 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/dispatch"
-	"github.com/clickrunner/clickrunner/engine/store"
-	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
-	"github.com/clickrunner/clickrunner/internal/ch/cluster"
+	"github.com/clickrunner/clickrunner/internal/ch/chwrite"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -39,82 +37,90 @@ func followsHangUp(code cherr.Code) bool {
 	return false
 }
 
-// recall fills in what a mark says of an attempt before the restart.
-func (a *attempt) recall(sent *store.Mark) {
-	a.Shard, a.Replica, a.Started, a.Lag = sent.Shard, sent.Replica, sent.Started, 0
-	a.nameQuery()
+// loggedEnd is how a query ended, by its server's log.
+type loggedEnd struct {
+	Code         int32     `ch:"exception_code"`
+	Exception    string    `ch:"exception"`
+	BeforeStart  bool      `ch:"before_start"`
+	Finished     time.Time `ch:"event_time_microseconds"`
+	Milliseconds uint64    `ch:"query_duration_ms"`
+	ReadRows     uint64    `ch:"read_rows"`
+	ReadBytes    uint64    `ch:"read_bytes"`
+	WrittenRows  uint64    `ch:"written_rows"`
+	WrittenBytes uint64    `ch:"written_bytes"`
 }
 
 // investigate asks the server what became of a query that a crash left unanswered.
 func (a *attempt) investigate() error {
-	a.recall(a.part.sent)
-	outcome, err := a.inquire()
-	if _, stopped := errors.AsType[*cancellation](err); stopped || errors.Is(err, errPostponed) {
+	end, flushed, err := a.inquire()
+	inquiries := a.part.trouble.postponed
+	switch {
+	case end != nil:
+		return a.adopt(end)
+	case statusOf(err) == history.Canceled:
 		return err
-	}
-	if err == nil {
-		return outcome
-	}
-	a.part.inquiries++
-	if cherr.CodeOf(err) == 0 && a.part.inquiries < maxInquiries {
+	case errors.Is(err, chwrite.ErrRunning):
+		a.part.trouble.postponed = 0 // it is waited for, however long it takes
+		return errPostponed
+	case chconn.NotSent(err) && a.setup.UnreachableTimeout > 0 && !a.batch.isAbandoned():
+		return err // for the gate
+	// Even a flushed log is asked twice, since the server may have been yet to read the query.
+	case cherr.CodeOf(err) == 0 && inquiries < maxInquiries && (!flushed || inquiries == 0):
 		return errPostponed
 	}
+	a.interrupted = true
 	return errUnsettled
 }
 
-var errNotLoggedYet = errors.New("the query log may not have the query yet")
-
-// inquire returns the query's own error, or else why that is not known.
-func (a *attempt) inquire() (outcome, err error) {
-	lane, err := a.connectReplica()
+// inquire returns no end if the log has none.
+func (a *attempt) inquire() (end *loggedEnd, flushed bool, err error) {
+	lane, err := a.connectForLog()
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	defer lane.Release()
-	ask := func(text string, visit func(*chblock.Block) error) error {
-		stream, err := lane.Conn().Query(context.Background(), chconn.Query{Text: text})
-		if err != nil {
-			return err
-		}
-		return stream.Each(context.Background(), visit)
-	}
-
+	a.reachedServer()
 	// The server may not have noticed yet that its client is gone.
-	err = ask("SELECT 1 FROM system.processes WHERE query_id = '"+a.QueryID+"'",
-		func(*chblock.Block) error { return errPostponed })
-	if err != nil && cherr.CodeOf(err) == 0 {
-		return nil, err
+	if err := chwrite.CheckEnded(context.Background(), lane.Conn(), a.QueryID); err != nil {
+		return nil, false, err
 	}
-	missing := error(errUnsettled)
-	if _, err := lane.Conn().Exec(context.Background(), chconn.Query{
-		Text: "SYSTEM FLUSH LOGS query_log",
-	}); err != nil || a.part.inquiries == 0 {
-		missing = errNotLoggedYet
+	_, notFlushed := lane.Conn().Exec(context.Background(), chconn.Query{Text: "SYSTEM FLUSH LOGS query_log"})
+
+	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	defer cancel()
+	ends, err := chconn.SelectAll[loggedEnd](ctx, lane.Pool(), chconn.Query{Text: fmt.Sprintf(`
+		SELECT exception_code, exception, toBool(type = 'ExceptionBeforeStart') AS before_start,
+			event_time_microseconds, query_duration_ms, read_rows, read_bytes, written_rows, written_bytes
+		FROM system.query_log
+		WHERE event_date >= toDate(toDateTime(%d)) - 1 AND query_id = %s AND type != 'QueryStart' AND query != %s
+		LIMIT 1`, a.Started.Unix(), sqllex.QuoteString(a.QueryID), sqllex.QuoteString(chwrite.Probe))})
+	if len(ends) > 0 {
+		end = &ends[0]
 	}
-	err = ask(
-		fmt.Sprintf(
-			`SELECT exception_code, exception, event_time_microseconds, query_duration_ms, read_rows, read_bytes, written_rows, written_bytes
-FROM system.query_log WHERE event_date >= toDate(toDateTime(%d)) - 1 AND query_id = '%s' AND type != 'QueryStart' LIMIT 1`, a.Started.Unix(), a.QueryID),
-		func(block *chblock.Block) error {
-			columns := block.Columns
-			if code := cherr.Code(columns[0].Int(0)); code != 0 {
-				outcome = &loggedError{&cherr.Exception{Code: code, Message: columns[1].String(0)}}
-				if followsHangUp(code) && !sqlkind.IsRead(a.Query, sqllex.ClickHouse) {
-					outcome = errCutShort
-				}
-			}
-			a.Finished, a.Duration = columns[2].Time(0), time.Duration(columns[3].Uint(0))*time.Millisecond
-			a.Progress = chconn.Progress{
-				ReadRows: columns[4].Uint(0), ReadBytes: columns[5].Uint(0),
-				WrittenRows: columns[6].Uint(0), WrittenBytes: columns[7].Uint(0),
-			}
-			missing = nil
-			return nil
-		})
-	if err != nil {
-		return nil, err
+	return end, err == nil && notFlushed == nil, err
+}
+
+// adopt makes the logged end the attempt's own.
+func (a *attempt) adopt(end *loggedEnd) error {
+	a.Finished, a.Duration = end.Finished, time.Duration(end.Milliseconds)*time.Millisecond
+	a.Progress = chconn.Progress{
+		ReadRows: end.ReadRows, ReadBytes: end.ReadBytes, WrittenRows: end.WrittenRows, WrittenBytes: end.WrittenBytes,
 	}
-	return outcome, missing
+	if end.Code == 0 {
+		return nil
+	}
+	failure := &loggedError{&cherr.Exception{Code: cherr.Code(end.Code), Message: end.Exception}}
+	// Any other statement does its work before it counts as started.
+	neverBegan := end.BeforeStart && sqlkind.Verb(a.Query, sqllex.ClickHouse) == "INSERT" &&
+		!chwrite.IsCompound(a.Query)
+	if neverBegan || chwrite.Refused(context.Background(), nil, a.query(), failure) {
+		a.Effect = history.NoEffect
+	}
+	a.interrupted = followsHangUp(failure.Code) || failure.Code == cherr.QueryIsAlreadyRunning
+	if a.interrupted && a.Effect == history.PossibleEffect {
+		return errCutShort
+	}
+	return failure
 }
 
 // loggedError is an exception from a query log, whose message is its whole text.
@@ -123,19 +129,15 @@ type loggedError struct{ *cherr.Exception }
 func (e *loggedError) Error() string { return e.Message }
 func (e *loggedError) Unwrap() error { return e.Exception }
 
-// connectReplica goes to the very server that the query was sent to.
-func (a *attempt) connectReplica() (*dispatch.Lane, error) {
+// connectForLog goes to the very server that the query was sent to.
+func (a *attempt) connectForLog() (*dispatch.Lane, error) {
 	e := a.batch.runner.engine
 	route, err := a.route(a.setup.Cluster)
+	if a.setup.Cluster == "" {
+		route, err = dispatch.Route{Pool: e.home.Service().Pool()}, nil // the job's own user may not read the log
+	}
 	if err != nil {
 		return nil, err
-	}
-	if route.Cluster == nil {
-		route.Pool = e.home.Service().Pool() // the job's own user may not read the log
-	} else {
-		replicas := route.Cluster.Replicas(route.Shard)
-		i := slices.IndexFunc(replicas, func(r *cluster.Replica) bool { return r.Address() == a.Replica })
-		route = dispatch.Route{Pool: replicas[max(i, 0)].Pool()}
 	}
 	lane, _, err := e.dispatcher.Connect(a.job, route, "", chconn.Internal)
 	return lane, err

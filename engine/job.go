@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
-	"github.com/clickrunner/clickrunner/engine/store"
-	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/loader"
 )
 
@@ -32,22 +30,6 @@ type job struct {
 	state  jobState
 	room   jobRoom
 	urgent bool // by SYSTEM PRIORITIZE
-}
-
-// part is a job's work on one shard.
-type part struct {
-	// shard counts from 1. It is 0 for the home server, and where each attempt picks one.
-	shard    uint16
-	attempts uint16
-	// inquiries counts the looks for the outcome of sent.
-	inquiries uint8
-	// status is zero until the part has its outcome.
-	status history.Status
-	// pause is how long to wait before the next attempt.
-	pause time.Duration
-	err   error
-	// sent is the mark of an attempt that a crash left unanswered.
-	sent *store.Mark
 }
 
 func jobOf(listed *loader.Job) *job { return listed.Body().(*job) }
@@ -104,35 +86,6 @@ func (j *job) encodedRow() (string, error) {
 	return j.batch.rows.read(j.where)
 }
 
-// plan appends a row's parts.
-func (r *Runner) plan(parts []part, encoded string) []part {
-	setup := r.setup.Load()
-	switch {
-	case setup.Cluster == "" || setup.Shard == runnerdef.RandomShard:
-		return append(parts, part{})
-	case setup.Shard != runnerdef.AllShards:
-		return append(parts, part{shard: uint16(setup.Shard)})
-	}
-	var row Row
-	if len(encoded) > rowHeader && encoded[rowHeader]&isRetry != 0 {
-		row.decode(encoded)
-	}
-	for _, shard := range row.shards {
-		parts = append(parts, part{shard: uint16(shard)})
-	}
-	if len(row.shards) > 0 {
-		return parts
-	}
-	c, err := r.engine.cluster(setup.Cluster)
-	if err != nil {
-		return append(parts, part{}) // which stands for all of them
-	}
-	for shard := range c.Shards() {
-		parts = append(parts, part{shard: uint16(shard + 1)})
-	}
-	return parts
-}
-
 // Run implements loader.Body: it makes an attempt at each part that has no outcome.
 func (j *job) Run(context.Context, *loader.Job) error {
 	r := j.batch.runner
@@ -169,12 +122,14 @@ func (j *job) tryAll(encoded string) {
 
 // verdict tells the loader what the parts come to.
 func (j *job) verdict() error {
-	var pause time.Duration
+	var again time.Time
 	var failure, canceled error
+	unfinished := 0
 	for i := range j.parts {
 		switch p := &j.parts[i]; p.status {
 		case 0:
-			pause = max(pause, p.pause, time.Nanosecond)
+			unfinished++
+			again = earliest(again, p.trouble.notBefore)
 		case history.OK:
 		case history.Canceled, history.Discarded:
 			canceled = p.err
@@ -183,10 +138,8 @@ func (j *job) verdict() error {
 		}
 	}
 	switch {
-	case pause > 0:
-		again := time.Now().Add(pause)
-		j.pauseUntil(again)
-		return loader.RetryAt(again)
+	case unfinished > 0:
+		return j.pause(again, unfinished < len(j.parts))
 	case failure != nil:
 		return failure
 	case canceled != nil:
@@ -195,18 +148,23 @@ func (j *job) verdict() error {
 	return nil
 }
 
-// pauseUntil leaves the job's place in the window to another meanwhile, if memory allows.
-func (j *job) pauseUntil(due time.Time) {
+// pause has the job run again at a time or, without one, when a gate lets it.
+// It gives its place in the window to another job, unless that would only wait at the same gate.
+func (j *job) pause(until time.Time, partlyDone bool) error {
 	r := j.batch.runner
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	j.moveTo(betweenAttempts)
-	j.due = due
-	if j.room == inWindow && r.engine.memory.take(jobCost) == nil {
+	if j.room == inWindow && (partlyDone || !until.IsZero()) && r.engine.memory.takeSpare(pausedCost) {
 		r.unload(j)
 		j.row, j.room = "", inBudget
 		r.advance()
 	}
+	if until.IsZero() {
+		return loader.ErrParked
+	}
+	j.due = until
+	return loader.RetryAt(until)
 }
 
 // Finished implements loader.Finisher. Every job that the loader knows ends here.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/loader"
 )
@@ -81,18 +82,29 @@ func (j Job) pending(fetch bool) *job {
 	return found
 }
 
-// Cancel cancels the job and those that depend on it. If it is running, Cancel
-// stops its query and waits for its end.
-func (j Job) Cancel(ctx context.Context) error {
-	e, cause := j.Runner.engine, canceled("SYSTEM CANCEL JOB")
+// Cancel cancels the job and those that depend on it, at a person's word. If it
+// is running, Cancel stops its query and waits for its end.
+func (j Job) Cancel(ctx context.Context, person string) error {
+	e, cause := j.Runner.engine, canceledAtWord("SYSTEM CANCEL JOB", person)
 	found := j.pending(true)
 	if found == nil {
 		return nil
 	}
 	e.interrupt(&found.stop, cause)
 	e.loader.Cancel(cause, &found.Job)
-	defer j.Runner.sync()
-	return e.loader.Await(ctx, &found.Job)
+	err := e.loader.Await(ctx, &found.Job)
+	for err == nil && !found.hasEnded() { // its rows are written just after the loader has let go of it
+		time.Sleep(100 * time.Microsecond)
+		err = context.Cause(ctx)
+	}
+	j.Runner.conclude(ctx)
+	return err
+}
+
+func (j *job) hasEnded() bool {
+	j.batch.runner.mu.Lock()
+	defer j.batch.runner.mu.Unlock()
+	return j.state == ended
 }
 
 // Prioritize puts the job and its dependencies at the front of their runner,
@@ -155,7 +167,7 @@ func (info *JobInfo) set(listed loader.Info, user string) *JobInfo {
 type rest struct {
 	batch   *Batch
 	next    int
-	skipped ordinals
+	skipped store.Ordinals
 	slots   []slot
 }
 
@@ -177,7 +189,7 @@ func (r rest) ids() iter.Seq[uint64] {
 			if r.slots != nil {
 				ordinal = int(r.slots[position].ordinal)
 			}
-			if !r.skipped.has(ordinal) && !yield(r.batch.firstID+uint64(ordinal)) {
+			if !r.skipped.Has(ordinal) && !yield(r.batch.firstID+uint64(ordinal)) {
 				return
 			}
 		}

@@ -67,21 +67,21 @@ func (f *fixture) randomStep(random *rand.Rand, s *Session, jobs *ledger, durabl
 		}
 		jobs.mu.Unlock()
 		if choice == 0 {
-			b.Cancel()
+			b.cancel(false)
 		}
 	case choice < 14:
 		found, ok := f.FindJob(f.loader.ReserveIDs(0) - 1 - random.Uint64N(40))
 		if ok && choice%2 == 0 {
 			found.Prioritize()
 		} else if ok {
-			_ = found.Cancel(f.Context())
+			_ = found.Cancel(f.Context(), "admin")
 		}
 	case choice == 14:
 		r.Stop()
 	case choice == 15:
 		r.Start()
 	case choice == 16:
-		_, _ = r.Cancel(f.Context())
+		_, _ = r.Cancel(f.Context(), "admin")
 	case choice == 17:
 		settings := fmt.Sprintf("threads=%d speed=%d max_queries_per_second=%d",
 			1+random.IntN(6), random.IntN(3), random.IntN(2)*20_000)

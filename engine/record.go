@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/secrets"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/loader"
 )
 
@@ -38,9 +41,24 @@ type Outcome struct {
 // jobError is a job's error as it may be shown to the job's user.
 type jobError struct {
 	user, text string
+	// canceled is why it was cancelled, if it was, for its dependents to share.
+	canceled *cancellation
 }
 
 func (e *jobError) Error() string { return e.text }
+
+// canceledBy returns the person who cancelled a job that was queued at a time, or one that it depends on.
+func canceledBy(err error, queued time.Time) string {
+	cause, _ := errors.AsType[*cancellation](err)
+	if ofJob, ok := errors.AsType[*jobError](err); ok {
+		cause = ofJob.canceled
+	}
+	// Nobody can have meant to cancel a job that was not there yet.
+	if cause == nil || cause.at.Before(queued) {
+		return ""
+	}
+	return cause.by
+}
 
 // errorFor words an error for a user, who may not read what another's dependency failed with.
 func errorFor(user string, err error) string {
@@ -58,7 +76,7 @@ func shorten(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit/2], "") + " ... " + strings.ToValidUTF8(text[len(text)-limit/2:], "")
 }
 
-func (b *Batch) newAttempt(j *job, ordinal int, encoded string) *attempt {
+func (b *Batch) newAttempt(j *job, ordinal int, encoded string, parts []part) *attempt {
 	var a *attempt
 	select {
 	case a = <-b.runner.engine.spareAttempts:
@@ -66,6 +84,7 @@ func (b *Batch) newAttempt(j *job, ordinal int, encoded string) *attempt {
 		a = new(attempt)
 	}
 	a.batch, a.job, a.setup, a.JobID = b, j, b.runner.setup.Load(), b.firstID+uint64(ordinal)
+	a.parts = parts
 	a.row.decode(encoded)
 	return a
 }
@@ -73,27 +92,48 @@ func (b *Batch) newAttempt(j *job, ordinal int, encoded string) *attempt {
 // begin starts the record of a part's next attempt.
 func (a *attempt) begin(p *part) {
 	b, row := a.batch, &a.row
-	a.part, a.repicks = p, 0
+	a.part, a.repicks, a.sent, a.interrupted, a.note = p, 0, store.Sending{}, false, ""
 	a.Outcome = Outcome{Record: history.Record{
 		JobID: a.JobID, RetryOf: row.retryOf, Attempt: int(p.attempts) + 1,
 		Runner: a.setup.definition.Name, RunnerID: b.runner.id, Proxy: b.runner.engine.instance, User: b.sender.user,
-		Name: row.Name, Query: row.Query, Settings: row.Settings, Database: row.Database,
+		Name: row.Name, Query: row.Query, Cleanup: row.Cleanup, Settings: row.Settings, Database: row.Database,
 		DependsOn: row.DependsOn, OriginalTime: row.EventTime,
-		Cluster: a.setup.Cluster, Shard: int(p.shard), Scheduled: b.submitted,
+		Cluster: a.setup.Cluster, Shard: int(p.shard), OriginalShard: int(p.slot), Replica: p.server,
+		Scheduled: b.submitted,
 	}}
 	if a.job != nil && a.job.node != nil {
 		for _, needed := range a.job.node.needs {
 			a.Dependencies = append(a.Dependencies, needed.ID())
 		}
 	}
+	if p.trouble != nil {
+		a.sent = p.trouble.last
+	}
+	if a.sent.IsOpen() {
+		a.recall()
+	}
 }
+
+// recall makes this the attempt that was sent earlier, and has no history row yet.
+func (a *attempt) recall() {
+	a.Shard, a.Replica, a.QueryID, a.Started = a.sent.Shard, a.sent.Replica, a.sent.QueryID, a.sent.Started
+	if a.setup.Cluster == "" {
+		_, a.RunAs, _ = a.batch.runner.engine.account(a.setup.definition, a.batch.sender) // only its name is needed
+	}
+	if a.sent.Atomic == "" && !a.isRead() {
+		a.Effect = history.PossibleEffect
+	}
+}
+
+func (a *attempt) isRead() bool { return sqlkind.IsRead(a.Query, sqllex.ClickHouse) }
 
 func (a *attempt) release() {
 	e := a.batch.runner.engine
 	clear(a.row.Settings)
 	clear(a.row.DependsOn)
 	a.row.decode("")
-	a.Outcome, a.batch, a.job, a.part = (Outcome{}), nil, nil, nil
+	clear(a.settings)
+	a.Outcome, a.sent, a.batch, a.job, a.part, a.parts = Outcome{}, store.Sending{}, nil, nil, nil, nil
 	if cap(a.encoded) > keptEncoded {
 		a.encoded = nil
 	}
@@ -104,7 +144,11 @@ func (a *attempt) release() {
 }
 
 func (a *attempt) describe(err error) string {
-	return shorten(secrets.MaskMessage(errorFor(a.User, err), a.Query), maxException)
+	text := secrets.MaskMessage(errorFor(a.User, err), a.Query)
+	if a.Cleanup != "" {
+		text = secrets.MaskMessage(text, a.Cleanup)
+	}
+	return shorten(text, maxException)
 }
 
 func codeOf(err error) cherr.Code {
@@ -119,36 +163,86 @@ func codeOf(err error) cherr.Code {
 	return cherr.CodeOf(err)
 }
 
+// resolve corrects an attempt's outcome by what is known of its effect.
+func (a *attempt) resolve(status history.Status, err error) (history.Status, error) {
+	a.CanceledBy = canceledBy(err, a.batch.submitted)
+	switch {
+	case a.sent.IsOpen() && a.sent.Atomic != "":
+		return a.resolveStaged(status, err)
+	case a.part.isOpen() && err != nil && a.Finished.IsZero(): // its end was not found in the log
+		return history.Unknown, errUnsettled
+	case status == history.Canceled && a.batch.isUnsynced() && !a.isRead():
+		a.Effect = history.PossibleEffect
+		return history.Unknown, errMachineDown
+	}
+	return status, err
+}
+
 // conclude ends the attempt with a history row. Unless final, another follows.
 func (a *attempt) conclude(status history.Status, err error, final bool) {
 	p, r := a.part, a.batch.runner
-	if p.sent != nil {
-		a.recall(p.sent)
-		if status == history.Canceled {
-			status, err = history.Unknown, errUnsettled
+	a.describeEnd(status, err, final)
+	if a.sent.IsOpen() && a.sent.Atomic != "" {
+		r.engine.sweeper.add(a.leftover())
+	}
+	a.sent.InDoubt = a.isInDoubt()
+	if a.sent.IsOpen() {
+		a.sent.Stage = store.Unanswered
+		if status == history.Failed {
+			a.sent.Stage = store.Answered
 		}
 	}
+	p.attempts++
+	if final {
+		p.status = status
+	} else {
+		again := p.troubled()
+		again.last, again.postponed = a.keptSending(), 0
+	}
+	if final && err != nil && a.job != nil {
+		cause, _ := errors.AsType[*cancellation](err)
+		p.err = &jobError{a.User, shorten(a.Exception, maxPassedOn), cause}
+	}
+	a.publish()
+}
+
+func (a *attempt) describeEnd(status history.Status, err error, final bool) {
 	a.Status, a.IsFinal, a.Err = status, final, err
+	if status == history.OK {
+		a.Effect, a.CanceledBy = history.FullEffect, ""
+		a.note = ""
+	}
 	if a.Finished.IsZero() {
 		a.Finished = time.Now()
+	}
+	if a.Replica == "" { // so that a retry finds the shard even if it is renumbered
+		a.Replica = addressOf(a.batch.runner.lastCluster(), a.Shard)
 	}
 	if own, ok := err.(*cancellation); ok { //nolint:errorlint // one that is wrapped has more to say
 		a.Code, a.Exception = own.Code, own.text
 	} else if err != nil {
 		a.Code, a.Exception = codeOf(err), a.describe(err)
 	}
-	p.attempts++
-	if final {
-		p.status, p.sent = status, nil
-		if err != nil && a.job != nil {
-			p.err = &jobError{a.User, shorten(a.Exception, maxPassedOn)}
-		}
+	if a.note != "" {
+		a.Exception += ". " + a.describe(errors.New(a.note))
 	}
+}
 
+// leftover copies what the sweeper needs, which outlives the attempt.
+func (a *attempt) leftover() store.Leftover {
+	left := store.Leftover{Record: a.Record, Sending: a.keptSending()}
+	left.Record.QueryID = left.Sending.QueryID
+	left.Record.Settings, left.Record.DependsOn = slices.Clone(a.Settings), slices.Clone(a.DependsOn)
+	return left
+}
+
+// publish hands the row to the log, to history and to the observer.
+func (a *attempt) publish() {
+	r := a.batch.runner
 	e := r.engine
-	if status == history.Failed || status == history.Unknown {
+	if a.Status == history.Failed || a.Status == history.Unknown {
 		e.log.Warn().Stringer("runner", a.Runner).Uint64("job", a.JobID).
-			Int("shard", a.Shard).Stringer("status", status).
+			Int("shard", a.Shard).Stringer("status", a.Status).Stringer("effect", a.Effect).
 			Str("error", shorten(a.Exception, maxPassedOn)).Msg("a job failed")
 	}
 	a.encoded = a.encoded[:0]
@@ -157,8 +251,9 @@ func (a *attempt) conclude(status history.Status, err error, final bool) {
 	}
 	if r.queue != nil {
 		r.queue.Finish(a.batch.firstID, a.mark(), a.encoded)
-	} else if e.history != nil {
-		e.history.Write(a.encoded)
+	}
+	if a.Status != history.OK || a.RetryOf != 0 {
+		r.unresolved.changes.Add(1)
 	}
 	if e.observe != nil {
 		e.observe(&a.Outcome)
@@ -166,10 +261,15 @@ func (a *attempt) conclude(status history.Status, err error, final bool) {
 }
 
 func (a *attempt) mark() store.Mark {
-	return store.Mark{
-		Ordinal: int(a.JobID - a.batch.firstID), Slot: int(a.part.shard), Attempt: a.Attempt,
-		Status: a.Status, IsFinal: a.IsFinal, Shard: a.Shard, Started: a.Started, Replica: a.Replica,
+	p := a.part
+	mark := store.Mark{
+		Ordinal: int(a.JobID - a.batch.firstID), Slot: int(p.slot), Slots: len(a.parts), Server: p.server,
+		Attempts: int(p.attempts), Status: p.status,
 	}
+	if p.status == 0 {
+		mark.Last = a.sent
+	}
+	return mark
 }
 
 // recordParts ends, without running them, the parts that have no outcome. The
@@ -178,12 +278,13 @@ func (b *Batch) recordParts(j *job, ordinal int, encoded string, parts []part, s
 	if status == history.Canceled && b.runner.suspended() {
 		return
 	}
-	a := b.newAttempt(j, ordinal, encoded)
+	a := b.newAttempt(j, ordinal, encoded, parts)
 	defer a.release()
 	for i := range parts {
 		if parts[i].status == 0 {
 			a.begin(&parts[i])
-			a.conclude(status, cause, true)
+			resolved, err := a.resolve(status, cause)
+			a.conclude(resolved, err, true)
 		}
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/packed"
 )
 
 // Row is a row of a runner table: one job.
@@ -17,16 +19,33 @@ type Row struct {
 	DependsOn []string
 	// EventTime is absent if it is zero or the Unix epoch.
 	EventTime time.Time
+	// Cleanup undoes a partial run. It is run before each repeat.
+	Cleanup string
 
 	// retryOf is the first id of a job that is queued again from history, and
-	// shards are those that it is still owed, if not all.
+	// shares are what is still owed of it.
 	retryOf uint64
-	shards  []int
+	shares  []share
+}
+
+// share is the part of a retried job that one server lacks.
+type share struct {
+	slot, shard int
+	server      string
+	last        store.Sending
+}
+
+func (s *share) part() part {
+	p := part{slot: uint16(s.slot), shard: uint16(s.shard), server: s.server}
+	if s.last.Stage != store.NotSent {
+		p.trouble = &trouble{last: s.last}
+	}
+	return p
 }
 
 // An encoded row is its length, a byte of these flags, the query, and then the
-// parts that the flags announce. Durable queues store it, so it is part of the
-// store's version.
+// parts that the flags announce. Durable queues and the journal store it, so it
+// is part of their versions.
 const (
 	hasDatabase = 1 << iota
 	hasSettings
@@ -38,45 +57,54 @@ const (
 	rowHeader = 4
 )
 
+// Tagged fields follow, to the end of the row. A new field takes a new tag.
+const (
+	cleanupTag = iota + 1
+	shareTag
+)
+
 // encode appends the row to buffer, and also returns its flags.
 func (r *Row) encode(buffer []byte) ([]byte, byte) {
 	start, flags := len(buffer), byte(0)
-	buffer = appendString(append(buffer, 0, 0, 0, 0, 0), r.Query)
+	buffer = packed.AppendTexts(append(buffer, 0, 0, 0, 0, 0), r.Query)
 	if r.Database != "" {
-		flags, buffer = flags|hasDatabase, appendString(buffer, r.Database)
+		flags |= hasDatabase
+		buffer = packed.AppendTexts(buffer, r.Database)
 	}
 	if len(r.Settings) > 0 {
-		flags, buffer = flags|hasSettings, appendCount(buffer, len(r.Settings))
+		flags |= hasSettings
+		buffer = packed.AppendNumbers(buffer, len(r.Settings))
 		for _, setting := range r.Settings {
-			buffer = appendString(appendString(buffer, setting.Name), setting.Value)
+			buffer = packed.AppendTexts(buffer, setting.Name, setting.Value)
 		}
 	}
 	if r.Name != "" {
-		flags, buffer = flags|hasName, appendString(buffer, r.Name)
+		flags |= hasName
+		buffer = packed.AppendTexts(buffer, r.Name)
 	}
 	if len(r.DependsOn) > 0 {
-		flags, buffer = flags|hasDependsOn, appendCount(buffer, len(r.DependsOn))
-		for _, name := range r.DependsOn {
-			buffer = appendString(buffer, name)
-		}
+		flags |= hasDependsOn
+		buffer = packed.AppendTexts(packed.AppendNumbers(buffer, len(r.DependsOn)), r.DependsOn...)
 	}
 	if !r.EventTime.IsZero() && r.EventTime.UnixMicro() != 0 {
-		flags, buffer = flags|hasEventTime, binary.AppendUvarint(buffer, uint64(r.EventTime.UnixMicro()))
+		flags |= hasEventTime
+		buffer = packed.AppendTime(buffer, r.EventTime)
 	}
 	if r.retryOf != 0 {
-		flags, buffer = flags|isRetry, appendCount(binary.AppendUvarint(buffer, r.retryOf), len(r.shards))
-		for _, shard := range r.shards {
-			buffer = appendCount(buffer, shard)
-		}
+		flags |= isRetry
+		buffer = packed.AppendNumbers(buffer, r.retryOf, 0) // and no bare shard numbers, which version 1 had here
+	}
+	if r.Cleanup != "" {
+		buffer = packed.AppendTexts(append(buffer, cleanupTag), r.Cleanup)
+	}
+	for i := range r.shares {
+		s := &r.shares[i]
+		buffer = s.last.Append(packed.AppendTexts(packed.AppendNumbers(buffer, shareTag, s.slot, s.shard), s.server))
 	}
 	binary.LittleEndian.PutUint32(buffer[start:], uint32(len(buffer)-start))
 	buffer[start+rowHeader] = flags
 	return buffer, flags
 }
-
-func appendCount(buffer []byte, n int) []byte { return binary.AppendUvarint(buffer, uint64(n)) }
-
-func appendString(buffer []byte, s string) []byte { return append(appendCount(buffer, len(s)), s...) }
 
 // encodedSize reads the length at the start of an encoded row.
 func encodedSize(encoded string) int {
@@ -85,55 +113,46 @@ func encodedSize(encoded string) int {
 
 // decode makes r a view of an encoded row, or an empty row for "". It reuses r's slices.
 func (r *Row) decode(encoded string) {
-	*r = Row{Settings: r.Settings[:0], DependsOn: r.DependsOn[:0], shards: r.shards[:0]}
+	*r = Row{Settings: r.Settings[:0], DependsOn: r.DependsOn[:0]}
 	if len(encoded) <= rowHeader {
 		return
 	}
-	flags, in := encoded[rowHeader], fields(encoded[rowHeader+1:])
-	r.Query = in.text()
-	if flags&hasDatabase != 0 {
-		r.Database = in.text()
+	flags, in := encoded[rowHeader], packed.NewReader(encoded[rowHeader+1:])
+	countIf := func(flag byte) int {
+		if flags&flag == 0 {
+			return 0
+		}
+		return in.Count()
 	}
-	for range in.countIf(flags&hasSettings != 0) {
-		r.Settings = append(r.Settings, chconn.Setting{Name: in.text(), Value: in.text()})
+	r.Query = in.Text()
+	if flags&hasDatabase != 0 {
+		r.Database = in.Text()
+	}
+	for range countIf(hasSettings) {
+		r.Settings = append(r.Settings, chconn.Setting{Name: in.Text(), Value: in.Text()})
 	}
 	if flags&hasName != 0 {
-		r.Name = in.text()
+		r.Name = in.Text()
 	}
-	for range in.countIf(flags&hasDependsOn != 0) {
-		r.DependsOn = append(r.DependsOn, in.text())
+	for range countIf(hasDependsOn) {
+		r.DependsOn = append(r.DependsOn, in.Text())
 	}
 	if flags&hasEventTime != 0 {
-		r.EventTime = time.UnixMicro(int64(in.number()))
+		r.EventTime = in.Time()
 	}
 	if flags&isRetry != 0 {
-		r.retryOf = in.number()
-		for range in.countIf(true) {
-			r.shards = append(r.shards, int(in.number()))
+		r.retryOf = in.Number()
+	}
+	for range countIf(isRetry) {
+		shard := in.Int()
+		r.shares = append(r.shares, share{slot: shard, shard: shard})
+	}
+	for in.Rest() != "" {
+		switch in.Int() {
+		case cleanupTag:
+			r.Cleanup = in.Text()
+		case shareTag:
+			r.shares = append(r.shares, share{in.Int(), in.Int(), in.Text(), store.ReadSending(&in)})
 		}
 	}
-}
-
-// fields is what is left of an encoded row. Reading never passes its end.
-type fields string
-
-func (f *fields) number() uint64 {
-	value, n := binary.Uvarint([]byte((*f)[:min(len(*f), binary.MaxVarintLen64)]))
-	*f = (*f)[max(n, 0):]
-	return value
-}
-
-func (f *fields) countIf(present bool) int {
-	if !present {
-		return 0
-	}
-	count := f.number()
-	return int(min(count, uint64(len(*f))))
-}
-
-func (f *fields) text() string {
-	size := f.countIf(true)
-	text := string((*f)[:size])
-	*f = (*f)[size:]
-	return text
 }

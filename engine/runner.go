@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/store"
+	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/loader"
 )
@@ -26,13 +28,16 @@ const (
 // dispatcher's, staffing, the loader's. The engine's mu, and the locks of the
 // store and of history, come last: nothing else is taken while they are locked.
 type Runner struct {
-	engine *Engine
-	id     uint64
-	pool   *loader.Pool
-	queue  *store.Queue // nil unless durable
-	setup  atomic.Pointer[setup]
-	abort  stopper
-	turn   atomic.Uint64 // of comparisons
+	engine     *Engine
+	id         uint64
+	pool       *loader.Pool
+	queue      queue // nil in an engine that keeps no history, unless durable
+	setup      atomic.Pointer[setup]
+	abort      stopper
+	turn       atomic.Uint64                   // of comparisons
+	cluster    atomic.Pointer[cluster.Cluster] // the last one seen
+	unresolved unresolvedTracker
+	gateCount  atomic.Int32 // the length of gates
 	// gone is closed when the runner has closed and its last job has ended.
 	gone chan struct{}
 
@@ -55,6 +60,7 @@ type Runner struct {
 	open      batchList // those with pending jobs
 	backlog   backlog
 	throttle  throttle
+	gates     map[destination]*gate
 	timer     *time.Timer
 	alarm     time.Time // when timer fires; zero if it is not set
 	stoppedAt time.Time // zero while started
@@ -77,15 +83,24 @@ func newSetup(definition *runnerdef.Definition, options runnerdef.Options) *setu
 
 func (e *Engine) newRunner(id uint64, definition *runnerdef.Definition, options runnerdef.Options) *Runner {
 	r := &Runner{
-		engine: e, id: id, gone: make(chan struct{}),
+		engine: e, id: id, gone: make(chan struct{}), gates: map[destination]*gate{},
 		pool: e.loader.AddPool(definition.Name.String(), options.Priority, options.Threads),
 	}
 	r.setup.Store(newSetup(definition, options))
 	r.throttle.next = time.Now()
+	r.lastCluster()
 	if options.Durable {
 		r.queue = e.store.Queue(id)
+	} else if e.journal != nil {
+		r.queue = e.journal.Queue(id, r.stored)
 	}
 	return r
+}
+
+func (r *Runner) stored() store.Table {
+	table := store.Table{Name: r.Name(), ID: r.id}
+	table.Encode(r.Definition())
+	return table
 }
 
 // Name is the table's name now.
@@ -111,13 +126,18 @@ type Load struct {
 	// Running and Spooled are among the pending jobs. Spooled are those beyond the queue.
 	Running, Spooled int64
 	Stopped          bool
+	// Unresolved is the number of such jobs, if that is known. [Engine.Recount] finds it.
+	Unresolved      int64
+	UnresolvedKnown bool
 }
 
 // Load returns the runner's counters.
 func (r *Runner) Load() Load {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	unresolved, known := r.unresolved.recent()
 	return Load{
+		Unresolved: unresolved, UnresolvedKnown: known,
 		Tally: r.tally, Submitted: r.tally.Total(), Stopped: r.stopped(),
 		Running: min(int64(r.pool.Stats().Workers), r.tally.Pending),
 		Spooled: max(r.tally.Pending-r.setup.Load().Capacity(), 0),
@@ -134,6 +154,13 @@ func (r *Runner) Stop() {
 		r.stoppedAt = time.Now()
 		r.pool.Pause()
 	}
+}
+
+// AwaitRunning waits until none of the jobs is running, which lasts only in a stopped runner.
+func (r *Runner) AwaitRunning(ctx context.Context) error {
+	err := r.pool.WaitWorkers(ctx)
+	r.conclude(ctx)
+	return err
 }
 
 // Start undoes Stop. Paced jobs go on from where they were, instead of making up for the pause.

@@ -18,13 +18,24 @@ type Session struct {
 	scratch []byte
 }
 
-// sender is who submits to a runner, and how that has gone since they last waited.
+// sender is whose jobs a batch has.
 type sender struct {
 	user string
-	// account is nil for jobs that have come back from disk.
-	account   *home.Account
-	result    result // guarded by the runner's mu
+	// account is nil for jobs that have come back from disk, or that another user retries.
+	account *home.Account
+	// crashed says that its batches have come back from disk.
+	crashed bool
+	// The session's dealings with the runner are the same for every user that it queues for.
+	*dealings
+}
+
+// dealings are how a session's jobs on a runner have gone since it last waited.
+type dealings struct {
+	result result // guarded by the runner's mu
+	// hasQueued is never reset.
 	hasQueued bool
+	// leftOut has the first ids of the unresolved jobs that its retries held back.
+	leftOut map[uint64]bool
 }
 
 // NewSession starts a session of a user. Without a home server account is nil.
@@ -42,12 +53,21 @@ func (s *Session) sender(r *Runner) *sender {
 	if known := len(s.senders); known&(known-1) == 0 { // each time that it has doubled
 		maps.DeleteFunc(s.senders, func(r *Runner, _ *sender) bool { return r.Closed() })
 	}
-	from := &sender{account: s.account}
+	from := &sender{account: s.account, dealings: new(dealings)}
 	if s.account != nil {
 		from.user = s.account.Name
 	}
 	s.senders[r] = from
 	return from
+}
+
+// senderFor returns the sender of the jobs that the session queues again for a user. It lends them no rights.
+func (s *Session) senderFor(r *Runner, user string) *sender {
+	own := s.sender(r)
+	if user == own.user {
+		return own
+	}
+	return &sender{user: user, dealings: own.dealings}
 }
 
 // account returns the home server's account that runs a local job, and its name for history.

@@ -14,8 +14,8 @@ import (
 
 var errOverflow = newCancellation(cherr.CannotScheduleTask, "The job was discarded, since the runner's queue was full")
 
-// Submit queues all of the batches, or else discards all of them. Those of a
-// durable runner are on disk when it returns.
+// Submit queues all of the batches, or else discards all of them. When it
+// returns they are in the journal or, for a durable runner, on disk.
 func (s *Session) Submit(ctx context.Context, batches ...*Batch) error {
 	var room [4]*Batch
 	group := room[:0]
@@ -223,7 +223,7 @@ func (b *Batch) recordOverflow() {
 	var at cursor
 	for ordinal := range b.count {
 		row, _, _ := b.rows.next(&at) // a row that cannot be read is recorded without its text
-		if ordinal >= b.accepted && !b.place.skipped.has(ordinal) {
+		if ordinal >= b.accepted && !b.place.skipped.Has(ordinal) {
 			b.recordUnstarted(ordinal, row, history.Discarded, errOverflow)
 		}
 	}

@@ -61,7 +61,7 @@ func (b *Batch) arrange(slots []slot) {
 // first job that is left, it goes on from that job instead, so the gaps are kept.
 func (t *timetable) resume(b *Batch) {
 	t.start(b.runner.setup.Load().Speed, b.submitted)
-	left := slices.IndexFunc(t.slots, func(s slot) bool { return !b.place.skipped.has(int(s.ordinal)) })
+	left := slices.IndexFunc(t.slots, func(s slot) bool { return !b.place.skipped.Has(int(s.ordinal)) })
 	if left < 0 {
 		return
 	}

@@ -2,16 +2,21 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 
 // progressInterval is how often a wait reports.
 const progressInterval = 3 * time.Second
+
+// obstacleInterval is how soon it tells of a server that holds its jobs back.
+const obstacleInterval = 100 * time.Millisecond
 
 // Tally counts jobs by what has become of them.
 type Tally struct {
@@ -54,7 +59,7 @@ type result struct {
 // other senders than own, who keeps count itself.
 type waiter struct {
 	upTo   uint64
-	own    *sender
+	own    *dealings
 	others result
 	left   int64
 	done   chan struct{}
@@ -77,7 +82,7 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 		own.add(change)
 		own.taken = own.taken || taken
 		if own.firstError == nil && change.Failed > 0 {
-			own.firstError = &jobError{b.sender.user, failure.Error()}
+			own.firstError = &jobError{user: b.sender.user, text: failure.Error()}
 		}
 	}
 	r.waiters = slices.DeleteFunc(r.waiters, func(w *waiter) bool {
@@ -85,7 +90,7 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 			return false
 		}
 		w.others.taken = w.others.taken || taken
-		if b.sender != w.own {
+		if b.sender.dealings != w.own {
 			w.others.add(change)
 		}
 		w.left -= n
@@ -110,7 +115,7 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 }
 
 // watch returns a waiter for the jobs that are pending now, with mu held.
-func (r *Runner) watch(own *sender) *waiter {
+func (r *Runner) watch(own *dealings) *waiter {
 	w := &waiter{upTo: r.sequence, own: own, left: r.tally.Pending, done: make(chan struct{})}
 	w.others.Pending = w.left
 	if own != nil {
@@ -131,10 +136,12 @@ type Summary struct {
 	Own Tally
 	// FirstError is that of the first of its own jobs to fail.
 	FirstError string
+
+	runner runnerdef.Name
 }
 
-func summarize(own result, others Tally) Summary {
-	summary := Summary{Tally: own.Tally, Own: own.Tally}
+func (r *Runner) summarize(own result, others Tally) Summary {
+	summary := Summary{runner: r.Name(), Tally: own.Tally, Own: own.Tally}
 	summary.add(others)
 	if own.firstError != nil {
 		summary.FirstError = own.firstError.text
@@ -142,12 +149,12 @@ func summarize(own result, others Tally) Summary {
 	return summary
 }
 
-const historyHint = "See system.query_runner_log. SYSTEM RETRY QUERY RUNNER queues them again."
+func (s Summary) hint() string { return "See system.query_runner_log. " + retryHint(s.runner) }
 
 // Warning returns the notice to send if any job did not end OK.
 func (s Summary) Warning() (sqlstate.Notice, bool) {
 	notice := sqlstate.Warningf(sqlstate.Warning, "%s", s.trouble())
-	notice.Hint = historyHint
+	notice.Hint = s.hint()
 	if s.FirstError != "" {
 		notice.Hint += " The first error: " + s.FirstError
 	}
@@ -160,7 +167,7 @@ func (s Summary) Strict() error {
 		return nil
 	}
 	err := sqlstate.Errorf(sqlstate.ExternalRoutineException, "%s", s.Own.trouble())
-	err.Detail, err.Hint = s.FirstError, historyHint
+	err.Detail, err.Hint = s.FirstError, s.hint()
 	return err
 }
 
@@ -171,14 +178,19 @@ type Progress struct {
 	// Remaining is an estimate; zero until a job has ended.
 	Remaining time.Duration
 	Stopped   bool
+	// Obstacle says which server keeps jobs waiting, if any does.
+	Obstacle string
 }
 
 // Notice words the progress for a client.
 func (p Progress) Notice() sqlstate.Notice {
 	outlook := "time remaining unknown"
-	if p.Stopped {
+	switch {
+	case p.Stopped:
 		outlook = "the runner is stopped"
-	} else if p.Remaining > 0 {
+	case p.Obstacle != "":
+		outlook = p.Obstacle
+	case p.Remaining > 0:
 		outlook = fmt.Sprintf("about %v remaining", max(p.Remaining.Round(time.Second), time.Second))
 	}
 	return sqlstate.Noticef("%d done, %d failed, %d left; %s", p.Succeeded, p.NotOK(), p.Pending, outlook)
@@ -188,44 +200,56 @@ func (p Progress) Notice() sqlstate.Notice {
 func (r *Runner) await(
 	ctx context.Context, done <-chan struct{}, pending int64, report func(Progress), count func() Tally,
 ) error {
-	began, ticker := time.Now(), time.NewTicker(progressInterval)
+	began, ticker := time.Now(), time.NewTicker(obstacleInterval)
 	defer ticker.Stop()
+	reported, toldOfObstacle := began, false
 	for !isClosed(done) {
+		r.mu.Lock()
+		progress := Progress{Tally: count(), Elapsed: time.Since(began), Stopped: r.stopped(), Obstacle: r.obstacle()}
+		r.mu.Unlock()
+		if ended := pending - progress.Pending; ended > 0 {
+			perJob := float64(progress.Elapsed) / float64(ended)
+			progress.Remaining = time.Duration(min(perJob*float64(progress.Pending), 1<<62))
+		}
+		isNews := progress.Obstacle != "" && !toldOfObstacle
+		if report != nil && (isNews || time.Since(reported) >= progressInterval) {
+			reported, toldOfObstacle = time.Now(), progress.Obstacle != ""
+			report(progress)
+		}
 		select {
 		case <-done:
+		case <-ticker.C:
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-ticker.C:
-			r.mu.Lock()
-			progress := Progress{Tally: count(), Elapsed: time.Since(began), Stopped: r.stopped()}
-			r.mu.Unlock()
-			if ended := pending - progress.Pending; ended > 0 {
-				progress.Remaining = time.Duration(
-					min(float64(progress.Elapsed)*float64(progress.Pending)/float64(ended), 1<<62))
-			}
-			if report != nil {
-				report(progress)
-			}
 		}
 	}
-	r.sync()
+	r.conclude(ctx)
 	return nil
+}
+
+// conclude comes before a client is told that jobs have ended. It stores their
+// outcomes, so that a crash cannot undo them, and drops their staging tables.
+func (r *Runner) conclude(ctx context.Context) {
+	if r.queue != nil {
+		r.queue.Sync()
+	}
+	r.engine.sweeper.sweep(ctx)
 }
 
 // Wait waits for the jobs that are pending in a runner now. The summary covers
 // those, and all that the session has queued there since it last waited. It
 // fails if DROP, DETACH or a shutdown took any away. report may be nil.
 func (s *Session) Wait(ctx context.Context, r *Runner, report func(Progress)) (Summary, error) {
-	own := s.sender(r)
+	own := s.sender(r).dealings
 	r.mu.Lock()
 	w := r.watch(own)
 	pending := w.left
 	r.mu.Unlock()
-	err := r.await(ctx, w.done, pending, report, func() Tally { return summarize(own.result, w.others.Tally).Tally })
+	err := r.await(ctx, w.done, pending, report, func() Tally { return r.summarize(own.result, w.others.Tally).Tally })
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	summary := summarize(own.result, w.others.Tally)
+	summary := r.summarize(own.result, w.others.Tally)
 	if err != nil {
 		r.waiters = slices.DeleteFunc(r.waiters, func(other *waiter) bool { return other == w })
 		return summary, err
@@ -238,7 +262,7 @@ func (s *Session) Wait(ctx context.Context, r *Runner, report func(Progress)) (S
 }
 
 // Wait waits for the jobs of a submitted batch, as [Session.Wait] does. If ctx
-// ends first, it cancels them.
+// ends first, it cancels them: in its user's name, if that was by a cancel request.
 func (b *Batch) Wait(ctx context.Context, report func(Progress)) (Summary, error) {
 	r := b.runner
 	r.mu.Lock()
@@ -251,10 +275,10 @@ func (b *Batch) Wait(ctx context.Context, report func(Progress)) (Summary, error
 	if pending > 0 {
 		b.awaited.Store(true)
 		if err = r.await(ctx, b.done, pending, report, func() Tally { return b.result.Tally }); err != nil {
-			b.Cancel()
+			b.cancel(errors.Is(err, sqlstate.ErrCancelRequest))
 		}
 	} else {
-		r.sync()
+		r.conclude(ctx)
 	}
 
 	r.mu.Lock()
@@ -262,5 +286,5 @@ func (b *Batch) Wait(ctx context.Context, report func(Progress)) (Summary, error
 	if err == nil && b.result.taken {
 		err = r.ending.Load().loss(r)
 	}
-	return summarize(b.result, Tally{}), err
+	return r.summarize(b.result, Tally{}), err
 }

@@ -9,11 +9,14 @@ INSERT INTO backfill.events SELECT toDate('2010-01-01') + intDiv(number, 10), 1 
 -- The constraint stands for whatever makes a few partitions fail the first time.
 CREATE TABLE backfill.daily (day Date, total UInt64, CONSTRAINT mistake CHECK toRelativeDayNum(day) % 100 != 0) ENGINE = MergeTree ORDER BY day;
 
-CREATE TABLE backfill.jobs (name String, query String) ENGINE = QueryRunner SETTINGS threads = 2;
+CREATE TABLE backfill.jobs (name String, query String, cleanup String) ENGINE = QueryRunner SETTINGS threads = 2;
 
--- One job for each day. The INSERT returns as soon as they are queued.
+-- One job for each day, with the SQL that undoes it, so that it can be run again after a failure.
+-- The INSERT returns as soon as they are queued.
 INSERT INTO backfill.jobs
-SELECT toString(day), format('INSERT INTO backfill.daily SELECT day, sum(amount) FROM backfill.events WHERE day = ''{}'' GROUP BY day', day)
+SELECT toString(day),
+    format('INSERT INTO backfill.daily SELECT day, sum(amount) FROM backfill.events WHERE day = ''{}'' GROUP BY day', day),
+    format('DELETE FROM backfill.daily WHERE day = ''{}''', day)
 FROM backfill.events GROUP BY day ORDER BY day;
 
 -- Pause, look, give it more threads, and carry on.
@@ -28,6 +31,6 @@ SELECT exception_code, count() AS jobs, min(name) AS first
 FROM system.query_runner_log WHERE runner_database = 'backfill' AND status = 'FAILED' GROUP BY exception_code;
 ALTER TABLE backfill.daily DROP CONSTRAINT mistake;
 SYSTEM RETRY QUERY RUNNER backfill.jobs;
-SYSTEM WAIT QUERY RUNNER backfill.jobs STRICT;
+SYSTEM WAIT QUERY RUNNER backfill.jobs STRICT ALL;
 
 SELECT count() AS days, sum(total) AS total FROM backfill.daily;

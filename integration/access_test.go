@@ -276,12 +276,19 @@ func TestSecretsStayOutOfHistoryLogsAndErrors(t *testing.T) {
 
 func TestRetryNeverLendsTheRightsOfWhoeverTypesIt(t *testing.T) {
 	t.Parallel()
-	w := newAccessWorld(t, map[string][]string{"inserter": {"INSERT ON default.r"}})
-	admin := w.connect(t)
+	insert := []string{"INSERT ON default.r"}
+	w := newAccessWorld(t, map[string][]string{"unlisted": insert, "definer": insert})
+	admin, notices := w.database("default").connectWithNotices(t)
 	mustExec(t, admin, `CREATE TABLE vault (n UInt8) ENGINE = Memory;
 		CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS mode = 'synchronous'`)
-	mustExec(t, w.as("inserter"), "INSERT INTO r VALUES ('DROP TABLE vault')")
+	for _, user := range []string{"unlisted", "definer"} {
+		id := queryText(t, w.as(user), "INSERT INTO r VALUES ('DROP TABLE vault') RETURNING job_id")
+		wantError(t, w.as(user), "SYSTEM RESOLVE JOB "+id+" AS OK", denied)
+	}
 	mustExec(t, admin, "SYSTEM RETRY QUERY RUNNER r")
+	wantContains(t, (*notices)[1].Message+(*notices)[1].Hint, "not retried: 1", "Have unlisted run")
+	wantText(t, admin, "SELECT \"user\", run_as, exception_code FROM system.query_runner_log WHERE retry_of > 0",
+		"definer|definer|497")
 	if exists := w.node.Query(t, "EXISTS vault"); exists != "1" {
 		t.Error("the table was dropped")
 	}

@@ -168,3 +168,18 @@ func TestRaceBulkQueueing(t *testing.T) {
 		must(track.ours.PgConn().CopyFrom(t.Context(), strings.NewReader(lines.String()), "COPY r FROM STDIN"))(t)
 	}, track.onPeer("INSERT INTO r FORMAT TSV\n"+lines.String())).run(t)
 }
+
+func TestRaceAtomicJob(t *testing.T) {
+	track := newRunnerTrack(t, 1)
+	track.onOurs(`CREATE TABLE t (day Date, id UInt64, amount Float64, label String) ENGINE = MergeTree
+			PARTITION BY toYYYYMM(day) ORDER BY id`, "SYSTEM STOP MERGES t",
+		"CREATE TABLE plain (query String) ENGINE = QueryRunner",
+		"CREATE TABLE staged (query String) ENGINE = QueryRunner SETTINGS atomic = 'append'")()
+	const rows = 1_000_000
+	job := func(runner string) entrant {
+		return entrant{name: "a plain job", after: track.onOurs("TRUNCATE t"), lap: track.onOurs(fmt.Sprintf(
+			"INSERT INTO %s VALUES ('INSERT INTO t SELECT toDate(20000), number, number / 7, toString(number) "+
+				"FROM numbers(%d)')", runner, rows), "SYSTEM WAIT QUERY RUNNER "+runner+" STRICT")}
+	}
+	race{path: "an atomic job", count: rows, unit: "rows", ours: job("staged"), peer: job("plain")}.run(t)
+}

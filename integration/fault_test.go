@@ -122,7 +122,7 @@ func TestJobsOnANodeThatStaysFrozenEnd(t *testing.T) {
 	frozen, live := ledgerNode(t), ledgerNode(t)
 	options := clusterOf(live.DSN(), []string{live.DSN()}, []string{frozen.DSN() + "?dial_timeout=1s"})
 	options.config = "limits: {frozen_time: 2s}"
-	r := newTrial(t, options, "cluster = 'c', shard = 'all'")
+	r := newTrial(t, options, "cluster = 'c', shard = 'all', unreachable_timeout = 1")
 	r.submit(t, 4, 0.3)
 	r.submit(t, 400, 0)
 	awaitJobOn(t, frozen)

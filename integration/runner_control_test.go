@@ -60,8 +60,9 @@ func TestAFailureCancelsItsDependentsUntilItIsRetried(t *testing.T) {
 	mustExec(t, conn, "CREATE TABLE late (x Int8) ENGINE = Memory")
 	mustExec(t, conn, "RENAME TABLE r TO renamed")
 	mustExec(t, conn, "SYSTEM RETRY QUERY RUNNER renamed WHERE name = $1", "b")
-	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER renamed STRICT")
 	wantContains(t, (*notices)[len(*notices)-1].Message, "queued again: 2")
+	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER renamed STRICT")
+	wantContains(t, (*notices)[len(*notices)-1].Message, "unresolved jobs", ": 1")
 	wantText(t, conn, loggedJobs(db, "name, status"), "a|FAILED\nb|CANCELED\nother|FAILED\na|OK\nb|OK")
 }
 

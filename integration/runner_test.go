@@ -362,7 +362,8 @@ func TestDefinitionsSurviveARestart(t *testing.T) {
 	})
 	conn := server.connect(t)
 	mustExec(t, conn,
-		`CREATE TABLE a (query String) ENGINE = QueryRunner SETTINGS cluster = 'c', shard = 'all'; RENAME TABLE a TO r;
+		`CREATE TABLE a (query String) ENGINE = QueryRunner SETTINGS cluster = 'c', shard = 'all',
+			unreachable_timeout = 0; RENAME TABLE a TO r;
 		ALTER TABLE r MODIFY SETTING threads = 2; COMMENT ON TABLE r IS 'kept';
 		CREATE TABLE away AS r; DETACH TABLE away PERMANENTLY; CREATE TABLE gone AS r; DROP TABLE gone`)
 	definition := queryText(t, conn, "SHOW CREATE TABLE r")

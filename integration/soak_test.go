@@ -266,3 +266,9 @@ func checkFlat(t *testing.T, atRest []samples) {
 		}
 	}
 }
+
+func TestSoakOfABackfill(t *testing.T) {
+	const roundTime = 3 * time.Second
+	t.Logf("seed %d", *soakSeed)
+	backfillThroughFaults(t, *soakSeed+1, int(*soakTime/roundTime))
+}

@@ -17,6 +17,7 @@ const (
 	Cancel     Action = "CANCEL"
 	Retry      Action = "RETRY"
 	Prioritize Action = "PRIORITIZE"
+	Resolve    Action = "RESOLVE"
 )
 
 // ControlRunner is SYSTEM ... QUERY RUNNER.
@@ -24,18 +25,22 @@ type ControlRunner struct {
 	node
 	Action Action
 	Name   TableName
-	// Strict belongs to Wait.
-	Strict bool
-	// Where belongs to Retry: a condition on system.query_runner_log.
-	Where string
+	// Strict and All belong to Wait, and Sync to Stop.
+	Strict, All, Sync bool
+	// The rest belong to Retry. Where is a condition on system.query_runner_log.
+	Where         string
+	Force, DryRun bool
 }
 
-// ControlJob is SYSTEM CANCEL JOB or SYSTEM PRIORITIZE JOB.
+// ControlJob is SYSTEM CANCEL JOB, SYSTEM PRIORITIZE JOB or SYSTEM RESOLVE JOB.
 type ControlJob struct {
 	node
 	Action Action
-	// ID is a Literal or a Parameter.
+	// ID and Shard are each a Literal or a Parameter.
 	ID Cell
+	// The rest belong to Resolve. Shard is nil for all of them.
+	Shard *Cell
+	AsOK  bool
 }
 
 func (p *parser) system() (Statement, error) {
@@ -45,14 +50,11 @@ func (p *parser) system() (Statement, error) {
 	var statement Statement
 	switch {
 	case word.IsAny("WAIT", "STOP", "START", "CANCEL", "RETRY") && p.Accept("QUERY", "RUNNER"):
-		control := &ControlRunner{Action: action, Name: p.tableName()}
-		control.Strict = action == Wait && p.Accept("STRICT")
-		if action == Retry && p.Accept("WHERE") {
-			control.Where = p.until()
-		}
-		statement = control
+		statement = p.controlRunner(action)
 	case word.IsAny("CANCEL", "PRIORITIZE") && p.Accept("JOB"):
-		statement = &ControlJob{Action: action, ID: p.jobID()}
+		statement = &ControlJob{Action: action, ID: p.wholeNumber()}
+	case word.Is("RESOLVE") && p.Accept("JOB"):
+		statement = p.resolveJob()
 	default:
 		return nil, nil
 	}
@@ -60,8 +62,40 @@ func (p *parser) system() (Statement, error) {
 	return statement, p.err
 }
 
-// jobID takes a number in the ways that drivers write one: 7, '7', ($1::int8).
-func (p *parser) jobID() Cell {
+func (p *parser) controlRunner(action Action) *ControlRunner {
+	control := &ControlRunner{Action: action, Name: p.tableName()}
+	switch action {
+	case Wait:
+		control.Strict = p.Accept("STRICT")
+		control.All = control.Strict && p.Accept("ALL")
+	case Stop:
+		control.Sync = p.Accept("SYNC")
+	case Retry:
+		if p.Accept("WHERE") {
+			control.Where = p.until("FORCE", "DRY")
+		}
+		control.Force = p.Accept("FORCE")
+		control.DryRun = p.Accept("DRY", "RUN")
+		control.Force = control.Force || p.Accept("FORCE")
+	}
+	return control
+}
+
+func (p *parser) resolveJob() *ControlJob {
+	control := &ControlJob{Action: Resolve, ID: p.wholeNumber()}
+	if p.Accept("SHARD") {
+		control.Shard = new(p.wholeNumber())
+	}
+	p.expect("AS")
+	control.AsOK = p.Accept("OK")
+	if !control.AsOK {
+		p.expect("FAILED")
+	}
+	return control
+}
+
+// wholeNumber takes a number in the ways that drivers write one: 7, '7', ($1::int8).
+func (p *parser) wholeNumber() Cell {
 	bracketed := p.Accept("(")
 	if p.Token.Kind != sqllex.Number && p.Token.Kind != sqllex.String && p.Token.Kind != sqllex.Param {
 		p.unexpected()

@@ -176,7 +176,8 @@ func (o *output) report(severity string, err error, query string) {
 func (o *output) notice(notice sqlstate.Notice) {
 	o.deferred = encode(o.deferred, &pgproto3.NoticeResponse{
 		Severity: string(notice.Severity), SeverityUnlocalized: string(notice.Severity), Code: string(notice.Code),
-		Message: pgtypes.ValidText(secrets.MaskMessage(notice.Message, "")), Hint: pgtypes.ValidText(notice.Hint),
+		Message: pgtypes.ValidText(secrets.MaskMessage(notice.Message, "")),
+		Detail:  pgtypes.ValidText(notice.Detail), Hint: pgtypes.ValidText(notice.Hint),
 	})
 	if !o.reserved {
 		o.release()

@@ -18,8 +18,7 @@ import (
 const watchInterval = 100 * time.Millisecond
 
 var (
-	errCanceled = sqlstate.Errorf(sqlstate.QueryCanceled, "canceling statement due to user request")
-	errTimeout  = sqlstate.Errorf(sqlstate.QueryCanceled, "canceling statement due to statement timeout")
+	errTimeout = sqlstate.Errorf(sqlstate.QueryCanceled, "canceling statement due to statement timeout")
 )
 
 // watchdog stops a connection's work when it is cancelled, runs out of time or
@@ -112,7 +111,7 @@ func (w *watchdog) cancel() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.busy {
-		w.interrupt(errCanceled)
+		w.interrupt(sqlstate.ErrCancelRequest)
 	}
 }
 

@@ -38,6 +38,9 @@ func memoryTable[Row any](
 		wanted := make([]func(*chblock.Column, Row), len(block.Columns))
 		for i, column := range block.Columns {
 			wanted[i] = adders[column.Name]
+			if column.Name == unresolvedColumn { // the only one that may take a look at history
+				viewer.Recount(ctx)
+			}
 		}
 		count := 0
 		for row := range list(ctx, viewer) {

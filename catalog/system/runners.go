@@ -54,6 +54,8 @@ func loaderTable() *Table {
 	)
 }
 
+const unresolvedColumn = "unresolved"
+
 func runnersTable() *Table {
 	type runner = engine.Table
 	text := func(name string, value func(runner) string) memoryColumn[runner] {
@@ -86,6 +88,9 @@ func runnersTable() *Table {
 		count("max_retries", func(r runner) int64 { return int64(r.Options.MaxRetries) }),
 		flagColumn("durable", func(r runner) bool { return r.Options.Durable }),
 		text("compare_with", func(r runner) string { return r.Options.CompareWith }),
+		flagColumn("idempotent", func(r runner) bool { return r.Options.Idempotent }),
+		text("atomic", func(r runner) string { return string(r.Options.Atomic) }),
+		count("unreachable_timeout", func(r runner) int64 { return int64(r.Options.UnreachableTimeout.Seconds()) }),
 		defined("sql_security", func(d *runnerdef.Definition) string { return string(d.Security) }),
 		defined("definer", func(d *runnerdef.Definition) string { return d.Definer }),
 		defined("comment", func(d *runnerdef.Definition) string { return d.Comment }),
@@ -98,6 +103,13 @@ func runnersTable() *Table {
 		count("pending", func(r runner) int64 { return r.Pending }),
 		count("running", func(r runner) int64 { return r.Running }),
 		count("spooled", func(r runner) int64 { return r.Spooled }),
+		columnOf(unresolvedColumn, "Nullable(Int64)", func(column *chblock.Column, r runner) {
+			if r.UnresolvedKnown {
+				column.AppendUint(uint64(r.Unresolved))
+			} else {
+				column.AppendNull()
+			}
+		}),
 		textColumn("exception", "Nullable(String)", func(r runner) string {
 			if r.Err == nil {
 				return ""

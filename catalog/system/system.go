@@ -32,6 +32,7 @@ const (
 // Viewer is what one user may see.
 type Viewer interface {
 	Runners(ctx context.Context) []engine.Table
+	Recount(ctx context.Context)
 	Jobs(ctx context.Context) iter.Seq[*engine.JobInfo]
 	History(ctx context.Context) (control.History, error)
 }

@@ -40,6 +40,7 @@ func needRestart(was, now *config.Config) []string {
 		"tls":                     was.CertFile != now.CertFile || was.KeyFile != now.KeyFile,
 		"allow_plaintext":         was.AllowPlaintext != now.AllowPlaintext,
 		"history_database":        was.HistoryDatabase != now.HistoryDatabase,
+		"shutdown_timeout":        was.ShutdownTimeout != now.ShutdownTimeout,
 		"history_days":            was.HistoryDays != now.HistoryDays,
 		"log.format":              was.LogFormat != now.LogFormat,
 		"limits":                  was.Limits != now.Limits,

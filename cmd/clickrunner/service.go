@@ -164,7 +164,7 @@ func (s *service) openEngine(dir *datadir.Dir) (err error) {
 		Dir: dir.Path("runners"), Home: s.home, SharedHome: s.node == nil, Clusters: s.newClusters(s.settings),
 		SpoolLimit: int64(limits.SpoolSize), MemoryLimit: int64(limits.QueueMemory), Patience: limits.FrozenTime,
 		HistoryDatabase: s.settings.HistoryDatabase, HistoryTTL: time.Duration(s.settings.HistoryDays) * 24 * time.Hour,
-		Log: s.log,
+		ShutdownTimeout: s.settings.ShutdownTimeout, Log: s.log,
 	}
 	if s.settings.HTTPListen != "" {
 		options.Observe = s.timings.Observe

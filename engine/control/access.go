@@ -107,6 +107,9 @@ func (c *Caller) Jobs(ctx context.Context) iter.Seq[*engine.JobInfo] {
 	}
 }
 
+// Recount brings the Unresolved of Runners up to date, if history answers within a moment.
+func (c *Caller) Recount(ctx context.Context) { c.engine.Recount(ctx) }
+
 // History is the rows of the job history that an account may see.
 type History struct {
 	// Rows is a table or a subquery, for a FROM clause on the home server.
@@ -127,11 +130,11 @@ func (c *Caller) History(ctx context.Context) (History, error) {
 		return History{}, err
 	}
 	table := c.engine.History().Table()
-	history := History{Rows: table.SQL()}
+	history := History{Rows: c.engine.History().Source("")}
 	if !readsAll {
 		// PREWHERE goes first, so that the user's own conditions never meet
 		// another's row: one that failed would quote it.
-		history.Rows = "(SELECT * FROM " + table.SQL() + " PREWHERE user = " + sqllex.QuoteString(c.account.Name) + ")"
+		history.Rows = c.engine.History().Source("PREWHERE user = " + sqllex.QuoteString(c.account.Name))
 	}
 	direct, err := c.account.Has(ctx, home.OnTable("SELECT", table.Database, table.Table))
 	if !direct {

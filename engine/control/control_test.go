@@ -92,7 +92,7 @@ func newFixture(t *testing.T) *fixture {
 	f.service = &Service{Engine: runners, Home: server, Reserved: reserved}
 	f.admin = f.login(testnode.Admin, testnode.Password, nil)
 	f.check(f.admin.Create(t.Context(), Creation{Name: f.runner}, draft()))
-	f.check(f.admin.SetStopped(t.Context(), f.runner, true))
+	f.check(f.admin.Stop(t.Context(), f.runner, false))
 	return f
 }
 
@@ -150,9 +150,9 @@ func (f *fixture) mustQueue(c *Caller, query string) uint64 {
 // drain runs the runner's jobs, and stops it again.
 func (f *fixture) drain() {
 	f.Helper()
-	f.check(f.admin.SetStopped(f.Context(), f.runner, false))
-	f.check(f.admin.Wait(f.Context(), f.runner, false))
-	f.check(f.admin.SetStopped(f.Context(), f.runner, true))
+	f.check(f.admin.Start(f.Context(), f.runner))
+	f.check(f.admin.Wait(f.Context(), f.runner, engine.Lenient))
+	f.check(f.admin.Stop(f.Context(), f.runner, false))
 }
 
 // request is something that only some users may do.
@@ -189,7 +189,7 @@ func (f *fixture) requests() map[string]request {
 		"queue":            {do: queue(), allowed: "queuer " + steerers},
 		"queue one column": {do: queue("query"), allowed: "narrow queuer " + steerers},
 		"stop": {
-			do: func(c *Caller) error { return c.SetStopped(ctx, f.runner, true) }, allowed: steerers,
+			do: func(c *Caller) error { return c.Stop(ctx, f.runner, false) }, allowed: steerers,
 		},
 		"cancel": {do: func(c *Caller) error { return c.Cancel(ctx, f.runner) }, allowed: steerers},
 		"resize": {
@@ -201,7 +201,7 @@ func (f *fixture) requests() map[string]request {
 		"create as nobody":  {do: create(unrestricted)},
 		"create urgent":     {do: create(draft(runnerdef.Setting{Name: "priority", Value: "5"}))},
 		"wait": {
-			do: func(c *Caller) error { return c.Wait(ctx, f.runner, false) }, allowed: "waiter", isRead: true,
+			do: func(c *Caller) error { return c.Wait(ctx, f.runner, engine.Lenient) }, allowed: "waiter", isRead: true,
 		},
 		"drop": {
 			do: func(c *Caller) error {
@@ -286,7 +286,7 @@ func TestAnothersFailureTakesTheQueryLog(t *testing.T) {
 		if rows := node.Query(t, "SELECT count() FROM "+visible.Rows); (rows == "1") != sees || visible.Relay == nil {
 			t.Errorf("%s has %s rows of history in %+v", user, rows, visible)
 		}
-		f.check(caller.Retry(t.Context(), f.runner, nil))
+		f.check(caller.Retry(t.Context(), f.runner, Retry{}))
 		if pending := caller.Runners(t.Context())[0].Pending; (pending == 1) != sees {
 			t.Errorf("%s has retried %d jobs", user, pending)
 		}
@@ -303,7 +303,7 @@ func TestATemporaryRunnerIsItsCallersAlone(t *testing.T) {
 	for _, other := range []*Caller{f.admin, f.as("maker")} {
 		_, err = f.queue(other, name, "SELECT 1")
 		f.want("queueing", err, cherr.UnknownTable)
-		f.want("stopping", other.SetStopped(t.Context(), name, true), cherr.UnknownTable)
+		f.want("stopping", other.Stop(t.Context(), name, false), cherr.UnknownTable)
 		if listed := other.Runners(t.Context()); len(listed) != 1 {
 			t.Errorf("another caller sees %v", listed)
 		}

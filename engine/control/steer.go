@@ -5,7 +5,6 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
-	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
@@ -44,16 +43,32 @@ func (c *Caller) steered(ctx context.Context, name runnerdef.Name) (*engine.Runn
 	return c.runner(ctx, name, steering)
 }
 
-// SetStopped stops or starts a runner.
-func (c *Caller) SetStopped(ctx context.Context, name runnerdef.Name, stopped bool) error {
+// Stop lets no more of a runner's jobs start. With wait, it returns once none is running.
+func (c *Caller) Stop(ctx context.Context, name runnerdef.Name, wait bool) error {
+	runner, err := c.setStopped(ctx, name, true)
+	if err != nil || !wait {
+		return err
+	}
+	ctx, cancel := c.withTimeLimit(ctx, "")
+	defer cancel()
+	return runner.AwaitRunning(ctx)
+}
+
+// Start undoes Stop.
+func (c *Caller) Start(ctx context.Context, name runnerdef.Name) error {
+	_, err := c.setStopped(ctx, name, false)
+	return err
+}
+
+func (c *Caller) setStopped(ctx context.Context, name runnerdef.Name, stopped bool) (*engine.Runner, error) {
 	runner, err := c.steered(ctx, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := c.engine.SetStopped(ctx, runner, stopped); err != nil {
 		c.client.Notify(sqlstate.Warningf(sqlstate.Warning, "this holds only until the next restart: %v", err))
 	}
-	return nil
+	return runner, nil
 }
 
 // Cancel cancels every pending job of a runner.
@@ -62,14 +77,14 @@ func (c *Caller) Cancel(ctx context.Context, name runnerdef.Name) error {
 	if err != nil {
 		return err
 	}
-	count, err := runner.Cancel(ctx)
+	count, err := runner.Cancel(ctx, c.account.Name)
 	c.client.Notify(sqlstate.Noticef("jobs canceled: %d", count))
 	return err
 }
 
-// Wait waits for the jobs that are pending in a runner now. If strict, it fails
-// unless the Caller's jobs all ended OK.
-func (c *Caller) Wait(ctx context.Context, name runnerdef.Name, strict bool) error {
+// Wait waits for the jobs that are pending in a runner now. It warns of those
+// that did not end OK and of unresolved ones, or if it is strict fails for them.
+func (c *Caller) Wait(ctx context.Context, name runnerdef.Name, strictness engine.Strictness) error {
 	runner, err := c.runner(ctx, name, "SYSTEM WAIT QUERY RUNNER")
 	if err != nil {
 		return err
@@ -77,68 +92,14 @@ func (c *Caller) Wait(ctx context.Context, name runnerdef.Name, strict bool) err
 	ctx, cancel := c.withTimeLimit(ctx, "")
 	defer cancel()
 	summary, err := c.jobs.Wait(ctx, runner, c.reportProgress)
-	if err == nil && strict {
-		err = summary.Strict()
+	if err != nil {
+		return err
 	}
-	if err == nil && strict {
-		err = c.jobs.CheckHistory(ctx, runner)
-	}
-	if warning, ok := summary.Warning(); ok && err == nil {
+	warning, err := c.jobs.Judge(ctx, runner, summary, strictness)
+	if warning.Message != "" {
 		c.client.Notify(warning)
 	}
 	return err
-}
-
-// Chooser returns the ids of some jobs in a runner's history.
-type Chooser func(runnerID uint64) (map[uint64]bool, error)
-
-// Retry queues again the jobs that did not end OK: all, or those that choose returns.
-func (c *Caller) Retry(ctx context.Context, name runnerdef.Name, choose Chooser) error {
-	runner, err := c.runner(ctx, name, Seeing)
-	if err != nil {
-		return err
-	}
-	var request engine.RetryRequest
-	request.Everyone, err = c.checkRetry(ctx, name)
-	if err == nil && choose != nil {
-		request.Only, err = choose(runner.ID())
-	}
-	if err != nil {
-		return err
-	}
-	batch, skipped, err := c.jobs.Retry(ctx, runner, request)
-	if err != nil {
-		return err
-	}
-	c.client.Notify(sqlstate.Noticef("jobs queued again: %d", batch.Accepted()))
-	if skipped > 0 {
-		warning := sqlstate.Warningf(sqlstate.Warning, "jobs not retried: %d", skipped)
-		warning.Hint = "They are UNKNOWN, masked, " +
-			"skipped by compare_with or canceled after writing rows, or depend on such a job. " +
-			"To retry a canceled job that has written_rows, remove what it wrote and choose it with WHERE."
-		c.client.Notify(warning)
-	}
-	return c.follow(ctx, []Insert{{Batch: batch}})
-}
-
-// checkRetry checks the right to queue jobs again. Those of other users take
-// the right to steer the runner, and to read what they would run.
-func (c *Caller) checkRetry(ctx context.Context, name runnerdef.Name) (everyone bool, _ error) {
-	target, err := c.Target(ctx, name, nil)
-	if err == nil {
-		err = c.CheckQueue(ctx, &target)
-	}
-	if err != nil {
-		return false, err
-	}
-	err = c.Require(ctx, name, steering)
-	if err == nil {
-		err = c.account.Require(ctx, home.QueryLog)
-	}
-	if home.IsDenial(err) {
-		return false, nil
-	}
-	return true, err
 }
 
 // pendingJob finds one of the account's own jobs, or one of a runner that it may see.
@@ -160,7 +121,7 @@ func (c *Caller) CancelJob(ctx context.Context, id uint64) error {
 	if err != nil {
 		return err
 	}
-	return job.Cancel(ctx)
+	return job.Cancel(ctx, c.account.Name)
 }
 
 // PrioritizeJob puts a job and its dependencies at the front of their runner.

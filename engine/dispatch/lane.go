@@ -93,6 +93,7 @@ type Lane struct {
 	route      Route
 	since      int64  // the tick at which it began, or last heard something
 	received   uint64 // by conn, when last looked at
+	shielded   bool
 	stalled    bool
 	conn       *chconn.Conn
 	replica    *cluster.Replica
@@ -168,9 +169,10 @@ func (l *Lane) Release() {
 	d.mu.Lock()
 	conn := l.conn
 	if conn != nil && len(d.watched) > 0 && !conn.Closed() {
-		d.heardFrom(l.pool())
+		d.heardFrom(l.Pool())
 	}
 	l.setStalled(false)
+	l.shielded = false
 	if l.graceTimer != nil {
 		l.graceTimer.Stop()
 	}
@@ -187,8 +189,8 @@ func (l *Lane) Release() {
 	}
 }
 
-// pool is where the lane's connection came from.
-func (l *Lane) pool() *chconn.Pool {
+// Pool is where the lane's connection came from.
+func (l *Lane) Pool() *chconn.Pool {
 	if l.replica != nil {
 		return l.replica.Pool()
 	}
@@ -202,16 +204,44 @@ func (l *Lane) setStalled(stalled bool) {
 	}
 }
 
+// Shield keeps the lane from being interrupted for its owner from now on. It fails if the owner must stop already.
+func (l *Lane) Shield() error {
+	l.dispatcher.mu.Lock()
+	defer l.dispatcher.mu.Unlock()
+	cause := l.owner.Stopped()
+	l.shielded = cause == nil
+	return cause
+}
+
+// InterruptReads cancels the queries of some owners, except for their writes.
+func (d *Dispatcher) InterruptReads(chosen func(Owner) bool, cause error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, l := range d.busy {
+		switch {
+		case !chosen(l.owner):
+		case l.conn == nil:
+			l.cancel(cause)
+		case l.isRead():
+			l.conn.Interrupt(cause)
+		}
+	}
+}
+
+func (l *Lane) isRead() bool {
+	return l.route.Text == "" || sqlkind.IsRead(l.route.Text, sqllex.ClickHouse)
+}
+
 // InterruptStopped cancels the queries of the owners that must stop.
 func (d *Dispatcher) InterruptStopped() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, l := range d.busy {
 		switch cause := l.owner.Stopped(); {
-		case cause == nil, l.graceTimer != nil:
+		case cause == nil, l.graceTimer != nil, l.shielded:
 		case l.conn == nil:
 			l.cancel(cause)
-		case l.route.Text == "" || sqlkind.IsRead(l.route.Text, sqllex.ClickHouse):
+		case l.isRead():
 			l.conn.Interrupt(cause)
 		default:
 			l.interruptLater(cause)

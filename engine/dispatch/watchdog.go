@@ -77,7 +77,7 @@ func (d *Dispatcher) inspect() {
 		if l.conn != nil && l.conn.Received() != l.received {
 			l.received, l.since = l.conn.Received(), d.tick
 			l.setStalled(false)
-			d.heardFrom(l.pool())
+			d.heardFrom(l.Pool())
 		} else if d.tick-l.since >= waitBeforeProbe {
 			d.inspectLane(l)
 		}
@@ -114,7 +114,7 @@ func (d *Dispatcher) inspectLane(l *Lane) {
 	if own != silent || l.conn == nil {
 		return
 	}
-	if quiet := time.Duration(d.tick-d.watched[l.pool()].quietSince) * tickLength; quiet >= d.patience {
+	if quiet := time.Duration(d.tick-d.watched[l.Pool()].quietSince) * tickLength; quiet >= d.patience {
 		l.conn.Interrupt(&chconn.Error{
 			Address: l.conn.Address(), Sent: true, Err: fmt.Errorf("%w for %v", errFrozen, d.patience),
 		})

@@ -11,7 +11,7 @@ import (
 
 // RowsVersion is the version of the rows that [Record.Append] makes. To add a
 // column, put it last among the written ones, and give it this number raised by one.
-const RowsVersion = 1
+const RowsVersion = 2
 
 // Column is a column of the table.
 type Column struct {
@@ -38,7 +38,7 @@ var columns = []Column{
 		func(r *Record) string { return r.Runner.Table }),
 	label("runner_database", "The runner table's database.", func(r *Record) string { return r.Runner.Database }),
 	text("name", "The job's name, if it has one.", func(r *Record) string { return r.Name }),
-	label("user", "Who inserted or retried the job.", func(r *Record) string { return r.User }),
+	label("user", "Who first queued the job.", func(r *Record) string { return r.User }),
 	oneByte("status", "Enum8('OK' = 1, 'FAILED' = 2, 'CANCELED' = 3, 'DISCARDED' = 4, 'UNKNOWN' = 5)",
 		"How the attempt ended. UNKNOWN was sent and never answered.", func(r *Record) Status { return r.Status }),
 	text("query", "The query, with its secrets masked.",
@@ -57,7 +57,8 @@ var columns = []Column{
 	label("cluster", "The runner's cluster; empty for the home server.", func(r *Record) string { return r.Cluster }),
 	small("shard", "UInt32", "The shard, from 1; 0 for the home server, or if none was picked.",
 		func(r *Record) int { return r.Shard }),
-	label("replica", "The address of the server that was asked.", func(r *Record) string { return r.Replica }),
+	label("replica", "The address of the server that was asked, or of one that would have been.",
+		func(r *Record) string { return r.Replica }),
 	text("query_id", "The query's id on that server; empty if it was not sent.",
 		func(r *Record) string { return r.QueryID }),
 	small("attempt", "UInt32", "The attempt on this shard, from 1.", func(r *Record) int { return r.Attempt }),
@@ -99,9 +100,33 @@ var columns = []Column{
 	count("runner_id", "Identifies the runner table through renames.", func(r *Record) uint64 { return r.RunnerID }),
 	label("proxy", "Identifies the clickrunner that ran the job.", func(r *Record) string { return r.Proxy }),
 
+	oneByte("effect", "Enum8('none' = 0, 'possible' = 1, 'full' = 2)",
+		"What the attempt did to the target: none is proven, and full means that it ended OK.",
+		func(r *Record) Effect { return r.Effect }).addedIn(2, derivedEffect),
+	text("cleanup", "The SQL that undoes a partial run, with its secrets masked.",
+		func(r *Record) string { return secrets.Mask(r.Cleanup) }).addedIn(2, "''"),
+	label("canceled_by", "The person who cancelled the job, or a job that it depends on.",
+		func(r *Record) string { return r.CanceledBy }).
+		addedIn(2, "if(status = 'CANCELED' AND exception LIKE '%cancelled: SYSTEM CANCEL%', '(unknown)', '')"),
+	label("resolved_by", "For a row that settles an outcome afterwards: who ran SYSTEM RESOLVE, or clickrunner.",
+		func(r *Record) string { return r.ResolvedBy }).addedIn(2, "''"),
+	small("original_shard", "UInt32", "With shard = 'all', the number that this shard had when the job first ran.",
+		func(r *Record) int { return r.OriginalShard }).addedIn(2, "shard"),
+
 	{Name: "batch", Type: labelType, Comment: "Identifies the write that brought the row.", derived: "queryID()"},
 	{Name: "event_date", Type: "Date", Comment: "The date of finish_time.", derived: "toDate(finish_time)"},
 	{Name: "event_time", Type: "DateTime", Comment: "finish_time, to the second.", derived: "toDateTime(finish_time)"},
+}
+
+// derivedEffect takes every query that was sent for a write, unless it is plainly a read.
+const derivedEffect = `multiIf(status = 'OK', 'full', query_id = '', 'none',
+	match(query, '(?i)^([\\s(]|--.*\\n|/\\*[^*]*\\*/)*(SELECT|WITH|SHOW|DESCRIBE|EXISTS)\\b') AND
+	NOT match(query, '(?i)\\b(INTO|PARALLEL|executable|generateSerialID)\\b'), 'none', 'possible')`
+
+// addedIn gives a column the version that first has it, and its value in the rows of older ones.
+func (c Column) addedIn(version int, derived string) Column {
+	c.since, c.derived = version, derived
+	return c
 }
 
 const labelType = "LowCardinality(String)"

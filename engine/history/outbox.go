@@ -1,17 +1,19 @@
 package history
 
 import (
-	"crypto/rand"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/datadir"
 	"github.com/clickrunner/clickrunner/internal/spool"
 )
 
@@ -25,8 +27,6 @@ type outbox struct {
 	limit int64
 	size  int64
 	files []*outboxFile
-	// open is the last file while it has never been sent, and so may grow.
-	open *outboxFile
 }
 
 type outboxFile struct {
@@ -63,51 +63,21 @@ func (o *outbox) path(file *outboxFile) string {
 	return filepath.Join(o.dir, file.token+".v"+strconv.Itoa(file.version))
 }
 
-// add stores rows that have never been sent.
-func (o *outbox) add(rows []byte) error {
-	if o.open != nil && o.open.size < BatchSize {
-		return o.write(o.open, rows)
-	}
-	if err := o.keep(Batch{Token: rand.Text(), Version: RowsVersion, Rows: rows}); err != nil {
-		return err
-	}
-	o.open = o.files[len(o.files)-1]
-	return nil
-}
-
-// keep stores a batch as it is.
+// keep stores a batch. After a crash, the journal may bring one that is here already.
 func (o *outbox) keep(batch Batch) error {
-	file := &outboxFile{token: batch.Token, version: batch.Version}
-	if err := o.write(file, batch.Rows); err != nil {
-		os.Remove(o.path(file))
-		return err
-	}
-	o.files, o.open = append(o.files, file), nil
-	return nil
-}
-
-func (o *outbox) write(file *outboxFile, rows []byte) error {
-	size := int64(frameHeader + len(rows))
-	if o.size+size > o.limit {
+	file := &outboxFile{token: batch.Token, version: batch.Version, size: int64(frameHeader + len(batch.Rows))}
+	if o.size+file.size > o.limit {
 		return fmt.Errorf("the job history on disk has reached its limit of %d bytes", o.limit)
 	}
-	out, err := os.OpenFile(o.path(file), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
+	header := binary.LittleEndian.AppendUint32(nil, uint32(len(batch.Rows)))
+	header = binary.LittleEndian.AppendUint32(header, crc32.ChecksumIEEE(batch.Rows))
+	if err := datadir.WriteFile(o.path(file),
+		io.MultiReader(bytes.NewReader(header), bytes.NewReader(batch.Rows))); err != nil {
 		return spool.DiskError("keep job history", err)
 	}
-	defer out.Close()
-	header := binary.LittleEndian.AppendUint32(nil, uint32(len(rows)))
-	header = binary.LittleEndian.AppendUint32(header, crc32.ChecksumIEEE(rows))
-	if _, err = out.WriteAt(header, file.size); err == nil {
-		_, err = out.WriteAt(rows, file.size+frameHeader)
+	if !slices.ContainsFunc(o.files, func(kept *outboxFile) bool { return kept.token == file.token }) {
+		o.files, o.size = append(o.files, file), o.size+file.size
 	}
-	if err == nil {
-		err = out.Sync()
-	}
-	if err != nil {
-		return spool.DiskError("keep job history", errors.Join(err, out.Truncate(file.size)))
-	}
-	file.size, o.size = file.size+size, o.size+size
 	return nil
 }
 
@@ -116,9 +86,6 @@ func (o *outbox) oldest() (Batch, error) {
 		return Batch{}, nil
 	}
 	file := o.files[0]
-	if file == o.open {
-		o.open = nil
-	}
 	frames, err := os.ReadFile(o.path(file))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return Batch{}, err

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,28 +18,27 @@ func TestTheOutboxKeepsBatchesAsTheyWereSent(t *testing.T) {
 	}
 	o, err := openOutbox(dir, 100)
 	check(err)
-	check(o.add([]byte("one ")))
-	check(o.add([]byte("two")))
-	sent, err := o.oldest()
-	check(err)
-	check(o.add([]byte("three")))
-	check(o.add([]byte("cut short")))
-	if o.add(make([]byte, 100)) == nil {
+	check(o.keep(Batch{Token: "old", Version: 1, Rows: []byte("one two")}))
+	for range 2 { // as after a crash
+		check(o.keep(Batch{Token: "new", Version: RowsVersion, Rows: []byte("three")}))
+	}
+	check(o.keep(Batch{Token: "short", Version: RowsVersion, Rows: []byte("cut short")}))
+	if o.keep(Batch{Token: "large", Version: RowsVersion, Rows: make([]byte, 100)}) == nil {
 		t.Error("the limit does not hold")
 	}
-	check(os.Truncate(o.path(o.open), o.open.size-1))
+	check(os.Truncate(o.path(o.files[2]), o.files[2].size-1))
 
 	o, err = openOutbox(dir, 100)
 	check(err)
-	found := map[string]string{}
+	var found []string
 	for len(o.files) > 0 {
 		batch, err := o.oldest()
 		check(err)
-		found[string(batch.Rows)] = batch.Token
+		found = append(found, fmt.Sprintf("%s %d %s", batch.Token, batch.Version, batch.Rows))
 		check(o.forget())
 	}
-	if len(found) != 2 || found["one two"] != sent.Token || found["three"] == "" || o.size != 0 {
-		t.Errorf("found %v, and %d bytes are left", found, o.size)
+	if got := strings.Join(found, "; "); got != "new 2 three; old 1 one two; short 2 " || o.size != 0 {
+		t.Errorf("found %q, and %d bytes are left", got, o.size)
 	}
 
 	check(os.WriteFile(filepath.Join(dir, "TOKEN.v99"), nil, 0o600))

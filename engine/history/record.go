@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/secrets"
 )
 
 // Status is how an attempt ended.
@@ -29,33 +30,50 @@ func (s Status) String() string {
 	return [...]string{"", "OK", "FAILED", "CANCELED", "DISCARDED", "UNKNOWN"}[s]
 }
 
+// Effect is what an attempt did to its target.
+type Effect uint8
+
+// The effects, numbered as in the table.
+const (
+	// NoEffect is proven: the job is a read, was not sent, or was refused before it began.
+	NoEffect Effect = iota
+	PossibleEffect
+	FullEffect
+)
+
+// String returns the effect as the table spells it.
+func (e Effect) String() string { return [...]string{"none", "possible", "full"}[e] }
+
 // Record is a row: one attempt at a job on one shard. [Columns] explains the fields.
 type Record struct {
 	Status  Status
+	Effect  Effect
 	JobID   uint64
 	RetryOf uint64
 	Attempt int
 	IsFinal bool
 
-	Runner   runnerdef.Name
-	RunnerID uint64
-	Proxy    string
-	User     string
-	RunAs    string
+	Runner                 runnerdef.Name
+	RunnerID               uint64
+	Proxy                  string
+	User                   string
+	RunAs                  string
+	CanceledBy, ResolvedBy string
 
 	Name string
-	// Query and Settings are as inserted. Their secrets are masked on the way out.
+	// Query, Cleanup and Settings are as inserted. Their secrets are masked on the way out.
 	Query        string
+	Cleanup      string
 	Settings     []chconn.Setting
 	Database     string
 	DependsOn    []string
 	Dependencies []uint64
 	OriginalTime time.Time
 
-	Cluster string
-	Shard   int
-	Replica string
-	QueryID string
+	Cluster              string
+	Shard, OriginalShard int
+	Replica              string
+	QueryID              string
 
 	Scheduled, Started, Finished time.Time
 	Lag, Duration                time.Duration
@@ -76,7 +94,7 @@ type Record struct {
 
 // Append adds the record to rows, as RowBinary of the current [RowsVersion].
 func (r *Record) Append(rows []byte) []byte {
-	r.masked = false
+	r.masked = r.Cleanup != "" && secrets.Mask(r.Cleanup) != r.Cleanup
 	for i := range columns {
 		if put := columns[i].put; put != nil {
 			rows = put(rows, r)

@@ -65,5 +65,5 @@ func StatsQuery(source string) string {
 		list = append(list, column.derived+" AS "+column.Name)
 	}
 	return "SELECT " + strings.Join(list, ", ") + " FROM " + source +
-		" AS q GROUP BY runner, runner_database, normalized_query_hash"
+		" AS q WHERE q.resolved_by = '' GROUP BY runner, runner_database, normalized_query_hash"
 }

@@ -138,10 +138,11 @@ func (w *Writer) Lacking() []string {
 	return nil
 }
 
-// Source is what to select history from, after a Flush: the table, with the columns that it lacks derived.
-func (w *Writer) Source() string {
+// Source is what to select history from, after a Flush: the table, with the columns that
+// it lacks derived. filter is empty, or a clause that follows the table.
+func (w *Writer) Source(filter string) string {
 	list, lacking := "*", w.Lacking()
-	if lacking == nil {
+	if lacking == nil && filter == "" {
 		return w.table.SQL()
 	}
 	for _, column := range columns {
@@ -149,7 +150,7 @@ func (w *Writer) Source() string {
 			list += fmt.Sprintf(", CAST(%s AS %s) AS %s", column.derived, column.Type, column.Name)
 		}
 	}
-	return "(SELECT " + list + " FROM " + w.table.SQL() + ")"
+	return "(SELECT " + list + " FROM " + w.table.SQL() + " " + filter + ")"
 }
 
 // applyTTL changes the table's TTL to one that was asked for. It does so once,

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,9 @@ const (
 	closeTimeout = 3 * time.Second
 	// preparedFor is how long a reader trusts that nobody has dropped the table.
 	preparedFor = 5 * time.Second
+
+	// spillAfter is how long rows that the server does not take wait before they are synced to disk.
+	spillAfter = 5 * time.Second
 
 	// BatchSize is how many bytes of rows are worth sending at once.
 	BatchSize = 4 << 20
@@ -46,6 +50,16 @@ type Backlog interface {
 	Forget() error
 }
 
+// Journal has a copy of the rows that are in memory, under their tokens.
+type Journal interface {
+	// Undelivered returns, once, the rows that a crash took from memory.
+	Undelivered() []Batch
+	// Delivered is told of a batch that the server or the disk has.
+	Delivered(token string)
+	// Tidy is called about once a second.
+	Tidy()
+}
+
 // Options say where history goes.
 type Options struct {
 	// Pool is the service account's.
@@ -58,17 +72,22 @@ type Options struct {
 	DiskLimit int64
 	// Durable holds the rows that were stored along with their jobs' outcomes.
 	Durable Backlog
-	Log     zerolog.Logger
+	Journal Journal
+	// BeforeFlush waits for rows that are known to be coming.
+	BeforeFlush func(context.Context)
+	Log         zerolog.Logger
 }
 
 // Writer sends records to the table. It is safe for concurrent use.
 type Writer struct {
-	pool    *chconn.Pool
-	table   runnerdef.Name
-	ttl     time.Duration
-	lacking atomic.Pointer[[]string]
-	durable Backlog
-	log     zerolog.Logger
+	pool        *chconn.Pool
+	table       runnerdef.Name
+	ttl         time.Duration
+	lacking     atomic.Pointer[[]string]
+	durable     Backlog
+	journal     Journal
+	beforeFlush func(context.Context)
+	log         zerolog.Logger
 
 	wake    chan struct{}
 	stop    context.CancelFunc
@@ -76,6 +95,8 @@ type Writer struct {
 
 	mu        sync.Mutex
 	rows      []byte
+	token     string    // that rows will be sent under
+	cutAt     time.Time // when rows last left memory
 	outbox    *outbox
 	flushes   []chan error
 	roundDone sync.Cond
@@ -84,7 +105,7 @@ type Writer struct {
 
 	// Only the sender uses these.
 	spare      []byte
-	unsaved    Batch // neither the server nor the disk would take it
+	unsaved    []Batch // neither the server nor the disk has them yet
 	preparedAt time.Time
 	ttlApplied bool
 	failing    bool
@@ -101,7 +122,9 @@ func Open(options Options) (*Writer, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Writer{
 		pool: options.Pool, table: runnerdef.Name{Database: options.Database, Table: tableName}, ttl: options.TTL,
-		durable: options.Durable, log: options.Log, outbox: outbox,
+		durable: options.Durable, journal: options.Journal, beforeFlush: options.BeforeFlush,
+		unsaved: options.Journal.Undelivered(), token: rand.Text(), cutAt: time.Now(),
+		log: options.Log, outbox: outbox,
 		wake: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
 	}
 	w.roundDone.L = &w.mu
@@ -121,7 +144,8 @@ func (w *Writer) Waiting() int64 {
 
 // Write queues rows made by [Record.Append]. If neither the server nor the disk
 // takes any more it waits, so that jobs pause instead of going unrecorded.
-func (w *Writer) Write(rows []byte) {
+// It calls keepCopy with their token before they can be sent.
+func (w *Writer) Write(rows []byte, keepCopy func(token string)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for len(w.rows) >= maxBuffered && w.spill() != nil {
@@ -131,6 +155,7 @@ func (w *Writer) Write(rows []byte) {
 		}
 		w.roundDone.Wait()
 	}
+	keepCopy(w.token)
 	w.rows = append(w.rows, rows...)
 	if len(w.rows) >= BatchSize {
 		w.nudge()
@@ -142,11 +167,18 @@ func (w *Writer) spill() error {
 	if len(w.rows) == 0 {
 		return nil
 	}
-	err := w.outbox.add(w.rows)
-	if err == nil {
-		w.rows = w.rows[:0]
+	if err := w.outbox.keep(Batch{Token: w.token, Version: RowsVersion, Rows: w.rows}); err != nil {
+		return err
 	}
-	return err
+	w.journal.Delivered(w.cut(w.rows).Token)
+	return nil
+}
+
+// cut ends the batch that is in memory, and starts another in spare, with mu held.
+func (w *Writer) cut(spare []byte) Batch {
+	batch := Batch{Token: w.token, Version: RowsVersion, Rows: w.rows}
+	w.rows, w.token, w.cutAt = spare[:0], rand.Text(), time.Now()
+	return batch
 }
 
 func (w *Writer) nudge() {
@@ -158,6 +190,7 @@ func (w *Writer) nudge() {
 
 // Flush returns once the table exists and has every row written so far.
 func (w *Writer) Flush(ctx context.Context) error {
+	w.beforeFlush(ctx)
 	done := make(chan error, 1)
 	w.mu.Lock()
 	w.flushes = append(w.flushes, done)
@@ -193,9 +226,12 @@ func (w *Writer) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	err := w.spill()
-	if lost := w.lost + len(w.rows) + len(w.unsaved.Rows); lost > 0 {
+	if w.lost > 0 {
+		return fmt.Errorf("%d bytes of job history are lost: the home server is away and the disk is full", w.lost)
+	}
+	if err != nil || len(w.unsaved) > 0 {
 		return errors.Join(
-			fmt.Errorf("%d bytes of job history are lost: the home server is away and the disk is full", lost), err)
+			errors.New("job history is left to the journal: the home server is away and the disk is full"), err)
 	}
 	return nil
 }
@@ -212,6 +248,7 @@ func (w *Writer) run(ctx context.Context) {
 		case <-w.wake:
 		}
 		w.round(ctx)
+		w.journal.Tidy()
 	}
 }
 
@@ -250,19 +287,22 @@ func (w *Writer) sendAll(ctx context.Context) error {
 	w.mu.Lock()
 	if err != nil {
 		defer w.mu.Unlock()
-		return errors.Join(err, w.spill())
+		if time.Since(w.cutAt) > spillAfter {
+			err = errors.Join(err, w.spill())
+		}
+		return err
 	}
-	rows := w.rows
-	w.rows, w.spare = w.spare[:0], nil
+	batch := w.cut(w.spare)
+	w.spare = nil
 	w.mu.Unlock()
 
-	if len(rows) > 0 {
-		w.unsaved = Batch{Token: rand.Text(), Version: RowsVersion, Rows: rows}
+	if len(batch.Rows) > 0 {
+		w.unsaved = append(w.unsaved, batch)
 		if err := w.sendUnsaved(ctx); err != nil {
 			return err
 		}
-		w.spare = rows
 	}
+	w.spare = batch.Rows
 	// Rows may have gone from memory to disk between the two steps above.
 	if err := w.drain(ctx, lockedOutbox{w}); err != nil {
 		return err
@@ -270,19 +310,21 @@ func (w *Writer) sendAll(ctx context.Context) error {
 	return w.drain(ctx, w.durable)
 }
 
-func (w *Writer) sendUnsaved(ctx context.Context) error {
-	if w.unsaved.Token == "" {
-		return nil
-	}
-	err := w.send(ctx, w.unsaved)
-	if err != nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if diskErr := w.outbox.keep(w.unsaved); diskErr != nil {
-			return errors.Join(err, diskErr)
+// sendUnsaved puts on disk what the server does not take.
+func (w *Writer) sendUnsaved(ctx context.Context) (err error) {
+	for len(w.unsaved) > 0 {
+		batch := w.unsaved[0]
+		if err == nil {
+			err = w.send(ctx, batch)
 		}
+		if err != nil {
+			if diskErr := (lockedOutbox{w}).keep(batch); diskErr != nil {
+				return errors.Join(err, diskErr)
+			}
+		}
+		w.journal.Delivered(batch.Token)
+		w.unsaved = slices.Delete(w.unsaved, 0, 1)
 	}
-	w.unsaved = Batch{}
 	return err
 }
 
@@ -308,6 +350,12 @@ func (w *Writer) drain(ctx context.Context, backlog Backlog) error {
 
 // lockedOutbox is the outbox as a Backlog.
 type lockedOutbox struct{ w *Writer }
+
+func (o lockedOutbox) keep(batch Batch) error {
+	o.w.mu.Lock()
+	defer o.w.mu.Unlock()
+	return o.w.outbox.keep(batch)
+}
 
 func (o lockedOutbox) Oldest() (Batch, error) {
 	o.w.mu.Lock()

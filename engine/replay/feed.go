@@ -87,6 +87,7 @@ func (f *feed) createRunner(ctx context.Context, name, baseline string) (*engine
 			{Name: "compare_with", Value: baseline, Quoted: true},
 			{Name: "overflow", Value: string(runnerdef.Spool), Quoted: true},
 			{Name: "max_queue_size", Value: strconv.Itoa(window)},
+			{Name: "unreachable_timeout", Value: "0"},
 			{Name: "threads", Value: strconv.Itoa(f.concurrency())},
 			{Name: "speed", Value: strconv.FormatFloat(speed, 'f', -1, 64)},
 			{Name: "max_queries_per_second", Value: strconv.FormatFloat(limit, 'f', -1, 64)},

@@ -2,10 +2,15 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/clickrunner/clickrunner/engine/history"
 )
 
 // migrations has, at index N, the step from version N of the file to the next.
@@ -32,9 +37,60 @@ func migrate(tx *bolt.Tx) error {
 	return putMeta(tx, versionKey, version)
 }
 
-// fromVersion1 puts their own version in front of the history rows.
+// fromVersion1 puts their own version in front of the history rows, and gives marks their new form.
 func fromVersion1(tx *bolt.Tx) error {
-	return rewrite(tx.Bucket([]byte(historyBucket)), func(_, rows []byte) []byte { return append([]byte{1}, rows...) })
+	err := rewrite(tx.Bucket([]byte(historyBucket)), func(_, rows []byte) []byte { return append([]byte{1}, rows...) })
+	if err != nil {
+		return err
+	}
+	queues, instance := tx.Bucket([]byte(queuesBucket)), getMeta(tx, instanceKey)
+	for _, queueKey := range bucketKeys(queues) {
+		queue := queues.Bucket(queueKey)
+		for _, batchKey := range bucketKeys(queue) {
+			firstID := binary.BigEndian.Uint64(batchKey)
+			err = errors.Join(err, rewrite(queue.Bucket(batchKey), func(key, value []byte) []byte {
+				return markFromVersion1(key, value, instance, firstID)
+			}))
+		}
+	}
+	return err
+}
+
+func bucketKeys(parent *bolt.Bucket) (keys [][]byte) {
+	_ = parent.ForEachBucket(func(key []byte) error { // only the visit can fail
+		keys = append(keys, bytes.Clone(key))
+		return nil
+	})
+	return keys
+}
+
+// markFromVersion1 returns nil for what is no mark. A damaged one becomes one that is refused when it is loaded.
+func markFromVersion1(key, value []byte, instance, firstID uint64) []byte {
+	if key[0] != markKey {
+		return nil
+	}
+	if len(key) != 7 || len(value) < 14 {
+		return []byte{}
+	}
+	order := binary.BigEndian
+	status, isFinal := history.Status(value[0]), value[1] != 0
+	attempt, shard, replica := int(order.Uint16(value[2:])), int(order.Uint16(value[4:])), string(value[14:])
+	mark := Mark{
+		Ordinal: int(order.Uint32(key[1:])), Slot: int(order.Uint16(key[5:])), Server: replica, Attempts: attempt,
+	}
+	if isFinal {
+		mark.Status = status
+		return mark.Append(nil)
+	}
+	if status == 0 {
+		mark.Attempts--
+	}
+	// Version 1 repeated some writes without proof, so a job that waited to be repeated is looked into as well.
+	mark.Last = Sending{
+		Stage: InFlight, Shard: shard, Replica: replica, Started: time.UnixMicro(int64(order.Uint64(value[6:]))),
+		QueryID: fmt.Sprintf("%012x-%d-%d-%d", instance>>16, firstID+uint64(mark.Ordinal), shard, attempt),
+	}
+	return mark.Append(nil)
 }
 
 // rewrite replaces each value of a bucket for which convert returns another.

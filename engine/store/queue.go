@@ -10,7 +10,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/internal/packed"
 )
 
 // A queue is a bucket with a bucket for each batch, whose keys start with one
@@ -47,47 +47,26 @@ type Batch struct {
 	Dependencies map[int][]uint64 `json:"dependencies,omitempty"`
 	// Failed lists those of them that had already ended other than OK.
 	Failed []uint64 `json:"failed,omitempty"`
+
+	// Only the journal sets the rest. Ended are jobs that have no marks left, and NotOK are among them.
+	Ended, NotOK Ordinals `json:"-"`
+	// Unsynced says that the machine has restarted, so that jobs without a mark may have been sent.
+	Unsynced bool `json:"-"`
+	// LostRows says that the rows did not survive that.
+	LostRows bool `json:"-"`
 }
 
-// Mark is how far a job has come on one shard.
-type Mark struct {
-	Ordinal int
-	// Slot is the shard, or 0 where the runner picks one for each attempt.
-	Slot    int
-	Attempt int
-	// Status is zero while the query may be running on Replica of Shard.
-	Status  history.Status
-	IsFinal bool
-	Shard   int
-	Started time.Time
-	Replica string
-}
+// Ordinals is a set of small numbers.
+type Ordinals []uint64
 
-const (
-	markKeySize = 7
-	markSize    = 14
-)
+// Has reports whether n is in the set.
+func (s Ordinals) Has(n int) bool { return n/64 < len(s) && s[n/64]&(1<<(n%64)) != 0 }
 
-func (m *Mark) encode() (key, value []byte) {
-	order := binary.BigEndian
-	key = order.AppendUint16(order.AppendUint32(append(make([]byte, 0, markKeySize+markSize+len(m.Replica)), markKey),
-		uint32(m.Ordinal)), uint16(m.Slot))
-	value = append(key[markKeySize:], byte(m.Status), flag(m.IsFinal))
-	value = order.AppendUint16(order.AppendUint16(value, uint16(m.Attempt)), uint16(m.Shard))
-	return key, append(order.AppendUint64(value, uint64(m.Started.UnixMicro())), m.Replica...)
-}
-
-func decodeMark(key, value []byte) (Mark, error) {
-	if len(key) != markKeySize || len(value) < markSize || history.Status(value[0]) > history.Unknown {
-		return Mark{}, errors.New("a job's state is damaged")
-	}
-	order := binary.BigEndian
-	return Mark{
-		Ordinal: int(order.Uint32(key[1:])), Slot: int(order.Uint16(key[5:])),
-		Status: history.Status(value[0]), IsFinal: value[1] != 0,
-		Attempt: int(order.Uint16(value[2:])), Shard: int(order.Uint16(value[4:])),
-		Started: time.UnixMicro(int64(order.Uint64(value[6:]))), Replica: string(value[markSize:]),
-	}, nil
+// Add returns the set with n in it, as append does.
+func (s Ordinals) Add(n int) Ordinals {
+	s = append(s, make(Ordinals, max(n/64+1-len(s), 0))...)
+	s[n/64] |= 1 << (n % 64)
+	return s
 }
 
 func (q *Queue) put(tx *bolt.Tx, batch uint64, key, value []byte) error {
@@ -153,13 +132,13 @@ func (s *Store) Add(batches []Batch) (err error) {
 
 // Start returns once the mark is on disk. Only then may the query be sent.
 func (q *Queue) Start(batch uint64, mark Mark) error {
-	key, value := mark.encode()
+	key, value := mark.key(), mark.Append(nil)
 	return q.store.update(func(tx *bolt.Tx) error { return q.put(tx, batch, key, value) })
 }
 
 // Finish stores the end of an attempt together with its history row, soon.
 func (q *Queue) Finish(batch uint64, mark Mark, row []byte) {
-	key, value := mark.encode()
+	key, value := mark.key(), mark.Append(nil)
 	if q.store.post(func(tx *bolt.Tx) error { return q.put(tx, batch, key, value) }, row) {
 		q.Sync()
 	}
@@ -231,7 +210,8 @@ func loadEntry(key, value []byte, into Loader) error {
 		}
 		return into.Batch(batch)
 	case markKey:
-		mark, err := decodeMark(key, value)
+		in := packed.NewReader(string(value))
+		mark, err := ReadMark(&in)
 		if err != nil {
 			return err
 		}

@@ -18,11 +18,12 @@ import (
 
 // The top-level buckets, and the keys of meta.
 const (
-	metaBucket    = "meta"
-	tablesBucket  = "tables"
-	droppedBucket = "dropped" // the tables whose queues have jobs yet to be recorded
-	queuesBucket  = "queues"
-	historyBucket = "history"
+	metaBucket      = "meta"
+	tablesBucket    = "tables"
+	droppedBucket   = "dropped" // the tables whose queues have jobs yet to be recorded
+	queuesBucket    = "queues"
+	historyBucket   = "history"
+	leftoversBucket = "leftovers"
 
 	versionKey  = "version"
 	instanceKey = "instance"
@@ -74,7 +75,9 @@ func Open(path string) (*Store, error) {
 }
 
 func (s *Store) initialize(tx *bolt.Tx) error {
-	for _, name := range []string{metaBucket, tablesBucket, droppedBucket, queuesBucket, historyBucket} {
+	for _, name := range []string{
+		metaBucket, tablesBucket, droppedBucket, queuesBucket, historyBucket, leftoversBucket,
+	} {
 		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err
 		}

@@ -95,7 +95,7 @@ func TestAnOutcomeOutlivesAFailedCommitAndItsRowIsSentAsOneBatch(t *testing.T) {
 		}
 		return nil
 	}, nil)
-	q.Finish(10, Mark{Ordinal: 3, Slot: 2, Status: history.OK, IsFinal: true, Replica: "host:9000"}, []byte("first"))
+	q.Finish(10, Mark{Ordinal: 3, Slot: 2, Status: history.OK, Server: "host:9000"}, []byte("first"))
 	if q.Start(10, Mark{Ordinal: 4}) == nil {
 		t.Error("a start is acknowledged on a full disk")
 	}
@@ -111,7 +111,7 @@ func TestAnOutcomeOutlivesAFailedCommitAndItsRowIsSentAsOneBatch(t *testing.T) {
 	var got contents
 	check(t, s.Queue(1).Load(&got))
 	if len(got.marks) != 2 || got.marks[0].Slot != 2 ||
-		got.marks[0].Replica != "host:9000" || got.marks[1].Ordinal != 5 {
+		got.marks[0].Server != "host:9000" || got.marks[1].Ordinal != 5 {
 		t.Errorf("the marks are %+v", got.marks)
 	}
 	for _, want := range []string{"first", "second", ""} {

@@ -98,17 +98,7 @@ func (s *Store) Tables() (tables []Table, err error) {
 
 // Dropped returns the durable tables that were removed, but whose queues were
 // not dropped before a crash.
-func (s *Store) Dropped() (tables []Table, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		return tx.Bucket([]byte(droppedBucket)).ForEach(func(_, value []byte) error {
-			var table Table
-			err := json.Unmarshal(value, &table)
-			tables = append(tables, table)
-			return err
-		})
-	})
-	return tables, err
-}
+func (s *Store) Dropped() ([]Table, error) { return readAll[Table](s, droppedBucket) }
 
 // keepDropped notes a removed table if it is durable, until [Queue.Drop].
 func keepDropped(tx *bolt.Tx, table Table) error {

@@ -53,6 +53,8 @@ type Config struct {
 	// Zero values of these are the engine's defaults.
 	HistoryDatabase string
 	HistoryDays     int
+	// ShutdownTimeout is how long a stop waits for the running writes of durable runners.
+	ShutdownTimeout time.Duration
 }
 
 // Limits bound what the server holds and waits for. Zero is the default of the
@@ -87,7 +89,7 @@ type Sources struct {
 // Load reads and checks a configuration. Its errors quote no password.
 func Load(sources Sources) (*Config, error) {
 	c := &Config{
-		Listen: DefaultListen, LogLevel: zerolog.InfoLevel, LogFormat: LogAuto,
+		Listen: DefaultListen, LogLevel: zerolog.InfoLevel, LogFormat: LogAuto, ShutdownTimeout: time.Minute,
 		Clusters: map[string][][]chconn.Endpoint{}, Users: map[string]string{},
 	}
 	r := reader{config: c, keys: c.keys(), variable: sources.Variable, values: map[string]value{}}

@@ -41,6 +41,7 @@ func (c *Config) keys() map[string]key {
 		"limits.message_size":     parsed(&c.Limits.MessageSize, parseSize),
 		"limits.spool_size":       parsed(&c.Limits.SpoolSize, parseSize),
 		"limits.queue_memory":     parsed(&c.Limits.QueueMemory, parseSize),
+		"shutdown_timeout":        parsed(&c.ShutdownTimeout, parseDurationOrZero),
 		"limits.frozen_time":      parsed(&c.Limits.FrozenTime, parseDuration),
 		"limits.login_time":       parsed(&c.Limits.LoginTime, parseDuration),
 	}
@@ -131,6 +132,13 @@ func parseSize(text string) (int, error) {
 		return 0, fmt.Errorf("%q is not a size such as 256MiB or 1.5GB", text)
 	}
 	return int(size), nil
+}
+
+func parseDurationOrZero(text string) (time.Duration, error) {
+	if duration, err := time.ParseDuration(text); err == nil && duration == 0 {
+		return 0, nil
+	}
+	return parseDuration(text)
 }
 
 func parseDuration(text string) (time.Duration, error) {

@@ -16,6 +16,7 @@ const (
 	ColumnName      = "name"
 	ColumnDependsOn = "depends_on"
 	ColumnEventTime = "event_time"
+	ColumnCleanup   = "cleanup"
 )
 
 // Column is a column of a runner table.
@@ -89,7 +90,7 @@ func (c *Column) normalize() error {
 	var want string
 	var matches bool
 	switch c.Name {
-	case ColumnQuery, ColumnDatabase, ColumnName:
+	case ColumnQuery, ColumnDatabase, ColumnName, ColumnCleanup:
 		want, matches = "String", stringPattern.MatchString(typed)
 	case ColumnSettings:
 		want, matches = "Map(String, String)", mapPattern.MatchString(typed)
@@ -105,7 +106,7 @@ func (c *Column) normalize() error {
 		}
 	default:
 		return cherr.Errorf(cherr.BadArguments, "A QueryRunner table cannot have the column '%s'; "+
-			"its columns are query, database, settings, name, depends_on and event_time", c.Name)
+			"its columns are query, database, settings, name, depends_on, event_time and cleanup", c.Name)
 	}
 	// A column with a default and no type takes the only type it can have.
 	if !matches && (typed != "" || c.Default == "") {

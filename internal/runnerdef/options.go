@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 )
@@ -16,6 +17,15 @@ type Overflow string
 const (
 	Spool   Overflow = "spool"
 	Discard Overflow = "discard"
+)
+
+// Atomic says how a staged INSERT's partitions reach its table. It is empty for jobs that are not staged.
+type Atomic string
+
+// The ways to hand partitions over.
+const (
+	Append  Atomic = "append"
+	Replace Atomic = "replace"
 )
 
 // Shard is the index of a shard, from 1, or a way to choose shards.
@@ -64,11 +74,19 @@ type Options struct {
 	MaxRetries          int
 	Durable             bool
 	CompareWith         string
+	// Idempotent says that every job may be run again.
+	Idempotent bool
+	Atomic     Atomic
+	// UnreachableTimeout is how long unsent jobs wait for a server that is away.
+	UnreachableTimeout time.Duration
 }
 
 // DefaultOptions are those of a runner that states no setting.
 func DefaultOptions() Options {
-	return Options{Shard: 1, Threads: 4, MaxQueueSize: 1000, Overflow: Spool, Priority: DefaultPriority, Speed: 1}
+	return Options{
+		Shard: 1, Threads: 4, MaxQueueSize: 1000, Overflow: Spool,
+		Priority: DefaultPriority, Speed: 1, UnreachableTimeout: 10 * time.Minute,
+	}
 }
 
 // Mode is the value of the mode setting.
@@ -111,6 +129,10 @@ func (d *Definition) Options() (Options, error) {
 	if options.Cluster == "" && d.states("shard") {
 		return Options{}, cherr.Errorf(cherr.BadArguments, "The setting 'shard' requires the setting 'cluster'")
 	}
+	if options.Atomic != "" && options.CompareWith != "" {
+		return Options{}, cherr.Errorf(cherr.BadArguments,
+			"The setting 'atomic' is for INSERTs, which a runner with 'compare_with' does not run")
+	}
 	return options, nil
 }
 
@@ -147,6 +169,16 @@ func (o *Options) apply(s Setting) (err error) {
 		o.MaxRetries = int(number)
 	case "durable":
 		o.Durable, err = s.flag()
+	case "idempotent":
+		o.Idempotent, err = s.flag()
+	case "atomic":
+		if s.Value != "" || !s.Quoted {
+			word, err = s.oneOf(string(Append), string(Replace))
+		}
+		o.Atomic = Atomic(word)
+	case "unreachable_timeout":
+		number, err = s.integer(0, math.MaxInt32)
+		o.UnreachableTimeout = time.Duration(number) * time.Second
 	case "speed":
 		o.Speed, err = s.factor()
 	case "max_queries_per_second":

@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"hash/crc32"
 	"io"
 	"os"
 	"sync"
@@ -11,11 +12,12 @@ import (
 type Buffer struct {
 	space *Space
 
-	mu    sync.RWMutex
-	file  *os.File
-	pages []int64 // where the full pages lie in file
-	tail  []byte  // what follows them
-	slack int64   // what Seal left unused of the last page
+	mu       sync.RWMutex
+	file     *os.File
+	pages    []int64 // where the full pages lie in file
+	tail     []byte  // what follows them
+	slack    int64   // what Seal left unused of the last page
+	checksum uint32
 }
 
 // NewBuffer returns an empty buffer.
@@ -54,6 +56,7 @@ func (b *Buffer) Write(data []byte) (int, error) {
 		tail, rest = tail[:0], rest[taken:]
 	}
 	b.tail = append(tail, rest...)
+	b.checksum = crc32.Update(b.checksum, castagnoli, data)
 	return len(data), nil
 }
 
@@ -112,6 +115,6 @@ func (b *Buffer) Close() error {
 	defer b.mu.Unlock()
 	b.space.Release(b.size())
 	b.truncate(0)
-	b.file, b.pages, b.tail, b.slack = nil, nil, nil, 0
+	b.file, b.pages, b.tail, b.slack, b.checksum = nil, nil, nil, 0, 0
 	return nil
 }

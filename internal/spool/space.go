@@ -2,7 +2,7 @@
 // appended to and then read, within a limit that they share.
 //
 // A buffer keeps less than a page in memory. The full pages of all buffers lie
-// in one private file, which has no name and so cannot outlive the process.
+// in one private file, which is removed whenever it is empty.
 package spool
 
 import (
@@ -30,8 +30,8 @@ type Space struct {
 	free  []int64 // pages of the file that no buffer has
 }
 
-// New returns a space of limit bytes in dir, or with "" in the system's
-// directory for temporary files.
+// New returns a space of limit bytes in dir, whose owner must remove the [Files] that a crash
+// leaves. With "" it is a temporary file without a name, which cannot outlive the process.
 func New(dir string, limit int64) *Space { return &Space{dir: dir, limit: limit} }
 
 // Used is the number of bytes that count against the limit.
@@ -84,12 +84,14 @@ func (s *Space) allocate() (*os.File, int64, error) {
 		return s.file, page, nil
 	}
 	if s.file == nil {
-		file, err := os.CreateTemp(s.dir, "spool-")
+		file, err := os.CreateTemp(s.dir, filePrefix)
 		if err != nil {
 			return nil, 0, err
 		}
-		if err := os.Remove(file.Name()); err != nil {
-			return nil, 0, errors.Join(err, file.Close())
+		if s.dir == "" {
+			if err := os.Remove(file.Name()); err != nil {
+				return nil, 0, errors.Join(err, file.Close())
+			}
 		}
 		s.file = file
 	}
@@ -107,6 +109,9 @@ func (s *Space) discard(pages ...int64) {
 	s.mu.Unlock()
 	if unused != nil {
 		unused.Close() // nothing in it is wanted
+	}
+	if unused != nil && s.dir != "" {
+		os.Remove(unused.Name()) // the next start removes one that stays
 	}
 }
 

@@ -3,10 +3,14 @@ package forward
 import (
 	"cmp"
 	"context"
+	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/chwrite"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -57,8 +61,29 @@ func (e execution) start(ctx context.Context, text string) (*chconn.Stream, erro
 	if err != nil {
 		return nil, err
 	}
+	if e.effect != operation.Reads && chwrite.MayMutate(text) {
+		return e.mutate(ctx, query)
+	}
 	stream, err := e.forwarder.Stream(ctx, query)
 	return stream, withRejection(err, e.translation)
+}
+
+// abortTimeout bounds the killing of a mutation whose statement has ended.
+const abortTimeout = 5 * time.Second
+
+// mutate leaves no mutation running behind a statement that is cancelled or fails, or else says so.
+func (e execution) mutate(ctx context.Context, query chconn.Query) (*chconn.Stream, error) {
+	f := e.forwarder
+	query.ID = uuid.NewString()
+	sent := chwrite.Sent{QueryID: query.ID, Text: query.Text, At: time.Now()}
+	stream, err := f.Stream(ctx, query)
+	if err == nil || chconn.NotSent(err) || chconn.Unanswered(err) || !chwrite.MayOutlive(err) {
+		return stream, withRejection(err, e.translation)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+	defer cancel()
+	f.Session.Wrote()
+	return nil, sqlstate.Of(err).WithHint(chwrite.Abort(ctx, f.Account.Pool(), query.Database, sent, err))
 }
 
 // Open starts a query whose rows the proxy reads itself, with further settings and

@@ -28,6 +28,7 @@ const (
 	settingsColumn
 	dependsOnColumn
 	eventTimeColumn
+	cleanupColumn
 )
 
 var jobColumns = [...]struct {
@@ -40,6 +41,7 @@ var jobColumns = [...]struct {
 	settingsColumn:  {runnerdef.ColumnSettings, "Map(String, String)", pgtypes.JSON},
 	dependsOnColumn: {runnerdef.ColumnDependsOn, "Array(String)", pgtypes.TextArray},
 	eventTimeColumn: {runnerdef.ColumnEventTime, "DateTime64(6)", pgtypes.TimestampTZ},
+	cleanupColumn:   {runnerdef.ColumnCleanup, "String", pgtypes.Text},
 }
 
 // jobColumnNamed takes the name of a column in a valid definition.
@@ -112,6 +114,8 @@ func (r *jobRow) setText(column jobColumn, text string) error {
 		r.Database = text
 	case nameColumn:
 		r.Name = text
+	case cleanupColumn:
+		r.Cleanup = text
 	case settingsColumn:
 		return r.parseSettings(strings.TrimSpace(text))
 	case dependsOnColumn, eventTimeColumn:

@@ -3,11 +3,16 @@ package runners
 import (
 	"context"
 	"fmt"
+	"math"
 	"strconv"
+	"strings"
 
+	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/result"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/proxy/forward"
@@ -24,37 +29,84 @@ func (f *Front) steerRunner(
 	switch st.Action {
 	case translate.Wait:
 		return command("SYSTEM", operation.Waits, func(ctx context.Context) error {
-			return f.Control.Wait(ctx, name, st.Strict)
+			return f.Control.Wait(ctx, name, strictnessOf(st))
 		}), err
 	case translate.Retry:
-		return f.retry(name, st.Where, rules), err
+		return f.retry(name, st, rules), err
+	case translate.Stop:
+		return command("SYSTEM", operation.Writes, func(ctx context.Context) error {
+			return f.Control.Stop(ctx, name, st.Sync)
+		}), err
 	case translate.Cancel:
 		return command("SYSTEM", operation.Writes, func(ctx context.Context) error {
 			return f.Control.Cancel(ctx, name)
 		}), err
 	}
 	return command("SYSTEM", operation.Writes, func(ctx context.Context) error {
-		return f.Control.SetStopped(ctx, name, st.Action == translate.Stop)
+		return f.Control.Start(ctx, name)
 	}), err
 }
 
-func (f *Front) retry(name runnerdef.Name, where string, rules sqllex.Rules) operation.Route {
+func strictnessOf(st *translate.ControlRunner) engine.Strictness {
+	switch {
+	case st.All:
+		return engine.StrictAll
+	case st.Strict:
+		return engine.Strict
+	}
+	return engine.Lenient
+}
+
+func (f *Front) retry(name runnerdef.Name, st *translate.ControlRunner, rules sqllex.Rules) operation.Route {
 	chosen := func(runnerID uint64) *forward.Statement {
 		return f.Home.Plain(translate.NewGeneric(fmt.Sprintf(
 			"SELECT DISTINCT job_id FROM system.query_runner_log WHERE runner_id = %d AND status <> 'OK' AND (%s\n)",
-			runnerID, where), rules))
+			runnerID, st.Where), rules))
 	}
 	action := operation.Action{Run: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
-		var choose control.Chooser
-		if where != "" {
-			choose = func(runnerID uint64) (map[uint64]bool, error) { return jobIDs(ctx, chosen(runnerID), params) }
+		retry := control.Retry{Force: st.Force}
+		if st.Where != "" {
+			retry.Choose = func(runnerID uint64) (map[uint64]bool, error) {
+				return jobIDs(ctx, chosen(runnerID), params)
+			}
 		}
-		return wire.Result{Command: "SYSTEM"}, f.Control.Retry(ctx, name, choose)
+		if !st.DryRun {
+			return wire.Result{Command: "SYSTEM"}, f.Control.Retry(ctx, name, retry)
+		}
+		decisions, err := f.Control.PlanRetry(ctx, name, retry)
+		return wire.Result{Command: "SELECT", Counted: true, Rows: decisionRows(decisions)}, err
 	}}
-	if where != "" {
+	if st.Where != "" {
 		action.Params = chosen(0).DescribeParameters
 	}
-	return owned(operation.Writes, action)
+	if !st.DryRun {
+		return owned(operation.Writes, action)
+	}
+	action.Fields = decisionFields
+	return owned(operation.Reads, action)
+}
+
+var decisionFields = []pgtypes.Field{
+	pgtypes.NewField("job_id", pgtypes.Int8), pgtypes.NewField("name", pgtypes.Text),
+	pgtypes.NewField("shards", pgtypes.Text), pgtypes.NewField("status", pgtypes.Text),
+	pgtypes.NewField("effect", pgtypes.Text), pgtypes.NewField("action", pgtypes.Text),
+	pgtypes.NewField("reason", pgtypes.Text),
+}
+
+func decisionRows(decisions []engine.Decision) *result.Static {
+	rows := make([][]pgtypes.Value, len(decisions))
+	for i, d := range decisions {
+		action, shards := "hold back", make([]string, len(d.Shards))
+		if d.Retried {
+			action = "retry"
+		}
+		for n, shard := range d.Shards {
+			shards[n] = strconv.Itoa(shard)
+		}
+		rows[i] = result.Texts(strconv.FormatUint(d.JobID, 10), d.Name, strings.Join(shards, ","), d.Status,
+			d.Effect.String(), action, d.Reason)
+	}
+	return result.NewStatic(decisionFields, rows)
 }
 
 func jobIDs(ctx context.Context, query *forward.Statement, params []pgtypes.Value) (map[uint64]bool, error) {
@@ -68,28 +120,56 @@ func jobIDs(ctx context.Context, query *forward.Statement, params []pgtypes.Valu
 	}))
 }
 
-// steerJob binds SYSTEM CANCEL JOB and SYSTEM PRIORITIZE JOB.
+// steerJob binds SYSTEM CANCEL JOB, SYSTEM PRIORITIZE JOB and SYSTEM RESOLVE JOB.
 func (f *Front) steerJob(st *translate.ControlJob) operation.Route {
-	steer := f.Control.PrioritizeJob
-	if st.Action == translate.Cancel {
-		steer = f.Control.CancelJob
-	}
 	return owned(operation.Writes, operation.Action{
 		Params: func(_ context.Context, declared []pgtypes.OID) ([]pgtypes.OID, error) {
 			types := parameterTypes(declared)
 			types.infer(st.ID, pgtypes.Int8)
+			if st.Shard != nil {
+				types.infer(*st.Shard, pgtypes.Int8)
+			}
 			return types.settled(), nil
 		},
 		Run: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
-			value, err := scalarValue(st.ID, params)
-			if err != nil {
-				return wire.Result{}, err
+			id, err := wholeNumber(st.ID, params)
+			switch {
+			case err != nil:
+			case st.Action == translate.Cancel:
+				err = f.Control.CancelJob(ctx, id)
+			case st.Action == translate.Prioritize:
+				err = f.Control.PrioritizeJob(ctx, id)
+			default:
+				err = f.resolve(ctx, id, st, params)
 			}
-			id, err := strconv.ParseUint(value.Text, 10, 64)
-			if err != nil {
-				return wire.Result{}, pgtypes.SyntaxError(pgtypes.Int8, value.Text)
-			}
-			return wire.Result{Command: "SYSTEM"}, steer(ctx, id)
+			return wire.Result{Command: "SYSTEM"}, err
 		},
 	})
+}
+
+func (f *Front) resolve(ctx context.Context, id uint64, st *translate.ControlJob, params []pgtypes.Value) error {
+	resolution := engine.Resolution{JobID: id, Done: st.AsOK}
+	if st.Shard != nil {
+		shard, err := wholeNumber(*st.Shard, params)
+		if err != nil {
+			return err
+		}
+		if shard == 0 || shard > math.MaxUint16 {
+			return sqlstate.Errorf(sqlstate.InvalidParameterValue, "there is no shard %d: they count from 1", shard)
+		}
+		resolution.Shard = int(shard)
+	}
+	return f.Control.ResolveJob(ctx, resolution)
+}
+
+func wholeNumber(cell translate.Cell, params []pgtypes.Value) (uint64, error) {
+	value, err := scalarValue(cell, params)
+	if err != nil {
+		return 0, err
+	}
+	number, err := strconv.ParseUint(value.Text, 10, 64)
+	if err != nil {
+		return 0, pgtypes.SyntaxError(pgtypes.Int8, value.Text)
+	}
+	return number, nil
 }

@@ -53,6 +53,7 @@ const configTemplate = `<clickhouse>
 const usersTemplate = `<clickhouse>
 <profiles>
   <default>
+    <mutations_sync>0</mutations_sync>
     <implicit_select>0</implicit_select>
     <allow_introspection_functions>0</allow_introspection_functions>
     <storage_file_read_method>pread</storage_file_read_method>

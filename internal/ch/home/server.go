@@ -106,6 +106,19 @@ func (s *Server) Configured(user string) (*Account, bool) {
 	return s.remember(key, s.accountOf(user, password)), true
 }
 
+// Known returns an account of a user who is configured, or has logged in with a password that still works.
+func (s *Server) Known(user string) (*Account, bool) {
+	if account, configured := s.Configured(user); configured {
+		return account, true
+	}
+	for _, account := range s.accounts.Values() {
+		if account.Name == user && account.Err() == nil {
+			return account, true
+		}
+	}
+	return nil, false
+}
+
 // Login has the server check a password. A user's sessions share the account.
 func (s *Server) Login(ctx context.Context, user, password string) (*Account, error) {
 	// ClickHouse would take an empty name for `default`, and a name that starts with a

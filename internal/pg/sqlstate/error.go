@@ -22,6 +22,9 @@ type Error struct {
 	cause error
 }
 
+// ErrCancelRequest ends a statement that its client has asked to cancel.
+var ErrCancelRequest = Errorf(QueryCanceled, "canceling statement due to user request")
+
 // Errorf formats an Error. A %w argument becomes its cause.
 func Errorf(code Code, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
@@ -85,6 +88,7 @@ type Notice struct {
 	Severity Severity
 	Code     Code
 	Message  string
+	Detail   string
 	Hint     string
 }
 

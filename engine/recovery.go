@@ -2,56 +2,44 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/store"
-	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/spool"
 	"github.com/clickrunner/clickrunner/loader"
 )
 
-// persist stores the batches of durable runners, all or none.
-func (e *Engine) persist(batches []*Batch) error {
-	var stored []store.Batch
-	for _, b := range batches {
-		if b.runner.queue != nil {
-			stored = append(stored, b.stored())
-		}
-	}
-	if stored == nil {
-		return nil
-	}
-	return e.store.Add(stored)
-}
+// recoveryPatience is how long after a start the readers of history wait for the rows of the jobs that a crash left.
+const recoveryPatience = 15 * time.Second
 
-// sync stores the outcomes so far, so that a crash cannot undo what a client is about to be told.
-func (r *Runner) sync() {
-	if r.queue != nil {
-		r.queue.Sync()
+var (
+	errCrashed     = canceled("clickrunner stopped abruptly, and its runner is not durable")
+	errMachineDown = cherr.Errorf(cherr.UnknownStatusOfInsert,
+		"clickrunner's machine went down, and the runner is not durable, so nothing says whether the job was sent")
+)
+
+// awaitRecovery lets the first look at history after a crash find every job.
+func (e *Engine) awaitRecovery(ctx context.Context) {
+	for time.Since(e.opened) < recoveryPatience && ctx.Err() == nil && !e.journal.IsSettled() {
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
-func (b *Batch) stored() store.Batch {
-	stored := store.Batch{
-		Queue: b.runner.queue, Rows: b.rows.reader(),
-		FirstID: b.firstID, Count: b.count, Accepted: b.accepted, User: b.sender.user, Submitted: b.submitted,
-	}
-	if b.flags&hasDependsOn == 0 {
-		return stored
-	}
-	stored.Dependencies = map[int][]uint64{}
-	for ordinal, j := range b.jobs {
-		for _, needed := range j.node.needs {
-			stored.Dependencies[ordinal] = append(stored.Dependencies[ordinal], needed.ID())
-			if needed.Status() > loader.OK {
-				stored.Failed = append(stored.Failed, needed.ID())
-			}
-		}
-	}
-	return stored
+// isAbandoned reports whether the batch has come back from the journal, only to be recorded.
+func (b *Batch) isAbandoned() bool { return b.sender.crashed && !b.runner.setup.Load().Durable }
+
+func (b *Batch) isUnsynced() bool { return b.links != nil && b.unsynced }
+
+// wasInFlight reports whether a job had an open attempt at the crash. It is for use before the job runs.
+func (b *Batch) wasInFlight(ordinal int) bool {
+	return slices.ContainsFunc(b.resumedParts(ordinal), func(p part) bool { return p.isOpen() })
 }
 
 // resumedParts returns the parts of a job that had started before a restart, or nil.
@@ -62,7 +50,7 @@ func (b *Batch) resumedParts(ordinal int) []part {
 	return b.resumed[ordinal]
 }
 
-// recovery reads a durable queue back. It implements store.Loader.
+// recovery reads a runner's queue back. It implements store.Loader.
 type recovery struct {
 	runner  *Runner
 	batches []*Batch // by id
@@ -71,11 +59,12 @@ type recovery struct {
 	failed map[uint64]*job
 
 	// These belong to the last batch.
-	marks []store.Mark
-	rows  []byte
+	marks    []store.Mark
+	rows     []byte
+	lostRows bool
 }
 
-// recover resumes the jobs that the durable queue holds, all or none.
+// recover takes back the jobs that the queue holds, all or none. Unless the runner is durable, they are only recorded.
 func (r *Runner) recover() error {
 	if r.queue == nil {
 		return nil
@@ -99,7 +88,7 @@ func (r *Runner) recover() error {
 	for _, b := range from.batches {
 		var jobs Tally
 		for ordinal := range b.count {
-			if b.place.skipped.has(ordinal) {
+			if b.place.skipped.Has(ordinal) {
 				continue
 			}
 			if ordinal < b.accepted {
@@ -111,8 +100,38 @@ func (r *Runner) recover() error {
 		r.admit(b, jobs)
 	}
 	r.mu.Unlock()
-	r.launch(from.batches)
+	if r.Options().Durable || len(from.batches) == 0 {
+		r.launch(from.batches)
+	} else {
+		r.abandon(from.batches)
+	}
 	return nil
+}
+
+// abandon cancels the jobs of recovered batches, but for those that were in flight, which are looked into.
+func (r *Runner) abandon(batches []*Batch) {
+	r.pool.Pause()
+	r.launch(batches)
+	r.mu.Lock()
+	for _, b := range batches {
+		for _, ordinal := range slices.Sorted(maps.Keys(b.resumed)) {
+			switch {
+			case !b.wasInFlight(ordinal):
+			case b.tracked():
+				r.releaseWithNeeds(b.jobs[ordinal])
+			default:
+				r.loadOutOfTurn(b, ordinal)
+			}
+		}
+	}
+	r.mu.Unlock()
+	r.cancelQueued(batches, errCrashed)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.stopped() {
+		r.pool.Resume()
+	}
 }
 
 // Batch implements store.Loader.
@@ -124,7 +143,7 @@ func (from *recovery) Batch(stored *store.Batch) error {
 		return errDamagedRow
 	}
 	if from.senders[stored.User] == nil {
-		from.senders[stored.User] = &sender{user: stored.User}
+		from.senders[stored.User] = &sender{user: stored.User, crashed: true, dealings: new(dealings)}
 	}
 	for _, id := range stored.Failed {
 		from.failed[id] = nil
@@ -133,6 +152,12 @@ func (from *recovery) Batch(stored *store.Batch) error {
 		runner: from.runner, sender: from.senders[stored.User], keepers: 2, state: sealed,
 		firstID: stored.FirstID, count: stored.Count, accepted: stored.Accepted, submitted: stored.Submitted,
 		links: &links{wired: func(j *job) []*job { return from.find(stored.Dependencies[j.ordinal()]) }},
+	}
+	b.unsynced, b.place.skipped, from.lostRows = stored.Unsynced, stored.Ended, stored.LostRows
+	for ordinal := range min(b.count, 64*len(stored.NotOK)) {
+		if stored.NotOK.Has(ordinal) {
+			from.failed[b.firstID+uint64(ordinal)] = nil
+		}
 	}
 	from.batches = append(from.batches, b)
 	return nil
@@ -160,6 +185,9 @@ func (from *recovery) endBatch() error {
 		return nil
 	}
 	b, marks := from.batches[len(from.batches)-1], from.marks
+	for i := 0; from.lostRows && i < b.count; i++ {
+		from.rows, _ = new(Row).encode(from.rows)
+	}
 	if err := b.rows.end(b.runner.engine.spool, from.rows); err != nil {
 		return err
 	}
@@ -187,23 +215,67 @@ func (from *recovery) endBatch() error {
 	return err
 }
 
-// resume applies a job's marks to its parts.
-func (from *recovery) resume(b *Batch, ordinal int, parts []part, marks []store.Mark) {
-	if b.runner.Options().Shard == runnerdef.AllShards && parts[0].shard == 0 {
+// match pairs a job's marks with its parts: by their servers, since the shards may
+// have been renumbered, and otherwise by their slots. It adds the parts that the cluster has lost.
+func (r *Runner) match(parts []part, marks []store.Mark) (_ []part, ofMark []int) {
+	c := r.lastCluster()
+	if r.scope().Shards == 0 {
+		return parts, make([]int, len(marks))
+	}
+	if parts[0].shard == 0 {
 		parts = nil // the cluster is gone, so only the marks know its shards
 	}
-	for _, mark := range marks {
-		i := slices.IndexFunc(parts, func(p part) bool { return int(p.shard) == mark.Slot })
-		if i < 0 { // the cluster has lost that shard
-			i, parts = len(parts), append(parts, part{shard: uint16(mark.Slot)})
+	ofMark = slices.Repeat([]int{-1}, len(marks))
+	pair := func(fits func(store.Mark, *part) bool) {
+		for m, mark := range marks {
+			for i := 0; ofMark[m] < 0 && i < len(parts); i++ {
+				if !slices.Contains(ofMark, i) && fits(mark, &parts[i]) {
+					ofMark[m] = i
+				}
+			}
 		}
-		p := &parts[i]
-		p.attempts = uint16(mark.Attempt)
-		switch {
-		case mark.Status == 0:
-			p.attempts, p.sent = p.attempts-1, &mark
-		case mark.IsFinal:
-			p.status, p.err = mark.Status, errEndedBefore
+	}
+	pair(func(mark store.Mark, p *part) bool {
+		if c == nil {
+			return false
+		}
+		_, marked := findServer(c, mark.Slot, mark.Server)
+		planned, _ := p.locate(c, nil)
+		return marked == planned
+	})
+	pair(func(mark store.Mark, p *part) bool { return mark.Slot == int(p.slot) })
+
+	var highest uint16
+	for m, mark := range marks {
+		if ofMark[m] < 0 {
+			ofMark[m] = len(parts)
+			parts = append(parts, part{shard: uint16(mark.Slot), server: mark.Server})
+		}
+		parts[ofMark[m]].slot = uint16(mark.Slot)
+	}
+	for i := range parts {
+		highest = max(highest, parts[i].slot)
+	}
+	for i := range parts {
+		isTaken := slices.ContainsFunc(marks, func(m store.Mark) bool { return m.Slot == int(parts[i].slot) })
+		if isTaken && !slices.Contains(ofMark, i) {
+			highest++
+			parts[i].slot = highest
+		}
+	}
+	return parts, ofMark
+}
+
+// resume applies a job's marks to its parts.
+func (from *recovery) resume(b *Batch, ordinal int, parts []part, marks []store.Mark) {
+	parts, ofMark := b.runner.match(parts, marks)
+	for m, mark := range marks {
+		p := &parts[ofMark[m]]
+		p.attempts, p.status = uint16(mark.Attempts), mark.Status
+		if mark.Status != 0 {
+			p.err = errEndedBefore
+		} else {
+			p.troubled().last = mark.Last
 		}
 	}
 	if slices.ContainsFunc(parts, func(p part) bool { return p.status == 0 }) {
@@ -213,7 +285,7 @@ func (from *recovery) resume(b *Batch, ordinal int, parts []part, marks []store.
 		b.resumed[ordinal] = parts
 		return
 	}
-	b.place.skipped = b.place.skipped.add(ordinal)
+	b.place.skipped = b.place.skipped.Add(ordinal)
 	if b.flags&hasName != 0 && slices.ContainsFunc(parts, func(p part) bool { return p.status != history.OK }) {
 		from.failed[b.firstID+uint64(ordinal)] = nil
 	}

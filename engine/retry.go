@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/loader"
+)
+
+// RetryRequest chooses the jobs of SYSTEM RETRY.
+type RetryRequest struct {
+	// Only has job ids, each of which also stands for its retries. Nil is every
+	// job but those that a person cancelled.
+	Only map[uint64]bool
+	// Everyone includes the jobs of other users.
+	Everyone bool
+	// Force takes the jobs in Only even if they are not repeatable.
+	Force bool
+	// DryRun queues nothing.
+	DryRun bool
+}
+
+// Retry queues again, from history, the runner's jobs that have not ended OK, on
+// the servers that lack them and with the dependencies that they lack. Each is
+// queued for the user who first queued it, and so there is a batch for each user.
+func (s *Session) Retry(ctx context.Context, r *Runner, request RetryRequest) (*RetryReport, []*Batch, error) {
+	// Two at once would both find the same jobs owed.
+	r.requeuing.Lock()
+	defer r.requeuing.Unlock()
+	plan, err := s.readLineages(ctx, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan.RetryRequest = request
+	report := plan.decide()
+	if request.DryRun {
+		return report, nil, nil
+	}
+	batches, err := plan.gather(ctx)
+	if err == nil {
+		err = s.Submit(ctx, batches...)
+	}
+	for _, b := range batches {
+		b.Discard()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	s.sender(r).noteLeftOut(report)
+	return report, batches, nil
+}
+
+// shareKey names a job's work on one server, through its retries.
+type shareKey struct {
+	root uint64
+	slot uint16
+}
+
+// readLineages finds what history and the runner know of the jobs that have at some time not ended OK.
+func (s *Session) readLineages(ctx context.Context, r *Runner) (*retryPlan, error) {
+	e := s.engine
+	e.awaitRecovery(ctx)
+	e.sweeper.sweep(ctx)
+	// These come before history, so that a job that ends in between is still taken as unfinished.
+	plan := &retryPlan{session: s, runner: r, byID: map[uint64]*lineage{}, committing: e.sweeper.committing()}
+	plan.notePending()
+	return plan, e.history.Shares(ctx, r.scope(), plan.add)
+}
+
+func (plan *retryPlan) notePending() {
+	r := plan.runner
+	plan.pending, plan.retrying = map[uint64]*job{}, map[shareKey]uint64{}
+	r.admission.Lock()
+	r.mu.Lock()
+	for b := range r.open.all() {
+		if b.flags&isRetry != 0 {
+			for _, retried := range b.retried {
+				plan.retrying[retried.shareKey] = max(plan.retrying[retried.shareKey],
+					b.firstID+uint64(retried.ordinal))
+			}
+		}
+	}
+	r.mu.Unlock()
+	r.admission.Unlock()
+	for info := range r.pool.Snapshot() {
+		if info.Status == loader.Pending {
+			plan.pending[info.Job.ID()] = jobOf(info.Job)
+		}
+	}
+}
+
+// gather makes batches of the chosen lineages.
+func (plan *retryPlan) gather(ctx context.Context) (batches []*Batch, err error) {
+	chosen := map[uint64]*lineage{}
+	for _, l := range plan.lineages {
+		if l.chosen {
+			chosen[l.latest] = l
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, nil
+	}
+	ids := slices.Sorted(maps.Keys(chosen))
+	byUser := map[string]*Batch{}
+	members := map[*Batch][]*lineage{}
+	err = plan.session.engine.history.Jobs(ctx, plan.runner.id,
+		ids[0], ids[len(ids)-1], func(row history.Inserted) error {
+			l := chosen[row.JobID]
+			if l == nil {
+				return nil
+			}
+			delete(chosen, row.JobID)
+			if byUser[l.user] == nil {
+				b, err := plan.session.newBatchFor(plan.runner, plan.session.senderFor(plan.runner, l.user))
+				if err != nil {
+					return err
+				}
+				b.links = &links{wired: func(j *job) []*job { return plan.needs(members[b][j.ordinal()]) }}
+				byUser[l.user], batches = b, append(batches, b)
+			}
+			l.batch, l.ordinal = byUser[l.user], byUser[l.user].Len()
+			members[l.batch] = append(members[l.batch], l)
+			return l.batch.Add(&Row{
+				Query: row.Query, Cleanup: row.Cleanup, Database: row.Database,
+				Settings: row.Settings(), Name: row.Name,
+				DependsOn: row.DependsOn, EventTime: row.EventTime(), retryOf: l.root, shares: l.owed,
+			})
+		})
+	if err == nil && len(chosen) > 0 {
+		err = cherr.Errorf(cherr.Unfinished, "Some of the jobs have just left the history; nothing was queued")
+	}
+	return batches, err
+}
+
+// needs returns the jobs that a chosen lineage's retry must wait for.
+func (plan *retryPlan) needs(l *lineage) (needs []*job) {
+	for _, id := range l.dependencies {
+		needed := plan.byID[id]
+		if needed != nil && needed.chosen {
+			needs = append(needs, needed.batch.jobs[needed.ordinal])
+		}
+		if needed != nil {
+			needs = append(needs, needed.pending...)
+		} else if plan.pending[id] != nil {
+			needs = append(needs, plan.pending[id])
+		}
+	}
+	// A dependency is listed under each id that it has had.
+	slices.SortFunc(needs, func(a, b *job) int { return cmp.Compare(a.ID(), b.ID()) })
+	return slices.Compact(needs)
+}
