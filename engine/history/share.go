@@ -72,7 +72,8 @@ func (w *Writer) sharesQuery(scopes []Scope) string {
 	return fmt.Sprintf(`WITH (job_id, attempt) AS turn, (query_id != '', replica != '', turn) AS located,
 		transform(runner_id, CAST([%[2]s] AS Array(UInt64)), CAST([%[3]s] AS Array(UInt32)), 0) AS shards
 	SELECT runner_id, if(retry_of = 0, job_id, retry_of) AS root,
-		toUInt32(arrayJoin(multiIf(shards = 0, [0], original_shard = 0, range(1, shards + 1), [original_shard]))) AS slot,
+		toUInt32(arrayJoin(multiIf(
+			shards = 0, [0], original_shard = 0, range(1, shards + 1), [original_shard]))) AS slot,
 		groupUniqArray(job_id) AS ids, min(job_id) AS earliest, maxIf(job_id, is_final) AS latest,
 		argMin(toString(user), turn) AS first_user, any(name) AS job_name, groupUniqArrayArray(dependencies) AS needed,
 		toBool(max(status = 'OK')) AS done, argMaxIf(toString(status), turn, is_final) AS outcome,
