@@ -58,7 +58,8 @@ func sampleCall(s *sem.Signature) string {
 		}
 		args = append(args, "(NULL::"+name+")")
 	}
-	switch last := len(args) - 1; {
+	last := len(args) - 1
+	switch {
 	case pgtree.IsOperator(s.Name):
 		return "SELECT " + strings.Join(args[:last], "") + s.Name + args[last]
 	case s.Name == "mode" || strings.HasPrefix(s.Name, "percentile_"):

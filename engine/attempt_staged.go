@@ -20,13 +20,13 @@ var errFillLost = cherr.Errorf(cherr.NetworkError,
 // still open, the sweeper gets the staging table.
 func (a *attempt) executeStaged(lane *dispatch.Lane) error {
 	ctx, conn, table := context.Background(), lane.Conn(), staging.For(a.Query, a.QueryID, a.sent.Atomic)
-	var contents staging.Contents
+	var partitions []string
 	err := table.Create(ctx, conn)
 	if err == nil {
 		err = a.send(conn, table.Insert())
 	}
 	if err == nil {
-		contents, err = table.Inspect(ctx, conn)
+		partitions, err = table.Partitions(ctx, conn)
 	}
 	if err == nil {
 		err = lane.Shield() // from here on, a cancel would leave readers half of the rows
@@ -43,8 +43,8 @@ func (a *attempt) executeStaged(lane *dispatch.Lane) error {
 		return err
 	}
 
-	err = table.Commit(ctx, conn, contents)
-	if cherr.CodeOf(err) != 0 && table.Untouched(ctx, conn, contents, err) && a.enterStage(store.InFlight) == nil {
+	err = table.Commit(ctx, conn, partitions)
+	if cherr.CodeOf(err) != 0 && table.Untouched(ctx, conn, partitions, err) && a.enterStage(store.InFlight) == nil {
 		a.dropStaging(conn, table)
 		return err
 	}
@@ -96,7 +96,7 @@ func (a *attempt) enterStage(stage store.Stage) error {
 }
 
 func (a *attempt) dropStaging(conn *chconn.Conn, table *staging.Table) {
-	if table.Drop(context.Background(), conn) == nil {
+	if table.Drop(context.Background(), conn, a.sent.Stage == store.Committed) == nil {
 		a.sent.Stage = store.Answered
 	}
 }

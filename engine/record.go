@@ -168,10 +168,13 @@ func (a *attempt) resolve(status history.Status, err error) (history.Status, err
 	a.CanceledBy = canceledBy(err, a.batch.submitted)
 	switch {
 	case a.sent.IsOpen() && a.sent.Atomic != "":
-		return a.resolveStaged(status, err)
+		status, err = a.resolveStaged(status, err)
 	case a.part.isOpen() && err != nil && a.Finished.IsZero(): // its end was not found in the log
-		return history.Unknown, errUnsettled
-	case status == history.Canceled && a.batch.isUnsynced() && !a.isRead():
+		status, err = history.Unknown, errUnsettled
+	}
+	// The marks of its later steps may have been lost with the machine.
+	if a.batch.isUnsynced() && a.Effect == history.NoEffect && status != history.OK && status != history.Discarded &&
+		!a.isRead() {
 		a.Effect = history.PossibleEffect
 		return history.Unknown, errMachineDown
 	}

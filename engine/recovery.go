@@ -22,7 +22,7 @@ const recoveryPatience = 15 * time.Second
 var (
 	errCrashed     = canceled("clickrunner stopped abruptly, and its runner is not durable")
 	errMachineDown = cherr.Errorf(cherr.UnknownStatusOfInsert,
-		"clickrunner's machine went down, and the runner is not durable, so nothing says whether the job was sent")
+		"clickrunner's machine went down, and the runner is not durable, so nothing says how far the job came")
 )
 
 // awaitRecovery lets the first look at history after a crash find every job.

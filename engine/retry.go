@@ -64,7 +64,7 @@ type shareKey struct {
 func (s *Session) readLineages(ctx context.Context, r *Runner) (*retryPlan, error) {
 	e := s.engine
 	e.awaitRecovery(ctx)
-	e.sweeper.sweep(ctx)
+	e.sweeper.sweepFor(ctx, r)
 	// These come before history, so that a job that ends in between is still taken as unfinished.
 	plan := &retryPlan{session: s, runner: r, byID: map[uint64]*lineage{}, committing: e.sweeper.committing()}
 	plan.notePending()

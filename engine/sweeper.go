@@ -113,6 +113,19 @@ func (s *sweeper) committing() map[uint64]bool {
 	return ids
 }
 
+// sweepFor is sweep, if a runner has leftovers.
+func (s *sweeper) sweepFor(ctx context.Context, r *Runner) {
+	s.mu.Lock()
+	hasAny := false
+	for left := range s.leftovers {
+		hasAny = hasAny || left.Record.RunnerID == r.id
+	}
+	s.mu.Unlock()
+	if hasAny {
+		s.sweep(ctx)
+	}
+}
+
 // sweep tries every leftover now, and waits a moment for that.
 func (s *sweeper) sweep(ctx context.Context) {
 	s.mu.Lock()
@@ -233,7 +246,7 @@ func (s *sweeper) clear(ctx context.Context, left *leftover) error {
 	if err := chwrite.Stop(ctx, conn, sent.QueryID); err != nil {
 		return err
 	}
-	return table.Drop(ctx, conn)
+	return table.Drop(ctx, conn, sent.Stage == store.Committed)
 }
 
 var errNoLogin = cherr.Errorf(cherr.AccessDenied, "Its user is not listed under `users`, and has not logged in")

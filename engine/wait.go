@@ -233,7 +233,7 @@ func (r *Runner) conclude(ctx context.Context) {
 	if r.queue != nil {
 		r.queue.Sync()
 	}
-	r.engine.sweeper.sweep(ctx)
+	r.engine.sweeper.sweepFor(ctx, r)
 }
 
 // Wait waits for the jobs that are pending in a runner now. The summary covers

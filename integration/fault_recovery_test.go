@@ -272,3 +272,18 @@ func TestACommitThatHasBegunIsSeenThrough(t *testing.T) {
 		})
 	}
 }
+
+func TestAWaitSaysThatTheHomeServerIsAway(t *testing.T) {
+	t.Parallel()
+	home := newVictim(t)
+	r := newTrial(t, serverOptions{home: home.dsn()}, "threads = 1")
+	conn, notices := r.database("default").connectWithNotices(t)
+	mustExec(t, conn, "INSERT INTO r (query) SELECT 'SELECT sleep(0.01)' FROM numbers(200)")
+	home.link.Set(faultproxy.Reset)
+	wantError(t, conn, "SET statement_timeout = '2s'; SYSTEM WAIT QUERY RUNNER r", sqlstate.QueryCanceled)
+	if len(*notices) == 0 || !strings.Contains((*notices)[0].Message, "unreachable") {
+		t.Fatalf("got %+v", *notices)
+	}
+	home.link.Set(faultproxy.Pass)
+	awaitText(t, r.conn, "SELECT succeeded >= 199, pending FROM system.query_runners", "t|0")
+}

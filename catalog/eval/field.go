@@ -136,7 +136,8 @@ func numberToChar(c *Call) Value {
 	for i := len(text) - 3; i > 0 && format.Grouped; i -= 3 {
 		text = text[:i] + "," + text[i:]
 	}
-	if required := format.Places - format.OptionalPlaces; format.Places > 0 {
+	if format.Places > 0 {
+		required := format.Places - format.OptionalPlaces
 		text += "." + fraction[:required] + strings.TrimRight(fraction[required:], "0")
 	}
 	if overflows {

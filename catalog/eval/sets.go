@@ -159,7 +159,8 @@ func setFunctions(t functionTable) {
 	t.set("unnest(anyarray)", unnest)
 	t.set("generate_series(integer, integer, integer?)", generateSeries)
 	t.set("generate_subscripts(anyarray, int4)", func(c *Call) *Rows {
-		if array := c.Args[0]; c.Args[1].n == 1 {
+		if c.Args[1].n == 1 {
+			array := c.Args[0]
 			return series(array.n, array.upper(), 1)
 		}
 		return &Rows{}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
@@ -86,6 +87,10 @@ func (c *Caller) Cancel(ctx context.Context, name runnerdef.Name) error {
 // that did not end OK and of unresolved ones, or if it is strict fails for them.
 func (c *Caller) Wait(ctx context.Context, name runnerdef.Name, strictness engine.Strictness) error {
 	runner, err := c.runner(ctx, name, "SYSTEM WAIT QUERY RUNNER")
+	// An outage is when a wait has most to say, and it shows no more than system.query_runners does.
+	if home.IsOutage(err) && c.Has(name) && c.visibility(ctx)(name) {
+		runner, err = c.engine.Runner(ctx, name)
+	}
 	if err != nil {
 		return err
 	}

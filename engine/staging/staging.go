@@ -40,6 +40,8 @@ type Table struct {
 	mode    runnerdef.Atomic
 	target  scan.Reference
 	name    string
+	// replicated is known after Create or Resume.
+	replicated bool
 }
 
 // Check refuses a query that cannot be staged, as far as its text tells.
@@ -108,18 +110,16 @@ func (t *Table) Create(ctx context.Context, conn *chconn.Conn) error {
 	if !strings.HasSuffix(engine, "MergeTree") || strings.HasPrefix(engine, "Shared") {
 		return cannot(fmt.Sprintf("%s is a %s table", t.target.Text, engine))
 	}
+	// As with a plain INSERT, a view that is made later does not count.
 	if views != "" {
-		return t.feedsViews(views)
+		return cannot(fmt.Sprintf("%s feeds materialized views (%s), which would miss the rows", t.target.Text, views))
 	}
+	t.replicated = strings.HasPrefix(engine, "Replicated")
 	return t.exec(ctx, conn, fmt.Sprintf("CREATE TABLE %s AS %s ENGINE = %s",
 		t.SQL(), t.target.Text, stagingEngine(definition)))
 }
 
 func (t *Table) database() string { return chwrite.DatabaseOf(t.target) }
-
-func (t *Table) feedsViews(views string) error {
-	return cannot(fmt.Sprintf("%s feeds materialized views (%s), which would miss the rows", t.target.Text, views))
-}
 
 // stagingEngine is the target's engine clause, without replication.
 func stagingEngine(definition string) string {
@@ -145,53 +145,44 @@ func stagingEngine(definition string) string {
 	return edits.Apply(definition) + separator + stagingSettings
 }
 
-// Contents is what a staging table has yet to hand over.
-type Contents struct {
-	partitions []string
-	replicated bool
-}
-
 // ErrGone says that the staging table, or its target, no longer exists.
 var ErrGone = errors.New("the staging table or its target has been dropped")
 
-// Inspect reads the staging table. It fails if the target has gained a view meanwhile.
-func (t *Table) Inspect(ctx context.Context, conn *chconn.Conn) (Contents, error) {
-	contents, views, err := t.read(ctx, conn)
-	if err == nil && views != "" {
-		err = t.feedsViews(views)
+// Partitions lists those that the staging table has yet to hand over.
+func (t *Table) Partitions(ctx context.Context, conn *chconn.Conn) (partitions []string, _ error) {
+	rows, err := chwrite.Ask(ctx, conn, `SELECT DISTINCT partition_id FROM system.parts
+		WHERE database = %s AND table = %s AND active AND rows > 0`, t.database(), sqllex.QuoteString(t.name))
+	if err == nil && len(rows) == 0 {
+		err = t.checkExists(ctx, conn)
 	}
-	return contents, err
+	for _, row := range rows {
+		partitions = append(partitions, row[0])
+	}
+	slices.Sort(partitions)
+	return partitions, err
 }
 
-func (t *Table) read(ctx context.Context, conn *chconn.Conn) (contents Contents, views string, err error) {
-	rows, err := chwrite.Ask(ctx, conn, `SELECT name, engine, arrayStringConcat(dependencies_table, ', '),
-		assumeNotNull((SELECT arrayStringConcat(groupUniqArray(partition_id), ' ') FROM system.parts
-			WHERE database = %[1]s AND table = %[2]s AND active AND rows > 0))
-		FROM system.tables WHERE database = %[1]s AND name IN (%[2]s, %[3]s)`,
-		t.database(), sqllex.QuoteString(t.name), sqllex.QuoteString(t.target.Table))
-	if err != nil {
-		return contents, "", err
+func (t *Table) checkExists(ctx context.Context, conn *chconn.Conn) error {
+	rows, err := chwrite.Ask(ctx, conn, "SELECT engine FROM system.tables WHERE database = %s AND name IN (%s)",
+		t.database(), sqllex.QuoteStrings([]string{t.name, t.target.Table}))
+	if err == nil && len(rows) < 2 {
+		return ErrGone
 	}
-	if len(rows) < 2 {
-		return contents, "", ErrGone
-	}
-	target := rows[slices.IndexFunc(rows, func(row []string) bool { return row[0] != t.name })]
-	contents.replicated = strings.HasPrefix(target[1], "Replicated")
-	contents.partitions = slices.Sorted(strings.FieldsSeq(target[3]))
-	return contents, target[2], nil
+	t.replicated = slices.ContainsFunc(rows, func(row []string) bool { return strings.HasPrefix(row[0], "Replicated") })
+	return err
 }
 
 // Commit hands the partitions to the target.
-func (t *Table) Commit(ctx context.Context, conn *chconn.Conn, contents Contents) error {
+func (t *Table) Commit(ctx context.Context, conn *chconn.Conn, partitions []string) error {
 	altered, verb, other := t.SQL(), "MOVE", "TO TABLE "+t.target.Text
 	switch {
 	case t.mode == runnerdef.Replace:
 		altered, verb, other = t.target.Text, "REPLACE", "FROM "+t.SQL()
-	case contents.replicated:
+	case t.replicated:
 		// MOVE needs two tables of one kind. A replicated table skips a part that it has attached before.
 		altered, verb, other = t.target.Text, "ATTACH", "FROM "+t.SQL()
 	}
-	for some := range slices.Chunk(contents.partitions, partitionsPerAlter) {
+	for some := range slices.Chunk(partitions, partitionsPerAlter) {
 		commands := make([]string, len(some))
 		for i, partition := range some {
 			commands[i] = verb + " PARTITION ID " + sqllex.QuoteString(partition) + " " + other
@@ -208,6 +199,9 @@ func (t *Table) Resume(ctx context.Context, conn *chconn.Conn) error {
 	if err := chwrite.CheckEnded(ctx, conn, t.StepID()); err != nil {
 		return err
 	}
+	if err := t.checkExists(ctx, conn); err != nil {
+		return err
+	}
 	if t.mode == runnerdef.Append {
 		// A server that dies in a MOVE can wake with a part in both tables.
 		doubled, err := t.landed(ctx, conn, "active")
@@ -218,24 +212,24 @@ func (t *Table) Resume(ctx context.Context, conn *chconn.Conn) error {
 			return err
 		}
 	}
-	contents, _, err := t.read(ctx, conn)
+	partitions, err := t.Partitions(ctx, conn)
 	if err != nil {
 		return err
 	}
-	return t.Commit(ctx, conn, contents)
+	return t.Commit(ctx, conn, partitions)
 }
 
 // Untouched reports whether a Commit that has just failed has left the target as it was.
-func (t *Table) Untouched(ctx context.Context, conn *chconn.Conn, before Contents, failure error) bool {
-	if code := cherr.CodeOf(failure); before.replicated && code != cherr.AccessDenied && code != cherr.UnknownTable {
+func (t *Table) Untouched(ctx context.Context, conn *chconn.Conn, before []string, failure error) bool {
+	if code := cherr.CodeOf(failure); t.replicated && code != cherr.AccessDenied && code != cherr.UnknownTable {
 		return false // Keeper may have taken a change that this replica does not show yet
 	}
 	landed, err := t.landed(ctx, conn, "1")
 	if err != nil || len(landed) > 0 {
 		return false
 	}
-	after, _, err := t.read(ctx, conn)
-	return err == nil && slices.Equal(before.partitions, after.partitions)
+	after, err := t.Partitions(ctx, conn)
+	return err == nil && slices.Equal(before, after)
 }
 
 // landed names the staged parts that meet a condition and that the target has, or had until a recent merge.
@@ -246,10 +240,14 @@ func (t *Table) landed(ctx context.Context, conn *chconn.Conn, condition string)
 		t.database(), sqllex.QuoteString(t.name), sqllex.QuoteString(t.target.Table), condition)
 }
 
-// Drop removes the staging table, if it exists.
-func (t *Table) Drop(ctx context.Context, conn *chconn.Conn) error {
-	err := t.exec(ctx, conn, "DROP TABLE IF EXISTS "+t.SQL()+" SYNC",
-		chconn.Setting{Name: "max_table_size_to_drop", Value: "0", Optional: true})
+// Drop removes the staging table, if it exists. The server deletes its files at
+// once if it has rows of its own, and otherwise in its own time, which is quicker.
+func (t *Table) Drop(ctx context.Context, conn *chconn.Conn, committed bool) error {
+	drop := "DROP TABLE IF EXISTS " + t.SQL()
+	if !committed {
+		drop += " SYNC"
+	}
+	err := t.exec(ctx, conn, drop, chconn.Setting{Name: "max_table_size_to_drop", Value: "0", Optional: true})
 	if cherr.CodeOf(err) == cherr.UnknownDatabase {
 		return nil
 	}

@@ -92,6 +92,12 @@ func flushDistributed(ctx context.Context, conn *chconn.Conn, text string) error
 
 var unlogged = []chconn.Setting{
 	{Name: "log_queries", Value: "0", Optional: true}, {Name: "use_query_cache", Value: "0", Optional: true},
+	// A profile must not cut an answer short in silence.
+	{Name: "limit", Value: "0", Optional: true}, {Name: "offset", Value: "0", Optional: true},
+	{Name: "result_overflow_mode", Value: "throw", Optional: true},
+	{Name: "read_overflow_mode", Value: "throw", Optional: true},
+	{Name: "distinct_overflow_mode", Value: "throw", Optional: true},
+	{Name: "timeout_overflow_mode", Value: "throw", Optional: true},
 }
 
 // aside is a look of our own on a user's connection.

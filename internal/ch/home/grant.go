@@ -125,13 +125,14 @@ func (a *Account) Sees(ctx context.Context, grant Grant) bool {
 	if asked {
 		patience = outagePatience
 	}
-	if granted, err := a.check(ctx, grant, patience); !isOutage(err) {
+	if granted, err := a.check(ctx, grant, patience); !IsOutage(err) {
 		return granted
 	}
 	return known.granted
 }
 
-func isOutage(err error) bool {
+// IsOutage reports whether a check failed because the home server did not answer.
+func IsOutage(err error) bool {
 	return chconn.NotSent(err) || chconn.Unanswered(err) ||
 		err != nil && sqlstate.Of(err).Code == sqlstate.UnableToConnect
 }
@@ -153,7 +154,7 @@ func (a *Account) check(ctx context.Context, grant Grant, patience time.Duration
 	case refusesLogin(err):
 		a.revoke()
 		return false, cmp.Or(a.Err(), err)
-	case isOutage(err):
+	case IsOutage(err):
 		a.unansweredAt.Store(new(time.Now()))
 	}
 	return false, err

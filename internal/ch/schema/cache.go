@@ -107,7 +107,7 @@ func (s answers[V]) get(
 	}
 	if value, err = whileAnswering(ctx, r, hasOlder, load); err == nil {
 		e.value, e.loaded, e.generation = value, time.Now(), generation
-	} else if _, isOutage := errors.AsType[*chconn.Error](err); isOutage && hasOlder {
+	} else if _, IsOutage := errors.AsType[*chconn.Error](err); IsOutage && hasOlder {
 		return e.value, nil
 	}
 	return value, err
