@@ -22,12 +22,12 @@ type columnType struct {
 	notNull bool
 }
 
-func mapType(name string) *columnType {
+func mapType(name, declared string) *columnType {
 	t, err := chtype.Parse(name)
 	if err != nil {
 		return &columnType{Field: pgtypes.NewField("", pgtypes.Text)}
 	}
-	return &columnType{Field: typemap.Field("", t), notNull: !t.HoldsNull()}
+	return &columnType{Field: typemap.DeclaredField("", t, declared), notNull: !t.HoldsNull()}
 }
 
 func (s *snapshot) typeNamed(name string) *columnType {
@@ -35,7 +35,7 @@ func (s *snapshot) typeNamed(name string) *columnType {
 		s.types = map[string]*columnType{}
 	}
 	if s.types[name] == nil {
-		s.types[name] = mapType(name)
+		s.types[name] = mapType(name, "")
 	}
 	return s.types[name]
 }
@@ -70,6 +70,8 @@ func (r *relation) attributes() []*attribute {
 		slab[i], r.loaded[i] = attribute{Column: &columns[i], relation: r, number: i + 1}, &slab[i]
 		if r.builtin != nil {
 			slab[i].typ = &columnType{r.builtin.fields[i], r.builtin.notNull[i]}
+		} else if columns[i].Declared != "" {
+			slab[i].typ = mapType(columns[i].Type, columns[i].Declared)
 		} else {
 			slab[i].typ = r.snapshot.typeNamed(columns[i].Type)
 		}

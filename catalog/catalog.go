@@ -119,7 +119,7 @@ func (e *environment) openMemory(name schema.Name, memory *MemoryTable) *eval.Ta
 	var wanted []string
 	positions := make([]int, len(memory.Columns))
 	for i, column := range memory.Columns {
-		field := mapType(column.Type).Field
+		field := mapType(column.Type, column.Declared).Field
 		field.Name, positions[i] = column.Name, len(wanted)
 		table.Fields = append(table.Fields, field)
 		if e.mentioned == nil || e.mentioned[column.Name] || i == len(memory.Columns)-1 && wanted == nil {

@@ -1,13 +1,11 @@
 package integration
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
@@ -211,11 +209,8 @@ func TestValuesThatAColumnTypeWouldRefuse(t *testing.T) {
 		"SELECT format('<{}>', name) FROM system.query_runners WHERE database = current_database()", "<r>")
 	wantError(t, conn, "SELECT '1.1.1.1'::inet + id::int FROM codes", sqlstate.FeatureNotSupported)
 	wantError(t, conn, "SELECT array_position(ARRAY[id], 7, 1) FROM codes", sqlstate.FeatureNotSupported)
-	_, err := tryQuery(t, conn, "SELECT to_char(code, 'YYYY') FROM codes")
-	if failure, ok := errors.AsType[*pgconn.PgError](err); !ok ||
-		!strings.Contains(failure.Hint, "to_char(text, unknown) does not exist") {
-		t.Errorf("got %#v, want PostgreSQL's reason as a hint", err)
-	}
+	wantContains(t, wantError(t, conn, "SELECT to_char(code, 'YYYY') FROM codes", sqlstate.UndefinedFunction).Message,
+		"to_char(text, unknown) does not exist")
 }
 
 func TestNowIsTheStartOfTheTransaction(t *testing.T) {

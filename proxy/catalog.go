@@ -8,11 +8,17 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/proxy/forward"
+	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
 // catalogStatement is a query that the catalog answers.
-type catalogStatement struct{ query *catalog.Query }
+type catalogStatement struct {
+	query   *catalog.Query
+	generic *translate.Generic
+	home    *forward.Forwarder
+}
 
 // Describe implements wire.Statement.
 func (c catalogStatement) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
@@ -29,6 +35,7 @@ func (c catalogStatement) Execute(ctx context.Context, params []pgtypes.Value) (
 	if err != nil {
 		return wire.Result{}, err
 	}
+	c.home.NoteDifferences(ctx, c.generic, params)
 	rows, err := plan.Execute(ctx, params)
 	return wire.Result{Command: "SELECT", Counted: true, Rows: rows}, err
 }

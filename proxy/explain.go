@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
@@ -29,6 +30,7 @@ func explainedText(explain *translate.Generic) (text string, isOurs bool) {
 // translator is a statement that ClickHouse is sent in translation.
 type translator interface {
 	Translate(ctx context.Context, declared []pgtypes.OID, values ...pgtypes.Value) (*dialect.Translation, error)
+	Use() dialect.Use
 }
 
 // routeExplain binds EXPLAIN TRANSLATION, which shows the route of a statement and does not run it.
@@ -40,7 +42,7 @@ func (s *session) routeExplain(ctx context.Context, text string, declared []pgty
 	route, err := s.route(ctx, parsed, declared)
 	fields := operation.TextFields("dialect", "statement", "note", "owner")
 	run := func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
-		rows, err := explain(ctx, route, params)
+		rows, err := explain(ctx, route, params, s.values.Zone)
 		return wire.Result{Command: "EXPLAIN", Rows: result.NewStatic(fields, rows)}, err
 	}
 	action := operation.Action{Params: route.Parameters, Fields: fields, Run: run}
@@ -71,12 +73,16 @@ func explainedStatement(text string, rules sqllex.Rules) (translate.Statement, e
 }
 
 // explain returns a row for each text that ClickHouse would be sent, or one row without a text.
-func explain(ctx context.Context, route operation.Route, params []pgtypes.Value) (rows [][]pgtypes.Value, _ error) {
+func explain(
+	ctx context.Context, route operation.Route, params []pgtypes.Value, zone *time.Location,
+) (rows [][]pgtypes.Value, _ error) {
 	null, owner := pgtypes.Value{Null: true}, pgtypes.Value{Text: string(route.Owner)}
 	sent, translates := route.Statement.(translator)
 	if route.Owner == operation.Catalog {
 		_, err := route.Describe(ctx, pgtypes.TypesOf(params))
-		return append(rows, []pgtypes.Value{{Text: dialect.PostgreSQL.String()}, null, null, owner}), err
+		return append(rows, []pgtypes.Value{
+			{Text: dialect.PostgreSQL.String()}, null, {Text: "evidence: nothing that PostgreSQL lacks"}, owner,
+		}), err
 	}
 	if route.Owner != operation.ClickHouse || !translates {
 		return append(rows, []pgtypes.Value{null, null, null, owner}), nil
@@ -85,14 +91,18 @@ func explain(ctx context.Context, route operation.Route, params []pgtypes.Value)
 	if err != nil {
 		return nil, err
 	}
-	var notes []string
-	if translation.Rejection != nil {
-		notes = append(notes, "not PostgreSQL: "+translation.Rejection.Error())
+	notes := []string{"evidence: " + translation.Evidence}
+	for _, difference := range translation.Differences(params, zone) {
+		verdict := "differs in "
+		if translation.Refusal(difference, sent.Use()) != nil {
+			verdict = "refused for "
+		}
+		notes = append(notes, verdict+difference.Construct)
 	}
 	for _, setting := range translation.Settings {
 		notes = append(notes, setting.Name+" = "+setting.Value)
 	}
-	note := pgtypes.Value{Text: strings.Join(notes, ", "), Null: notes == nil}
+	note := pgtypes.Value{Text: strings.Join(notes, "; ")}
 	for _, text := range append([]string{translation.Count, translation.Text}, translation.Then...) {
 		if text != "" {
 			rows = append(rows, []pgtypes.Value{{Text: translation.Dialect.String()}, {Text: text}, note, owner})

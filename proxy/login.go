@@ -32,7 +32,7 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 	}
 	s.values = parameters.New(account.Name, s.database, p.home.Info().Zone)
 	s.initial, s.lasting = s.values, s.values
-	var assignments []translate.Assignment
+	assignments := []translate.Assignment{{Name: "dialect", Values: []string{p.dialects.Load().Of(account.Name)}}}
 	for _, name := range slices.Sorted(maps.Keys(login.Parameters)) {
 		assignments = append(assignments, translate.Assignment{
 			Name: name, Values: []string{login.Parameters[name]}, Raw: true,

@@ -31,6 +31,20 @@ type Options struct {
 	Home   *home.Server
 	Engine *engine.Engine
 	Logger zerolog.Logger
+	// Dialects are what sessions start in.
+	Dialects Dialects
+}
+
+// Dialects has the dialect that each user's sessions start in.
+type Dialects struct {
+	// Default may be empty, which is auto.
+	Default string
+	ByUser  map[string]string
+}
+
+// Of returns a user's dialect.
+func (d *Dialects) Of(user string) string {
+	return cmp.Or(d.ByUser[user], d.Default, dialect.Auto.String())
 }
 
 // Proxy is the wire.Backend that all sessions share.
@@ -45,6 +59,7 @@ type Proxy struct {
 	schemas      *schema.Cache
 	translations *dialect.Cache
 	control      *control.Service
+	dialects     atomic.Pointer[Dialects]
 
 	mu         sync.Mutex
 	activities map[uint32]*activity // by process id
@@ -52,14 +67,19 @@ type Proxy struct {
 
 // New returns a Proxy. It has nothing to close: its sessions do.
 func New(options Options) *Proxy {
-	return &Proxy{
+	p := &Proxy{
 		home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(),
 		translations: dialect.NewCache(), started: time.Now(), activities: map[uint32]*activity{},
 		control: &control.Service{
 			Engine: options.Engine, Home: options.Home, Reserved: system.Has, Log: options.Logger,
 		},
 	}
+	p.SetDialects(options.Dialects)
+	return p
 }
+
+// SetDialects changes what new sessions start in.
+func (p *Proxy) SetDialects(dialects Dialects) { p.dialects.Store(&dialects) }
 
 // definitionsChanged makes every session bind its statements anew.
 func (p *Proxy) definitionsChanged() {

@@ -51,7 +51,9 @@ func (s *session) RouteQuery(
 		!query.SuitsCatalog(ctx, declared) {
 		return s.home.Route(ctx, generic)
 	}
-	return operation.Route{Owner: operation.Catalog, Effect: operation.Reads, Statement: catalogStatement{query}}, nil
+	return operation.Route{
+		Owner: operation.Catalog, Effect: operation.Reads, Statement: catalogStatement{query, generic, s.home},
+	}, nil
 }
 
 // routeOwn binds a statement about the session itself.

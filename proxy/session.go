@@ -2,12 +2,15 @@ package proxy
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/proxy/forward"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/proxy/runners"
@@ -46,7 +49,7 @@ type controlClient struct{ s *session }
 func (c controlClient) PID() uint32                        { return c.s.client.PID() }
 func (c controlClient) Setting(name string) (string, bool) { return c.s.values.Setting(name) }
 func (c controlClient) Query(text string) chconn.Query     { return c.s.home.UserQuery(text) }
-func (c controlClient) Notify(notice sqlstate.Notice)      { c.s.notify(notice) }
+func (c controlClient) Notify(notice sqlstate.Notice)      { c.s.Notify(notice) }
 
 // Parse implements wire.Session.
 func (s *session) Parse(sql string) ([]wire.Statement, error) {
@@ -56,10 +59,37 @@ func (s *session) Parse(sql string) ([]wire.Statement, error) {
 	}
 	text := abridge(sql)
 	statements := make([]wire.Statement, len(parsed))
+	rules := s.values.Rules
 	for i := range parsed {
+		rules = followDialect(parsed[i], rules)
 		statements[i] = &statement{session: s, parsed: parsed[i], text: text}
 	}
 	return statements, nil
+}
+
+// followDialect gives ClickHouse's strings to the statements that follow SET dialect = 'clickhouse' in one
+// message, provided that each string still ends where it did. It returns the rules for the next statement.
+func followDialect(parsed translate.Statement, rules sqllex.Rules) sqllex.Rules {
+	switch st := parsed.(type) {
+	case *translate.Set:
+		for _, assignment := range st.Assignments {
+			if strings.EqualFold(assignment.Name, "dialect") {
+				if strings.EqualFold(strings.Join(assignment.Values, ""), "clickhouse") {
+					return sqllex.Backslash
+				}
+				return sqllex.Standard
+			}
+		}
+	case *translate.Generic:
+		if st.Rules == sqllex.Standard && rules == sqllex.Backslash {
+			before, _ := sqllex.Tokens(st.Text, st.Rules) // text without tokens fails when it is run
+			after, _ := sqllex.Tokens(st.Text, rules)
+			if slices.EqualFunc(before, after, func(a, b sqllex.Token) bool { return a.Text == b.Text }) {
+				st.Rules = rules
+			}
+		}
+	}
+	return rules
 }
 
 // nested returns a statement that runs as part of another.
@@ -143,8 +173,8 @@ func (s *session) Close() {
 	s.proxy.log.Debug().Uint32("session", s.client.PID()).Msg("session ended")
 }
 
-// notify sends a notice, unless client_min_messages holds it back.
-func (s *session) notify(notice sqlstate.Notice) {
+// Notify sends a notice, unless client_min_messages holds it back.
+func (s *session) Notify(notice sqlstate.Notice) {
 	switch least := s.values.Text("client_min_messages"); {
 	case least == "error", least == "warning" && notice.Severity == sqlstate.SeverityNotice:
 	default:

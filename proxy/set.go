@@ -11,7 +11,7 @@ import (
 
 func (s *session) set(ctx context.Context, set *translate.Set) error {
 	if set.Local && !s.tx.open {
-		s.notify(sqlstate.Warningf(sqlstate.NoActiveTransaction,
+		s.Notify(sqlstate.Warningf(sqlstate.NoActiveTransaction,
 			"SET LOCAL and SET TRANSACTION can only be used in transaction blocks"))
 	}
 	return s.assign(ctx, set.Assignments, set.Local)

@@ -89,7 +89,7 @@ func (s *session) markPoint(name string) {
 
 func (s *session) begin(ctx context.Context, modes []translate.Assignment) error {
 	if s.tx.open {
-		s.notify(sqlstate.Warningf(sqlstate.ActiveTransaction, "there is already a transaction in progress"))
+		s.Notify(sqlstate.Warningf(sqlstate.ActiveTransaction, "there is already a transaction in progress"))
 	} else {
 		s.tx.open = true
 		s.markPoint("")
@@ -139,7 +139,7 @@ func (s *session) outsideBlock(command string, chain bool) error {
 	if chain {
 		return needsBlock(command + " AND CHAIN")
 	}
-	s.notify(sqlstate.Warningf(sqlstate.NoActiveTransaction, "there is no transaction in progress"))
+	s.Notify(sqlstate.Warningf(sqlstate.NoActiveTransaction, "there is no transaction in progress"))
 	return nil
 }
 

@@ -76,7 +76,9 @@ func ParseCopy(g *Generic) (Statement, error) {
 	if from {
 		return &CopyFrom{Table: table, Columns: columns, Options: resolved}, err
 	}
-	return &CopyTo{Query: NewGeneric(query, g.Rules), Options: resolved}, err
+	generic := NewGeneric(query, g.Rules)
+	generic.Dumps = table.Text != ""
+	return &CopyTo{Query: generic, Options: resolved}, err
 }
 
 // copyColumns takes the names in a list whose bracket is open, and closes it.

@@ -25,6 +25,8 @@ type Generic struct {
 	Rules sqllex.Rules
 	// Verb is as sqlkind.Verb gives it.
 	Verb string
+	// Dumps marks the query that stands for a whole table in COPY TO.
+	Dumps bool
 }
 
 // NewGeneric classifies the text of one statement.

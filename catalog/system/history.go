@@ -168,9 +168,10 @@ func (r *Reader) QueryLogColumns(ctx context.Context) (columns []schema.Column, 
 func Described(columns *[]schema.Column) func(*chblock.Block) error {
 	return chblock.EachRow(func(values []*chblock.Column, row int) {
 		column := schema.Column{Name: values[0].String(row), Type: values[1].String(row)}
-		if len(values) > 2 { // a setting can cut DESCRIBE down to names and types
-			column.DefaultKind = values[2].String(row)
+		if len(values) > 4 { // a setting can cut DESCRIBE down to names and types
+			column.DefaultKind, column.Default = values[2].String(row), values[3].String(row)
+			column.Comment = values[4].String(row)
 		}
-		*columns = append(*columns, column)
+		*columns = append(*columns, column.Shown())
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/config"
 )
 
-// reload takes the whole of a valid configuration's clusters and users, and
+// reload takes the whole of a valid configuration's clusters, users and dialects, and
 // nothing of an invalid one.
 func (s *service) reload(sources config.Sources) {
 	next, err := config.Load(sources)
@@ -22,6 +22,7 @@ func (s *service) reload(sources config.Sources) {
 	if s.node == nil && next.ClickHouse != nil {
 		s.home.SetUsers(next.Users)
 	}
+	s.proxy.SetDialects(dialectsOf(next))
 	s.engine.SetClusters(s.newClusters(next))
 	if keys := needRestart(s.settings, next); len(keys) > 0 {
 		s.log.Warn().Strs("keys", keys).Msg("these changes take effect only at a restart")

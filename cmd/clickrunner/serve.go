@@ -28,7 +28,7 @@ func newServeCommand() *cobra.Command {
 With no --clickhouse, serve starts an embedded ClickHouse and prints the psql
 line that logs in to it. Flags beat CLICKRUNNER_* variables, which beat the file.
 
-SIGHUP reloads clusters, users and the log level. SIGINT or SIGTERM stops in
+SIGHUP reloads clusters, users, dialects and the log level. SIGINT or SIGTERM stops in
 order, and a second one exits at once.`,
 		Example: `  clickrunner serve
   clickrunner serve --clickhouse 'clickhouse://svc:${SVC_PW}@db1:9000'

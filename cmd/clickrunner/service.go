@@ -38,6 +38,7 @@ type service struct {
 	node   *node
 	home   *home.Server
 	engine *engine.Engine
+	proxy  *proxy.Proxy
 	front  *wire.Server
 
 	timings console.Timings
@@ -84,7 +85,8 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	if err := s.openEngine(dir); err != nil {
 		return err
 	}
-	s.front = wire.NewServer(proxy.New(proxy.Options{Home: s.home, Engine: s.engine, Logger: s.log}), front)
+	s.proxy = proxy.New(proxy.Options{Home: s.home, Engine: s.engine, Logger: s.log, Dialects: dialectsOf(s.settings)})
+	s.front = wire.NewServer(s.proxy, front)
 
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -206,4 +208,8 @@ func (s *service) shutDown() error {
 	sessions.Wait()
 	s.log.Info().Msg("stopped")
 	return err
+}
+
+func dialectsOf(settings *config.Config) proxy.Dialects {
+	return proxy.Dialects{Default: settings.Dialect, ByUser: settings.UserDialects}
 }

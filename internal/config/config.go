@@ -45,6 +45,9 @@ type Config struct {
 	Clusters map[string][][]chconn.Endpoint
 	// Users are passwords, by name.
 	Users map[string]string
+	// Dialect is what sessions start in, unless UserDialects has one for their user. Empty is auto.
+	Dialect      string
+	UserDialects map[string]string
 
 	LogLevel  zerolog.Level
 	LogFormat LogFormat

@@ -203,9 +203,28 @@ func (r *reader) text(what string, node *yaml.Node) (string, error) {
 
 func (r *reader) user(name, node *yaml.Node) error {
 	what := "user " + name.Value
-	password, err := r.only("password", what, name, node)
-	if err == nil {
-		r.config.Users[name.Value], err = r.text("the password of "+what, password)
+	isEmpty := true
+	err := r.mapping(what, node, []string{"dialect", "password"}, func(key, entry *yaml.Node) error {
+		if isNull(entry) {
+			return r.errorAt(name, "%s has no %s", what, key.Value)
+		}
+		isEmpty = false
+		text, err := r.text("the "+key.Value+" of "+what, entry)
+		if err != nil || key.Value == "password" {
+			r.config.Users[name.Value] = text
+			return err
+		}
+		if r.config.UserDialects == nil {
+			r.config.UserDialects = map[string]string{}
+		}
+		r.config.UserDialects[name.Value], err = parseDialect(strings.TrimSpace(text))
+		if err != nil {
+			return r.errorAt(entry, "the dialect of %s: %w", what, err)
+		}
+		return nil
+	})
+	if err == nil && isEmpty {
+		return r.errorAt(name, "%s has no password", what)
 	}
 	return err
 }

@@ -31,6 +31,7 @@ func (c *Config) keys() map[string]key {
 		"tls.key_file":            path(&c.KeyFile),
 		"allow_plaintext":         parsed(&c.AllowPlaintext, parseBool),
 		"load_balancing":          parsed(&c.LoadBalancing, parseBalancing),
+		"dialect":                 parsed(&c.Dialect, parseDialect),
 		"history_database":        parsed(&c.HistoryDatabase, func(name string) (string, error) { return name, nil }),
 		"history_days":            parsed(&c.HistoryDays, parseDays),
 		"log.level":               parsed(&c.LogLevel, parseLevel),
@@ -89,6 +90,14 @@ func parseBool(text string) (bool, error) {
 
 func parseBalancing(text string) (cluster.Balancing, error) {
 	return cluster.ParseBalancing(strings.ToLower(text))
+}
+
+func parseDialect(text string) (string, error) {
+	name := strings.ToLower(text)
+	if !slices.Contains([]string{"auto", "postgresql", "clickhouse"}, name) {
+		return "", fmt.Errorf("%q is not auto, postgresql or clickhouse", text)
+	}
+	return name, nil
 }
 
 func parseLevel(text string) (zerolog.Level, error) {

@@ -21,9 +21,14 @@ import (
 type Decoder struct {
 	// Order is how dates such as 03/04/2024 are read.
 	Order pgtypes.DateOrder
+	// InColumnZones reads a time without an offset in its column's zone, if that names one, as ClickHouse does.
+	InColumnZones bool
+	// TwoZones, if not nil, is the error for a time that this would make another instant.
+	TwoZones error
 
-	clock   pgtypes.Clock
-	scratch []byte
+	clock        pgtypes.Clock
+	columnClocks map[string]*pgtypes.Clock
+	scratch      []byte
 }
 
 // NewDecoder returns a decoder that reads times without an offset in zone.
@@ -35,6 +40,8 @@ type Input struct {
 	// Target is the type that the values are for. The column has a String
 	// wherever the server must parse text to get there, as for JSON.
 	Target *chtype.Type
+	// Declared is the column's Declaration, if it has one.
+	Declared string
 }
 
 // NewInput returns an empty column for values of a type.
@@ -101,6 +108,9 @@ func (d *Decoder) Value(in Input, value pgtypes.Value) error {
 	if value.Null {
 		return in.Null()
 	}
+	if in.Declared != "" {
+		return d.declared(in, value.Text)
+	}
 	return d.text(in.present(), value.Text, value.Type)
 }
 
@@ -129,7 +139,7 @@ func (d *Decoder) Binary(in Input, oid pgtypes.OID, data []byte) error {
 		if days, err := pgtypes.DecodeDate(data); err != nil || addDate(in.Column, days) {
 			return err
 		}
-	case t.Kind == chtype.DateTime && oid == pgtypes.TimestampTZ:
+	case t.Kind == chtype.DateTime && oid == oidOf(t):
 		micros, err := pgtypes.DecodeTimestamp(data)
 		if seconds, rest := pgtypes.FloorDiv(micros, 1e6); err != nil || addInstant(in.Column, seconds, rest*1e3) {
 			return err

@@ -39,8 +39,9 @@ func (d *Decoder) moment(c *chblock.Column, text string, from pgtypes.OID) error
 		if from == pgtypes.Timestamp {
 			m.HasOffset = false
 		}
-		if seconds, nanos := m.Instant(&d.clock); addInstant(c, seconds, nanos) {
-			return nil
+		seconds, nanos, err := d.instant(m, c.Type)
+		if err != nil || addInstant(c, seconds, nanos) {
+			return err
 		}
 	}
 	return timeRangeError(c.Type, text)

@@ -69,6 +69,9 @@ func (e *Encoder) text(buf []byte, c *chblock.Column, row int) []byte {
 	case chtype.Date:
 		return pgtypes.AppendDate(buf, c.IntAt(row))
 	case chtype.DateTime:
+		if t.Zone == WallClockZone {
+			return e.clock.AppendTimestamp(buf, e.microsAt(c, row))
+		}
 		return e.clock.AppendTimestampTZ(buf, e.microsAt(c, row))
 	case chtype.Time, chtype.Interval:
 		return pgtypes.AppendInterval(buf, e.spanAt(c, row))

@@ -54,6 +54,9 @@ func oidOf(t *chtype.Type) pgtypes.OID {
 	case chtype.Date:
 		return pgtypes.Date
 	case chtype.DateTime:
+		if t.Zone == WallClockZone {
+			return pgtypes.Timestamp
+		}
 		return pgtypes.TimestampTZ
 	case chtype.Time, chtype.Interval: // a Time runs to 999 hours, either way
 		return pgtypes.Interval

@@ -154,7 +154,7 @@ func (e *Encoder) unquotedLiteral(c *chblock.Column, row int) string {
 // just as exact.
 func (e *Encoder) instantLiteral(c *chblock.Column, row int) string {
 	t, seconds := c.Type, c.Time(row).Unix()
-	if seconds == -1 || t.Zone == "UTC" && (seconds < 0 || seconds >= 1e10) {
+	if seconds == -1 || (t.Zone == "UTC" || t.Zone == WallClockZone) && (seconds < 0 || seconds >= 1e10) {
 		zone := e.clock.Zone
 		if t.Zone != "" {
 			zone = pgtypes.ZoneNamed(t.Zone)
@@ -174,7 +174,7 @@ var zonedType = regexp.MustCompile(`'(?:[^'\\]|\\.)*'|DateTime64\((\d)(?:, '[^']
 // column of the named type. Its times are in UTC; see instantLiteral.
 func ParamType(column string) string {
 	return zonedType.ReplaceAllStringFunc(column, func(match string) string {
-		if match[0] == '\'' { // an Enum's label
+		if match[0] == '\'' || strings.Contains(match, WallClockZone) { // the first is an Enum's label
 			return match
 		}
 		return zonedType.ReplaceAllString(match, "DateTime64($1, 'UTC')")

@@ -66,10 +66,16 @@ func (f *Forwarder) copyFrom(ctx context.Context, statement *translate.CopyFrom)
 		spooled: f.Spool.NewBuffer(),
 	}
 	k.decoder.Order = statement.Options.DateOrder
+	f.settleZones(k.decoder)
+	declared, err := f.declaredTypes(ctx, statement)
+	if err != nil {
+		return wire.Result{}, err
+	}
 	for _, column := range insert.Header().Columns {
 		input := typemap.NewInput(column.Name, column.Type)
+		input.Declared = declared[column.Name]
 		k.inputs, k.block.Columns = append(k.inputs, input), append(k.block.Columns, input.Column)
-		k.fields = append(k.fields, typemap.Field(column.Name, column.Type))
+		k.fields = append(k.fields, typemap.DeclaredField(column.Name, column.Type, declared[column.Name]))
 	}
 	return operation.CopyIn{CopyFrom: statement, Fields: k.fields, Sink: k, ReadAhead: true}.Run(ctx, f.Client)
 }

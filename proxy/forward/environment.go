@@ -12,8 +12,10 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/translate/dialect"
 )
@@ -31,7 +33,7 @@ func (f *Forwarder) request(ctx context.Context, text string, rules sqllex.Rules
 		Text: text, Rules: rules, Environment: environment{Forwarder: f, ctx: ctx},
 		Session: dialect.Session{
 			Dialect: dialect.Parse(values.Text("dialect")), User: f.Account.Name,
-			Database: values.Database, Zone: values.Zone,
+			Database: values.Database, Zone: values.Zone, Rules: values.Rules,
 		},
 	}
 }
@@ -52,6 +54,46 @@ func (f *Forwarder) Respell(ctx context.Context, expression string, rules sqllex
 func (f *Forwarder) MeansClickHouse(generic *translate.Generic) bool {
 	pinned := dialect.Parse(f.Session.Values().Text("dialect"))
 	return pinned == dialect.ClickHouse || pinned == dialect.Auto && dialect.Foreign(generic.Text, generic.Rules)
+}
+
+// NoteDifferences tells the client where ClickHouse would answer otherwise, for a query that the catalog answers.
+func (f *Forwarder) NoteDifferences(ctx context.Context, generic *translate.Generic, params []pgtypes.Value) {
+	if f.Session.Values().Text("dialect") != dialect.Auto.String() || !strings.ContainsAny(generic.Text, "/([") ||
+		catalog.Mentioned(generic.Text, generic.Rules) {
+		return
+	}
+	// What has no translation has no answer of ClickHouse's to differ from.
+	st := f.Plain(generic)
+	if translation, err := st.Translate(ctx, pgtypes.TypesOf(params), params...); err == nil {
+		_ = st.judge(translation, params) // a read is never refused
+	}
+}
+
+// settleZones tells a COPY's decoder how to read a time without an offset for a column in another zone.
+func (f *Forwarder) settleZones(decoder *typemap.Decoder) {
+	switch dialect.Parse(f.Session.Values().Text("dialect")) {
+	case dialect.ClickHouse:
+		decoder.InColumnZones = true
+	case dialect.Auto:
+		decoder.TwoZones = dialect.ZoneRefusal()
+	}
+}
+
+// declaredTypes returns the PostgreSQL types that the columns of a COPY's table remember, by name.
+func (f *Forwarder) declaredTypes(ctx context.Context, statement *translate.CopyFrom) (map[string]string, error) {
+	name, tables := statement.Table, environment{Forwarder: f, ctx: ctx}
+	table, err := tables.Table(name.Database, name.Table)
+	if table == nil && err == nil {
+		table, err = tables.Table(name.FoldedDatabase, name.FoldedTable)
+	}
+	if table == nil {
+		return nil, err
+	}
+	declared := map[string]string{}
+	for _, column := range table.Columns {
+		declared[column.Name] = column.Declared
+	}
+	return declared, nil
 }
 
 // environment is what a translation may ask of a session, during one call.
@@ -114,8 +156,14 @@ func withColumns(table *dialect.Table, columns []schema.Column) *dialect.Table {
 		return nil
 	}
 	table.Columns = make([]dialect.Column, len(columns))
+	table.FromPostgres = true
 	for i, column := range columns {
-		table.Columns[i] = dialect.Column{Name: column.Name, Type: column.Type, Hidden: !column.InStar()}
+		table.Columns[i] = dialect.Column{
+			Name: column.Name, Type: column.Type, Declared: column.Declared, Comment: column.Comment,
+			Hidden: !column.InStar(), Computed: !column.InStar() && column.DefaultKind != "EPHEMERAL",
+		}
+		table.FromPostgres = table.FromPostgres &&
+			(column.Required || column.DefaultKind == "DEFAULT" || strings.HasPrefix(column.Type, "Nullable("))
 	}
 	return table
 }
@@ -164,7 +212,17 @@ func (e environment) Setting(name string) (string, bool) {
 	if value, isSet := e.Session.Values().Setting(name); isSet {
 		return value, true
 	}
+	if name == dialect.JoinSetting {
+		return e.fromProfile(name)
+	}
 	return e.Session.Values().Get(name)
+}
+
+// fromProfile returns a setting that the user's profile states. One that cannot be read counts as not stated.
+func (e environment) fromProfile(name string) (value string, isStated bool) {
+	err := e.ask("SELECT value FROM system.settings WHERE changed AND name = "+sqllex.QuoteString(name),
+		chblock.EachRow(func(columns []*chblock.Column, row int) { value, isStated = columns[0].String(row), true }))
+	return value, isStated && err == nil
 }
 
 // ask runs a query of our own where it sees the session's temporary tables.

@@ -3,6 +3,8 @@ package forward
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -35,6 +37,9 @@ func (st *Statement) bind(ctx context.Context, params []pgtypes.Value) (executio
 	if err != nil {
 		return execution{}, err
 	}
+	if err := st.judge(translation, params); err != nil {
+		return execution{}, err
+	}
 	arguments, err := translation.Bind(params, st.forwarder.Session.Values().Zone)
 	return execution{st, translation, arguments}, err
 }
@@ -43,6 +48,15 @@ func (st *Statement) bind(ctx context.Context, params []pgtypes.Value) (executio
 func (e execution) query(ctx context.Context, text string) (chconn.Query, error) {
 	f := e.forwarder
 	query := f.UserQuery(text)
+	if e.effect == operation.Defines {
+		// A table would keep the zone for its keys until the server restarts, and then lose rows.
+		query.Settings = slices.DeleteFunc(query.Settings, func(s chconn.Setting) bool {
+			return s.Name == zoneSettingName
+		})
+	}
+	if err := f.carryTemporary(ctx, &query); err != nil {
+		return query, err
+	}
 	for _, setting := range e.translation.Settings {
 		query.Settings = append(query.Settings, chconn.Setting{Name: setting.Name, Value: setting.Value})
 	}
@@ -65,7 +79,7 @@ func (e execution) start(ctx context.Context, text string) (*chconn.Stream, erro
 		return e.mutate(ctx, query)
 	}
 	stream, err := e.forwarder.Stream(ctx, query)
-	return stream, withRejection(err, e.translation)
+	return stream, withEvidence(err, e.translation)
 }
 
 // abortTimeout bounds the killing of a mutation whose statement has ended.
@@ -78,7 +92,7 @@ func (e execution) mutate(ctx context.Context, query chconn.Query) (*chconn.Stre
 	sent := chwrite.Sent{QueryID: query.ID, Text: query.Text, At: time.Now()}
 	stream, err := f.Stream(ctx, query)
 	if err == nil || chconn.NotSent(err) || chconn.Unanswered(err) || !chwrite.MayOutlive(err) {
-		return stream, withRejection(err, e.translation)
+		return stream, withEvidence(err, e.translation)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
@@ -125,6 +139,9 @@ func (st *Statement) Execute(ctx context.Context, params []pgtypes.Value) (outco
 	for i := 0; err == nil && i < len(translation.Then); i++ {
 		stream.Close()
 		stream, err = e.start(ctx, translation.Then[i])
+		if err != nil {
+			err = f.partlyDone(err, append([]string{translation.Text}, translation.Then[:i]...))
+		}
 	}
 	if st.effect == operation.Defines {
 		if refreshErr := f.temporary.refresh(ctx); err == nil && refreshErr != nil {
@@ -133,7 +150,7 @@ func (st *Statement) Execute(ctx context.Context, params []pgtypes.Value) (outco
 		}
 	}
 	if err != nil {
-		return wire.Result{}, f.explainFailure(err, st.effect)
+		return wire.Result{}, e.explainInsert(f.explainFailure(err, st.effect))
 	}
 	switch cmp.Or(translation.Command, st.generic.Verb) {
 	case "INSERT", "SELECT":
@@ -173,6 +190,27 @@ func (e execution) affectedRows(ctx context.Context) (count int64, _ error) {
 		count, _ = sqlkind.CountValues(e.generic.Text[insert.DataStart:], e.generic.Rules)
 	}
 	return count, nil
+}
+
+// explainInsert warns of an INSERT ... SELECT that has failed while it ran. ClickHouse stores its rows
+// a block at a time, and does not tell how many it has.
+func (e execution) explainInsert(err error) error {
+	report := *sqlstate.Of(err)
+	if e.generic.Verb != "INSERT" || report.Hint != "" || strings.HasPrefix(string(report.Code), "42") ||
+		sqlkind.InspectInsert(e.generic.Text, e.generic.Rules).Source != sqlkind.FromQuery {
+		return err
+	}
+	report.Hint = "ClickHouse may have stored the blocks before the failure, each of about a million rows by default."
+	return &report
+}
+
+// partlyDone adds to the error of a statement with several steps which of them have been made.
+func (f *Forwarder) partlyDone(err error, steps []string) error {
+	f.Session.Wrote()
+	report := *sqlstate.Of(err)
+	report.Message = "the statement failed part-way: " + report.Message
+	report.Detail = "These steps were made, and stay: " + strings.Join(steps, "; ")
+	return &report
 }
 
 // explainFailure says when a failed write may have had an effect all the same.

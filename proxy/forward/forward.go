@@ -16,6 +16,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/spool"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate/dialect"
@@ -29,6 +30,8 @@ type Session interface {
 	BlockStart() time.Time
 	// Wrote records a write that ROLLBACK cannot undo.
 	Wrote()
+	// Notify sends a notice, unless the client has asked for none.
+	Notify(notice sqlstate.Notice)
 }
 
 // Forwarder is one session's way to the home server. It must end with Discard and DropTemporary.
@@ -74,8 +77,10 @@ func (f *Forwarder) OwnQuery(values *parameters.Values, text string) chconn.Quer
 	return query
 }
 
+const zoneSettingName = "session_timezone"
+
 func zoneSetting(values *parameters.Values) chconn.Setting {
-	return chconn.Setting{Name: "session_timezone", Value: values.Zone.String(), Optional: true}
+	return chconn.Setting{Name: zoneSettingName, Value: values.Zone.String(), Optional: true}
 }
 
 // MapRows has ClickHouse compute expressions for each row of a block, whose

@@ -28,6 +28,40 @@ type Statement struct {
 	// mixed is set if the catalog must first answer some of its parts.
 	mixed       *catalog.Mixed
 	readsSystem bool
+	// queues says that its rows become a runner's jobs, or choose among them.
+	queues bool
+}
+
+// ForRunner marks a query whose rows become a runner's jobs, or choose among them.
+func (st *Statement) ForRunner() *Statement {
+	st.queues = true
+	return st
+}
+
+// Use says what becomes of the statement's values.
+func (st *Statement) Use() dialect.Use {
+	switch {
+	case st.queues:
+		return dialect.Queued
+	case st.effect == operation.Reads:
+		return dialect.Shown
+	}
+	return dialect.Stored
+}
+
+// judge refuses a write whose values would differ in the other dialect, and says so of a read.
+func (st *Statement) judge(translation *dialect.Translation, params []pgtypes.Value) error {
+	session := st.forwarder.Session
+	differences := translation.Differences(params, session.Values().Zone)
+	for _, difference := range differences {
+		if err := translation.Refusal(difference, st.Use()); err != nil {
+			return err
+		}
+	}
+	for _, difference := range differences {
+		session.Notify(difference.Notice())
+	}
+	return nil
 }
 
 // Plain returns a statement that is sent by itself, with no help from the catalog.
@@ -70,6 +104,7 @@ func (st *Statement) Translate(
 	f := st.forwarder
 	request := f.request(ctx, st.generic.Text, st.generic.Rules)
 	request.Declared, request.Values, request.Fresh = declared, values, environment{Forwarder: f, ctx: ctx, fresh: true}
+	request.Session.MakesJobs, request.Session.Dumps = st.queues, st.generic.Dumps
 	if st.mixed != nil {
 		// The catalog's values can change from one run to the next.
 		if request.Text, err = st.mixed.Text(ctx); err != nil {
@@ -121,7 +156,7 @@ func (st *Statement) Header(ctx context.Context, translation *dialect.Translatio
 	}
 	stream, err := st.forwarder.Stream(ctx, query)
 	if err != nil {
-		return nil, withRejection(err, translation)
+		return nil, withEvidence(err, translation)
 	}
 	var columns []chblock.Def
 	err = stream.Each(ctx, chblock.EachRow(func(values []*chblock.Column, row int) {
@@ -130,7 +165,7 @@ func (st *Statement) Header(ctx context.Context, translation *dialect.Translatio
 		}
 	}))
 	if err != nil || !isSelect {
-		return stream.Header(), withRejection(err, translation)
+		return stream.Header(), withEvidence(err, translation)
 	}
 	return chblock.New(columns...)
 }
@@ -154,18 +189,19 @@ func withoutExternalRows(tables []chconn.Table) {
 	}
 }
 
-// withRejection adds why a statement went as ClickHouse's when ClickHouse cannot
-// make sense of it either, since the mistake is then likely the one in PostgreSQL's.
-func withRejection(err error, t *dialect.Translation) error {
-	if t.Rejection == nil || cherr.CodeOf(err) == 0 {
+// withEvidence adds why a statement went as ClickHouse's when ClickHouse cannot
+// make sense of it either, since the mistake may then be just that.
+func withEvidence(err error, t *dialect.Translation) error {
+	if !t.Guessed() || cherr.CodeOf(err) == 0 {
 		return err
 	}
 	report := sqlstate.Of(err)
-	if !strings.HasPrefix(string(report.Code), "42") || report.Code == sqlstate.UndefinedColumn {
+	if !strings.HasPrefix(string(report.Code), "42") ||
+		report.Code == sqlstate.InsufficientPrivilege || report.Hint != "" {
 		return err
 	}
 	hinted := sqlstate.Errorf(report.Code, "%w", err).
-		WithHint("It was sent as ClickHouse SQL, since as PostgreSQL's it fails with: " + t.Rejection.Error())
+		WithHint("It was sent as ClickHouse SQL, because of " + t.Evidence + ".")
 	hinted.Message, hinted.Detail = report.Message, report.Detail
 	return hinted
 }

@@ -106,6 +106,13 @@ func (v *Values) derive(name, value string, before *Values) (err error) {
 		v.Timeout, err = parseDuration(value)
 	case "transaction_read_only", "default_transaction_read_only":
 		v.ReadOnly = v.Text("transaction_read_only") == "on"
+	case "dialect":
+		// ClickHouse's dialect brings its strings with it.
+		if isClickHouse := value == "clickhouse"; isClickHouse != (before.Text(name) == "clickhouse") {
+			const plainStrings = "standard_conforming_strings"
+			v.assigned[plainStrings] = map[bool]string{true: "off", false: "on"}[isClickHouse]
+			return v.derive(plainStrings, v.assigned[plainStrings], before)
+		}
 	case "standard_conforming_strings":
 		v.Rules = sqllex.Standard
 		if value == "off" {

@@ -157,7 +157,11 @@ func (i *insert) source(ctx context.Context, declared []pgtypes.OID) (operation.
 	if catalog.Mentioned(query.Text, query.Rules) {
 		return f.Session.RouteQuery(ctx, query, declared)
 	}
-	return f.Home.Route(ctx, query)
+	route, err := f.Home.Route(ctx, query)
+	if forwarded, ok := route.Statement.(*forward.Statement); ok {
+		forwarded.ForRunner()
+	}
+	return route, err
 }
 
 func (i *insert) addSelected(ctx context.Context, params []pgtypes.Value) error {

@@ -61,7 +61,7 @@ func (f *Front) retry(name runnerdef.Name, st *translate.ControlRunner, rules sq
 	chosen := func(runnerID uint64) *forward.Statement {
 		return f.Home.Plain(translate.NewGeneric(fmt.Sprintf(
 			"SELECT DISTINCT job_id FROM system.query_runner_log WHERE runner_id = %d AND status <> 'OK' AND (%s\n)",
-			runnerID, st.Where), rules))
+			runnerID, st.Where), rules)).ForRunner()
 	}
 	action := operation.Action{Run: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
 		retry := control.Retry{Force: st.Force}

@@ -118,7 +118,7 @@ func (i *insert) addPending(
 	if len(query.Text) > 2*pendingTextLimit { // ClickHouse itself puts no limit on VALUES
 		settings = append(settings, chconn.Setting{Name: "max_query_size", Value: "0", Optional: true})
 	}
-	stream, err := f.Home.Plain(query).Open(ctx, params, settings)
+	stream, err := f.Home.Plain(query).ForRunner().Open(ctx, params, settings)
 	if err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func (i *insert) describeValues(ctx context.Context, declared []pgtypes.OID) ([]
 		for _, cell := range used {
 			asked[cell.Parameter-1] = types[cell.Parameter-1]
 		}
-		translation, err := i.target.front.Home.Plain(query).Translate(ctx, asked)
+		translation, err := i.target.front.Home.Plain(query).ForRunner().Translate(ctx, asked)
 		for j := 0; err == nil && j < len(used); j++ {
 			types.infer(used[j], translation.Params[used[j].Parameter-1])
 		}

@@ -61,13 +61,24 @@ func (a aggregator) compile(node *pg.FuncCall) expr {
 		return a.count(args)
 	case strings.HasSuffix(a.name, "_agg") && hasType(args, func(t sqlType) bool { return t == recordType }):
 		panic(refuse("a row as a value"))
-	case a.name == "count":
+	case a.name == "any_value" && len(args) == 1 && args[0].fields == nil:
+		value := a.settled(args[0])
+		if value.typ.array {
+			return a.extremeArray("min", value)
+		}
+		return a.of("any", value.typ, value)
+	case a.name == "count", a.name == "any_value":
 		panic(noFunction(a.name, args))
 	default:
 		a.rows.order = a.sortList(node.AggOrder)
 	}
 	if len(args) == 1 {
 		args[0] = a.settled(args[0])
+	}
+	a.differ(noRows, (a.frame.grouping == nil && node.Over == nil || node.AggFilter != nil) && !anyNullable(args))
+	a.differ(keptNull, a.name == "array_agg" && anyNullable(args))
+	if a.name == "min" || a.name == "max" {
+		a.noteOrder(args...)
 	}
 	chosen, _, args := a.resolve(a.name, args)
 	return chosen.aggregate(a, args)
@@ -215,7 +226,7 @@ func (a aggregator) extremum(value expr) expr {
 	a.rows.distinct = false
 	switch {
 	case typ.array:
-		return a.extremeArray(value)
+		return a.extremeArray(a.name, value)
 	case value.places != "":
 		result := a.of(a.name, typ, value)
 		result.places = a.of("argM"+a.name[1:], int4Type, expr{sql: value.places}, value).sql
@@ -232,7 +243,7 @@ func (a aggregator) extremum(value expr) expr {
 }
 
 // extremeArray compares arrays element by element, with NULL above any value.
-func (a aggregator) extremeArray(value expr) expr {
+func (a aggregator) extremeArray(name string, value expr) expr {
 	element := expr{sql: "_element", typ: value.typ.element(), nullable: true}
 	if element.typ.isFloat() || element.typ.isJSON() {
 		panic(refuse(a.name + " of " + value.typ.String()))
@@ -240,7 +251,7 @@ func (a aggregator) extremeArray(value expr) expr {
 	key := "arrayMap(_element -> (isNull(_element), " + a.sortKey(element) + "), " + value.unboxed() + ")"
 	boxed := a.input(value).orNull()
 	// Over no rows that is an empty box, which is NULL.
-	return boxed.as(call("argM"+a.name[1:]+"If", boxed.sql, key, call("notEmpty", boxed.sql))+a.rows.over,
+	return boxed.as(call("argM"+name[1:]+"If", boxed.sql, key, call("notEmpty", boxed.sql))+a.rows.over,
 		value.typ.plain()).bracketed(a.rows.over != "")
 }
 

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,24 +31,77 @@ func (c *compiler) alter(node *pg.AlterTableStmt) *Translation {
 	}
 	a := &alteration{compiler: c, table: c.table(node.Relation)}
 	c.frame.source = newSource("", a.table.Name, c.tableColumns(a.table, ""), nil)
-	var statements []string
-	for _, item := range node.Cmds {
-		for _, command := range a.commands(item.GetAlterTableCmd()) {
-			statements = append(statements, "ALTER TABLE "+a.table.Qualified()+" "+command)
-		}
-	}
-	t := c.statements(statements...)
+	t := c.statements(mapped(a.steps(node.Cmds), func(step string) string {
+		return "ALTER TABLE " + a.table.Qualified() + " " + step
+	})...)
 	if a.trials != nil {
 		t.Count = "SELECT sum(" + strings.Join(a.trials, " + ") + ") FROM " + a.table.Qualified()
 	}
 	return t
 }
 
+// steps joins the commands into one ALTER where it can, since ClickHouse makes all of its changes or none.
+// The steps before and after that one only write values down, and change nothing that can be seen.
+func (a *alteration) steps(commands []*pg.Node) []string {
+	var before, changes, after, inOrder []string
+	named, isJoinable := map[string]bool{}, true
+	for _, item := range commands {
+		command := item.GetAlterTableCmd()
+		name := cmp.Or(command.Name, command.Def.GetColumnDef().GetColname(), command.Def.GetConstraint().GetConname())
+		count := len(changes)
+		for _, step := range a.commands(command) {
+			inOrder = append(inOrder, step.text)
+			switch step.role {
+			case prepares:
+				before = append(before, step.text)
+			case completes:
+				after = append(after, step.text)
+			default:
+				changes = append(changes, step.text)
+			}
+		}
+		isJoinable = isJoinable && len(changes) == count+1 && (name == "" || !named[name])
+		named[name] = true
+	}
+	if !isJoinable {
+		return inOrder
+	}
+	return slices.Concat(before, []string{strings.Join(changes, ", ")}, after)
+}
+
+// alterStep is a command of ClickHouse's ALTER TABLE.
+type alterStep struct {
+	text string
+	role stepRole
+}
+
+type stepRole uint8
+
+const (
+	changesTable stepRole = iota
+	prepares
+	completes
+)
+
+func changing(texts ...string) []alterStep {
+	return mapped(texts, func(text string) alterStep { return alterStep{text: text} })
+}
+
+// noteNewName notes a name with capitals among columns whose names have them too, as ClickHouse's users write them.
+func (c *compiler) noteNewName(table *Table, folded string) {
+	hasCapitals := func(name string) bool { return name != strings.ToLower(name) }
+	c.differ(newName,
+		slices.ContainsFunc(table.Columns, func(column Column) bool { return hasCapitals(column.Name) }) &&
+			slices.ContainsFunc(c.tokens, func(token sqllex.Token) bool {
+				return token.Kind == sqllex.Word && token.Folded() == folded && hasCapitals(token.Text)
+			}))
+}
+
 func (a *alteration) column(name string) targetColumn {
 	return a.targetNamed(a.table, a.spellings(name)[0])
 }
 
-func (a *alteration) commands(command *pg.AlterTableCmd) []string {
+func (a *alteration) commands(command *pg.AlterTableCmd) []alterStep {
 	switch command.Subtype {
 	case pg.AlterTableType_AT_AddColumn:
 		return a.addColumn(command)
@@ -56,22 +110,22 @@ func (a *alteration) commands(command *pg.AlterTableCmd) []string {
 		if a.table.column(name.spelled) == nil {
 			name.spelled = name.folded
 		}
-		return []string{
-			"DROP CONSTRAINT IF EXISTS " + lengthConstraint(name.spelled) + ", DROP COLUMN " +
-				when(command.MissingOk, "IF EXISTS ") + sqllex.QuoteName(name.spelled),
+		if !command.MissingOk {
+			a.column(command.Name)
 		}
+		return changing("DROP CONSTRAINT IF EXISTS " + lengthConstraint(name.spelled) + ", DROP COLUMN " +
+			when(command.MissingOk, "IF EXISTS ") + sqllex.QuoteName(name.spelled))
 	case pg.AlterTableType_AT_ColumnDefault:
 		column := a.column(command.Name)
 		// Rows from before the column was added read whatever its default is now.
 		keep := "UPDATE " + column.quoted() + " = " + column.quoted() + " WHERE 1 SETTINGS mutations_sync = 2"
-		if command.Def == nil && !column.native.HoldsNull() {
-			return []string{keep, "MODIFY COLUMN " + column.quoted() + " DEFAULT " + requiredValue(column.Column)}
-		} else if command.Def == nil {
-			return []string{keep, "MODIFY COLUMN " + column.quoted() + " REMOVE DEFAULT"}
+		change := " REMOVE DEFAULT"
+		if command.Def != nil {
+			change = " DEFAULT " + a.expressionFor(column, a.expr(command.Def))
+		} else if !column.native.HoldsNull() {
+			change = " DEFAULT " + requiredValue(column.Column)
 		}
-		return []string{
-			keep, "MODIFY COLUMN " + column.quoted() + " DEFAULT " + a.expressionFor(column, a.expr(command.Def)),
-		}
+		return []alterStep{{keep, prepares}, {text: "MODIFY COLUMN " + column.quoted() + change}}
 	case pg.AlterTableType_AT_DropNotNull:
 		column := a.column(command.Name)
 		if column.typ.array {
@@ -80,36 +134,40 @@ func (a *alteration) commands(command *pg.AlterTableCmd) []string {
 		nullable := "MODIFY COLUMN " + column.quoted() + " Nullable(" + column.native.Base().Name + ")"
 		if strings.Contains(must(a.Environment.Definition(a.table)),
 			column.quoted()+" "+column.Type+" DEFAULT if(toUInt8(materialize('"+cherr.Required) {
-			return []string{"MODIFY COLUMN " + column.quoted() + " REMOVE DEFAULT", nullable}
+			return changing("MODIFY COLUMN "+column.quoted()+" REMOVE DEFAULT", nullable)
 		}
-		return []string{nullable}
+		return changing(nullable)
 	case pg.AlterTableType_AT_AlterColumnType:
 		return a.changeType(a.column(command.Name), command.Def.GetColumnDef())
 	case pg.AlterTableType_AT_AddConstraint:
-		return []string{a.addCheck(command.Def.GetConstraint())}
+		return changing(a.addCheck(command.Def.GetConstraint()))
 	case pg.AlterTableType_AT_DropConstraint:
-		return []string{"DROP CONSTRAINT " + when(command.MissingOk, "IF EXISTS ") + sqllex.QuoteName(command.Name)}
+		return changing("DROP CONSTRAINT " + when(command.MissingOk, "IF EXISTS ") + sqllex.QuoteName(command.Name))
 	}
 	panic(refuse("ALTER TABLE action " + strings.TrimPrefix(command.Subtype.String(), "AT_")))
 }
 
-func (a *alteration) addColumn(command *pg.AlterTableCmd) []string {
+func (a *alteration) addColumn(command *pg.AlterTableCmd) []alterStep {
 	definition := a.columnDefinition(command.Def.GetColumnDef())
 	if definition.checks != nil {
 		panic(refuse("ADD COLUMN with a constraint"))
 	}
 	ifNotExists := when(command.MissingOk, "IF NOT EXISTS ")
-	commands := []string{"ADD COLUMN " + ifNotExists + definition.text}
+	a.noteNewName(a.table, definition.Name)
+	add := "ADD COLUMN " + ifNotExists + definition.text
 	if definition.notNull && !definition.hasDefault && a.table.column(definition.Name) == nil {
 		a.trials = append(a.trials, failIf("materialize(1)", sqlstate.NotNullViolation,
 			"a new column that is NOT NULL or an array needs a default for the existing rows"))
-		commands[0] += " DEFAULT " + requiredValue(definition.Column)
+		add += " DEFAULT " + requiredValue(definition.Column)
 	}
-	commands[0] += when(definition.limit != "", ", ADD CONSTRAINT "+ifNotExists+definition.limit)
+	commands := changing(add + definition.comment +
+		when(definition.limit != "", ", ADD CONSTRAINT "+ifNotExists+definition.limit))
 	if definition.hasDefault {
 		// Or else the old rows would read the default anew each time.
 		commands = append(commands,
-			"MATERIALIZE COLUMN "+sqllex.QuoteName(definition.Name)+" SETTINGS mutations_sync = 2")
+			alterStep{
+				"MATERIALIZE COLUMN " + sqllex.QuoteName(definition.Name) + " SETTINGS mutations_sync = 2", completes,
+			})
 	}
 	return commands
 }
@@ -124,18 +182,18 @@ func (a *alteration) addCheck(node *pg.Constraint) string {
 }
 
 // changeType allows only a change that loses nothing, since ClickHouse converts by its own rules.
-func (a *alteration) changeType(column targetColumn, node *pg.ColumnDef) []string {
+func (a *alteration) changeType(column targetColumn, node *pg.ColumnDef) []alterStep {
 	from, to := column.typ, storedType(a.typeName(node.TypeName))
 	widens := implicit(from, to) && (!to.isText() || to.modifier == 0) &&
-		!slices.Contains([]sqlType{from, to}, dateType) &&
+		(from == to || !from.element().isMoment()) &&
 		(to.oid != numericType.oid || to.scale >= from.scale && to.digits >= max(from.digits, integerDigits[from.oid]))
 	if node.RawDefault != nil || !widens && (!from.isInteger() || to != textType) {
 		panic(refuse("changing a column from " + from.String() + " to " + to.String() + ", or with USING,"))
 	}
-	return []string{
-		"DROP CONSTRAINT IF EXISTS " + lengthConstraint(column.Name) + ", MODIFY COLUMN " +
-			column.quoted() + " " + to.columnStorage(column.native.HoldsNull()),
-	}
+	column.Declared = to.declaration()
+	return changing("DROP CONSTRAINT IF EXISTS " + lengthConstraint(column.Name) + ", MODIFY COLUMN " +
+		column.quoted() + " " + to.columnStorage(column.native.HoldsNull()) +
+		" COMMENT " + storedComment(column.Column))
 }
 
 // rename returns nil for a kind of object that is ClickHouse's own.
@@ -156,6 +214,7 @@ func (c *compiler) rename(node *pg.RenameStmt) *Translation {
 	table := c.table(node.Relation)
 	if node.RenameType == pg.ObjectType_OBJECT_COLUMN {
 		column := c.targetNamed(table, c.spellings(node.Subname)[0])
+		c.noteNewName(table, node.Newname)
 		return c.statements("ALTER TABLE " + table.Qualified() + " RENAME COLUMN " +
 			column.quoted() + " TO " + sqllex.QuoteName(node.Newname))
 	}

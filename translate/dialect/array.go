@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
@@ -53,11 +54,18 @@ func (c *compiler) subscript(node *pg.A_Indirection) expr {
 		case index != nil && value.typ == jsonbType && !index.IsSlice:
 			value = c.invoke("->", value, c.expr(index.Uidx))
 		case index == nil || !value.typ.array || value.typ.opaque:
-			panic(reject(sqlstate.DatatypeMismatch, "cannot subscript type %s, or select a field of it", value.typ))
+			failed := reject(sqlstate.DatatypeMismatch, "cannot subscript type %s, or select a field of it", value.typ)
+			if value.typ.opaque ||
+				value.typ.isJSON() && value.native != nil && value.native.Base().Kind != chtype.String {
+				failed.evidence = "a subscript of a column of type " + value.typeInClickHouse()
+			}
+			panic(failed)
 		case index.IsSlice:
 			value = c.apply("arraySlice($1, greatest($2, 1), greatest(toInt64($3) - greatest($2, 1) + 1, 0))",
 				value.typ, value, bound(index.Lidx, "1"), bound(index.Uidx, "2147483647"))
 		default:
+			c.differ(fromTheEnd, index.Uidx.GetAConst().GetIval().GetIval() < 0 ||
+				value.native != nil && !value.native.Base().Elems[0].HoldsNull())
 			// ClickHouse counts a negative index from the end.
 			value = c.apply("arrayElementOrNull($1, if($2 > 0, $2, 2147483647))",
 				value.typ.element(), value, bound(index.Uidx, ""))

@@ -67,13 +67,9 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 		if err != nil {
 			return nil, sqlstate.Moved(err, request.Text[:bounds[0]], request.Text[bounds[0]:start])
 		}
-		if t.Dialect == ClickHouse && request.Session.Dialect != ClickHouse {
-			request.Session.Dialect = ClickHouse
-			joined, err := translateSlices(request, bounds)
-			if err == nil {
-				joined.Rejection = t.Rejection
-			}
-			return joined, err
+		if t.Dialect == ClickHouse && request.evidence == "" {
+			request.evidence = t.Evidence
+			return translateSlices(request, bounds)
 		}
 		if i == 0 {
 			whole, head = *t, t.Text[:t.rowsStart]
@@ -87,6 +83,12 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 		text.WriteString("\n,")
 		text.WriteString(t.Text[t.rowsStart:])
 		whole.Rows += t.Rows
+		whole.pinned = whole.pinned && t.pinned
+		for _, d := range t.differences {
+			if !slices.Contains(whole.differences, d) {
+				whole.differences = append(slices.Clip(whole.differences), d)
+			}
+		}
 		if whole.Insert != nil && t.Insert != nil {
 			whole.Insert.Rows += t.Insert.Rows
 		} else {

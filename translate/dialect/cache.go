@@ -32,12 +32,14 @@ type Cache struct {
 
 type cacheKey struct {
 	// text is a statement's, or its shape.
-	text           string
-	isShape        bool
-	rules          sqllex.Rules
-	dialect        Dialect
-	user, database string
-	zone, declared string
+	text             string
+	isShape          bool
+	rules            sqllex.Rules
+	dialect          Dialect
+	user, database   string
+	zone, declared   string
+	sessionRules     sqllex.Rules
+	makesJobs, dumps bool
 }
 
 type cacheEntry struct {
@@ -173,6 +175,7 @@ func keyOf(request Request) cacheKey {
 	return cacheKey{
 		text: request.Text, rules: request.Rules, declared: string(declared),
 		dialect: session.Dialect, user: session.User, database: session.Database, zone: session.Zone.String(),
+		sessionRules: session.Rules, makesJobs: session.MakesJobs, dumps: session.Dumps,
 	}
 }
 
@@ -214,10 +217,9 @@ func (e *cacheEntry) text(fill func(hole) string) string {
 // if it has to be worked out anew.
 func (e *cacheEntry) refill(request Request, literals []sqllex.Token) (t *Translation) {
 	if e.translation.Dialect == ClickHouse {
-		// Other literals leave the statement ClickHouse's, unless PostgreSQL rejected it:
-		// a literal may have been the reason.
-		if e.translation.Rejection == nil {
-			t, _ = respell(request)
+		// Other literals leave the statement ClickHouse's, unless one of them may have been the reason.
+		if !e.translation.byLiteral {
+			t, _ = asClickHouse(request, e.translation.Evidence)
 		}
 		return t
 	}
@@ -295,5 +297,5 @@ func (r *recording) holds(environment Environment) bool {
 
 func (t *Table) equal(other *Table) bool {
 	return t == other || t != nil && other != nil && t.Database == other.Database &&
-		t.Name == other.Name && slices.Equal(t.Columns, other.Columns)
+		t.Name == other.Name && t.FromPostgres == other.FromPostgres && slices.Equal(t.Columns, other.Columns)
 }

@@ -73,7 +73,9 @@ func (c *compiler) typeCast(node *pg.TypeCast) expr {
 			return c.cast(c.expr(element), typ.element())
 		}))
 	}
-	return c.cast(c.expr(node.Arg), typ)
+	value := c.expr(node.Arg)
+	c.noteCast(value, typ)
+	return c.cast(value, typ)
 }
 
 // roundedMoment keeps some digits of the seconds. PostgreSQL rounds a half away from the year 2000.

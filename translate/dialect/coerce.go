@@ -24,7 +24,7 @@ func implicit(from, to sqlType) bool {
 func commonType(values []expr) (sqlType, bool) {
 	types := typesOf(values)
 	for i, typ := range types {
-		// A column that was made as a time reads back as an interval.
+		// ClickHouse's Time reads as an interval.
 		if typ == pgtypes.Time && slices.Contains(types, pgtypes.Interval) {
 			types[i] = pgtypes.Interval
 		}

@@ -40,6 +40,24 @@ func typeOfColumn(native *chtype.Type) sqlType {
 	return typ
 }
 
+// storedColumn reads a table's column as the type that it was declared with.
+func (c *compiler) storedColumn(sql string, column targetColumn) expr {
+	e := expr{sql: sql, typ: column.typ, nullable: column.native.HoldsNull()}
+	inMicros := func(time expr) expr { return time.as(c.fill(timeMicros, time.sql), timeType) }
+	switch {
+	case column.Declared == "" || column.typ == typeOfColumn(column.native):
+		e = c.columnValue(sql, column.native)
+	case e.typ.is(pgtypes.Time):
+		e = inMicros(e)
+	case e.typ.oid == pgtypes.Time:
+		e = c.mapArray(e, inMicros)
+	}
+	e.native = column.native
+	return e
+}
+
+const timeMicros = "toInt64(toDecimal128(toTime64($1, 6), 6) * 1000000)"
+
 // columnValue reads a column into the storage of its PostgreSQL type.
 func (c *compiler) columnValue(sql string, native *chtype.Type) expr {
 	e := expr{sql: sql, typ: typeOfColumn(native), nullable: native.HoldsNull()}
@@ -55,9 +73,7 @@ func (c *compiler) columnValue(sql string, native *chtype.Type) expr {
 			return e.unless(call("isNull", sql))
 		}
 	case e.typ.is(pgtypes.Interval):
-		e = c.interval(intervalParts{
-			"0", "0", "toInt64(toDecimal128(toTime64(" + sql + ", 6), 6) * 1000000)",
-		}, e.nullable)
+		e = c.interval(intervalParts{"0", "0", c.fill(timeMicros, sql)}, e.nullable)
 	case base.Kind == chtype.DateTime && base.Scale > 6:
 		e.sql = inUTC(sql)
 	}
@@ -108,3 +124,10 @@ func (t sqlType) field(name string) pgtypes.Field {
 
 // isPacked reports whether values are held as numbers that only translated text understands.
 func (t sqlType) isPacked() bool { return t.oid == pgtypes.Time || t.oid == pgtypes.Interval }
+
+func (e expr) typeInClickHouse() string {
+	if e.native == nil {
+		return e.typ.String()
+	}
+	return e.native.Name
+}

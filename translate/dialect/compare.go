@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
@@ -46,16 +47,29 @@ func (c *compiler) binary(operator string, left, right expr) expr {
 	if isComparison(operator) && operator != "==" {
 		return c.compare(operator, left, right)
 	}
+	c.noteCall(operator, []expr{left, right})
 	return c.invoke(operator, left, right)
 }
 
 func (c *compiler) compare(operator string, left, right expr) expr {
+	if left.native != nil && right.fields != nil && left.native.Base().Kind == chtype.Tuple {
+		panic(foreign("a column of type "+left.native.Name, noOperator(operator, left, right)))
+	}
 	if left.fields != nil || right.fields != nil {
 		return c.compareRows(operator, rowFields(left, right), right.fields)
 	}
+	if operator != "=" && operator != "<>" {
+		c.noteOrder(left, right)
+	}
+	c.noteZone(right.native, left)
+	inOtherZone := c.noteZone(left.native, right)
+	if c.isFlag(left) && right.typ.is(pgtypes.Bool) {
+		right = c.cast(right, int4Type)
+	}
 	leftIsConstant, rightIsConstant := left.isConstant(), right.isConstant()
 	left, right = c.comparable(operator, left, right)
-	if c.frame.filtering {
+	// Whether a time has an offset matters in another zone, so there the cache must not replace it.
+	if c.frame.filtering && !inOtherZone {
 		right.sql = c.comparand(right, left)
 	}
 	switch {
@@ -116,7 +130,12 @@ func (c *compiler) compareRows(operator string, left, right []expr) expr {
 // does. It leaves a column as it is where it can, so that its key is used.
 func (c *compiler) comparable(operator string, left, right expr) (expr, expr) {
 	typ, found := commonType([]expr{left, right})
-	if !found || typ.is(pgtypes.JSON) || typ.opaque {
+	for _, e := range []expr{left, right} {
+		if e.typ.opaque || e.native != nil && e.native.Base().Kind == chtype.Tuple {
+			panic(foreign("a column of type "+e.typeInClickHouse(), noOperator(operator, left, right)))
+		}
+	}
+	if !found || typ.is(pgtypes.JSON) {
 		panic(noOperator(operator, left, right))
 	}
 	switch {
@@ -233,6 +252,10 @@ const maxSpelledOut = 20
 func (c *compiler) inList(value expr, items []expr) expr {
 	anyEqual := func() expr {
 		return connect("OR", mapped(items, func(item expr) expr { return c.compare("=", value, item) })...)
+	}
+	for _, item := range items {
+		c.differ(unknownMember, item.isNullLiteral())
+		c.noteZone(value.native, item)
 	}
 	if len(items) == 1 || value.fields != nil || value.origin != nil && len(items) <= maxSpelledOut ||
 		slices.ContainsFunc(items, func(item expr) bool { return !item.fixed }) {

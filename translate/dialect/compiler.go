@@ -34,9 +34,16 @@ type compiler struct {
 	frame *frame
 	// defining says that the text is kept, as a view, a default or a constraint, and run later.
 	defining bool
+	// showsRows says that the statement is a query whose rows go to the client.
+	showsRows bool
 	// creates is the table or view that the statement makes, if any.
 	creates *CreatedTable
 	seen    tally
+	// differences are where ClickHouse would give other values. They do not matter
+	// if there is an ownFunction, which ClickHouse lacks.
+	differences        []*Difference
+	ownFunction        string
+	onClickHouseTables bool
 	// names counts the aliases made so far, and steps the expressions.
 	names, steps int
 	// holes, when not nil, collects the literals that the cache may replace.
@@ -54,14 +61,21 @@ type tally struct {
 // failure is what a compiler panics with.
 type failure struct {
 	err error
-	// rejected says that PostgreSQL would not accept the statement either, so
-	// that it may be ClickHouse's.
+	// rejected says that PostgreSQL would not accept the statement either, though ClickHouse might.
 	rejected bool
+	// evidence names what the statement has that PostgreSQL lacks, if that is the cause.
+	evidence string
 }
 
 // reject reports something that PostgreSQL does not have or allow.
 func reject(code sqlstate.Code, format string, args ...any) failure {
 	return failure{err: sqlstate.Errorf(code, format, args...), rejected: true}
+}
+
+// foreign is a failure that shows a statement to be ClickHouse's.
+func foreign(evidence string, f failure) failure {
+	f.evidence = evidence
+	return f
 }
 
 // invalid reports a mistake in either dialect.

@@ -141,6 +141,7 @@ func (c *compiler) setOperation(node *pg.SelectStmt) *query {
 	for _, branch := range branches {
 		sameWidth(operator, branches[0], branch)
 	}
+	c.differ(distinctSets, !node.All && node.Op != pg.SetOperation_SETOP_UNION)
 	table := c.newName("_t")
 	result := &query{}
 	for i, first := range branches[0].columns {
@@ -149,6 +150,7 @@ func (c *compiler) setOperation(node *pg.SelectStmt) *query {
 			branches[j].columns[i].value = value
 		}
 		value := expr{sql: table + "." + first.alias, typ: values[0].typ, nullable: anyNullable(values)}
+		value.native = first.value.native
 		result.columns = append(result.columns, output{name: first.name, alias: c.newName("_c"), value: value})
 	}
 	operator += when(node.All, " ALL") + when(!node.All, " DISTINCT")

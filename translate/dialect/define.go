@@ -8,9 +8,11 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
@@ -77,7 +79,7 @@ func (c *compiler) create(node *pg.CreateStmt) *Translation {
 			if !definition.hasDefault && definition.notNull {
 				definition.text += " DEFAULT " + requiredValue(definition.Column)
 			}
-			items = append(items, definition.text+clause(", CONSTRAINT", definition.limit))
+			items = append(items, definition.text+definition.comment+clause(", CONSTRAINT", definition.limit))
 			checks = append(checks, definition.checks...)
 		case element.GetConstraint() != nil:
 			checks = append(checks, element.GetConstraint())
@@ -103,7 +105,8 @@ func requiredValue(column Column) string {
 // columnDefinition is a column of CREATE TABLE or ADD COLUMN.
 type columnDefinition struct {
 	Column
-	text                string
+	// text lacks the comment, which must come after any default.
+	text, comment       string
 	notNull, hasDefault bool
 	// limit is the constraint that holds a type's length, and checks are those that were written.
 	limit  string
@@ -112,7 +115,7 @@ type columnDefinition struct {
 
 // storedType is the type of a column, which must be one that ClickHouse can give back.
 func storedType(typ sqlType) sqlType {
-	if typ.oid == pgtypes.Interval || typ.oid == pgtypes.Bytea {
+	if typ.oid == pgtypes.Interval {
 		panic(refuse("a column of type " + typ.String()))
 	}
 	return typ
@@ -133,7 +136,7 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 			definition.checks = append(definition.checks, constraint)
 		}
 	}
-	definition.Column = Column{Name: node.Colname, Type: typ.columnStorage(nullable)}
+	definition.Column = Column{Name: node.Colname, Type: typ.columnStorage(nullable), Declared: typ.declaration()}
 	// ClickHouse has no NULL array, and would store an empty one.
 	definition.notNull = !nullable || typ.array
 	name := sqllex.QuoteName(node.Colname)
@@ -142,6 +145,7 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 	if definition.hasDefault {
 		definition.text += " DEFAULT " + c.expressionFor(newTarget(definition.Column), c.expr(initial))
 	}
+	definition.comment = commentClause(definition.Column)
 	if typ.is(pgtypes.Varchar) && typ.modifier > 0 {
 		length := itoa(pgtypes.LengthLimit(typ.modifier))
 		tooLong := failIf("lengthUTF8("+name+") > "+length, sqlstate.StringDataRightTruncation,
@@ -149,6 +153,17 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 		definition.limit = lengthConstraint(node.Colname) + " CHECK NOT " + tooLong
 	}
 	return definition
+}
+
+func (t sqlType) declaration() string { return typemap.Declaration(t.field("")) }
+
+// commentClause keeps a column's declared type, which ClickHouse has no other place for.
+func commentClause(column Column) string {
+	return when(column.Declared != "", " COMMENT "+storedComment(column))
+}
+
+func storedComment(column Column) string {
+	return sqllex.QuoteString(schema.StoredComment(column.Comment, column.Declared))
 }
 
 func lengthConstraint(column string) string { return sqllex.QuoteName(column + "_length") }
@@ -172,25 +187,25 @@ func (c *compiler) checkConstraint(table string, node *pg.Constraint) string {
 }
 
 // storedQuery compiles the query of a view or a new table, with its columns' real names.
-func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) string {
-	q := c.converted(c.settledQuery(node), func(_ int, value expr) expr {
-		if value.typ.is(pgtypes.Timestamp) {
-			value = c.cast(value, timestampTZType)
-		}
-		switch typ := storedType(value.typ); {
+// It also returns their definitions, if one has a type that the query alone would not show.
+func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) (definitions, text string) {
+	columns := map[int]Column{}
+	q := c.converted(c.settledQuery(node), func(i int, value expr) expr {
+		typ := storedType(value.typ)
+		column := Column{Type: typ.columnStorage(nullable || value.nullable), Declared: typ.declaration()}
+		sql := value.sql
+		switch {
 		case typ.array && value.nullable && !typ.opaque:
-			return expr{
-				sql: value.sql + "[1 + " + failIf(value.isNull(), sqlstate.FeatureNotSupported,
-					"a NULL array in a table or a view is not supported") + "]",
-			}
-		case typ.opaque || typ.array || value.stored != "":
+			sql += "[1 + " + failIf(value.isNull(), sqlstate.FeatureNotSupported,
+				"a NULL array in a table or a view is not supported") + "]"
+		case typ.opaque || value.native != nil && (typ.array || value.stored != ""):
+			columns[i] = Column{Type: when(value.native != nil, value.typeInClickHouse()), Declared: column.Declared}
 			return expr{sql: cmp.Or(value.stored, value.unboxed())}
 		case typ.isPacked():
-			value = c.text(value)
-			fallthrough
-		default:
-			return expr{sql: "CAST(" + value.sql + " AS " + typ.columnStorage(nullable || value.nullable) + ")"}
+			sql = c.text(value).sql
 		}
+		columns[i] = column
+		return expr{sql: "CAST(" + sql + " AS " + column.Type + ")"}
 	})
 	if len(names) > len(q.columns) {
 		panic(invalid(sqlstate.SyntaxError, "too many column names were specified"))
@@ -204,12 +219,24 @@ func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) s
 			panic(invalid(sqlstate.DuplicateColumn, "column %s specified more than once", q.columns[i].alias))
 		}
 	}
-	return q.text()
+	var list []string
+	isNeeded := false
+	for i, o := range q.columns {
+		column := columns[i]
+		if column.Type == "" {
+			return "", q.text()
+		}
+		required := when(nullable && strings.HasPrefix(column.Type, "Array("), " DEFAULT "+requiredValue(column))
+		list = append(list, o.alias+" "+column.Type+required+commentClause(column))
+		isNeeded = isNeeded || column.Declared != "" || required != ""
+	}
+	return when(isNeeded, " ("+strings.Join(list, ", ")+")"), q.text()
 }
 
 func (c *compiler) createAs(into *pg.IntoClause, ifNotExists bool, query *pg.Node) *Translation {
-	t := c.statements(c.createTable(into.Rel, ifNotExists, "", into.OnCommit) +
-		when(into.SkipData, " EMPTY") + " AS " + c.storedQuery(query, into.ColNames, true))
+	columns, text := c.storedQuery(query, into.ColNames, true)
+	t := c.statements(c.createTable(into.Rel, ifNotExists, columns, into.OnCommit) +
+		when(into.SkipData, " EMPTY") + " AS " + text)
 	t.Command = "SELECT"
 	if into.SkipData || ifNotExists && c.findTable(into.Rel) != nil {
 		t.Command = "CREATE TABLE AS"
@@ -221,8 +248,9 @@ func (c *compiler) createView(node *pg.ViewStmt) *Translation {
 	if node.View.Relpersistence == "t" {
 		panic(refuse("a temporary view"))
 	}
-	return c.statements("CREATE " + when(node.Replace, "OR REPLACE ") + "VIEW " +
-		c.newTableName(node.View, false) + " AS " + c.storedQuery(node.Query, node.Aliases, false))
+	name := c.newTableName(node.View, false)
+	columns, text := c.storedQuery(node.Query, node.Aliases, false)
+	return c.statements("CREATE " + when(node.Replace, "OR REPLACE ") + "VIEW " + name + columns + " AS " + text)
 }
 
 func (c *compiler) createSchema(node *pg.CreateSchemaStmt) *Translation {
@@ -270,6 +298,9 @@ func (c *compiler) drop(node *pg.DropStmt) *Translation {
 			if table := c.lookUp(c.spellings(names...)); table != nil {
 				return verb + ifExists + table.Qualified()
 			}
+			if len(node.Objects) > 1 && !node.MissingOk {
+				panic(failure{err: noSuchTable(strings.Join(names, "."))})
+			}
 			// ClickHouse also drops what cannot be described, such as a broken view.
 			return verb + ifExists + strings.Join(mapped(names[max(len(names)-2, 0):], sqllex.QuoteName), ".")
 		})...)
@@ -278,6 +309,9 @@ func (c *compiler) drop(node *pg.DropStmt) *Translation {
 			return c.databaseNamed(c.spellings(name)[0])
 		})
 		t := c.statements(mapped(names, func(name string) string {
+			if len(names) > 1 && !node.MissingOk && !must(c.Environment.HasDatabase(name)) {
+				panic(invalid(sqlstate.InvalidSchemaName, "schema %q does not exist", name))
+			}
 			return "DROP DATABASE " + ifExists + sqllex.QuoteName(name)
 		})...)
 		if node.Behavior != pg.DropBehavior_DROP_CASCADE {
@@ -310,7 +344,9 @@ func (c *compiler) comment(node *pg.CommentStmt) *Translation {
 	case node.Objtype == pg.ObjectType_OBJECT_COLUMN && len(names) > 1:
 		table := c.existing(names[:len(names)-1])
 		column := c.targetNamed(table, c.spellings(names...)[len(names)-1])
-		return c.statements("ALTER TABLE " + table.Qualified() + " COMMENT COLUMN " + column.quoted() + " " + text)
+		column.Comment = node.Comment
+		return c.statements("ALTER TABLE " + table.Qualified() + " COMMENT COLUMN " +
+			column.quoted() + " " + storedComment(column.Column))
 	case node.Objtype == pg.ObjectType_OBJECT_SCHEMA, node.Objtype == pg.ObjectType_OBJECT_DATABASE:
 		return c.statements("ALTER DATABASE " + sqllex.QuoteName(
 			c.databaseNamed(c.spellings(node.Object.GetString_().GetSval())[0])) + " MODIFY COMMENT " + text)

@@ -201,6 +201,7 @@ func FuzzTranslate(f *testing.F) {
 		"CREATE TABLE u (a varchar(3) NOT NULL CHECK (a <> ''), b numeric[] DEFAULT '{}')",
 		"ALTER TABLE t ADD c int DEFAULT 1, DROP name, ALTER id TYPE bigint",
 		"DROP TABLE db.t, u",
+		"EXPLAIN A00)SELECT*FROM t",
 		"WITH c AS (SELECT count() AS n), uniq(1) AS u SELECT *, u, n m FROM c UNION ALL (SELECT rank() OVER w)",
 		"EXPLAIN (COSTS) SELECT DISTINCT ON (id) * FROM t EXCEPT TABLE t",
 	} {

@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
@@ -30,8 +31,12 @@ type expr struct {
 	mayFail, isColumn bool
 	// places is the number of decimal places that PostgreSQL shows for a loose numeric, or "" if that is not known.
 	places string
+	// native is the ClickHouse type of a table's column that is passed on as it is.
+	native *chtype.Type
 	// fields are those of a row constructor, which has no sql.
 	fields []expr
+	// isRow marks the text of a row, which does not sort as the row does.
+	isRow bool
 
 	// The rest are cheaper forms, for the uses that they are right for.
 
@@ -60,7 +65,7 @@ type literal struct {
 
 // bare is e with no other form than its sql.
 func (e expr) bare() expr {
-	return expr{sql: e.sql, typ: e.typ, nullable: e.nullable, isColumn: e.isColumn}
+	return expr{sql: e.sql, typ: e.typ, nullable: e.nullable, isColumn: e.isColumn, native: e.native}
 }
 
 // as is e computed by other text.
@@ -182,8 +187,9 @@ func (c *compiler) node(node *pg.Node) expr {
 	case *pg.Node_ParamRef:
 		return c.parameter(int(n.ParamRef.Number))
 	case *pg.Node_ColumnRef:
-		value := c.columnRef(n.ColumnRef).read()
-		value.isColumn = true
+		found := c.columnRef(n.ColumnRef)
+		value := found.read()
+		value.isColumn = !found.computed
 		return value
 	case *pg.Node_TypeCast:
 		return c.typeCast(n.TypeCast)
@@ -258,10 +264,19 @@ func (c *compiler) parameter(number int) expr {
 }
 
 // condition compiles an expression that must be boolean.
-func (c *compiler) condition(node *pg.Node) expr { return c.coerce(c.expr(node), boolType) }
+func (c *compiler) condition(node *pg.Node) expr {
+	e := c.expr(node)
+	if c.isFlag(e) {
+		return e.as("("+e.sql+" != 0)", boolType)
+	}
+	return c.coerce(e, boolType)
+}
 
 func (c *compiler) logic(node *pg.BoolExpr) expr {
+	negated := c.frame.negated
+	c.frame.negated = negated || node.Boolop == pg.BoolExprType_NOT_EXPR
 	operands := mapped(node.Args, c.condition)
+	c.frame.negated = negated
 	switch node.Boolop {
 	case pg.BoolExprType_AND_EXPR:
 		return connect("AND", operands...)
@@ -342,7 +357,9 @@ func (c *compiler) caseExpr(node *pg.CaseExpr) expr {
 		if node.Arg == nil {
 			tests = append(tests, c.condition(when.Expr).asFilter())
 		} else {
-			tests = append(tests, c.compare("=", subject, c.expr(when.Expr)).asFilter())
+			value := c.expr(when.Expr)
+			c.differ(caseNull, subject.nullable && value.nullable && value.param == 0)
+			tests = append(tests, c.compare("=", subject, value).asFilter())
 		}
 		results = append(results, c.expr(when.Result))
 	}
@@ -394,7 +411,9 @@ func (c *compiler) extreme(node *pg.MinMaxExpr) expr {
 	if node.Op == pg.MinMaxOp_IS_LEAST {
 		name, operator = "LEAST", "<="
 	}
-	args := c.unify(name, c.exprs(node.Args))
+	args := c.exprs(node.Args)
+	c.noteOrder(args...)
+	args = c.unify(name, args)
 	result := args[0].bare()
 	if typ := result.typ; !typ.isFloat() && !typ.array && c.sortKey(result) == result.sql {
 		return expr{sql: call(strings.ToLower(name), mapped(args, sqlOf)...), typ: typ, nullable: anyNullable(args)}

@@ -151,6 +151,11 @@ func (c *compiler) noForm(name string, args []expr) failure {
 	})
 	isPostgres := sem.Signatures(name) != nil || isOperator && name != "==" && name != "<=>"
 	switch {
+	case hasType(args, func(t sqlType) bool { return t.opaque }):
+		return foreign("a column whose type PostgreSQL lacks", noFunction(name, args))
+	case !isTranslated && !isOperator && len(args) > 0 && len(sem.Resolve(name, typesOf(args))) == 0 &&
+		!hasType(args, func(t sqlType) bool { return t == recordType }):
+		return noFunction(name, args)
 	case isPostgres && (postgresOnly || !isTranslated):
 		return refuse(callText(name, args))
 	case isOperator:
@@ -183,10 +188,11 @@ func typeList(args []expr) string {
 
 func (c *compiler) funcCall(node *pg.FuncCall) expr {
 	name := pgtree.LastName(node.Funcname)
+	c.noteFunction(name)
 	switch some, _ := c.functions.Named(name); {
 	case node.FuncVariadic:
 		panic(refuse("VARIADIC"))
-	case some.aggregate != nil:
+	case some.aggregate != nil, name == "any_value" && c.forgives():
 		return c.aggregate(name, node)
 	case node.Over != nil:
 		return c.windowFunction(name, node)
@@ -198,6 +204,10 @@ func (c *compiler) funcCall(node *pg.FuncCall) expr {
 		return c.makeInterval(node.Args)
 	}
 	args := mapped(node.Args, func(arg *pg.Node) expr { return c.argument(node, arg) })
+	if slip, found := c.slipCall(name, args); found {
+		return slip
+	}
+	c.noteCall(name, args)
 	switch typ, isType := typesByName[name]; {
 	case isType && len(args) == 1 && args[0].fields == nil:
 		return c.cast(args[0], typ)

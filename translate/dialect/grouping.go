@@ -175,6 +175,7 @@ func (c *compiler) groupKeys(node *pg.Node, g *grouping, outputs []output) (keys
 		key = g.outputs[named.node]
 	}
 	g.keys[key.sql] = true
+	c.differ(rolledUpKey, g.separates && !key.nullable)
 	return []string{key.sql}
 }
 

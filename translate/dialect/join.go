@@ -33,8 +33,11 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 	pass := func(original *column) *column {
 		if passed[original] == nil {
 			value := original.value.as(table+"."+aliasAt(len(order)), original.value.typ)
-			value.nullable = value.nullable || how.nullable
-			passed[original] = &column{name: original.name, hidden: original.hidden, value: value, inner: original}
+			value.nullable, value.native = value.nullable || how.nullable, original.value.native
+			passed[original] = &column{
+				name: original.name, hidden: original.hidden,
+				computed: original.computed, value: value, inner: original,
+			}
 			order = append(order, passed[original])
 		}
 		return passed[original]
@@ -49,6 +52,7 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 			value := col.inner.value
 			if col.used {
 				if how.nullable {
+					c.differ(filledJoin, !value.nullable)
 					value = value.orNull()
 				}
 				list = append(list, value.sql+" AS "+aliasAt(i))

@@ -110,7 +110,7 @@ func (c *compiler) atTimeZone(args []expr) expr {
 
 func unknownUnit(unit string, typ sqlType) failure {
 	unknown := invalid(sqlstate.InvalidParameterValue, "unit %q not recognized for type %s", unit, typ)
-	unknown.rejected = clickHouseIntervalUnits[unit]
+	unknown.evidence = when(clickHouseIntervalUnits[unit], "the unit "+unit)
 	return unknown
 }
 

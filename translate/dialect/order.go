@@ -23,11 +23,14 @@ func (c *compiler) sortItems(node *pg.SortBy, value expr) []sortItem {
 	switch {
 	case value.fixed:
 		return nil
+	case value.isRow:
+		panic(refuse("sorting by a row in the select list"))
 	case value.typ.is(pgtypes.JSONB):
 		panic(refuse("sorting jsonb values"))
 	case value.typ.is(pgtypes.JSON):
 		panic(reject(sqlstate.UndefinedFunction, "could not identify an ordering operator for type json"))
 	}
+	c.noteOrder(value)
 	item := sortItem{value.as(c.sortKey(value), value.typ), descending, nullsFirst}
 	switch {
 	case nullsFirst != descending && value.typ.isFloat():
@@ -42,7 +45,9 @@ func (c *compiler) sortItems(node *pg.SortBy, value expr) []sortItem {
 // sortList compiles an ORDER BY that cannot name result columns.
 func (c *compiler) sortList(nodes []*pg.Node) (items []sortItem) {
 	for _, node := range nodes {
-		items = append(items, c.sortItems(node.GetSortBy(), c.value(node.GetSortBy().Node))...)
+		value := c.value(node.GetSortBy().Node)
+		c.noteNulls(node.GetSortBy(), value)
+		items = append(items, c.sortItems(node.GetSortBy(), value)...)
 	}
 	return items
 }
@@ -93,6 +98,9 @@ func (c *compiler) orderAndLimit(q *query, node *pg.SelectStmt) {
 		if q.distinct && !slices.ContainsFunc(q.columns, func(o output) bool { return o.value.sql == value.sql }) {
 			panic(reject(sqlstate.InvalidColumnReference,
 				"for SELECT DISTINCT, ORDER BY expressions must appear in select list"))
+		}
+		if node.LimitCount != nil || node.LimitOffset != nil || q.distinctOn != nil {
+			c.noteNulls(item.GetSortBy(), value)
 		}
 		q.order = append(q.order, c.sortItems(item.GetSortBy(), value)...)
 	}

@@ -30,6 +30,8 @@ type placeholder struct {
 	wallClock bool
 	// column names the column that the value is stored in, if any.
 	column string
+	// checksJSON says that the value must be JSON, though its column would take any text.
+	checksJSON bool
 	// wholeValue says that it is all of a column's value, and so takes the column's type.
 	wholeValue bool
 }
@@ -38,6 +40,7 @@ type placeholder struct {
 type parameters struct {
 	types        []pgtypes.OID
 	placeholders []placeholder
+	zoned        []zonedParameter
 	written      map[placeholderKey]string
 	// marksSlots says to write a placeholder as its index between two slotMarks.
 	marksSlots bool
@@ -107,6 +110,9 @@ func (p *parameters) nativePlaceholder(number int, typ sqlType, nullable bool) s
 	if typ.is(pgtypes.Interval) {
 		return "toIntervalMicrosecond(" + p.placeholder(placeholder{number: number, packed: true}, "Int64") + ")"
 	}
+	if typ.oid == pgtypes.Timestamp {
+		typ = timestampTZType.like(typ)
+	}
 	if typ.oid == pgtypes.Numeric && typ.scale > 0 {
 		typ = numericType.like(typ)
 	}
@@ -115,8 +121,8 @@ func (p *parameters) nativePlaceholder(number int, typ sqlType, nullable bool) s
 
 // columnPlaceholder stands for $number as a value of the column.
 func (p *parameters) columnPlaceholder(number int, column Column) string {
-	p.infer(number, columnType(column.Type))
-	holder := placeholder{number: number, column: column.Name}
+	p.infer(number, newTarget(column).typ)
+	holder := placeholder{number: number, column: column.Name, checksJSON: newTarget(column).holdsJSONText()}
 	if strings.HasPrefix(column.Type, "Dynamic") { // VALUES would store a bare placeholder as a string
 		return "CAST(" + p.placeholder(holder, "Nullable(String)") + " AS " + column.Type + ")"
 	}
@@ -134,7 +140,7 @@ func (p *parameters) translation(dialect Dialect, text string) *Translation {
 	for number := range p.types {
 		p.infer(number+1, textType)
 	}
-	return &Translation{Dialect: dialect, Text: text, Params: p.types, placeholders: p.placeholders}
+	return &Translation{Dialect: dialect, Text: text, Params: p.types, placeholders: p.placeholders, zoned: p.zoned}
 }
 
 // Bind turns the values of $1, $2 and so on into the arguments of Text.
@@ -149,13 +155,23 @@ func (t *Translation) Bind(values []pgtypes.Value, zone *time.Location) ([]Argum
 		}
 		value := values[holder.number-1]
 		value.Type = t.Params[holder.number-1]
-		text, err := holder.argument(value, zone)
+		text, err := holder.argument(value, t.zoneFor(holder.number, zone))
 		if err != nil {
 			return nil, err
 		}
 		arguments[i] = Argument{Name: holder.name, Value: text}
 	}
 	return arguments, nil
+}
+
+// zoneFor returns the zone in which a parameter's time is read. In ClickHouse's dialect that is its column's.
+func (t *Translation) zoneFor(number int, session *time.Location) *time.Location {
+	for _, p := range t.zoned {
+		if p.number == number && t.Dialect == ClickHouse {
+			return typemap.ZoneOf(p.column, session)
+		}
+	}
+	return session
 }
 
 func (p placeholder) argument(value pgtypes.Value, zone *time.Location) (string, error) {
@@ -173,6 +189,10 @@ func (p placeholder) argument(value pgtypes.Value, zone *time.Location) (string,
 		return "1", nil
 	case p.packed:
 		return packed(value, p.target.Base().Size, zone)
+	case p.checksJSON && !value.Null:
+		if _, err := pgtypes.Canonical(pgtypes.JSON, value.Text, zone); err != nil {
+			return "", err
+		}
 	case p.boxed:
 		text, err := typemap.ParamText(value, p.target.Elems[0], zone)
 		return "[" + text + "]", err

@@ -27,6 +27,8 @@ type respeller struct {
 	// aliases has the index of the first AS before each name, once a parameter has needed it.
 	aliases map[string]int
 	guesses int
+	// guessed is the column that the last guess took a type from, if any.
+	guessed *Column
 	err     error
 }
 
@@ -36,7 +38,7 @@ type edit struct {
 	text    string
 }
 
-func respell(request Request) (*Translation, error) {
+func respell(request Request) (t *Translation, _ error) {
 	sql, data := request.Text, ""
 	insert := sqlkind.InspectInsert(sql, request.Rules)
 	if insert.Source == sqlkind.FromFormat {
@@ -72,10 +74,12 @@ func respell(request Request) (*Translation, error) {
 	text, rowsStart := r.write(firstRow)
 	if r.marksSlots {
 		values.Head = text[:rowsStart]
-		return r.insertTranslation(ClickHouse, values, text[rowsStart:]), nil
+		t = r.insertTranslation(ClickHouse, values, text[rowsStart:])
+	} else {
+		t = r.translation(ClickHouse, text+data)
+		t.rowsStart, t.selected = rowsStart, countsOf(tokens)
 	}
-	t := r.translation(ClickHouse, text+data)
-	t.rowsStart, t.selected = rowsStart, countsOf(tokens)
+	t.doubt = r.doubt()
 	return t, nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
@@ -18,10 +19,20 @@ func (r *respeller) parameter(i int) {
 		return
 	}
 	if column := r.insertedColumn(i); column != nil {
+		if native := parseColumnType(column.Type); typemap.HasOtherZone(native, r.Session.Zone) {
+			r.zoned = append(r.zoned, zonedParameter{number, native})
+		}
 		r.replace(i, i, r.columnPlaceholder(number, *column))
 		return
 	}
 	typ, known := r.typeOf(number)
+	if !known || typ.oid == pgtypes.Timestamp || typ.oid == pgtypes.TimestampTZ {
+		r.guessed = nil
+		r.guess(i)
+		if r.guessed != nil && typemap.HasOtherZone(parseColumnType(r.guessed.Type), r.Session.Zone) {
+			r.zoned = append(r.zoned, zonedParameter{number, parseColumnType(r.guessed.Type)})
+		}
+	}
 	if !known {
 		typ = r.guess(i)
 		r.infer(number, typ)
@@ -187,6 +198,7 @@ func (r *respeller) operandType(last int) sqlType {
 		}
 		for _, table := range r.statementTables() {
 			if column := table.column(token.Value()); column != nil {
+				r.guessed = column
 				return columnType(column.Type)
 			}
 		}

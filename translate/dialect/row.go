@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -75,4 +76,28 @@ func witness(row *relation) expr {
 		panic(refuse("the whole row of an outer join's table without a NOT NULL column"))
 	}
 	return row.columns[at].read()
+}
+
+// output compiles a result column. The statement's own can be a row, which the client gets as text.
+func (c *compiler) output(node *pg.Node) expr {
+	if !c.showsRows || c.frame.parent.parent != nil {
+		return c.expr(node)
+	}
+	value := c.exprOrRow(node)
+	if value.fields == nil {
+		return value
+	}
+	shown := c.rowText(value.fields)
+	shown.isRow = true
+	return shown
+}
+
+const rowFieldText = `multiIf(isNull($1), '', match($1, '^$|[\\s(),"\\\\]'), ` +
+	`concat('"', replaceRegexpAll($1, '["\\\\]', '\\0\\0'), '"'), $1)`
+
+func (c *compiler) rowText(fields []expr) expr {
+	texts := mapped(fields, func(field expr) string {
+		return call("assumeNotNull", c.fill(rowFieldText, c.text(field).sql))
+	})
+	return expr{sql: "concat('(', " + strings.Join(texts, ", ',', ") + ", ')')", typ: textType}
 }

@@ -16,6 +16,9 @@ type frame struct {
 	source  *source
 	shared  []*sharedQuery
 	windows []*pg.Node
+	// targets are the select list, of which one value is being compiled, and some aliases are being expanded.
+	targets, expanding []*pg.Node
+	compiling          *pg.Node
 	// grouping is set once GROUP BY is compiled.
 	grouping *grouping
 	// references counts the uses of the source's columns, and outerReferences those of an enclosing query's.
@@ -33,6 +36,8 @@ type frame struct {
 	selects bool
 	// readingFrom, joining and filtering say that FROM, ON or WHERE is being compiled.
 	readingFrom, joining, filtering bool
+	// negated says that what is being compiled is under a NOT.
+	negated bool
 	// aggregated and windowed say what the query has been seen to contain.
 	aggregated, windowed bool
 	// volatileRows says that FROM would give other rows if it were repeated.
@@ -115,7 +120,7 @@ func (c *compiler) query(node *pg.SelectStmt) *query {
 	if node.LockingClause != nil {
 		panic(refuse("FOR UPDATE or FOR SHARE"))
 	}
-	f := &frame{windows: node.WindowClause}
+	f := &frame{windows: node.WindowClause, targets: node.TargetList}
 	defer c.enter(f)()
 	with := c.with(node.WithClause)
 	var q *query
@@ -146,7 +151,9 @@ func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 	groupBy := c.groupBy(node, q.columns)
 	for i := range q.columns {
 		if o := &q.columns[i]; o.node != nil {
-			o.value = c.expr(o.node)
+			f.compiling = o.node
+			o.value = c.output(o.node)
+			f.compiling = nil
 		} else {
 			o.value = f.grouping.asKey(o.value)
 		}

@@ -46,7 +46,9 @@ type column struct {
 	name   string
 	value  expr
 	hidden bool
-	used   bool
+	// computed marks a MATERIALIZED or ALIAS column, or an expression that an alias stands for.
+	computed bool
+	used     bool
 	// inner is the column of an enclosed source that this one passes on.
 	inner *column
 }
@@ -107,6 +109,10 @@ func (c *compiler) table(node *pg.RangeVar) *Table {
 	table := c.findTable(node)
 	switch {
 	case table != nil:
+		c.onClickHouseTables = c.onClickHouseTables || !table.FromPostgres
+		if table.Database == "" && c.defining && c.creates != nil {
+			panic(refuse("a view of a temporary table"))
+		}
 		return table
 	case node.Schemaname == "pg_catalog" || node.Schemaname == "" && strings.HasPrefix(node.Relname, "pg_"):
 		panic(refuse("reading " + node.Relname + " in this statement"))
@@ -139,8 +145,9 @@ func (t *Table) Qualified() string { return qualified(t.Database, t.Name) }
 func (c *compiler) tableColumns(table *Table, prefix string) []*column {
 	return mapped(table.Columns, func(stored Column) *column {
 		return &column{
-			name: stored.Name, hidden: stored.Hidden,
-			value: c.columnValue(prefix+sqllex.QuoteName(stored.Name), parseColumnType(stored.Type)),
+			name: stored.Name, hidden: stored.Hidden && (!stored.Computed || c.Session.Dumps),
+			computed: stored.Computed,
+			value:    c.storedColumn(prefix+sqllex.QuoteName(stored.Name), newTarget(stored)),
 		}
 	})
 }
@@ -222,6 +229,7 @@ func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *sour
 func columnsOf(outputs []output, alias string) []*column {
 	return mapped(outputs, func(o output) *column {
 		value := o.value.as(alias+"."+o.alias, o.value.typ)
+		value.native = o.value.native
 		value.places = when(o.placesAlias != "", alias+"."+o.placesAlias)
 		return &column{name: o.name, value: value}
 	})
@@ -279,7 +287,9 @@ func (c *compiler) columnRef(node *pg.ColumnRef) *column {
 	name := names[len(names)-1]
 	var found *column
 	if len(names) == 1 {
-		found = c.findColumn(name)
+		if found = c.findColumn(name); found != nil {
+			c.noteShadow(name)
+		}
 	} else {
 		found = c.search(name, func(s *source) (columns []*column) {
 			for _, r := range s.relationsNamed(names[len(names)-2]) {
@@ -300,6 +310,12 @@ func (c *compiler) columnRef(node *pg.ColumnRef) *column {
 	case whole != nil, name.folded == "":
 		panic(refuse("a whole row as a value"))
 	}
+	if len(names) == 1 {
+		if found = c.aliased(name); found != nil {
+			return found
+		}
+	}
+	c.foreignColumn(names)
 	missing := sqlstate.Errorf(sqlstate.UndefinedColumn,
 		"column %q does not exist", strings.Join(pgtree.Names(node.Fields), "."))
 	missing.Position = pgtree.Position(c.Text, node.Location)
@@ -320,5 +336,7 @@ func (c *compiler) star(node *pg.ColumnRef) []*column {
 		}
 		columns = relations[0].columns
 	}
-	return slices.DeleteFunc(slices.Clone(columns), func(c *column) bool { return c.hidden })
+	columns = slices.DeleteFunc(slices.Clone(columns), func(c *column) bool { return c.hidden })
+	c.differ(computedColumns, slices.ContainsFunc(columns, func(c *column) bool { return c.computed }))
+	return columns
 }

@@ -1,10 +1,11 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -12,7 +13,6 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 	"github.com/clickrunner/clickrunner/translate/scan"
-	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // Translate decides a statement's dialect and translates it.
@@ -27,23 +27,22 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		return translateSlices(request, bounds)
 	}
 	verb := sqlkind.Verb(request.Text, request.Rules)
-	auto := request.Session.Dialect == Auto
-	switch {
-	case verb == "EXPLAIN":
+	if verb == "EXPLAIN" {
 		return explain(request)
-	case request.Session.Dialect == ClickHouse, clickHouseVerbs[verb],
-		verb == "INSERT" && sqlkind.InspectInsert(request.Text, request.Rules).Format != "",
-		auto && (len(request.Text) > pgtree.MaxBytes || Foreign(request.Text, request.Rules)):
-		return respell(request)
+	}
+	if evidence := evidenceInTokens(request, verb); evidence != "" {
+		return asClickHouse(request, evidence)
 	}
 	c, settings, err := newCompiler(request)
 	if err != nil {
 		return nil, err
 	}
+	auto := request.Session.Dialect == Auto
 	tree, err := pgtree.Parse(c.Text)
 	if err != nil {
-		if auto && sqlstate.Of(err).Code != sqlstate.StatementTooComplex {
-			return respell(request)
+		if report := sqlstate.Of(err); auto && report.Code == sqlstate.SyntaxError &&
+			!strings.HasPrefix(report.Message, "invalid Unicode") {
+			return asClickHouse(request, "syntax that PostgreSQL lacks ("+report.Message+")")
 		}
 		return nil, err
 	}
@@ -51,27 +50,67 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		c.holes = holes
 	}
 	var t *Translation
-	switch failed := attempt(func() { t = c.statement(tree) }); {
-	case failed == nil && t != nil:
+	failed := attempt(func() { t = c.statement(tree) })
+	switch {
+	case failed == nil && t == nil:
+		return asClickHouse(request, "a kind of object that is ClickHouse's own")
+	case failed == nil:
 		t.Text += settings
+		c.conclude(t)
 		return t, nil
-	case failed == nil, auto && namesClickHouse(tree):
-		return respell(request)
-	case request.Fresh != nil && slices.Contains([]sqlstate.Code{
-		sqlstate.UndefinedTable, sqlstate.UndefinedColumn,
-	}, sqlstate.Of(failed.err).Code):
+	case auto:
+		if evidence := cmp.Or(c.foreignName(tree), failed.evidence); evidence != "" {
+			if t, err = asClickHouse(request, evidence); err == nil {
+				t.byLiteral = evidence == failed.evidence
+			}
+			return t, err
+		}
+	}
+	report := *sqlstate.Of(failed.err)
+	switch {
+	case request.Fresh != nil && (report.Code == sqlstate.UndefinedTable || report.Code == sqlstate.UndefinedColumn):
 		request.Environment, request.Fresh = request.Fresh, nil
 		if holes != nil {
 			*holes = nil
 		}
 		return translate(request, nil)
-	case auto && failed.rejected:
-		if t, err = respell(request); err == nil {
-			t.Rejection = failed.err
-		}
-		return t, err
+	case auto && failed.rejected && report.Hint == "":
+		report.Hint = "Nothing in the statement is ClickHouse's alone, so it is read as PostgreSQL's. " +
+			"SET dialect = 'clickhouse' reads it as ClickHouse's."
+		return nil, &report
+	}
+	return nil, failed.err
+}
+
+// evidenceInTokens says why a statement is ClickHouse's without being parsed, or is empty.
+func evidenceInTokens(request Request, verb string) string {
+	switch {
+	case request.evidence != "":
+		return request.evidence
+	case request.Session.Dialect == ClickHouse:
+		return "the parameter dialect"
+	case clickHouseVerbs[verb]:
+		return "the command " + verb
+	case verb == "INSERT" && sqlkind.InspectInsert(request.Text, request.Rules).Format != "":
+		return "data in a FORMAT"
+	case request.Session.Dialect == PostgreSQL:
+		return ""
+	case verb == "INSERT" && len(request.Text) > pgtree.MaxBytes:
+		return "a row that is longer than PostgreSQL's parser takes"
+	}
+	return foreignWord(request.Text, request.Rules)
+}
+
+// conclude says why a statement is PostgreSQL's, and how ClickHouse would differ.
+func (c *compiler) conclude(t *Translation) {
+	t.Evidence, t.pinned = "nothing that PostgreSQL lacks", true
+	switch {
+	case c.Session.Dialect == PostgreSQL:
+		t.Evidence = "the parameter dialect"
+	case c.ownFunction != "":
+		t.Evidence = "the function " + c.ownFunction + "(), which ClickHouse lacks"
 	default:
-		return nil, failed.err
+		t.pinned, t.differences, t.onClickHouseTables = false, c.differences, c.onClickHouseTables
 	}
 }
 
@@ -90,7 +129,7 @@ func newCompiler(request Request) (c *compiler, settings string, err error) {
 	if trailing.Settings != nil {
 		clause, err := respell(Request{
 			Text:    scan.Span(request.Text, trailing.Settings),
-			Session: request.Session, Environment: request.Environment,
+			Session: Session{Dialect: ClickHouse, Zone: request.Session.Zone}, Environment: request.Environment,
 		})
 		if err != nil {
 			return nil, "", err
@@ -113,29 +152,19 @@ func quotedZone(session Session) string {
 	return utc
 }
 
-// namesClickHouse reports whether a tree has a function or a type that PostgreSQL lacks.
-func namesClickHouse(tree *pg.Node) (found bool) {
-	pgtree.Walk(tree, func(node proto.Message) bool {
-		switch node := node.(type) {
-		case *pg.FuncCall:
-			name := pgtree.LastName(node.Funcname)
-			found = found || sem.Signatures(name) == nil || name == "count" && node.Args == nil && !node.AggStar
-		case *pg.TypeName:
-			found = found || len(node.Names) > 0 && !isPostgresType(pgtree.LastName(node.Names))
-		}
-		return !found
-	})
-	return found
-}
-
 // statement returns nil for a statement about something that is ClickHouse's own, such as a user.
 func (c *compiler) statement(tree *pg.Node) *Translation {
 	c.defining = tree.GetViewStmt() != nil || tree.GetCreateStmt() != nil || tree.GetAlterTableStmt() != nil
+	if c.defining {
+		// The zone is that of whoever later reads or writes, as in PostgreSQL.
+		c.zone = "timezone()"
+	}
 	switch node := tree.GetNode().(type) {
 	case *pg.Node_SelectStmt:
 		if into := node.SelectStmt.IntoClause; into != nil {
 			return c.createAs(into, false, tree)
 		}
+		c.showsRows = true
 		return c.result(c.settledQuery(tree))
 	case *pg.Node_InsertStmt:
 		return c.insert(node.InsertStmt)
@@ -207,7 +236,7 @@ func explain(request Request) (*Translation, error) {
 		ahead := scanner
 		token := ahead.Next()
 		if token.Kind == sqllex.EOF {
-			return respell(request)
+			return asClickHouse(request, "the command EXPLAIN")
 		} else if token.IsAny("SELECT", "WITH", "VALUES") ||
 			token.Is("(") && ahead.Peek().IsAny("SELECT", "WITH", "(") {
 			inner.Text = request.Text[token.Start:]
@@ -219,14 +248,25 @@ func explain(request Request) (*Translation, error) {
 		return slices.ContainsFunc(options, func(option sqllex.Token) bool { return option.IsAny(words...) })
 	}
 	if has("INSERT", "CREATE", "ALTER", "UPDATE", "DELETE", "OVERRIDE") {
-		return respell(request)
+		return asClickHouse(request, "the command EXPLAIN")
+	}
+	depth := 0
+	for _, option := range options {
+		depth += option.Nesting()
+		if depth < 0 || !option.IsName() && option.Kind != sqllex.Number && option.Kind != sqllex.String &&
+			!option.IsAny("(", ")", ",", "=") {
+			return nil, sqllex.SyntaxError(request.Text, option)
+		}
+	}
+	if depth > 0 {
+		return nil, sqllex.SyntaxError(request.Text, scanner.Next())
 	}
 	t, err := Translate(inner)
 	if err != nil {
 		return nil, err
 	}
 	head := request.Text[keyword.Start : len(request.Text)-len(inner.Text)]
-	t.Fields, t.selected = nil, nil
+	t.Fields, t.selected, t.pinned = nil, nil, true
 	if t.Dialect == PostgreSQL && (options == nil || has("(", "VERBOSE", "ANALYZE", "ANALYSE")) {
 		if has("ANALYZE", "ANALYSE", "JSON", "XML", "YAML") {
 			return nil, refuse("EXPLAIN with ANALYZE or a format other than text").err

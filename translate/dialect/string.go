@@ -185,7 +185,7 @@ func (c *compiler) quoteName(e expr) expr {
 func (c *compiler) format(args []expr) expr {
 	format, values := constantText(args[0], "a format", "YYYY"), args[1:]
 	if len(values) > 0 && c.Session.Dialect == Auto && sqlkind.IsBraceFormat(format) {
-		panic(reject(sqlstate.InvalidParameterValue, "format() has {} in place of %%s"))
+		panic(foreign("the function format() with {}", reject(sqlstate.InvalidParameterValue, "format() has no %%s")))
 	}
 	var pieces []expr
 	for _, item := range must(sem.SplitFormat(format, len(values))) {

@@ -26,6 +26,8 @@ func (c *compiler) subLink(node *pg.SubLink) expr {
 	}
 	value := c.exprOrRow(node.Testexpr)
 	if isMembership(operator, all) && q.correlation == nil {
+		c.differ(unknownMember, (all || c.frame.negated) && q.columns != nil &&
+			q.columns[0].value.nullable)
 		return negateIf(all, c.inSubquery(value, q))
 	} else if value.fields != nil {
 		panic(refuse("comparing a row with this subquery"))

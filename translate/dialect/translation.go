@@ -1,16 +1,17 @@
 // Package dialect turns a client's statement into ClickHouse SQL.
 //
-// A statement that PostgreSQL would accept is analysed as PostgreSQL does it,
-// and written anew so that ClickHouse gives PostgreSQL's answer. Any other is
-// ClickHouse's own, and only the PostgreSQL spellings in it are edited.
+// A statement in PostgreSQL's dialect is analysed as PostgreSQL does it, and written
+// anew so that ClickHouse gives PostgreSQL's answer. In one of ClickHouse's own, only
+// the PostgreSQL spellings are edited. evidence.go tells the two apart, and
+// difference.go lists what has one value in one and another in the other.
 package dialect
 
 import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
-	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
 // Dialect says whose meaning a statement has.
@@ -50,6 +51,8 @@ type Request struct {
 	// Values are the parameters' values. A translation made without them only describes the statement.
 	Values []pgtypes.Value
 
+	// evidence is set once a part of the statement has shown that all of it is ClickHouse's.
+	evidence string
 	// literals replace the parameters with these numbers.
 	literals map[int]pgtypes.Value
 }
@@ -60,6 +63,12 @@ type Session struct {
 	User     string
 	Database string
 	Zone     *time.Location
+	// Rules are those by which the session reads strings now.
+	Rules sqllex.Rules
+	// MakesJobs says that the statement computes a runner's rows, whose literals are always PostgreSQL's.
+	MakesJobs bool
+	// Dumps says that * stands for the columns that an INSERT takes, as in COPY TO.
+	Dumps bool
 }
 
 // Environment answers what only some statements ask.
@@ -80,6 +89,8 @@ type Table struct {
 	Database string
 	Name     string
 	Columns  []Column
+	// FromPostgres says that it has the form which PostgreSQL's CREATE TABLE gives a table.
+	FromPostgres bool
 }
 
 // Column is a column of a Table.
@@ -87,8 +98,11 @@ type Column struct {
 	Name string
 	// Type is ClickHouse's name for the type.
 	Type string
-	// Hidden columns are left out of * and of an INSERT without a column list.
-	Hidden bool
+	// Declared is PostgreSQL's name for the type, if Type does not tell it.
+	Declared string
+	// Hidden columns are left out of an INSERT without a column list, and out of * unless they are Computed.
+	Hidden, Computed bool
+	Comment          string
 }
 
 // Translation is a statement as ClickHouse is to run it. It never changes.
@@ -115,15 +129,27 @@ type Translation struct {
 	Command string
 	// Then are further statements to run after Text.
 	Then []string
-	// Rejection says why PostgreSQL would not accept a statement that looks like its own.
-	Rejection error
+	// Evidence says what decided the dialect.
+	Evidence string
 
+	// pinned says that the session, or a function that ClickHouse lacks, leaves no doubt of what is meant.
+	pinned             bool
+	differences        []*Difference
+	zoned              []zonedParameter
+	onClickHouseTables bool
+	// doubt is why a ClickHouse statement must be refused, if it must.
+	doubt *sqlstate.Error
+	// byLiteral says that the evidence may be a literal.
+	byLiteral    bool
 	placeholders []placeholder
 	// selected is a ClickHouse query's select list, if that may have a count.
 	selected []selected
 	// rowsStart is where Text has the rows of an INSERT ... VALUES.
 	rowsStart int
 }
+
+// Guessed reports whether the statement was taken for ClickHouse's though the session has not said so.
+func (t *Translation) Guessed() bool { return t.Dialect == ClickHouse && !t.pinned }
 
 // CreatedTable is a new table or view, named as ClickHouse will have it.
 type CreatedTable struct {
@@ -136,26 +162,4 @@ type CreatedTable struct {
 type Setting struct {
 	Name  string
 	Value string
-}
-
-// Foreign reports whether text has a word that PostgreSQL's parser would take
-// for something else: an alias, or the type bigint.
-func Foreign(text string, rules sqllex.Rules) bool {
-	scanner := sqllex.NewScanner(text, rules)
-	var previous sqllex.Token
-	for token := scanner.Next(); token.Kind != sqllex.EOF; previous, token = token, scanner.Next() {
-		switch {
-		case token.Kind == sqllex.QuotedName && token.Text[0] == '`':
-			return true
-		case token.Kind != sqllex.Word:
-		case token.Text == "Int8":
-			return true
-		case !scan.EndsOperand(previous):
-		case token.Is("FINAL") && !scanner.Peek().IsAny("(", ".", "FROM"),
-			token.IsAny("ASOF", "SEMI", "ANTI", "GLOBAL", "PASTE") &&
-				scanner.Peek().IsAny("JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS"):
-			return true
-		}
-	}
-	return false
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 )
 
 // sqlType is a PostgreSQL type, with what it takes to hold it in ClickHouse.
@@ -187,7 +188,9 @@ func (t sqlType) columnStorage(nullable bool) string {
 		return "Nullable(" + t.columnStorage(false) + ")"
 	case t.oid == pgtypes.Numeric && !t.loose:
 		return "Decimal(" + itoa(t.digits+t.scale) + ", " + itoa(t.scale) + ")"
-	case t.oid == pgtypes.Timestamp, t.oid == pgtypes.TimestampTZ:
+	case t.oid == pgtypes.Timestamp:
+		return "DateTime64(6, '" + typemap.WallClockZone + "')"
+	case t.oid == pgtypes.TimestampTZ:
 		return "DateTime64(6)"
 	case t.oid == pgtypes.Time:
 		return "Time64(6)"

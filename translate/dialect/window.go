@@ -38,6 +38,7 @@ func (c *compiler) windowFunction(name string, node *pg.FuncCall) expr {
 	case (name == "lag" || name == "lead") && len(args) >= 1 && len(args) <= 3:
 		return c.neighbour(name, args, node.Over)
 	case (name == "first_value" || name == "last_value") && len(args) == 1:
+		c.differ(keptNull, args[0].nullable)
 		value := c.settled(args[0]).orNull()
 		return value.as("("+call(name, value.sql)+" RESPECT NULLS"+c.over(node.Over, true)+")", value.typ)
 	case name == "nth_value" && len(args) == 2:
@@ -61,6 +62,7 @@ func (c *compiler) neighbour(name string, args []expr, window *pg.WindowDef) exp
 	if len(args) > 1 {
 		offset = c.windowOffset(args[1])
 	}
+	c.differ(noRows, len(args) < 3 && !args[0].nullable)
 	if len(args) > 2 {
 		values[1] = args[2]
 	}

@@ -34,7 +34,20 @@ type targetColumn struct {
 
 func newTarget(column Column) targetColumn {
 	native := parseColumnType(column.Type)
-	return targetColumn{column, native, typeOfColumn(native)}
+	target := targetColumn{column, native, typeOfColumn(native)}
+	if column.Declared == "" {
+		return target
+	}
+	if field := typemap.DeclaredField("", native, column.Declared); field.Type != target.typ.wireOID() {
+		target.typ = typeOfOID(field.Type)
+		target.typ.modifier = max(field.Modifier, 0)
+	}
+	return target
+}
+
+// holdsJSONText reports whether the column is json or jsonb to PostgreSQL, and a String to ClickHouse.
+func (t targetColumn) holdsJSONText() bool {
+	return t.typ.isJSON() && t.native.Base().Kind == chtype.String
 }
 
 func (t targetColumn) quoted() string { return sqllex.QuoteName(t.Name) }
@@ -81,6 +94,12 @@ func (c *compiler) storedValue(target targetColumn, node *pg.Node) expr {
 		if c.types[e.param-1] != typ.wireOID() {
 			return c.expr(node)
 		}
+	case bare == node && c.storesSlip(target, constant):
+		return expr{typ: unknownType, literal: c.constant(constant).literal}
+	case bare.GetRowExpr() != nil && target.native.Contains(chtype.Tuple):
+		panic(foreign("a value for a column of type "+target.Type, refuse("a row as a value")))
+	case bare.GetAArrayExpr() != nil && target.typ.isJSON() && !target.holdsJSONText():
+		panic(foreign("a value for a column of type "+target.Type, refuse("an array as json")))
 	case constant.GetSval() != nil:
 		e.literal = &literal{text: constant.GetSval().Sval}
 	case constant.GetFval() != nil && (typ.isUnknown() || typ == numericType):
@@ -115,6 +134,7 @@ func (t targetColumn) reads(e expr) bool {
 // wrap a number around, and store a default for NULL.
 func (c *compiler) valueFor(target targetColumn, e expr) string {
 	base := target.native.Base()
+	c.noteZone(target.native, e)
 	switch {
 	case e.isNullLiteral() && target.native.HoldsNull():
 		return "NULL"
@@ -130,14 +150,21 @@ func (c *compiler) valueFor(target targetColumn, e expr) string {
 	if e.typ.isJSON() && target.typ.isText() {
 		e = e.bare()
 	}
+	if e.typ.is(pgtypes.Bool) && c.isFlag(expr{native: target.native}) {
+		e = c.cast(e, int4Type)
+	}
+	// A text that is too long is an error, which the column's constraint raises.
+	if target.typ.element().isText() {
+		target.typ = target.typ.plain()
+	}
 	e = c.assigned(e, target.typ)
-	sql := cmp.Or(e.stored, e.sql)
+	sql := cmp.Or(when(!target.holdsJSONText(), e.stored), e.sql)
 	switch {
 	case e.typ.array && e.nullable:
 		sql = e.sql + "[1 + " + failIf(e.isNull(), sqlstate.NotNullViolation, "null value in an array column") + "]"
 	case e.typ.isPacked():
 		sql = c.text(e).sql
-	case e.typ.isJSON() && e.stored == "" && base.Kind != chtype.JSON:
+	case e.typ.isJSON() && e.stored == "" && base.Kind != chtype.JSON && base.Kind != chtype.String:
 		return call("JSONExtract", call("assumeNotNull", sql), sqllex.QuoteString(target.Type))
 	case base.Kind == chtype.Int || base.Kind == chtype.UInt:
 		sql = call("accurateCast", sql, "'Nullable("+base.Name+")'")
@@ -160,6 +187,11 @@ func (c *compiler) literalFor(target targetColumn, e expr, inExpression bool) st
 	value := pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text}
 	if e.typ.isUnknown() {
 		value.Type = target.typ.wireOID()
+	}
+	c.noteZone(target.native, e)
+	if target.Declared != "" && !target.typ.element().isText() {
+		// The column would take more than the type does.
+		value.Text = must(pgtypes.Canonical(target.typ.wireOID(), value.Text, c.Session.Zone))
 	}
 	text := must(typemap.ParamText(value, target.native, c.Session.Zone))
 	return string(typemap.AppendLiteral(nil, target.native, text, inExpression))

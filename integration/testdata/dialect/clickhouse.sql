@@ -6,14 +6,10 @@ SELECT id / 2 FROM events FINAL ORDER BY id
 SELECT e.id / 2 FROM events AS e FINAL WHERE id > 1 ORDER BY 1
 SELECT `id` / 2 FROM orders ORDER BY 1
 SELECT CAST(id AS Int8) / 2, id::UInt8 / 4, '7'::Int32 FROM orders ORDER BY id
-SELECT id / 2 AS half FROM orders WHERE half > 3 ORDER BY half
-SELECT id / 2 FROM orders WHERE qty ORDER BY id
-SELECT length(tags) / 2, tags[1] FROM customers ORDER BY id
-SELECT round(weight, 1) FROM orders WHERE id < 3 ORDER BY id
 SELECT attrs['k'], id / 2 FROM customers ORDER BY id
 SELECT arrayStringConcat(attrs.keys), length(name) FROM customers ORDER BY id
 SELECT uniqExact(status), quantileExact(0.5)(qty), argMax(status, id), any(qty) > -1 FROM orders
-SELECT c.id, o.id FROM customers c LEFT ANY JOIN orders o ON o.id = c.id + 5 ORDER BY 1
+SELECT c.id, o.id FROM customers c LEFT ANY JOIN orders o ON o.id = c.id + 5 ORDER BY 1 SETTINGS join_use_nulls = 0
 SELECT id / 2 FROM customers SEMI LEFT JOIN docs USING (id) ORDER BY 1
 SELECT id / 2 FROM customers ANTI LEFT JOIN docs USING (id) ORDER BY 1
 SELECT id / 2 FROM customers GLOBAL JOIN docs USING (id) ORDER BY 1

@@ -3,10 +3,8 @@ package schema
 import (
 	"context"
 	"reflect"
-	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
-	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 )
 
@@ -125,20 +123,11 @@ type tableColumn struct {
 	Table    string `ch:"table"`
 }
 
-// shown hides the default expression that we add to enforce NOT NULL, which is not the
-// client's.
-func (c Column) shown() Column {
-	if strings.Contains(c.Default, cherr.Required) {
-		c.DefaultKind, c.Default = "", ""
-	}
-	return c
-}
-
 // Columns returns a table's columns in order, or nil if the user sees none.
 func (r Reader) Columns(ctx context.Context, table Name) ([]Column, error) {
 	return r.cache.columns.get(ctx, r, table, func(ctx context.Context) (columns []Column, err error) {
 		err = each(ctx, r, selectColumns+"database = {database:String} AND table = {table:String}",
-			func(row tableColumn) { columns = append(columns, row.shown()) },
+			func(row tableColumn) { columns = append(columns, row.Shown()) },
 			chconn.StringParam("database", table.Database), chconn.StringParam("table", table.Table))
 		return columns, err
 	})
@@ -150,7 +139,7 @@ func (r Reader) AllColumns(ctx context.Context) (map[Name][]Column, error) {
 		columns := map[Name][]Column{}
 		return columns, each(ctx, r, selectColumns+"database"+ownSchemas, func(row tableColumn) {
 			table := Name{row.Database, row.Table}
-			columns[table] = append(columns[table], row.shown())
+			columns[table] = append(columns[table], row.Shown())
 		})
 	})
 }

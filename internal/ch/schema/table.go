@@ -2,6 +2,12 @@
 // a user may see.
 package schema
 
+import (
+	"strings"
+
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+)
+
 // Database is a ClickHouse database.
 type Database struct {
 	Name    string `ch:"name"`
@@ -40,6 +46,32 @@ type Column struct {
 	// its expression. Both are empty for a plain column.
 	DefaultKind string `ch:"default_kind"`
 	Default     string `ch:"default_expression"`
+	// Declared is the PostgreSQL type that the column was made with, if Type does not tell it.
+	Declared string `ch:"-"`
+	// Required says that an INSERT must give the column a value.
+	Required bool `ch:"-"`
+}
+
+// declaredMark comes before the declared type, at the end of a column's comment.
+const declaredMark = "[PostgreSQL type "
+
+// StoredComment returns a column's comment as ClickHouse is to keep it.
+func StoredComment(comment, declared string) string {
+	if declared == "" {
+		return comment
+	}
+	return comment + declaredMark + declared + "]"
+}
+
+// Shown takes apart what we add to a column: the declared type, and the default that enforces NOT NULL.
+func (c Column) Shown() Column {
+	if strings.Contains(c.Default, cherr.Required) {
+		c.DefaultKind, c.Default, c.Required = "", "", true
+	}
+	if at := strings.LastIndex(c.Comment, declaredMark); at >= 0 && strings.HasSuffix(c.Comment, "]") {
+		c.Comment, c.Declared = c.Comment[:at], c.Comment[at+len(declaredMark):len(c.Comment)-1]
+	}
+	return c
 }
 
 // InStar reports whether SELECT * includes the column.
