@@ -54,7 +54,7 @@ func compareDialect(
 			for _, sql := range dialectLines(t, name) {
 				pair.agree(t, sql)
 				explained, _ := tryQuery(t, pair.ours, "EXPLAIN TRANSLATION "+sql)
-				if strings.HasPrefix(explained, "clickhouse") && name != "writes.sql" {
+				if strings.HasPrefix(explained, "clickhouse") {
 					t.Errorf("%s\nis taken for ClickHouse's: %s", sql, explained)
 				}
 			}
@@ -65,7 +65,10 @@ func compareDialect(
 	}
 	run("queries", "UTC", script("queries.sql"))
 	run("queries_in_memory", "UTC", withoutUserTables("queries.sql", 270))
-	run("writes", "Europe/Paris", script("writes.sql"))
+	run("writes", "Europe/Paris", func(t *testing.T, pair twins) {
+		mustExec(t, pair.ours, "SET dialect = 'postgresql'")
+		script("writes.sql")(t, pair)
+	})
 	for _, zone := range []string{"UTC", "America/New_York", "Asia/Kolkata"} {
 		run("times_"+strings.ToLower(path.Base(zone)), zone, script("times.sql"))
 	}

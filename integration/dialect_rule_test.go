@@ -151,7 +151,8 @@ func TestWritesWithTwoMeaningsAreRefused(t *testing.T) {
 			(stateOf(byCopy) != sqlstate.FeatureNotSupported || byParameter.Code != sqlstate.FeatureNotSupported) {
 			t.Errorf("got %v and %v, want refusals", byCopy, byParameter)
 		}
-		wantText(t, conn, "SELECT toHour(at) FROM t", strings.TrimSpace(want+"\n"+want))
+		wantText(t, db.connect(t), "SELECT extract(hour FROM at AT TIME ZONE 'Europe/Berlin') FROM t",
+			strings.TrimSpace(want+"\n"+want))
 		mustExec(t, conn, "INSERT INTO t (at) VALUES ($1)", noon+"+02")
 	}
 }

@@ -30,6 +30,14 @@ type Statement struct {
 	readsSystem bool
 	// queues says that its rows become a runner's jobs, or choose among them.
 	queues bool
+	// isOurs says that the proxy has written it, in ClickHouse's dialect.
+	isOurs bool
+}
+
+// Ours marks a statement that the proxy has written in ClickHouse's dialect, whatever the session's.
+func (st *Statement) Ours() *Statement {
+	st.isOurs = true
+	return st
 }
 
 // ForRunner marks a query whose rows become a runner's jobs, or choose among them.
@@ -105,6 +113,9 @@ func (st *Statement) Translate(
 	request := f.request(ctx, st.generic.Text, st.generic.Rules)
 	request.Declared, request.Values, request.Fresh = declared, values, environment{Forwarder: f, ctx: ctx, fresh: true}
 	request.Session.MakesJobs, request.Session.Dumps = st.queues, st.generic.Dumps
+	if st.isOurs {
+		request.Session.Dialect = dialect.ClickHouse
+	}
 	if st.mixed != nil {
 		// The catalog's values can change from one run to the next.
 		if request.Text, err = st.mixed.Text(ctx); err != nil {

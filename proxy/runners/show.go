@@ -121,7 +121,7 @@ func (f *Front) showTables(
 		columns = append(columns, "engine")
 	}
 	text := fmt.Sprintf(showTablesQuery, strings.Join(columns, ", "), cmp.Or(show.Condition, "1"), show.Limit)
-	listing, fields := f.Home.Plain(translate.NewGeneric(text, generic.Rules)), operation.TextFields(columns...)
+	listing, fields := f.Home.Plain(translate.NewGeneric(text, generic.Rules)).Ours(), operation.TextFields(columns...)
 	run := func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
 		names, engines := f.addedTables(ctx, database)
 		if len(names) == 0 {

@@ -85,9 +85,7 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 		whole.Rows += t.Rows
 		whole.pinned = whole.pinned && t.pinned
 		for _, d := range t.differences {
-			if !slices.Contains(whole.differences, d) {
-				whole.differences = append(slices.Clip(whole.differences), d)
-			}
+			whole.differences.differ(d, true)
 		}
 		if whole.Insert != nil && t.Insert != nil {
 			whole.Insert.Rows += t.Insert.Rows

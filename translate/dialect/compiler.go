@@ -39,9 +39,9 @@ type compiler struct {
 	// creates is the table or view that the statement makes, if any.
 	creates *CreatedTable
 	seen    tally
-	// differences are where ClickHouse would give other values. They do not matter
+	// differenceList has where ClickHouse would give other values. They do not matter
 	// if there is an ownFunction, which ClickHouse lacks.
-	differences        []*Difference
+	differenceList
 	ownFunction        string
 	onClickHouseTables bool
 	// names counts the aliases made so far, and steps the expressions.

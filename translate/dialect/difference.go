@@ -90,10 +90,12 @@ func (d *Difference) String() string {
 	return d.Construct + ": PostgreSQL " + d.Postgres + "; ClickHouse " + d.ClickHouse
 }
 
+type differenceList []*Difference
+
 // differ notes a difference if the statement has it.
-func (c *compiler) differ(d *Difference, has bool) {
-	if has && !slices.Contains(c.differences, d) {
-		c.differences = append(c.differences, d)
+func (l *differenceList) differ(d *Difference, has bool) {
+	if has && !slices.Contains(*l, d) {
+		*l = append(*l, d)
 	}
 }
 
@@ -133,7 +135,13 @@ func (c *compiler) noteCall(name string, args []expr) {
 	case "~", "~*", "!~", "!~*":
 		c.differ(characters, last.literal != nil && strings.Contains(strings.ToLower(last.literal.text), `\w`))
 	}
-	c.differ(characters, byteFunctions[name] && (first.typ.isText() || first.typ.isUnknown()) && !isASCII(first))
+	switch {
+	case !byteFunctions[name] || !first.typ.isText() && !first.typ.isUnknown():
+	case first.param > 0:
+		c.measured = append(c.measured, first.param)
+	default:
+		c.differ(characters, first.literal == nil || !isASCII(first.literal.text))
+	}
 }
 
 func dividesIntegers(a, b expr) bool {
@@ -149,9 +157,7 @@ func dividesIntegers(a, b expr) bool {
 	return !isSmall || divisor == 0 || dividend%divisor != 0
 }
 
-func isASCII(e expr) bool {
-	return e.literal != nil && utf8.RuneCountInString(e.literal.text) == len(e.literal.text)
-}
+func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }
 
 // noteCast notes the differences of a cast that the statement itself has.
 func (c *compiler) noteCast(e expr, to sqlType) {
@@ -218,16 +224,17 @@ const (
 
 // Differences returns those that the statement has with these values for its parameters, if its dialect is not settled.
 func (t *Translation) Differences(values []pgtypes.Value, zone *time.Location) []*Difference {
-	if t.pinned {
+	if t.pinned || t.Dialect == ClickHouse {
 		return nil
 	}
-	if t.Dialect == PostgreSQL && !slices.Contains(t.differences, columnZone) &&
-		slices.ContainsFunc(t.zoned, func(p zonedParameter) bool {
-			return p.number <= len(values) && typemap.DependsOnZone(values[p.number-1], p.column, zone)
-		}) {
-		return append(slices.Clip(t.differences), columnZone)
+	found := differenceList(slices.Clip(t.differences))
+	for _, p := range t.zoned {
+		found.differ(columnZone, p.number <= len(values) && typemap.DependsOnZone(values[p.number-1], p.column, zone))
 	}
-	return t.differences
+	for _, number := range t.measured {
+		found.differ(characters, number <= len(values) && !isASCII(values[number-1].Text))
+	}
+	return found
 }
 
 const settleHint = "SET dialect = 'postgresql' or SET dialect = 'clickhouse' says which is meant."

@@ -38,8 +38,15 @@ func foreignWord(text string, rules sqllex.Rules) string {
 		case token.Text == "Int8":
 			return "the type Int8"
 		case token.Text == JoinSetting && previous.IsAny("SETTINGS", ","):
-			if ahead := scanner; ahead.Next().Is("=") && ahead.Next().IsAny("0", "false") {
+			if ahead := scanner; ahead.Next().Is("=") &&
+				slices.Contains([]string{"0", "false", "'0'"}, ahead.Next().Text) {
 				return "the setting " + JoinSetting + " = 0"
+			}
+		case token.Is("format") && previous.IsAny("FROM", "JOIN"):
+			// PostgreSQL's format() would give just the name of the format.
+			if ahead := scanner; ahead.Next().Is("(") &&
+				!strings.Contains(ahead.Next().Text, "%") && ahead.Next().Is(",") {
+				return "the table function format()"
 			}
 		case !scan.EndsOperand(previous):
 		case token.Is("FINAL") && !scanner.Peek().IsAny("(", ".", "FROM"),
@@ -167,11 +174,12 @@ func (r *respeller) hasDoubtfulString() bool {
 		return false
 	}
 	inCondition := false
-	for _, token := range r.tokens {
+	for i, token := range r.tokens {
 		switch {
 		case token.IsAny("WHERE", "PREWHERE", "HAVING", "ON", "SELECT"):
 			inCondition = !token.Is("SELECT")
 		case token.Kind != sqllex.String || token.Text[0] != '\'' || r.Session.MakesJobs && !inCondition:
+		case r.at(i+1).Is("::") && r.at(i+2).Is("bytea"):
 		default:
 			scanner := sqllex.NewScanner(token.Text, sqllex.Backslash)
 			if other := scanner.Next(); other.Kind != sqllex.String || other.Value() != token.Value() {

@@ -40,8 +40,10 @@ type placeholder struct {
 type parameters struct {
 	types        []pgtypes.OID
 	placeholders []placeholder
-	zoned        []zonedParameter
-	written      map[placeholderKey]string
+	// measured are the numbers of those that a function on characters takes.
+	measured []int
+	zoned    []zonedParameter
+	written  map[placeholderKey]string
 	// marksSlots says to write a placeholder as its index between two slotMarks.
 	marksSlots bool
 }
@@ -140,7 +142,10 @@ func (p *parameters) translation(dialect Dialect, text string) *Translation {
 	for number := range p.types {
 		p.infer(number+1, textType)
 	}
-	return &Translation{Dialect: dialect, Text: text, Params: p.types, placeholders: p.placeholders, zoned: p.zoned}
+	return &Translation{
+		Dialect: dialect, Text: text, Params: p.types,
+		placeholders: p.placeholders, zoned: p.zoned, measured: p.measured,
+	}
 }
 
 // Bind turns the values of $1, $2 and so on into the arguments of Text.

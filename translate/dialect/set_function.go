@@ -136,10 +136,6 @@ func (c *compiler) functionSource(node *pg.RangeFunction, before *source) *sourc
 	}
 	function := node.Functions[0].GetList().GetItems()[0]
 	name := pgtree.ColumnName(&pg.ResTarget{Val: function})
-	if given := function.GetFuncCall().GetArgs(); name == "format" && len(given) > 1 && c.forgives() &&
-		!strings.Contains(given[0].GetAConst().GetSval().GetSval(), "%") {
-		panic(foreign("the table function format()", refuse("format() without %s in FROM")))
-	}
 	var args []expr
 	var columns []setColumn
 	lateral := c.seeing(before, func() {

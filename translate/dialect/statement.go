@@ -40,7 +40,7 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 	auto := request.Session.Dialect == Auto
 	tree, err := pgtree.Parse(c.Text)
 	if err != nil {
-		if report := sqlstate.Of(err); auto && report.Code == sqlstate.SyntaxError &&
+		if report := sqlstate.Of(err); auto && report.Code != sqlstate.StatementTooComplex &&
 			!strings.HasPrefix(report.Message, "invalid Unicode") {
 			return asClickHouse(request, "syntax that PostgreSQL lacks ("+report.Message+")")
 		}
@@ -110,7 +110,7 @@ func (c *compiler) conclude(t *Translation) {
 	case c.ownFunction != "":
 		t.Evidence = "the function " + c.ownFunction + "(), which ClickHouse lacks"
 	default:
-		t.pinned, t.differences, t.onClickHouseTables = false, c.differences, c.onClickHouseTables
+		t.pinned, t.differences, t.onClickHouseTables = false, c.differenceList, c.onClickHouseTables
 	}
 }
 

@@ -134,7 +134,8 @@ type Translation struct {
 
 	// pinned says that the session, or a function that ClickHouse lacks, leaves no doubt of what is meant.
 	pinned             bool
-	differences        []*Difference
+	differences        differenceList
+	measured           []int
 	zoned              []zonedParameter
 	onClickHouseTables bool
 	// doubt is why a ClickHouse statement must be refused, if it must.

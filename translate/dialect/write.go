@@ -353,5 +353,9 @@ func (c *compiler) delete(node *pg.DeleteStmt) *Translation {
 	}
 	table, condition := c.mutationScope(node.Relation, node.WhereClause)
 	rows := table.Qualified() + " WHERE " + condition
+	if table.Database == "" {
+		// ClickHouse's own DELETE does not find a temporary table.
+		return c.mutation("ALTER TABLE "+table.Qualified()+" DELETE WHERE "+condition, "SELECT count() FROM "+rows)
+	}
 	return c.mutation("DELETE FROM "+rows, "SELECT count() FROM "+rows)
 }
