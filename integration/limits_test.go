@@ -170,12 +170,15 @@ func TestLongInsertIsTranslatedInSlices(t *testing.T) {
 	const count = 1500
 	rows := "INSERT INTO t VALUES " + strings.Repeat("(5/2, '"+strings.Repeat("),(", 40)+"'), -- a comment\n", count)
 	// One row that only ClickHouse can read makes the whole statement ClickHouse's.
+	wantError(t, conn, rows+"(1, 'last')", sqlstate.FeatureNotSupported)
 	for last, want := range map[string]string{"(5/2, 'last')": "2|2", "(5/2, toString(1))": "2.5|2.5"} {
+		mustExec(t, conn, "SET dialect = "+map[string]string{"2|2": "postgresql", "2.5|2.5": "auto"}[want])
 		if tag := mustExec(t, conn, "TRUNCATE t; "+rows+last); tag.RowsAffected() != count+1 {
 			t.Errorf("%s gave %s", last, tag)
 		}
 		wantText(t, conn, "SELECT min(x), max(x) FROM t", want)
 	}
+	mustExec(t, conn, "SET dialect = postgresql")
 	if _, err := tryQuery(t, conn, rows+"(1, 'a', 'b')"); err == nil {
 		t.Error("a row that is too long was accepted")
 	}
