@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
+	"slices"
 
 	"github.com/clickrunner/clickrunner/engine/compare"
 	"github.com/clickrunner/clickrunner/engine/dispatch"
@@ -22,8 +22,18 @@ func (a *attempt) compare() error {
 	a.repicks = maxBatchRows
 	baseline := side{attempt: a, cluster: a.setup.CompareWith}
 	target := side{attempt: a, cluster: a.setup.Cluster, isTarget: true}
-	outcome := compare.Run(context.Background(), compare.Pair{
-		Baseline: baseline.run, Target: target.run, Text: a.Query, TargetFirst: a.batch.runner.turn.Add(1)%2 == 0,
+	settings := slices.DeleteFunc(slices.Clone(a.Settings), func(s chconn.Setting) bool {
+		return s.Name == "discard_query_data"
+	})
+	r := a.batch.runner
+	run := r.engine.compare
+	if run == nil {
+		run = r.advisor.Compare
+	}
+	outcome := run(context.Background(), compare.Pair{
+		Baseline: compare.Server{Side: baseline.run, Settings: settings},
+		Target:   compare.Server{Side: target.run, Settings: settings},
+		Text:     a.Query, TargetFirst: r.turn.Add(1)%2 == 0,
 	})
 	if errors.Is(outcome.Target.Err, errPostponed) {
 		return errPostponed
@@ -33,65 +43,40 @@ func (a *attempt) compare() error {
 	}
 	a.Comparison, a.Verdict, a.VerdictDetail = &outcome,
 		outcome.Verdict.String(), secrets.MaskMessage(outcome.Detail(), a.Query)
-	a.Duration, a.Progress = target.duration, target.progress
-	a.BaselineDuration, a.BaselineProgress = baseline.duration, baseline.progress
+	a.Duration, a.Progress = outcome.Target.Duration, outcome.Target.Progress
+	a.BaselineDuration, a.BaselineProgress = outcome.Baseline.Duration, outcome.Baseline.Progress
 	if err := outcome.Baseline.Err; err != nil {
 		a.BaselineException = a.describe(err)
 	}
-	if target.runs == 0 {
+	if !target.ran {
 		return newCancellation(cherr.Readonly, "The job was not run: a runner with compare_with runs only reads")
 	}
 	return outcome.Target.Err
 }
 
-// side is one of the servers of a comparison, and what its first run cost.
+// side is one of the servers of a comparison.
 type side struct {
 	attempt  *attempt
 	cluster  string
 	isTarget bool
-
-	runs     int
-	duration time.Duration
-	progress chconn.Progress
+	// ran says that the job's own query has been tried. Only its first run has the job's query id.
+	ran bool
 }
 
-func (s *side) run(ctx context.Context, each func(*chblock.Block) error) (err error) {
+func (s *side) run(ctx context.Context, query chconn.Query, each func(*chblock.Block) error) (compare.Cost, error) {
 	a := s.attempt
-	s.runs++
-	query := chconn.Query{Text: a.Query}
-	for _, setting := range a.Settings {
-		if setting.Name != "discard_query_data" {
-			query.Settings = append(query.Settings, setting)
-		}
-	}
 	var lane *dispatch.Lane
-	if s.isTarget && s.runs == 1 {
+	var err error
+	if s.isTarget && !s.ran && query.Text == a.Query {
+		s.ran = true
 		lane, err = a.connectTarget()
 		query.ID = a.QueryID
 	} else {
 		lane, _, err = a.connect(s.cluster)
 	}
 	if err != nil {
-		return err
+		return compare.Cost{}, err
 	}
 	defer lane.Release()
-
-	var progress chconn.Progress
-	sent := time.Now()
-	if s.runs == 1 {
-		defer func() { s.duration, s.progress = time.Since(sent), progress }()
-	}
-	stream, err := lane.Conn().Query(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	if header := stream.Header(); header != nil {
-		err = each(header)
-	}
-	if err == nil {
-		err = stream.Each(ctx, each)
-	}
-	progress = stream.Progress()
-	return err
+	return compare.Ask(ctx, lane.Conn(), query, each)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/clickrunner/clickrunner/engine/compare"
 	"github.com/clickrunner/clickrunner/engine/dispatch"
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/journal"
@@ -65,6 +66,8 @@ type Config struct {
 	Log zerolog.Logger
 	// Observe sees every history row, from many goroutines, and must not keep it.
 	Observe func(*Outcome)
+	// Compare, if set, does the comparisons of runners with compare_with. Both sides have the job's settings.
+	Compare func(context.Context, compare.Pair) compare.Outcome
 }
 
 // Engine is a set of runner tables. It is safe for concurrent use.
@@ -75,6 +78,7 @@ type Engine struct {
 	journal *journal.Journal // the same
 	log     zerolog.Logger
 	observe func(*Outcome)
+	compare func(context.Context, compare.Pair) compare.Outcome
 	// instance tells this proxy's history rows and query ids from another's.
 	instance string
 
@@ -111,7 +115,8 @@ func Open(config Config) (*Engine, error) {
 		return nil, errors.New("job history needs a directory")
 	}
 	e := &Engine{
-		home: config.Home, log: config.Log, observe: config.Observe, instance: instanceName(rand.Uint64()),
+		home: config.Home, log: config.Log, observe: config.Observe,
+		compare: config.Compare, instance: instanceName(rand.Uint64()),
 		opened: time.Now(), shutdownTimeout: config.ShutdownTimeout,
 		loader:        loader.New(),
 		dispatcher:    dispatch.New(cmp.Or(config.Patience, DefaultPatience)),

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine/compare/cause"
 	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
@@ -34,7 +35,8 @@ type Runner struct {
 	queue      queue // nil in an engine that keeps no history, unless durable
 	setup      atomic.Pointer[setup]
 	abort      stopper
-	turn       atomic.Uint64                   // of comparisons
+	turn       atomic.Uint64 // of comparisons
+	advisor    cause.Advisor
 	cluster    atomic.Pointer[cluster.Cluster] // the last one seen
 	unresolved unresolvedTracker
 	gateCount  atomic.Int32 // the length of gates

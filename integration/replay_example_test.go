@@ -36,7 +36,7 @@ func TestUpgradeCheckExampleFindsExactlyWhatItPlants(t *testing.T) {
 	cmd.Env = append(cmd.Env, "CLICKRUNNER="+program(t))
 	r := replayResult(t, startProcess(t, cmd), 1)
 
-	wantEqual(t, "verdicts", r.Verdicts, "map[different:1 error_new:1 same:1001 unstable:1]")
+	wantEqual(t, "verdicts", r.Verdicts, "map[different:2 error_new:1 order_dependent:1 same:1001 unstable:1]")
 	wantEqual(t, "left out", fmt.Sprint(r.Skipped, r.MissingSettings, r.RefusedSettings), "[] [] []")
 	queries := func(findings []report.Finding) (all []string) {
 		for _, found := range findings {
@@ -44,7 +44,11 @@ func TestUpgradeCheckExampleFindsExactlyWhatItPlants(t *testing.T) {
 		}
 		return all
 	}
-	wantEqual(t, "different", queries(r.Differences), "[SELECT country, rate, since FROM tax_rates]")
+	wantEqual(t, "different", queries(r.Differences),
+		"[SELECT country, least(rate, reduced) AS lowest FROM tax_rates WHERE country = 'DK' "+
+			"SELECT country, rate, since FROM tax_rates]")
+	wantEqual(t, "cause", r.Differences[0].Diagnosis.Summary,
+		"restored by least_greatest_legacy_null_behavior = 1 (changed in 24.12)")
 	wantEqual(t, "new errors", queries(r.NewErrors),
 		"[SELECT id, with_shipping(amount) FROM orders WHERE customer = 7]")
 	wantEqual(t, "unstable", queries(r.Unstable), "[SELECT id FROM products ORDER BY rand() LIMIT 10]")
@@ -54,9 +58,10 @@ func TestUpgradeCheckExampleFindsExactlyWhatItPlants(t *testing.T) {
 
 	dom := renderedPage(t, page)
 	wantEqual(t, "parts", submatches(`<(?:header|section) id="([^"]+)"`, dom),
-		"[verdict differences new-errors slowdowns timing unstable]")
-	wantEqual(t, "headline", submatches(`<h1>(.*)</h1>`, dom), "[1 different answer and 1 new error in 1,004 queries]")
-	wantEqual(t, "marked cells", submatches(`<td class="differs">([^<]*)`, dom), "[0.255 0.24]")
+		"[verdict causes differences new-errors slowdowns timing "+
+			"order-dependent unstable sent-settings withheld-settings]")
+	wantEqual(t, "headline", submatches(`<h1>(.*)</h1>`, dom), "[2 different answers and 1 new error in 1,006 queries]")
+	wantEqual(t, "marked cells", submatches(`<td class="differs">([^<]*)`, dom), "[NULL 0.25 0.255 0.24 'air' 'road']")
 	wantEqual(t, "charts", len(submatches(`(<svg)`, dom)), "3")
 	wantEqual(t, "other files", submatches(`(src=|href=|url\(|@import)`, dom), "[]")
 }

@@ -128,7 +128,7 @@ func TestReplaySendsWritesOnlyWhenAllowedAndOnlyToTheTarget(t *testing.T) {
 	p.traffic(t, "CREATE VIEW t AS SELECT toUInt8(7) AS x")
 	const script = "CREATE TABLE t (x UInt8) ENGINE = Memory; " +
 		"INSERT INTO t SELECT 7 + sleep(0.1); SELECT x FROM t; DROP TABLE t; SELECT 1"
-	args := []string{"--file", "-", "--to", p.dsn(p.new), "--baseline", p.dsn(p.old)}
+	args := []string{"--file", "-", "--to", p.dsn(p.new), "--baseline", p.dsn(p.old), "--cause-budget", "0"}
 	r := runReplay(t, 1, script, args...)
 	wantEqual(t, "without writes", fmt.Sprint(r.Verdicts, r.Skipped), "map[error_new:1 same:1] [{not a read 3}]")
 	r = runReplay(t, 0, script, append(args, "--allow-writes")...)
@@ -242,6 +242,14 @@ func TestReplayThatCannotRun(t *testing.T) {
 		"needs --baseline":               {to, "--file=-", "--compare"},
 		"--since: cannot read":           {to, "--file=-", "--since=yesterday"},
 		"--sample takes a share":         {to, "--file=-", "--sample=10"},
+		"--rate takes a number":          {to, "--file=-", "--rate=500..50"},
+		"--step goes with a ramp":        {to, "--file=-", "--step=1s"},
+		"write it as in p99>500ms":       {to, "--file=-", "--fail-if=p99>500"},
+		"needs --compare":                {to, "--file=-", "--fail-if=slowdown>2x"},
+		"has no setting nope":            {to, "--file=-", "--set=nope=1"},
+		"--ignore: open":                 {to, "--file=-", "--ignore=/dev/null/none"},
+		"through one server":             {to, "--file=-", "--from-cluster=c"},
+		"--time-zone: unknown":           {to, "--file=-", "--time-zone=Mars"},
 		"unknown flag":                   {to, "--fil=-"},
 		"no such file":                   {to, "--file=" + filepath.Join(t.TempDir(), "none.sql")},
 		"open /dev/null/r.html":          {to, "--file=-", "--report=/dev/null/r.html"},

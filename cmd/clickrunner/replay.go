@@ -3,21 +3,12 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"math"
-	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/clickrunner/clickrunner/engine/replay"
 	"github.com/clickrunner/clickrunner/engine/replay/report"
-	"github.com/clickrunner/clickrunner/engine/replay/source"
-	"github.com/clickrunner/clickrunner/internal/ch/chconn"
-	"github.com/clickrunner/clickrunner/internal/config"
-	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 
 // The exit statuses of a replay, beside 0.
@@ -28,10 +19,11 @@ const (
 
 type replayFlags struct {
 	replay.Options
-	from, to, baseline   string
-	since, until, sample string
-	report               string
-	compare, json        bool
+	from, set, failIf          []string
+	to, baseline               string
+	since, until, zone, sample string
+	rate, report               string
+	compare, json              bool
 }
 
 func newReplayCommand() *cobra.Command {
@@ -40,16 +32,19 @@ func newReplayCommand() *cobra.Command {
 		Use:   "replay (--from DSN | --file FILE) --to DSN",
 		Short: "Replay queries on a ClickHouse server, and compare its answers with another's",
 		Long: `Replay a server's query log, or a file, on a target at the original pace. With
---compare, each query also runs on a baseline and the answers are compared.
+--compare, each query also runs on a baseline, the answers are compared, and the
+setting behind each difference is looked for.
 
 A DSN is clickhouse://user:password@host:9000. Write ${NAME} in it, inside single
 quotes, to take a password from the environment and keep it out of the process list.
 
-Exit status: 0 clean, 1 differences or new errors, 2 could not run (to the end).`,
+Exit status: 0 clean; 1 differences, new errors, a rate not held or a threshold
+crossed; 2 could not run (to the end), or proved little.`,
 		Example: `  clickrunner replay --from 'clickhouse://ro:${PW}@prod' --to 'clickhouse://ro:${PW}@next' \
       --compare --since 1h --speed 2 --report report.html
   clickrunner replay --from clickhouse://prod --to clickhouse://next --follow --sample 10%
-  clickrunner replay --file queries.sql --to clickhouse://next --rate 500 --duration 1m`,
+  clickrunner replay --file queries.sql --to clickhouse://next --rate 500 --duration 1m
+  clickrunner replay --file queries.sql --to clickhouse://next --rate 50..500 --step 30s --fail-if 'rate<300'`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return usageError(
@@ -72,37 +67,51 @@ Exit status: 0 clean, 1 differences or new errors, 2 could not run (to the end).
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.from, "from", "", "replay the query log of the server at this `DSN`")
+	flags.StringArrayVar(&f.from, "from", nil,
+		"replay the query log of the server at this `DSN`; repeat it to merge several")
+	flags.StringVar(&f.Cluster, "from-cluster", "",
+		"replay the logs of all servers of this `CLUSTER`, read through --from")
 	flags.StringVar(&f.File, "file", "",
-		"replay this `FILE`: a SQL script, or a log exported as CSV, TSV or JSON lines (- is standard input)")
+		"replay this `FILE`: a SQL script, a query a line, or a log exported as CSV, TSV or JSON (- is standard input)")
 	flags.StringVar(&f.to, "to", "", "send the queries to the server at this `DSN`")
 	flags.BoolVar(&f.compare, "compare", false, "run each read on the baseline too, and compare the answers")
-	flags.StringVar(&f.baseline, "baseline", "", "compare with the server at this `DSN` (default: that of --from)")
+	flags.StringVar(&f.baseline, "baseline", "", "compare with the server at this `DSN` (default: the first --from)")
+	flags.StringArrayVar(&f.set, "set", nil, "give every query this setting on the target, as `NAME=VALUE`")
+	flags.StringSliceVar(&f.Drop, "drop-setting", nil, "keep the logged settings with these `NAMES` from the target")
+	flags.StringVar(&f.Ignore, "ignore", "",
+		"accept the differences of the queries in this `FILE`, whatever their literals")
+	flags.DurationVar(&f.CauseBudget, "cause-budget", time.Minute,
+		"look this long for the settings that explain what was found; 0 does not look")
 	flags.StringVar(&f.since, "since", "",
 		"take queries from this `TIME` on: 90m or 2d ago, or 2026-01-31 14:00 in UTC (default: 1h with --from)")
 	flags.StringVar(&f.until, "until", "", "take queries before this `TIME`")
+	flags.StringVar(&f.zone, "time-zone", "", "read times that name no zone, in an export too, as in this `ZONE`")
 	flags.StringSliceVar(&f.Filter.Users, "user", nil, "take only the queries of these `USERS`")
 	flags.StringSliceVar(&f.Filter.Databases, "database", nil, "take only the queries that ran in these `DATABASES`")
 	flags.StringVar(&f.sample, "sample", "", "take this `SHARE` of the queries: 0.1 or 10%")
 	flags.BoolVar(&f.Follow, "follow", false, "go on replaying what the server logs, until interrupted")
 	flags.BoolVar(&f.Filter.Writes, "allow-writes", false, "also send what is not a read, to the target only")
 	flags.Float64Var(&f.Speed, "speed", 1, "divide the gaps between queries by this; 0 is as fast as possible")
-	flags.Float64Var(&f.Rate, "rate", 0, "send this many queries a second; with --speed, at most this many")
+	flags.StringVar(&f.rate, "rate", "",
+		"send this `NUMBER` of queries a second, or ramp it up, as in 50..500; with --speed, at most this many")
+	flags.DurationVar(&f.Step, "step", 0, "hold each rate of a ramp this long (default: 30s, or a tenth of --duration)")
 	flags.IntVar(&f.Concurrency, "concurrency", 0,
 		"run at most this many queries at once (default: 64 on a schedule, else 4, or 1 with --allow-writes)")
 	flags.IntVar(&f.Iterations, "iterations", 0,
 		"go through the queries this many times (default: once, or until --duration is over)")
 	flags.DurationVar(&f.Duration, "duration", 0, "stop after this long")
+	flags.StringSliceVar(&f.failIf, "fail-if", nil,
+		"fail at these `THRESHOLDS`: 'p99>500ms', 'errors>1%', 'slowdown>2x', 'memory>1GiB', 'rate<300' and the like")
 	flags.StringVar(&f.report, "report", "", "write the report to this HTML `FILE`")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	return cmd
 }
 
 func (f *replayFlags) run(cmd *cobra.Command) (*report.Report, error) {
-	if f.Rate > 0 && !cmd.Flags().Changed("speed") && !f.Follow {
-		f.Speed = 0
+	if err := f.readRate(cmd.Flags().Changed("speed")); err != nil {
+		return nil, err
 	}
-	if err := cmp.Or(f.check(), f.readServers(), f.readFilter()); err != nil {
+	if err := cmp.Or(f.check(), f.readServers(), f.readFilter(), f.readRules()); err != nil {
 		return nil, err
 	}
 	if f.report != "" {
@@ -125,98 +134,4 @@ func (f *replayFlags) run(cmd *cobra.Command) (*report.Report, error) {
 		err = writeOutput(f.report, result.WriteHTML)
 	}
 	return result, errors.Join(err, summary(cmd.OutOrStdout()))
-}
-
-func (f *replayFlags) check() error {
-	switch {
-	case f.to == "":
-		return errors.New("name the target with --to DSN")
-	case (f.from == "") == (f.File == ""):
-		return errors.New("name one source: --from DSN or --file FILE")
-	case f.compare && f.from == "" && f.baseline == "":
-		return errors.New("--compare with --file needs --baseline DSN")
-	case sameFile(f.report, f.File):
-		return errors.New("--report would overwrite the queries in --file")
-	case f.Follow && (f.File != "" || f.until != "" || f.Iterations != 0):
-		return errors.New("--follow goes with neither --file, --until nor --iterations")
-	case !(f.Speed >= 0 && f.Rate >= 0) || math.IsInf(f.Speed+f.Rate, 0) || f.Iterations < 0 || f.Duration < 0:
-		return errors.New("--speed, --rate, --iterations and --duration take a number that is not negative")
-	case f.Concurrency < 0 || f.Concurrency > runnerdef.MaxThreads:
-		return fmt.Errorf("--concurrency takes 1 to %d", runnerdef.MaxThreads)
-	}
-	return nil
-}
-
-func (f *replayFlags) readServers() error {
-	if f.compare {
-		f.baseline = cmp.Or(f.baseline, f.from)
-	}
-	var errs [3]error
-	f.Target, errs[0] = readDSN("--to", f.to)
-	f.From, errs[1] = readDSN("--from", f.from)
-	f.Baseline, errs[2] = readDSN("--baseline", f.baseline)
-	return cmp.Or(errs[:]...)
-}
-
-// readDSN returns nil for "".
-func readDSN(flag, dsn string) (*chconn.Endpoint, error) {
-	if dsn == "" {
-		return nil, nil
-	}
-	var endpoint chconn.Endpoint
-	dsn, err := config.Expand(dsn, os.LookupEnv)
-	if err == nil {
-		endpoint, err = chconn.ParseDSN(dsn)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	return &endpoint, nil
-}
-
-func (f *replayFlags) readFilter() (err error) {
-	now := time.Now()
-	if f.Follow {
-		f.since = cmp.Or(f.since, "0s")
-	} else if f.from != "" && f.until == "" {
-		f.since = cmp.Or(f.since, "1h")
-	}
-	if f.Filter.Since, err = readTime(f.since, now); err != nil {
-		return fmt.Errorf("--since: %w", err)
-	}
-	if f.Filter.Until, err = readTime(f.until, now); err != nil {
-		return fmt.Errorf("--until: %w", err)
-	}
-	if f.sample == "" {
-		return nil
-	}
-	number, percent := strings.CutSuffix(f.sample, "%")
-	f.Filter.Sample, err = strconv.ParseFloat(number, 64)
-	if percent {
-		f.Filter.Sample /= 100
-	}
-	if err != nil || !(0 < f.Filter.Sample && f.Filter.Sample <= 1) {
-		return errors.New("--sample takes a share above 0 and up to 1, such as 0.1 or 10%")
-	}
-	return nil
-}
-
-// readTime reads how long ago something was, or when. "" is the zero time.
-func readTime(text string, now time.Time) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	if ago, err := time.ParseDuration(text); err == nil {
-		return now.Add(-ago.Abs()), nil
-	}
-	if days, found := strings.CutSuffix(text, "d"); found {
-		if ago, err := time.ParseDuration(days + "h"); err == nil {
-			return now.Add(-24 * ago.Abs()), nil
-		}
-	}
-	at, err := source.ParseTime(text)
-	if err != nil {
-		err = fmt.Errorf("%w, or how long ago it was, as in 90m", err)
-	}
-	return at, err
 }

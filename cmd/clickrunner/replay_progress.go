@@ -64,6 +64,9 @@ func progressLine(p replay.Progress) string {
 	if p.Reading {
 		return "reading the queries"
 	}
+	if p.Causes > 0 {
+		return fmt.Sprintf("looking for causes: %d/%d", p.CausesDone, p.Causes)
+	}
 	line := report.Number(p.Replayed)
 	if p.Total > 0 {
 		line += "/" + report.Number(p.Total)

@@ -12,7 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
-func startNode(t *testing.T) (*testnode.Node, func(queries ...string) compare.Side) {
+func startPool(t *testing.T) (*testnode.Node, *chconn.Pool) {
 	node := testnode.Start(t, testnode.Options{})
 	endpoint, err := chconn.ParseDSN(node.DSN())
 	if err != nil {
@@ -20,20 +20,19 @@ func startNode(t *testing.T) (*testnode.Node, func(queries ...string) compare.Si
 	}
 	pool := chconn.NewPool(endpoint)
 	t.Cleanup(pool.Close)
+	return node, pool
+}
+
+func startNode(t *testing.T) (*testnode.Node, func(queries ...string) compare.Server) {
+	node, pool := startPool(t)
 	// The side runs its queries in turn, and then keeps to the last.
-	return node, func(queries ...string) compare.Side {
-		return func(ctx context.Context, each func(*chblock.Block) error) error {
-			text := queries[0]
-			queries = queries[min(1, len(queries)-1):]
-			stream, err := pool.Query(ctx, chconn.Query{Text: text})
-			if err != nil {
-				return err
-			}
-			if err := each(stream.Header()); err != nil {
-				return err
-			}
-			return stream.Each(ctx, each)
-		}
+	return node, func(queries ...string) compare.Server {
+		return compare.Server{Side: func(
+			ctx context.Context, query chconn.Query, each func(*chblock.Block) error,
+		) (compare.Cost, error) {
+			query.Text, queries = queries[0], queries[min(1, len(queries)-1):]
+			return compare.OnPool(pool, "")(ctx, query, each)
+		}}
 	}
 }
 
@@ -96,7 +95,16 @@ func TestVerdicts(t *testing.T) {
 			"type without rows", "SELECT 1 x WHERE 0", "SELECT '' x WHERE 0",
 			"different: the type of column x changed from UInt8 to String",
 		},
-		{"name", "SELECT 1 x", "SELECT 1 y", "different: column x is now named y\nbaseline: 1\ntarget: 1"},
+		{"name", "SELECT 1 x", "SELECT 1 y", "renamed: column x is now named y"},
+		{"name and value", "SELECT 1 x", "SELECT 2 y", "different: the rows differ\nbaseline: 1\ntarget: 2"},
+		{
+			"swapped names", "SELECT 1 x, 2 y", "SELECT 1 y, 2 x",
+			"different: column x moved from place 1 to 2\nbaseline: 1 | 2\ntarget: 1 | 2",
+		},
+		{
+			"new names each run", "SELECT 1 a;SELECT 1 b", "SELECT 7 c",
+			"different: the rows differ\nbaseline: 1\ntarget: 7",
+		},
 		{
 			"columns", "SELECT 1 x", "SELECT 1 x, 2",
 			"different: the number of columns went from 1 to 2\nbaseline: 1\ntarget: 1 | 2",

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 )
 
 const (
@@ -12,15 +14,29 @@ const (
 	noticeable = 1 << (toleranceBits + 2*weightBits - 1)
 )
 
+// aspect is a part of an answer.
+type aspect uint8
+
+const (
+	inNothing aspect = iota
+	inColumns
+	inRows
+	inSummary
+	inOrder
+)
+
 // difference is what two digests tell about their answers. If it is not certain
 // and has no suspects, they match.
 type difference struct {
-	certain bool
-	reason  string
-	sample  Sample
+	// in is the first aspect that surely differs.
+	in     aspect
+	reason string
+	sample Sample
 	// suspects are the rows that a rerun should keep, to settle a doubt or to get a sample.
 	suspects *suspects
 }
+
+func (d difference) certain() bool { return d.in != inNothing }
 
 // suspects selects rows by the cells that they lie in.
 type suspects struct {
@@ -39,12 +55,30 @@ func (s *suspects) weightOf(r *row) int64 {
 	return weight
 }
 
+// contrast takes no notice of columns that only have other names.
 func contrast(a, b *digest) difference {
 	if reason := columnChange(a.columns, b.columns); reason != "" {
-		first := func(d *digest) Excerpt { return excerpt(d, d.kept[:min(len(d.kept), sampleRows)]) }
-		return difference{certain: true, reason: reason, sample: Sample{first(a), first(b)}}
+		return difference{in: inColumns, reason: reason, sample: sampleFrom(a, b, 0)}
 	}
-	var found difference
+	found := contrastRows(a, b)
+	if !found.certain() {
+		found.addSummary(a, b, chconn.Totals, chconn.Extremes)
+	}
+	if !found.certain() && a.sequence.differs(&b.sequence) {
+		found.in, found.reason, found.sample = inOrder, "the order of the rows differs", Sample{}
+		if at := firstOutOfOrder(a, b); at >= 0 {
+			found.reason, found.sample = fmt.Sprintf("%s from row %d on", found.reason, at+1), sampleFrom(a, b, at)
+		}
+	}
+	return found
+}
+
+func sampleFrom(a, b *digest, first int) Sample {
+	rows := func(d *digest) Excerpt { return excerpt(d, d.kept[first:min(len(d.kept), first+sampleRows)]) }
+	return Sample{rows(a), rows(b)}
+}
+
+func contrastRows(a, b *digest) (found difference) {
 	sameRowsKept := a.suspects == b.suspects && !a.partial && !b.partial
 	if !sameRowsKept || a.suspects != nil {
 		found = contrastBuckets(a, b)
@@ -52,9 +86,11 @@ func contrast(a, b *digest) difference {
 	if sameRowsKept {
 		onlyA, onlyB := unmatched(a.kept, b.kept)
 		onlyA, onlyB = a.withoutBorderline(onlyA), b.withoutBorderline(onlyB)
-		found.certain, found.suspects = found.certain || len(onlyA)+len(onlyB) > 0, nil
+		if len(onlyA)+len(onlyB) > 0 {
+			found.in = inRows
+		}
 		onlyA, onlyB = mostAlike(onlyA, onlyB)
-		found.sample = Sample{excerpt(a, onlyA), excerpt(b, onlyB)}
+		found.sample, found.suspects = Sample{excerpt(a, onlyA), excerpt(b, onlyB)}, nil
 	}
 	found.reason = "the rows differ"
 	if a.Rows != b.Rows {
@@ -63,16 +99,42 @@ func contrast(a, b *digest) difference {
 	return found
 }
 
+// addSummary notes the first of some kinds of summary that differs.
+func (d *difference) addSummary(a, b *digest, kinds ...chconn.Summary) {
+	for _, kind := range kinds {
+		before, after := a.summaries[kind], b.summaries[kind]
+		if !slices.EqualFunc(before, after, func(x, y row) bool { return x.equals(&y) }) {
+			d.in, d.reason = inSummary, "the "+string(kind)+" differ"
+			d.sample = Sample{excerpt(a, before), excerpt(b, after)}
+			return
+		}
+	}
+}
+
 func columnChange(before, after []Column) string {
 	if len(before) != len(after) {
 		return fmt.Sprintf("the number of columns went from %d to %d", len(before), len(after))
 	}
 	for i, old := range before {
-		if old.Name != after[i].Name {
-			return fmt.Sprintf("column %s is now named %s", old.Name, after[i].Name)
-		}
 		if old.Type != after[i].Type {
 			return fmt.Sprintf("the type of column %s changed from %s to %s", old.Name, old.Type, after[i].Type)
+		}
+		if old.Name == after[i].Name {
+			continue
+		}
+		// A client that reads it by name would get another column's values.
+		if at := slices.IndexFunc(after, func(c Column) bool { return c.Name == old.Name }); at >= 0 &&
+			before[at].Name != old.Name {
+			return fmt.Sprintf("column %s moved from place %d to %d", old.Name, i+1, at+1)
+		}
+	}
+	return ""
+}
+
+func nameChange(before, after []Column) string {
+	for i, old := range before {
+		if old.Name != after[i].Name {
+			return fmt.Sprintf("column %s is now named %s", old.Name, after[i].Name)
 		}
 	}
 	return ""
@@ -82,13 +144,18 @@ func columnChange(before, after []Column) string {
 func contrastBuckets(a, b *digest) difference {
 	a.fillBuckets()
 	b.fillBuckets()
-	found := difference{certain: a.Rows != b.Rows || a.keys != b.keys}
+	var found difference
+	if a.Rows != b.Rows || a.keys != b.keys {
+		found.in = inRows
+	}
 	gap := func(i int) int64 { return abs(a.buckets[i].weight - b.buckets[i].weight) }
 	var differing []int
 	for i := range bucketCount {
 		if gap(i) >= noticeable {
 			differing = append(differing, i)
-			found.certain = found.certain || gap(i) > a.buckets[i].slack+b.buckets[i].slack
+			if gap(i) > a.buckets[i].slack+b.buckets[i].slack {
+				found.in = inRows
+			}
 		}
 	}
 	if len(differing) == 0 {

@@ -3,10 +3,10 @@ package compare
 import (
 	"context"
 	"errors"
-	"slices"
-	"time"
 
+	"github.com/clickrunner/clickrunner/engine/compare/outline"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 )
 
 const (
@@ -43,35 +43,109 @@ type digest struct {
 	seen     map[uint64]int // index into kept
 
 	buckets *[bucketCount]bucket // nil for as long as kept holds every row
+
+	sequence  sequence
+	summaries map[chconn.Summary][]row
+	blocks    keptBlocks
 }
 
-// read runs one side, and keeps the rows that suspects names, if it is not nil.
-func read(ctx context.Context, side Side, suspects *suspects) *digest {
+// reading is a query on one side, and what to take from its answer.
+type reading struct {
+	side  Side
+	query chconn.Query
+	// order is the outline of the query if its order counts.
+	order *outline.Query
+	// only lists the columns that count, or is nil for all.
+	only       []int
+	keepBlocks bool
+	// onRow, if set, also sees every row.
+	onRow func(r *row, block *chblock.Block, index int) error
+}
+
+// read runs the query, and keeps the rows that suspects names, if it is not nil.
+func (r *reading) read(ctx context.Context, suspects *suspects) *digest {
 	d := &digest{suspects: suspects}
 	if suspects != nil {
 		d.buckets, d.seen = new([bucketCount]bucket), map[uint64]int{}
 	}
 	var rows reducer
-	start := time.Now()
-	d.Err = side(ctx, func(block *chblock.Block) error {
-		if d.columns == nil {
-			for _, column := range block.Columns {
-				if !column.Type.Readable() {
-					return chblock.ErrUnreadable
-				}
-				d.columns = append(d.columns, Column{column.Name, column.Type.Name})
-			}
+	query := r.query
+	query.OnSummary = func(kind chconn.Summary, block *chblock.Block) {
+		if block, err := project(block, r.only); err == nil {
+			d.addSummary(kind, block)
 		}
-		if block.Rows() > 0 && len(block.Columns) != len(d.columns) {
+	}
+	d.Cost, d.Err = r.side(ctx, query, func(block *chblock.Block) error {
+		block, err := project(block, r.only)
+		if err == nil && d.columns == nil {
+			err = d.begin(block, r.order)
+		}
+		if err != nil || block.Rows() == 0 {
+			return err
+		}
+		if len(block.Columns) != len(d.columns) {
 			return errShape
 		}
-		for i := range block.Rows() {
-			d.add(rows.reduce(block, i), block, i)
+		if r.keepBlocks {
+			d.blocks.add(block)
 		}
-		return nil
+		for i := 0; i < block.Rows() && err == nil; i++ {
+			reduced := rows.reduce(block, i)
+			d.add(reduced, block, i)
+			d.sequence.add(reduced, block, i)
+			if r.onRow != nil {
+				err = r.onRow(reduced, block, i)
+			}
+		}
+		return err
 	})
-	d.Duration = time.Since(start)
 	return d
+}
+
+// project returns some of a block's columns, or all for nil.
+func project(block *chblock.Block, columns []int) (*chblock.Block, error) {
+	if columns == nil {
+		return block, nil
+	}
+	part := &chblock.Block{}
+	for _, at := range columns {
+		if at >= len(block.Columns) {
+			return nil, errShape
+		}
+		part.Columns = append(part.Columns, block.Columns[at])
+	}
+	return part, nil
+}
+
+func (d *digest) begin(header *chblock.Block, order *outline.Query) error {
+	for _, column := range header.Columns {
+		if !column.Type.Readable() {
+			return chblock.ErrUnreadable
+		}
+		d.columns = append(d.columns, Column{column.Name, column.Type.Name})
+	}
+	if order != nil {
+		d.sequence.begin(order.SortKeys(d.names()), header)
+	}
+	return nil
+}
+
+func (d *digest) names() []string {
+	names := make([]string, len(d.columns))
+	for i, column := range d.columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+func (d *digest) addSummary(kind chconn.Summary, block *chblock.Block) {
+	if d.summaries == nil {
+		d.summaries = map[chconn.Summary][]row{}
+	}
+	var rows reducer
+	for i := range block.Rows() {
+		d.summaries[kind] = append(d.summaries[kind], rows.reduce(block, i).withCells(block, i))
+	}
 }
 
 func (d *digest) add(r *row, block *chblock.Block, index int) {
@@ -110,12 +184,10 @@ func (d *digest) keep(r *row, block *chblock.Block, index int) bool {
 	if d.keptSize > keptBytes {
 		return false
 	}
-	copied := *r
-	copied.floats, copied.cells = slices.Clone(r.floats), make([]string, len(block.Columns))
+	copied := r.withCells(block, index)
 	d.keptSize += rowOverhead + 8*len(r.floats)
-	for i, column := range block.Columns {
-		copied.cells[i] = cellText(column, index)
-		d.keptSize += cellOverhead + len(copied.cells[i])
+	for _, cell := range copied.cells {
+		d.keptSize += cellOverhead + len(cell)
 	}
 	d.kept = append(d.kept, copied)
 	return true

@@ -12,6 +12,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/compare"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 )
 
 // table is a made-up result: a key, and floats that every run rounds anew.
@@ -24,8 +25,8 @@ type table struct {
 	change       float64
 }
 
-func (tb table) side(random *rand.Rand) compare.Side {
-	return func(_ context.Context, each func(*chblock.Block) error) error {
+func (tb table) side(random *rand.Rand) source {
+	return func(each func(*chblock.Block) error) error {
 		defs := []chblock.Def{{Name: "k", Type: "UInt64"}}
 		for i := range tb.floats {
 			defs = append(defs, chblock.Def{Name: fmt.Sprint("f", i), Type: tb.floatType})
@@ -51,8 +52,21 @@ func (tb table) side(random *rand.Rand) compare.Side {
 	}
 }
 
-func run(baseline, target compare.Side) compare.Outcome {
-	return compare.Run(context.Background(), compare.Pair{Baseline: baseline, Target: target, Text: "SELECT"})
+// source makes up an answer.
+type source func(each func(*chblock.Block) error) error
+
+func (s source) server() compare.Server {
+	return compare.Server{Side: func(
+		_ context.Context, _ chconn.Query, each func(*chblock.Block) error,
+	) (compare.Cost, error) {
+		return compare.Cost{}, s(each)
+	}}
+}
+
+func run(baseline, target source) compare.Outcome {
+	return compare.Run(context.Background(), compare.Pair{
+		Baseline: baseline.server(), Target: target.server(), Text: "SELECT",
+	})
 }
 
 func TestNoiseIsSameAndOneChangedFloatIsFound(t *testing.T) {
@@ -101,8 +115,8 @@ func TestMemoryDoesNotGrowWithTheResult(t *testing.T) {
 // Equal rows share a bucket, which then holds more than a rerun would keep.
 func TestOneRowIsSampledFromBucketsTooLargeToKeep(t *testing.T) {
 	t.Parallel()
-	side := func(odd int) compare.Side {
-		return func(_ context.Context, each func(*chblock.Block) error) error {
+	side := func(odd int) source {
+		return func(each func(*chblock.Block) error) error {
 			block, err := chblock.New(chblock.Def{Name: "s", Type: "String"})
 			for row := range 40_000 {
 				block.Columns[0].AppendString(fmt.Sprint(row == odd))
@@ -117,15 +131,15 @@ func TestOneRowIsSampledFromBucketsTooLargeToKeep(t *testing.T) {
 
 func TestOrderOfSidesAndABaselineThatIsDown(t *testing.T) {
 	var calls string
-	side := func(name string, err error) compare.Side {
-		return func(context.Context, func(*chblock.Block) error) error {
+	side := func(name string, err error) source {
+		return func(func(*chblock.Block) error) error {
 			calls += name
 			return err
 		}
 	}
 	for _, targetFirst := range []bool{false, true} {
 		pair := compare.Pair{
-			Baseline: side("b", errors.New("no route")), Target: side("t", nil),
+			Baseline: side("b", errors.New("no route")).server(), Target: side("t", nil).server(),
 			Text: "SELECT", TargetFirst: targetFirst,
 		}
 		if out := compare.Run(t.Context(), pair); out.Verdict != compare.Skipped || out.Reason != compare.NoBaseline {

@@ -1,39 +1,49 @@
 package compare
 
-import (
-	"strings"
-	"time"
-)
+import "strings"
 
 // Verdict says how a target's answer relates to the baseline's.
 type Verdict uint8
 
 // The verdicts.
 const (
-	None         Verdict = iota // nothing was to be compared
-	Same                        // the same columns and rows, in any order
-	Different                   // other columns or rows, also when rerun
-	Unstable                    // the answer changes from run to run
-	ErrorNew                    // only the target fails
-	ErrorGone                   // only the baseline fails
-	ErrorChanged                // both fail, with different codes
-	ErrorSame                   // both fail with the same code
-	Skipped                     // could not be compared
+	None           Verdict = iota // nothing was to be compared
+	Same                          // a client would see the same
+	Renamed                       // equal values under other column names
+	OrderDependent                // the query does not determine its answer, and both are right
+	Different                     // a client would see something else, also when rerun
+	Unstable                      // the answer changes from run to run
+	ErrorNew                      // only the target fails
+	ErrorGone                     // only the baseline fails
+	ErrorChanged                  // both fail, with different codes
+	ErrorSame                     // both fail with the same code
+	Skipped                       // could not be compared
 )
 
 // String returns the verdict as history spells it.
 func (v Verdict) String() string {
 	return [...]string{
-		"", "same", "different", "unstable", "error_new", "error_gone", "error_changed", "error_same", "skipped",
+		"", "same", "renamed", "order_dependent", "different", "unstable",
+		"error_new", "error_gone", "error_changed", "error_same", "skipped",
 	}[v]
 }
 
+// Agrees reports whether the target's values are known to be right.
+func (v Verdict) Agrees() bool { return v == Same || v == Renamed || v == OrderDependent }
+
+// Fails reports whether the target is at fault.
+func (v Verdict) Fails() bool { return v == Different || v == ErrorNew || v == ErrorChanged }
+
 // Answer is what one side's first run came to.
 type Answer struct {
-	Duration time.Duration
-	Rows     uint64
-	Err      error
+	Cost
+	Rows uint64
+	Err  error
 }
+
+// Grew reports whether a query's memory, or the bytes that it reads, have grown by more
+// than two servers differ by chance.
+func Grew(baseline, target uint64) bool { return target > 2*baseline && target > baseline+16<<20 }
 
 // Column is a result column.
 type Column struct {
@@ -57,13 +67,15 @@ type Sample struct {
 // Outcome is the result of a comparison.
 type Outcome struct {
 	Verdict Verdict
-	// Reason explains Different, Unstable and Skipped.
+	// Reason explains a verdict that is not Same or about an error.
 	Reason           string
 	Baseline, Target Answer
 	Sample           Sample
+	// Notes are what a caller has added.
+	Notes []string
 }
 
-// Detail is the reason and the sample rows, a line each.
+// Detail is the reason, the sample rows and the notes, a line each.
 func (o *Outcome) Detail() string {
 	var text strings.Builder
 	text.WriteString(o.Reason)
@@ -73,5 +85,8 @@ func (o *Outcome) Detail() string {
 	for _, row := range o.Sample.Target.Rows {
 		text.WriteString("\ntarget: " + strings.Join(row, " | "))
 	}
-	return text.String()
+	for _, note := range o.Notes {
+		text.WriteString("\n" + note)
+	}
+	return strings.TrimPrefix(text.String(), "\n")
 }

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"math"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -41,6 +42,8 @@ func scaled(value float64, width int) int64 {
 type row struct {
 	key    uint64
 	floats []int64
+	// bits is a hash of the floats, exactly as they are.
+	bits uint64
 	// position is a weighted sum of the floats: rows that match lie close together.
 	position int64
 	count    int
@@ -50,6 +53,25 @@ type row struct {
 // reach is how far apart the positions of matching rows can be.
 func (r *row) reach() int64 { return int64(len(r.floats)) << (toleranceBits + weightBits + 1) }
 
+func (r *row) clone() row {
+	copied := *r
+	copied.floats = slices.Clone(r.floats)
+	return copied
+}
+
+// withCells returns a copy that can be shown.
+func (r *row) withCells(block *chblock.Block, index int) row {
+	copied := r.clone()
+	copied.cells = make([]string, len(block.Columns))
+	for i, column := range block.Columns {
+		copied.cells[i] = cellText(column, index)
+	}
+	return copied
+}
+
+func (r *row) equals(other *row) bool { return r.key == other.key && r.matches(other) }
+
+// matches compares the floats of two rows with one key.
 func (r *row) matches(other *row) bool {
 	for i, value := range r.floats {
 		if abs(value-other.floats[i]) > 1<<toleranceBits {
@@ -104,6 +126,10 @@ func (r *reducer) addFloat(key []byte, value float64, width int) []byte {
 	case math.IsInf(value, -1):
 		return append(key, '-')
 	}
+	if value != 0 { // which has two signs
+		r.row.bits += math.Float64bits(value)
+	}
+	r.row.bits = mix(r.row.bits + 1)
 	r.row.floats = append(r.row.floats, scaled(value, width))
 	return append(key, 'f')
 }

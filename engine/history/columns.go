@@ -82,8 +82,8 @@ var columns = []Column{
 	count("result_rows", "Rows that came back, which they do only to be compared.",
 		func(r *Record) uint64 { return r.Progress.ResultRows }),
 	count("result_bytes", "Bytes that came back.", func(r *Record) uint64 { return r.Progress.ResultBytes }),
-	label("verdict", "With compare_with: same, different, unstable, error_new, error_gone, error_changed, "+
-		"error_same or skipped.", func(r *Record) string { return r.Verdict }),
+	label("verdict", "With compare_with: same, renamed, order_dependent, different, unstable, error_new, "+
+		"error_gone, error_changed, error_same or skipped.", func(r *Record) string { return r.Verdict }),
 	text("verdict_detail", "The reason for the verdict, and a few of the rows that differ.",
 		func(r *Record) string { return r.VerdictDetail }),
 	millis("baseline_duration_ms", "How long the query took on the baseline.",

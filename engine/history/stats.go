@@ -40,7 +40,7 @@ func StatsColumns() []Column {
 	return append(stats, percentile("lag_p99_ms", "99", "lag_ms", answered))
 }
 
-const verdicts = "same different unstable error_new error_gone error_changed error_same skipped"
+const verdicts = "same renamed order_dependent different unstable error_new error_gone error_changed error_same skipped"
 
 // workOf sums up one side of a comparison. Latencies count only the rows that meet timed.
 func workOf(prefix, timed string) (stats []Column) {

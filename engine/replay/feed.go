@@ -57,7 +57,7 @@ func openFeed(ctx context.Context, r *replay) (*feed, error) {
 	}
 	var err error
 	if f.engine, err = engine.Open(engine.Config{
-		Clusters: clusters, Log: zerolog.Nop(), Observe: f.observe,
+		Clusters: clusters, Log: zerolog.Nop(), Observe: f.observe, Compare: r.compare,
 	}); err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (f *feed) run(ctx context.Context) error {
 	period := tape.Last.Sub(tape.First)
 	period += period / time.Duration(max(tape.Len-1, 1))
 	for pass := 0; f.Iterations == 0 || pass < f.Iterations; pass++ {
-		if err := f.play(ctx, tape, time.Duration(pass)*period); err != nil {
+		if err := f.play(ctx, tape, pass, period); err != nil {
 			return err
 		}
 	}
@@ -148,7 +148,7 @@ func (f *feed) follow(ctx context.Context) error {
 			f.postponeFor(f.eventTime(tape.First))
 		}
 		f.waited = false
-		if err := f.play(ctx, tape, 0); err != nil {
+		if err := f.play(ctx, tape, 0, 0); err != nil {
 			return err
 		}
 		if err := f.submit(ctx); err != nil {
@@ -169,10 +169,10 @@ func (f *feed) postponeFor(event time.Time) {
 
 func (f *feed) countSkipped(tape *source.Tape) {
 	for reason, n := range tape.Skipped {
-		f.results.Skip(string(reason), n)
+		f.results.Skip(string(reason), n, reason.Unchecked())
 	}
-	for name, n := range tape.Settings {
-		f.noteSetting(name, n)
+	for _, note := range tape.Notes {
+		f.results.Note(note)
 	}
 }
 
@@ -182,20 +182,33 @@ func (f *feed) eventTime(original time.Time) time.Time {
 	case f.timed:
 		return original
 	case f.Rate > 0:
-		return time.Unix(1, 0).Add(time.Duration(min(float64(f.fed)/f.Rate, 1e9) * float64(time.Second)))
+		return time.Unix(1, 0).Add(f.dueAfter(f.fed))
 	default:
 		return time.Time{}
 	}
 }
 
-func (f *feed) play(ctx context.Context, tape *source.Tape, shift time.Duration) error {
+// play sends a pass through the tape. Settings are counted in the first.
+func (f *feed) play(ctx context.Context, tape *source.Tape, pass int, period time.Duration) error {
 	for entry, err := range tape.Play() {
 		if err != nil {
 			return fmt.Errorf("reading back the queries: %w", err)
 		}
-		if err := f.add(ctx, &engine.Row{
-			Query: entry.Query, Database: entry.Database, Settings: f.adaptSettings(entry.Settings),
-			EventTime: f.eventTime(entry.Time.Add(shift)),
+		runner, settings := f.reads, f.original(entry.Settings)
+		if f.writes != f.reads && f.Filter.Writes && !sqlkind.IsRead(entry.Query, sqllex.ClickHouse) {
+			runner = f.writes
+		}
+		count := f.results.CountSetting
+		if pass > 0 {
+			count = countNothing
+		}
+		// A comparison works out each side's settings from the original ones.
+		if forTarget := f.forTarget(settings, count); runner == f.writes {
+			settings = forTarget
+		}
+		if err := f.add(ctx, runner, &engine.Row{
+			Query: entry.Query, Database: entry.Database, Settings: settings,
+			EventTime: f.eventTime(entry.Time.Add(time.Duration(pass) * period)),
 		}); err != nil {
 			return err
 		}
@@ -203,11 +216,7 @@ func (f *feed) play(ctx context.Context, tape *source.Tape, shift time.Duration)
 	return nil
 }
 
-func (f *feed) add(ctx context.Context, row *engine.Row) (err error) {
-	runner := f.reads
-	if f.writes != f.reads && f.Filter.Writes && !sqlkind.IsRead(row.Query, sqllex.ClickHouse) {
-		runner = f.writes
-	}
+func (f *feed) add(ctx context.Context, runner *engine.Runner, row *engine.Row) (err error) {
 	if f.batch != nil && (f.batch.Len() == batchRows || f.batch.Runner() != runner) {
 		if err := f.submit(ctx); err != nil {
 			return err
@@ -260,13 +269,15 @@ func (f *feed) await(ctx context.Context, most int64) error {
 
 func (f *feed) observe(o *engine.Outcome) {
 	if o.Status != history.Canceled {
-		result := report.Result{Query: o.Query, Database: o.Database, Duration: o.Duration, Err: o.Err}
+		result := report.Result{
+			Query: o.Query, Database: o.Database, Settings: o.Settings,
+			Cost: compare.Cost{Duration: o.Duration, Progress: o.Progress}, Err: o.Err,
+		}
 		if f.scheduled() {
 			result.Lag = o.Lag
 		}
 		if o.Comparison != nil {
 			result.Comparison = *o.Comparison
-			result.Comparison.Baseline.Duration = o.BaselineDuration // which, like Duration, leaves out connecting
 		}
 		if result.Comparison.Verdict == compare.Different && f.queries.logged && describesServer(o.Query) {
 			result.Comparison.Verdict, result.Comparison.Reason = compare.Skipped, "describes the server itself"

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine/replay/report"
 	"github.com/clickrunner/clickrunner/engine/replay/source"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/spool"
@@ -25,17 +26,17 @@ type queries struct {
 	logged bool
 	tape   *source.Tape
 	space  *spool.Space
-	// pool and log are nil for a file.
-	pool *chconn.Pool
-	log  *source.Log
+	// A file has no pools and no logs.
+	pools []*chconn.Pool
+	logs  []*source.Log
 }
 
 func readQueries(ctx context.Context, o *Options) (*queries, error) {
 	q := &queries{space: spool.New("", math.MaxInt64)}
 	q.tape = source.NewTape(q.space)
 	var err error
-	if o.From != nil {
-		err = q.readLog(ctx, o)
+	if len(o.From) > 0 {
+		err = q.readLogs(ctx, o)
 	} else {
 		err = q.readFile(ctx, o)
 	}
@@ -49,16 +50,87 @@ func readQueries(ctx context.Context, o *Options) (*queries, error) {
 		q.close()
 		return nil, err
 	}
-	q.logged = o.From != nil || q.tape.Logged
+	q.logged = len(o.From) > 0 || q.tape.Logged
 	return q, nil
 }
 
-func (q *queries) readLog(ctx context.Context, o *Options) error {
-	q.description = "the query log of " + o.From.String() + describeWindow(o.Filter)
-	q.pool = chconn.NewPool(*o.From)
-	q.log = source.NewLog(q.pool, o.Filter)
-	q.log.Flush(ctx)
-	return q.log.Read(ctx, q.tape)
+func (q *queries) readLogs(ctx context.Context, o *Options) error {
+	var names []string
+	for _, endpoint := range o.From {
+		pool := chconn.NewPool(endpoint)
+		q.pools, q.logs = append(q.pools, pool), append(q.logs, source.NewLog(pool, o.Cluster, o.Filter))
+		names = append(names, endpoint.String())
+	}
+	switch {
+	case o.Cluster != "":
+		q.description = "the query logs of the cluster " + o.Cluster + ", through " + names[0]
+	case len(names) > 1:
+		q.description = "the query logs of " + strings.Join(names, " and ")
+	default:
+		q.description = "the query log of " + names[0]
+	}
+	q.description += describeWindow(o.Filter)
+	if o.Cluster == "" {
+		if err := q.checkServers(ctx, o.From); err != nil {
+			return err
+		}
+	}
+	for _, log := range q.logs {
+		if !log.Flush(ctx) && !o.Follow && time.Since(cmp.Or(o.Filter.Until, time.Now())) < time.Minute {
+			q.tape.Notes = append(q.tape.Notes,
+				"Not every log could be flushed, so the last few seconds may be missing")
+		}
+		if err := log.Read(ctx, q.tape); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkServers makes sure that each source is one server, and no two are the same.
+func (q *queries) checkServers(ctx context.Context, sources []chconn.Endpoint) error {
+	seen := map[string]chconn.Endpoint{}
+	for _, endpoint := range sources {
+		name, err := source.Identify(ctx, endpoint)
+		if err != nil {
+			return err
+		}
+		if other, twice := seen[name]; twice {
+			return fmt.Errorf("%s and %s are the same server, whose queries would be sent twice", other, endpoint)
+		}
+		seen[name] = endpoint
+	}
+	if name, servers := source.LargestCluster(ctx, q.pools[0]); servers > uint64(len(sources)) {
+		q.tape.Notes = append(q.tape.Notes, fmt.Sprintf(
+			"The source is in the cluster %s, of %d servers; --from-cluster reads the logs of all", name, servers))
+	}
+	return nil
+}
+
+// readIgnored returns nil for "".
+func readIgnored(path string) (*report.Ignored, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	ignored, tape := &report.Ignored{}, source.NewTape(spool.New("", math.MaxInt64))
+	defer tape.Close()
+	if err := source.ReadFile(path, file, source.Filter{Everything: true}, tape); errors.Is(err, source.ErrEmpty) {
+		return ignored, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for entry, err := range tape.Play() {
+		if err != nil {
+			return nil, err
+		}
+		ignored.Add(entry.Query)
+	}
+	return ignored, nil
 }
 
 func (q *queries) readFile(ctx context.Context, o *Options) error {
@@ -117,12 +189,16 @@ func (q *queries) nothingToReplay(filter source.Filter) error {
 func (q *queries) readMore(ctx context.Context) error {
 	q.tape.Close()
 	q.tape = source.NewTape(q.space)
-	return q.log.Read(ctx, q.tape)
+	var errs []error
+	for _, log := range q.logs {
+		errs = append(errs, log.Read(ctx, q.tape))
+	}
+	return errors.Join(errs...)
 }
 
 func (q *queries) close() {
 	q.tape.Close()
-	if q.pool != nil {
-		q.pool.Close()
+	for _, pool := range q.pools {
+		pool.Close()
 	}
 }

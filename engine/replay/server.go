@@ -3,8 +3,9 @@ package replay
 import (
 	"context"
 	"slices"
-	"strings"
 
+	"github.com/clickrunner/clickrunner/engine/compare"
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -14,6 +15,7 @@ type server struct {
 	name string
 	// conn is closed, but still knows the server's settings.
 	conn *chconn.Conn
+	pool *chconn.Pool
 }
 
 // inspect returns nil for a nil endpoint.
@@ -22,13 +24,23 @@ func inspect(ctx context.Context, endpoint *chconn.Endpoint) (*server, error) {
 		return nil, nil
 	}
 	pool := chconn.NewPool(*endpoint)
-	defer pool.Close()
 	conn, err := pool.Get(ctx, "", chconn.Internal)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	return &server{endpoint.String() + " (ClickHouse " + conn.Server().Version() + ")", conn}, nil
+	return &server{endpoint.String() + " (ClickHouse " + conn.Server().Version() + ")", conn, pool}, nil
+}
+
+// ask is a compare.Side for our own queries.
+func (s *server) ask(ctx context.Context, query chconn.Query, each func(*chblock.Block) error) (compare.Cost, error) {
+	return compare.Cost{}, s.pool.Each(ctx, query, each)
+}
+
+func (s *server) close() {
+	if s != nil {
+		s.pool.Close()
+	}
 }
 
 func (s *server) String() string {
@@ -42,45 +54,15 @@ func (s *server) takes(setting string) bool {
 	return s == nil || isCustom(setting) || s.conn.Allows(setting)
 }
 
-// noteSetting reports a setting that n queries carry, if it will not be sent.
-func (r *replay) noteSetting(name string, n int64) {
-	switch {
-	case isTransport(name):
-	case !r.target.takes(name) && !r.target.conn.Knows(name):
-		r.results.MissSetting(name, n)
-	case !r.target.takes(name):
-		r.results.RefuseSetting(name, n)
-	case !r.baseline.takes(name):
-		r.results.RefuseSetting(name+" (on the baseline)", n)
+// locks reports whether the server has a setting that the account may not change.
+func (s *server) locks(setting string) bool { return !s.takes(setting) && s.conn.Knows(setting) }
+
+// measured adds the setting that has the server report a query's memory.
+func (s *server) measured(settings []chconn.Setting) []chconn.Setting {
+	if measure := chconn.MeasureMemory(); s.takes(measure.Name) {
+		return append(settings, measure)
 	}
-}
-
-// isCustom goes by the usual prefixes of user-defined settings, which no server lists.
-func isCustom(name string) bool {
-	return strings.HasPrefix(name, "SQL_") || strings.HasPrefix(name, "custom_")
-}
-
-// isTransport finds what the original client chose for its own connection.
-func isTransport(name string) bool {
-	return name == "discard_query_data" || name == "send_profile_events" || name == "send_logs_level"
-}
-
-// adaptSettings keeps, in place, the settings that both servers take.
-func (r *replay) adaptSettings(settings []chconn.Setting) []chconn.Setting {
-	kept := settings[:0]
-	for _, setting := range settings {
-		if isCustom(setting.Name) && r.queries.logged {
-			// The log has such a value as a literal.
-			scanner := sqllex.NewScanner(setting.Value, sqllex.ClickHouse)
-			if token := scanner.Next(); token.Kind == sqllex.String {
-				setting.Value = token.Value()
-			}
-		}
-		if !isTransport(setting.Name) && r.target.takes(setting.Name) && r.baseline.takes(setting.Name) {
-			kept = append(kept, setting)
-		}
-	}
-	return kept
+	return settings
 }
 
 // describesServer reports whether a query asks about the server that runs it,

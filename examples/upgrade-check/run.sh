@@ -30,6 +30,8 @@ start() {
 
 traffic() {
 	echo "SET dialect = 'clickhouse';"
+	# Both servers are the same release, so this stands in for an older one.
+	echo "SET compatibility = '24.3';"
 	for i in $(seq 250); do
 		echo "SELECT count(), sum(amount) FROM orders WHERE customer = $i;"
 		echo "SELECT name, price FROM products WHERE id = $i;"
@@ -37,7 +39,9 @@ traffic() {
 		echo "SELECT id, amount FROM orders WHERE id > ${i}00 ORDER BY id LIMIT 20;"
 		case $i in
 		50) echo "SELECT country, rate, since FROM tax_rates;" ;;
+		75) echo "SELECT country, least(rate, reduced) AS lowest FROM tax_rates WHERE country = 'DK';" ;;
 		100) echo "SELECT id, with_shipping(amount) FROM orders WHERE customer = 7;" ;;
+		125) echo "SELECT name FROM carriers LIMIT 1;" ;;
 		150) echo "SELECT day, revenue FROM daily_revenue ORDER BY revenue DESC LIMIT 7;" ;;
 		200) echo "SELECT id FROM products ORDER BY rand() LIMIT 10;" ;;
 		esac

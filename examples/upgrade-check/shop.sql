@@ -10,8 +10,13 @@ INSERT INTO orders
 SELECT number, intHash32(number) % 1000, number % 500, toDate('2026-01-01') + number % 90, 1 + intHash32(number + 1) % 20000 / 100
 FROM numbers(20000);
 
-CREATE TABLE tax_rates (country String, rate Decimal(4, 3), since Date) ENGINE = MergeTree ORDER BY country;
-INSERT INTO tax_rates VALUES ('DE', 0.19, '2007-01-01'), ('FI', 0.255, '2024-09-01'), ('FR', 0.2, '2014-01-01');
+CREATE TABLE tax_rates (country String, rate Decimal(4, 3), reduced Nullable(Decimal(4, 3)), since Date)
+ENGINE = MergeTree ORDER BY country;
+INSERT INTO tax_rates
+VALUES ('DE', 0.19, 0.07, '2007-01-01'), ('DK', 0.25, NULL, '1992-01-01'), ('FI', 0.255, 0.14, '2024-09-01');
+
+CREATE TABLE carriers (name String) ENGINE = MergeTree ORDER BY ();
+INSERT INTO carriers VALUES ('air'), ('rail'), ('road');
 
 CREATE FUNCTION with_shipping AS (amount) -> amount + 4.9;
 CREATE VIEW daily_revenue AS SELECT day, sum(amount) AS revenue FROM orders GROUP BY day;

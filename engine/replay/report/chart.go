@@ -16,7 +16,11 @@ type chart struct {
 	Title          string
 	Series         []series
 	XTicks, YTicks []tick
+	// Failed marks where a ramp was no longer held.
+	Failed *band
 }
+
+type band struct{ From, Width float64 }
 
 type series struct{ Name, Class, Path string }
 
@@ -88,6 +92,33 @@ func (r *Report) charts() []chart {
 		return []chart{r.latencyChart(), throughput}
 	}
 	return []chart{r.latencyChart(), throughput, lag}
+}
+
+// rampCharts have a step for each rate that was asked for.
+func (r *Report) rampCharts() []chart {
+	all := r.Load.Steps
+	var p50, p99, asked, achieved []float64
+	for _, step := range all {
+		p50, p99 = append(p50, float64(step.Latency.P50)), append(p99, float64(step.Latency.P99))
+		asked, achieved = append(asked, step.Asked), append(achieved, step.Achieved)
+	}
+	charts := []chart{
+		newChart("Latency against rate", millisLabel, steps{"p99", "baseline", p99}, steps{"p50", "target", p50}),
+		newChart("Queries a second", significant, steps{
+			"asked", "baseline", asked,
+		}, steps{"achieved", "target", achieved}),
+	}
+	const mostTicks = 10
+	width := chartWidth / float64(len(all))
+	for i := range charts {
+		for at := 0; at < len(all); at += (len(all)-1)/mostTicks + 1 {
+			charts[i].XTicks = append(charts[i].XTicks, tick{width * (float64(at) + 0.5), significant(all[at].Asked)})
+		}
+		if !all[len(all)-1].Held {
+			charts[i].Failed = &band{chartWidth - width, width}
+		}
+	}
+	return charts
 }
 
 // latencyChart has a logarithmic axis, from the power of ten below the fastest

@@ -5,8 +5,10 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/clickrunner/clickrunner/engine/compare"
+	"github.com/clickrunner/clickrunner/engine/compare/cause"
 )
 
 //go:embed page.html
@@ -15,7 +17,8 @@ var page string
 // WriteHTML writes the report as one page that needs no other file and runs no script.
 func (r *Report) WriteHTML(w io.Writer) error {
 	layout, err := template.New("page").Funcs(template.FuncMap{
-		"number": Number, "queries": queries, "sides": sides, "charts": r.charts,
+		"number": Number, "queries": queries, "sides": sides, "plans": plans,
+		"charts": r.charts, "rampCharts": r.rampCharts, "significant": significant,
 	}).Parse(page)
 	if err != nil {
 		return err
@@ -41,6 +44,27 @@ func mark[T comparable](own, other []T) []marked[T] {
 		all[i] = marked[T]{value, i >= len(other) || other[i] != value}
 	}
 	return all
+}
+
+// plans marks the lines that only one of two plans has.
+func plans(found *cause.Cause) []side {
+	if found.BaselinePlan == "" && found.TargetPlan == "" {
+		return nil
+	}
+	half := func(name, own, other string) side {
+		s, others := side{Name: name}, map[string]bool{}
+		for line := range strings.Lines(other) {
+			others[strings.TrimSpace(line)] = true
+		}
+		for line := range strings.Lines(own) {
+			s.Rows = append(s.Rows, []marked[string]{{line, !others[strings.TrimSpace(line)]}})
+		}
+		return s
+	}
+	return []side{
+		half("Baseline's plan", found.BaselinePlan, found.TargetPlan),
+		half("Target's plan", found.TargetPlan, found.BaselinePlan),
+	}
 }
 
 func sides(sample compare.Sample) []side {

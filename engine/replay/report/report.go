@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -20,8 +19,8 @@ type Status string
 // The verdicts.
 const (
 	Clean      Status = "clean"
-	Problems   Status = "problems"   // differences or new errors
-	Incomplete Status = "incomplete" // nothing found, but not everything was looked at
+	Problems   Status = "problems"   // differences, new errors, a shortfall or a crossed threshold
+	Incomplete Status = "incomplete" // nothing found, but too little was looked at
 )
 
 // Setup says what was replayed where. Addresses hold no passwords.
@@ -40,7 +39,9 @@ type Report struct {
 	Headline string `json:"headline"`
 	Setup
 	// Stopped says why the replay ended early, if it did.
-	Stopped  string    `json:"stopped,omitempty"`
+	Stopped string `json:"stopped,omitempty"`
+	// Notes are what a reader must know to weigh the result.
+	Notes    []string  `json:"notes,omitempty"`
 	Started  time.Time `json:"started"`
 	Elapsed  Millis    `json:"elapsed_ms"`
 	Replayed int64     `json:"replayed"`
@@ -50,57 +51,49 @@ type Report struct {
 
 	Differences []Finding `json:"differences"`
 	NewErrors   []Finding `json:"new_errors"`
-	Unstable    []Finding `json:"unstable"`
+	// Accepted are the differences and new errors of queries that were to be ignored.
+	Accepted       []Finding `json:"accepted"`
+	Renamed        []Finding `json:"renamed"`
+	OrderDependent []Finding `json:"order_dependent"`
+	Unstable       []Finding `json:"unstable"`
 	// OtherErrors are those that the baseline has as well, or alone.
 	OtherErrors []Finding  `json:"other_errors"`
 	Slowdowns   []Slowdown `json:"slowdowns"`
+	Growths     []Growth   `json:"growths"`
+	// Remedy is nil unless a setting was found to be a cause.
+	Remedy *Remedy `json:"remedy,omitempty"`
+
+	// Load is nil unless a rate was asked for.
+	Load       *Load   `json:"load,omitempty"`
+	Thresholds []Check `json:"thresholds,omitempty"`
 
 	// Skipped counts, by reason, the queries that were not sent or not compared.
 	Skipped []Count `json:"skipped"`
-	// MissingSettings and RefusedSettings count the queries that were sent
-	// without a setting, since the target lacks it or will not have it changed.
-	MissingSettings []Count `json:"missing_settings"`
-	RefusedSettings []Count `json:"refused_settings"`
+	// These four have the settings of each Fate.
+	SentSettings     []SettingUse `json:"sent_settings"`
+	WithheldSettings []SettingUse `json:"withheld_settings"`
+	MissingSettings  []Count      `json:"missing_settings"`
+	RefusedSettings  []Count      `json:"refused_settings"`
 
 	Latency         Distribution `json:"latency"`
 	BaselineLatency Distribution `json:"baseline_latency,omitzero"`
+	Usage           Usage        `json:"usage"`
+	BaselineUsage   Usage        `json:"baseline_usage,omitzero"`
 	Lag             Distribution `json:"lag"`
 	Timeline        []Moment     `json:"timeline"`
+
+	thresholds []Threshold
+	progress   Progress
+	// unchecked counts the reads that were not sent, and unanswered those that the baseline left so.
+	unchecked, unanswered int64
+	// errorsAllowed says that a threshold decides how many errors are too many.
+	errorsAllowed bool
 }
 
 // Count is how often something occurred.
 type Count struct {
 	Name  string `json:"name"`
 	Count int64  `json:"count"`
-}
-
-// Finding is a group of queries with one shape, or with one cause of error.
-type Finding struct {
-	Cause    string    `json:"cause"`
-	Count    int64     `json:"count"`
-	Examples []Example `json:"examples"`
-}
-
-// Example is one query of a Finding.
-type Example struct {
-	Query         string         `json:"query"`
-	Database      string         `json:"database,omitempty"`
-	Reason        string         `json:"reason,omitempty"`
-	Error         string         `json:"error,omitempty"`
-	BaselineError string         `json:"baseline_error,omitempty"`
-	Sample        compare.Sample `json:"sample,omitzero"`
-}
-
-// Slowdown is a shape of query that took longer on the target.
-type Slowdown struct {
-	// Query is the one that lost most time.
-	Query    string `json:"query"`
-	Runs     int64  `json:"runs"`
-	Baseline Millis `json:"baseline_mean_ms"`
-	Target   Millis `json:"target_mean_ms"`
-	Extra    Millis `json:"extra_total_ms"`
-	// Noise says that chance could explain it.
-	Noise bool `json:"noise"`
 }
 
 // Moment is a stretch of the replay.
@@ -147,13 +140,15 @@ func counted(n int64, one, many string) string {
 
 func queries(n int64) string { return counted(n, "query", "queries") }
 
-// Ratio is how many times longer the target took.
-func (s Slowdown) Ratio() string { return significant(float64(s.Target/max(s.Baseline, 0.001))) + "×" }
+// Bytes is an amount of memory or data.
+type Bytes uint64
+
+func (b Bytes) String() string { return humanize.IBytes(uint64(b)) }
 
 // Rate is the mean number of queries a second.
-func (r *Report) Rate() string {
-	return significant(float64(r.Replayed) * 1000 / max(float64(r.Elapsed), 1))
-}
+func (r *Report) Rate() string { return significant(r.perSecond()) }
+
+func (r *Report) perSecond() float64 { return float64(r.Replayed) * 1000 / max(float64(r.Elapsed), 1) }
 
 // RealSlowdowns are those that are not noise.
 func (r *Report) RealSlowdowns() []Slowdown {
@@ -169,31 +164,4 @@ func (r *Report) VerdictCounts() []Count {
 		}
 	}
 	return counts
-}
-
-// conclude sets the status and the headline.
-func (r *Report) conclude(progress Progress, unanswered int64) {
-	var found []string
-	if progress.Different > 0 {
-		found = append(found, counted(progress.Different, "different answer", "different answers"))
-	}
-	if progress.NewErrors > 0 {
-		found = append(found, counted(progress.NewErrors, "new error", "new errors"))
-	}
-	among := " in " + queries(r.Replayed)
-	switch {
-	case len(found) > 0:
-		r.Status, r.Headline = Problems, strings.Join(found, " and ")+among
-	case r.Stopped != "":
-		r.Status, r.Headline = Incomplete, "Stopped early; nothing wrong"+among+" until then"
-	case unanswered > 0:
-		r.Status, r.Headline = Incomplete, "The baseline gave no answer to "+
-			Number(unanswered)+" of "+queries(r.Replayed)
-	case r.Replayed == 0:
-		r.Status, r.Headline = Incomplete, "No query was replayed"
-	case r.Baseline != "":
-		r.Status, r.Headline = Clean, "No differences and no new errors"+among
-	default:
-		r.Status, r.Headline = Clean, "No errors"+among
-	}
 }

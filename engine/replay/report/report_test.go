@@ -17,8 +17,8 @@ import (
 
 func compared(query string, verdict compare.Verdict, baseline, target time.Duration) *Result {
 	return &Result{
-		Query: query, Duration: target,
-		Comparison: compare.Outcome{Verdict: verdict, Baseline: compare.Answer{Duration: baseline}},
+		Query: query, Cost: compare.Cost{Duration: target},
+		Comparison: compare.Outcome{Verdict: verdict, Baseline: compare.Answer{Cost: compare.Cost{Duration: baseline}}},
 	}
 }
 
@@ -33,7 +33,7 @@ func TestSlowdownsAreToldFromNoise(t *testing.T) {
 			}
 			return time.Duration(ms * float64(time.Millisecond))
 		}
-		c := NewCollector()
+		c := NewCollector(Rules{})
 		for i := range 2000 {
 			c.Add(compared(fmt.Sprintf("SELECT c%d, %d", random.IntN(1+i/4), i), compare.Same, about(5), about(5)))
 		}
@@ -56,7 +56,7 @@ func TestSlowdownsAreToldFromNoise(t *testing.T) {
 }
 
 func TestErrorsAreGroupedByCause(t *testing.T) {
-	c := NewCollector()
+	c := NewCollector(Rules{})
 	for i := range 10 {
 		query := fmt.Sprintf("SELECT f%d(%d)", i%2, i)
 		c.Add(&Result{
@@ -92,7 +92,7 @@ func TestStatus(t *testing.T) {
 		{compare.Same, "", "interrupted", Incomplete}, {compare.Different, "", "interrupted", Problems},
 		{compare.Skipped, compare.NoBaseline, "", Incomplete},
 	} {
-		collector, result := NewCollector(), compared("SELECT 1", c.verdict, 1, 1)
+		collector, result := NewCollector(Rules{}), compared("SELECT 1", c.verdict, 1, 1)
 		result.Comparison.Reason = c.reason
 		collector.Add(result)
 		if r := collector.Report(Setup{}, c.stopped); r.Status != c.want {
@@ -103,7 +103,7 @@ func TestStatus(t *testing.T) {
 
 func TestMemoryIsBoundedAndNothingGoesUncounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := NewCollector()
+		c := NewCollector(Rules{})
 		const n = 10_000
 		for i := range n {
 			time.Sleep(100 * time.Millisecond)
@@ -132,7 +132,7 @@ func TestMemoryIsBoundedAndNothingGoesUncounted(t *testing.T) {
 
 func TestTextStaysTextAndSecretsStayOut(t *testing.T) {
 	const query = "SELECT '<script>\x1b[2J' FROM remote('h', d, t, 'u', 'hunter2')"
-	c := NewCollector()
+	c := NewCollector(Rules{})
 	result := compared(query, compare.Different, time.Millisecond, time.Second)
 	result.Comparison.Sample.Target = compare.Excerpt{
 		Columns: []compare.Column{{Name: "<script>"}}, Rows: [][]string{{"<script>"}},
@@ -150,7 +150,7 @@ func TestTextStaysTextAndSecretsStayOut(t *testing.T) {
 		strings.Contains(page.String(), "NaN") || !json.Valid([]byte(data.String())) {
 		t.Errorf("%s\n%s\n%s", &page, &text, &data)
 	}
-	if err := NewCollector().Report(Setup{}, "").WriteHTML(&page); err != nil ||
+	if err := NewCollector(Rules{}).Report(Setup{}, "").WriteHTML(&page); err != nil ||
 		!strings.Contains(page.String(), "No query was replayed") {
 		t.Errorf("an empty report: %v", err)
 	}

@@ -3,6 +3,8 @@ package report
 import (
 	"math"
 	"time"
+
+	"github.com/clickrunner/clickrunner/engine/compare"
 )
 
 // A histogram's bins are 2% wide, from a microsecond to beyond a day.
@@ -46,6 +48,7 @@ type Distribution struct {
 	Mean Millis `json:"mean_ms"`
 	P50  Millis `json:"p50_ms"`
 	P90  Millis `json:"p90_ms"`
+	P95  Millis `json:"p95_ms"`
 	P99  Millis `json:"p99_ms"`
 	Max  Millis `json:"max_ms"`
 
@@ -55,12 +58,48 @@ type Distribution struct {
 func (h *histogram) distribution() Distribution {
 	d := Distribution{
 		Mean: millis(h.total / time.Duration(max(h.count, 1))), Max: millis(h.max),
-		P50: millis(h.quantile(0.5)), P90: millis(h.quantile(0.9)), P99: millis(h.quantile(0.99)),
+		P50: millis(h.quantile(0.5)), P90: millis(h.quantile(0.9)),
+		P95: millis(h.quantile(0.95)), P99: millis(h.quantile(0.99)),
 	}
 	for bin, n := range &h.bins {
 		d.bars[bin/binsPerBar] += n
 	}
 	return d
+}
+
+// Usage is what queries took of a server, each.
+type Usage struct {
+	MeanMemory Bytes `json:"mean_memory_bytes"`
+	MaxMemory  Bytes `json:"max_memory_bytes"`
+	MeanRead   Bytes `json:"mean_read_bytes"`
+	MaxRead    Bytes `json:"max_read_bytes"`
+}
+
+// amounts sums up memory and reading.
+type amounts struct {
+	count                            uint64
+	memory, maxMemory, read, maxRead uint64
+}
+
+func (a *amounts) add(cost compare.Cost) {
+	a.count, a.memory, a.read = a.count+1, a.memory+cost.PeakMemory, a.read+cost.ReadBytes
+	a.maxMemory, a.maxRead = max(a.maxMemory, cost.PeakMemory), max(a.maxRead, cost.ReadBytes)
+}
+
+func (a *amounts) usage() Usage {
+	n := max(a.count, 1)
+	return Usage{Bytes(a.memory / n), Bytes(a.maxMemory), Bytes(a.read / n), Bytes(a.maxRead)}
+}
+
+// work sums up what queries cost one server.
+type work struct {
+	latency histogram
+	amounts
+}
+
+func (w *work) add(cost compare.Cost) {
+	w.latency.add(cost.Duration)
+	w.amounts.add(cost)
 }
 
 // timeline counts results in slots that double in length whenever they run out.

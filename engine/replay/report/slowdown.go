@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
-	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/engine/compare"
+	"github.com/clickrunner/clickrunner/engine/compare/cause"
 )
 
 const (
@@ -19,28 +18,61 @@ const (
 	// maxJitter caps the estimate of random variation. Real speed-ups of heavy queries
 	// would otherwise inflate it, and hide slowdowns.
 	maxJitter = 500 * time.Millisecond
+	// steadyRuns are enough to show a small slowdown.
+	steadyRuns = 8
+	// maxTimedText bounds a query that is kept whole in case it turns out to be slower.
+	maxTimedText = 16 << 10
 )
 
-// shapeOf is the same for queries that differ only in their literals, the
-// length of their lists of literals, spacing and comments.
-func shapeOf(query string) uint64 {
-	var hash xxhash.Digest
-	hash.Reset()
-	scanner := sqllex.NewScanner(query, sqllex.ClickHouse)
-	inList := false
-	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
-		literal := token.Kind == sqllex.Number || token.Kind == sqllex.String
-		if token.Is(";") || inList && (literal || token.Is(",")) {
-			continue
-		}
-		inList = literal
-		if !literal {
-			_, _ = hash.WriteString(token.Text) // A hash takes anything.
-		}
-		_, _ = hash.WriteString(" ")
-	}
-	return hash.Sum64()
+// Slowdown is a shape of query that took longer on the target.
+type Slowdown struct {
+	// Query is the one that lost most time.
+	Query    string `json:"query"`
+	Runs     int64  `json:"runs"`
+	Baseline Millis `json:"baseline_mean_ms"`
+	Target   Millis `json:"target_mean_ms"`
+	Extra    Millis `json:"extra_total_ms"`
+	// Noise says that chance could explain it.
+	Noise         bool         `json:"noise"`
+	BaselineUsage Usage        `json:"baseline_usage"`
+	Usage         Usage        `json:"usage"`
+	Diagnosis     *cause.Cause `json:"diagnosis,omitempty"`
+
+	job *Job
 }
+
+func (s Slowdown) factor() float64 { return float64(s.Target / max(s.Baseline, 0.001)) }
+
+// Ratio is how many times longer the target took.
+func (s Slowdown) Ratio() string { return significant(s.factor()) + "×" }
+
+// Resource is what a query takes beside time.
+type Resource string
+
+// The resources.
+const (
+	Memory    Resource = "memory"
+	BytesRead Resource = "bytes read"
+)
+
+// Growth is a shape of query that took much more of a resource on the target.
+type Growth struct {
+	// Query is the one that grew most, and the amounts are its own.
+	Query     string       `json:"query"`
+	Resource  Resource     `json:"resource"`
+	Runs      int64        `json:"runs"`
+	Baseline  Bytes        `json:"baseline_bytes"`
+	Target    Bytes        `json:"target_bytes"`
+	Diagnosis *cause.Cause `json:"diagnosis,omitempty"`
+
+	job *Job
+}
+
+// factor counts from a mebibyte, under which a server does not track memory.
+func (g Growth) factor() float64 { return float64(g.Target) / float64(max(g.Baseline, 1<<20)) }
+
+// Ratio is how many times more the target took.
+func (g Growth) Ratio() string { return significant(g.factor()) + "×" }
 
 // timing pairs the two sides' times for one shape of query.
 type timing struct {
@@ -52,6 +84,11 @@ type timing struct {
 	// The run that lost most time.
 	worstExtra, worstBaseline time.Duration
 	worstQuery                string
+	worstJob                  *Job
+
+	baselineAmounts, amounts amounts
+	// grown has the runs in which a resource grew.
+	grown map[Resource]*Growth
 }
 
 func (t *timing) extra() time.Duration { return t.target - t.baseline }
@@ -63,7 +100,9 @@ type timings struct {
 	jitter histogram
 }
 
-func (ts *timings) add(shape uint64, query string, baseline, target time.Duration) {
+func (ts *timings) add(shape uint64, r *Result) {
+	before := r.Comparison.Baseline.Cost
+	baseline, target := before.Duration, r.Duration
 	extra := target - baseline
 	ts.jitter.add(max(-extra, 0))
 	t := ts.shapes[shape]
@@ -78,19 +117,67 @@ func (ts *timings) add(shape uint64, query string, baseline, target time.Duratio
 	t.runs, t.baseline, t.target = t.runs+1, t.baseline+baseline, t.target+target
 	t.logs, t.squares, t.leastExtra = t.logs+ratio, t.squares+ratio*ratio, min(t.leastExtra, extra)
 	if extra > t.worstExtra {
-		t.worstExtra, t.worstBaseline, t.worstQuery = extra, baseline, shownQuery(query)
+		t.worstExtra, t.worstBaseline, t.worstQuery = extra, baseline, shownQuery(r.Query)
+		if extra > time.Millisecond {
+			t.worstJob = newJob(r, maxTimedText)
+		}
 	}
+	t.baselineAmounts.add(before)
+	t.amounts.add(r.Cost)
+	t.noteGrowth(Memory, before.PeakMemory, r.PeakMemory, r)
+	t.noteGrowth(BytesRead, before.ReadBytes, r.ReadBytes, r)
+}
+
+func (t *timing) noteGrowth(resource Resource, baseline, target uint64, r *Result) {
+	if !compare.Grew(baseline, target) {
+		return
+	}
+	if t.grown == nil {
+		t.grown = map[Resource]*Growth{Memory: {Resource: Memory}, BytesRead: {Resource: BytesRead}}
+	}
+	g := t.grown[resource]
+	g.Runs++
+	if Bytes(target-baseline) > g.Target-g.Baseline {
+		g.Query, g.Baseline, g.Target, g.job = shownQuery(r.Query),
+			Bytes(baseline), Bytes(target), newJob(r, maxTimedText)
+	}
+}
+
+// growths ranks by the amount. A shape that as often took less has only met caches or other threads.
+func (ts *timings) growths() []Growth {
+	all := []Growth{}
+	for _, t := range ts.shapes {
+		for resource, g := range t.grown {
+			baseline, target := t.baselineAmounts.memory, t.amounts.memory
+			if resource == BytesRead {
+				baseline, target = t.baselineAmounts.read, t.amounts.read
+			}
+			if g.Runs > 0 && target > baseline+uint64(g.Target-g.Baseline)/2 {
+				all = append(all, *g)
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b Growth) int { return cmp.Compare(b.Target-b.Baseline, a.Target-a.Baseline) })
+	return all[:min(len(all), maxSlowdowns)]
+}
+
+// gap is how much there is to report about a shape.
+func (t *timing) gap() time.Duration {
+	if t.grown != nil {
+		return t.extra().Abs() + time.Second
+	}
+	return t.extra().Abs()
 }
 
 // forgetLeast makes room by dropping the half of the shapes whose two sides are closest.
 func (ts *timings) forgetLeast() {
 	gaps := make([]time.Duration, 0, len(ts.shapes))
 	for _, t := range ts.shapes {
-		gaps = append(gaps, t.extra().Abs())
+		gaps = append(gaps, t.gap())
 	}
 	slices.Sort(gaps)
 	for shape, t := range ts.shapes {
-		if t.extra().Abs() <= gaps[len(gaps)/2] {
+		if t.gap() <= gaps[len(gaps)/2] {
 			delete(ts.shapes, shape)
 		}
 	}
@@ -102,7 +189,7 @@ func (t *timing) isReal(jitter time.Duration) bool {
 	runs := float64(t.runs)
 	mean := t.logs / runs
 	standardError := math.Sqrt(max(t.squares/runs-mean*mean, 0) / max(runs-1, 1))
-	steady := t.runs >= 8 && mean > math.Log(1.2) && mean > 5*standardError &&
+	steady := t.runs >= steadyRuns && mean > math.Log(1.2) && mean > 5*standardError &&
 		t.extra() > time.Duration(t.runs)*time.Millisecond
 	large := mean > math.Log(1.5) &&
 		t.leastExtra > max(3*jitter, 100*time.Millisecond/time.Duration(t.runs), 10*time.Millisecond)
@@ -133,6 +220,7 @@ func (ts *timings) slowdowns() []Slowdown {
 			listed = append(listed, Slowdown{
 				Query: t.worstQuery, Runs: t.runs, Noise: noise,
 				Baseline: millis(t.baseline / runs), Target: millis(t.target / runs), Extra: millis(t.extra()),
+				BaselineUsage: t.baselineAmounts.usage(), Usage: t.amounts.usage(), job: t.worstJob,
 			})
 		}
 	}

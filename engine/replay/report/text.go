@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/clickrunner/clickrunner/engine/compare"
+	"github.com/clickrunner/clickrunner/engine/compare/cause"
 )
 
 // listedInText is how many findings of a kind the text summary shows.
@@ -27,18 +28,18 @@ func (r *Report) WriteText(w io.Writer) error {
 	out := textWriter{bufio.NewWriter(w)}
 	out.findings("Different answers", r.Differences)
 	out.findings("New errors", r.NewErrors)
+	out.slowdowns(r.RealSlowdowns())
+	out.growths(r.Growths)
+	out.remedy(r.Remedy)
+	out.findings("Accepted by --ignore", r.Accepted)
+	out.findings("Renamed columns", r.Renamed)
 	out.findings("Unstable answers", r.Unstable)
-	if slow := r.RealSlowdowns(); len(slow) > 0 {
-		out.line("Slower")
-		for _, s := range slow[:min(len(slow), listedInText)] {
-			out.line("  %s lost in %s: %s, was %s", s.Extra, counted(s.Runs, "run", "runs"), s.Target, s.Baseline)
-			out.line("    %s", s.Query)
-		}
-		out.more(len(slow))
-	}
 	out.counts("Skipped", r.Skipped)
+	out.settings("Settings sent to the target", r.SentSettings)
+	out.settings("Settings kept from the target", r.WithheldSettings)
 	out.counts("Sent without settings that the target lacks", r.MissingSettings)
 	out.counts("Sent without settings that the account may not change", r.RefusedSettings)
+	out.ramp(r.Load)
 
 	out.line("Replayed  %s in %s, %s a second", queries(r.Replayed), r.Elapsed, r.Rate())
 	var verdicts []string
@@ -47,17 +48,29 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	if len(verdicts) > 0 {
 		out.line("Verdicts  %s", strings.Join(verdicts, ", "))
-		out.distribution("Baseline", r.BaselineLatency)
+		out.distribution("Baseline", r.BaselineLatency, r.BaselineUsage)
 	}
-	out.distribution("Target", r.Latency)
+	out.distribution("Target", r.Latency, r.Usage)
 	if r.Scheduled {
-		out.distribution("Lag", r.Lag)
+		out.distribution("Lag", r.Lag, Usage{})
+	}
+	if r.Load != nil {
+		out.line("Rate      %s", r.Load.Summary())
+		if r.Load.Limit != "" {
+			out.line("Limit     %s", r.Load.Explanation)
+		}
+	}
+	for _, check := range r.Thresholds {
+		out.line("Threshold %s", check.String())
+	}
+	for _, note := range r.Notes {
+		out.line("Note      %s", note)
 	}
 	if r.Stopped != "" {
 		out.line("Stopped   %s", r.Stopped)
 	}
 	out.line("")
-	out.line("%s.", r.Headline)
+	fmt.Fprintf(out, "%s.\n", r.Headline)
 	return out.Flush()
 }
 
@@ -69,7 +82,7 @@ func (w textWriter) line(format string, args ...any) {
 		if text, ok := arg.(string); ok {
 			args[i] = cut(strings.Join(strings.FieldsFunc(text, func(r rune) bool {
 				return unicode.IsSpace(r) || unicode.IsControl(r)
-			}), " "), 200)
+			}), " "), 240)
 		}
 	}
 	fmt.Fprintf(w, format+"\n", args...)
@@ -86,8 +99,85 @@ func (w textWriter) findings(title string, all []Finding) {
 		w.line("    %s", example.Query)
 		w.firstRow("    baseline: %s", example.Sample.Baseline)
 		w.firstRow("    target:   %s", example.Sample.Target)
+		w.diagnosis(found.Diagnosis)
 	}
 	w.more(len(all))
+}
+
+func (w textWriter) diagnosis(found *cause.Cause) {
+	switch {
+	case found == nil:
+	case found.BaselinePlan != found.TargetPlan:
+		w.line("    cause:    %s; the plans differ, as --report and --json show", found.Summary)
+	default:
+		w.line("    cause:    %s", found.Summary)
+	}
+}
+
+func (w textWriter) slowdowns(all []Slowdown) {
+	if len(all) == 0 {
+		return
+	}
+	w.line("Slower")
+	for _, s := range all[:min(len(all), listedInText)] {
+		w.line("  %s lost in %s: %s, was %s", s.Extra, counted(s.Runs, "run", "runs"), s.Target, s.Baseline)
+		w.line("    %s", s.Query)
+		w.diagnosis(s.Diagnosis)
+	}
+	w.more(len(all))
+}
+
+func (w textWriter) growths(all []Growth) {
+	if len(all) == 0 {
+		return
+	}
+	w.line("Heavier")
+	for _, g := range all[:min(len(all), listedInText)] {
+		w.line("  %s in %s: %s, was %s", g.Resource, counted(g.Runs, "run", "runs"), g.Target, g.Baseline)
+		w.line("    %s", g.Query)
+		w.diagnosis(g.Diagnosis)
+	}
+	w.more(len(all))
+}
+
+func (w textWriter) remedy(remedy *Remedy) {
+	if remedy == nil {
+		return
+	}
+	w.line("To keep the old behaviour, put this in the target's users.d")
+	for line := range strings.Lines(remedy.ProfileXML) {
+		indent := len(line) - len(strings.TrimLeft(line, " "))
+		w.line(strings.Repeat(" ", 2+indent)+"%s", line)
+	}
+	w.line("")
+}
+
+func (w textWriter) settings(title string, all []SettingUse) {
+	const listed = 10
+	if len(all) == 0 {
+		return
+	}
+	w.line("%s", title)
+	for _, use := range all[:min(len(all), listed)] {
+		w.line("  %s: %s", queries(use.Count), use.String())
+	}
+	if len(all) > listed {
+		w.line("  and %d more, which --report and --json list", len(all)-listed)
+	}
+	w.line("")
+}
+
+func (w textWriter) ramp(load *Load) {
+	if load == nil || len(load.Steps) == 0 {
+		return
+	}
+	const row = "%9s %9s %9s %9s %9s  %s"
+	w.line(row, "asked/s", "achieved", "p50", "p99", "memory", "")
+	for _, step := range load.Steps {
+		w.line(row, significant(step.Asked), significant(step.Achieved),
+			step.Latency.P50, step.Latency.P99, step.Usage.MaxMemory, step.Outcome())
+	}
+	w.line("")
 }
 
 func (w textWriter) firstRow(format string, excerpt compare.Excerpt) {
@@ -114,8 +204,13 @@ func (w textWriter) more(total int) {
 	w.line("")
 }
 
-func (w textWriter) distribution(name string, d Distribution) {
-	if d.Max > 0 { // or else no query was timed
-		w.line("%-9s p50 %s, p90 %s, p99 %s, max %s", name, d.P50, d.P90, d.P99, d.Max)
+func (w textWriter) distribution(name string, d Distribution, usage Usage) {
+	if d.Max == 0 { // No query was timed.
+		return
 	}
+	line := fmt.Sprintf("p50 %s, p90 %s, p99 %s, max %s", d.P50, d.P90, d.P99, d.Max)
+	if usage != (Usage{}) {
+		line += fmt.Sprintf("; memory up to %s; %s read on average", usage.MaxMemory, usage.MeanRead)
+	}
+	w.line("%-9s %s", name, line)
 }

@@ -38,18 +38,30 @@ const (
 	Session        Reason = "changes only its session"
 	Canceled       Reason = "was cancelled originally"
 	FailedBefore   Reason = "failed originally"
+	NoQuery        Reason = "a record with no query"
 )
+
+// Unchecked reports whether the query may be a read that a client relies on.
+func (r Reason) Unchecked() bool {
+	return r == CutOff || r == HiddenSecret || r == TemporaryTable || r == NoQuery
+}
 
 // Filter chooses among a source's queries. Its zero value takes every read that succeeded.
 type Filter struct {
 	// Since and Until bound the start times; Until is not included. Zero is no bound.
-	Since, Until     time.Time
+	Since, Until time.Time
+	// Zone is that of an export's times, if they name none. Without it they are taken as they
+	// are written, which will not do if Instants says that the bounds are more than a clock's reading.
+	Zone             *time.Location
+	Instants         bool
 	Users, Databases []string
 	// Sample is the share of the queries to take, from above 0 to 1. Zero takes all.
 	Sample float64
 	Writes bool
 	// Failures takes the queries that failed, which only a comparison can judge.
 	Failures bool
+	// Everything skips no query, for a list that is not to be sent.
+	Everything bool
 }
 
 // record is a row of a query log, or a statement of a script.
@@ -100,6 +112,9 @@ func (s *selector) selects(r *record) bool {
 
 func (s *selector) reasonToSkip(r *record) Reason {
 	switch {
+	case strings.TrimSpace(r.Query) == "":
+		return NoQuery
+	case s.Everything:
 	case r.logged && isCutOff(r.Query):
 		return CutOff
 	case !s.Writes && !sqlkind.IsRead(r.Query, sqllex.ClickHouse):

@@ -1,18 +1,20 @@
 package source
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
+	"hash/maphash"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
-	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
+
+// maxRemembered bounds the rows in which a query that appears twice is looked for.
+const maxRemembered = 200_000
 
 // exported is a row of an exported log: its values as text, by column.
 type exported map[string]string
@@ -37,61 +39,142 @@ func (row exported) has(column string) bool {
 	return found
 }
 
+func (row exported) blank() bool {
+	for column := range row {
+		if row.first(column) != "" {
+			return false
+		}
+	}
+	return true
+}
+
 // exportReader turns the rows of an export into records.
 type exportReader struct {
 	into *selector
-	rows int
-	time time.Time
+	// columns has those that any row had.
+	columns      map[string]bool
+	rows, starts int
+	time         time.Time
+	// zone is that of the times that name none, or nil if it is not known.
+	zone *time.Location
+	// seen has the runs of queries so far, if no type tells a start from an end.
+	seen map[uint64]bool
+	seed maphash.Seed
+}
+
+func newExportReader(into *selector) *exportReader {
+	return &exportReader{
+		into: into, columns: map[string]bool{}, zone: into.Zone, seen: map[uint64]bool{}, seed: maphash.MakeSeed(),
+	}
 }
 
 func (e *exportReader) add(row exported) error {
-	if !row.has("query") {
-		return errors.New("there is no field named query: export the log as JSONEachRow")
+	for column := range row {
+		if len(e.columns) < 1000 {
+			e.columns[column] = true
+		}
 	}
-	if row.first("query") == "" || strings.HasPrefix(row.first("query_id"), sqlkind.OwnIDPrefix) {
+	switch query := row.first("query"); {
+	case query == "String": // the second line of the ...WithNamesAndTypes formats
+		return e.learnZone(row)
+	case strings.EqualFold(query, "query"): // the header of an export that was appended
+		return nil
+	case query == "":
+		if !row.blank() || len(row) == 1 && row["query"] == `\N` {
+			e.into.tape.Skipped[NoQuery]++
+		}
+		return nil
+	case strings.HasPrefix(row.first("query_id"), sqlkind.OwnIDPrefix):
 		return nil
 	}
-	kind := strings.ToLower(row.first("type"))
-	code, _ := strconv.ParseFloat(row.first("exception_code"), 64) // A spreadsheet may have made it 60.0.
-	r := record{
+	r, err := row.record()
+	if err == nil {
+		r.Time, err = e.timeOf(row)
+	}
+	if err == nil && e.rows == 0 {
+		err = e.into.requires(!r.Time.IsZero(), row.has("user") || row.has("initial_user"),
+			row.has("current_database") || row.has("database"))
+	}
+	if err == nil && !r.secondary && row.first("type") == "" && e.repeats(row) {
+		err = errors.New("this run of a query is here twice, as when the log has a row for its start and one " +
+			"for its end: export the column type too, or only WHERE type != 'QueryStart'")
+	}
+	if err != nil {
+		return err
+	}
+	e.rows++
+	if r.started {
+		e.starts++
+	}
+	return e.into.offer(r)
+}
+
+var exceptionCode = regexp.MustCompile(`^Code: (\d+)`)
+
+// record reads all of a row but its time. Each fact has several columns that can tell it.
+func (row exported) record() (*record, error) {
+	kind := strings.TrimSuffix(strings.ToLower(row.first("type")), ".0") // A spreadsheet may have made 2 into 2.0.
+	code, _ := strconv.ParseFloat(row.first("exception_code"), 64)
+	if match := exceptionCode.FindStringSubmatch(row.first("exception")); code == 0 && match != nil {
+		code, _ = strconv.ParseFloat(match[1], 64)
+	}
+	id, initial := row.first("query_id"), row.first("initial_query_id")
+	r := &record{
 		Entry: Entry{Query: row["query"], Database: row.first("current_database", "database")},
-		user:  row.first("user"), client: row.first("client_name"),
-		started:        kind == "querystart",
-		failed:         code != 0 || strings.HasPrefix(kind, "exception"),
-		code:           cherr.Code(code),
-		secondary:      isFlag(row.first("is_initial_query"), false) || isFlag(row.first("is_internal"), true),
+		user:  row.first("user", "initial_user"), client: row.first("client_name"),
+		started: kind == "querystart" || kind == "1",
+		failed: code != 0 || row.first("exception") != "" ||
+			strings.HasPrefix(kind, "exception") || kind == "3" || kind == "4",
+		code: cherr.Code(code),
+		secondary: isFlag(row.first("is_initial_query"), false) || isFlag(row.first("is_internal"), true) ||
+			!row.has("is_initial_query") &&
+				(id != "" && initial != "" && id != initial || isFlag(row.first("distributed_depth"), true)),
 		temporaryTable: strings.Contains(row["databases"]+row["tables"], temporaryDatabase),
 		logged:         true,
 	}
 	var err error
-	if r.Settings, err = parseSettings(row.first("settings")); err != nil {
-		return err
-	}
-	if r.Time, err = e.timeOf(row); err != nil {
-		return err
-	}
-	e.rows++
-	if e.rows == 1 {
-		if err := e.into.requires(!r.Time.IsZero(), row.has("user"),
-			row.has("current_database") || row.has("database")); err != nil {
-			return err
-		}
-	}
-	return e.into.offer(&r)
+	r.Settings, err = row.settings()
+	return r, err
 }
 
-// timeOf gives a row without a time that of the row before it.
-func (e *exportReader) timeOf(row exported) (time.Time, error) {
-	text := row.first("query_start_time_microseconds", "event_time_microseconds", "query_start_time", "event_time")
-	if text == "" {
-		return e.time, nil
+// repeats reports whether an earlier row was about the same run of the same query.
+func (e *exportReader) repeats(row exported) bool {
+	id, start := row.first("query_id"), row.first("query_start_time_microseconds")
+	if id == "" && start == "" {
+		return false
 	}
-	if e.rows > 0 && e.time.IsZero() {
-		return e.time, errors.New("this row has a time, but those before it have none")
+	run := maphash.Comparable(e.seed, [...]string{id, start, row.first("query_start_time"), row["query"]})
+	repeated := e.seen[run]
+	if len(e.seen) < maxRemembered {
+		e.seen[run] = true
 	}
-	var err error
-	e.time, err = ParseTime(text)
-	return e.time, err
+	return repeated
+}
+
+// finish says what the export's missing columns leave in doubt.
+func (e *exportReader) finish() error {
+	if e.rows > 0 && e.starts == e.rows {
+		return errors.New("every row is of type QueryStart, which does not say how its query ended: " +
+			"export the rows WHERE type != 'QueryStart'")
+	}
+	for _, need := range []struct{ columns, doubt string }{
+		{
+			"type query_id query_start_time_microseconds",
+			"a query with a row for its start and one for its end is sent twice",
+		},
+		{"is_initial_query initial_query_id distributed_depth", "the parts of distributed queries are sent as queries"},
+		{"exception_code type exception", "queries that failed originally are sent too"},
+		{"current_database database", "every query runs in the database of the DSN"},
+		{"settings settings.names", "queries run without their settings"},
+		{"client_name", "runner jobs and earlier replays are sent too"},
+		{"databases tables", "queries on temporary tables are sent, and fail"},
+	} {
+		columns := strings.Fields(need.columns)
+		if !slices.ContainsFunc(columns, func(name string) bool { return e.columns[name] }) {
+			e.into.tape.Notes = append(e.into.tape.Notes, "The export has no column "+columns[0]+", so "+need.doubt)
+		}
+	}
+	return nil
 }
 
 // requires refuses a filter on something that the file does not say.
@@ -113,62 +196,4 @@ func isFlag(text string, want bool) bool {
 	}
 	value, err := strconv.ParseBool(text)
 	return err == nil && value == want
-}
-
-// parseSettings reads a map as ClickHouse prints it: {'name':'value'}.
-func parseSettings(text string) ([]chconn.Setting, error) {
-	scanner := sqllex.NewScanner(cmp.Or(text, "{}"), sqllex.ClickHouse)
-	if scanner.Next().Is("{") {
-		if settings, end := scanPairs(&scanner, ":"); end.Is("}") && scanner.Next().Kind == sqllex.EOF {
-			return settings, nil
-		}
-	}
-	return nil, errors.New("the settings are not a map such as {'max_threads':'4'}")
-}
-
-// scanPairs reads names and values with commas between the pairs, and returns
-// the first token that does not fit.
-func scanPairs(scanner *sqllex.Scanner, separator string) ([]chconn.Setting, sqllex.Token) {
-	var settings []chconn.Setting
-	for {
-		name := scanner.Next()
-		if !name.IsName() && name.Kind != sqllex.String {
-			return settings, name
-		}
-		if !scanner.Next().Is(separator) {
-			return nil, name
-		}
-		sign, value := "", scanner.Next()
-		if value.Is("-") {
-			sign, value = "-", scanner.Next()
-		}
-		if !value.IsName() && value.Kind != sqllex.String && value.Kind != sqllex.Number {
-			return nil, name
-		}
-		settings = append(settings, chconn.Setting{Name: name.Value(), Value: sign + value.Value()})
-		if next := scanner.Next(); !next.Is(",") {
-			return settings, next
-		}
-	}
-}
-
-// ParseTime reads a time whose day and month cannot be confused, or a Unix time in seconds,
-// milliseconds or microseconds. Without a zone it is in UTC.
-func ParseTime(text string) (time.Time, error) {
-	if number, err := strconv.ParseFloat(text, 64); err == nil && number >= 1e8 && number < 1e17 {
-		for number < 1e14 {
-			number *= 1000
-		}
-		return time.UnixMicro(int64(number)).UTC(), nil
-	}
-	for _, date := range []string{"2006-1-2", "2006/1/2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "Jan 2, 2006"} {
-		for _, clock := range []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", " 3:04:05 PM", " 3:04 PM", ""} {
-			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"} {
-				if parsed, err := time.Parse(date+clock+zone, text); err == nil {
-					return parsed, nil
-				}
-			}
-		}
-	}
-	return time.Time{}, fmt.Errorf("cannot read the time %q: write the year first, as in 2026-01-31 14:05:00", text)
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/clickrunner/clickrunner/internal/spool"
@@ -76,6 +77,20 @@ func TestScripts(t *testing.T) {
 		},
 		{"Monday's\n", "q.sql: line 1: a string, name or comment in this statement never ends"},
 		{"\nMy queries\nSELECT 1;", `q.sql: line 2: no statement starts with "My": put -- before a comment`},
+		{
+			"SET param_n = 3, param_s = 'it\\'s', param_a = [1, 2], param_t = 'a b'; " +
+				"SELECT {n:UInt8}, {s: String}, '{n:UInt8}', {a:Array(UInt8)}, {other:UInt8} FROM {t:Identifier}",
+			"SELECT CAST('3', 'UInt8'), CAST('it\\'s', 'String'), '{n:UInt8}', CAST('[1, 2]', 'Array(UInt8)'), " +
+				"{other:UInt8} FROM `a b`",
+		},
+		{
+			"SHOW TABLES\nSELECT 1;\n-- it's\nINSERT INTO t FORMAT Native\nDESCRIBE t\n",
+			"SHOW TABLES\nSELECT 1\nDESCRIBE t\nmap[an INSERT without its data:1]",
+		},
+		{"EXPLAIN PLAN\nSELECT 1", "EXPLAIN PLAN\nSELECT 1"},
+		{"ALTER TABLE t\nDROP COLUMN c", "ALTER TABLE t\nDROP COLUMN c"},
+		{"SELECT a FROM t ORDER BY a\nDESC LIMIT 1", "SELECT a FROM t ORDER BY a\nDESC LIMIT 1"},
+		{"SELECT 'a\\nb'\nSELECT 2", "SELECT 'a\\nb'\nSELECT 2"},
 		{"SET x;", "q.sql: line 1: expected SET name = value"},
 		{" \n", "q.sql: the file is empty"},
 	} {
@@ -105,7 +120,12 @@ func TestExportsAsPeopleSaveThem(t *testing.T) {
 	zipper := gzip.NewWriter(&zipped)
 	fmt.Fprint(zipper, clean)
 	zipper.Close()
+	packer, err := zstd.NewWriter(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, content := range map[string]string{
+		"log.csv.zst": string(packer.EncodeAll([]byte(clean), nil)), "piped": zipped.String(),
 		"clean.csv": clean, "utf16.csv": utf16, "log.csv.gz": zipped.String(), "-": clean,
 		"windows.CSV": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"titled.csv":  "Show of queries,,\n\n" + clean + ",,\n\n",
@@ -145,12 +165,46 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 			"query,is_initial_query,exception_code\nSELECT 1,0.0,0\nSELECT 2,1.0,60.0\n",
 			Filter{}, "map[failed originally:1]",
 		},
+		{"query,user\nSELECT 1,a\n,b\n,\n", Filter{}, "SELECT 1\nmap[a record with no query:1]"},
+		{`{"user": "a"} {"query": null, "user": "b"} {"query": "SELECT 1"}`, Filter{}, "map[a record with no query:2]"},
+		{`{"query": ["SELECT 1"]}`, Filter{}, "the field query is not a string"},
+		{`{"data": [{"query": "SELECT 1"}], "exception": "Code: 241"}`, Filter{}, "ends in the server's exception"},
+		{`{"data": [{"query": "SELECT 1"}`, Filter{}, "unexpected EOF"},
+		{"query,type\nSELECT 1,1\n", Filter{}, "every row is of type QueryStart"},
+		{"query,query_id\nSELECT 1,a\nSELECT 1,a\n", Filter{}, "line 3: this run of a query is here twice"},
+		{"\xfd7zXZ\x00", Filter{}, "packed with xz"},
 		{"PAR1\x00\x01", Filter{}, "not UTF-8 text"},
 		{"query\nSELECT 1\n", Filter{Users: []string{"a"}}, "no user to choose queries by"},
 		{"SELECT 1", Filter{Since: time.Unix(1, 0)}, "no event_time to choose queries by"},
 	} {
 		if got := readText(t, "log", c.content, c.filter); !strings.Contains(got, c.want) {
 			t.Errorf("%q gives %q, want %q", c.content, got, c.want)
+		}
+	}
+}
+
+func TestTimesOfAnotherZone(t *testing.T) {
+	newYork, err := time.LoadLocation("America/New_York")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The clocks went forward between the last two, which are two seconds apart.
+	const rows = "SELECT 1,2026-03-08 01:00:00%s\nSELECT " +
+		"2,2026-03-08 01:59:59%[1]s\nSELECT 3,2026-03-08 03:00:01%[1]s\n"
+	const header, want = "query,event_time\n", "SELECT 2 +0s\nSELECT 3 +2s"
+	filter := Filter{Since: time.Date(2026, 3, 8, 6, 30, 0, 0, time.UTC), Instants: true}
+	if got := readText(t, "log", header+fmt.Sprintf(rows, ""), filter); !strings.Contains(got, "add --time-zone") {
+		t.Errorf("without a zone: %s", got)
+	}
+	told := filter
+	told.Zone = newYork
+	for content, filter := range map[string]Filter{
+		header + fmt.Sprintf(rows, ""):                                           told,
+		header + fmt.Sprintf(rows, " America/New_York"):                          filter,
+		header + "String,DateTime('America/New_York')\n" + fmt.Sprintf(rows, ""): filter,
+	} {
+		if got := readText(t, "log", content, filter); got != want {
+			t.Errorf("%s gives\n%s", content, got)
 		}
 	}
 }
@@ -183,6 +237,8 @@ func FuzzReadFile(f *testing.F) {
 	for _, seed := range []string{
 		"SET a = 1; SELECT 1\nSELECT 2", "INSERT INTO t FORMAT CSV\n1\n\nUSE x",
 		"query\tSettings\nSELECT \\'a\\'\t{'a':'b'}",
+		`{"meta": [{"name": "query"}], "data": [["SELECT 1"]]}`,
+		"SET param_a = [1]; SELECT {a:T}", "\\nSELECT \\'a\\'\n",
 		`[{"query": "SELECT 1", "settings": {"a": 1}, "event_time": "2026-01-01"}]`,
 	} {
 		f.Add(seed)

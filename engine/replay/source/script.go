@@ -19,7 +19,8 @@ const (
 	maxStatement = 256 << 20
 )
 
-func isVerb(word string) bool {
+func startsWithVerb(text string) bool {
+	word := sqlkind.Verb(text, sqllex.ClickHouse)
 	return word != "" &&
 		strings.Contains(" SELECT INSERT SHOW DESCRIBE DESC EXISTS EXPLAIN CHECK CREATE ALTER DROP UNDROP RENAME"+
 			" EXCHANGE REPLACE ATTACH DETACH TRUNCATE OPTIMIZE DELETE "+
@@ -30,18 +31,19 @@ func isVerb(word string) bool {
 // script is the session that a script's statements build up. Replayed queries
 // share no connection, so each carries what USE and SET have said before it.
 type script struct {
-	into      *selector
-	line      int
-	database  string
-	settings  []chconn.Setting
-	temporary map[string]bool
+	into       *selector
+	line       int
+	database   string
+	settings   []chconn.Setting
+	temporary  map[string]bool
+	parameters map[string]string
 }
 
-func readScript(in io.Reader, into *selector) error {
-	if err := into.requires(false, false, true); err != nil {
-		return err
-	}
-	s := script{into: into, line: 1, temporary: map[string]bool{}}
+func newScript(into *selector) *script {
+	return &script{into: into, line: 1, temporary: map[string]bool{}, parameters: map[string]string{}}
+}
+
+func (s *script) read(in io.Reader) error {
 	for rest, atEnd := "", false; !atEnd; {
 		if len(rest) > maxStatement {
 			return fmt.Errorf("line %d: a statement is longer than %d MiB", s.line, maxStatement>>20)
@@ -139,34 +141,72 @@ func startsQuery(previous, token sqllex.Token, scanner sqllex.Scanner) bool {
 func (s *script) add(text string) error {
 	scanner := sqllex.NewScanner(text, sqllex.ClickHouse)
 	switch first := scanner.Next(); {
-	case !isVerb(sqlkind.Verb(text, sqllex.ClickHouse)):
+	case !startsWithVerb(text):
 		return fmt.Errorf("no statement starts with %.20q: put -- before a comment", first.Text)
 	case first.Is("USE"):
 		s.database = scanner.Next().Value()
 		return nil
 	case first.Is("SET") && !scanner.Peek().IsAny("ROLE", "DEFAULT", "TIME", "TRANSACTION"):
-		return s.set(&scanner)
+		return s.set(text, &scanner)
 	}
 	return s.into.offer(&record{
-		Entry:          Entry{Query: text, Database: s.database, Settings: s.settings},
+		Entry:          Entry{Query: s.substitute(text), Database: s.database, Settings: s.settings},
 		temporaryTable: s.usesTemporaryTable(text),
 	})
 }
 
-func (s *script) set(scanner *sqllex.Scanner) error {
-	changes, end := scanPairs(scanner, "=")
+func (s *script) set(text string, scanner *sqllex.Scanner) error {
+	changes, end := scanPairs(text, scanner, "=")
 	if end.Kind != sqllex.EOF || len(changes) == 0 {
 		return errors.New("expected SET name = value")
 	}
 	for _, change := range changes {
-		if strings.HasPrefix(change.Name, "param_") {
-			return errors.New("query parameters cannot be replayed: write their values into the queries")
+		if name, isParameter := strings.CutPrefix(change.Name, "param_"); isParameter {
+			s.parameters[name] = change.Value
+			continue
 		}
 		s.settings = append(slices.DeleteFunc(s.settings, func(old chconn.Setting) bool {
 			return old.Name == change.Name
 		}), change)
 	}
 	return nil
+}
+
+// substitute puts values in the place of {name:Type}, as a server does before it logs a query.
+func (s *script) substitute(text string) string {
+	if len(s.parameters) == 0 || sqlkind.InspectInsert(text, sqllex.ClickHouse).Source == sqlkind.FromFormat {
+		return text
+	}
+	var edits scan.Edits
+	scanner := sqllex.NewScanner(text, sqllex.ClickHouse)
+	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
+		ahead := scanner
+		if !token.Is("{") {
+			continue
+		}
+		name, colon := ahead.Next(), ahead.Next()
+		if value, known := s.parameters[name.Text]; known && colon.Is(":") {
+			if end := scanner.Close(token); end.Is("}") {
+				edits.Replace(token.Start, end.End(),
+					parameterSQL(value, strings.TrimSpace(text[colon.End():end.Start])))
+			}
+		}
+	}
+	return edits.Apply(text)
+}
+
+// parameterSQL takes a value that is written as a field of TSV is.
+func parameterSQL(value, chType string) string {
+	literal := sqllex.QuoteString(unescapeTSV(value))
+	switch kind, _, _ := strings.Cut(chType, "("); {
+	case kind == "Identifier":
+		return sqllex.QuoteName(value)
+	case value == `\N`:
+		literal = "NULL"
+	case kind == "Array", kind == "Map", kind == "Tuple":
+		literal = sqllex.QuoteString(value)
+	}
+	return "CAST(" + literal + ", " + sqllex.QuoteString(chType) + ")"
 }
 
 // usesTemporaryTable also notes the table that text creates, if it is temporary.

@@ -64,17 +64,17 @@ func readTable(in *bufio.Reader, h header, into *selector) error {
 	}
 	reader := newTableReader(in, h.separator)
 	reader.ReuseRecord = true
-	rows, row := exportReader{into: into}, exported{}
+	rows, row := newExportReader(into), exported{}
 	for {
 		fields, err := reader.Read()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return rows.finish()
 		} else if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
 			return fmt.Errorf("line %d: %w", h.line+malformed.StartLine, malformed.Err)
 		} else if err != nil {
 			return err
 		}
-		if err = h.fill(row, fields); err == nil && !isHeading(row.first("query")) {
+		if err = h.fill(row, fields); err == nil {
 			err = rows.add(row)
 		}
 		if err != nil {
@@ -83,10 +83,6 @@ func readTable(in *bufio.Reader, h header, into *selector) error {
 		}
 	}
 }
-
-// isHeading finds the line of types in the ...WithNamesAndTypes formats, and the
-// header of a second export that was appended to the first.
-func isHeading(query string) bool { return query == "String" || strings.EqualFold(query, "query") }
 
 func (h header) fill(row exported, fields []string) error {
 	blank := func(fields []string) bool { return strings.TrimSpace(strings.Join(fields, "")) == "" }
@@ -99,8 +95,8 @@ func (h header) fill(row exported, fields []string) error {
 		if i < len(fields) {
 			value = fields[i]
 		}
-		// A map in TSV has the escapes of its own strings, and no others.
-		if h.separator == '\t' && column != "settings" && value != `\N` {
+		// A map or an array in TSV has the escapes of its own strings, and no others.
+		if h.separator == '\t' && !strings.HasPrefix(column, "settings") && value != `\N` {
 			value = unescapeTSV(value)
 		}
 		row[column] = value

@@ -15,12 +15,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/spool"
 )
 
-const (
-	// runBytes is how much is sorted in memory at a time.
-	runBytes = 2 << 20
-	// maxSettingNames is several times the number that ClickHouse has.
-	maxSettingNames = 10_000
-)
+// runBytes is how much is sorted in memory at a time.
+const runBytes = 2 << 20
 
 // Tape holds a source's queries on disk and plays them in order of time. A
 // source is read to its end first, so a fault in it stops the replay before it
@@ -29,13 +25,14 @@ type Tape struct {
 	// Len counts the queries, and Skipped those that cannot be replayed.
 	Len     int64
 	Skipped map[Reason]int64
-	// Settings counts the queries that carry each setting.
-	Settings map[string]int64
+	// Notes say how the source falls short of a whole log.
+	Notes []string
 	// First and Last are the earliest and the latest time. They are zero without times.
 	First, Last time.Time
 	// Logged says that the queries come from a log, not from a script.
 	Logged bool
 
+	space   *spool.Space
 	disk    *spool.Buffer
 	runEnds []int64 // where each sorted run ends on disk
 	pending []byte  // encoded entries that are in no run yet
@@ -50,7 +47,7 @@ type extent struct {
 
 // NewTape returns an empty tape, which must be closed.
 func NewTape(space *spool.Space) *Tape {
-	return &Tape{disk: space.NewBuffer(), Skipped: map[Reason]int64{}, Settings: map[string]int64{}}
+	return &Tape{space: space, disk: space.NewBuffer(), Skipped: map[Reason]int64{}}
 }
 
 // Close frees the tape's room on disk.
@@ -68,9 +65,6 @@ func (t *Tape) add(e *Entry) error {
 	t.pending = appendText(appendText(t.pending, e.Query), e.Database)
 	for _, setting := range e.Settings {
 		t.pending = appendText(appendText(t.pending, setting.Name), setting.Value)
-		if len(t.Settings) < maxSettingNames {
-			t.Settings[setting.Name]++
-		}
 	}
 	t.index = append(t.index, extent{e.Time.UnixMicro(), from, len(t.pending)})
 	if len(t.pending) < runBytes {

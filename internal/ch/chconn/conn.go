@@ -50,8 +50,9 @@ type Conn struct {
 	settings                  settingRights
 	mayDiscard, mayOmitEvents bool
 
-	progress Progress
-	running  bool
+	progress  Progress
+	onSummary func(Summary, *chblock.Block)
+	running   bool
 	// needsPing is set after an exception, since after some the server closes the
 	// connection.
 	needsPing bool
@@ -177,7 +178,7 @@ func (c *Conn) send(ctx context.Context, q *Query, discard bool) error {
 		return err
 	}
 	c.hasState = c.hasState || sqlkind.ChangesSession(q.Text, sqllex.ClickHouse)
-	c.progress, c.running = Progress{}, true
+	c.progress, c.onSummary, c.running = Progress{}, q.OnSummary, true
 	c.link.cancelSent, c.link.grace = false, cancelGrace
 	if c.hasState {
 		c.link.grace = statefulCancelGrace
@@ -313,10 +314,14 @@ func (c *Conn) receivePacket() (proto.ServerCode, error) {
 		err = c.readBlock(&c.block, c.compressor != nil)
 		c.progress.ResultRows += uint64(c.block.Rows())
 		c.oversized = c.oversized || c.block.Size() > keptBuffer
-	case proto.ServerCodeTotals, proto.ServerCodeExtremes:
-		err = c.readBlock(&c.ignored, c.compressor != nil)
-	case proto.ServerCodeLog, proto.ServerProfileEvents:
+	case proto.ServerCodeTotals:
+		err = c.readSummary(Totals)
+	case proto.ServerCodeExtremes:
+		err = c.readSummary(Extremes)
+	case proto.ServerCodeLog:
 		err = c.readBlock(&c.ignored, false)
+	case proto.ServerProfileEvents:
+		err = c.readProfileEvents()
 	case proto.ServerCodeProgress:
 		err = c.readProgress()
 	case proto.ServerCodeProfile:
@@ -349,6 +354,28 @@ func (c *Conn) readBlock(block *chblock.Block, compressed bool) error {
 	return block.Read(c.in)
 }
 
+func (c *Conn) readSummary(kind Summary) error {
+	err := c.readBlock(&c.ignored, c.compressor != nil)
+	if err == nil && c.onSummary != nil {
+		c.onSummary(kind, &c.ignored)
+	}
+	return err
+}
+
+// readProfileEvents takes the peak of memory from rows that end in a name and a value.
+func (c *Conn) readProfileEvents() error {
+	if err := c.readBlock(&c.ignored, false); err != nil || len(c.ignored.Columns) < 2 {
+		return err
+	}
+	last := c.ignored.Columns[len(c.ignored.Columns)-2:]
+	for row := range c.ignored.Rows() {
+		if string(last[0].Bytes(row)) == "MemoryTrackerPeakUsage" {
+			c.progress.PeakMemory = max(c.progress.PeakMemory, uint64(max(last[1].Int(row), 0)))
+		}
+	}
+	return nil
+}
+
 func (c *Conn) readProgress() error {
 	var step proto.Progress
 	err := step.DecodeAware(c.in, c.revision)
@@ -362,7 +389,7 @@ func (c *Conn) readProgress() error {
 // finish ends the query with outcome. A server ends a cancelled query as it
 // does a complete one, so after a cancel the outcome is the cancel's cause.
 func (c *Conn) finish(outcome error) error {
-	c.running, c.link.grace = false, 0
+	c.running, c.onSummary, c.link.grace = false, nil, 0
 	if c.link.cancelSent {
 		return c.link.cause()
 	}

@@ -40,7 +40,18 @@ type Query struct {
 	Settings []Setting
 	Params   []Param
 	External []Table
+	// OnSummary sees the result's totals and extremes, which are otherwise left out.
+	OnSummary func(Summary, *chblock.Block)
 }
+
+// Summary is a kind of rows that follow a result.
+type Summary string
+
+// The summaries.
+const (
+	Totals   Summary = "totals"
+	Extremes Summary = "extremes"
+)
 
 // Setting is a query setting. Of two with one name, the later wins.
 type Setting struct {
@@ -79,7 +90,12 @@ type Progress struct {
 	WrittenRows, WrittenBytes uint64
 	// ResultRows and ResultBytes count the rows that were sent.
 	ResultRows, ResultBytes uint64
+	// PeakMemory is in bytes. A server reports it only under MeasureMemory.
+	PeakMemory uint64
 }
+
+// MeasureMemory is the setting that has a server report a query's memory.
+func MeasureMemory() Setting { return Setting{Name: profileEventsSetting, Value: "1", Optional: true} }
 
 const (
 	discardSetting       = "discard_query_data"
@@ -138,12 +154,12 @@ func (c *Conn) encodeQuery(q *Query, discard bool) {
 	out.PutRaw(c.info)
 
 	c.encodeSettings(c.endpoint.Settings)
+	if c.mayOmitEvents {
+		proto.Setting{Key: profileEventsSetting, Value: "0"}.Encode(out)
+	}
 	c.encodeSettings(q.Settings)
 	if discard && c.mayDiscard {
 		proto.Setting{Key: discardSetting, Value: "1"}.Encode(out)
-	}
-	if c.mayOmitEvents {
-		proto.Setting{Key: profileEventsSetting, Value: "0"}.Encode(out)
 	}
 	out.PutString("")
 

@@ -7,7 +7,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 )
 
-// Stream is the result of a running query. Totals and extremes are left out.
+// Stream is the result of a running query. Totals and extremes go to Query.OnSummary.
 type Stream struct {
 	conn   *Conn // nil once the stream has ended
 	pooled bool  // the connection is released at the end
