@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
-	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
-	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
@@ -55,13 +53,6 @@ type OwnTable struct {
 	Columns []schema.Column
 }
 
-// MemoryTable is a table that can be read while ClickHouse is down.
-type MemoryTable struct {
-	Columns []schema.Column
-	// Read returns some columns of one moment's rows: at most limit of them, unless that is 0.
-	Read func(ctx context.Context, columns []string, limit int) (*chblock.Block, error)
-}
-
 // Setting is a row of pg_settings.
 type Setting struct {
 	Name, Value, Description string
@@ -89,8 +80,6 @@ type environment struct {
 	session Session
 	// mentioned are the names in the statement. Nil stands for any column.
 	mentioned map[string]bool
-	// rowLimit, unless it is 0, is how many of its table's rows the statement can use.
-	rowLimit int
 }
 
 func (e *environment) Zone() *time.Location { return e.session.Identity().Zone }
@@ -103,44 +92,6 @@ func (e *environment) Table(schemaName, name string) *eval.Table {
 		return e.openMemory(full, memory)
 	}
 	return nil
-}
-
-func (e *environment) memoryTable(schemaName, name string) (*MemoryTable, schema.Name) {
-	if schemaName == "" {
-		schemaName = e.session.Identity().Schema
-	}
-	full := schema.Name{Database: schemaName, Table: name}
-	return e.session.MemoryTable(full), full
-}
-
-// openMemory reads only the columns that the statement may use.
-func (e *environment) openMemory(name schema.Name, memory *MemoryTable) *eval.Table {
-	table := &eval.Table{Schema: name.Database, Name: name.Table, Size: manyRows}
-	var wanted []string
-	positions := make([]int, len(memory.Columns))
-	for i, column := range memory.Columns {
-		field := mapType(column.Type, column.Declared).Field
-		field.Name, positions[i] = column.Name, len(wanted)
-		table.Fields = append(table.Fields, field)
-		if e.mentioned == nil || e.mentioned[column.Name] || i == len(memory.Columns)-1 && wanted == nil {
-			wanted = append(wanted, column.Name)
-		}
-	}
-	table.Rows = func(r *eval.Run) *eval.Rows {
-		// A join of the table with itself must see one moment.
-		read := e.snapshot(r).memory
-		if read[name] == nil {
-			read[name] = eval.Must(memory.Read(r.Context(), wanted, e.rowLimit))
-		}
-		block, encoder := read[name], typemap.NewEncoder(e.Zone())
-		return &eval.Rows{Len: block.Rows(), At: func(row, column int) eval.Value {
-			if cell := eval.Must(encoder.Value(block.Columns[positions[column]], row)); !cell.Null {
-				return r.Parse(table.Fields[column].Type, cell.Text)
-			}
-			return eval.Value{}
-		}}
-	}
-	return table
 }
 
 func (e *environment) Function(signature *sem.Signature) (bound eval.Function) {

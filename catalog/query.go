@@ -53,7 +53,6 @@ func Parse(session Session, text string, rules sqllex.Rules) (*Query, error) {
 		return nil, nil
 	}
 	if len(q.tree.FromClause) == 0 && !mentionsTables(text, rules) || q.readsOwnTablesOnly() {
-		q.env.rowLimit = rowLimit(q.tree)
 		return q, nil
 	}
 	return nil, nil
@@ -100,22 +99,6 @@ func isOnlyOurs(table scan.Reference) bool { return table.FoldedDatabase != info
 // standardized returns text as PostgreSQL's parser is to read it.
 func standardized(text string, rules sqllex.Rules) string {
 	return scan.WithoutFormat(sqllex.WithStandardStrings(text, rules), sqllex.Standard)
-}
-
-// rowLimit returns n for "SELECT columns FROM table LIMIT n", and otherwise 0.
-func rowLimit(tree *pg.SelectStmt) int {
-	if tree.LimitCount == nil || len(tree.FromClause) != 1 || tree.FromClause[0].GetRangeVar() == nil {
-		return 0
-	}
-	plain := &pg.SelectStmt{
-		TargetList: tree.TargetList, FromClause: tree.FromClause,
-		LimitCount: tree.LimitCount, LimitOption: tree.LimitOption, Op: tree.Op,
-	}
-	computes := func(target *pg.Node) bool { return target.GetResTarget().GetVal().GetColumnRef() == nil }
-	if !proto.Equal(tree, plain) || slices.ContainsFunc(tree.TargetList, computes) {
-		return 0
-	}
-	return int(tree.LimitCount.GetAConst().GetIval().GetIval())
 }
 
 // readsOwnTablesOnly also notes which names the query mentions.

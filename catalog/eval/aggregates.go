@@ -67,7 +67,7 @@ func aggregateFunctions(t functionTable) {
 	floatSum := folding(func(c *Call, x, y Value) Value {
 		return checkedFloat(c.result, x.Float()+y.Float(), false, x.Float(), y.Float())
 	})
-	exactSum := folding(func(_ *Call, x, y Value) Value { return numeric(x.decimal().Add(y.decimal())) })
+	exactSum := folding(func(_ *Call, x, y Value) Value { return addExactly(x, y) })
 	exactSum.final = func(_ *Call, s *state) Value { return numeric(s.value.decimal()) }
 	define := func(pattern string, how aggregator) { t.Define(pattern, Function{aggregator: &how}) }
 	define("count", count)

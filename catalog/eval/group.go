@@ -26,6 +26,8 @@ type accumulator struct {
 	state
 	// waiting has the inputs that must be sorted first.
 	waiting [][]Value
+	// seen has the inputs of an aggregate with DISTINCT.
+	seen *rowSet
 }
 
 func (b *binder) bindAggregate(name string, n *pg.FuncCall, s *scope) *aggregate {
@@ -70,6 +72,12 @@ func (b *binder) aggregateCall(name string, n *pg.FuncCall, s *scope) *expr {
 func (a *aggregate) add(r *Run, acc *accumulator) {
 	switch {
 	case !a.filter.eval(r).Bool():
+	case a.distinct:
+		if acc.seen == nil {
+			acc.seen = &rowSet{}
+		}
+		acc.seen.add(r, evalAll(r, a.inputs))
+		acc.waiting = acc.seen.rows
 	case a.order != nil:
 		acc.waiting = r.keep(acc.waiting, evalAll(r, a.inputs))
 	default:
@@ -89,11 +97,9 @@ func (a *aggregate) step(s *state) {
 func (a *aggregate) outcome(r *Run, acc *accumulator) Value {
 	a.order.sort(r, acc.waiting)
 	a.site.Run = r
-	for i, row := range acc.waiting {
-		if !a.distinct || i == 0 || !equalRows(row, acc.waiting[i-1]) {
-			copy(a.site.Args, row)
-			a.step(&acc.state)
-		}
+	for _, row := range acc.waiting {
+		copy(a.site.Args, row)
+		a.step(&acc.state)
 	}
 	acc.waiting = nil
 	if acc.count == 0 {
@@ -186,8 +192,15 @@ const accumulatorBytes = 100
 
 func (l *level) accumulate(r *Run, produce producer, keys []*expr) (firstRows []cursor, groups [][]accumulator) {
 	var seen rowSet
+	key := make([]Value, len(keys))
 	group := func() []accumulator {
-		i, added := seen.add(r, evalAll(r, keys))
+		if len(keys) == 0 && groups != nil {
+			return groups[0]
+		}
+		for i, e := range keys {
+			key[i] = e.eval(r)
+		}
+		i, added := seen.add(r, key)
 		if added {
 			r.hold(len(l.aggregates) * accumulatorBytes)
 			firstRows, groups = r.save(firstRows, l.inputs), append(groups, make([]accumulator, len(l.aggregates)))

@@ -1,6 +1,9 @@
 package eval
 
 import (
+	"strconv"
+	"strings"
+
 	"github.com/shopspring/decimal"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -27,6 +30,27 @@ func (v Value) decimal() decimal.Decimal {
 }
 
 func numeric(d decimal.Decimal) Value { return parseNumeric(d.StringFixed(max(-d.Exponent(), 0))) }
+
+// addExactly is a step of a sum. The total stays an integer for as long as it is small.
+func addExactly(x, y Value) Value {
+	if a, isSmall := x.smallInteger(); isSmall {
+		if b, isSmall := y.smallInteger(); isSmall {
+			return Int(a + b)
+		}
+	}
+	return numeric(x.decimal().Add(y.decimal()))
+}
+
+// smallInteger returns a whole number that can be added to another such without overflow.
+func (v Value) smallInteger() (n int64, isSmall bool) {
+	if v.kind == integer {
+		return v.n, -1e18 < v.n && v.n < 1e18
+	}
+	if len(v.s) > 18 || strings.Contains(v.s, ".") {
+		return 0, false
+	}
+	return Must(strconv.ParseInt(v.s, 10, 64)), true
+}
 
 func fitNumeric(v Value, modifier int32) Value {
 	precision, scale := pgtypes.NumericLimits(modifier)

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"math"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -16,6 +17,8 @@ type projection struct {
 	order   ordering
 	// distinct lists the columns of DISTINCT or DISTINCT ON.
 	distinct []int
+	// slots are those that the columns may read.
+	slots []int
 }
 
 // ordering is an ORDER BY over the columns of stored rows.
@@ -55,6 +58,16 @@ func (o ordering) compare(x, y []Value) int {
 
 func (o ordering) sort(r *Run, rows [][]Value) {
 	slices.SortStableFunc(rows, func(x, y []Value) int { r.tick(); return o.compare(x, y) })
+}
+
+// isReversed reports whether each row belongs before the one that it follows.
+func (o ordering) isReversed(rows [][]Value) bool {
+	for i := 1; i < len(rows); i++ {
+		if o.compare(rows[i], rows[i-1]) >= 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // sortable binds an expression that rows are ordered or grouped by.
@@ -154,32 +167,31 @@ func (p *projection) exprs() []*expr {
 // and drops the repeated ones.
 func (p *projection) query(produce producer) *query {
 	exprs := p.exprs()
-	all := &query{rows: func(r *Run, emit func([]Value) bool) bool {
-		return produce(r, func() bool { return emit(evalAll(r, exprs)) })
-	}}
-	all.columns = mapped(p.columns[:p.visible], func(c column) output {
+	q := &query{columns: mapped(p.columns[:p.visible], func(c column) output {
 		return output{name: c.name, shape: c.value.shape}
-	})
-	if p.order == nil && p.distinct == nil {
-		return all
+	})}
+	if p.order != nil {
+		q.first = newSorter(p, produce).first
+		q.rows = func(r *Run, emit func([]Value) bool) bool { return q.first(r, math.MaxInt64, emit) }
+		return q
 	}
-	return &query{columns: all.columns, rows: func(r *Run, emit func([]Value) bool) bool {
+	q.rows = func(r *Run, emit func([]Value) bool) bool {
 		var seen rowSet
-		pass := func(row []Value) bool {
+		return produce(r, func() bool {
+			row := evalAll(r, exprs)
 			if p.distinct != nil {
-				if _, added := seen.add(r, mapped(p.distinct, func(i int) Value { return row[i] })); !added {
+				if _, added := seen.add(r, p.distinctKey(row)); !added {
 					return true
 				}
 			}
 			return emit(row[:p.visible])
-		}
-		if p.order == nil {
-			return all.rows(r, pass)
-		}
-		rows := all.collect(r)
-		p.order.sort(r, rows)
-		return emitAll(rows, pass)
-	}}
+		})
+	}
+	return q
+}
+
+func (p *projection) distinctKey(row []Value) []Value {
+	return mapped(p.distinct, func(i int) Value { return row[i] })
 }
 
 func emitAll(rows [][]Value, emit func([]Value) bool) bool {

@@ -45,6 +45,9 @@ type Table struct {
 	Size int
 	// Rows is called at most once in a run.
 	Rows func(r *Run) *Rows
+	// Scan, if set, hands over the rows a part at a time, until visit returns false.
+	// It stands in for Rows where a statement reads the table in only one place.
+	Scan func(r *Run, visit func(*Rows) bool) bool
 	// Lookup, if set, is a cheaper way to the rows whose column Key equals a
 	// value. It may return other rows too.
 	Lookup func(r *Run, key Value) *Rows
@@ -55,6 +58,8 @@ type Table struct {
 type Rows struct {
 	Len int
 	At  func(row, column int) Value
+	// lentColumns is the width of rows that a Scan will overwrite, and 0 for those that last.
+	lentColumns int
 }
 
 // Stored returns rows that are already computed.
@@ -87,6 +92,7 @@ func Prepare(
 	defer catch(&err)
 	b := &binder{env: env, sql: sql, params: append([]pgtypes.OID{}, declared...), folder: &Run{ctx: ctx, env: env}}
 	top := b.resolvedQuery(tree, nil)
+	chooseScans(b.scannable)
 	plan = &Plan{
 		Params: b.params, Fields: []pgtypes.Field{}, Volatile: b.volatile, Partial: b.partial,
 		env: env, query: top, slots: b.slots, memos: b.memos, lookups: b.lookups,
@@ -115,10 +121,12 @@ type binder struct {
 	slots, memos int
 	// reads lists every column reference so far, from which a subquery learns
 	// what it needs from outside.
-	reads    []*expr
-	lookups  []*expr
-	volatile bool
-	partial  bool
+	reads   []*expr
+	lookups []*expr
+	// scannable are the steps that read a table which has a Scan.
+	scannable []*step
+	volatile  bool
+	partial   bool
 }
 
 func (b *binder) newSlot() int {

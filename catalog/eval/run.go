@@ -74,9 +74,21 @@ func (r *Run) put(slot int, row []Value) {
 func (r *Run) save(saved []cursor, slots []int) []cursor {
 	r.hold(len(slots) * int(unsafe.Sizeof(cursor{})))
 	for _, slot := range slots {
-		saved = append(saved, r.slots[slot])
+		saved = append(saved, r.lasting(r.slots[slot]))
 	}
 	return saved
+}
+
+// lasting copies a row that a Scan has only lent.
+func (r *Run) lasting(at cursor) cursor {
+	if at.rows == nil || at.rows.lentColumns == 0 {
+		return at
+	}
+	row := make([]Value, at.rows.lentColumns)
+	for column := range row {
+		row[column] = at.rows.At(at.row, column)
+	}
+	return cursor{rows: Stored(r.keep(nil, row))}
 }
 
 // restore returns slots to the nth state that save added.
@@ -116,23 +128,26 @@ func (r *Run) hold(bytes int) {
 	}
 }
 
-func (r *Run) holdValues(values ...Value) {
+func (r *Run) holdValues(values ...Value) { r.hold(sizeOf(values)) }
+
+func sizeOf(values []Value) int {
 	bytes := len(values) * int(unsafe.Sizeof(Value{}))
 	for _, v := range values {
-		bytes += len(v.s)
-		if v.items != nil {
-			r.holdValues(*v.items...)
-		}
+		bytes += len(v.s) + sizeOf(v.Items())
 	}
-	r.hold(bytes)
+	return bytes
 }
 
 // keep appends row to rows, within the run's memory.
 func (r *Run) keep(rows [][]Value, row []Value) [][]Value {
-	r.holdValues(row...)
-	r.hold(int(unsafe.Sizeof(row)))
+	r.holdRow(row)
 	return append(rows, row)
 }
+
+func (r *Run) holdRow(row []Value) { r.hold(sizeOf(row) + int(unsafe.Sizeof(row))) }
+
+// release undoes holdRow.
+func (r *Run) release(row []Value) { r.held -= sizeOf(row) + int(unsafe.Sizeof(row)) }
 
 func checkLength(bytes int64) {
 	if bytes > maxTextBytes {

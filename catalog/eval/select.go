@@ -20,6 +20,8 @@ type query struct {
 	columns []output
 	// rows hands each row over to emit. Either returns false to stop.
 	rows func(r *Run, emit func(row []Value) bool) bool
+	// first, if set, is a cheaper rows for a reader that takes at most count of them.
+	first func(r *Run, count int64, emit func(row []Value) bool) bool
 	// single says that there is at most one row.
 	single bool
 }
@@ -73,7 +75,10 @@ func (b *binder) query(n *pg.SelectStmt, outer *scope) *query {
 		inputs: from.join.slots(), namedWindows: n.WindowClause,
 	}
 	s := &scope{names: from.names, parent: outer, level: l}
-	list := &projection{columns: b.targets(n.TargetList, s)}
+	list := &projection{
+		columns: b.targets(n.TargetList, s),
+		slots:   append([]int{l.aggregateSlot, l.windowSlot, l.setSlot}, l.inputs...),
+	}
 	for i, c := range list.columns {
 		if c.value.role == parameter {
 			list.columns[i].value = b.known(c.value)
@@ -131,7 +136,7 @@ func (b *binder) limited(inner *query, n *pg.SelectStmt, outer *scope) *query {
 		}
 		// Without a limit, the count falls from 0 and never meets it again.
 		left := limit.n
-		inner.rows(r, func(row []Value) bool {
+		pass := func(row []Value) bool {
 			skip--
 			if skip >= 0 {
 				return true
@@ -139,7 +144,12 @@ func (b *binder) limited(inner *query, n *pg.SelectStmt, outer *scope) *query {
 			wanted = emit(row)
 			left--
 			return wanted && left != 0
-		})
+		}
+		if total := left + skip; inner.first != nil && left > 0 && total > 0 {
+			inner.first(r, total, pass)
+		} else {
+			inner.rows(r, pass)
+		}
 		return wanted
 	}}
 }

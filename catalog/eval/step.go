@@ -15,10 +15,26 @@ type step struct {
 	memo   int
 	// leads is set on a join's first step.
 	leads bool
+	// scans says that the table's Scan may be used.
+	scans bool
+}
+
+// chooseScans leaves out a table that is read in several places, since all must see the same rows.
+func chooseScans(steps []*step) {
+	readers := map[[2]string]int{}
+	for _, st := range steps {
+		readers[[2]string{st.table.Schema, st.table.Name}]++
+	}
+	for _, st := range steps {
+		st.scans = st.leads && readers[[2]string{st.table.Schema, st.table.Name}] == 1
+	}
 }
 
 func (b *binder) newStep(from *source, conditions []pending, leads bool) *step {
 	st := &step{source: from, conditions: conditions, memo: b.newMemo(), leads: leads}
+	if from.table != nil && from.table.Scan != nil {
+		b.scannable = append(b.scannable, st)
+	}
 	for _, c := range conditions {
 		own, probe := from.equated(c)
 		if own != nil && from.isKey(own) && from.table.Lookup != nil {
@@ -66,6 +82,14 @@ func runSteps(r *Run, steps []*step, emit func() bool) bool {
 			return !allHold(r, st.filters) || !allHold(r, st.conditions) || runSteps(r, rest, emit)
 		})
 	}
+	if st.scans && m.at == 0 {
+		m.at = 1
+		defer r.move(st.slot, cursor{})
+		return st.table.Scan(r, func(part *Rows) bool {
+			part.lentColumns = len(st.table.Fields)
+			return st.readAll(r, part, rest, emit)
+		})
+	}
 	rows := st.open(r, m)
 	if m.rows != rows {
 		m.rows, m.index = rows, nil
@@ -73,6 +97,10 @@ func runSteps(r *Run, steps []*step, emit func() bool) bool {
 		// An index pays only for rows that are read a second time.
 		return st.probe(r, m, rest, emit)
 	}
+	return st.readAll(r, rows, rest, emit)
+}
+
+func (st *step) readAll(r *Run, rows *Rows, rest []*step, emit func() bool) bool {
 	for row := range rows.Len {
 		r.tick()
 		r.move(st.slot, cursor{rows, row})

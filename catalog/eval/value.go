@@ -43,6 +43,9 @@ func Int[T ~int | ~int16 | ~int32 | ~int64 | ~uint32](n T) Value {
 	return Value{kind: integer, n: int64(n)}
 }
 
+// Unsigned returns a numeric that is a whole number.
+func Unsigned(n uint64) Value { return Value{kind: number, s: strconv.FormatUint(n, 10)} }
+
 // Bool returns a boolean.
 func Bool(b bool) Value {
 	if b {
@@ -116,20 +119,32 @@ func compare(a, b Value) int {
 	case float:
 		return cmp.Compare(-b.Float(), -a.Float())
 	case number:
-		return compareNumbers(a, b)
+		return compareNumbers(a.s, b.s)
 	case list:
 		return cmp.Or(slices.CompareFunc(a.Items(), b.Items(), compare), cmp.Compare(a.n, b.n))
 	}
 	return cmp.Compare(a.n, b.n)
 }
 
-func compareNumbers(a, b Value) int {
-	if x, err := strconv.ParseInt(a.s, 10, 64); err == nil {
-		if y, err := strconv.ParseInt(b.s, 10, 64); err == nil {
-			return cmp.Compare(x, y)
-		}
+// compareNumbers orders numerics by their text, which has no exponent, leading zero or negative zero.
+func compareNumbers(x, y string) int {
+	switch xNegative, yNegative := x[0] == '-', y[0] == '-'; {
+	case xNegative && yNegative:
+		x, y = y[1:], x[1:]
+	case xNegative:
+		return -1
+	case yNegative:
+		return 1
 	}
-	return a.decimal().Cmp(b.decimal())
+	xWhole, xFraction, _ := strings.Cut(x, ".")
+	yWhole, yFraction, _ := strings.Cut(y, ".")
+	if len(xWhole) != len(yWhole) {
+		return cmp.Compare(len(xWhole), len(yWhole))
+	}
+	if order := strings.Compare(xWhole, yWhole); order != 0 {
+		return order
+	}
+	return strings.Compare(strings.TrimRight(xFraction, "0"), strings.TrimRight(yFraction, "0"))
 }
 
 func equalRows(a, b []Value) bool { return slices.CompareFunc(a, b, compare) == 0 }
@@ -167,7 +182,7 @@ type rowSet struct {
 	byHash map[uint64][]int
 }
 
-// add returns the row's number, and keeps the row if it is new.
+// add returns the row's number, and keeps a copy of the row if it is new.
 func (s *rowSet) add(r *Run, row []Value) (position int, added bool) {
 	hash := hashRow(row)
 	for _, i := range s.byHash[hash] {
@@ -179,7 +194,7 @@ func (s *rowSet) add(r *Run, row []Value) (position int, added bool) {
 		s.byHash = map[uint64][]int{}
 	}
 	s.byHash[hash] = append(s.byHash[hash], len(s.rows))
-	s.rows = r.keep(s.rows, row)
+	s.rows = r.keep(s.rows, slices.Clone(row))
 	return len(s.rows) - 1, true
 }
 

@@ -9,15 +9,10 @@ import (
 	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
-	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
-const (
-	// blockRows is how many rows go to ClickHouse at a time.
-	blockRows = 8192
-	// maxSnapshotBytes bounds the rows that the catalog holds for one statement.
-	maxSnapshotBytes = 1 << 30
-)
+// blockRows is how many rows go to ClickHouse, or to the catalog, at a time.
+const blockRows = 8192
 
 // memoryColumn is a column of a table whose rows are values of type Row.
 type memoryColumn[Row any] struct {
@@ -79,21 +74,10 @@ func InMemory(viewer Viewer, name schema.Name) *catalog.MemoryTable {
 	if table == nil || table.fill == nil {
 		return nil
 	}
-	read := func(ctx context.Context, columns []string, limit int) (*chblock.Block, error) {
-		block, err := table.newBlock(columns)
-		if err != nil {
-			return nil, err
-		}
-		return block, table.fill(ctx, viewer, block, limit, func() error {
-			if block.Size() <= maxSnapshotBytes {
-				return context.Cause(ctx)
-			}
-			return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
-				"reading system.%s needs more than %d MiB of memory", table.Name, maxSnapshotBytes>>20).
-				WithHint("Select fewer columns, or SET dialect = clickhouse to have ClickHouse read it.")
-		})
+	fill := func(ctx context.Context, block *chblock.Block, full func() error) error {
+		return table.fill(ctx, viewer, block, 0, full)
 	}
-	return &catalog.MemoryTable{Columns: table.Columns, Read: read}
+	return &catalog.MemoryTable{Columns: table.Columns, Fill: fill}
 }
 
 func columnOf[Row any](name, clickHouseType string, add func(*chblock.Column, Row)) memoryColumn[Row] {
