@@ -158,8 +158,8 @@ func columnTables() map[string]contents {
 				"attndims": pick(func(a *attribute) bool {
 					return pgtypes.ElemOf(a.typ.Type) != 0
 				}, eval.Int(1), zero),
-				"attgenerated": pick((*attribute).isGenerated, eval.Text("s"), eval.Text("")),
-				"attlen":       typeFact("typlen"), "attbyval": typeFact("typbyval"), "attalign": typeFact("typalign"),
+				// attgenerated stays empty: postgres_fdw would have PostgreSQL compute ClickHouse's expression.
+				"attlen": typeFact("typlen"), "attbyval": typeFact("typbyval"), "attalign": typeFact("typalign"),
 				"attstorage": typeFact("typstorage"), "attcollation": typeFact("typcollation"),
 				"attstattarget attcacheoff": same(eval.Int(-1)), "attislocal": same(yes),
 			}},

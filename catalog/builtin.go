@@ -105,7 +105,7 @@ type contents interface {
 var contentsByName = sync.OnceValue(func() map[string]contents {
 	all := relationTables()
 	for _, more := range []map[string]contents{
-		columnTables(), databaseTables(), sessionTables(), typeTables(), informationTables(),
+		columnTables(), databaseTables(), sessionTables(), typeTables(), informationTables(), dependencyTables(),
 	} {
 		maps.Copy(all, more)
 	}

@@ -43,14 +43,19 @@ type Identity struct {
 	Database, Schema string
 	PID              uint32
 	Zone             *time.Location
+	ISOIntervals     bool
 
 	ServerStart, TransactionStart time.Time
 }
 
-// OwnTable is a runner or a system table that the proxy adds.
+// TemporarySchema is where a session's temporary tables are shown. Each session sees only its own.
+const TemporarySchema = "pg_temp_1"
+
+// OwnTable is a table that the home server does not list: a runner, a system table of ours, or a temporary table.
 type OwnTable struct {
 	schema.Table
 	Columns []schema.Column
+	Indexes []schema.Index
 }
 
 // Setting is a row of pg_settings.
@@ -83,6 +88,8 @@ type environment struct {
 }
 
 func (e *environment) Zone() *time.Location { return e.session.Identity().Zone }
+
+func (e *environment) ISOIntervals() bool { return e.session.Identity().ISOIntervals }
 
 func (e *environment) Table(schemaName, name string) *eval.Table {
 	if builtin := findBuiltin(schemaName, name); builtin != nil {

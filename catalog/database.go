@@ -8,7 +8,7 @@ import (
 
 // databases are the schemas that can also be logged in to.
 func (s *snapshot) databases() []*namespace {
-	return where(s.namespaces(), func(n *namespace) bool { return !n.isBuiltin() })
+	return where(s.namespaces(), func(n *namespace) bool { return !n.isBuiltin() && n.Name != TemporarySchema })
 }
 
 func namespaceID(n *namespace) eval.Value   { return eval.Int(n.id) }
@@ -20,13 +20,42 @@ type accessMethod struct {
 	name, kind string
 }
 
+// methodID gives an engine, or a type of index, an OID in the range of PostgreSQL's own objects.
+// With any other, pg_dump would write a statement to create it.
+func (s *snapshot) methodID(name string) int64 {
+	const first, count = 10_000, 6_000
+	if s.methods == nil {
+		var names []string
+		for _, r := range s.relations() {
+			names = append(names, r.methodName())
+		}
+		slices.Sort(names)
+		s.methods = map[string]int64{}
+		taken := map[int64]*string{}
+		for _, name := range slices.Compact(names) {
+			s.methods[name] = claim(taken, first+objectID('a', name)%count, &name)
+		}
+	}
+	return s.methods[name]
+}
+
+// methodName is the engine of a table, or the type of an index.
+func (r *relation) methodName() string {
+	if r.index != nil {
+		return r.index.Type
+	}
+	return r.Engine
+}
+
 func (s *snapshot) accessMethods() []accessMethod {
 	methods := []accessMethod{{heapID, "heap", "t"}, {btreeID, "btree", "i"}}
 	for _, r := range s.relations() {
-		if r.Engine != "" && r.kind != "v" && !slices.ContainsFunc(methods, func(m accessMethod) bool {
-			return m.name == r.Engine
-		}) {
-			methods = append(methods, accessMethod{r.method(), r.Engine, "t"})
+		method := accessMethod{r.method(), r.methodName(), "t"}
+		if r.index != nil {
+			method.kind = "i"
+		}
+		if method.name != "" && r.kind != "v" && !slices.Contains(methods, method) {
+			methods = append(methods, method)
 		}
 	}
 	return methods

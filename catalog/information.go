@@ -20,6 +20,16 @@ func (r *relation) isInsertable() bool {
 	return r.kind == "r" && r.Database != "system" && r.builtin == nil
 }
 
+func tableType(r *relation) eval.Value {
+	switch {
+	case r.kind == "v":
+		return eval.Text("VIEW")
+	case r.isTemporary():
+		return eval.Text("LOCAL TEMPORARY")
+	}
+	return eval.Text("BASE TABLE")
+}
+
 func relationCatalog(r *relation) eval.Value { return eval.Text(r.snapshot.Database) }
 
 // ofOwner makes a relation's cell into one of its column.
@@ -142,8 +152,7 @@ func informationTables() map[string]contents {
 		"tables": listed[*relation]{size: manyRows, rows: ofKind("rv"), cells: cells[*relation]{
 			"table_catalog": relationCatalog, "table_schema": relationSchema,
 			"table_name": relationName, "is_typed": same(sqlNo),
-			"table_type": pick(func(r *relation) bool { return r.kind == "v" },
-				eval.Text("VIEW"), eval.Text("BASE TABLE")),
+			"table_type":         tableType,
 			"is_insertable_into": pick((*relation).isInsertable, sqlYes, sqlNo),
 		}},
 		"views": listed[*relation]{size: manyRows, rows: ofKind("v"), cells: cells[*relation]{

@@ -8,7 +8,9 @@ import (
 	"github.com/clickrunner/clickrunner/catalog/eval"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/scan"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
@@ -27,6 +29,9 @@ func (s *snapshot) findRelation(name string) int64 {
 		schemaName, table := "", parts[len(parts)-1]
 		if len(parts) > 1 {
 			schemaName = parts[len(parts)-2]
+		}
+		if schemaName == "pg_temp" {
+			schemaName = TemporarySchema
 		}
 		if b := findBuiltin(schemaName, table); b != nil && b.id != 0 {
 			return b.id
@@ -71,6 +76,35 @@ func (s *snapshot) findFunction(name string) int64 {
 	return 0
 }
 
+// findProcedure takes a function's name with the types of its arguments.
+func (s *snapshot) findProcedure(signature string) int64 {
+	name, list, opens := strings.Cut(signature, "(")
+	list, closes := strings.CutSuffix(strings.TrimSpace(list), ")")
+	tokens, err := sqllex.Tokens(list, sqllex.Standard)
+	if !opens || !closes || err != nil {
+		eval.Raise(sqlstate.Errorf(sqlstate.InvalidTextRepresentation, "expected a function's name and its arguments"))
+	}
+	var types []int64
+	for _, item := range scan.Items(tokens) {
+		types = append(types, s.mustFind(pgtypes.RegType, scan.Span(list, item)))
+	}
+	for _, parts := range spellings(name) {
+		isMeant := func(f factRow) bool {
+			return f["proname"].Text() == parts[len(parts)-1] &&
+				slices.EqualFunc(f["proargtypes"].Items(), types,
+					func(v eval.Value, id int64) bool { return v.Int() == id })
+		}
+		matches := where(functionFacts().rows, isMeant)
+		if matches == nil {
+			matches = where(s.userFunctions(), isMeant)
+		}
+		if matches != nil {
+			return matches[0]["oid"].Int()
+		}
+	}
+	return 0
+}
+
 func (s *snapshot) findSchema(name string) int64 {
 	for _, parts := range spellings(name) {
 		if n := s.findNamespace(strings.Join(parts, ".")); n != nil {
@@ -97,16 +131,19 @@ type objectClass struct {
 	find func(*snapshot, string) int64
 }
 
-var objectClasses = map[pgtypes.OID]objectClass{
-	regclass:          {"relation", sqlstate.UndefinedTable, (*snapshot).findRelation},
-	pgtypes.RegType:   {"type", sqlstate.UndefinedObject, findType},
-	pgtypes.RegProc:   {"function", sqlstate.UndefinedFunction, (*snapshot).findFunction},
-	pgtypes.RegSchema: {"schema", sqlstate.InvalidSchemaName, (*snapshot).findSchema},
-	pgtypes.RegRole:   {"role", sqlstate.UndefinedObject, (*snapshot).findRole},
+func objectClasses() map[pgtypes.OID]objectClass {
+	return map[pgtypes.OID]objectClass{
+		regclass:          {"relation", sqlstate.UndefinedTable, (*snapshot).findRelation},
+		pgtypes.RegType:   {"type", sqlstate.UndefinedObject, findType},
+		pgtypes.RegProc:   {"function", sqlstate.UndefinedFunction, (*snapshot).findFunction},
+		eval.RegProcedure: {"function", sqlstate.UndefinedFunction, (*snapshot).findProcedure},
+		pgtypes.RegSchema: {"schema", sqlstate.InvalidSchemaName, (*snapshot).findSchema},
+		pgtypes.RegRole:   {"role", sqlstate.UndefinedObject, (*snapshot).findRole},
+	}
 }
 
 func (s *snapshot) mustFind(t pgtypes.OID, name string) int64 {
-	class, known := objectClasses[t]
+	class, known := objectClasses()[t]
 	if !known {
 		eval.Raise(sqlstate.Errorf(sqlstate.FeatureNotSupported, "reading a %s by name %w", t, eval.ErrUnsupported))
 	}
@@ -143,7 +180,7 @@ func (e *environment) ObjectName(r *eval.Run, class pgtypes.OID, id int64) strin
 
 // nameFunctions are to_regclass and its like.
 func nameFunctions() (functions []function) {
-	for t, class := range objectClasses {
+	for t, class := range objectClasses() {
 		functions = append(functions, define("to_"+t.String(), func(s *snapshot, args []eval.Value) eval.Value {
 			if id := class.find(s, args[0].Text()); id != 0 {
 				return eval.Int(id)

@@ -3,11 +3,13 @@ package catalog
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
 // clickHousePrivileges has ClickHouse's name for each of PostgreSQL's
@@ -33,6 +35,8 @@ func (r *relation) allows(privilege, column string) bool {
 	switch {
 	case !known:
 		eval.Raise(sqlstate.Errorf(sqlstate.InvalidParameterValue, "unrecognized privilege type: %q", privilege))
+	case r.isTemporary():
+		return mapped != ""
 	case r.builtin != nil || r.own != nil && r.Database == "system":
 		return privilege == "SELECT"
 	}
@@ -125,10 +129,41 @@ func privilegeFunction(functionName string, test privilegeTest, objects ...[]pgt
 	return overloads
 }
 
+// defaultPrivileges has, for each kind of object, the letters of what everyone and what its owner may do.
+var defaultPrivileges = map[string][2]string{
+	"c": {}, "r": {"", "arwdDxt"}, "s": {"", "rwU"}, "d": {"Tc", "CTc"}, "f": {"X", "X"}, "l": {"U", "U"},
+	"L": {"", "rw"}, "n": {"", "UC"}, "p": {"", "sA"}, "t": {"", "C"}, "F": {"", "U"}, "S": {"", "U"}, "T": {"U", "U"},
+}
+
+// defaultACL is what an ACL of NULL stands for.
+func defaultACL(s *snapshot, args []eval.Value) eval.Value {
+	letters, known := defaultPrivileges[args[0].Text()]
+	if !known {
+		eval.Raise(sqlstate.Errorf(sqlstate.InternalError, "unrecognized object type abbreviation: %s", args[0].Text()))
+	}
+	owner := s.Format(oid, args[1])
+	if args[1].Int() == userID {
+		owner = s.User
+	}
+	if strings.ContainsFunc(owner, func(r rune) bool {
+		return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	}) {
+		owner = sqllex.StandardName(owner)
+	}
+	var items []string
+	for i, grantee := range []string{"", owner} {
+		if letters[i] != "" {
+			items = append(items, grantee+"="+letters[i]+"/"+owner)
+		}
+	}
+	return eval.TextArray(items)
+}
+
 func privilegeFunctions() []function {
 	single := [][]pgtypes.OID{{text}, {oid}}
 	everyone := func(*snapshot, []eval.Value, string) eval.Value { return yes }
 	return slices.Concat(
+		[]function{define("acldefault", defaultACL, pgtypes.Char, oid)},
 		privilegeFunction("has_table_privilege", onRelation(func(r *relation, _ []eval.Value, privilege string) bool {
 			return r.allows(privilege, "")
 		}), single...),

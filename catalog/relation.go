@@ -12,8 +12,8 @@ import (
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
-// relation is a row of pg_class. A table's sorting key is shown as an index
-// that is not unique.
+// relation is a row of pg_class. A table's sorting key and its skipping indexes
+// are shown as indexes that are not unique.
 type relation struct {
 	*schema.Table
 	snapshot  *snapshot
@@ -27,17 +27,23 @@ type relation struct {
 	own     []schema.Column
 	indexed *relation
 
-	index  *relation
-	loaded []*attribute
-	noted  *notes
+	index    *schema.Index
+	hasIndex bool
+	loaded   []*attribute
+	noted    *notes
 }
 
 func (r *relation) name() string { return r.Name.Table }
 
 // isVisible reports whether the name alone finds the relation.
 func (r *relation) isVisible() bool {
-	return r.Database == catalogSchema || r.Database == r.snapshot.Schema && findBuiltin("", r.name()) == nil
+	return r.Database == catalogSchema || r.isTemporary() ||
+		r.Database == r.snapshot.Schema && findBuiltin("", r.name()) == nil && !r.snapshot.hasTemporary(r.name())
 }
+
+func (r *relation) isTemporary() bool { return r.Database == TemporarySchema }
+
+func (r *relation) isView() bool { return r.builtin == nil && (r.kind == "v" || r.kind == "m") }
 
 func (r *relation) qualifiedName() string {
 	return sem.QuoteName(r.Database) + "." + sem.QuoteName(r.name())
@@ -54,14 +60,14 @@ func (r *relation) shortName() string {
 // method is relam. A table's access method is its engine.
 func (r *relation) method() int64 {
 	switch {
-	case r.kind == "i":
+	case r.kind == "i" && r.index.Type == "btree":
 		return btreeID
 	case r.kind == "v":
 		return 0
 	case r.builtin != nil:
 		return heapID
 	}
-	return objectID('a', r.Engine)
+	return r.snapshot.methodID(r.methodName())
 }
 
 // size has -1 rows where they are not known. An index takes no room of its own.
@@ -81,17 +87,21 @@ func (r *relation) size() schema.Size {
 
 // definition is a view's SELECT, and NULL for any other relation.
 func (r *relation) definition() eval.Value {
-	s := r.snapshot
-	if r.builtin != nil || r.kind != "v" && r.kind != "m" {
+	if !r.isView() {
 		return eval.Value{}
 	}
+	return eval.Text(" " + r.query() + ";")
+}
+
+func (r *relation) query() string {
+	s := r.snapshot
 	if s.views == nil {
 		s.views = eval.Must(s.session.Schema().Views(s.Context()))
 	}
-	return eval.Text(" " + s.views[r.Name] + ";")
+	return s.views[r.Name]
 }
 
-// keyPart is one item of a sorting key.
+// keyPart is one item of an index's key.
 type keyPart struct {
 	text string
 	// column is empty for an expression.
@@ -101,8 +111,11 @@ type keyPart struct {
 
 // keyParts splits an index's key at its outer commas.
 func (r *relation) keyParts() (parts []keyPart) {
-	key := r.indexed.SortingKey
+	key := r.index.Key
 	tokens, _ := sqllex.Tokens(key, sqllex.ClickHouse) // ClickHouse wrote it
+	if tokens.At(0).Is("(") && len(scan.Inside(tokens, 0)) == len(tokens)-2 {
+		tokens = scan.Inside(tokens, 0)
+	}
 	for _, item := range scan.Items(tokens) {
 		part := keyPart{descending: len(item) > 1 && item[len(item)-1].Is("DESC")}
 		if part.descending {
@@ -134,8 +147,8 @@ func (r *relation) indexDefinition(table string) eval.Value {
 		}
 		return []string{part.text}
 	})
-	return eval.Text(fmt.Sprintf("CREATE INDEX %s ON %s USING btree (%s)",
-		sem.QuoteName(r.name()), table, strings.Join(keys, ", ")))
+	return eval.Text(fmt.Sprintf("CREATE INDEX %s ON %s USING %s (%s)",
+		sem.QuoteName(r.name()), table, sem.QuoteName(r.index.Type), strings.Join(keys, ", ")))
 }
 
 // keyVector is a cell of pg_index with a number for each part of the key.
@@ -158,7 +171,7 @@ func relationID(r *relation) eval.Value     { return eval.Int(r.id) }
 func relationName(r *relation) eval.Value   { return eval.Text(r.name()) }
 func relationSchema(r *relation) eval.Value { return eval.Text(r.Database) }
 func relationOwner(r *relation) eval.Value  { return eval.Text(r.snapshot.User) }
-func hasIndex(r *relation) eval.Value       { return eval.Bool(r.index != nil) }
+func hasIndex(r *relation) eval.Value       { return eval.Bool(r.hasIndex) }
 
 func relationTables() map[string]contents {
 	same := fixed[*relation]
@@ -192,7 +205,9 @@ func relationTables() map[string]contents {
 				}
 				return eval.Text("n")
 			},
-			"relowner": same(eval.Int(userID)), "relpersistence": same(eval.Text("p")), "relispopulated": same(yes),
+			"relpersistence": pick((*relation).isTemporary, eval.Text("t"), eval.Text("p")),
+			"relhasrules":    pick((*relation).isView, yes, no),
+			"relowner":       same(eval.Int(userID)), "relispopulated": same(yes),
 		}},
 		"pg_index": listed[*relation]{size: manyRows, rows: ofKind("i"), cells: indexCells()},
 		"pg_indexes": listed[*relation]{size: manyRows, rows: ofKind("i"), cells: cells[*relation]{
@@ -243,6 +258,7 @@ func indexCells() cells[*relation] {
 			return eval.TextOrNull(
 				strings.Join(each(expressions, func(part keyPart) []string { return []string{part.text} }), ", "))
 		},
-		"indimmediate indisclustered indisvalid indisready indislive": fixed[*relation](yes),
+		"indisclustered": func(r *relation) eval.Value { return eval.Bool(r.method() == btreeID) },
+		"indimmediate indisvalid indisready indislive": fixed[*relation](yes),
 	}
 }

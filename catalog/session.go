@@ -159,7 +159,9 @@ func sessionFunctions() []function {
 		define("current_database", of(func(s *snapshot) eval.Value { return eval.Text(s.Database) })).shared(),
 		define("current_schema", of(func(s *snapshot) eval.Value { return eval.Text(s.Schema) })).shared(),
 		define("current_schemas", func(s *snapshot, args []eval.Value) eval.Value {
-			if args[0].Bool() {
+			if args[0].Bool() && s.hasTemporary("") {
+				return eval.TextArray([]string{TemporarySchema, catalogSchema, s.Schema})
+			} else if args[0].Bool() {
 				return eval.TextArray([]string{catalogSchema, s.Schema})
 			}
 			return eval.TextArray([]string{s.Schema})
@@ -190,9 +192,16 @@ func sessionFunctions() []function {
 		// No advisory lock can be taken, so none is ever held.
 		define("pg_advisory_unlock_all", always(eval.Text(""))),
 		define("pg_is_in_recovery", always(no)),
-		define("pg_client_encoding", always(eval.Text("UTF8"))),
+		define("pg_client_encoding", func(s *snapshot, _ []eval.Value) eval.Value {
+			return currentSetting(s, []eval.Value{eval.Text("client_encoding")})
+		}),
 		define("getdatabaseencoding", always(eval.Text("UTF8"))),
-		define("pg_my_temp_schema", always(zero)),
+		define("pg_my_temp_schema", of(func(s *snapshot) eval.Value {
+			if !s.hasTemporary("") {
+				return zero
+			}
+			return namespaceID(s.findNamespace(TemporarySchema))
+		})),
 		define("pg_is_other_temp_schema", always(no), oid),
 		define("txid_current", always(eval.Int(eval.TransactionID))),
 	}

@@ -50,6 +50,8 @@ type snapshot struct {
 	namespaceByID  map[int64]*namespace
 	namespaceNamed map[string]*namespace
 
+	own            []OwnTable
+	temporary      map[string]bool
 	relationList   []*relation
 	relationByID   map[int64]*relation
 	relationsNamed map[string][]*relation
@@ -58,6 +60,7 @@ type snapshot struct {
 	columnLoads int
 	allColumns  map[schema.Name][]schema.Column
 	types       map[string]*columnType
+	methods     map[string]int64
 	views       map[schema.Name]string
 	sizes       map[schema.Name]schema.Size
 	userDefined []factRow
@@ -93,7 +96,30 @@ func (s *snapshot) namespaces() []*namespace {
 	}
 	// A user without grants there is not shown it, yet can read some of its tables.
 	s.addNamespace(schema.Database{Name: "system"})
+	if s.hasTemporary("") {
+		s.addNamespace(schema.Database{Name: TemporarySchema})
+	}
 	return s.namespaceList
+}
+
+func (s *snapshot) ownTables() []OwnTable {
+	if s.own == nil {
+		s.own = s.session.OwnTables(s.Context())
+	}
+	return s.own
+}
+
+// hasTemporary reports whether the session has a temporary table of a name, or with "" of any.
+func (s *snapshot) hasTemporary(name string) bool {
+	if s.temporary == nil {
+		s.temporary = map[string]bool{}
+		for _, table := range s.ownTables() {
+			if table.Database == TemporarySchema {
+				s.temporary[""], s.temporary[table.Name.Table] = true, true
+			}
+		}
+	}
+	return s.temporary[name]
 }
 
 func (s *snapshot) addNamespace(database schema.Database) {
@@ -122,7 +148,8 @@ func (s *snapshot) relations() []*relation {
 	if s.relationList != nil {
 		return s.relationList
 	}
-	tables, own := eval.Must(s.session.Schema().Tables(s.Context())), s.session.OwnTables(s.Context())
+	tables, own := eval.Must(s.session.Schema().Tables(s.Context())), s.ownTables()
+	indexes := eval.Must(s.session.Schema().Indexes(s.Context()))
 	ordered, _ := builtins()
 	count := len(ordered) + len(own) + 2*len(tables)
 	s.relationList, s.relationByID = make([]*relation, 0, count), make(map[int64]*relation, count)
@@ -132,30 +159,38 @@ func (s *snapshot) relations() []*relation {
 	hidden := map[schema.Name]bool{}
 	for i := range own {
 		hidden[own[i].Name] = true
-		s.addRelation(&relation{Table: &own[i].Table, kind: "r", own: own[i].Columns})
+		s.addTable(&relation{Table: &own[i].Table, own: own[i].Columns}, own[i].Indexes)
 	}
 	for i := range tables {
 		if !hidden[tables[i].Name] {
-			s.addTable(&tables[i])
+			s.addTable(&relation{Table: &tables[i]}, indexes[tables[i].Name])
 		}
 	}
 	return s.relationList
 }
 
-func (s *snapshot) addTable(table *schema.Table) {
-	added := &relation{Table: table, kind: "r"}
+func (s *snapshot) addTable(table *relation, indexes []schema.Index) {
 	switch table.Engine {
 	case "View":
-		added.kind = "v"
+		table.kind = "v"
 	case "MaterializedView":
-		added.kind = "m"
+		table.kind = "m"
+	default:
+		table.kind = "r"
 	}
-	s.addRelation(added)
+	s.addRelation(table)
 	if table.SortingKey != "" {
-		name := schema.Name{Database: table.Database, Table: table.Table + "_sorting_key"}
-		added.index = &relation{Table: &schema.Table{Name: name}, kind: "i", indexed: added}
-		s.addRelation(added.index)
+		s.addIndex(table, &schema.Index{Name: table.name() + "_sorting_key", Type: "btree", Key: table.SortingKey})
 	}
+	for i := range indexes {
+		s.addIndex(table, &indexes[i])
+	}
+}
+
+func (s *snapshot) addIndex(table *relation, index *schema.Index) {
+	name := schema.Name{Database: table.Database, Table: index.Name}
+	s.addRelation(&relation{Table: &schema.Table{Name: name}, kind: "i", indexed: table, index: index})
+	table.hasIndex = true
 }
 
 func (s *snapshot) addRelation(r *relation) {

@@ -223,10 +223,10 @@ func TestABadRowQueuesNothing(t *testing.T) {
 		"(query) VALUES ('SELECT 1'), ($1)":                    sqlstate.UndefinedParameter,
 		"(query, settings) VALUES ('SELECT 1', ''), ('SELECT 1', " +
 			"'{max_threads')": sqlstate.InvalidTextRepresentation,
-		"(query, event_time) VALUES ('SELECT 1', NULL), ('SELECT 1', 'soon')":         sqlstate.InvalidDatetimeFormat,
-		"(query, depends_on) SELECT 'SELECT 1', [NULL]":                               sqlstate.NullValueNotAllowed,
-		"(query) SELECT toString(intDiv(1, 99999 - number)) FROM numbers(100000)":     sqlstate.DivisionByZero,
-		"(query, name) SELECT 'SELECT 1', 'x' FROM numbers(1) RETURNING job_id, name": sqlstate.FeatureNotSupported,
+		"(query, event_time) VALUES ('SELECT 1', NULL), ('SELECT 1', 'soon')":       sqlstate.InvalidDatetimeFormat,
+		"(query, depends_on) SELECT 'SELECT 1', [NULL]":                             sqlstate.NullValueNotAllowed,
+		"(query) SELECT toString(intDiv(1, 99999 - number)) FROM numbers(100000)":   sqlstate.DivisionByZero,
+		"(query, name) SELECT 'SELECT 1', 'x' FROM numbers(1) RETURNING job_id + 1": sqlstate.FeatureNotSupported,
 	} {
 		wantError(t, conn, "INSERT INTO r "+rows, code)
 	}

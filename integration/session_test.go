@@ -242,5 +242,6 @@ func TestOnlyUTF8IsSpoken(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t)
 	wantText(t, conn, "SET client_encoding TO 'UNICODE'; SHOW client_encoding", "UTF8")
-	wantContains(t, wantError(t, conn, "SET client_encoding = 'LATIN1'", sqlstate.FeatureNotSupported).Hint, "UTF8")
+	wantContains(t,
+		wantError(t, conn, "SET IntervalStyle = sql_standard", sqlstate.FeatureNotSupported).Hint, "iso_8601")
 }

@@ -98,3 +98,24 @@ func TestReadOnlyHoldsForWhatOnlyClickHouseReadsAsAWrite(t *testing.T) {
 	wantError(t, conn, "WITH 1 AS a\u00a0INSERT\u00a0INTO t SELECT a", sqlstate.ReadOnlyTransaction)
 	wantText(t, conn, "SELECT count() FROM t", "0")
 }
+
+func TestRollbackDoesNotHideTheErrorBeforeIt(t *testing.T) {
+	t.Parallel()
+	conn, notices := newDatabase(t).connectWithNotices(t)
+	mustExec(t, conn, "CREATE TABLE t (x Int32) ENGINE = Memory")
+	const failing = "BEGIN; INSERT INTO t VALUES (1); SAVEPOINT s; INSERT INTO t VALUES (2); SELECT 1 / 0"
+	for _, ending := range []string{"ROLLBACK", "ROLLBACK TO s; RELEASE s; ROLLBACK"} {
+		*notices = nil
+		wantContains(t, wantError(t, conn, failing, sqlstate.DivisionByZero).Detail, "writes to ClickHouse (2) stand")
+		mustExec(t, conn, ending)
+		if len(*notices) == 0 || conn.PgConn().TxStatus() != 'I' {
+			t.Fatalf("%s: %d warnings, and the status %c", ending, len(*notices), conn.PgConn().TxStatus())
+		}
+		wantContains(t, (*notices)[len(*notices)-1].Message, "(2) cannot be rolled back")
+	}
+	// A client that goes on believes that the writes are gone.
+	for _, ending := range []string{"COMMIT", "ROLLBACK TO s; COMMIT", "ROLLBACK TO s; SELECT 1; ROLLBACK"} {
+		wantError(t, conn, failing, sqlstate.DivisionByZero)
+		wantContains(t, wantError(t, conn, ending, sqlstate.FeatureNotSupported).Message, "cannot be rolled back")
+	}
+}

@@ -46,14 +46,15 @@ type catalogSession struct{ *session }
 func (s catalogSession) Identity() catalog.Identity {
 	return catalog.Identity{
 		User: s.account.Name, Database: s.database, Schema: s.values.Database, PID: s.client.PID(), Zone: s.values.Zone,
-		ServerStart: s.proxy.started, TransactionStart: s.activity.snapshot().TransactionStart,
+		ISOIntervals: s.values.ISOIntervals,
+		ServerStart:  s.proxy.started, TransactionStart: s.activity.snapshot().TransactionStart,
 	}
 }
 
 func (s catalogSession) Schema() schema.Reader { return s.home.Schema }
 
 func (s catalogSession) OwnTables(ctx context.Context) []catalog.OwnTable {
-	return system.Listed(ctx, s.control)
+	return append(system.Listed(ctx, s.control), s.home.TemporaryTables()...)
 }
 
 func (s catalogSession) MemoryTable(name schema.Name) *catalog.MemoryTable {

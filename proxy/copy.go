@@ -19,11 +19,10 @@ func (s *session) routeCopy(ctx context.Context, generic *translate.Generic) (op
 		return operation.Route{}, err
 	}
 	if from, ok := parsed.(*translate.CopyFrom); ok {
-		if from.Options.DateOrder == pgtypes.EitherOrder && strings.HasSuffix(s.values.Text("DateStyle"), "DMY") {
-			from.Options.DateOrder = pgtypes.DayFirst
-		}
+		s.completeOptions(&from.Options)
 		return s.runners.CopyFrom(ctx, from)
 	}
+	s.completeOptions(&parsed.(*translate.CopyTo).Options)
 	run := func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
 		count, err := s.copyTo(ctx, parsed.(*translate.CopyTo), params)
 		if err != nil && sqlstate.Of(err).Position != 0 { // it counts into the query, not the COPY
@@ -35,6 +34,18 @@ func (s *session) routeCopy(ctx context.Context, generic *translate.Generic) (op
 	return operation.Route{
 		Owner: operation.Session, Effect: operation.Delegates, Statement: operation.Action{Run: run},
 	}, nil
+}
+
+// completeOptions takes from the session what a COPY leaves unsaid.
+func (s *session) completeOptions(options *pgcopy.Options) {
+	if options.Encoding.Name == "" || options.Format == pgcopy.Binary {
+		options.Encoding = s.values.Charset
+	}
+	// MDY is the default, so it says nothing about a file.
+	order := pgtypes.DateOrderNamed(strings.TrimPrefix(s.values.Text("DateStyle"), "ISO, "))
+	if options.DateOrder == pgtypes.EitherOrder && order != pgtypes.MonthFirst {
+		options.DateOrder = order
+	}
 }
 
 func noRowsToCopy() error {
@@ -67,7 +78,7 @@ func (s *session) copyTo(ctx context.Context, statement *translate.CopyTo, param
 	if err != nil {
 		return 0, err
 	}
-	count, err := writer.Copy(ctx, out, outcome.Rows)
+	count, err := writer.Copy(ctx, out, s.inIntervalStyle(outcome.Rows))
 	if err != nil {
 		return 0, err
 	}

@@ -85,6 +85,8 @@ func (s *session) routeOwn(parsed translate.Statement) (operation.Route, error) 
 		bound = command("DISCARD "+st.What, func(ctx context.Context) error { return s.discard(ctx, st.What) })
 	case *translate.Unlisten:
 		bound = command("UNLISTEN", func(context.Context) error { return nil })
+	case *translate.Lock:
+		bound = command("LOCK TABLE", func(context.Context) error { return s.lock() })
 	case *translate.Prepare:
 		bound = command("PREPARE", func(ctx context.Context) error { return s.prepare(ctx, st) })
 	case *translate.Execute:

@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/proxy/forward"
@@ -118,7 +119,7 @@ func (s *session) Sync(ctx context.Context) error {
 func (s *session) Abort() {
 	s.home.Discard()
 	if s.tx.open {
-		s.tx.failed = true
+		s.tx.failed, s.tx.unwinding = true, true
 	} else {
 		s.runners.DropHeld(0)
 	}
@@ -159,6 +160,9 @@ func (s *session) Status() wire.TxStatus {
 
 // Timeout implements wire.Session.
 func (s *session) Timeout() time.Duration { return s.values.Timeout }
+
+// Charset implements wire.Session.
+func (s *session) Charset() pgcharset.Charset { return s.values.Charset }
 
 // Close implements wire.Session.
 func (s *session) Close() {

@@ -72,12 +72,15 @@ func endsOrRewinds(parsed translate.Statement) bool {
 	return false
 }
 
-// explained rewords the error of a query that reads a runner.
+// explained rewords the error of a query that reads a runner, and says which writes outlast it.
 func (st *statement) explained(ctx context.Context, err error) error {
 	if generic, ok := st.parsed.(*translate.Generic); ok && err != nil {
-		return st.session.runners.ExplainFailure(ctx, generic, err)
+		err = st.session.runners.ExplainFailure(ctx, generic, err)
 	}
-	return err
+	if st.text == "" {
+		return err
+	}
+	return st.session.withStandingWrites(err)
 }
 
 // Describe implements wire.Statement.
@@ -110,14 +113,14 @@ func (st *statement) Execute(ctx context.Context, params []pgtypes.Value) (wire.
 		declared = pgtypes.TypesOf(params)
 	}
 	if err := st.bind(ctx, declared); err != nil {
-		return wire.Result{}, err
+		return wire.Result{}, s.withStandingWrites(err)
 	}
 	effect := st.route.Effect
 	if err := s.admit(ctx, effect); err != nil {
 		return wire.Result{}, err
 	}
 	if isGeneric {
-		s.tx.queried = s.tx.open
+		s.tx.queried, s.tx.unwinding = s.tx.open, false
 	}
 	outcome, err := st.route.Execute(ctx, params)
 	if err == nil && st.rowless && outcome.Rows != nil {
@@ -131,6 +134,9 @@ func (st *statement) Execute(ctx context.Context, params []pgtypes.Value) (wire.
 	}
 	if err == nil && effect >= operation.Writes {
 		s.Wrote()
+	}
+	if st.text != "" { // a cursor's rows get the style that is in force when they are fetched
+		outcome.Rows = s.inIntervalStyle(outcome.Rows)
 	}
 	return outcome, st.explained(ctx, err)
 }

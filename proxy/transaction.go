@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -24,6 +26,10 @@ type transaction struct {
 	queried bool
 	// writes counts what ClickHouse has done and cannot undo.
 	writes int
+	// unwinding says that an error was the block's last outcome, so a ROLLBACK is the client's answer to it.
+	unwinding bool
+	// stranded says that a ROLLBACK TO has passed over writes with only a warning, so COMMIT cannot succeed.
+	stranded bool
 	// points has the start of the block, then its savepoints.
 	points []restorePoint
 }
@@ -99,7 +105,8 @@ func (s *session) begin(ctx context.Context, modes []translate.Assignment) error
 
 func (s *session) commitStatement(chain bool) wire.Statement {
 	return operation.Action{Run: func(ctx context.Context, _ []pgtypes.Value) (wire.Result, error) {
-		if s.tx.failed {
+		if s.tx.failed || s.tx.stranded {
+			s.tx.unwinding = false // a client that commits has not heeded the error
 			return wire.Result{Command: "ROLLBACK"}, s.rollback(chain)
 		}
 		return wire.Result{Command: "COMMIT"}, s.commit(ctx, chain)
@@ -124,15 +131,42 @@ func (s *session) rollback(chain bool) error {
 	if !s.tx.open {
 		return s.outsideBlock("ROLLBACK", chain)
 	}
-	ended, writes := s.values, s.tx.writes
+	ended, writes, unwinding := s.values, s.tx.writes, s.tx.unwinding
 	s.restore(s.tx.points[0])
 	s.endBlock(false)
-	if writes > 0 {
+	if writes > 0 && !unwinding {
 		return sqlstate.Errorf(sqlstate.FeatureNotSupported,
 			"the transaction has ended, but its writes to ClickHouse (%d) cannot be rolled back", writes).
-			WithHint("Only runner rows and SET wait for COMMIT. Any other write takes effect at once.")
+			WithHint(onlySomeWait)
+	}
+	if writes > 0 {
+		s.warnOfWrites(writes)
 	}
 	return s.chainAfter(ended, chain)
+}
+
+const onlySomeWait = "Only runner rows and SET wait for COMMIT. Any other write takes effect at once."
+
+// warnOfWrites stands in for an error of ROLLBACK's, which drivers would show instead of the one that caused it.
+func (s *session) warnOfWrites(writes int) {
+	warning := sqlstate.Warningf(sqlstate.Warning,
+		"the transaction's writes to ClickHouse (%d) cannot be rolled back", writes)
+	warning.Hint = onlySomeWait
+	s.Notify(warning)
+}
+
+// withStandingWrites adds to an error what the ROLLBACK after it will not undo.
+func (s *session) withStandingWrites(err error) error {
+	if err == nil || s.tx.writes == 0 {
+		return err
+	}
+	original := sqlstate.Of(err)
+	report := sqlstate.Errorf(original.Code, "%w", err)
+	report.Message, report.Hint, report.Where = original.Message, original.Hint, original.Where
+	report.Position = original.Position
+	report.Detail = strings.TrimSpace(fmt.Sprintf("%s\nThe transaction's writes to ClickHouse (%d) stand: "+
+		"ROLLBACK cannot undo them.", original.Detail, s.tx.writes))
+	return report
 }
 
 func (s *session) outsideBlock(command string, chain bool) error {
@@ -169,6 +203,14 @@ func (s *session) endBlock(committed bool) {
 	s.values = s.lasting
 	s.activity.endTransaction()
 	s.client.EndTransaction(committed)
+}
+
+// lock holds nothing: ClickHouse itself keeps a table for as long as a query reads it.
+func (s *session) lock() error {
+	if !s.tx.open {
+		return needsBlock("LOCK TABLE")
+	}
+	return nil
 }
 
 func (s *session) savepoint(name string) error {
@@ -210,8 +252,12 @@ func (s *session) rollbackTo(name string) error {
 		return err
 	}
 	point := s.tx.points[place]
-	if s.tx.writes > point.writes {
-		return s.rollback(false)
+	if writes := s.tx.writes - point.writes; writes > 0 {
+		if !s.tx.failed {
+			return s.rollback(false)
+		}
+		s.tx.stranded = true
+		s.warnOfWrites(writes)
 	}
 	s.restore(point)
 	s.tx.points, s.tx.failed = s.tx.points[:place+1], false

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/ianaindex"
-
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/pgcopy"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -199,7 +198,7 @@ func checkCopyOption(options *pgcopy.Options, name string, from bool) error {
 		problem = "is available only with COPY TO"
 	case !from && (name == "force_null" || name == "force_not_null" || name == "datestyle"):
 		problem = "is available only with COPY FROM"
-	case !from && (options.Header == pgcopy.MatchHeader || options.Encoding != nil):
+	case !from && (options.Header == pgcopy.MatchHeader || options.Encoding.IsWide()):
 		problem = "can have this value only with COPY FROM"
 	default:
 		return nil
@@ -229,12 +228,15 @@ func setCopyOption(options *pgcopy.Options, name string, arguments []string) (er
 	case "force_null":
 		options.ForceNull = arguments
 	case "encoding":
-		err = setCopyEncoding(options, value)
+		var found bool
+		if options.Encoding, found = pgcharset.ForFile(value); !found {
+			err = sqlstate.Errorf(sqlstate.InvalidParameterValue,
+				`argument to option "encoding" must be a valid encoding name`)
+		}
 	case "datestyle":
-		order := slices.Index([]string{pgtypes.MonthFirst: "MDY", pgtypes.DayFirst: "DMY"}, strings.ToUpper(value))
-		options.DateOrder = pgtypes.DateOrder(order)
-		if order < 0 {
-			err = sqlstate.Errorf(sqlstate.InvalidParameterValue, "COPY option DATESTYLE must be 'DMY' or 'MDY'")
+		options.DateOrder = pgtypes.DateOrderNamed(value)
+		if options.DateOrder == pgtypes.EitherOrder {
+			err = sqlstate.Errorf(sqlstate.InvalidParameterValue, "COPY option DATESTYLE must be 'DMY', 'MDY' or 'YMD'")
 		}
 	default:
 		return sqlstate.Errorf(sqlstate.SyntaxError, `option "%s" not recognized`, name)
@@ -260,25 +262,6 @@ func setCopyHeader(options *pgcopy.Options, value string) error {
 		options.Header = pgcopy.MatchHeader
 	case err != nil:
 		return sqlstate.Errorf(sqlstate.SyntaxError, `header requires a Boolean value or "match"`)
-	}
-	return nil
-}
-
-// setCopyEncoding takes IANA's names, and PostgreSQL's where they differ.
-func setCopyEncoding(options *pgcopy.Options, name string) (err error) {
-	standard := strings.ToUpper(name)
-	switch {
-	case slices.Contains([]string{"UTF8", "UTF-8", "UNICODE"}, standard):
-		return nil
-	case strings.HasPrefix(standard, "WIN1"):
-		standard = "windows-" + standard[len("WIN"):]
-	default:
-		standard = strings.NewReplacer("ISO_8859_", "ISO-8859-", "LATIN9", "ISO-8859-15",
-			"KOI8R", "KOI8-R", "SJIS", "Shift_JIS", "EUC_", "EUC-").Replace(standard)
-	}
-	if options.Encoding, err = ianaindex.IANA.Encoding(standard); err != nil || options.Encoding == nil {
-		return sqlstate.Errorf(sqlstate.InvalidParameterValue,
-			`argument to option "encoding" must be a valid encoding name`)
 	}
 	return nil
 }

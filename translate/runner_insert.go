@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
-	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -33,9 +32,11 @@ type RunnerInsert struct {
 	// Data is the text in Format.
 	Data string
 
-	// Returning is the name under which job_id is returned, if it is.
-	Returning string
+	Returning []Returned
 }
+
+// Returned is an item of RETURNING: a column, job_id or *, and the name that it gets.
+type Returned struct{ Column, Name string }
 
 func (p *parser) insertTarget() Statement {
 	with := ""
@@ -131,14 +132,21 @@ func formatData(text string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(strings.TrimLeft(text, " \t\f"), "\r"), "\n")
 }
 
-func (p *parser) returning() string {
-	name := p.tableName()
-	alias := name.FoldedTable
-	if p.Accept("AS") || p.Token.IsName() {
-		alias = p.foldedName()
+func (p *parser) returning() (items []Returned) {
+	for more := true; more; more = p.Accept(",") {
+		if p.Accept("*") {
+			items = append(items, Returned{Column: "*"})
+			continue
+		}
+		column := p.tableName().FoldedTable
+		item := Returned{Column: column, Name: column}
+		if p.Accept("AS") || p.Token.IsName() {
+			item.Name = p.foldedName()
+		}
+		items = append(items, item)
 	}
-	if name.FoldedTable != "job_id" || !p.AtEnd() {
-		p.err = sqlstate.Errorf(sqlstate.FeatureNotSupported, "an INSERT into a runner can return only job_id")
+	if p.err == nil && !p.AtEnd() {
+		p.refuse("an expression in the RETURNING of a runner table")
 	}
-	return alias
+	return items
 }

@@ -109,7 +109,11 @@ func showRows(text string) string {
 	if err != nil {
 		return string(sqlstate.Of(err).Code)
 	}
-	return strings.TrimSpace(strings.Join(rows, "; ") + insert.Select + insert.Data + " " + insert.Returning)
+	shown := strings.Join(rows, "; ") + insert.Select + insert.Data
+	for _, item := range insert.Returning {
+		shown += " " + item.Name
+	}
+	return strings.TrimSpace(shown)
 }
 
 var insertRows = map[string]string{
@@ -122,7 +126,8 @@ var insertRows = map[string]string{
 	`(SELECT 'a') RETURNING job_id`:                                       `(SELECT 'a') job_id`,
 	"FORMAT CSV\n\"a;\"":                                                  `"a;"`,
 	`DEFAULT VALUES`:                                                      `default`,
-	`VALUES ('a') RETURNING query`:                                        `0A000`,
+	`VALUES ('a') RETURNING query, name n`:                                `<a> query n`,
+	`VALUES ('a') RETURNING job_id + 1`:                                   `0A000`,
 	`VALUES ('a') RETURNING f(job_id)`:                                    `42601`,
 	`VALUES ('a') ON CONFLICT DO NOTHING`:                                 `0A000`,
 	`VALUES`:                                                              `0A000`,

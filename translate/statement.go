@@ -120,7 +120,9 @@ func (p *parser) sessionStatement() Statement {
 			p.name()
 		}
 		return &Unlisten{}
-	case "LISTEN", "NOTIFY", "LOCK", "DO", "CALL", "VACUUM":
+	case "LOCK":
+		return p.lock()
+	case "LISTEN", "NOTIFY", "DO", "CALL", "VACUUM":
 		p.refuse(verb)
 	}
 	return nil

@@ -112,3 +112,15 @@ func (p *parser) savepointName() string {
 	}
 	return p.foldedName()
 }
+
+// Lock is LOCK TABLE in ACCESS SHARE mode, which pg_dump asks for. It keeps no reader or writer waiting.
+type Lock struct{ node }
+
+func (p *parser) lock() Statement {
+	p.until("IN")
+	if !p.Accept("IN", "ACCESS", "SHARE", "MODE") {
+		p.refuse("LOCK in any mode but ACCESS SHARE")
+	}
+	p.Accept("NOWAIT")
+	return &Lock{}
+}

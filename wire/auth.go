@@ -75,7 +75,7 @@ func (h *handshake) openSession() error {
 	h.out.reserved = true
 	session, err := h.server.backend.Open(h.life, h.login, h.conn)
 	if err == nil {
-		h.session = session
+		h.session, h.out.charset = session, session.Charset
 	}
 	return err
 }

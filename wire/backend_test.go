@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -75,6 +76,7 @@ func (s *toySession) Parse(sql string) (statements []Statement, err error) {
 func (s *toySession) Flush(context.Context) error { return s.held }
 func (s *toySession) Sync(context.Context) error  { return s.held }
 func (s *toySession) Status() TxStatus            { return s.status }
+func (s *toySession) Charset() pgcharset.Charset  { return pgcharset.Charset{} }
 func (s *toySession) Timeout() time.Duration      { return s.timeout }
 func (s *toySession) Close()                      { s.backend.sessions.Add(-1) }
 

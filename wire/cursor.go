@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -95,7 +96,7 @@ func (f *fetched) Append(ctx context.Context, buf []byte, formats []pgtypes.Form
 	if f.left > 0 && (limit == 0 || int64(limit) > f.left) {
 		limit = int(f.left)
 	}
-	buf, count, err := f.portal.next(ctx, buf, formats, limit)
+	buf, count, err := f.portal.next(ctx, buf, formats, limit, pgcharset.Charset{}) // FETCH's own portal converts them
 	if f.left > 0 {
 		f.left -= int64(count)
 	}

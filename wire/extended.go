@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
@@ -20,8 +21,7 @@ func (c *conn) parse(message *payload) error {
 	if len(name) == 0 {
 		delete(c.statements, "")
 	}
-	c.query = string(sql)
-	statements, err := c.session.Parse(c.query)
+	statements, err := c.parseQuery(sql)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func readBinding(message *payload) (binding, error) {
 	return b, b.resultFormats.check()
 }
 
-func (b *binding) decode(types []pgtypes.OID) ([]pgtypes.Value, error) {
+func (b *binding) decode(types []pgtypes.OID, charset pgcharset.Charset) ([]pgtypes.Value, error) {
 	if len(types) != b.count {
 		return nil, protocolViolation(`bind message supplies %d parameters, but prepared statement "%s" requires %d`,
 			b.count, b.statement, len(types))
@@ -116,13 +116,14 @@ func (b *binding) decode(types []pgtypes.OID) ([]pgtypes.Value, error) {
 	params := make([]pgtypes.Value, b.count)
 	for i, oid := range types {
 		data, null := b.values.value()
+		data, err := charset.DecodeValue(oid, b.formats.at(i), data)
 		params[i] = pgtypes.Value{Type: oid, Null: null}
 		if null || b.formats.at(i) == pgtypes.TextFormat {
 			params[i].Text = string(data)
-			continue
+		} else if err == nil {
+			params[i].Text, err = pgtypes.BinaryToText(oid, data)
 		}
-		var err error
-		if params[i].Text, err = pgtypes.BinaryToText(oid, data); err != nil {
+		if err != nil {
 			report := *sqlstate.Of(err)
 			report.Where = fmt.Sprintf("parameter $%d", i+1)
 			return nil, &report
@@ -146,7 +147,7 @@ func (c *conn) bind(message *payload) error {
 	if err != nil {
 		return err
 	}
-	params, err := b.decode(types)
+	params, err := b.decode(types, c.session.Charset())
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/secrets"
@@ -38,6 +39,8 @@ type output struct {
 	deferred []byte
 	// statuses are ParameterStatus messages, for the next ReadyForQuery.
 	statuses []byte
+	// charset returns the client's encoding. It is nil before login.
+	charset func() pgcharset.Charset
 
 	idle     []byte
 	borrowed *[]byte
@@ -94,7 +97,15 @@ func (o *output) int16(value int) { o.buf = binary.BigEndian.AppendUint16(o.buf,
 
 func (o *output) int32(value int) { o.buf = binary.BigEndian.AppendUint32(o.buf, uint32(value)) }
 
-func (o *output) text(value string) { o.buf = append(append(o.buf, pgtypes.ValidText(value)...), 0) }
+func (o *output) text(value string) { o.buf = append(append(o.buf, o.label(value)...), 0) }
+
+// label returns a name or a message as the client can read it.
+func (o *output) label(text string) string {
+	if o.charset == nil {
+		return pgtypes.ValidText(text)
+	}
+	return o.charset().Label(pgtypes.ValidText(text))
+}
 
 func (o *output) readyForQuery(status TxStatus) {
 	o.buf = append(append(o.buf, o.statuses...), 'Z', 0, 0, 0, 5, byte(status))
@@ -153,17 +164,17 @@ func (o *output) parameterDescription(types []pgtypes.OID) {
 
 func (o *output) parameterStatus(name, value string) {
 	o.statuses = encode(o.statuses, &pgproto3.ParameterStatus{
-		Name: pgtypes.ValidText(name), Value: pgtypes.ValidText(value),
+		Name: o.label(name), Value: o.label(value),
 	})
 }
 
 // report sends an error about query. Clients log errors, so it has no secrets.
 func (o *output) report(severity string, err error, query string) {
 	report := sqlstate.Of(err)
-	safe := func(text string) string { return pgtypes.ValidText(secrets.MaskMessage(text, query)) }
+	safe := func(text string) string { return o.label(secrets.MaskMessage(text, query)) }
 	response := &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: string(report.Code),
-		Message: safe(report.Message), Detail: safe(report.Detail), Hint: pgtypes.ValidText(report.Hint),
+		Message: safe(report.Message), Detail: safe(report.Detail), Hint: o.label(report.Hint),
 		Where: safe(report.Where), Position: int32(report.Position),
 	}
 	if errors.Is(err, errResultChanged) {
@@ -176,8 +187,8 @@ func (o *output) report(severity string, err error, query string) {
 func (o *output) notice(notice sqlstate.Notice) {
 	o.deferred = encode(o.deferred, &pgproto3.NoticeResponse{
 		Severity: string(notice.Severity), SeverityUnlocalized: string(notice.Severity), Code: string(notice.Code),
-		Message: pgtypes.ValidText(secrets.MaskMessage(notice.Message, "")),
-		Detail:  pgtypes.ValidText(notice.Detail), Hint: pgtypes.ValidText(notice.Hint),
+		Message: o.label(secrets.MaskMessage(notice.Message, "")),
+		Detail:  o.label(notice.Detail), Hint: o.label(notice.Hint),
 	})
 	if !o.reserved {
 		o.release()

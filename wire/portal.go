@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -80,7 +81,9 @@ func (p *portal) fail() {
 }
 
 // next is Rows.Append that frees the rows as soon as they end.
-func (p *portal) next(ctx context.Context, buf []byte, formats []pgtypes.Format, limit int) ([]byte, int, error) {
+func (p *portal) next(
+	ctx context.Context, buf []byte, formats []pgtypes.Format, limit int, charset pgcharset.Charset,
+) ([]byte, int, error) {
 	switch {
 	case p.failed:
 		return buf, 0, cannotRun(p)
@@ -90,7 +93,7 @@ func (p *portal) next(ctx context.Context, buf []byte, formats []pgtypes.Format,
 		p.fail()
 		return buf, 0, context.Cause(ctx)
 	}
-	buf, count, err := p.rows.Append(ctx, buf, formats, limit)
+	buf, count, err := charset.EncodeRows(p.rows).Append(ctx, buf, formats, limit)
 	if isEnd(err) {
 		p.closeRows()
 	} else if err != nil {
@@ -157,7 +160,7 @@ func (c *conn) sendRows(ctx context.Context, p *portal, limit int) (suspended bo
 	for left := limit; ; {
 		var count int
 		c.out.reserved = true
-		c.out.buf, count, err = p.next(ctx, c.out.buf, p.formats, left)
+		c.out.buf, count, err = p.next(ctx, c.out.buf, p.formats, left, c.session.Charset())
 		c.out.release()
 		p.tag.count += int64(count)
 		if err != nil && !isEnd(err) {

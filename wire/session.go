@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -61,6 +62,8 @@ type Session interface {
 	Status() TxStatus
 	// Timeout is how long a statement may run. Zero is no limit.
 	Timeout() time.Duration
+	// Charset is the client's encoding. The session itself sees only UTF-8.
+	Charset() pgcharset.Charset
 	Close()
 }
 

@@ -10,8 +10,7 @@ func (c *conn) simpleQuery(message *payload) error {
 	}
 	delete(c.statements, "")
 	c.closeUnnamedPortal()
-	c.query = string(sql)
-	statements, err := c.session.Parse(c.query)
+	statements, err := c.parseQuery(sql)
 	if err != nil {
 		return err
 	}
@@ -37,6 +36,16 @@ func (c *conn) simpleQuery(message *payload) error {
 		c.out.commandComplete(tag)
 	}
 	return nil
+}
+
+// parseQuery makes sql the query that errors are about, and splits it.
+func (c *conn) parseQuery(sql []byte) ([]Statement, error) {
+	sql, err := c.session.Charset().DecodeValue(pgtypes.Text, pgtypes.TextFormat, sql)
+	if err != nil {
+		return nil, err
+	}
+	c.query = string(sql)
+	return c.session.Parse(c.query)
 }
 
 func (c *conn) runSimple(statement Statement) (commandTag, error) {

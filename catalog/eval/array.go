@@ -57,6 +57,9 @@ func (b *binder) indirection(n *pg.A_Indirection, s *scope) *expr {
 	if indices == nil {
 		return field(e, n.Indirection[0].GetString_().GetSval())
 	}
+	if e.typ == tName && !indices.IsSlice {
+		return nameByte(e, b.cast(b.expr(indices.Uidx, s), tInt4))
+	}
 	if sem.ElementOf(e.typ) == 0 {
 		lack("a subscript of type %s", e.typ)
 	}
@@ -194,4 +197,21 @@ func stringToArray(c *Call) Value {
 	default:
 		return Value{}.withItems(mapped(strings.SplitN(whole.s, separator.s, maxArrayItems+1), Text))
 	}
+}
+
+// nameSize is the room that a name has. Zero bytes fill it up.
+const nameSize = 64
+
+// nameByte subscripts a name, whose bytes count from 0.
+func nameByte(name, index *expr) *expr {
+	return newExpr(tChar, "subscript", func(r *Run) Value {
+		text, at := name.eval(r), index.eval(r)
+		if text.IsNull() || at.IsNull() || at.n < 0 || at.n >= nameSize {
+			return Value{}
+		}
+		if at.n >= int64(len(text.s)) {
+			return Text("")
+		}
+		return parseChar(text.s[at.n : at.n+1])
+	}, name, index)
 }

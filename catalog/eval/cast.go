@@ -142,6 +142,13 @@ func findCast(from, to pgtypes.OID) conversion {
 		return nil
 	case isString(to) && from != tRecord:
 		return castToString(from, to)
+	case from == tUnknown && to == arrayOf(pgtypes.ACLItem):
+		return func(_ *Run, v Value) Value {
+			if v.s != "{}" {
+				lack("an ACL that is not empty")
+			}
+			return Array(nil)
+		}
 	case from == tUnknown || isString(from):
 		checkReadable(to)
 		if from == tBPChar {

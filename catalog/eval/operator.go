@@ -58,6 +58,10 @@ func (b *binder) operation(n *pg.A_Expr, s *scope) *expr {
 
 func (b *binder) operator(op string, left, right *expr) *expr {
 	holds, isComparison := comparisons[op]
+	if op == "||" && right.typ == tChar && left.typ == tUnknown {
+		// PostgreSQL 15 finds this ambiguous, but tools that were written for 14 still send it.
+		right = b.cast(right, tText)
+	}
 	if !isComparison {
 		return b.call(op, []*expr{left, right})
 	}
@@ -82,7 +86,10 @@ func (b *binder) comparable(op string, left, right *expr) (_, _ *expr) {
 		// The cast to text drops the spaces at the end, which the comparison ignores.
 		left, right, common = b.cast(left, common), b.cast(right, common), tText
 	}
-	checkOrdered(common)
+	// The text of an ACL says whether it equals another, though not which comes first.
+	if common != arrayOf(pgtypes.ACLItem) || op != "=" && op != "<>" {
+		checkOrdered(common)
+	}
 	return b.cast(left, common), b.cast(right, common)
 }
 

@@ -32,6 +32,8 @@ type Environment interface {
 	ObjectName(r *Run, class pgtypes.OID, id int64) string
 	ObjectID(r *Run, class pgtypes.OID, name string) int64
 	Zone() *time.Location
+	// ISOIntervals reports whether IntervalStyle is iso_8601.
+	ISOIntervals() bool
 }
 
 // Table is a relation that queries can read.

@@ -84,9 +84,11 @@ func (r *Run) Format(t pgtypes.OID, v Value) string {
 		return string(pgtypes.AppendFloat(nil, t, v.Float()))
 	case v.kind == span:
 		months, days, micros := v.parts()
-		return string(pgtypes.AppendInterval(nil, pgtypes.Span{
-			Months: int32(months), Days: int32(days), Micros: micros,
-		}))
+		length := pgtypes.Span{Months: int32(months), Days: int32(days), Micros: micros}
+		if r.env.ISOIntervals() {
+			return string(pgtypes.AppendISOInterval(nil, length))
+		}
+		return string(pgtypes.AppendInterval(nil, length))
 	case v.kind == list:
 		return r.formatList(t, v)
 	case t == tBool:

@@ -84,7 +84,7 @@ func (t *Table) ShowCreate() string {
 	return "CREATE TABLE system." + t.Name + "\n(\n" + strings.Join(declarations, ",\n") + "\n)\nENGINE = " + Engine
 }
 
-// Listed returns our tables and a viewer's lasting runners, for the catalog to list.
+// Listed returns our tables and a viewer's runners, for the catalog to list.
 func Listed(ctx context.Context, viewer Viewer) (tables []catalog.OwnTable) {
 	for _, table := range Tables() {
 		tables = append(tables, catalog.OwnTable{Columns: table.Columns, Table: schema.Table{
@@ -92,8 +92,11 @@ func Listed(ctx context.Context, viewer Viewer) (tables []catalog.OwnTable) {
 		}})
 	}
 	for _, runner := range viewer.Runners(ctx) {
-		if runner.Definition == nil || runner.Temporary {
+		if runner.Definition == nil {
 			continue
+		}
+		if runner.Temporary {
+			runner.Name.Database = catalog.TemporarySchema
 		}
 		tables = append(tables, catalog.OwnTable{Columns: RunnerColumns(runner.Definition), Table: schema.Table{
 			Name: schema.Name(runner.Name), Engine: translate.RunnerEngine, Comment: runner.Definition.Comment,

@@ -62,9 +62,10 @@ SELECT 1 = 'a'::text;
 SELECT 1 LIMIT -1;
 SELECT 'a' ~ '(';
 SELECT * FROM pg_catalog.pg_nothing;
-SELECT n, n % 7 FROM generate_series(1, 500) n ORDER BY n % 7 DESC, n LIMIT 5 OFFSET 70
-SELECT n FROM generate_series(1, 500) n ORDER BY nullif(n, 250) DESC LIMIT 3
-SELECT DISTINCT ON (n % 3) n % 3, n FROM generate_series(1, 100) n ORDER BY n % 3, n DESC LIMIT 2
-SELECT count(DISTINCT n % 5), array_agg(DISTINCT n % 3 ORDER BY n % 3 DESC) FROM generate_series(1, 100) n
-SELECT x FROM unnest('{10,-9.5,0.10,-10,9.99,0,-0.1,100.5,-9.49,0.09}'::numeric[]) x ORDER BY x
-SELECT 1.50 = 1.5, -0.0 = 0, 10.0 > 9.999, sum(x) FROM unnest('{999999999999999999,999999999999999999,9223372036854775807,-5}'::int8[]) x
+SELECT n, n % 7 FROM generate_series(1, 500) n ORDER BY n % 7 DESC, n LIMIT 5 OFFSET 70;
+SELECT n FROM generate_series(1, 500) n ORDER BY nullif(n, 250) DESC LIMIT 3;
+SELECT DISTINCT ON (n % 3) n % 3, n FROM generate_series(1, 100) n ORDER BY n % 3, n DESC LIMIT 2;
+SELECT count(DISTINCT n % 5), array_agg(DISTINCT n % 3 ORDER BY n % 3 DESC) FROM generate_series(1, 100) n;
+SELECT x FROM unnest('{10,-9.5,0.10,-10,9.99,0,-0.1,100.5,-9.49,0.09}'::numeric[]) x ORDER BY x;
+SELECT 1.50 = 1.5, -0.0 = 0, 10.0 > 9.999, sum(x) FROM unnest('{999999999999999999,999999999999999999,9223372036854775807,-5}'::int8[]) x;
+SELECT n[0], n[2], n[3], n[64], n[-1] FROM (VALUES ('_ab'::name)) AS v (n);

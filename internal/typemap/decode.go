@@ -3,6 +3,7 @@ package typemap
 import (
 	"encoding/hex"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,8 @@ type Decoder struct {
 	// TwoZones, if not nil, is the error for a time that this would make another instant.
 	TwoZones error
 
+	// inferred has the order that each column's dates have shown, where Order gives none.
+	inferred     map[*chblock.Column]pgtypes.DateOrder
 	clock        pgtypes.Clock
 	columnClocks map[string]*pgtypes.Clock
 	scratch      []byte
@@ -207,7 +210,7 @@ func invalid(t *chtype.Type, text string) *sqlstate.Error {
 // forServer adds text that ClickHouse will parse, after what checks we can make.
 func (d *Decoder) forServer(in Input, text string) error {
 	d.scratch = append(d.scratch[:0], text...)
-	if isState(in.Target) {
+	if IsState(in.Target) {
 		state, err := hex.AppendDecode(d.scratch[:0], d.scratch)
 		if err != nil {
 			return invalid(in.Target, text)
@@ -270,6 +273,9 @@ func shortInt(text string) (value int64, ok bool) {
 	return value, digits != "" && len(digits) <= 18
 }
 
+// mayBeThousands matches a number such as 25.000, which much of the world reads as 25000.
+var mayBeThousands = regexp.MustCompile(`^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$`)
+
 func (d *Decoder) number(c *chblock.Column, text string, from pgtypes.OID) error {
 	t := c.Type
 	if t.Kind != chtype.Decimal {
@@ -291,6 +297,9 @@ func (d *Decoder) number(c *chblock.Column, text string, from pgtypes.OID) error
 		return err
 	case err != nil, !rounds && slices.Contains(pgtypes.TrimScale(numeric, 0), '.'):
 		return pgtypes.SyntaxError(oidOf(t), text)
+	case !rounds && mayBeThousands.MatchString(text):
+		return pgtypes.SyntaxError(oidOf(t), text).
+			WithHint("The point may mark thousands or a fraction. Write whole numbers without it.")
 	}
 	d.scratch = pgtypes.Rescale(numeric, 0, t.Scale)
 	if !pgtypes.IsFinite(d.scratch) || !addNumber(c, d.scratch) {

@@ -29,6 +29,11 @@ func (d *Decoder) moment(c *chblock.Column, text string, from pgtypes.OID) error
 		}
 		return err
 	}
+	if m.Inferred != pgtypes.EitherOrder && !d.keepsOrder(c, m.Inferred) {
+		return sqlstate.Errorf(sqlstate.DatetimeFieldOverflow,
+			`date "%s" has its day and month in another order than those before it`, pgtypes.Excerpt(text)).
+			WithHint("Write dates as YYYY-MM-DD.")
+	}
 	switch {
 	case !m.IsFinite():
 	case c.Type.Kind == chtype.Date:
@@ -45,6 +50,17 @@ func (d *Decoder) moment(c *chblock.Column, text string, from pgtypes.OID) error
 		}
 	}
 	return timeRangeError(c.Type, text)
+}
+
+// keepsOrder reports whether a column's dates have shown no other order so far.
+func (d *Decoder) keepsOrder(c *chblock.Column, order pgtypes.DateOrder) bool {
+	if d.inferred == nil {
+		d.inferred = map[*chblock.Column]pgtypes.DateOrder{}
+	}
+	if _, known := d.inferred[c]; !known {
+		d.inferred[c] = order
+	}
+	return d.inferred[c] == order
 }
 
 // addDate is false if the column's type cannot hold the day.
@@ -67,6 +83,14 @@ func addInstant(c *chblock.Column, seconds, nanos int64) bool {
 		return true
 	}
 	perSecond := c.Type.TicksPerSecond()
+	if Rounds(c.Type) {
+		// PostgreSQL rounds a half away from its epoch.
+		const year2000 = 946684800
+		nanos += 1e9 / perSecond / 2
+		if seconds < year2000 {
+			nanos--
+		}
+	}
 	ticks := seconds*perSecond + nanos/(1e9/perSecond)
 	if seconds < firstSecond || seconds > lastSecond ||
 		c.Type.Scale > 7 && max(seconds, -seconds) >= math.MaxInt64/perSecond {

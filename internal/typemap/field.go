@@ -20,6 +20,9 @@ func Field(name string, t *chtype.Type) pgtypes.Field {
 	} else if isInteger(t) && oidOf(t) == pgtypes.Numeric {
 		field.Modifier = pgtypes.NumericModifier(t.Size*39/16+t.Size%16/8, 0) // 20, 39 or 78 digits
 	}
+	if Rounds(t) {
+		field.Modifier = int32(t.Scale)
+	}
 	if field.Type == pgtypes.JSON {
 		field.Modifier = pgtypes.NoModifier
 	}

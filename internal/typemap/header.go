@@ -32,7 +32,7 @@ func Printable(header *chblock.Block, query string) string {
 			continue
 		}
 		function, name := "toString", sqllex.QuoteName(column.Name)
-		if isState(column.Type) {
+		if IsState(column.Type) {
 			function = "hex"
 		}
 		if item := function + "(" + name + ") AS " + name; !slices.Contains(printed, item) {
@@ -45,5 +45,5 @@ func Printable(header *chblock.Block, query string) string {
 	return "SELECT * REPLACE (" + strings.Join(printed, ", ") + ") FROM (" + query + "\n)"
 }
 
-// isState reports whether values are aggregate states, whose text is in hex.
-func isState(t *chtype.Type) bool { return strings.HasPrefix(t.Name, "AggregateFunction(") }
+// IsState reports whether values are aggregate states, whose text is in hex.
+func IsState(t *chtype.Type) bool { return strings.HasPrefix(t.Name, "AggregateFunction(") }

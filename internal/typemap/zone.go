@@ -12,9 +12,17 @@ import (
 // It is a rare name for UTC, so the mark stays with the type through views and copies.
 const WallClockZone = "Etc/Universal"
 
+// RoundedZone is another such name. It marks a timestamp with time zone that was declared with a precision.
+const RoundedZone = "Etc/Zulu"
+
+// Rounds reports whether a type is PostgreSQL's timestamp(p), which rounds a time where ClickHouse cuts it.
+func Rounds(t *chtype.Type) bool {
+	return t.Kind == chtype.DateTime && t.Scale < 6 && (t.Zone == WallClockZone || t.Zone == RoundedZone)
+}
+
 // ownZone returns the zone that a DateTime names, or nil.
 func ownZone(t *chtype.Type) *time.Location {
-	if t.Zone == "" || t.Zone == WallClockZone {
+	if t.Zone == "" || t.Zone == WallClockZone || t.Zone == RoundedZone {
 		return nil
 	}
 	return pgtypes.ZoneNamed(t.Zone)

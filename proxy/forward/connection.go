@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"slices"
 
+	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -25,6 +26,7 @@ type temporaryTables struct {
 	conn     *chconn.Conn
 	database string
 	names    []string
+	listed   []catalog.OwnTable
 }
 
 // HasTemporary reports whether the session has a temporary table of that name.
@@ -125,6 +127,8 @@ func (t *temporaryTables) refresh(ctx context.Context) error {
 	t.names = names
 	if len(names) == 0 {
 		t.drop()
+		return nil
 	}
-	return nil
+	t.listed, err = listTemporary(ctx, t.conn)
+	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/spool"
@@ -71,13 +72,16 @@ func (f *Forwarder) copyFrom(ctx context.Context, statement *translate.CopyFrom)
 	if err != nil {
 		return wire.Result{}, err
 	}
+	var types []*chtype.Type
 	for _, column := range insert.Header().Columns {
+		types = append(types, column.Type)
 		input := typemap.NewInput(column.Name, column.Type)
 		input.Declared = declared[column.Name]
 		k.inputs, k.block.Columns = append(k.inputs, input), append(k.block.Columns, input.Column)
 		k.fields = append(k.fields, typemap.DeclaredField(column.Name, column.Type, declared[column.Name]))
 	}
-	return operation.CopyIn{CopyFrom: statement, Fields: k.fields, Sink: k, ReadAhead: true}.Run(ctx, f.Client)
+	load := operation.CopyIn{CopyFrom: statement, Fields: k.fields, Types: types, Sink: k, ReadAhead: true}
+	return load.Run(ctx, f.Client)
 }
 
 func (f *Forwarder) startInsert(ctx context.Context, query chconn.Query) (*chconn.Insert, error) {

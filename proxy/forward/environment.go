@@ -108,7 +108,7 @@ type environment struct {
 func (e environment) Table(database, name string) (*dialect.Table, error) {
 	values := e.Session.Values()
 	switch {
-	case database != "" && database != "pg_temp":
+	case database != "" && database != "pg_temp" && database != catalog.TemporarySchema:
 		return e.tableIn(database, name)
 	case e.HasTemporary(name):
 		return e.describe(&dialect.Table{Name: name})

@@ -165,6 +165,9 @@ func (st *Statement) Execute(ctx context.Context, params []pgtypes.Value) (outco
 	if stream.Header() != nil {
 		outcome.Rows, err = e.rowsOf(ctx, stream)
 	}
+	if err == nil && translation.Estimate != nil {
+		outcome.Rows, err = e.withEstimate(ctx, outcome.Rows)
+	}
 	return outcome, err
 }
 

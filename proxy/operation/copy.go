@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgcopy"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -37,7 +38,9 @@ func (e ColumnError) Unwrap() error { return e.Err }
 type CopyIn struct {
 	*translate.CopyFrom
 	Fields []pgtypes.Field
-	Sink   Sink
+	// Types are those of a ClickHouse table's columns, whose own exports can then be read.
+	Types []*chtype.Type
+	Sink  Sink
 	// ReadAhead lets another goroutine read the client's data while Sink works.
 	// Only a Sink that does not use the session can allow it.
 	ReadAhead bool
@@ -70,6 +73,7 @@ func (c CopyIn) read(ctx context.Context, client wire.Client) error {
 	if c.ReadAhead {
 		each = reader.EachAhead
 	}
+	reader.ExpectExports(c.Types)
 	reader.Start(data)
 	if err := each(func(row []pgtypes.Value) error { return c.Sink.AddText(ctx, row) }); err != nil {
 		return c.placeText(err, reader)
@@ -83,6 +87,9 @@ func (c CopyIn) readBinary(ctx context.Context, reader *pgcopy.BinaryReader) err
 		if err == io.EOF { //nolint:errorlint // only the end itself
 			return nil
 		}
+		if err == nil && c.Options.Encoding.Converts() {
+			err = c.decode(row)
+		}
 		if err == nil {
 			err = c.Sink.AddBinary(ctx, row)
 		}
@@ -90,6 +97,16 @@ func (c CopyIn) readBinary(ctx context.Context, reader *pgcopy.BinaryReader) err
 			return c.place(err, reader.Line())
 		}
 	}
+}
+
+// decode converts the text in a binary row to UTF-8.
+func (c CopyIn) decode(row [][]byte) (err error) {
+	for i, field := range c.Fields {
+		if row[i], err = c.Options.Encoding.DecodeValue(field.Type, pgtypes.BinaryFormat, row[i]); err != nil {
+			return ColumnError{Column: i, Err: err}
+		}
+	}
+	return nil
 }
 
 // place adds to an error the line and column at which it happened.

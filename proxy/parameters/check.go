@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // errUnsupported marks a value that PostgreSQL takes and we cannot honour.
@@ -68,15 +70,19 @@ func integer(least, most int) check {
 	}
 }
 
-// encoding takes SQL_ASCII too, since it asks for no conversion.
 func encoding(value string) (string, error) {
-	switch strings.NewReplacer("-", "", "_", "", "'", "").Replace(strings.ToUpper(value)) {
-	case "UTF8", "UNICODE":
-		return "UTF8", nil
-	case "SQLASCII":
-		return "SQL_ASCII", nil
+	if charset, found := pgcharset.ForSession(value); found {
+		return charset.Name, nil
 	}
-	return "", unsupported("UTF8")
+	return "", errors.New("use one of PostgreSQL's encodings, such as UTF8, LATIN1 or WIN1252")
+}
+
+func intervalStyle(value string) (string, error) {
+	style, err := oneOf("postgres", "iso_8601", "postgres_verbose", "sql_standard")(value)
+	if style == "postgres_verbose" || style == "sql_standard" {
+		return "", unsupported("postgres and iso_8601")
+	}
+	return style, err
 }
 
 func dateStyle(value string) (string, error) {
@@ -166,10 +172,7 @@ func parseNames(list string) ([]string, error) {
 func PathOf(databases ...string) string {
 	quoted := make([]string, len(databases))
 	for i, name := range databases {
-		quoted[i] = name
-		if name == "" || name[0] <= '9' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
-			quoted[i] = sqllex.StandardName(name)
-		}
+		quoted[i] = sem.QuoteName(name)
 	}
 	return strings.Join(quoted, ", ")
 }

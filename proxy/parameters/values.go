@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -31,6 +32,9 @@ type Values struct {
 	Timeout  time.Duration
 	ReadOnly bool
 	Rules    sqllex.Rules
+	Charset  pgcharset.Charset
+	// ISOIntervals says that IntervalStyle is iso_8601.
+	ISOIntervals bool
 	// Settings are the ClickHouse settings, in the order they were set.
 	Settings []chconn.Setting
 
@@ -102,6 +106,10 @@ func (v *Values) derive(name, value string, before *Values) (err error) {
 	switch name {
 	case "timezone":
 		v.Zone, v.assigned[name], err = parseZone(value)
+	case "client_encoding":
+		v.Charset, _ = pgcharset.ForSession(value) // it has been checked
+	case "intervalstyle":
+		v.ISOIntervals = value == "iso_8601"
 	case "statement_timeout":
 		v.Timeout, err = parseDuration(value)
 	case "transaction_read_only", "default_transaction_read_only":

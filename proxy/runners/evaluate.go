@@ -128,7 +128,7 @@ func (k *sink) evaluateStaged(ctx context.Context) error {
 					return err
 				}
 			}
-			if err := k.insert.Batch.Add(&row.Row); err != nil {
+			if err := k.add(&row); err != nil {
 				return err
 			}
 		}

@@ -3,8 +3,6 @@ package runners
 import (
 	"context"
 	"fmt"
-	"io"
-	"strconv"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/catalog"
@@ -26,6 +24,8 @@ type insert struct {
 	target *target
 	parsed *translate.RunnerInsert
 	rules  sqllex.Rules
+	// returning is the zero value for an INSERT without RETURNING.
+	returning returning
 
 	// These keep their memory from one execution to the next.
 	sink  sink
@@ -47,14 +47,11 @@ func (f *Front) newInsert(
 	ctx context.Context, name runnerdef.Name, parsed *translate.RunnerInsert, rules sqllex.Rules,
 ) (*insert, error) {
 	t, err := f.target(ctx, name, parsed.Columns)
-	return &insert{target: t, parsed: parsed, rules: rules}, err
-}
-
-func (i *insert) returned() []pgtypes.Field {
-	if i.parsed.Returning == "" {
-		return nil
+	if err != nil {
+		return nil, err
 	}
-	return []pgtypes.Field{pgtypes.NewField(i.parsed.Returning, pgtypes.Int8)}
+	returned, err := newReturning(t.Definition, parsed.Returning)
+	return &insert{target: t, parsed: parsed, rules: rules, returning: returned}, err
 }
 
 // Describe implements wire.Statement.
@@ -71,7 +68,7 @@ func (i *insert) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Des
 			declared, err = source.Parameters(ctx, declared)
 		}
 	}
-	return wire.Description{Params: declared, Fields: i.returned()}, err
+	return wire.Description{Params: declared, Fields: i.returning.fields}, err
 }
 
 // Execute implements wire.Statement.
@@ -82,6 +79,7 @@ func (i *insert) Execute(ctx context.Context, params []pgtypes.Value) (wire.Resu
 		return wire.Result{}, err
 	}
 	defer sink.Discard()
+	sink.returned = i.returning.start(sink.row.zone)
 	for _, setting := range i.parsed.Settings {
 		if setting.Name == "max_execution_time" {
 			sink.insert.TimeLimit = setting.Value
@@ -100,9 +98,10 @@ func (i *insert) Execute(ctx context.Context, params []pgtypes.Value) (wire.Resu
 	}
 	outcome := wire.Result{Command: "INSERT 0", Counted: true}
 	outcome.Count, err = sink.Finish(ctx)
-	if err == nil && i.parsed.Returning != "" {
-		outcome.Rows = &jobIDRows{fields: i.returned(), next: sink.firstID, end: sink.firstID + uint64(outcome.Count)}
+	if err == nil && sink.returned != nil {
+		outcome.Rows = sink.returned.of(sink.firstID, outcome.Count)
 	}
+	sink.returned = nil
 	return outcome, err
 }
 
@@ -214,33 +213,3 @@ func (i *insert) addBlocks(ctx context.Context, stream *chconn.Stream) error {
 		return i.target.front.readable(ctx, block, columns, add)
 	})
 }
-
-// jobIDRows is the result of RETURNING job_id.
-type jobIDRows struct {
-	fields    []pgtypes.Field
-	next, end uint64
-}
-
-// Fields implements result.Rows.
-func (r *jobIDRows) Fields() []pgtypes.Field { return r.fields }
-
-// Append implements result.Rows.
-func (r *jobIDRows) Append(_ context.Context, buf []byte, formats []pgtypes.Format, limit int) ([]byte, int, error) {
-	for count := 0; ; {
-		if r.next == r.end {
-			return buf, count, io.EOF
-		}
-		longer, err := result.AppendRow(buf, r.fields, formats, []pgtypes.Value{{Text: strconv.FormatUint(r.next, 10)}})
-		if err != nil {
-			return buf, count, err
-		}
-		buf, r.next = longer, r.next+1
-		count++
-		if count == limit || len(buf) > result.ChunkSize {
-			return buf, count, nil
-		}
-	}
-}
-
-// Close implements result.Rows.
-func (r *jobIDRows) Close() { r.next = r.end }

@@ -67,6 +67,8 @@ type sink struct {
 	// staged has rows that ClickHouse must complete or check first.
 	staged  *chblock.Block
 	firstID uint64
+	// returned is nil without RETURNING.
+	returned *returnedRows
 }
 
 // open starts a statement, keeping the memory of the sink's last one.
@@ -105,6 +107,16 @@ func (k *sink) endRow(ctx context.Context) error {
 	}
 	if t.checked || t.computed&^row.given != 0 || k.staged != nil && k.staged.Rows() > 0 {
 		return k.stage(ctx)
+	}
+	return k.add(row)
+}
+
+// add takes a row that is complete.
+func (k *sink) add(row *jobRow) error {
+	if k.returned != nil {
+		if err := k.returned.keep(row); err != nil {
+			return err
+		}
 	}
 	return k.insert.Batch.Add(&row.Row)
 }

@@ -113,7 +113,8 @@ func (a *alteration) commands(command *pg.AlterTableCmd) []alterStep {
 		if !command.MissingOk {
 			a.column(command.Name)
 		}
-		return changing("DROP CONSTRAINT IF EXISTS " + lengthConstraint(name.spelled) + ", DROP COLUMN " +
+		return changing(a.dropIndexesOn(name.spelled) +
+			"DROP CONSTRAINT IF EXISTS " + lengthConstraint(name.spelled) + ", DROP COLUMN " +
 			when(command.MissingOk, "IF EXISTS ") + sqllex.QuoteName(name.spelled))
 	case pg.AlterTableType_AT_ColumnDefault:
 		column := a.column(command.Name)
@@ -218,5 +219,6 @@ func (c *compiler) rename(node *pg.RenameStmt) *Translation {
 		return c.statements("ALTER TABLE " + table.Qualified() + " RENAME COLUMN " +
 			column.quoted() + " TO " + sqllex.QuoteName(node.Newname))
 	}
-	return c.statements("RENAME TABLE " + table.Qualified() + " TO " + qualified(table.Database, node.Newname))
+	renaming := "RENAME TABLE " + table.Qualified() + " TO " + qualified(table.Database, node.Newname)
+	return c.statements(append([]string{renaming}, c.followRename(table, node.Newname)...)...)
 }

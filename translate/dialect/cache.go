@@ -280,6 +280,16 @@ func (r *recording) Definition(table *Table) (string, error) {
 	return r.Environment.Definition(table)
 }
 
+func (r *recording) Indexes(database string) ([]Index, error) {
+	r.partial = true
+	return r.Environment.Indexes(database)
+}
+
+func (r *recording) Dependents(table *Table) ([]View, error) {
+	r.partial = true
+	return r.Environment.Dependents(table)
+}
+
 // holds reports whether an environment still gives the same answers.
 func (r *recording) holds(environment Environment) bool {
 	for _, was := range r.tables {

@@ -235,6 +235,8 @@ func (c *compiler) applyToValues(template string, result sqlType, e expr, sample
 
 func (c *compiler) castToText(e expr) expr {
 	switch {
+	case e.typ.element().is(pgtypes.Interval) && c.hasISOIntervals():
+		panic(refuse("an interval as text, while IntervalStyle is iso_8601,"))
 	case e.typ.is(pgtypes.Bool):
 		return c.apply("toString(toBool($1))", textType, e)
 	case e.typ.is(pgtypes.Inet):

@@ -131,3 +131,14 @@ func (e expr) typeInClickHouse() string {
 	}
 	return e.native.Name
 }
+
+// shownAsText gives a function the text that a client sees of a column which the catalog calls text.
+func shownAsText(e expr) expr {
+	switch {
+	case !e.typ.opaque || !e.typ.is(pgtypes.Text) || e.native == nil:
+		return e
+	case typemap.IsState(e.native):
+		return e.as(call("hex", e.sql), textType)
+	}
+	return e.as(call("toString", e.sql), textType)
+}

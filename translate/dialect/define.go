@@ -122,7 +122,7 @@ func storedType(typ sqlType) sqlType {
 }
 
 func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
-	typ, nullable := storedType(c.typeName(node.TypeName)), true
+	typ, nullable := c.sizedType(node.TypeName), true
 	var initial *pg.Node
 	var definition columnDefinition
 	for _, item := range node.Constraints {
@@ -150,7 +150,7 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 		length := itoa(pgtypes.LengthLimit(typ.modifier))
 		tooLong := failIf("lengthUTF8("+name+") > "+length, sqlstate.StringDataRightTruncation,
 			"value too long for type character varying("+length+")")
-		definition.limit = lengthConstraint(node.Colname) + " CHECK NOT " + tooLong
+		definition.limit = lengthConstraint(node.Colname) + " CHECK NOT (" + tooLong + typ.paddingCheck(name) + ")"
 	}
 	return definition
 }
@@ -293,9 +293,11 @@ func (c *compiler) drop(node *pg.DropStmt) *Translation {
 		if node.RemoveType == pg.ObjectType_OBJECT_TABLE {
 			verb = "DROP TABLE "
 		}
-		return c.statements(mapped(node.Objects, func(object *pg.Node) string {
+		var tables []*Table
+		statements := mapped(node.Objects, func(object *pg.Node) string {
 			names := pgtree.Names(object.GetList().GetItems())
 			if table := c.lookUp(c.spellings(names...)); table != nil {
+				tables = append(tables, table)
 				return verb + ifExists + table.Qualified()
 			}
 			if len(node.Objects) > 1 && !node.MissingOk {
@@ -303,7 +305,13 @@ func (c *compiler) drop(node *pg.DropStmt) *Translation {
 			}
 			// ClickHouse also drops what cannot be described, such as a broken view.
 			return verb + ifExists + strings.Join(mapped(names[max(len(names)-2, 0):], sqllex.QuoteName), ".")
-		})...)
+		})
+		if node.Behavior == pg.DropBehavior_DROP_CASCADE {
+			statements = append(statements, c.dropDependents(tables)...)
+		}
+		return c.statements(statements...)
+	case pg.ObjectType_OBJECT_INDEX:
+		return c.dropIndexes(node)
 	case pg.ObjectType_OBJECT_SCHEMA:
 		names := mapped(pgtree.Names(node.Objects), func(name string) string {
 			return c.databaseNamed(c.spellings(name)[0])
@@ -320,7 +328,7 @@ func (c *compiler) drop(node *pg.DropStmt) *Translation {
 				call("", mapped(names, sqllex.QuoteString)...)
 		}
 		return t
-	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_POLICY, pg.ObjectType_OBJECT_INDEX:
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_POLICY:
 		return nil
 	}
 	panic(refuse("DROP " + objectName(node.RemoveType)))

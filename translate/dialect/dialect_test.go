@@ -21,6 +21,9 @@ type oneTable struct {
 	setting string
 }
 
+func (*oneTable) Indexes(string) ([]Index, error)   { return nil, nil }
+func (*oneTable) Dependents(*Table) ([]View, error) { return nil, nil }
+
 func newEnvironment() *oneTable {
 	return &oneTable{table: &Table{Database: "db", Name: "t", Columns: []Column{
 		{Name: "id", Type: "Int32"}, {Name: "hash", Type: "UInt64"},

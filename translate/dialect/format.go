@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -132,8 +133,9 @@ var readFields = map[string]readField{
 	"AM": {"noon", `[AaPp][Mm]`, "if(lower($1) = 'pm', 12, 0)"},
 	"PM": {"noon", `[AaPp][Mm]`, "if(lower($1) = 'pm', 12, 0)"},
 	"MI": {"minute", `\d{1,2}`, asNumber}, "SS": {"second", `\d{1,2}`, asNumber},
-	"MS":  {"micros", `\d{1,3}`, "toInt32(rightPad($1, 6, '0'))"},
-	"US":  {"micros", `\d{1,6}`, "toInt32(rightPad($1, 6, '0'))"},
+	"MS":   {"micros", `\d{1,3}`, "toInt32(rightPad($1, 6, '0'))"},
+	"US":   {"micros", `\d{1,6}`, "toInt32(rightPad($1, 6, '0'))"},
+	"IYYY": {"isoyear", `\d{1,4}`, asNumber}, "IW": {"isoweek", `\d{1,2}`, asNumber}, "ID": {"isoday", `\d`, asNumber},
 	"TZH": {"zone", `[+-]\d{1,2}`, asNumber},
 }
 
@@ -142,7 +144,7 @@ var readFields = map[string]readField{
 func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 	pattern, groups := "^", 0
 	values := map[string]string{
-		"month": "1", "day": "1", "hour": "0", "noon": "0", "minute": "0", "second": "0", "micros": "0", "zone": "0",
+		"hour": "0", "noon": "0", "minute": "0", "second": "0", "micros": "0", "zone": "0",
 	}
 	for _, piece := range splitFormat(format) {
 		field, found := readFields[piece.Code]
@@ -160,11 +162,7 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 			values[field.name] = c.fill(field.template, "_groups["+itoa(groups)+"]")
 		}
 	}
-	if values["year"] == "" {
-		panic(refuse("a date format without a year"))
-	}
-	date := c.fill(makeDate, "if(_known, "+values["year"]+", 2000)",
-		call("greatest", values["month"], "1"), call("greatest", values["day"], "1"))
+	date := c.readDate(values)
 	micros := c.fill(
 		guarded("$1 > 23 OR $2 > 59 OR $3 > 59", sqlstate.DatetimeFieldOverflow, "time field value out of range",
 			"((toInt64($1 + $4 - $5) * 60 + $2) * 60 + $3) * 1000000 + $6"),
@@ -178,6 +176,23 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 	sql = "arrayMap((_groups, _known) -> " + sql + ", [[" +
 		strings.Join(extracted, ", ") + "]], [NOT " + text.isNull() + "])[1]"
 	return expr{sql: sql, typ: timestampType}.unless(text.isNull()), values["zone"] != "0"
+}
+
+// readDate makes a date of the fields that a format has: those of the calendar, or those of ISO weeks.
+func (c *compiler) readDate(values map[string]string) string {
+	fromOne := func(name string) string { return call("greatest", cmp.Or(values[name], "1"), "1") }
+	year := func(name string) string { return "if(_known, " + values[name] + ", 2000)" }
+	switch isISO := values["isoyear"]+values["isoweek"]+values["isoday"] != ""; {
+	case isISO && values["year"]+values["month"]+values["day"] != "":
+		panic(invalid(sqlstate.InvalidDatetimeFormat, "invalid combination of date conventions"))
+	case isISO && values["isoyear"] != "" && values["isoweek"] != "":
+		// The first week is that of January 4.
+		return c.fill("addDays($1, ($2 - 1) * 7 + $3 - toDayOfWeek($1))",
+			c.fill(makeDate, year("isoyear"), "1", "4"), fromOne("isoweek"), fromOne("isoday"))
+	case values["year"] == "":
+		panic(refuse("a date format without a year, or with an ISO year and no week,"))
+	}
+	return c.fill(makeDate, year("year"), fromOne("month"), fromOne("day"))
 }
 
 func (c *compiler) toTimestamp(args []expr) expr {

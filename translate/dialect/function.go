@@ -51,7 +51,7 @@ var allFunctions = sync.OnceValue(func() functionTable {
 
 // invoke compiles a call of a scalar function or an operator.
 func (c *compiler) invoke(name string, args ...expr) expr {
-	chosen, signature, args := c.resolve(name, args)
+	chosen, signature, args := c.resolve(name, mapped(args, shownAsText))
 	compile := func(args []expr) expr {
 		if chosen.build != nil {
 			return chosen.build(c, args)

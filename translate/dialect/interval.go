@@ -279,3 +279,8 @@ func intervalFunctions(t functionTable) {
 	t.builder("age(moment, moment?)", (*compiler).age)
 	t.builder("justify_hours", (*compiler).justifyHours)
 }
+
+func (c *compiler) hasISOIntervals() bool {
+	style, _ := c.Environment.Setting("IntervalStyle")
+	return style == "iso_8601"
+}

@@ -124,12 +124,17 @@ func (c *compiler) matchOrNull(template string, result sqlType, args []expr) exp
 }
 
 // groupsOf returns a template for each group of a literal pattern, or for the whole match if it has none.
-func groupsOf(pattern expr) (templates []string) {
+func groupsOf(pattern expr) []string {
+	return groupsAs(pattern, func(number int) string { return "regexpExtract($1, $2, " + itoa(number) + ")" })
+}
+
+// groupsAs is groupsOf with another way to a group's text. The whole match is number 0.
+func groupsAs(pattern expr, textOf func(number int) string) (templates []string) {
 	tree := must(sem.MatchingRegexp(constantText(pattern, "a pattern", "a"), "")).Tree
 	var visit func(*syntax.Regexp)
 	visit = func(node *syntax.Regexp) {
 		if node.Op == syntax.OpCapture {
-			group := "regexpExtract($1, $2, " + itoa(len(templates)+1) + ")"
+			group := textOf(len(templates) + 1)
 			// ClickHouse gives an empty text for a group that took no part.
 			if canBeEmpty, _ := regexp.MatchString(node.String(), ""); !canBeEmpty {
 				group = call("nullIf", group, "''")
@@ -142,7 +147,7 @@ func groupsOf(pattern expr) (templates []string) {
 	}
 	visit(tree)
 	if templates == nil {
-		return []string{"regexpExtract($1, $2, 0)"}
+		return []string{textOf(0)}
 	}
 	return templates
 }

@@ -12,7 +12,7 @@ import (
 )
 
 var setFunctionNames = wordSet(`unnest generate_series generate_subscripts regexp_split_to_table string_to_table
-	json_array_elements jsonb_array_elements json_array_elements_text jsonb_array_elements_text
+	regexp_matches json_array_elements jsonb_array_elements json_array_elements_text jsonb_array_elements_text
 	json_object_keys jsonb_object_keys json_each jsonb_each json_each_text jsonb_each_text`)
 
 // setColumn is a column of a set-returning function, as an array of its values.
@@ -20,6 +20,16 @@ type setColumn struct {
 	// name is empty for a column that is named after the function or its alias.
 	name  string
 	array expr
+	// read, if set, makes the value of an element.
+	read func(element expr) expr
+}
+
+func (s setColumn) value(sql string) expr {
+	element := expr{sql: sql, typ: s.array.typ.element(), nullable: true}
+	if s.read != nil {
+		return s.read(element)
+	}
+	return element
 }
 
 func (c *compiler) setOf(name string, args []expr) []setColumn {
@@ -35,6 +45,8 @@ func (c *compiler) setOf(name string, args []expr) []setColumn {
 		return []setColumn{
 			{array: c.apply("if($2 = 1, arrayEnumerate($1), [])", arrayOf(int4Type), args[0], dimension)},
 		}
+	case name == "regexp_matches":
+		return []setColumn{c.regexpMatches(args)}
 	case strings.HasSuffix(name, "_to_table"):
 		return []setColumn{{array: c.invoke(strings.TrimSuffix(name, "table")+"array", args...)}}
 	case strings.HasPrefix(name, "json") && len(args) == 1:
@@ -52,14 +64,16 @@ func (c *compiler) jsonSet(name string, value expr) []setColumn {
 		if asText {
 			array = c.mapArray(array, c.jsonText)
 		}
-		return setColumn{"value", array}
+		return setColumn{name: "value", array: array}
 	}
 	keys := c.apply("JSONExtractKeys($1)", arrayOf(textType), value)
 	switch operation {
 	case "array_elements":
 		return []setColumn{values("JSONExtractArrayRaw($1)")}
 	case "each":
-		return []setColumn{{"key", keys}, values("arrayMap(_pair -> _pair.2, JSONExtractKeysAndValuesRaw($1))")}
+		return []setColumn{
+			{name: "key", array: keys}, values("arrayMap(_pair -> _pair.2, JSONExtractKeysAndValuesRaw($1))"),
+		}
 	}
 	return []setColumn{{array: keys}}
 }
@@ -126,7 +140,7 @@ func (c *compiler) setInSelectList(name string, args []expr) expr {
 	} else if c.frame.filtering || c.frame.joining {
 		panic(reject(sqlstate.FeatureNotSupported, "set-returning functions are not allowed in a condition"))
 	}
-	return expr{sql: sql, typ: array.typ.element(), nullable: true}
+	return columns[0].value(sql)
 }
 
 // functionSource compiles a function in FROM.
@@ -157,16 +171,16 @@ func (c *compiler) functionSource(node *pg.RangeFunction, before *source) *sourc
 	}
 	if node.Ordinality {
 		columns = append(columns, setColumn{
-			"ordinality", c.apply("arrayEnumerate($1)", arrayOf(int8Type), columns[0].array),
+			name: "ordinality", array: c.apply("arrayEnumerate($1)", arrayOf(int8Type), columns[0].array),
 		})
 	}
 	var arrays []string
 	elements := mapped(columns, func(values setColumn) *column {
-		element := expr{sql: c.newName("_a"), typ: values.array.typ.element(), nullable: true}
+		element := c.newName("_a")
 		// Nullable, for the row that LEFT ARRAY JOIN makes of an empty array.
 		arrays = append(arrays,
-			"arrayMap(_element -> toNullable(_element), "+values.array.unboxed()+") AS "+element.sql)
-		return &column{name: cmp.Or(values.name, columnName), value: element}
+			"arrayMap(_element -> toNullable(_element), "+values.array.unboxed()+") AS "+element)
+		return &column{name: cmp.Or(values.name, columnName), value: values.value(element)}
 	})
 	s := newSource(strings.Join(arrays, ", "), name, elements, node.Alias)
 	s.relations[0].isScalar = len(elements) == 1

@@ -194,9 +194,9 @@ func (c *compiler) statement(tree *pg.Node) *Translation {
 	case *pg.Node_CommentStmt:
 		return c.comment(node.CommentStmt)
 	case *pg.Node_VacuumStmt:
-		panic(refuse("VACUUM or ANALYZE"))
+		return c.analyze(node.VacuumStmt)
 	case *pg.Node_IndexStmt:
-		panic(refuse("CREATE INDEX without a ClickHouse TYPE"))
+		return c.createIndex(node.IndexStmt)
 	case *pg.Node_CreatedbStmt, *pg.Node_DropdbStmt, *pg.Node_CreateRoleStmt,
 		*pg.Node_AlterRoleStmt, *pg.Node_DropRoleStmt, *pg.Node_CreatePolicyStmt:
 		return nil
@@ -266,12 +266,14 @@ func explain(request Request) (*Translation, error) {
 		return nil, err
 	}
 	head := request.Text[keyword.Start : len(request.Text)-len(inner.Text)]
+	selected := t.Fields
 	t.Fields, t.selected, t.pinned = nil, nil, true
 	if t.Dialect == PostgreSQL && (options == nil || has("(", "VERBOSE", "ANALYZE", "ANALYSE")) {
 		if has("ANALYZE", "ANALYSE", "JSON", "XML", "YAML") {
 			return nil, refuse("EXPLAIN with ANALYZE or a format other than text").err
 		}
 		head, t.Fields = "EXPLAIN indexes = 1 ", []pgtypes.Field{textType.field("QUERY PLAN")}
+		t.Estimate = estimateOf(t.Text, selected, options)
 	}
 	t.Text = head + t.Text
 	return t, nil

@@ -79,6 +79,10 @@ type Environment interface {
 	HasDatabase(name string) (bool, error)
 	// Definition returns a table's CREATE statement.
 	Definition(table *Table) (string, error)
+	// Indexes lists the skipping indexes in a database, or with "" those of the temporary tables.
+	Indexes(database string) ([]Index, error)
+	// Dependents lists the views that read a table.
+	Dependents(table *Table) ([]View, error)
 	// Setting returns a run-time parameter, as SHOW does.
 	Setting(name string) (value string, known bool)
 }
@@ -129,6 +133,8 @@ type Translation struct {
 	Command string
 	// Then are further statements to run after Text.
 	Then []string
+	// Estimate is set for PostgreSQL's EXPLAIN with costs.
+	Estimate *Estimate
 	// Evidence says what decided the dialect.
 	Evidence string
 

@@ -157,7 +157,7 @@ func (c *compiler) valueFor(target targetColumn, e expr) string {
 	if target.typ.element().isText() {
 		target.typ = target.typ.plain()
 	}
-	e = c.assigned(e, target.typ)
+	e = roundedFor(target, c.assigned(e, target.typ))
 	sql := cmp.Or(when(!target.holdsJSONText(), e.stored), e.sql)
 	switch {
 	case e.typ.array && e.nullable:
@@ -348,10 +348,10 @@ func renamed(text string, names []string, prefix string) string {
 }
 
 func (c *compiler) delete(node *pg.DeleteStmt) *Translation {
-	if node.UsingClause != nil || node.ReturningList != nil || node.WithClause != nil {
-		panic(refuse("DELETE with USING, WITH or RETURNING"))
+	if node.ReturningList != nil || node.WithClause != nil {
+		panic(refuse("DELETE with WITH or RETURNING"))
 	}
-	table, condition := c.mutationScope(node.Relation, node.WhereClause)
+	table, condition := c.mutationScope(node.Relation, c.usingCondition(node))
 	rows := table.Qualified() + " WHERE " + condition
 	if table.Database == "" {
 		// ClickHouse's own DELETE does not find a temporary table.

@@ -397,3 +397,10 @@ SELECT 'a' ~ 'a', 1, 'b', lower('B'), count(*) FROM orders GROUP BY ROLLUP (1, 2
 WITH w AS (SELECT 'randCanonical(' AS a FROM one) SELECT * FROM w, w v
 SELECT id, nums @> ARRAY[1::int], status LIKE 'p%', to_hex(id), width_bucket(price, 0, 100, 4), lag(qty, -1) OVER (ORDER BY id) FROM orders JOIN docs USING (id)
 SELECT weight * 2, sum(weight * 2 + qty) OVER (), count(*) FROM orders GROUP BY weight, qty
+SELECT id, regexp_matches(name, '([a-z])([aeiou])') FROM customers
+SELECT id, (regexp_matches(name, '[AEIOU]', 'gi'))[1] FROM customers
+SELECT id, m, n FROM customers, regexp_matches(name, '(^.)|(a)', 'g') WITH ORDINALITY AS found (m, n)
+SELECT id, (SELECT (regexp_matches(name, '(a.)'))[1]), (SELECT regexp_matches(city, '^(.)(.)'))[2] FROM customers
+SELECT id, to_date(to_char(day, 'IYYY-IW'), 'IYYY-IW'), to_date(to_char(day, 'IYYY IW ID'), 'IYYY IW ID') = day FROM orders
+SELECT to_date('2020-53', 'IYYY-IW'), to_date('2021-01-7', 'IYYY-IW-ID'), to_timestamp('2019-01 13', 'IYYY-IW HH24') FROM one
+SELECT to_date('2020-53-01', 'IYYY-IW-DD') FROM one

@@ -21,7 +21,7 @@ infinite timestamps: SELECT id FROM orders WHERE placed < 'infinity'
 `PRIMARY KEY`: CREATE TABLE refused_key (id int PRIMARY KEY)
 `UNIQUE`: CREATE TABLE refused_unique (id int, UNIQUE (id))
 `serial`: CREATE TABLE refused_serial (id serial)
-`CREATE INDEX`: CREATE INDEX ON orders (day)
+a `UNIQUE` index: CREATE UNIQUE INDEX refused_index ON orders (id)
 `ON CONFLICT`: INSERT INTO one SELECT 1 WHERE false ON CONFLICT DO NOTHING
 `RETURNING`: DELETE FROM one WHERE false RETURNING x
 `UPDATE ... FROM`: UPDATE one SET x = id FROM docs WHERE false

@@ -74,3 +74,58 @@ INSERT INTO worded (id) VALUES (1)
 INSERT INTO worded VALUES (1, 2)
 ALTER TABLE worded ADD COLUMN "c DEFAULT d" int NOT NULL
 SELECT * FROM worded
+CREATE TABLE stock (id int, shop text, weight float8, tags text[] DEFAULT '{}', at timestamptz, "Size" int)
+INSERT INTO stock (id, shop, weight, "Size") VALUES (1, 'a', 'NaN', 1), (2, 'b', 1, NULL), (3, NULL, 2, 3), (NULL, 'a', NULL, 4), (5, '', 5, 5), (6, 'B', 6, NULL)
+CREATE INDEX ON stock (shop)
+CREATE INDEX ON stock (shop)
+CREATE INDEX by_weight ON stock (weight DESC)
+CREATE INDEX CONCURRENTLY "By both" ON stock USING btree (id, at) INCLUDE (shop) WHERE id > 1
+CREATE INDEX ON stock USING gin (tags)
+CREATE INDEX ON stock (lower(shop))
+CREATE INDEX by_weight ON items (id)
+CREATE INDEX IF NOT EXISTS by_weight ON stock (id)
+CREATE INDEX ON stock (absent)
+CREATE INDEX ON stock ((id / (id - 2)))
+CREATE INDEX ON stock ((random()))
+SELECT indexname FROM pg_indexes WHERE tablename = 'stock' ORDER BY 1
+SELECT id FROM stock WHERE weight > 5 AND weight <> 6 OR shop IS NULL OR lower(shop) = 'b' AND id IN (2, 7)
+SELECT count(*) FROM stock WHERE shop = ''
+DROP INDEX stock_shop_idx1, shop."By both"
+DROP INDEX stock_tags_idx, absent
+DROP INDEX IF EXISTS absent
+ALTER TABLE stock DROP COLUMN tags
+SELECT indexname FROM pg_indexes WHERE tablename = 'stock' ORDER BY 1
+ANALYZE stock
+ANALYZE stock (absent)
+ANALYZE absent
+CREATE TABLE gone (id int, shop text)
+INSERT INTO gone VALUES (1, 'a'), (1, 'a'), (3, NULL), (NULL, 'a'), (5, NULL)
+DELETE FROM stock USING gone WHERE id = 1
+DELETE FROM stock USING gone WHERE gone.id = stock.id AND gone.shop = stock.shop
+DELETE FROM stock s USING gone g WHERE g.id = s.id AND g.shop IS NOT DISTINCT FROM s.shop
+DELETE FROM stock USING gone, one WHERE gone.id < stock.id AND "Size" IS NULL AND weight > 2
+SELECT id, shop FROM stock
+CREATE VIEW stock_shops AS SELECT stock.shop FROM stock
+CREATE VIEW stock_count AS SELECT count(*) AS n FROM stock_shops, gone
+SELECT DISTINCT v.relname, t.relname FROM pg_depend JOIN pg_rewrite r ON r.oid = objid JOIN pg_class v ON v.oid = ev_class JOIN pg_class t ON t.oid = refobjid WHERE v.relname LIKE 'stock%' AND deptype = 'n' AND v.oid <> t.oid
+SELECT view_name::text, table_name::text FROM information_schema.view_table_usage WHERE view_name LIKE 'stock%'
+ALTER TABLE stock RENAME TO old_stock
+CREATE TABLE stock (shop text)
+SELECT * FROM stock_count
+DROP TABLE old_stock CASCADE
+SELECT relname FROM pg_class WHERE relname LIKE '%stock%'
+CREATE TEMP TABLE stock (kept int NOT NULL, note text)
+CREATE INDEX ON stock (kept)
+SELECT relname, relkind, relpersistence, pg_table_is_visible(oid), relnamespace = pg_my_temp_schema() FROM pg_class WHERE relname LIKE 'stock%'
+SELECT column_name::text, data_type::text, is_nullable::text, column_default::text, table_type::text FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name) WHERE table_name = 'stock'
+SELECT 'stock'::regclass = 'pg_temp.stock'::regclass, 'shop.stock'::regclass::text
+DROP INDEX stock_kept_idx
+DROP TABLE stock
+SELECT relname, relpersistence FROM pg_class WHERE relname LIKE 'stock%'
+CREATE TABLE sized (flag char NOT NULL, mode character(10), at timestamp(3), instant timestamptz(0) DEFAULT '2024-01-01 00:00:00.5')
+INSERT INTO sized VALUES ('A', 'AIR', '2024-02-29 23:59:59.9996', '2024-06-01 12:00:00.5'), ('B', NULL, '1999-01-01 00:00:00.0005', '2024-06-01 12:00:00.49+00')
+INSERT INTO sized (flag, at) SELECT 'C', at + interval '0.0007 s' FROM sized WHERE flag = 'A'
+INSERT INTO sized (flag) VALUES ('AB')
+UPDATE sized SET instant = instant + interval '0.6 s' WHERE mode = 'AIR'
+SELECT flag::text, mode::text, length(mode), at::timestamp, instant::timestamptz FROM sized
+SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'sized'::regclass AND attnum > 2

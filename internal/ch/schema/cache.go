@@ -34,6 +34,7 @@ type Cache struct {
 	columns    answers[[]Column]
 	allColumns answers[map[Name][]Column]
 	views      answers[map[Name]string]
+	indexes    answers[map[Name][]Index]
 	sizes      answers[map[Name]Size]
 	functions  answers[[]Function]
 	zones      answers[[]string]
@@ -46,6 +47,7 @@ func NewCache() *Cache {
 		columns: newAnswers[[]Column](maxTables), allColumns: newAnswers[map[Name][]Column](maxColumnListings),
 		views: newAnswers[map[Name]string](maxListings), functions: newAnswers[[]Function](maxListings),
 		sizes: newAnswers[map[Name]Size](maxListings), zones: newAnswers[[]string](maxListings),
+		indexes: newAnswers[map[Name][]Index](maxListings),
 	}
 }
 

@@ -2,6 +2,7 @@ package pgcopy
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ type headerState struct {
 	named bool
 	// trailingDelimiter says that the header ended in a delimiter.
 	trailingDelimiter bool
+	// misfit says that the line taken for the header had another number of values than a row has.
+	misfit bool
 }
 
 // filled counts the values that are not empty.
@@ -89,6 +92,7 @@ func (r *TextReader) nearHeader() (isHeader bool, err error) {
 	}
 	order := r.namedColumns()
 	r.header.named = order != nil
+	r.header.misfit = len(r.row) != len(r.fields) && len(r.row) != r.exports.flatWidth
 	if !slices.IsSorted(order) {
 		names := make([]string, len(order))
 		for i, column := range order {
@@ -99,6 +103,17 @@ func (r *TextReader) nearHeader() (isHeader bool, err error) {
 				strings.ReplaceAll(strings.Join(names, ", "), "`", `"`) + ").")
 	}
 	return true, nil
+}
+
+// checkEnd refuses data that is nothing but a line which cannot be its header: that is a file
+// in another layout or encoding, and not an empty one.
+func (r *TextReader) checkEnd(err error) error {
+	if err != io.EOF || r.header.rows != 1 || !r.header.misfit { //nolint:errorlint // only the end itself
+		return err
+	}
+	r.line = 1
+	return formatError("the data has no rows, and its header does not have %d columns", len(r.fields)).
+		WithHint("Check the file's delimiter and encoding. " + convertUTF16)
 }
 
 // namedColumns returns the column that each value of the row names, or nil
@@ -162,6 +177,9 @@ func (r *TextReader) Hint() string {
 	if len(r.row) == len(r.fields) {
 		if len(r.fields) > 1 && filled(r.row) == 0 {
 			return "The line has delimiters but no values. Remove such lines."
+		}
+		if r.options.Format == CSV && slices.Contains(r.row, pgtypes.Value{Text: `\N`}) {
+			return `If \N stands for NULL, as in ClickHouse's exports, add the option NULL '\N'.`
 		}
 		return ""
 	}

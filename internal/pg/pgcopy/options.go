@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-
+	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
@@ -43,8 +42,8 @@ type Options struct {
 	Header                   Header
 	// These list columns by name, or are "*" for all.
 	ForceQuote, ForceNotNull, ForceNull []string
-	// Encoding is that of the data read. Nil is UTF-8.
-	Encoding  encoding.Encoding
+	// Encoding is that of the data.
+	Encoding  pgcharset.Charset
 	DateOrder pgtypes.DateOrder
 }
 

@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // chunkSize is how much is read at a time. Values are parts of one string made
@@ -33,7 +31,7 @@ type TextReader struct {
 	// rest is what is left of the chunk, and all of the data if last is set.
 	rest string
 	last bool
-	// hasBadBytes says that the chunk has bytes that are not UTF-8, or NUL.
+	// hasBadBytes says that the chunk has NUL, or bytes that are no characters.
 	hasBadBytes bool
 	// unescaped holds the values that are not as they were written.
 	unescaped strings.Builder
@@ -43,6 +41,7 @@ type TextReader struct {
 	record     string
 	line, next int64
 	header     headerState
+	exports    exportState
 }
 
 // NewTextReader returns a reader of rows with a value for each field. It takes
@@ -70,10 +69,7 @@ func specialBytes(options Options) (special [256]byte) {
 
 // Start gives the reader its data.
 func (r *TextReader) Start(source io.Reader) {
-	r.source = source
-	if r.options.Encoding != nil {
-		r.source = r.options.Encoding.NewDecoder().Reader(source)
-	}
+	r.source = r.options.Encoding.Reader(newRawFile(source, r.options.Encoding))
 }
 
 // Line is the line, from 1, on which the last row or fault began.
@@ -90,7 +86,7 @@ func (r *TextReader) Next() ([]pgtypes.Value, error) {
 	}
 	for {
 		if err := r.readRecord(); err != nil {
-			return nil, err
+			return nil, r.checkEnd(err)
 		}
 		// With several columns a blank line is no row, so it can only be spacing.
 		if len(r.row) == 1 && len(r.fields) > 1 && strings.TrimSpace(r.record) == "" {
@@ -102,6 +98,11 @@ func (r *TextReader) Next() ([]pgtypes.Value, error) {
 				return nil, err
 			} else if isHeader {
 				continue
+			}
+		}
+		if r.exports.flatWidth > 0 {
+			if err := r.joinTuples(); err != nil {
+				return nil, err
 			}
 		}
 		if len(r.row) != len(r.fields) {
@@ -131,7 +132,7 @@ func (r *TextReader) fill() error {
 	if first {
 		r.rest = strings.TrimPrefix(r.rest, byteOrderMark)
 	}
-	r.hasBadBytes = !pgtypes.IsValidText(r.rest)
+	r.hasBadBytes = !pgtypes.IsValidText(r.rest) || r.hasUndecodable(r.rest)
 	r.unescaped.Reset()
 	return nil
 }
@@ -150,13 +151,14 @@ func (r *TextReader) readRecord() error {
 	}
 	r.record, r.rest = r.rest[:end], r.rest[end:]
 	r.rest = strings.TrimPrefix(strings.TrimPrefix(r.rest, "\r"), "\n")
+	if r.hasBadBytes {
+		if err := r.checkCharacters(); err != nil {
+			return err
+		}
+	}
 	switch {
-	case r.hasBadBytes && utf8.ValidString(r.record) && !pgtypes.IsValidText(r.record):
-		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8": 0x00`).
-			WithHint("Remove the NUL bytes or, if the data is in UTF-16, add an option such as ENCODING 'UTF-16LE'.")
-	case r.hasBadBytes && !pgtypes.IsValidText(r.record):
-		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`).
-			WithHint("Name the data's encoding with an option such as ENCODING 'WIN1252' or 'UTF-16'.")
+	case r.exports.unclear != nil:
+		return r.exports.unclear
 	case !whole:
 		return formatError("unterminated CSV quoted field")
 	case r.record == endMarker:
@@ -183,7 +185,8 @@ func (r *TextReader) finish() error {
 // it ends. It is not whole if a quote is still open.
 func (r *TextReader) split() (end int, whole bool) {
 	text, row, delimiter := r.rest, r.row[:0], r.options.Delimiter
-	r.next = r.line + 1
+	r.next, r.exports.unclear = r.line+1, nil
+	widest := max(len(r.fields), r.exports.flatWidth) + 2
 	for whole = true; ; end++ {
 		start := end
 		end = r.plainRun(text, end)
@@ -195,7 +198,7 @@ func (r *TextReader) split() (end int, whole bool) {
 		}
 		// Two extra values are enough to diagnose a row that is too wide, so further ones
 		// are dropped.
-		if len(row) < len(r.fields)+2 {
+		if len(row) < widest {
 			row = append(row, value)
 		}
 		if end == len(text) || text[end] != delimiter {
@@ -233,7 +236,11 @@ func (r *TextReader) escaped(text string, start, column int) (value pgtypes.Valu
 		end = r.plainRun(text, at)
 		r.unescaped.WriteString(text[at:end])
 		if end == len(text) || text[end] != '\\' {
-			return pgtypes.Value{Text: r.unescaped.String()[first:], Null: text[start:end] == r.options.Null}, end, true
+			value = pgtypes.Value{Text: r.unescaped.String()[first:], Null: text[start:end] == r.options.Null}
+			if marked(r.exports.literals, column) && r.isEscapedOnce(text[start:end], value.Text) {
+				value.Text = text[start:end]
+			}
+			return value, end, true
 		}
 		at = end + 1 + r.unescape(text[end+1:])
 	}

@@ -50,42 +50,80 @@ func NewWriter(options Options, fields []pgtypes.Field) (w *Writer, err error) {
 
 // Copy writes all of rows to out, and counts them.
 func (w *Writer) Copy(ctx context.Context, out io.Writer, rows result.Rows) (total int64, err error) {
-	formats := slices.Repeat([]pgtypes.Format{w.options.ValueFormat()}, len(w.fields))
-	if _, err := out.Write(w.header()); err != nil {
+	if w.options.Format == Binary {
+		return w.copyBinary(ctx, out, w.options.Encoding.EncodeRows(rows))
+	}
+	if err := w.writeLines(out, w.header()); err != nil {
 		return 0, err
 	}
-	var dataRows, messages []byte
-	for err == nil {
-		var count int
+	var lines []byte
+	return w.eachChunk(ctx, rows, func(dataRows []byte) error {
+		lines = w.appendLines(lines[:0], dataRows, w.plain, w.forceQuote)
+		return w.writeLines(out, lines)
+	})
+}
+
+// eachChunk hands all of rows to write as DataRow messages, and counts them.
+func (w *Writer) eachChunk(ctx context.Context, rows result.Rows, write func([]byte) error) (total int64, err error) {
+	formats := slices.Repeat([]pgtypes.Format{w.options.ValueFormat()}, len(w.fields))
+	for dataRows, count := []byte(nil), 0; err == nil; total += int64(count) {
 		dataRows, count, err = rows.Append(ctx, dataRows[:0], formats, 0)
-		if w.options.Format == Binary {
-			messages = relabel(dataRows)
-		} else {
-			messages = w.appendLines(messages[:0], dataRows, w.plain, w.forceQuote)
-		}
-		if _, err := out.Write(messages); err != nil {
+		if err := write(dataRows); err != nil {
 			return 0, err
 		}
-		total += int64(count)
 	}
 	if err != io.EOF { //nolint:errorlint // only the end itself
 		return 0, err
 	}
-	err = nil
-	if w.options.Format == Binary {
-		_, err = out.Write(message("\xff\xff"))
-	}
-	return total, err
+	return total, nil
 }
 
-func message(data string) []byte {
-	return append(binary.BigEndian.AppendUint32([]byte{copyData}, uint32(4+len(data))), data...)
+// copyBinary joins the file's header to the first message, as PostgreSQL does. Clients count on that.
+func (w *Writer) copyBinary(ctx context.Context, out io.Writer, rows result.Rows) (int64, error) {
+	header := signature + "\x00\x00\x00\x00\x00\x00\x00\x00"
+	write := func(messages []byte) error {
+		if header != "" && len(messages) > 0 {
+			first, rest := cutMessage(messages)
+			messages, header = append(appendMessage(nil, append([]byte(header), first...)), rest...), ""
+		}
+		_, err := out.Write(messages)
+		return err
+	}
+	total, err := w.eachChunk(ctx, rows, func(dataRows []byte) error { return write(relabel(dataRows)) })
+	if err != nil {
+		return 0, err
+	}
+	return total, write(appendMessage(nil, []byte{0xff, 0xff}))
+}
+
+// writeLines converts whole lines, since a character of another encoding can have a backslash among its bytes.
+func (w *Writer) writeLines(out io.Writer, messages []byte) (err error) {
+	if charset := w.options.Encoding; charset.Converts() {
+		var line, encoded, converted []byte
+		for len(messages) > 0 {
+			line, messages = cutMessage(messages)
+			if encoded, err = charset.Encode(encoded[:0], line); err != nil {
+				return err
+			}
+			converted = appendMessage(converted, encoded)
+		}
+		messages = converted
+	}
+	_, err = out.Write(messages)
+	return err
+}
+
+func appendMessage(buf, data []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(append(buf, copyData), uint32(4+len(data))), data...)
+}
+
+// cutMessage returns the data of the first message, and the messages after it.
+func cutMessage(messages []byte) (data, rest []byte) {
+	end := 1 + binary.BigEndian.Uint32(messages[1:])
+	return messages[5:end], messages[end:]
 }
 
 func (w *Writer) header() []byte {
-	if w.options.Format == Binary {
-		return message(signature + "\x00\x00\x00\x00\x00\x00\x00\x00")
-	}
 	if w.options.Header == NoHeader {
 		return nil
 	}

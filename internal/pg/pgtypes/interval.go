@@ -49,6 +49,37 @@ func AppendInterval(buf []byte, span Span) []byte {
 	return AppendTime(buf, uint64(span.Micros))
 }
 
+// AppendISOInterval adds an interval in the style named "iso_8601".
+func AppendISOInterval(buf []byte, span Span) []byte {
+	if span == (Span{}) {
+		return append(buf, "PT0S"...)
+	}
+	part := func(value int64, unit byte) {
+		if value != 0 {
+			buf = append(AppendInt(buf, value), unit)
+		}
+	}
+	buf = append(buf, 'P')
+	part(int64(span.Months/12), 'Y')
+	part(int64(span.Months%12), 'M')
+	part(int64(span.Days), 'D')
+	if span.Micros == 0 {
+		return buf
+	}
+	const minute = 60 * MicrosPerSecond
+	buf = append(buf, 'T')
+	part(span.Micros/minute/60, 'H')
+	part(span.Micros/minute%60, 'M')
+	micros := span.Micros % minute
+	if micros == 0 {
+		return buf
+	}
+	if micros < 0 {
+		buf, micros = append(buf, '-'), -micros
+	}
+	return append(appendFraction(AppendInt(buf, micros/MicrosPerSecond), uint64(micros%MicrosPerSecond)), 'S')
+}
+
 // AppendIntervalBinary adds the binary form of an interval.
 func AppendIntervalBinary(buf []byte, span Span) []byte {
 	buf = binary.BigEndian.AppendUint64(buf, uint64(span.Micros))

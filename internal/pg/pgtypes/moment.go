@@ -17,7 +17,13 @@ const (
 	EitherOrder DateOrder = iota
 	MonthFirst
 	DayFirst
+	YearFirst
 )
+
+// DateOrderNamed returns the order that DateStyle calls name, or else EitherOrder.
+func DateOrderNamed(name string) DateOrder {
+	return map[string]DateOrder{"MDY": MonthFirst, "DMY": DayFirst, "YMD": YearFirst}[strings.ToUpper(name)]
+}
 
 // Moment is a date and time as it was written.
 type Moment struct {
@@ -28,6 +34,8 @@ type Moment struct {
 	// Offset is in seconds east of UTC, and is set if HasOffset.
 	Offset    int64
 	HasOffset bool
+	// Inferred is the order that the date was found to have, if none was given and it could have two.
+	Inferred DateOrder
 }
 
 // IsFinite reports whether the moment is not one of the infinities.
@@ -104,8 +112,8 @@ func ParseMoment(oid OID, text string, order DateOrder, zone *time.Location) (Mo
 		return m, sqlstate.Errorf(sqlstate.InvalidParameterValue, `time zone not recognized in "%s"`, Excerpt(text))
 	case twoReadings:
 		return m, sqlstate.Errorf(sqlstate.InvalidDatetimeFormat,
-			`date "%s" is ambiguous: the day or the month may come first`, Excerpt(text)).
-			WithHint("Write dates as YYYY-MM-DD. COPY also takes the option DATESTYLE 'DMY' or 'MDY'.")
+			`date "%s" is ambiguous: it does not show the order of its day, month and year`, Excerpt(text)).
+			WithHint("Write dates as YYYY-MM-DD. COPY also takes the option DATESTYLE 'DMY', 'MDY' or 'YMD'.")
 	}
 	return m, nil
 }
@@ -390,14 +398,32 @@ func (p *momentParser) settle(order DateOrder) {
 		p.year, p.day = yearOf(first), digitsToInt(second)
 	case p.month != absent:
 		p.year, p.day = yearOf(second), digitsToInt(first)
-	case len(first) > 2:
+	case len(first) > 2, order == YearFirst:
 		p.year, p.month, p.day = yearOf(first), digitsToInt(second), digitsToInt(third)
 	default:
 		p.year, p.month, p.day = yearOf(third), digitsToInt(first), digitsToInt(second)
-		p.require(order != EitherOrder || p.month > 12 || p.day > 12 || p.month == p.day, twoReadings)
-		if order == DayFirst || order == EitherOrder && p.month > 12 {
+		if order == EitherOrder {
+			p.inferOrder()
+		}
+		if order == DayFirst || p.Inferred == DayFirst {
 			p.month, p.day = p.day, p.month
 		}
+	}
+}
+
+// inferOrder finds the one order in which three numbers, the first of them short, are a date.
+func (p *momentParser) inferOrder() {
+	first, second, third := digitsToInt(p.numbers[0]), digitsToInt(p.numbers[1]), digitsToInt(p.numbers[2])
+	mayStartWithYear := len(p.numbers[0]) == 2 && len(p.numbers[2]) <= 2 && second <= 12 && 1 <= third && third <= 31
+	switch {
+	case mayStartWithYear && first != third:
+		p.require(false, twoReadings)
+	case first > 12:
+		p.Inferred = DayFirst
+	case second > 12:
+		p.Inferred = MonthFirst
+	default:
+		p.require(first == second, twoReadings)
 	}
 }
 

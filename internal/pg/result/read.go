@@ -9,6 +9,9 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
+// rowHeaderSize covers a DataRow's type and length, and its count of values.
+const rowHeaderSize = 1 + 4 + 2
+
 // Count reads rows to their end, closes them and says how many there were.
 func Count(ctx context.Context, rows Rows) (count int64, err error) {
 	defer rows.Close()
@@ -25,13 +28,12 @@ func Count(ctx context.Context, rows Rows) (count int64, err error) {
 // Each calls visit for every row, in text form, and closes the result.
 func Each(ctx context.Context, rows Rows, visit func([]pgtypes.Value) error) (err error) {
 	defer rows.Close()
-	const header = 1 + 4 + 2 // the message's type and length, and the count of values
 	fields := rows.Fields()
 	formats, row := make([]pgtypes.Format, len(fields)), make([]pgtypes.Value, len(fields))
 	for buf := []byte(nil); err == nil; {
 		buf, _, err = rows.Append(ctx, buf[:0], formats, 0)
 		for rest := buf; len(rest) > 0; {
-			rest = rest[header:]
+			rest = rest[rowHeaderSize:]
 			for i, field := range fields {
 				length := int32(binary.BigEndian.Uint32(rest))
 				size := max(length, 0)

@@ -27,6 +27,7 @@ const (
 	InvalidArgumentForPower      Code = "2201F"
 	InvalidRowCountInLimit       Code = "2201W"
 	InvalidRowCountInOffset      Code = "2201X"
+	UntranslatableCharacter      Code = "22P05"
 	CharacterNotInRepertoire     Code = "22021"
 	InvalidParameterValue        Code = "22023"
 	InvalidEscapeSequence        Code = "22025"
