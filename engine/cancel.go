@@ -123,7 +123,10 @@ func (r *Runner) close(how ending) <-chan struct{} {
 	return r.gone
 }
 
-func (r *Runner) owns(owner dispatch.Owner) bool { return owner.(*job).batch.runner == r }
+func (r *Runner) owns(owner dispatch.Owner) bool {
+	j, isJob := owner.(*job)
+	return isJob && j.batch.runner == r
+}
 
 // Cancel cancels every pending job, stops the running ones on their servers, and
 // waits until they have ended. It returns how many it cancelled: a running one

@@ -209,6 +209,9 @@ func (e *Engine) openHistory(config Config) (err error) {
 // Spool is the space that others may share.
 func (e *Engine) Spool() *spool.Space { return e.spool }
 
+// Store is what the engine keeps on disk; nil without a directory.
+func (e *Engine) Store() *store.Store { return e.store }
+
 // History is the job history; nil without a home server.
 func (e *Engine) History() *history.Writer { return e.history }
 

@@ -23,7 +23,7 @@ func (e *Engine) RunnerOf(ctx context.Context, jobID uint64) (*Runner, error) {
 	if pending, found := e.FindJob(jobID); found {
 		return pending.Runner, nil
 	}
-	id, found, err := e.history.RunnerOf(ctx, jobID)
+	id, found, err := e.history.RunnerOf(ctx, jobID, jobID)
 	if !found {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
@@ -34,4 +35,24 @@ func TestOpenSessionsReadOnWhileTheHomeServerIsFrozen(t *testing.T) {
 		}
 		t.Logf("%v: %s", time.Since(began), query)
 	}
+}
+
+func TestOpenSessionsHaltRunnersWhileTheHomeServerIsFrozen(t *testing.T) {
+	t.Parallel()
+	w := newAccessWorld(t, map[string][]string{
+		"steerer": {"ALTER SETTINGS ON default.r"}, "viewer": {"SHOW TABLES ON default.*"},
+	})
+	admin := w.connect(t)
+	mustExec(t, admin, "CREATE TABLE r (query String) ENGINE = QueryRunner; SYSTEM STOP QUERY RUNNER r; "+
+		"INSERT INTO r VALUES ('SELECT 1'), ('SELECT 2')")
+	steerer, viewer := w.as("steerer"), w.as("viewer")
+	w.node.Freeze(t)
+	defer w.node.Thaw(t)
+	time.Sleep(2 * time.Second) // Until the cached answers are due for renewal.
+	mustExec(t, steerer, "SYSTEM STOP QUERY RUNNER r")
+	mustExec(t, admin, "SYSTEM CANCEL QUERY RUNNER r")
+	wantText(t, steerer, "SELECT canceled, pending FROM system.query_runners", "2|0")
+	w.awaitOutput(t, `"action":"STOP".*"user":"steerer"`)
+	w.awaitOutput(t, `"action":"CANCEL".*"user":"admin".*"jobs":2`)
+	wantError(t, viewer, "SYSTEM CANCEL QUERY RUNNER r", sqlstate.UnableToConnect)
 }

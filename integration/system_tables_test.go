@@ -161,3 +161,15 @@ func TestOurQueriesBesideTemporaryTablesAreInternal(t *testing.T) {
 			"AND (query LIKE '%scratch%' OR query = 'SHOW TEMPORARY TABLES') AND query_kind != 'Select' ORDER BY 1",
 		"Create|0\nDescribe|1\nShow|1")
 }
+
+func TestLoaderShowsTheHomeServersOwnJobs(t *testing.T) {
+	t.Parallel()
+	w := newAccessWorld(t, map[string][]string{
+		"reader": {"SELECT ON system.asynchronous_loader"}, "viewer": {"SHOW TABLES ON *.*"},
+	})
+	const jobs = "SELECT job, status, pool, length(dependencies) FROM system.asynchronous_loader ORDER BY job_id"
+	want := strings.ReplaceAll(strings.TrimSpace(w.node.Query(t, jobs)), "\t", "|")
+	wantContains(t, want, "|OK|")
+	wantText(t, w.as("reader"), strings.Replace(jobs, "length", "cardinality", 1), want)
+	wantText(t, w.as("viewer"), jobs, "")
+}

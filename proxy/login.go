@@ -46,6 +46,7 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 		PID: client.PID(), User: account.Name, Address: login.Address, Database: s.database,
 		State: idle, Start: time.Now(), Cancel: client.Cancel, Terminate: client.Terminate,
 	}
+	s.control.LearnGrants(ctx)
 	s.report()
 	s.stopWatchingAccount = account.OnRevoke(client.Disconnect)
 	p.register(s)

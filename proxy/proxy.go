@@ -16,6 +16,7 @@ import (
 	"github.com/clickrunner/clickrunner/catalog/system"
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/control"
+	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/secrets"
@@ -65,8 +66,8 @@ type Proxy struct {
 	activities map[uint32]*activity // by process id
 }
 
-// New returns a Proxy. It has nothing to close: its sessions do.
-func New(options Options) *Proxy {
+// New returns a Proxy, whose schedules fire from now on. It must be closed before its engine.
+func New(options Options) (_ *Proxy, err error) {
 	p := &Proxy{
 		home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(),
 		translations: dialect.NewCache(), started: time.Now(), activities: map[uint32]*activity{},
@@ -75,8 +76,21 @@ func New(options Options) *Proxy {
 		},
 	}
 	p.SetDialects(options.Dialects)
-	return p
+	p.control.Schedules, err = schedule.Open(schedule.Options{
+		Store: p.engine.Store(), Runners: p.engine, Insert: p.insertTick, Log: p.log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.control.Schedules.Start()
+	return p, nil
 }
+
+// Schedules returns every schedule, whoever made it.
+func (p *Proxy) Schedules() []schedule.Status { return p.control.Schedules.List() }
+
+// Close stops the schedules from firing.
+func (p *Proxy) Close() { p.control.Schedules.Close() }
 
 // SetDialects changes what new sessions start in.
 func (p *Proxy) SetDialects(dialects Dialects) { p.dialects.Store(&dialects) }
@@ -94,7 +108,7 @@ func (p *Proxy) newSession(account *home.Account, client wire.Client) *session {
 	s.home = &forward.Forwarder{
 		Session: s, Client: client, Account: account, Home: p.home,
 		Schema: p.schemas.As(account.Name, account.Pool()), Translations: p.translations, Spool: p.engine.Spool(),
-		Runners: s.control, Catalog: catalogSession{s},
+		Runners: s.control, Clusters: s.control, Catalog: catalogSession{s},
 		System: &system.Reader{Viewer: s.control, Account: account, Home: p.home},
 	}
 	s.runners = &runners.Front{Session: s, Client: client, Control: s.control, Home: s.home}

@@ -22,6 +22,9 @@ func ParseRunner(g *Generic) (Statement, error) {
 	case "SYSTEM":
 		return p.system()
 	}
+	if p.Accept("DROP", "SCHEDULE") {
+		return p.dropSchedule()
+	}
 	statement := p.tableStatement(g.Verb)
 	if p.err != nil {
 		return nil, nil

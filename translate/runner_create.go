@@ -55,6 +55,9 @@ func (p *parser) create() (Statement, error) {
 	verb := p.Take()
 	creation.MustExist = verb.Is("REPLACE")
 	creation.OrReplace = creation.MustExist || p.Accept("OR", "REPLACE")
+	if verb.Is("CREATE") && p.Accept("SCHEDULE") {
+		return p.createSchedule(creation.OrReplace)
+	}
 	creation.Temporary = p.AcceptAny("TEMPORARY", "TEMP")
 	p.Accept("UNLOGGED")
 	isTable := p.Accept("TABLE")

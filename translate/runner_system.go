@@ -6,7 +6,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
-// Action is the word after SYSTEM in a statement about a runner or a job.
+// Action is the word after SYSTEM in a statement about a runner, a job or a schedule.
 type Action string
 
 // The actions.
@@ -18,6 +18,9 @@ const (
 	Retry      Action = "RETRY"
 	Prioritize Action = "PRIORITIZE"
 	Resolve    Action = "RESOLVE"
+	Run        Action = "RUN"
+	// Drop is the one that comes without SYSTEM.
+	Drop Action = "DROP"
 )
 
 // ControlRunner is SYSTEM ... QUERY RUNNER.
@@ -55,6 +58,8 @@ func (p *parser) system() (Statement, error) {
 		statement = &ControlJob{Action: action, ID: p.wholeNumber()}
 	case word.Is("RESOLVE") && p.Accept("JOB"):
 		statement = p.resolveJob()
+	case word.IsAny("STOP", "START", "RUN") && p.Accept("SCHEDULE"):
+		statement = &ControlSchedule{Action: action, Name: p.tableName()}
 	default:
 		return nil, nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
@@ -34,6 +35,8 @@ type Viewer interface {
 	Runners(ctx context.Context) []engine.Table
 	Recount(ctx context.Context)
 	Jobs(ctx context.Context) iter.Seq[*engine.JobInfo]
+	Schedules(ctx context.Context) []schedule.Status
+	Replicas(ctx context.Context) []engine.ReplicaHealth
 	History(ctx context.Context) (control.History, error)
 }
 
@@ -56,6 +59,7 @@ var Tables = sync.OnceValue(func() []*Table {
 			return "SELECT * FROM " + rows
 		}),
 		historyTable("query_runner_stats", history.StatsColumns(), history.StatsQuery),
+		schedulesTable(), clustersTable(),
 	}
 })
 

@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/spf13/cobra"
 
+	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/internal/ch/embedded"
 	"github.com/clickrunner/clickrunner/internal/config"
 	"github.com/clickrunner/clickrunner/internal/graph"
@@ -33,7 +34,7 @@ func newGraphCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "graph [CONNECTION]",
 		Short: "Draw the jobs of a running clickrunner",
-		Long: `Draw system.asynchronous_loader: each job with its dependencies, status, state
+		Long: `Draw the runners' jobs: each with its dependencies, status, state
 and pool, or with --timeline when it waited and ran.
 
 CONNECTION is a PostgreSQL URL or connection string. Without one, PGHOST, PGPORT,
@@ -128,7 +129,8 @@ func findPool(ctx context.Context, conn *pgx.Conn, runner string) (pool string, 
 func readJobs(ctx context.Context, conn *pgx.Conn, pool string) ([]graph.Job, error) {
 	rows, _ := conn.Query(ctx, `SELECT job_id, job, dependencies, pool_id, pool, coalesce(exception, ''),
 		status, is_ready, is_executing, schedule_time, enqueue_time, start_time, finish_time
-		FROM system.asynchronous_loader WHERE $1 = '' OR pool = $1`, pool)
+		FROM system.asynchronous_loader WHERE job_id < $2::int8 AND ($1 = '' OR pool = $1)`,
+		pool, int64(control.HomeIDOffset))
 	finished := map[string]graph.Stage{"OK": graph.OK, "FAILED": graph.Failed, "CANCELED": graph.Canceled}
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (job graph.Job, err error) {
 		var status string

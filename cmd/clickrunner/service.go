@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -85,7 +86,12 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	if err := s.openEngine(dir); err != nil {
 		return err
 	}
-	s.proxy = proxy.New(proxy.Options{Home: s.home, Engine: s.engine, Logger: s.log, Dialects: dialectsOf(s.settings)})
+	s.proxy, err = proxy.New(proxy.Options{
+		Home: s.home, Engine: s.engine, Logger: s.log, Dialects: dialectsOf(s.settings),
+	})
+	if err != nil {
+		return errors.Join(err, s.engine.Close(ctx))
+	}
 	s.front = wire.NewServer(s.proxy, front)
 
 	var running sync.WaitGroup
@@ -117,7 +123,7 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 func (s *service) newConsole() *console.Console {
 	return &console.Console{
 		Version: version(), Home: s.home, Engine: s.engine, Timings: s.timings, Log: s.log,
-		Sessions: s.front.Connections, Stopping: s.stopping.Load,
+		Sessions: s.front.Connections, Schedules: s.proxy.Schedules, Stopping: s.stopping.Load,
 		Clusters: func() []*cluster.Cluster { return *s.clusters.Load() },
 	}
 }
@@ -203,6 +209,7 @@ func (s *service) shutDown() error {
 	defer endSessions()
 	var sessions sync.WaitGroup
 	sessions.Go(func() { s.front.Shutdown(overdue) })
+	s.proxy.Close()
 	err := s.engine.Close(context.Background())
 	defer time.AfterFunc(statementGrace, endSessions).Stop()
 	sessions.Wait()

@@ -90,9 +90,9 @@ func (c *Caller) Definition(ctx context.Context, name runnerdef.Name) (*runnerde
 	return c.engine.Definition(name)
 }
 
-// Jobs yields the jobs of the runners that the account may see. The error of
-// another user's job can quote a query or data, so it is hidden from an account
-// that may not read the query log.
+// Jobs yields the jobs of the runners that the account may see, and then the home
+// server's own. The error of another user's job can quote a query or data, so it
+// is hidden from an account that may not read the query log.
 func (c *Caller) Jobs(ctx context.Context) iter.Seq[*engine.JobInfo] {
 	readsAll := c.account.Sees(ctx, home.QueryLog)
 	return func(yield func(*engine.JobInfo) bool) {
@@ -100,6 +100,11 @@ func (c *Caller) Jobs(ctx context.Context) iter.Seq[*engine.JobInfo] {
 			if job.Exception != "" && job.User != "" && job.User != c.account.Name && !readsAll {
 				job.Exception = secrets.Hidden
 			}
+			if !yield(job) {
+				return
+			}
+		}
+		for _, job := range c.homeJobs(ctx) {
 			if !yield(job) {
 				return
 			}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
@@ -43,7 +44,16 @@ func (c *Caller) Alter(ctx context.Context, name runnerdef.Name, change Change) 
 	if change.Refusal != nil {
 		return change.Refusal
 	}
-	return c.engine.Alter(ctx, name, change.apply)
+	if err := c.engine.Alter(ctx, name, change.apply); err != nil {
+		return err
+	}
+	// Only the names, since a value may be a query with a secret in it.
+	settings := slices.Clone(change.Reset)
+	for _, setting := range change.Set {
+		settings = append(settings, setting.Name)
+	}
+	c.audit("ALTER", name).Strs("settings", settings).Msg(audited)
+	return nil
 }
 
 func (change Change) apply(old *runnerdef.Definition) (*runnerdef.Definition, error) {
@@ -96,6 +106,9 @@ func (c *Caller) Drop(ctx context.Context, removal Removal) error {
 			err = cherr.Errorf(cherr.SyntaxError, "A temporary table cannot be detached")
 		default:
 			err = c.engine.Detach(ctx, name, removal.Permanently)
+		}
+		if err == nil && !IsTemporary(name) {
+			c.audit("DROP", name).Bool("detach", removal.Detach).Msg(audited)
 		}
 		if err != nil && (!removal.IfExists || cherr.CodeOf(err) != cherr.UnknownTable) {
 			return err
@@ -203,7 +216,7 @@ func (c *Caller) DropDatabase(ctx context.Context, database string, ifEmpty bool
 		if orphaned, err := c.orphans(ctx, database, drop); !orphaned {
 			return err
 		}
-		return c.engine.DropDatabase(ctx, database)
+		return errors.Join(c.dropSchedulesIn(ctx, database), c.engine.DropDatabase(ctx, database))
 	})
 }
 
@@ -227,9 +240,9 @@ func (c *Caller) RenameDatabase(ctx context.Context, from, to string, rename fun
 	})
 }
 
-// orphans calls change, and reports whether that left runners without their database.
+// orphans calls change, and reports whether that left runners or schedules without their database.
 func (c *Caller) orphans(ctx context.Context, database string, change func() error) (bool, error) {
-	if err := change(); err != nil || !c.HasRunners(database) {
+	if err := change(); err != nil || !c.HasRunners(database) && len(c.schedulesIn(database)) == 0 {
 		return false, err
 	}
 	exists, err := c.homeHasDatabase(context.WithoutCancel(ctx), database)

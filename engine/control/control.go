@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
@@ -26,6 +27,8 @@ import (
 type Service struct {
 	Engine *engine.Engine
 	Home   *home.Server
+	// Schedules must be set before the first Caller is made.
+	Schedules *schedule.Scheduler
 	// Reserved reports the names that no table may be given.
 	Reserved func(runnerdef.Name) bool
 	Log      zerolog.Logger

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
@@ -89,7 +90,12 @@ func newFixture(t *testing.T) *fixture {
 	f.check(err)
 	t.Cleanup(func() { f.check(runners.Close(t.Context())) })
 	reserved := func(name runnerdef.Name) bool { return name.Table == "reserved" }
-	f.service = &Service{Engine: runners, Home: server, Reserved: reserved}
+	schedules, err := schedule.Open(schedule.Options{Store: runners.Store(), Runners: runners})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(schedules.Close)
+	f.service = &Service{Engine: runners, Home: server, Schedules: schedules, Reserved: reserved}
 	f.admin = f.login(testnode.Admin, testnode.Password, nil)
 	f.check(f.admin.Create(t.Context(), Creation{Name: f.runner}, draft()))
 	f.check(f.admin.Stop(t.Context(), f.runner, false))

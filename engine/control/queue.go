@@ -31,6 +31,7 @@ func (c *Caller) Target(ctx context.Context, name runnerdef.Name, columns []stri
 			return Target{}, denied
 		}
 	}
+	c.learnGrantsOn(ctx, name)
 	return target, err
 }
 
@@ -101,6 +102,14 @@ func (c *Caller) Recheck(ctx context.Context, inserts []Insert) error {
 
 // Submit queues all of the inserts or none, and waits for the jobs of synchronous runners.
 func (c *Caller) Submit(ctx context.Context, inserts []Insert) error {
+	if err := c.Queue(ctx, inserts); err != nil {
+		return err
+	}
+	return c.follow(ctx, inserts)
+}
+
+// Queue is Submit without the wait.
+func (c *Caller) Queue(ctx context.Context, inserts []Insert) error {
 	batches := make([]*engine.Batch, 0, 4) // small enough to stay on the stack
 	for _, insert := range inserts {
 		batches = append(batches, insert.Batch)
@@ -112,7 +121,7 @@ func (c *Caller) Submit(ctx context.Context, inserts []Insert) error {
 		c.service.Log.Debug().Uint32("session", c.client.PID()).
 			Uint64("job", batch.FirstID()).Int("jobs", batch.Accepted()).Msg("jobs queued")
 	}
-	return c.follow(ctx, inserts)
+	return nil
 }
 
 // follow tells the client of discarded jobs, and waits for those of synchronous runners.

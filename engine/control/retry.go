@@ -28,6 +28,7 @@ func (c *Caller) Retry(ctx context.Context, name runnerdef.Name, retry Retry) er
 		queued += batch.Accepted()
 		inserts[i].Batch = batch
 	}
+	c.audit("RETRY", name).Int("jobs", queued).Bool("force", retry.Force).Msg(audited)
 	c.client.Notify(sqlstate.Noticef("jobs queued again: %d", queued))
 	for _, notice := range report.Notices() {
 		c.client.Notify(notice)
@@ -100,5 +101,9 @@ func (c *Caller) ResolveJob(ctx context.Context, resolution engine.Resolution) e
 	if err := c.requireChange(ctx, runner.Name(), steering); err != nil {
 		return err
 	}
-	return c.jobs.Resolve(ctx, runner, resolution)
+	if err := c.jobs.Resolve(ctx, runner, resolution); err != nil {
+		return err
+	}
+	c.audit("RESOLVE", runner.Name()).Uint64("job", resolution.JobID).Bool("as_ok", resolution.Done).Msg(audited)
+	return nil
 }

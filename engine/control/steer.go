@@ -22,13 +22,21 @@ func (c *Caller) runner(ctx context.Context, name runnerdef.Name, privilege stri
 	if c.Has(name) {
 		return c.engine.Runner(ctx, name)
 	}
+	return nil, c.NoRunner(ctx, name)
+}
+
+// NoRunner is the error for a name that should be a runner's, and is not.
+func (c *Caller) NoRunner(ctx context.Context, name runnerdef.Name) error {
+	if name.Database == "" {
+		return notARunner(name.Table)
+	}
 	switch isTable, err := c.homeHasTable(ctx, name); {
 	case isTable:
-		return nil, notARunner(name.SQL())
+		return notARunner(name.SQL())
 	case err == nil, cherr.CodeOf(err) == cherr.AccessDenied:
-		return nil, unknownTable(name)
+		return unknownTable(name)
 	default:
-		return nil, err
+		return err
 	}
 }
 
@@ -62,10 +70,15 @@ func (c *Caller) Start(ctx context.Context, name runnerdef.Name) error {
 }
 
 func (c *Caller) setStopped(ctx context.Context, name runnerdef.Name, stopped bool) (*engine.Runner, error) {
-	runner, err := c.steered(ctx, name)
+	find, action := c.steered, "START"
+	if stopped {
+		find, action = c.halted, "STOP"
+	}
+	runner, err := find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
+	c.audit(action, name).Msg(audited)
 	if err := c.engine.SetStopped(ctx, runner, stopped); err != nil {
 		c.client.Notify(sqlstate.Warningf(sqlstate.Warning, "this holds only until the next restart: %v", err))
 	}
@@ -74,11 +87,12 @@ func (c *Caller) setStopped(ctx context.Context, name runnerdef.Name, stopped bo
 
 // Cancel cancels every pending job of a runner.
 func (c *Caller) Cancel(ctx context.Context, name runnerdef.Name) error {
-	runner, err := c.steered(ctx, name)
+	runner, err := c.halted(ctx, name)
 	if err != nil {
 		return err
 	}
 	count, err := runner.Cancel(ctx, c.account.Name)
+	c.audit("CANCEL", name).Int64("jobs", count).Msg(audited)
 	c.client.Notify(sqlstate.Noticef("jobs canceled: %d", count))
 	return err
 }
@@ -121,11 +135,12 @@ func (c *Caller) pendingJob(ctx context.Context, id uint64) (engine.Job, error) 
 func (c *Caller) CancelJob(ctx context.Context, id uint64) error {
 	job, err := c.pendingJob(ctx, id)
 	if err == nil && job.User != c.account.Name {
-		err = c.requireChange(ctx, job.Runner.Name(), steering)
+		err = c.requireHalt(ctx, job.Runner.Name())
 	}
 	if err != nil {
 		return err
 	}
+	c.audit("CANCEL JOB", job.Runner.Name()).Uint64("job", id).Msg(audited)
 	return job.Cancel(ctx, c.account.Name)
 }
 
@@ -136,6 +151,7 @@ func (c *Caller) PrioritizeJob(ctx context.Context, id uint64) error {
 		err = c.requireChange(ctx, job.Runner.Name(), steering)
 	}
 	if err == nil {
+		c.audit("PRIORITIZE JOB", job.Runner.Name()).Uint64("job", id).Msg(audited)
 		job.Prioritize()
 	}
 	return err

@@ -133,13 +133,14 @@ func (w *Writer) CountUnresolved(ctx context.Context, scopes []Scope) (map[uint6
 	})
 }
 
-// RunnerOf finds the runner of a job that has a row, and reports whether it found one.
-func (w *Writer) RunnerOf(ctx context.Context, jobID uint64) (runnerID uint64, found bool, err error) {
+// RunnerOf finds the runner of any job from first to last that has a row, and reports whether it found one.
+func (w *Writer) RunnerOf(ctx context.Context, first, last uint64) (runnerID uint64, found bool, err error) {
 	type row struct {
 		RunnerID uint64 `ch:"runner_id"`
 	}
 	text := func() string {
-		return fmt.Sprintf("SELECT runner_id FROM %s WHERE job_id = %d LIMIT 1", w.table.SQL(), jobID)
+		return fmt.Sprintf("SELECT runner_id FROM %s WHERE job_id BETWEEN %d AND %d LIMIT 1",
+			w.table.SQL(), first, last)
 	}
 	err = read(ctx, w, text, func(r row) error {
 		runnerID, found = r.RunnerID, true

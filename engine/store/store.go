@@ -24,6 +24,7 @@ const (
 	queuesBucket    = "queues"
 	historyBucket   = "history"
 	leftoversBucket = "leftovers"
+	schedulesBucket = "schedules"
 
 	versionKey  = "version"
 	instanceKey = "instance"
@@ -76,7 +77,7 @@ func Open(path string) (*Store, error) {
 
 func (s *Store) initialize(tx *bolt.Tx) error {
 	for _, name := range []string{
-		metaBucket, tablesBucket, droppedBucket, queuesBucket, historyBucket, leftoversBucket,
+		metaBucket, tablesBucket, droppedBucket, queuesBucket, historyBucket, leftoversBucket, schedulesBucket,
 	} {
 		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err

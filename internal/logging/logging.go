@@ -2,6 +2,7 @@
 package logging
 
 import (
+	"context"
 	"io"
 	"os"
 	"sync"
@@ -36,6 +37,13 @@ func New(out io.Writer, text bool) zerolog.Logger {
 	return zerolog.New(out).Hook(&repeats{counts: counts})
 }
 
+type unlimitedKey struct{}
+
+var unlimited = context.WithValue(context.Background(), unlimitedKey{}, true)
+
+// Unlimited marks an event that is written however often its message repeats.
+func Unlimited(event *zerolog.Event) *zerolog.Event { return event.Ctx(unlimited) }
+
 // repeats limits each message, and stamps the events that pass.
 type repeats struct {
 	mu     sync.Mutex
@@ -49,7 +57,7 @@ type count struct {
 
 func (r *repeats) Run(event *zerolog.Event, level zerolog.Level, message string) {
 	now := time.Now()
-	if level > zerolog.DebugLevel {
+	if level > zerolog.DebugLevel && event.GetCtx() != unlimited {
 		hidden, pass := r.admit(message, now)
 		if !pass {
 			event.Discard()

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 )
@@ -26,14 +27,15 @@ const (
 
 // Console is the running parts that it reports on. Its functions are called from many goroutines.
 type Console struct {
-	Version  string
-	Home     *home.Server
-	Engine   *engine.Engine
-	Timings  Timings
-	Sessions func() int
-	Clusters func() []*cluster.Cluster
-	Stopping func() bool
-	Log      zerolog.Logger
+	Version   string
+	Home      *home.Server
+	Engine    *engine.Engine
+	Timings   Timings
+	Sessions  func() int
+	Clusters  func() []*cluster.Cluster
+	Schedules func() []schedule.Status
+	Stopping  func() bool
+	Log       zerolog.Logger
 }
 
 // Server returns an HTTP server for the caller to start and close.

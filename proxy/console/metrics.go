@@ -4,10 +4,12 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 )
 
@@ -80,6 +82,9 @@ func (c *Console) Collect(metrics chan<- prometheus.Metric) {
 			out.addRunner(table)
 		}
 	}
+	for _, status := range c.Schedules() {
+		out.addSchedule(status)
+	}
 	for _, target := range c.Clusters() {
 		out.addCluster(target)
 	}
@@ -104,6 +109,18 @@ func (s scrape) addRunner(table engine.Table) {
 	} {
 		add("jobs_ended_total", "Jobs that have ended.", count, "outcome", outcome)
 	}
+}
+
+func (s scrape) addSchedule(status schedule.Status) {
+	labels := []string{"database", status.Definition.Name.Database, "schedule", status.Definition.Name.Table}
+	s.add("schedule_ticks_fired_total", "Ticks whose jobs were queued.", status.Fired, labels...)
+	s.add("schedule_ticks_missed_total", "Ticks that a later one took the place of.", status.Missed, labels...)
+	s.add("schedule_failures", "Tries to fire that have failed in a row.", int64(status.Failure.Count), labels...)
+	var behind time.Duration
+	if !status.Stopped && !status.Next.IsZero() {
+		behind = max(time.Since(status.Next), 0)
+	}
+	s.add("schedule_behind_seconds", "How long a tick has been due.", int64(behind.Seconds()), labels...)
 }
 
 func (s scrape) addCluster(c *cluster.Cluster) {

@@ -63,6 +63,9 @@ func (e execution) query(ctx context.Context, text string) (chconn.Query, error)
 	for _, argument := range e.arguments {
 		query.Params = append(query.Params, chconn.Param(argument))
 	}
+	if err := e.attachClusterRows(ctx, &query); err != nil {
+		return query, err
+	}
 	if !e.readsSystem {
 		return query, nil
 	}

@@ -44,10 +44,11 @@ type Forwarder struct {
 	Schema       schema.Reader
 	Translations *dialect.Cache
 	Spool        *spool.Space
-	// Runners, System and Catalog have the tables that ClickHouse lacks.
-	Runners Runners
-	System  *system.Reader
-	Catalog catalog.Session
+	// Runners, Clusters, System and Catalog have the tables that ClickHouse lacks.
+	Runners  Runners
+	Clusters Clusters
+	System   *system.Reader
+	Catalog  catalog.Session
 
 	temporary temporaryTables
 	batch     insertBatch

@@ -28,6 +28,9 @@ type Statement struct {
 	// mixed is set if the catalog must first answer some of its parts.
 	mixed       *catalog.Mixed
 	readsSystem bool
+	// clusterCalls have given way to tables' names in generic, unless one has the error badCall.
+	clusterCalls []translate.ClusterCall
+	badCall      error
 	// queues says that its rows become a runner's jobs, or choose among them.
 	queues bool
 	// isOurs says that the proxy has written it, in ClickHouse's dialect.
@@ -74,7 +77,8 @@ func (st *Statement) judge(translation *dialect.Translation, params []pgtypes.Va
 
 // Plain returns a statement that is sent by itself, with no help from the catalog.
 func (f *Forwarder) Plain(generic *translate.Generic) *Statement {
-	st := &Statement{forwarder: f, generic: generic, effect: operation.Defines, readsSystem: system.MayRead(generic)}
+	st := &Statement{forwarder: f, effect: operation.Defines, readsSystem: system.MayRead(generic)}
+	st.generic, st.clusterCalls, st.badCall = translate.WithoutClusterCalls(generic)
 	switch generic.Verb {
 	case "INSERT", "UPDATE", "DELETE", "TRUNCATE", "OPTIMIZE", "KILL":
 		st.effect = operation.Writes
@@ -93,13 +97,14 @@ func (f *Forwarder) Plain(generic *translate.Generic) *Statement {
 
 // Route binds a statement that is ClickHouse's.
 func (f *Forwarder) Route(ctx context.Context, generic *translate.Generic) (route operation.Route, err error) {
-	st, text, rules := f.Plain(generic), generic.Text, generic.Rules
+	st := f.Plain(generic)
+	text, rules := st.generic.Text, st.generic.Rules
 	route = operation.Route{Owner: operation.ClickHouse, Effect: st.effect, Statement: st}
 	switch verb := generic.Verb; {
-	case verb == "INSERT" && sqlkind.InspectInsert(text, rules).Source == sqlkind.FromValues:
+	case verb == "INSERT" && st.clusterCalls == nil && sqlkind.InspectInsert(text, rules).Source == sqlkind.FromValues:
 		route.Effect, route.Statement = operation.Batches, batchedInsert{st}
 	case slices.Contains([]string{"SELECT", "INSERT", "UPDATE", "DELETE"}, verb) && catalog.Mentioned(text, rules):
-		st.mixed, err = catalog.FindMixed(ctx, f.Catalog, text, rules, f.MeansClickHouse(generic))
+		st.mixed, err = catalog.FindMixed(ctx, f.Catalog, text, rules, f.MeansClickHouse(st.generic))
 	}
 	return route, err
 }
@@ -109,9 +114,16 @@ func (f *Forwarder) Route(ctx context.Context, generic *translate.Generic) (rout
 func (st *Statement) Translate(
 	ctx context.Context, declared []pgtypes.OID, values ...pgtypes.Value,
 ) (_ *dialect.Translation, err error) {
+	if st.badCall != nil {
+		return nil, st.badCall
+	}
 	f := st.forwarder
 	request := f.request(ctx, st.generic.Text, st.generic.Rules)
 	request.Declared, request.Values, request.Fresh = declared, values, environment{Forwarder: f, ctx: ctx, fresh: true}
+	if st.clusterCalls != nil {
+		request.Environment = withClusterCalls{environment{Forwarder: f, ctx: ctx}, st.clusterCalls}
+		request.Fresh = withClusterCalls{environment{Forwarder: f, ctx: ctx, fresh: true}, st.clusterCalls}
+	}
 	request.Session.MakesJobs, request.Session.Dumps = st.queues, st.generic.Dumps
 	if st.isOurs {
 		request.Session.Dialect = dialect.ClickHouse

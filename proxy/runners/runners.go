@@ -75,6 +75,10 @@ func (f *Front) Route(ctx context.Context, generic *translate.Generic) (operatio
 		return f.steerRunner(ctx, st, generic.Rules)
 	case *translate.ControlJob:
 		return f.steerJob(st), nil
+	case *translate.CreateSchedule:
+		return f.createSchedule(st), nil
+	case *translate.ControlSchedule:
+		return f.steerSchedule(st), nil
 	}
 	return f.Home.Route(ctx, generic)
 }

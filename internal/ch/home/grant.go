@@ -131,6 +131,41 @@ func (a *Account) Sees(ctx context.Context, grant Grant) bool {
 	return known.granted
 }
 
+// learnEvery is how old an answer may be that is kept for an outage.
+const learnEvery = time.Minute
+
+// Learn asks about a grant unless it has lately, so that there is an answer
+// during an outage. What it returns is too old to allow anything.
+func (a *Account) Learn(ctx context.Context, grant Grant) bool {
+	if known, asked := a.grants.Get(grant); asked && time.Since(known.at) < learnEvery {
+		return known.granted
+	}
+	return a.Sees(ctx, grant)
+}
+
+// RequireLastKnown is Require, except that while the home server is unreachable the later
+// of its answers decides: that on the grant, or a yes on a wider one that includes it.
+func (a *Account) RequireLastKnown(ctx context.Context, grant, wider Grant) error {
+	known, _ := a.grants.Get(grant)
+	if widely, _ := a.grants.Get(wider); widely.granted && widely.at.After(known.at) {
+		known = widely
+	}
+	if !known.granted {
+		return a.Require(ctx, grant)
+	}
+	if recent(a.unansweredAt.Load()) {
+		return nil
+	}
+	granted, err := a.check(ctx, grant, outagePatience)
+	switch {
+	case granted, IsOutage(err):
+		return nil
+	case err == nil:
+		return a.denial(ctx, grant)
+	}
+	return err
+}
+
 // IsOutage reports whether a check failed because the home server did not answer.
 func IsOutage(err error) bool {
 	return chconn.NotSent(err) || chconn.Unanswered(err) ||
