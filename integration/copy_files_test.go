@@ -13,7 +13,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
-func TestCopyNamesAFileThatIsNotItsText(t *testing.T) {
+func TestCopyNamesWhatIsWrongWithAFile(t *testing.T) {
 	t.Parallel()
 	conn := newCopyTable(t)
 	for _, c := range []copyCase{
@@ -25,6 +25,9 @@ func TestCopyNamesAFileThatIsNotItsText(t *testing.T) {
 		{"(FORMAT csv, ENCODING 'WIN1252')", "\uFEFF1,é\n", "ENCODING 'UTF8'"},
 		{"(FORMAT csv, HEADER, ENCODING 'LATIN1')", "\x1f\x8b\x08", "gzip -dc"},
 		{"CSV", "PK\x03\x04\x14", "save it as CSV"},
+		{"CSV", `"","a"`, `FORCE_NULL ("id")`},
+		{"CSV", "n/a,a", "NULL 'n/a'"},
+		{"CSV", `"1,234",a`, "between thousands"},
 		{"CSV", `\N,a`, `NULL '\N'`},
 	} {
 		_, err := copyIn(t, conn, "COPY t FROM STDIN "+c.options, c.data)

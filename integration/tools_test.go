@@ -111,8 +111,8 @@ func TestSchemaDumpRestoresIntoPostgreSQL(t *testing.T) {
 	dump := func(db database, args ...string) string {
 		output := standardOutput(t,
 			db.client(testpg.Program("pg_dump"), append(args, "--schema-only", "--no-owner")...))
-		// Comments have the versions, and the key of \restrict is random.
-		return regexp.MustCompile(`(?m)^(--|\\).*\n`).ReplaceAllString(output, "")
+		// Comments have the versions, the key of \restrict is random, and our search_path is never empty.
+		return regexp.MustCompile(`(?m)^(--|\\|.*'search_path').*\n`).ReplaceAllString(output, "")
 	}
 	whole := dump(db)
 	if strings.Contains(whole, "CREATE ACCESS METHOD") {

@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,8 +134,8 @@ func (c CopyIn) placeText(err error, reader *pgcopy.TextReader) error {
 	case report.Code == sqlstate.BadCopyFileFormat:
 		report.Where += `: "` + pgtypes.Excerpt(reader.Record()) + `"`
 	}
-	if inValue && reader.Hint() != "" {
-		report.Hint = reader.Hint()
+	if inValue {
+		report.Hint = cmp.Or(reader.Hint(), report.Hint, reader.ValueHint(bad.Column))
 	}
 	return report
 }

@@ -1,6 +1,7 @@
 package pgcopy
 
 import (
+	"unicode"
 	"fmt"
 	"io"
 	"slices"
@@ -178,9 +179,6 @@ func (r *TextReader) Hint() string {
 		if len(r.fields) > 1 && filled(r.row) == 0 {
 			return "The line has delimiters but no values. Remove such lines."
 		}
-		if r.options.Format == CSV && slices.Contains(r.row, pgtypes.Value{Text: `\N`}) {
-			return `If \N stands for NULL, as in ClickHouse's exports, add the option NULL '\N'.`
-		}
 		return ""
 	}
 	for _, delimiter := range []string{";", ",", "\t", "|"} {
@@ -195,4 +193,30 @@ func (r *TextReader) Hint() string {
 	}
 	return fmt.Sprintf("Every line must have %d values. Remove titles, "+
 		"notes and spare columns, and quote values that hold the delimiter.", len(r.fields))
+}
+
+// missingMarks are what programs and people write for a value that is missing.
+var missingMarks = []string{`\n`, "null", "none", "nil", "na", "n/a", "#n/a", "-"}
+
+// ValueHint names the likely cause of a fault in one value of the last row, if its text shows one.
+func (r *TextReader) ValueHint(column int) string {
+	text, field := r.row[column].Text, r.fields[column]
+	typ, _ := pgtypes.Lookup(field.Type)
+	const numberCategory, timeCategory = 'N', 'D'
+	switch {
+	case text == "" && r.options.Format == CSV && r.options.Null == "":
+		return "An empty value in quotes is not NULL. Add the option FORCE_NULL (" + sqllex.StandardName(field.Name) + ")."
+	case strings.TrimSpace(text) == "", slices.Contains(missingMarks, strings.ToLower(text)):
+		return "If this stands for NULL, add the option NULL '" + text + "'."
+	case typ.Category == numberCategory && strings.ContainsFunc(text, unicode.IsDigit) && !isNumber(text):
+		return "Write numbers as -1234.5: with a point, and without units, brackets or marks between thousands."
+	case typ.Category == timeCategory && strings.Trim(text, "0123456789.") == "":
+		return "Write dates as YYYY-MM-DD. A spreadsheet saves a cell as a number unless it is formatted as a date."
+	}
+	return ""
+}
+
+func isNumber(text string) bool {
+	_, err := pgtypes.ParseNumeric(nil, text)
+	return err == nil
 }
