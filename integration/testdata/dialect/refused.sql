@@ -14,7 +14,7 @@ collations: SELECT name FROM customers ORDER BY name COLLATE "C.utf8"
 back references and look-around: SELECT name ~ 'a(?=b)' FROM customers
 first match need not be its longest: SELECT regexp_replace(name, 'a*(ab)?', '') FROM customers
 changing or comparing `jsonb`: SELECT body::jsonb || '{}' FROM docs
-`char(n)`: SELECT name::char(3) FROM customers
+a cast to `char(n)`: SELECT name::char(3) FROM customers
 text to `interval`: SELECT note::interval FROM orders WHERE id = 7
 infinite timestamps: SELECT id FROM orders WHERE placed < 'infinity'
 `to_number`: SELECT to_number(note, '99') FROM orders WHERE id = 7

@@ -1,11 +1,11 @@
 package pgcopy
 
 import (
-	"unicode"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -205,7 +205,8 @@ func (r *TextReader) ValueHint(column int) string {
 	const numberCategory, timeCategory = 'N', 'D'
 	switch {
 	case text == "" && r.options.Format == CSV && r.options.Null == "":
-		return "An empty value in quotes is not NULL. Add the option FORCE_NULL (" + sqllex.StandardName(field.Name) + ")."
+		return "An empty value in quotes is not NULL. Add the option FORCE_NULL (" +
+			sqllex.StandardName(field.Name) + ")."
 	case strings.TrimSpace(text) == "", slices.Contains(missingMarks, strings.ToLower(text)):
 		return "If this stands for NULL, add the option NULL '" + text + "'."
 	case typ.Category == numberCategory && strings.ContainsFunc(text, unicode.IsDigit) && !isNumber(text):

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -172,4 +173,30 @@ func TestAPanicAheadReachesTheCaller(t *testing.T) {
 		}
 	}()
 	_ = reader.EachAhead(func([]pgtypes.Value) error { panic("in take") })
+}
+
+func FuzzReadExports(f *testing.F) {
+	f.Add(false, "['it\\'s','a\\\\b']\t(1,('a\\0',[]))\n")
+	f.Add(true, "\"['a']\",1,\"a\x00\",[]\n")
+	types := []*chtype.Type{
+		chtype.MustParse("Array(String)"), chtype.MustParse("Tuple(Int8, Tuple(FixedString(2), Array(Int8)))"),
+	}
+	f.Fuzz(func(t *testing.T, isCSV bool, data string) {
+		options := Defaults(Text)
+		if isCSV {
+			options = Defaults(CSV)
+		}
+		reader, _ := NewTextReader(options, textFields(len(types)))
+		reader.ExpectExports(types)
+		reader.Start(strings.NewReader(data))
+		err := reader.Each(func(row []pgtypes.Value) error {
+			if len(row) != len(types) {
+				t.Errorf("a row has %d values", len(row))
+			}
+			return nil
+		})
+		if err != nil && sqlstate.Of(err).Code == sqlstate.InternalError {
+			t.Error(err)
+		}
+	})
 }
