@@ -224,7 +224,7 @@ func (plan *retryPlan) decide() *RetryReport {
 			wanted = append(wanted, l)
 		}
 	}
-	for i := 0; i < len(blocking); i++ { //nolint:intrange // the list grows
+	for i := 0; i < len(blocking); i++ { // the list grows
 		for _, dependent := range dependents[blocking[i]] {
 			if len(dependent.owed) > 0 {
 				dependent.owed, dependent.blocker = nil, blocking[i]

@@ -25,7 +25,8 @@ func ledgerNode(t testing.TB) *testnode.Node {
 // taking that many seconds before it writes.
 func ledgerJobs(runner string, first, count int, seconds float64) string {
 	return fmt.Sprintf(`INSERT INTO %s (name, query)
-		SELECT toString(number), concat('INSERT INTO ledger SELECT ', toString(number), ' + sleep(%g)') FROM numbers(%d, %d)`,
+		SELECT toString(number), concat('INSERT INTO ledger SELECT ', toString(number), ' + sleep(%g)')
+		FROM numbers(%d, %d)`,
 		runner, seconds, first, count)
 }
 

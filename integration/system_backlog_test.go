@@ -14,7 +14,8 @@ func TestLongBacklogIsReadBlockByBlock(t *testing.T) {
 	jobs := " FROM system.asynchronous_loader WHERE pool = '" + db.name + ".r' AND status = 'PENDING'"
 	for _, sql := range []string{
 		"SELECT job_id, job, is_ready, schedule_time" + jobs + " ORDER BY job_id DESC LIMIT 3 OFFSET 9000",
-		"SELECT job_id % 3, status, count(*), sum(job_id % 1000), count(DISTINCT pool)" + jobs + " GROUP BY 1, 2 ORDER BY 1",
+		"SELECT job_id % 3, status, count(*), sum(job_id % 1000), count(DISTINCT pool)" + jobs +
+			" GROUP BY 1, 2 ORDER BY 1",
 		"SELECT job_id, count(*)" + jobs + " GROUP BY job_id ORDER BY job_id LIMIT 2",
 		"SELECT job_id, row_number() OVER (ORDER BY job_id DESC)" + jobs + " ORDER BY job_id LIMIT 2",
 		"SELECT count(*)" + jobs + " AND job_id > (SELECT min(job_id) + 10" + jobs + ")",

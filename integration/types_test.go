@@ -234,14 +234,14 @@ func TestOnlyCountsAreBigint(t *testing.T) {
 	conn := inClickHouseDialect(t, newDatabase(t))
 	const counted = "(SELECT count() AS n FROM numbers(3))"
 	for query, want := range map[string]string{
-		"SELECT cityHash64(n) AS n FROM " + counted:                                 "numeric",
-		"SELECT n AS m, cityHash64(4) AS n FROM " + counted:                         "numeric numeric",
-		"SELECT * REPLACE (cityHash64(n) AS n) FROM " + counted:                     "numeric",
-		"SELECT count() UNION ALL SELECT cityHash64(4)":                             "numeric",
-		"SELECT n FROM (SELECT cityHash64(4) AS n) WHERE 3 IN " + counted:           "numeric",
-		"SELECT *, n AS m, n * n FROM " + counted + " AS s LIMIT 1":                 "bigint bigint numeric",
-		"WITH c AS " + counted + " SELECT n FROM c UNION ALL (SELECT length('ab'))": "bigint",
-		"WITH count() AS n SELECT DISTINCT n FROM numbers(3) FORMAT CSV":            "bigint",
+		"SELECT cityHash64(n) AS n FROM " + counted:                                    "numeric",
+		"SELECT n AS m, cityHash64(4) AS n FROM " + counted:                            "numeric numeric",
+		"SELECT * REPLACE (cityHash64(n) AS n) FROM " + counted:                        "numeric",
+		"SELECT count() UNION ALL SELECT cityHash64(4)":                                "numeric",
+		"SELECT n FROM (SELECT cityHash64(4) AS n) WHERE 3 IN " + counted:              "numeric",
+		"SELECT *, n AS m, n * n FROM " + counted + " AS s LIMIT 1":                    "bigint bigint numeric",
+		"WITH c AS " + counted + " SELECT n FROM c UNION ALL (SELECT length('ab'))":    "bigint",
+		"WITH count() AS n SELECT DISTINCT n FROM numbers(3) FORMAT CSV":               "bigint",
 		"SELECT count() OVER () AS a, *, rank() OVER w FROM numbers(1) WINDOW w AS ()": "bigint numeric bigint",
 	} {
 		outcome := conn.PgConn().ExecParams(t.Context(), query, nil, nil, nil, nil).Read()

@@ -75,10 +75,9 @@ func finish(q *Queue, batch uint64, mark store.Mark, token, row string) {
 }
 
 func TestACrashAtAnyPointLeavesWhatWasOpen(t *testing.T) {
-	root := t.TempDir()
+	newDir := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(root, "")
-		check(t, err)
+		dir := newDir()
 		defer os.RemoveAll(dir)
 		j, err := Open(dir, dir, zerolog.Nop())
 		check(t, err)

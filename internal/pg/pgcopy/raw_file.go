@@ -51,7 +51,7 @@ func (f *rawFile) Read(p []byte) (int, error) {
 	}
 	n, err := f.source.Read(p)
 	f.awaitsNUL = f.awaitsNUL && bytes.IndexByte(p[:n], 0) < 0
-	if f.awaitsNUL && err == io.EOF { //nolint:errorlint // only the end itself
+	if f.awaitsNUL && err == io.EOF {
 		return 0, formatError("the data is not %s, or has lost its NUL bytes on the way", f.charset.Name).
 			WithHint(convertUTF16)
 	}
@@ -60,7 +60,7 @@ func (f *rawFile) Read(p []byte) (int, error) {
 
 func (f *rawFile) checkStart() error {
 	peeked, err := f.source.Peek(longestStart)
-	if err != nil && err != io.EOF { //nolint:errorlint // only the end itself
+	if err != nil && err != io.EOF {
 		return err
 	}
 	start := string(peeked)
