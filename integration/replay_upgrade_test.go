@@ -228,9 +228,16 @@ func TestReplayAgainstTheOldAnalyzer(t *testing.T) {
 	wantEqual(t, "cause", r.Differences[1].Diagnosis.Summary, "restored by enable_analyzer = 0 (changed in 24.3)")
 }
 
+func TestReplayNamesTheSettingForAReadOnlyUsersQuery(t *testing.T) {
+	p := newReplayPair(t)
+	const export = "query\tSettings\nSELECT greatest(NULL, 1)\t{'compatibility':'24.3','readonly':'1'}"
+	r := runReplay(t, 1, export, "--file", "-", "--baseline", p.old.DSN(), "--to", p.new.DSN())
+	wantContains(t, r.Differences[0].Diagnosis.Summary, "restored by least_greatest_legacy_null_behavior = 1")
+}
+
 func TestReplayNamesTheSettingBehindASlowdown(t *testing.T) {
 	p := newReplayPair(t)
-	r := runReplay(t, 1, "SELECT sum(sleep(0.1)) * 0 FROM numbers(20)", "--file", "-", "--fail-if", "slowdown>2x",
+	r := runReplay(t, 1, "SELECT sum(sleep(0.04)) FROM numbers(20)", "--file", "-", "--fail-if", "slowdown>2x",
 		"--baseline", p.dsn(p.old)+"?join_use_nulls=1", "--to", p.dsn(p.new), "--set", "max_block_size=1")
 	wantEqual(t, "cause", r.Slowdowns[0].Diagnosis.Summary,
 		"restored by max_block_size = 65409 (the servers are set up differently)")

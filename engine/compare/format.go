@@ -103,12 +103,7 @@ func (c *comparison) writeOnBoth(ctx context.Context, block *chblock.Block, writ
 	if len(rows.Columns) == 0 {
 		return errNotWritable
 	}
-	text := "formatRowNoNewline(" + sqllex.QuoteString(c.outline.Format) + ", *)"
-	if name := strings.ToUpper(c.outline.Format); strings.HasPrefix(name, "JSON") || name == "XML" {
-		text = `replaceRegexpOne(` + text + `, '(?s)(\n\t"statistics":|<statistics>).*', '')`
-	}
-	baseline, target := c.readings(
-		c.outline.WithSettings("SELECT " + text + " AS " + sqllex.QuoteName(c.outline.Format) + " FROM _rows"))
+	baseline, target := c.readings(c.outline.WithSettings(writingQuery(c.outline.Format)))
 	baseline.query.External = []chconn.Table{{
 		Name: "_rows", Blocks: func(send func(*chblock.Block) error) error { return send(&rows) },
 	}}
@@ -127,6 +122,20 @@ func (c *comparison) writeOnBoth(ctx context.Context, block *chblock.Block, writ
 		return errNotWritable // It has something random in it, as Avro has.
 	}
 	return errFormatDiffers
+}
+
+// writingQuery writes each row of the table _rows. Some formats wrap each in a document, whose
+// statistics are dropped, and whose head goes in a column of its own so that a sample shows the values.
+func writingQuery(format string) string {
+	text, name := "formatRowNoNewline("+sqllex.QuoteString(format)+", *)", sqllex.QuoteName(format)
+	if !slices.Contains([]string{
+		"json", "jsonstrings", "jsoncompact", "jsoncompactstrings", "xml",
+	}, strings.ToLower(format)) {
+		return "SELECT " + text + " AS " + name + " FROM _rows"
+	}
+	const head = `^.*?(?:\n\t"data":\n\t\\[|<data>)\\s*`
+	return fmt.Sprintf(`SELECT replaceRegexpAll(text, '(?s)%s|(?:\n\t"statistics":|<statistics>).*', '') AS %s, `+
+		`extract(text, '(?s)%[1]s') AS head FROM (SELECT %[3]s AS text FROM _rows)`, head, name, text)
 }
 
 // judgeFormatSettings is for what a server cannot be asked to write: formats that work on whole

@@ -127,6 +127,7 @@ func TestWhatAClientWouldSee(t *testing.T) {
 		},
 		{"SELECT count() c FROM t", quoted, "same"},
 		{"SELECT count() c FROM t FORMAT CSV", quoted, "same"},
+		{"SELECT id FROM t LIMIT 1 FORMAT JSONCompact", quoted, format + " JSONCompact writes them\nbaseline: '[0]"},
 		{"SELECT id FROM t LIMIT 2 FORMAT JSON", quoted, format},
 		{"SELECT id FROM t FORMAT JSON SETTINGS output_format_json_quote_64bit_integers = 0", quoted, "same"},
 		{"SELECT *, NULL, toLowCardinality(s), [f] FROM t FORMAT JSONCompact", "", "same"},

@@ -83,6 +83,9 @@ func (f *Finder) Find(ctx context.Context, pair compare.Pair, symptom Symptom) *
 		cause.Summary = "no setting restores it every time"
 	case len(candidates)+locked == 0:
 		cause.Summary = "no setting restores it: none differs between the servers"
+	case len(candidates) == 0:
+		cause.Summary = fmt.Sprintf("no setting was tried: the target's account may not change the %d that differ",
+			locked)
 	case locked == 0:
 		cause.Summary = fmt.Sprintf("no setting restores it, of the %d that differ", len(candidates))
 	default:
@@ -103,7 +106,12 @@ func (f *Finder) candidates(ctx context.Context, s *search) (differing []Setting
 	if s.err != nil {
 		return nil, 0
 	}
-	after, s.err = s.pair.Target.Values(ctx)
+	// A query's own readonly would make every setting look locked, though it binds only later changes.
+	target := s.pair.Target
+	target.Settings = slices.DeleteFunc(slices.Clone(target.Settings), func(s chconn.Setting) bool {
+		return s.Name == "readonly"
+	})
+	after, s.err = target.Values(ctx)
 	if s.err != nil {
 		return nil, 0
 	}
@@ -141,7 +149,10 @@ func (f *Finder) describe(name, old, current string) Setting {
 		setting.Baseline = "auto"
 	}
 	if ch, changed := f.Catalog.changeFrom(name, old); changed {
-		setting.Version, setting.Reason = ch.version, ch.reason
+		setting.Version = ch.version
+		if !strings.EqualFold(strings.TrimSuffix(ch.reason, "."), "New setting") {
+			setting.Reason = ch.reason
+		}
 	}
 	if f.Catalog.Name(analyzerAlias) == name {
 		setting.Name = analyzerAlias // which is the one in today's manual

@@ -160,7 +160,7 @@ func (e *exportReader) finish() error {
 	for _, need := range []struct{ columns, doubt string }{
 		{
 			"type query_id query_start_time_microseconds",
-			"a query with a row for its start and one for its end is sent twice",
+			"any query with a row for its start and one for its end is sent twice",
 		},
 		{"is_initial_query initial_query_id distributed_depth", "the parts of distributed queries are sent as queries"},
 		{"exception_code type exception", "queries that failed originally are sent too"},

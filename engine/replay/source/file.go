@@ -70,13 +70,13 @@ func readFile(name string, content io.Reader, into *selector) error {
 	if bytes.IndexByte(head, 0) >= 0 && !bytes.Contains(bytes.ToLower(head), []byte("select")) {
 		return errors.New("this is not UTF-8 text: export the log as CSVWithNames, TSVWithNames or JSONEachRow")
 	}
-	if bytes.ContainsRune(start, '\r') && !bytes.ContainsRune(head, '\n') {
+	firstLine, _, _ := strings.Cut(string(start), "\n")
+	if strings.Contains(strings.TrimSpace(firstLine), "\r") {
 		return errors.New("the lines end in CR alone: save the file with LF or CRLF")
 	}
 	if start[0] == '{' || start[0] == '[' {
 		return readJSON(in, start, into)
 	}
-	firstLine, _, _ := strings.Cut(string(start), "\n")
 	scanner := sqllex.NewScanner(string(head), sqllex.ClickHouse)
 	isScript := filepath.Ext(name) == ".sql" || scanner.Next().Kind == sqllex.EOF ||
 		(startsWithVerb(string(head)) || startsWithVerb(unescapeTSV(firstLine))) && filepath.Ext(name) != ".csv"

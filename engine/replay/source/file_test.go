@@ -131,6 +131,10 @@ func TestExportsAsPeopleSaveThem(t *testing.T) {
 		"titled.csv":  "Show of queries,,\n\n" + clean + ",,\n\n",
 		"excel.csv": "Event Time;Database;QUERY;\n31.01.2026 10:00:02;b;\"SELECT 'é', " +
 			"\"\"x\"\"\";\n31.01.2026 10:00;a;SELECT 1;",
+		"was-tsv.csv": strings.ReplaceAll(clean, "'", `\'`),
+		"sorted.json": `{"rows": 2, "data": [{"query": "SELECT 'é', ` +
+			`\"x\"", "database": "b", "event_time": 1769853602}, ` +
+			`{"query": "SELECT 1", "database": "a", "event_time": 1769853600}]}`,
 		"zones.tsv": "query\tevent_time\tdatabase\nSELECT \\'é', " +
 			"\"x\"\t2026-01-31T12:00:02+02:00\tb\nSELECT 1\t1769853600000\ta\n",
 		"array.json": `[{"Query": "SELECT 'é', \"x\"", "database": "b", "event_time": 1769853602}, ` +
@@ -160,6 +164,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		{`{"meta": [], "data": []}`, Filter{}, "object 1: there is no field named query"},
 		{"{\"query\": \"SELECT 1\"}\n{\"query\": \"SEL", Filter{}, "object 2: unexpected EOF"},
 		{`[{"query": "SELECT 1"}`, Filter{}, "not one JSON array"},
+		{"query\r\"SELECT\n1\"\r", Filter{}, "the lines end in CR alone"},
 		{"query\rSELECT 1\r", Filter{}, "the lines end in CR alone"},
 		{
 			"query,is_initial_query,exception_code\nSELECT 1,0.0,0\nSELECT 2,1.0,60.0\n",

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	startsDocument = regexp.MustCompile(`^\{\s*"(meta|data)"\s*:\s*\[`)
+	startsDocument = regexp.MustCompile(`^\{\s*"((meta|data)"\s*:\s*\[|(rows|rows_before_limit_at_least|statistics)")`)
 	startsNames    = regexp.MustCompile(`^\[\s*"`)
 )
 

@@ -96,12 +96,20 @@ func (h header) fill(row exported, fields []string) error {
 			value = fields[i]
 		}
 		// A map or an array in TSV has the escapes of its own strings, and no others.
-		if h.separator == '\t' && !strings.HasPrefix(column, "settings") && value != `\N` {
+		if h.separator == '\t' && !strings.HasPrefix(column, "settings") && value != `\N` ||
+			column == "query" && hasStrayEscape(value) {
 			value = unescapeTSV(value)
 		}
 		row[column] = value
 	}
 	return nil
+}
+
+// hasStrayEscape finds a field of TSV that a spreadsheet has saved as CSV. SQL has no
+// backslash outside quotes.
+func hasStrayEscape(query string) bool {
+	scanner := sqllex.NewScanner(query, sqllex.ClickHouse)
+	return strings.Contains(query, `\`) && scanner.Mentions(`\`)
 }
 
 // bareQuotes escapes the quotes that are not escaped yet.
