@@ -21,18 +21,8 @@ type Cost struct {
 // Ask does a Side's work on a connection.
 func Ask(ctx context.Context, conn *chconn.Conn, query chconn.Query, each func(*chblock.Block) error) (Cost, error) {
 	sent := time.Now()
-	stream, err := conn.Query(ctx, query)
-	if err != nil {
-		return Cost{Duration: time.Since(sent)}, err
-	}
-	defer stream.Close()
-	if header := stream.Header(); header != nil {
-		err = each(header)
-	}
-	if err == nil {
-		err = stream.Each(ctx, each)
-	}
-	return Cost{time.Since(sent), stream.Progress()}, err
+	progress, err := conn.Read(ctx, query, each)
+	return Cost{time.Since(sent), progress}, err
 }
 
 // OnPool returns the Side that runs queries in a database, as jobs do.

@@ -13,7 +13,7 @@ const (
 	maxGathered = 1024
 )
 
-// replySizes is what a link has learned of the replies to Exec.
+// replySizes is what a link has learned of the replies to Exec and Read.
 type replySizes struct {
 	count, shortest int
 	gathering       bool

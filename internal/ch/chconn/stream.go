@@ -40,6 +40,32 @@ func (c *Conn) Query(ctx context.Context, q Query) (*Stream, error) {
 	return stream, nil
 }
 
+// Read runs a query, and calls visit for its header and then for every block of rows. Unlike a
+// Stream it may hold the first bytes back for a moment, which makes a quick query cheaper.
+func (c *Conn) Read(ctx context.Context, q Query, visit func(*chblock.Block) error) (Progress, error) {
+	if err := c.send(ctx, &q, false); err != nil {
+		return Progress{}, err
+	}
+	c.link.beginReply()
+	err := c.receiveHeader(q.Text)
+	for err == nil && len(c.block.Columns) == 0 {
+		_, err = c.receive()
+	}
+	for err == nil {
+		if c.link.cancelSent {
+			err = c.link.cause()
+		} else if err = visit(&c.block); err == nil {
+			err = c.receiveRows()
+		}
+	}
+	c.link.endReply()
+	c.cancel()
+	if err == io.EOF { //nolint:errorlint // only the end itself
+		err = nil
+	}
+	return c.progress, err
+}
+
 // Strings returns a small result whose columns are all strings. Unlike Select, it needs no second connection.
 func (c *Conn) Strings(ctx context.Context, q Query) (rows [][]string, err error) {
 	stream, err := c.Query(ctx, q)
