@@ -34,7 +34,7 @@ func (c *Choices) Universe(keys []int, rows int) string {
 		}
 	}
 	if len(hidden) > 0 {
-		edits.Insert(q.endOf(top.items[len(top.items)-1].to), ", tuple("+strings.Join(hidden, ", ")+") AS _sort_key")
+		edits.Insert(q.endOf(top.list.to), ", tuple("+strings.Join(hidden, ", ")+") AS _sort_key")
 	}
 	join := c.anyJoin()
 	if join >= 0 {
