@@ -67,8 +67,9 @@ func checkPicks(
 		}
 	}
 	// Floats that nearly tie may fall on either side of a limit.
-	if keys := first.sequence.keys; choices.InRows() && (first.sequence.hidden || len(first.sequence.previous) == 0) {
-		right, err = sameUniverse(ctx, sides, choices.Universe(keys, choices.Offset()+len(picks[0].rows)))
+	if choices.InRows() && (first.sequence.hidden || len(first.sequence.previous) == 0) {
+		right, err = sameUniverse(ctx, sides,
+			choices.Universe(first.sequence.keys, choices.Offset()+len(picks[0].rows)))
 	}
 	return right, len(onlyBaseline) > 0, err
 }

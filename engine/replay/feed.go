@@ -203,7 +203,8 @@ func (f *feed) play(ctx context.Context, tape *source.Tape, pass int, period tim
 			count = countNothing
 		}
 		// A comparison works out each side's settings from the original ones.
-		if forTarget := f.forTarget(settings, count); runner == f.writes {
+		forTarget := f.forTarget(settings, count)
+		if runner == f.writes {
 			settings = forTarget
 		}
 		if err := f.add(ctx, runner, &engine.Row{

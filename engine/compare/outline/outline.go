@@ -185,7 +185,8 @@ func (q *Query) ordersByAll(s *scope) bool {
 }
 
 func (q *Query) columnOf(s *scope, key span, columns []string) int {
-	if only := q.tokens[key.from]; key.to == key.from+1 {
+	only := q.tokens[key.from]
+	if key.to == key.from+1 {
 		position, err := strconv.Atoi(only.Text)
 		if err == nil && 1 <= position && position <= len(columns) {
 			return position - 1

@@ -54,7 +54,10 @@ func (c *Conn) Read(ctx context.Context, q Query, visit func(*chblock.Block) err
 	for err == nil {
 		if c.link.cancelSent {
 			err = c.link.cause()
-		} else if err = visit(&c.block); err == nil {
+			break
+		}
+		err = visit(&c.block)
+		if err == nil {
 			err = c.receiveRows()
 		}
 	}
