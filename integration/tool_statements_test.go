@@ -89,3 +89,34 @@ func TestCharColumnTakesNoPadding(t *testing.T) {
 	mustExec(t, conn, "CREATE TABLE t (mode char(5))")
 	wantError(t, conn, "INSERT INTO t VALUES ('AIR ')", sqlstate.FeatureNotSupported)
 }
+
+func TestWriteThatReadsItsOwnTableSeesItAsItWas(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn, `CREATE TABLE t (id Int32, n Nullable(Int32)) ENGINE = MergeTree PARTITION BY id ORDER BY tuple();
+		CREATE VIEW v AS SELECT id FROM t`)
+	for sql, want := range map[string]string{
+		"DELETE FROM t x USING t y WHERE x.id = y.id + $1":                          "1|1",
+		"DELETE FROM t USING v WHERE t.id = v.id + $1":                              "1|1",
+		"DELETE FROM t WHERE id IN (SELECT id + $1 FROM t)":                         "1|1",
+		"DELETE FROM t WHERE id IN (SELECT id FROM t WHERE id < $1)":                "40|820",
+		"UPDATE t SET n = (SELECT min(n) FROM t) WHERE n IN (SELECT n + $1 FROM t)": "40|40",
+	} {
+		mustExec(t, conn, "TRUNCATE t; INSERT INTO t SELECT i, i FROM generate_series(1, 40) i")
+		mustExec(t, conn, sql, 1)
+		if got := queryText(t, conn, "SELECT count(*), sum(n) FROM t"); got != want {
+			t.Errorf("%s leaves %s, want %s", sql, got, want)
+		}
+	}
+}
+
+func TestISOIntervalsAreNeverShownInAnotherStyle(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t, "intervalstyle=iso_8601")
+	mustExec(t, conn, "CREATE TABLE t AS SELECT 90 AS n")
+	const length = "n * interval '1 min'"
+	wantText(t, conn, "SELECT "+length+", ARRAY["+length+"] FROM t", "PT1H30M|{PT1H30M}")
+	for _, text := range []string{"(" + length + ")::text", "concat(" + length + ")", "to_json(" + length + ")"} {
+		wantError(t, conn, "SELECT "+text+" FROM t", sqlstate.FeatureNotSupported)
+	}
+}

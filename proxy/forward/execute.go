@@ -63,6 +63,11 @@ func (e execution) query(ctx context.Context, text string) (chconn.Query, error)
 	for _, argument := range e.arguments {
 		query.Params = append(query.Params, chconn.Param(argument))
 	}
+	if e.translation.ReadsItself && text == e.translation.Text {
+		if err := f.carrySubqueries(ctx, &query); err != nil {
+			return query, err
+		}
+	}
 	if err := e.attachClusterRows(ctx, &query); err != nil {
 		return query, err
 	}

@@ -2,9 +2,7 @@ package forward
 
 import (
 	"context"
-	"encoding/base64"
 	"slices"
-	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
@@ -88,6 +86,5 @@ func (f *Forwarder) rowsAsText(
 			return nil
 		})
 	*room -= len(data)
-	return "format(RowBinary, " + sqllex.QuoteString(strings.Join(structure, ", ")) +
-		", base64Decode('" + base64.StdEncoding.EncodeToString(data) + "'))", err
+	return inlineRows(structure, data), err
 }

@@ -131,7 +131,7 @@ func (c CopyIn) placeText(err error, reader *pgcopy.TextReader) error {
 			"In CSV, FORCE_NOT_NULL reads an empty value as an empty string."
 	case inValue:
 		report.Where += `: "` + pgtypes.Excerpt(row[bad.Column].Text) + `"`
-	case report.Code == sqlstate.BadCopyFileFormat:
+	case report.Code == sqlstate.BadCopyFileFormat && reader.Record() != "":
 		report.Where += `: "` + pgtypes.Excerpt(reader.Record()) + `"`
 	}
 	if inValue {

@@ -235,8 +235,6 @@ func (c *compiler) applyToValues(template string, result sqlType, e expr, sample
 
 func (c *compiler) castToText(e expr) expr {
 	switch {
-	case e.typ.element().is(pgtypes.Interval) && c.hasISOIntervals():
-		panic(refuse("an interval as text, while IntervalStyle is iso_8601,"))
 	case e.typ.is(pgtypes.Bool):
 		return c.apply("toString(toBool($1))", textType, e)
 	case e.typ.is(pgtypes.Inet):
@@ -263,6 +261,8 @@ func (c *compiler) text(e expr) expr {
 		return c.settled(e)
 	case typ.opaque:
 		panic(refuse("text of type " + typ.String()))
+	case typ.is(pgtypes.Interval) && c.hasISOIntervals():
+		panic(refuse("an interval as text, while IntervalStyle is iso_8601,"))
 	case e.places != "":
 		return c.quotientText(e)
 	case typ.array:

@@ -48,6 +48,8 @@ type compiler struct {
 	names, steps int
 	// holes, when not nil, collects the literals that the cache may replace.
 	holes *[]hole
+	// writesResult says that only the forms of the result's values are left to write.
+	writesResult bool
 }
 
 // tally counts what has been compiled so far. A part of a statement has whatever is counted while it is compiled.

@@ -4,7 +4,11 @@ import (
 	"slices"
 	"strings"
 
+	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 	"github.com/clickrunner/clickrunner/translate/scan"
 )
 
@@ -15,18 +19,38 @@ type View struct {
 	Materialized   bool
 }
 
-// dropDependents returns the statements that drop the views on some tables, and those on these views.
-func (c *compiler) dropDependents(tables []*Table) (statements []string) {
+// withDependents returns some tables, then the views on them, and the views on those.
+func (c *compiler) withDependents(tables ...*Table) []*Table {
 	for i := 0; i < len(tables); i++ {
 		for _, view := range must(c.Environment.Dependents(tables[i])) {
-			isKnown := func(table *Table) bool { return table.Database == view.Database && table.Name == view.Name }
-			if !slices.ContainsFunc(tables, isKnown) {
-				tables = append(tables, &Table{Database: view.Database, Name: view.Name})
-				statements = append(statements, "DROP VIEW IF EXISTS "+qualified(view.Database, view.Name))
+			if found := (&Table{Database: view.Database, Name: view.Name}); !slices.ContainsFunc(tables, found.isSame) {
+				tables = append(tables, found)
 			}
 		}
 	}
-	return statements
+	return tables
+}
+
+func (t *Table) isSame(other *Table) bool {
+	return t.Database == other.Database && t.Name == other.Name
+}
+
+func (c *compiler) dropDependents(tables []*Table) []string {
+	return mapped(c.withDependents(tables...)[len(tables):], func(view *Table) string {
+		return "DROP VIEW IF EXISTS " + view.Qualified()
+	})
+}
+
+// notingSelfReads marks a mutation whose statement names its table a second time, or a view on it.
+func (c *compiler) notingSelfReads(t *Translation, statement *pg.Node, target *pg.RangeVar) *Translation {
+	pgtree.Walk(statement, func(node proto.Message) bool {
+		if name, isTable := node.(*pg.RangeVar); isTable && name != target && !t.ReadsItself {
+			read := c.findTable(name)
+			t.ReadsItself = read != nil && slices.ContainsFunc(c.withDependents(c.table(target)), read.isSame)
+		}
+		return true
+	})
+	return t
 }
 
 // followRename returns the statements that point a table's views at its new name.

@@ -280,7 +280,11 @@ func intervalFunctions(t functionTable) {
 	t.builder("justify_hours", (*compiler).justifyHours)
 }
 
+// hasISOIntervals reports whether text in the query would need that style. The session itself gives it to a result.
 func (c *compiler) hasISOIntervals() bool {
+	if c.writesResult {
+		return false
+	}
 	style, _ := c.Environment.Setting("IntervalStyle")
 	return style == "iso_8601"
 }

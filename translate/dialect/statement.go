@@ -169,9 +169,9 @@ func (c *compiler) statement(tree *pg.Node) *Translation {
 	case *pg.Node_InsertStmt:
 		return c.insert(node.InsertStmt)
 	case *pg.Node_UpdateStmt:
-		return c.update(node.UpdateStmt)
+		return c.notingSelfReads(c.update(node.UpdateStmt), tree, node.UpdateStmt.Relation)
 	case *pg.Node_DeleteStmt:
-		return c.delete(node.DeleteStmt)
+		return c.notingSelfReads(c.delete(node.DeleteStmt), tree, node.DeleteStmt.Relation)
 	case *pg.Node_TruncateStmt:
 		return c.truncate(node.TruncateStmt)
 	case *pg.Node_CreateStmt:
@@ -209,6 +209,7 @@ func (c *compiler) result(q *query) *Translation {
 	if q.columns == nil {
 		panic(refuse("a SELECT without columns"))
 	}
+	c.writesResult = true
 	fields := mapped(q.columns, func(o output) pgtypes.Field { return o.value.typ.field(o.name) })
 	q = c.converted(q, func(_ int, value expr) expr {
 		switch {

@@ -133,6 +133,8 @@ type Translation struct {
 	Command string
 	// Then are further statements to run after Text.
 	Then []string
+	// ReadsItself says that Text is a mutation whose subqueries read the table that it changes.
+	ReadsItself bool
 	// Estimate is set for PostgreSQL's EXPLAIN with costs.
 	Estimate *Estimate
 	// Evidence says what decided the dialect.

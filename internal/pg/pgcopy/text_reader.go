@@ -47,7 +47,7 @@ type TextReader struct {
 // NewTextReader returns a reader of rows with a value for each field. It takes
 // its data from Start.
 func NewTextReader(options Options, fields []pgtypes.Field) (r *TextReader, err error) {
-	r = &TextReader{options: options, fields: fields, special: specialBytes(options), next: 1}
+	r = &TextReader{options: options, fields: fields, special: specialBytes(options), line: 1, next: 1}
 	if r.forceNotNull, err = chosen("FORCE_NOT_NULL", options.ForceNotNull, fields); err != nil {
 		return nil, err
 	}
