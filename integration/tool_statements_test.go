@@ -99,10 +99,10 @@ func TestWriteThatReadsItsOwnTableSeesItAsItWas(t *testing.T) {
 		"DELETE FROM t x USING t y WHERE x.id = y.id + $1":                          "1|1",
 		"DELETE FROM t USING v WHERE t.id = v.id + $1":                              "1|1",
 		"DELETE FROM t WHERE id IN (SELECT id + $1 FROM t)":                         "1|1",
-		"DELETE FROM t WHERE id IN (SELECT id FROM t WHERE id < $1)":                "40|820",
-		"UPDATE t SET n = (SELECT min(n) FROM t) WHERE n IN (SELECT n + $1 FROM t)": "40|40",
+		"DELETE FROM t WHERE id IN (SELECT id FROM t WHERE id < $1)":                "20|210",
+		"UPDATE t SET n = (SELECT min(n) FROM t) WHERE n IN (SELECT n + $1 FROM t)": "20|20",
 	} {
-		mustExec(t, conn, "TRUNCATE t; INSERT INTO t SELECT i, i FROM generate_series(1, 40) i")
+		mustExec(t, conn, "TRUNCATE t; INSERT INTO t SELECT i, i FROM generate_series(1, 20) i")
 		mustExec(t, conn, sql, 1)
 		if got := queryText(t, conn, "SELECT count(*), sum(n) FROM t"); got != want {
 			t.Errorf("%s leaves %s, want %s", sql, got, want)
@@ -119,4 +119,21 @@ func TestISOIntervalsAreNeverShownInAnotherStyle(t *testing.T) {
 	for _, text := range []string{"(" + length + ")::text", "concat(" + length + ")", "to_json(" + length + ")"} {
 		wantError(t, conn, "SELECT "+text+" FROM t", sqlstate.FeatureNotSupported)
 	}
+}
+
+func TestSnapshotKeepsListingTheSameTables(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	conn := db.connect(t)
+	const tables = "SELECT count(*) FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
+	wantText(t, conn, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; "+tables, "0")
+	mustExec(t, db.connect(t), "CREATE VIEW v AS SELECT 1 AS n")
+	wantText(t, conn, tables, "0")
+	wantText(t, conn, "COMMIT; "+tables, "1")
+}
+
+func TestDeleteUsingAnEmptyTemporaryTable(t *testing.T) {
+	t.Parallel()
+	wantText(t, newDatabase(t).connect(t), `CREATE TABLE t AS SELECT 1 AS id; CREATE TEMP TABLE fresh (id int);
+		DELETE FROM t USING fresh WHERE fresh.id = t.id; SELECT count(*) FROM t`, "1")
 }

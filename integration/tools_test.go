@@ -106,7 +106,10 @@ func TestPostgresReadsAndWritesThroughItsForeignDataWrapper(t *testing.T) {
 
 func TestSchemaDumpRestoresIntoPostgreSQL(t *testing.T) {
 	t.Parallel()
-	db := withSales(t, newDatabase(t))
+	// A dump reads every schema, so other tests must not drop their tables meanwhile.
+	server := startServer(t, serverOptions{})
+	mustExec(t, server.connect(t), "CREATE SCHEMA shop")
+	db := withSales(t, server.database("shop"))
 	mustExec(t, db.connect(t), "COMMENT ON COLUMN sales.shop IS 'Where it''s sold'")
 	dump := func(db database, args ...string) string {
 		output := standardOutput(t,

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"strings"
 
 	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/catalog/system"
@@ -51,7 +52,16 @@ func (s catalogSession) Identity() catalog.Identity {
 	}
 }
 
-func (s catalogSession) Schema() schema.Reader { return s.home.Schema }
+// Schema lists the same tables throughout a block that asks for one snapshot and cannot change them, as pg_dump's does.
+func (s catalogSession) Schema() schema.Reader {
+	if !s.tx.open || !s.values.ReadOnly || strings.HasPrefix(s.values.Text("transaction_isolation"), "read ") {
+		return s.home.Schema
+	}
+	if s.tx.tables == nil {
+		s.tx.tables = new(s.home.Schema.Frozen())
+	}
+	return *s.tx.tables
+}
 
 func (s catalogSession) OwnTables(ctx context.Context) []catalog.OwnTable {
 	return append(system.Listed(ctx, s.control), s.home.TemporaryTables()...)

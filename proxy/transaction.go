@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/proxy/operation"
@@ -30,6 +31,8 @@ type transaction struct {
 	unwinding bool
 	// stranded says that a ROLLBACK TO has passed over writes with only a warning, so COMMIT cannot succeed.
 	stranded bool
+	// tables is the catalog's snapshot, once a block that has one has read it.
+	tables *schema.Reader
 	// points has the start of the block, then its savepoints.
 	points []restorePoint
 }

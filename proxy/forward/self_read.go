@@ -79,6 +79,9 @@ func (f *Forwarder) resultAsText(ctx context.Context, query chconn.Query, room *
 
 // inlineRows returns a table function that has rows given in RowBinary.
 func inlineRows(structure []string, data []byte) string {
-	return "format(RowBinary, " + sqllex.QuoteString(strings.Join(structure, ", ")) +
-		", base64Decode('" + base64.StdEncoding.EncodeToString(data) + "'))"
+	columns := sqllex.QuoteString(strings.Join(structure, ", "))
+	if len(data) == 0 { // format() would have no columns
+		return "null(" + columns + ")"
+	}
+	return "format(RowBinary, " + columns + ", base64Decode('" + base64.StdEncoding.EncodeToString(data) + "'))"
 }

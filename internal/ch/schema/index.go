@@ -20,6 +20,9 @@ type Index struct {
 
 // Indexes returns the skipping indexes of each table that has any.
 func (r Reader) Indexes(ctx context.Context) (map[Name][]Index, error) {
+	if r.frozen != nil {
+		return keep(&r.frozen.indexes, func() (map[Name][]Index, error) { return r.thawed().Indexes(ctx) })
+	}
 	const (
 		listed = "SELECT database, table, name AS index_name, type, expr FROM system.data_skipping_indices"
 		// Any user may ask this, but it reads every table's definition from the disk.

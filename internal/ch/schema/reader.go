@@ -20,6 +20,39 @@ type Reader struct {
 	cache *Cache
 	user  string
 	pool  *chconn.Pool
+	// frozen, if not nil, has the listings that must not change.
+	frozen *frozen
+}
+
+// frozen is which objects there were when a reader first asked.
+type frozen struct {
+	databases *[]Database
+	tables    *[]Table
+	indexes   *map[Name][]Index
+}
+
+// Frozen returns a reader, for one goroutine, that keeps listing the same databases, tables and indexes.
+func (r Reader) Frozen() Reader {
+	r.frozen = &frozen{}
+	return r
+}
+
+// keep returns what an earlier call has kept, or else keeps what load gives.
+func keep[V any](kept **V, load func() (V, error)) (V, error) {
+	if *kept != nil {
+		return **kept, nil
+	}
+	value, err := load()
+	if err == nil {
+		*kept = &value
+	}
+	return value, err
+}
+
+// thawed is the reader whose answers a frozen one keeps.
+func (r Reader) thawed() Reader {
+	r.frozen = nil
+	return r
 }
 
 // each runs a query and visits its rows.
@@ -61,12 +94,18 @@ func list[Row any](ctx context.Context, r Reader, from answers[[]Row], sql strin
 
 // Databases lists the databases by name, without the embedded engine's own.
 func (r Reader) Databases(ctx context.Context) ([]Database, error) {
+	if r.frozen != nil {
+		return keep(&r.frozen.databases, func() ([]Database, error) { return r.thawed().Databases(ctx) })
+	}
 	return list(ctx, r, r.cache.databases, "SELECT name, comment FROM system.databases WHERE name"+
 		ownSchemas+" AND (name, engine) != ('_local', 'Overlay') ORDER BY name")
 }
 
 // Tables lists the tables, without those that store a view's rows.
 func (r Reader) Tables(ctx context.Context) ([]Table, error) {
+	if r.frozen != nil {
+		return keep(&r.frozen.tables, func() ([]Table, error) { return r.thawed().Tables(ctx) })
+	}
 	return list(ctx, r, r.cache.tables, "SELECT database, name AS table, engine, comment, sorting_key "+
 		"FROM system.tables WHERE database"+ownSchemas+" AND NOT startsWith(name, '.inner')")
 }
