@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 // sumDigits is how many digits adding up a table's rows can add.
@@ -23,22 +25,30 @@ type aggregator struct {
 	within *pg.SortBy
 	// mayBeEmpty says that the call can be over no rows.
 	mayBeEmpty bool
+	// mayFail says that an argument raises an error for some rows.
+	mayFail bool
 }
 
 func (c *compiler) aggregate(name string, node *pg.FuncCall) expr {
 	f := c.frame
 	a := aggregator{compiler: c, name: name, mayBeEmpty: f.grouping == nil || f.grouping.hasSets || node.Over != nil}
-	a.rows.distinct = node.AggDistinct
+	if value, found := c.liftedValue(node); found {
+		return value
+	}
 	if node.Over != nil {
-		a.rows.over = c.over(node.Over, true)
+		a.rows.windowRows = c.over(node.Over, true)
 	} else {
 		f.aggregated = true
 		defer f.grouping.suspend()()
 	}
-	if node.AggFilter != nil {
-		a.rows.filter = c.condition(node.AggFilter).asFilter()
-	}
+	references, outerReferences := f.references, f.outerReferences
 	result := a.compile(node)
+	if outer := f.outerReferences - outerReferences; node.Over == nil && outer > 0 && outer == f.references-references {
+		c.foundOuter(node)
+	}
+	if node.Over == nil && (f.filtering || f.joining) {
+		panic(reject(sqlstate.GroupingError, "aggregate functions are not allowed in WHERE or ON"))
+	}
 	switch {
 	case !f.overNoRows:
 		return result
@@ -50,6 +60,14 @@ func (c *compiler) aggregate(name string, node *pg.FuncCall) expr {
 
 func (a aggregator) compile(node *pg.FuncCall) expr {
 	args := mapped(node.Args, func(arg *pg.Node) expr { return a.argument(node, arg) })
+	a.mayFail = slices.ContainsFunc(args, func(e expr) bool { return e.mayFail })
+	a.rows.distinct = node.AggDistinct
+	if node.AggFilter != nil {
+		a.rows.filter = a.condition(node.AggFilter).asFilter()
+	}
+	if node.AggWithinGroup && rankingTypes[a.name].oid != 0 {
+		return a.hypothetical(args, node.AggOrder)
+	}
 	isOrderedSet := a.name == "mode" || strings.HasPrefix(a.name, "percentile_")
 	switch {
 	case node.AggWithinGroup != isOrderedSet, isOrderedSet && len(node.AggOrder) != 1:
@@ -135,10 +153,14 @@ func aggregateFunctions(t functionTable) {
 
 // input is a value of the rows that pass the filter, and NULL, which aggregates skip, for the rest.
 func (a aggregator) input(e expr) expr {
-	if a.rows.filter == "" {
-		return e
+	if a.rows.filter != "" {
+		e = e.unless("NOT ifNull(" + a.rows.filter + ", 0)")
 	}
-	return e.unless("NOT ifNull(" + a.rows.filter + ", 0)")
+	if a.mayFail {
+		// Or else ClickHouse turns sum(if(c, x, NULL)) into sumIf(x, c), which computes x for every row.
+		e.sql = call("identity", e.sql)
+	}
+	return e
 }
 
 // of calls a ClickHouse aggregate, so that it is NULL over no values.
@@ -153,7 +175,7 @@ func (a aggregator) of(function string, result sqlType, args ...expr) expr {
 		texts[0] = "DISTINCT " + texts[0]
 	}
 	return expr{
-		sql: call(function, texts...) + a.rows.over, typ: result, nullable: nullable,
+		sql: a.rows.call(function, texts...), typ: result, nullable: nullable,
 	}.bracketed(a.rows.over != "")
 }
 
@@ -169,9 +191,9 @@ func (a aggregator) count(args []expr) expr {
 	case args != nil:
 		return a.countOf(args[0])
 	case a.rows.filter == "":
-		return expr{sql: "toInt64(count()" + a.rows.over + ")", typ: int8Type}
+		return expr{sql: call("toInt64", a.rows.call("count")), typ: int8Type}
 	}
-	return expr{sql: "toInt64(countIf(ifNull(" + a.rows.filter + ", 0))" + a.rows.over + ")", typ: int8Type}
+	return expr{sql: call("toInt64", a.rows.call("countIf", isTrue(a.rows.filter))), typ: int8Type}
 }
 
 func (a aggregator) countOf(e expr) expr {
@@ -185,7 +207,7 @@ func (a aggregator) countOf(e expr) expr {
 	if a.rows.distinct {
 		function = "uniqExact"
 	}
-	return expr{sql: "toInt64(ifNull(" + call(function, a.input(e).sql) + a.rows.over + ", 0))", typ: int8Type}
+	return expr{sql: "toInt64(ifNull(" + a.rows.call(function, a.input(e).sql) + ", 0))", typ: int8Type}
 }
 
 // sum adds in a type that cannot overflow.
@@ -251,7 +273,7 @@ func (a aggregator) extremeArray(name string, value expr) expr {
 	key := "arrayMap(_element -> (isNull(_element), " + a.sortKey(element) + "), " + value.unboxed() + ")"
 	boxed := a.input(value).orNull()
 	// Over no rows that is an empty box, which is NULL.
-	return boxed.as(call("argM"+name[1:]+"If", boxed.sql, key, call("notEmpty", boxed.sql))+a.rows.over,
+	return boxed.as(a.rows.call("argM"+name[1:]+"If", boxed.sql, key, call("notEmpty", boxed.sql)),
 		value.typ.plain()).bracketed(a.rows.over != "")
 }
 
@@ -262,6 +284,9 @@ var spreads = map[string]string{
 
 func (a aggregator) spread(value expr) expr {
 	result := a.of(spreads[a.name], float8Type, a.cast(value, float8Type))
+	if value.typ.isFloat() {
+		result.sql = "(" + result.sql + " + " + a.undefined(value) + ")"
+	}
 	if strings.Contains(spreads[a.name], "Samp") {
 		result = result.unless(a.countOf(value).sql + " < 2")
 	}
@@ -269,6 +294,44 @@ func (a aggregator) spread(value expr) expr {
 		return a.floatToNumeric(result)
 	}
 	return result
+}
+
+// undefined is NaN if any of a float's values is not finite, and otherwise zero. ClickHouse has a spread of
+// 0 for one row.
+func (a aggregator) undefined(value expr) string {
+	return a.of("sum", float8Type, value.as("abs("+value.sql+" * 0)", float8Type)).sql
+}
+
+// hypothetical compiles the rank, or its like, that a row would have among the group's.
+func (a aggregator) hypothetical(row []expr, order []*pg.Node) expr {
+	if len(row) != len(order) {
+		panic(noFunction(a.name, row))
+	}
+	before, equal := "0", "1"
+	keys := make([]expr, len(row))
+	for i, item := range slices.Backward(order) {
+		descending, nullsFirst := pgtree.Direction(item.GetSortBy())
+		pair := a.unify("WITHIN GROUP", []expr{a.value(item.GetSortBy().Node), row[i]})
+		isLess := call("ifNull", a.compare(pick(descending, ">", "<"), pair[0], pair[1]).sql,
+			pick(nullsFirst, "", "NOT ")+pair[0].isNull()+" AND "+pick(nullsFirst, "NOT ", "")+pair[1].isNull())
+		same := a.notDistinct(pair[0], pair[1]).sql
+		keys[i], before, equal = pair[0], call("if", same, before, isLess), same+" AND "+equal
+	}
+	countWhere := func(condition string) string {
+		return a.countOf(expr{sql: "1", typ: int4Type}.unless("NOT (" + condition + ")")).sql
+	}
+	all := a.count(nil).sql
+	switch a.name {
+	case "rank":
+		return expr{sql: "(" + countWhere(before) + " + 1)", typ: int8Type}
+	case "percent_rank":
+		return expr{sql: "(" + countWhere(before) + " / greatest(" + all + ", 1))", typ: float8Type}
+	case "cume_dist":
+		return expr{sql: "((" + countWhere(before+" OR "+equal) + " + 1) / (" + all + " + 1))", typ: float8Type}
+	}
+	a.rows.distinct = true
+	peers := expr{sql: call("toString", call("tuple", mapped(keys, sqlOf)...)), typ: textType}
+	return expr{sql: "(" + a.countOf(peers.unless("NOT "+before)).sql + " + 1)", typ: int8Type}
 }
 
 // regressions are made of the count $1, the covariance $2, and the variances
@@ -297,8 +360,11 @@ func (a aggregator) regression(args []expr) expr {
 		return a.countOf(x)
 	}
 	of := func(function string, args ...expr) string { return a.of(function, float8Type, args...).sql }
+	ofX, ofY := " + "+a.undefined(x), " + "+a.undefined(y)
 	return expr{typ: float8Type, nullable: true, sql: a.fill(regressions[a.name], a.countOf(x).sql,
-		of("covarPopStable", x, y), of("varPopStable", x), of("varPopStable", y), of("avg", x), of("avg", y))}
+		"("+of("covarPopStable", x, y)+ofX+ofY+")",
+		"("+of("varPopStable", x)+ofX+")", "("+of("varPopStable", y)+ofY+")",
+		of("avg", x), of("avg", y))}
 }
 
 // collected is the array of a value over the rows, which is NULL if there are none.
@@ -307,6 +373,9 @@ func (a aggregator) collected(value expr) expr {
 		panic(refuse("an array of more than one dimension"))
 	}
 	a.rows.value = value
+	if a.mayFail {
+		a.rows.value = a.input(value)
+	}
 	if a.rows.distinct && a.rows.order == nil {
 		a.rows.order = a.sortItems(&pg.SortBy{}, value.bare())
 	}

@@ -73,6 +73,9 @@ func (c *compiler) typeCast(node *pg.TypeCast) expr {
 			return c.cast(c.expr(element), typ.element())
 		}))
 	}
+	if row := node.Arg.GetRowExpr(); row != nil && row.Args != nil && typ.isText() {
+		return c.cast(c.rowText(c.exprs(row.Args)).bare(), typ)
+	}
 	value := c.expr(node.Arg)
 	c.noteCast(value, typ)
 	return c.cast(value, typ)
@@ -182,18 +185,21 @@ func (c *compiler) convert(e expr, to sqlType) expr {
 
 // textParsers convert text, with a value that each is sure to accept.
 var textParsers = map[pgtypes.OID]struct{ template, sample string }{
-	pgtypes.Int2:    {"accurateCast(trimBoth($1), 'Int16')", "0"},
-	pgtypes.Int4:    {"accurateCast(trimBoth($1), 'Int32')", "0"},
-	pgtypes.Int8:    {"accurateCast(trimBoth($1), 'Int64')", "0"},
-	pgtypes.Float4:  {"toFloat32(trimBoth($1))", "0"},
-	pgtypes.Float8:  {"toFloat64(trimBoth($1))", "0"},
-	pgtypes.Numeric: {"toDecimal256(if(trimBoth($1) = '', '?', trimBoth($1)), " + itoa(looseScale) + ")", "0"},
-	pgtypes.Bool:    {"toBool(trimBoth($1))", "f"},
-	pgtypes.UUID:    {"toUUID($1)", "00000000-0000-0000-0000-000000000000"},
-	pgtypes.Inet:    {"replaceOne(toString(toIPv6($1)), '::ffff:', '')", "::"},
-	pgtypes.JSON:    {checkedJSON, "0"},
-	pgtypes.JSONB:   {checkedJSON, "0"},
-	pgtypes.Date:    {"toDate32(" + parseWallClock + ")", "2000-01-01"},
+	pgtypes.Int2:   {"accurateCast(trimBoth($1), 'Int16')", "0"},
+	pgtypes.Int4:   {"accurateCast(trimBoth($1), 'Int32')", "0"},
+	pgtypes.Int8:   {"accurateCast(trimBoth($1), 'Int64')", "0"},
+	pgtypes.Float4: {"toFloat32(trimBoth($1))", "0"},
+	pgtypes.Float8: {"toFloat64(trimBoth($1))", "0"},
+	pgtypes.Numeric: {
+		"toDecimal256(multiIf(trimBoth($1) = '', '?', " + notFinite + ", '', trimBoth($1)), " + itoa(looseScale) + ")",
+		"0",
+	},
+	pgtypes.Bool:  {"toBool(trimBoth($1))", "f"},
+	pgtypes.UUID:  {"toUUID($1)", "00000000-0000-0000-0000-000000000000"},
+	pgtypes.Inet:  {"replaceOne(toString(toIPv6($1)), '::ffff:', '')", "::"},
+	pgtypes.JSON:  {checkedJSON, "0"},
+	pgtypes.JSONB: {checkedJSON, "0"},
+	pgtypes.Date:  {"toDate32(" + parseWallClock + ")", "2000-01-01"},
 	pgtypes.Time: {
 		"toUnixTimestamp64Micro(parseDateTime64BestEffort(concat('1970-01-01 ', $1), 6, 'UTC'))", "00:00",
 	},
@@ -201,6 +207,9 @@ var textParsers = map[pgtypes.OID]struct{ template, sample string }{
 	pgtypes.Timestamp:   {parseWallClock, "2000-01-01"},
 	pgtypes.TimestampTZ: {"parseDateTime64BestEffortUS($1, 6, $z)", "2000-01-01"},
 }
+
+var notFinite = failIf(`match($1, '(?i)^ *[+-]?(nan|inf)')`,
+	sqlstate.FeatureNotSupported, "a numeric that is not finite is not supported")
 
 var checkedJSON = guarded("NOT isValidJSON($1)", sqlstate.InvalidTextRepresentation,
 	"invalid input syntax for type json", "$1")

@@ -67,6 +67,8 @@ type failure struct {
 	rejected bool
 	// evidence names what the statement has that PostgreSQL lacks, if that is the cause.
 	evidence string
+	// lift is an aggregate with which the statement is to be compiled again.
+	lift *outerAggregate
 }
 
 // reject reports something that PostgreSQL does not have or allow.

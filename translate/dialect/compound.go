@@ -190,3 +190,29 @@ func (c *compiler) values(lists []*pg.Node) *query {
 }
 
 func (c *compiler) oneRow() string { return "(SELECT 1) AS " + c.newName("_t") }
+
+// lateralValues compiles LATERAL (VALUES ...) as arrays that each row is joined with. It is nil for any other subquery.
+func (c *compiler) lateralValues(node *pg.RangeSubselect, before *source) *source {
+	query := node.Subquery.GetSelectStmt()
+	if query.GetValuesLists() == nil || query.WithClause != nil || query.SortClause != nil ||
+		query.LimitCount != nil || query.LimitOffset != nil {
+		return nil
+	}
+	var rows [][]expr
+	if !c.seeing(before, func() {
+		rows = valueRows(query.ValuesLists, func(_ int, item *pg.Node) expr { return c.expr(item) })
+	}) {
+		return nil
+	}
+	var arrays []string
+	var columns []*column
+	for i := range rows[0] {
+		values := mapped(c.unify("VALUES", mapped(rows, func(row []expr) expr { return row[i] })), expr.orNull)
+		element := expr{sql: c.newName("_a"), typ: values[0].typ, nullable: true}
+		arrays = append(arrays, "["+strings.Join(mapped(values, sqlOf), ", ")+"] AS "+element.sql)
+		columns = append(columns, &column{name: "column" + itoa(i+1), value: element})
+	}
+	s := newSource(strings.Join(arrays, ", "), "", columns, node.Alias)
+	s.lateral = true
+	return s
+}

@@ -192,7 +192,7 @@ func (c *compiler) funcCall(node *pg.FuncCall) expr {
 	switch some, _ := c.functions.Named(name); {
 	case node.FuncVariadic:
 		panic(refuse("VARIADIC"))
-	case some.aggregate != nil, name == "any_value" && c.forgives():
+	case some.aggregate != nil, node.AggWithinGroup && rankingTypes[name].oid != 0, name == "any_value" && c.forgives():
 		return c.aggregate(name, node)
 	case node.Over != nil:
 		return c.windowFunction(name, node)

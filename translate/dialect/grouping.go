@@ -209,7 +209,11 @@ func (g *grouping) separated(value expr) expr {
 func (c *compiler) groupingFunc(node *pg.GroupingFunc) expr {
 	g := c.frame.grouping
 	defer g.suspend()()
+	outerReferences := c.frame.outerReferences
 	keys := mapped(c.exprs(node.Args), sqlOf)
+	if c.frame.outerReferences > outerReferences {
+		panic(refuse("GROUPING of an outer query's columns"))
+	}
 	if g == nil || slices.ContainsFunc(keys, func(key string) bool { return !g.keys[key] }) {
 		panic(reject(sqlstate.GroupingError,
 			"arguments to GROUPING must be grouping expressions of the associated query level"))

@@ -165,6 +165,10 @@ func (c *compiler) tableJoin(node *pg.JoinExpr, left, right *source) *source {
 	}
 	joined := combine(left, right, kind, strings.Join(conditions, " AND "))
 	joined.columns = append(merged, both.columns...)
+	if alias := node.JoinUsingAlias; alias != nil {
+		named := &source{relations: []*relation{{name: alias.Aliasname, columns: merged}}}
+		joined.relations = combine(joined, named, crossJoin, "").relations
+	}
 	return joined
 }
 
@@ -231,6 +235,13 @@ func (c *compiler) lateralJoin(node *pg.JoinExpr, left, right *source) *source {
 	case node.IsNatural || node.UsingClause != nil:
 	case node.Jointype == pg.JoinType_JOIN_LEFT && always:
 		return combine(left, right, joinKinds[node.Jointype], "")
+	case node.Jointype == pg.JoinType_JOIN_LEFT && right.condition != "" && !right.hasOneRow:
+		c.frame.joining = true
+		c.seeing(combine(left, right, crossJoin, ""), func() {
+			right.condition += " AND " + c.condition(node.Quals).asFilter()
+		})
+		c.frame.joining = false
+		return combine(left, right, joinKinds[node.Jointype], "")
 	case node.Jointype == pg.JoinType_JOIN_INNER:
 		joined := combine(left, right, crossJoin, "")
 		if !always {
@@ -242,3 +253,26 @@ func (c *compiler) lateralJoin(node *pg.JoinExpr, left, right *source) *source {
 	}
 	panic(refuse("this join with a function or a subquery of the other side"))
 }
+
+// regrouped turns a, b JOIN LATERAL x into (a CROSS JOIN b) JOIN LATERAL x, where x sees a.
+// It returns nil for an item that has no such join, or whose meaning that would change.
+func regrouped(before, item *pg.Node, needed bool) *pg.Node {
+	join := item.GetJoinExpr()
+	if join == nil {
+		if !needed {
+			return nil
+		}
+		return joinNode(&pg.JoinExpr{Jointype: pg.JoinType_JOIN_INNER, Larg: before, Rarg: item})
+	}
+	if joinKinds[join.Jointype].fillsLeft || join.Alias != nil || join.IsNatural || join.UsingClause != nil {
+		return nil
+	}
+	left := regrouped(before, join.Larg,
+		needed || join.Rarg.GetRangeSubselect().GetLateral() || join.Rarg.GetRangeFunction() != nil)
+	if left == nil {
+		return nil
+	}
+	return joinNode(&pg.JoinExpr{Jointype: join.Jointype, Larg: left, Rarg: join.Rarg, Quals: join.Quals})
+}
+
+func joinNode(join *pg.JoinExpr) *pg.Node { return &pg.Node{Node: &pg.Node_JoinExpr{JoinExpr: join}} }

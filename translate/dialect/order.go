@@ -134,8 +134,9 @@ type collection struct {
 	value    expr
 	order    []sortItem
 	distinct bool
-	// filter is a condition on the rows, and over the clause of a window.
-	filter, over string
+	// filter is a condition on the rows.
+	filter string
+	windowRows
 }
 
 // text keeps each value in a tuple with its keys, also because groupArray drops a bare NULL.
@@ -170,7 +171,7 @@ func (g collection) text() string {
 	if g.filter != "" {
 		function, args = function+"If", append(args, "ifNull("+g.filter+", 0)")
 	}
-	rows := call(function, args...) + g.over
+	rows := g.call(function, args...)
 	if keys != nil {
 		rows = call(map[bool]string{
 			false: "arraySort", true: "arrayReverseSort",

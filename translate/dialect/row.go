@@ -83,13 +83,15 @@ func (c *compiler) output(node *pg.Node) expr {
 	if !c.showsRows || c.frame.parent.parent != nil {
 		return c.expr(node)
 	}
+	if row := c.wholeRow(node.GetColumnRef()); row != nil && !row.optional {
+		visible := slices.DeleteFunc(slices.Clone(row.columns), func(col *column) bool { return col.hidden })
+		return c.rowText(mapped(visible, (*column).read))
+	}
 	value := c.exprOrRow(node)
 	if value.fields == nil {
 		return value
 	}
-	shown := c.rowText(value.fields)
-	shown.isRow = true
-	return shown
+	return c.rowText(value.fields)
 }
 
 const rowFieldText = `multiIf(isNull($1), '', match($1, '^$|[\\s(),"\\\\]'), ` +
@@ -99,5 +101,5 @@ func (c *compiler) rowText(fields []expr) expr {
 	texts := mapped(fields, func(field expr) string {
 		return call("assumeNotNull", c.fill(rowFieldText, c.text(field).sql))
 	})
-	return expr{sql: "concat('(', " + strings.Join(texts, ", ',', ") + ", ')')", typ: textType}
+	return expr{sql: "concat('(', " + strings.Join(texts, ", ',', ") + ", ')')", typ: textType, isRow: true}
 }

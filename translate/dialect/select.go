@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -146,7 +147,7 @@ func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 	f.selects, f.readingFrom = true, true
 	f.source = c.from(node.FromClause)
 	f.readingFrom = false
-	where := c.where(node.WhereClause)
+	where := c.lift(node, c.where(node.WhereClause))
 	q.columns = c.targets(node.TargetList)
 	groupBy := c.groupBy(node, q.columns)
 	for i := range q.columns {
@@ -170,7 +171,11 @@ func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 	case having != nil && groupBy == "" && !f.aggregated:
 		// ClickHouse makes one group only if there is an aggregate.
 		having = append(having, "toInt64(count()) != -1")
-	case groupBy != "" && f.grouping.hasConstantKey && !f.grouping.hasSets:
+	case groupBy != "" && f.grouping.hasSets:
+		// It loses the row of the empty set unless an aggregate is computed, also one that an outer query
+		// leaves unused.
+		having = []string{"(count() >= 0 AND " + cmp.Or(strings.Join(having, ""), "1") + ") = 1"}
+	case groupBy != "" && f.grouping.hasConstantKey:
 		// It also drops a constant key, and then has a group even of no rows.
 		having = append(having, "count() > 0")
 	}
@@ -220,7 +225,7 @@ func (c *compiler) targets(list []*pg.Node) []output {
 				outputs = append(outputs, output{name: col.name, alias: c.newName("_c"), value: col.read()})
 			}
 			continue
-		case ref != nil && target.Name == "":
+		case ref != nil && target.Name == "" && c.wholeRow(ref) == nil:
 			o.name = c.columnRef(ref).name
 		}
 		o.alias = c.newName("_c")

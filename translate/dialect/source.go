@@ -154,6 +154,19 @@ func (c *compiler) tableColumns(table *Table, prefix string) []*column {
 
 // from compiles a FROM clause. It returns nil for an empty one.
 func (c *compiler) from(items []*pg.Node) *source {
+	for i := len(items) - 1; i > 0; i-- {
+		if items[i].GetJoinExpr() == nil {
+			continue
+		}
+		before := items[0]
+		for _, item := range items[1:i] {
+			before = joinNode(&pg.JoinExpr{Jointype: pg.JoinType_JOIN_INNER, Larg: before, Rarg: item})
+		}
+		if joined := regrouped(before, items[i], false); joined != nil {
+			items = append([]*pg.Node{joined}, items[i+1:]...)
+			break
+		}
+	}
 	var all *source
 	for _, item := range items {
 		next := c.fromItem(item, all)
@@ -213,6 +226,9 @@ func (c *compiler) namedSource(node *pg.RangeVar) *source {
 func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *source {
 	var q *query
 	if node.Lateral && before != nil {
+		if s := c.lateralValues(node, before); s != nil {
+			return s
+		}
 		c.seeing(before, func() { q = c.subquery(node.Subquery) })
 	} else {
 		q = c.settledQuery(node.Subquery)
@@ -315,6 +331,11 @@ func (c *compiler) columnRef(node *pg.ColumnRef) *column {
 			return found
 		}
 	}
+	for f := c.frame.parent; f != nil && len(names) == 1; f = f.parent {
+		if f.source != nil && f.source.relationsNamed(name) != nil {
+			panic(refuse("a whole row as a value"))
+		}
+	}
 	c.foreignColumn(names)
 	missing := sqlstate.Errorf(sqlstate.UndefinedColumn,
 		"column %q does not exist", strings.Join(pgtree.Names(node.Fields), "."))
@@ -325,13 +346,17 @@ func (c *compiler) columnRef(node *pg.ColumnRef) *column {
 // star returns the columns that * or table.* stands for.
 func (c *compiler) star(node *pg.ColumnRef) []*column {
 	s := c.frame.source
-	if s == nil {
+	if s == nil && len(node.Fields) > 1 {
+		panic(refuse("* of a table that is not in the subquery's own FROM"))
+	} else if s == nil {
 		panic(reject(sqlstate.SyntaxError, "SELECT * with no tables specified is not valid"))
 	}
 	columns := s.columns
 	if names := c.identifiers(node.Location, pgtree.Names(node.Fields)...); len(names) > 1 {
 		relations := s.relationsNamed(names[len(names)-2])
-		if len(relations) != 1 {
+		if len(relations) == 0 && c.frame.parent.parent != nil {
+			panic(refuse("* of a table that is not in the subquery's own FROM"))
+		} else if len(relations) != 1 {
 			panic(reject(sqlstate.UndefinedTable, "missing FROM-clause entry for table %q", names[len(names)-2].folded))
 		}
 		columns = relations[0].columns

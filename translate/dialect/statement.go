@@ -58,6 +58,12 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		t.Text += settings
 		c.conclude(t)
 		return t, nil
+	case failed.lift != nil:
+		request.lifted = append(request.lifted, *failed.lift)
+		if holes != nil {
+			*holes = nil
+		}
+		return translate(request, nil)
 	case auto:
 		if evidence := cmp.Or(c.foreignName(tree), failed.evidence); evidence != "" {
 			if t, err = asClickHouse(request, evidence); err == nil {

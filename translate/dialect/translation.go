@@ -53,6 +53,7 @@ type Request struct {
 
 	// evidence is set once a part of the statement has shown that all of it is ClickHouse's.
 	evidence string
+	lifted   []outerAggregate
 	// literals replace the parameters with these numbers.
 	literals map[int]pgtypes.Value
 }

@@ -1,25 +1,13 @@
 package dialect
 
 import (
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
-)
-
-// The bits of a window's frame options. Those of its end are those of its start, shifted by one.
-const (
-	frameGiven              = 0x1
-	frameRange              = 0x2
-	frameGroups             = 0x8
-	frameUnboundedPreceding = 0x20
-	frameUnboundedFollowing = 0x80
-	frameCurrentRow         = 0x200
-	frameOffsetPreceding    = 0x800
-	frameExclusions         = 0x38000
 )
 
 var rankingTypes = map[string]sqlType{
@@ -31,19 +19,16 @@ func (c *compiler) windowFunction(name string, node *pg.FuncCall) expr {
 	args := c.exprs(node.Args)
 	switch typ, ranks := rankingTypes[name]; {
 	case ranks && len(args) == 0:
-		return c.stored(expr{sql: name + "()" + c.over(node.Over, false)}, typ)
+		return c.stored(expr{sql: name + "()" + c.over(node.Over, false).over}, typ)
+	case name == "ntile" && len(args) == 1 && args[0].isNullLiteral():
+		return null(int4Type)
 	case name == "ntile" && len(args) == 1:
 		buckets := "toUInt64(assumeNotNull(" + c.coerce(args[0], int4Type).sql + "))"
-		return c.stored(expr{sql: call(name, buckets) + c.over(node.Over, false)}, int4Type)
+		return c.stored(expr{sql: call(name, buckets) + c.over(node.Over, false).over}, int4Type)
 	case (name == "lag" || name == "lead") && len(args) >= 1 && len(args) <= 3:
 		return c.neighbour(name, args, node.Over)
-	case (name == "first_value" || name == "last_value") && len(args) == 1:
-		c.differ(keptNull, args[0].nullable)
-		value := c.settled(args[0]).orNull()
-		return value.as("("+call(name, value.sql)+" RESPECT NULLS"+c.over(node.Over, true)+")", value.typ)
-	case name == "nth_value" && len(args) == 2:
-		value := c.settled(args[0]).orNull()
-		return value.as("("+call(name, value.sql, c.windowOffset(args[1]))+c.over(node.Over, true)+")", value.typ)
+	case (name == "first_value" || name == "last_value") && len(args) == 1, name == "nth_value" && len(args) == 2:
+		return c.valueInFrame(name, args, node.Over)
 	}
 	panic(c.noForm(name, args))
 }
@@ -70,7 +55,8 @@ func (c *compiler) neighbour(name string, args []expr, window *pg.WindowDef) exp
 		name, offset = map[string]string{"lag": "lead", "lead": "lag"}[name], call("abs", offset)
 	}
 	values = mapped(c.unify(name, values), expr.orNull)
-	return values[0].as("("+call(name, values[0].sql, offset, values[1].sql)+c.over(window, false)+")", values[0].typ)
+	return values[0].as("("+call(name, values[0].sql, offset, values[1].sql)+c.over(window, false).over+")",
+		values[0].typ)
 }
 
 // resolveWindow fills in what a window takes from the one that it names.
@@ -80,6 +66,11 @@ func (c *compiler) resolveWindow(window *pg.WindowDef, name string, among []*pg.
 	}
 	for i, node := range among {
 		if named := node.GetWindowDef(); named.Name == name {
+			if slices.ContainsFunc(among[i+1:], func(later *pg.Node) bool {
+				return later.GetWindowDef().Name == name
+			}) {
+				panic(invalid(sqlstate.WindowingError, "window %q is already defined", name))
+			}
 			base := c.resolveWindow(named, named.Refname, among[:i])
 			if window.Refname == "" {
 				return base
@@ -96,58 +87,39 @@ func (c *compiler) resolveWindow(window *pg.WindowDef, name string, among []*pg.
 }
 
 // over compiles an OVER clause, with its frame if the function heeds one.
-func (c *compiler) over(node *pg.WindowDef, framed bool) string {
+func (c *compiler) over(node *pg.WindowDef, framed bool) (rows windowRows) {
 	c.frame.windowed = true
 	window := c.resolveWindow(node, node.Name+node.Refname, c.frame.windows)
 	partition := mapped(window.PartitionClause, func(key *pg.Node) string { return asKey(c.value(key)).sql })
 	order := c.sortList(window.OrderClause)
 	var bounds string
-	switch options := window.FrameOptions; {
-	case !framed || options&frameGiven == 0:
-	case options&(frameGroups|frameExclusions) != 0:
-		panic(refuse("a window frame with GROUPS or EXCLUDE"))
-	default:
-		unit, offset := "ROWS", c.windowOffset
-		if options&frameRange != 0 {
-			unit, offset = "RANGE", func(e expr) string { return c.rangeOffset(e, order) }
-		}
-		bound := func(options int32, node *pg.Node) string {
-			switch {
-			case options&frameUnboundedPreceding != 0:
-				return "UNBOUNDED PRECEDING"
-			case options&frameUnboundedFollowing != 0:
-				return "UNBOUNDED FOLLOWING"
-			case options&frameCurrentRow != 0:
-				return "CURRENT ROW"
-			case options&frameOffsetPreceding != 0:
-				return offset(c.expr(node)) + " PRECEDING"
-			}
-			return offset(c.expr(node)) + " FOLLOWING"
-		}
-		bounds = " " + unit + " BETWEEN " + bound(options, window.StartOffset) +
-			" AND " + bound(options>>1, window.EndOffset)
+	if framed && window.FrameOptions&frameGiven != 0 {
+		rows, bounds = c.frameOf(window, order)
 	}
 	if order == nil && !framed {
 		// ntile needs an order, even one in which all rows are peers.
 		order = []sortItem{{key: expr{sql: "materialize(1)"}}}
 	}
-	return " OVER (" + strings.TrimSpace(clause("PARTITION BY", strings.Join(partition, ", "))+
+	rows.over = " OVER (" + strings.TrimSpace(clause("PARTITION BY", strings.Join(partition, ", "))+
 		clause("ORDER BY", orderText(order))+bounds) + ")"
+	return rows
 }
 
-// rangeOffset compiles the distance in a RANGE frame, and makes the key a number to measure it on.
-func (c *compiler) rangeOffset(distance expr, order []sortItem) string {
-	if len(order) == 1 {
-		switch key := &order[0].key; {
-		case key.typ.isInteger() && (distance.typ.isInteger() || distance.typ.isUnknown()):
-			key.sql = call("toInt64", key.sql)
-			return c.windowOffset(distance)
-		case key.typ.is(pgtypes.Date):
-			if parts := c.partsOf(c.coerce(distance, intervalType)); parts.months == "0" && parts.micros == "0" {
-				key.sql = call("toInt64", key.sql)
-				return parts.days
-			}
-		}
+// valueInFrame compiles first_value, last_value and nth_value.
+func (c *compiler) valueInFrame(name string, args []expr, window *pg.WindowDef) expr {
+	value, rows := c.settled(args[0]).orNull(), c.over(window, true)
+	position := pick(name == "last_value", "-1", "1")
+	if name == "nth_value" {
+		position = c.windowOffset(args[1])
 	}
-	panic(refuse("a RANGE frame with a distance that is not a whole number, or days between dates,"))
+	switch {
+	case len(args) == 2 && args[1].isNullLiteral():
+		return null(value.typ)
+	case rows.tests != nil:
+		return value.as(call("arrayElement", rows.values(value.sql), position), value.typ)
+	case name == "nth_value":
+		return value.as("("+call(name, value.sql, position)+rows.over+")", value.typ)
+	}
+	c.differ(keptNull, args[0].nullable)
+	return value.as("("+call(name, value.sql)+" RESPECT NULLS"+rows.over+")", value.typ)
 }
