@@ -169,7 +169,9 @@ func (q *Query) SuitsCatalog(ctx context.Context, declared []pgtypes.OID) bool {
 }
 
 // MaySuitClickHouse reports whether Plan failed for something that ClickHouse
-// may have: a function, a type, or its own rules for names.
+// may have: a function, a type, its own rules for names, or a date that only its translation reads.
 func MaySuitClickHouse(err error) bool {
-	return errors.Is(err, eval.ErrUnsupported) || strings.HasPrefix(string(sqlstate.Of(err).Code), "42")
+	code := sqlstate.Of(err).Code
+	return errors.Is(err, eval.ErrUnsupported) ||
+		strings.HasPrefix(string(code), "42") || code == sqlstate.InvalidDatetimeFormat
 }

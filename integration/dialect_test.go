@@ -39,7 +39,7 @@ func TestPostgreSQLSpellingsInClickHouseQueries(t *testing.T) {
 	conn := db.connect(t, "timezone=Asia/Tokyo")
 	loadShop(t, conn, "tables_clickhouse.sql")
 	for sql, want := range map[string]string{
-		`'a\b', E'a\tb', $x$it's$x$, "id"`:                                         "a\\b|a\tb|it's|2",
+		`E'a\\b', E'a\tb', $x$it's$x$, "id"`:                                       "a\\b|a\tb|it's|2",
 		"id::int8 * 200, (id + 1)::text::bigint, o.note::varchar, NULL::int4":      "400|3|NULL|NULL",
 		"CAST(discount AS double precision), CAST(id AS numeric(5, 1)), 7::float8": "NULL|2.0|7",
 		"'2024-01-01T00:00:00Z'::timestamptz, " +

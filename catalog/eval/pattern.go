@@ -90,10 +90,15 @@ func captures(c *Call) []Value {
 }
 
 func regexpSplit(c *Call) Value {
-	parts := c.compiled("", sem.CapturingRegexp).Split(c.Args[0].s, maxArrayItems+1)
-	if c.pattern.MatchString("") {
-		lack("splitting at a pattern that matches nothing")
+	s, start := c.Args[0].s, 0
+	var parts []string
+	for _, match := range c.compiled("", sem.CapturingRegexp).FindAllStringIndex(s, maxArrayItems+1) {
+		// An empty match splits nothing at either end, or just after another match.
+		if match[0] < len(s) && match[1] > start {
+			parts, start = append(parts, s[start:match[0]]), match[1]
+		}
 	}
+	parts = append(parts, s[start:])
 	return Value{}.withItems(mapped(parts, Text))
 }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -91,10 +92,24 @@ func format(c *Call) Value {
 	for _, item := range Must(sem.SplitFormat(c.Args[0].s, len(c.Args)-1)) {
 		pieces = append(pieces, item.Text)
 		if item.Verb != 0 {
-			pieces = append(pieces, c.formatted(item.Verb, item.Argument))
+			pieces = append(pieces, c.padded(c.formatted(item.Verb, item.Argument), item))
 		}
 	}
 	return joined(pieces, "")
+}
+
+// padded fills a value of format() up to its width.
+func (c *Call) padded(text string, item sem.FormatItem) string {
+	width := int64(item.Width)
+	if at := item.WidthArgument; at > 0 && !c.Args[at].IsNull() {
+		width = Must(pgtypes.ParseInt(pgtypes.Int4, c.Format(c.types[at], c.Args[at])))
+	}
+	missing := max(max(width, -width)-int64(utf8.RuneCountInString(text)), 0)
+	checkLength(missing)
+	if item.Left || width < 0 {
+		return text + strings.Repeat(" ", int(missing))
+	}
+	return strings.Repeat(" ", int(missing)) + text
 }
 
 // formatted writes an argument as a string (s), an identifier (I) or a literal (L).

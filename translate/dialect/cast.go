@@ -32,18 +32,10 @@ func (c *compiler) typeName(node *pg.TypeName) sqlType {
 	panic(reject(sqlstate.UndefinedObject, "type %q does not exist", name))
 }
 
-// intervalFields are the units that can follow an interval literal, by their type modifiers.
-var intervalFields = map[int32]string{
-	1 << 1: "month", 1 << 2: "year", 1 << 3: "day", 1 << 10: "hour", 1 << 11: "minute", 1 << 12: "second",
-}
-
 func (c *compiler) typeCast(node *pg.TypeCast) expr {
-	if modifiers := node.TypeName.Typmods; len(modifiers) == 1 && pgtree.LastName(node.TypeName.Names) == "interval" {
-		count := node.Arg.GetAConst().GetSval().GetSval()
-		unit := intervalFields[modifiers[0].GetAConst().GetIval().GetIval()]
-		if _, isCount := smallInteger(count); isCount && unit != "" {
-			return c.typed(literal{text: count + " " + unit, location: -1}, intervalType)
-		}
+	if name, text := node.TypeName, node.Arg.GetAConst().GetSval(); name.Typmods != nil && text != nil &&
+		name.ArrayBounds == nil && pgtree.LastName(name.Names) == "interval" {
+		return c.intervalWithFields(text.Sval, name.Typmods)
 	}
 	if name := node.TypeName; len(name.Typmods) == 1 && name.ArrayBounds == nil {
 		digits := int(name.Typmods[0].GetAConst().GetIval().GetIval())

@@ -242,7 +242,8 @@ const settleHint = "SET dialect = 'postgresql' or SET dialect = 'clickhouse' say
 // Refusal returns the error for a difference that must not decide what is written, or nil.
 // Tables made by PostgreSQL's CREATE TABLE show what their users mean, except for the common differences.
 func (t *Translation) Refusal(d *Difference, use Use) error {
-	if use == Shown || !d.common && (use == Queued || !t.onClickHouseTables) {
+	// Over no rows PostgreSQL's NULL fails in a column that cannot hold it, and matches nothing.
+	if use == Shown || d == noRows || !d.common && (use == Queued || !t.onClickHouseTables) {
 		return nil
 	}
 	return d.refusal()

@@ -138,7 +138,7 @@ func asClickHouse(request Request, evidence string) (*Translation, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.Evidence, t.pinned = evidence, request.Session.Dialect != Auto
+	t.Evidence, t.pinned, t.byLiteral = evidence, request.Session.Dialect != Auto, request.hasBytes
 	if t.doubt != nil {
 		t.doubt.Detail = "The statement is ClickHouse's because of " + evidence + "."
 		return nil, t.doubt
@@ -170,7 +170,7 @@ func (r *respeller) doubt() *sqlstate.Error {
 }
 
 func (r *respeller) hasDoubtfulString() bool {
-	if !strings.Contains(r.Text, `\`) {
+	if r.hasBytes || !strings.Contains(r.Text, `\`) {
 		return false
 	}
 	inCondition := false

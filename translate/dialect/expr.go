@@ -190,6 +190,12 @@ func (c *compiler) node(node *pg.Node) expr {
 		found := c.columnRef(n.ColumnRef)
 		value := found.read()
 		value.isColumn = !found.computed
+		if c.frame.guarded {
+			return expr{
+				sql: call("identity", value.sql), typ: value.typ,
+				nullable: value.nullable, native: value.native, places: value.places,
+			}
+		}
 		return value
 	case *pg.Node_TypeCast:
 		return c.typeCast(n.TypeCast)
@@ -204,7 +210,8 @@ func (c *compiler) node(node *pg.Node) expr {
 	case *pg.Node_CaseExpr:
 		return c.caseExpr(n.CaseExpr)
 	case *pg.Node_CoalesceExpr:
-		return c.coalesce(c.exprs(n.CoalesceExpr.Args))
+		args := n.CoalesceExpr.Args
+		return c.coalesce(append(c.exprs(args[:1]), mapped(args[1:], c.guardedExpr)...))
 	case *pg.Node_MinMaxExpr:
 		return c.extreme(n.MinMaxExpr)
 	case *pg.Node_FuncCall:
@@ -344,6 +351,15 @@ func (c *compiler) booleanTest(node *pg.BooleanTest) expr {
 // ClickHouse turns sum(if(c, NULL, x)) into sumIf(x, NOT c), which loses the rows where c is NULL.
 func isTrue(condition string) string { return call("ifNull", condition, "0") }
 
+// guardedExpr compiles a value that only some rows need. In WHERE, ClickHouse would compute it for all
+// rows if the select list had it too, so its columns are given another text.
+func (c *compiler) guardedExpr(node *pg.Node) expr {
+	f, before := c.frame, c.frame.guarded
+	f.guarded = f.filtering
+	defer func() { f.guarded = before }()
+	return c.expr(node)
+}
+
 func (c *compiler) caseExpr(node *pg.CaseExpr) expr {
 	var subject expr
 	if node.Arg != nil {
@@ -361,10 +377,10 @@ func (c *compiler) caseExpr(node *pg.CaseExpr) expr {
 			c.differ(caseNull, subject.nullable && value.nullable && value.param == 0)
 			tests = append(tests, c.compare("=", subject, value).asFilter())
 		}
-		results = append(results, c.expr(when.Result))
+		results = append(results, c.guardedExpr(when.Result))
 	}
 	if node.Defresult != nil {
-		results[0] = c.expr(node.Defresult)
+		results[0] = c.guardedExpr(node.Defresult)
 	}
 	results = c.unify("CASE", results)
 	choose := func(text func(expr) string) string {

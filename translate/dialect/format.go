@@ -1,14 +1,12 @@
 package dialect
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
@@ -111,88 +109,6 @@ func abbreviations(zone *time.Location) string {
 		return era()
 	}
 	return call("multiIf", append(eras, era())...)
-}
-
-// readField says how to_timestamp finds a field, and makes a number of its text $1.
-type readField struct{ name, pattern, template string }
-
-const (
-	asNumber    = "toInt32OrZero($1)"
-	asMonthName = "toInt32(indexOf(['jan', 'feb', 'mar', 'apr', 'may', " +
-		"'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'], lower(left($1, 3))))"
-)
-
-var readFields = map[string]readField{
-	"YYYY": {"year", `\d{1,4}`, asNumber},
-	"YY":   {"year", `\d{1,2}`, "(toInt32OrZero($1) + if(toInt32OrZero($1) < 70, 2000, 1900))"},
-	"MM":   {"month", `\d{1,2}`, asNumber}, "MON": {"month", `[A-Za-z]{3}`, asMonthName},
-	"MONTH": {"month", `[A-Za-z]+`, asMonthName},
-	"DD":    {"day", `\d{1,2}`, asNumber}, "DAY": {"weekday", `[A-Za-z]+`, "0"}, "DY": {"weekday", `[A-Za-z]{3}`, "0"},
-	"HH24": {"hour", `\d{1,2}`, asNumber}, "HH12": {"hour", `\d{1,2}`, "(toInt32OrZero($1) % 12)"},
-	"HH": {"hour", `\d{1,2}`, "(toInt32OrZero($1) % 12)"},
-	"AM": {"noon", `[AaPp][Mm]`, "if(lower($1) = 'pm', 12, 0)"},
-	"PM": {"noon", `[AaPp][Mm]`, "if(lower($1) = 'pm', 12, 0)"},
-	"MI": {"minute", `\d{1,2}`, asNumber}, "SS": {"second", `\d{1,2}`, asNumber},
-	"MS":   {"micros", `\d{1,3}`, "toInt32(rightPad($1, 6, '0'))"},
-	"US":   {"micros", `\d{1,6}`, "toInt32(rightPad($1, 6, '0'))"},
-	"IYYY": {"isoyear", `\d{1,4}`, asNumber}, "IW": {"isoweek", `\d{1,2}`, asNumber}, "ID": {"isoday", `\d`, asNumber},
-	"TZH": {"zone", `[+-]\d{1,2}`, asNumber},
-}
-
-// readMoment parses text by a format. It returns the wall clock, and whether
-// the text gave an offset that makes it UTC's.
-func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
-	pattern, groups := "^", 0
-	values := map[string]string{
-		"hour": "0", "noon": "0", "minute": "0", "second": "0", "micros": "0", "zone": "0",
-	}
-	for _, piece := range splitFormat(format) {
-		field, found := readFields[piece.Code]
-		switch {
-		case piece.Code == "" &&
-			strings.ContainsAny(strings.ToLower(piece.Text), "abcdefghijklmnopqrstuvwxyz0123456789"):
-			pattern += ".{0," + itoa(len([]rune(piece.Text))) + "}"
-		case piece.Code == "":
-			pattern += `[^\pL\d]??`
-		case !found || piece.Ordinal != "":
-			panic(refuse("reading the format code " + piece.Code + piece.Ordinal))
-		default:
-			groups++
-			pattern += `\s*(` + field.pattern + `|$)`
-			values[field.name] = c.fill(field.template, "_groups["+itoa(groups)+"]")
-		}
-	}
-	date := c.readDate(values)
-	micros := c.fill(
-		guarded("$1 > 23 OR $2 > 59 OR $3 > 59", sqlstate.DatetimeFieldOverflow, "time field value out of range",
-			"((toInt64($1 + $4 - $5) * 60 + $2) * 60 + $3) * 1000000 + $6"),
-		values["hour"], values["minute"], values["second"], values["noon"], values["zone"], values["micros"])
-	sql := call("addMicroseconds", inUTC(date), micros)
-	// The groups are found one by one, since extractGroups of a constant is no constant.
-	extracted := make([]string, groups)
-	for i := range extracted {
-		extracted[i] = call("regexpExtract", orText(text, "").sql, sqllex.QuoteString(pattern), itoa(i+1))
-	}
-	sql = "arrayMap((_groups, _known) -> " + sql + ", [[" +
-		strings.Join(extracted, ", ") + "]], [NOT " + text.isNull() + "])[1]"
-	return expr{sql: sql, typ: timestampType}.unless(text.isNull()), values["zone"] != "0"
-}
-
-// readDate makes a date of the fields that a format has: those of the calendar, or those of ISO weeks.
-func (c *compiler) readDate(values map[string]string) string {
-	fromOne := func(name string) string { return call("greatest", cmp.Or(values[name], "1"), "1") }
-	year := func(name string) string { return "if(_known, " + values[name] + ", 2000)" }
-	switch isISO := values["isoyear"]+values["isoweek"]+values["isoday"] != ""; {
-	case isISO && values["year"]+values["month"]+values["day"] != "":
-		panic(invalid(sqlstate.InvalidDatetimeFormat, "invalid combination of date conventions"))
-	case isISO && values["isoyear"] != "" && values["isoweek"] != "":
-		// The first week is that of January 4.
-		return c.fill("addDays($1, ($2 - 1) * 7 + $3 - toDayOfWeek($1))",
-			c.fill(makeDate, year("isoyear"), "1", "4"), fromOne("isoweek"), fromOne("isoday"))
-	case values["year"] == "":
-		panic(refuse("a date format without a year, or with an ISO year and no week,"))
-	}
-	return c.fill(makeDate, year("year"), fromOne("month"), fromOne("day"))
 }
 
 func (c *compiler) toTimestamp(args []expr) expr {

@@ -42,7 +42,7 @@ var allFunctions = sync.OnceValue(func() functionTable {
 	t := functionTable{sem.Table[function]{}}
 	for _, define := range []func(functionTable){
 		numberFunctions, stringFunctions, patternFunctions, momentFunctions, intervalFunctions,
-		arrayFunctions, jsonFunctions, sessionFunctions, aggregateFunctions,
+		arrayFunctions, jsonFunctions, sessionFunctions, aggregateFunctions, byteaFunctions,
 	} {
 		define(t)
 	}
@@ -191,7 +191,7 @@ func (c *compiler) funcCall(node *pg.FuncCall) expr {
 	c.noteFunction(name)
 	switch some, _ := c.functions.Named(name); {
 	case node.FuncVariadic:
-		panic(refuse("VARIADIC"))
+		return c.variadic(name, node)
 	case some.aggregate != nil, node.AggWithinGroup && rankingTypes[name].oid != 0, name == "any_value" && c.forgives():
 		return c.aggregate(name, node)
 	case node.Over != nil:
@@ -216,4 +216,22 @@ func (c *compiler) funcCall(node *pg.FuncCall) expr {
 		return args[0].as(args[0].sql, jsonType)
 	}
 	return c.invoke(name, args...)
+}
+
+// variadic compiles a call whose last argument is an array that stands for several.
+func (c *compiler) variadic(name string, node *pg.FuncCall) expr {
+	last := len(node.Args) - 1
+	isVariadic := slices.ContainsFunc(sem.Signatures(name), func(s *sem.Signature) bool {
+		return s.Variadic && len(s.Params) == len(node.Args)
+	})
+	switch written := node.Args[last].GetAArrayExpr().GetElements(); {
+	case !isVariadic:
+	case written != nil:
+		return c.invoke(name, append(c.exprs(node.Args[:last]), c.unify("ARRAY", c.exprs(written))...)...)
+	case name == "concat":
+		return c.invoke("array_to_string", c.expr(node.Args[0]), c.textLiteral(""))
+	case name == "concat_ws":
+		return c.invoke("array_to_string", c.expr(node.Args[1]), c.expr(node.Args[0]))
+	}
+	panic(refuse("VARIADIC with this function and array"))
 }

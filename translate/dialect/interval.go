@@ -156,7 +156,8 @@ func scaling(operator string) builder {
 			c.unlessZero("roundBankers(($1 % 1) * "+microsPerDay+")", days))
 		return c.interval(intervalParts{
 			c.unlessZero("toInt64($1)", months), c.unlessZero("toInt64($1)", days),
-			"toInt64(roundBankers(" + micros + "))",
+			c.fill(guarded("abs($1) >= 9223372036854775807.", sqlstate.DatetimeFieldOverflow, "interval out of range",
+				"toInt64(roundBankers($1))"), micros),
 		}, nullable)
 	}
 }
@@ -194,7 +195,11 @@ func (c *compiler) age(args []expr) expr {
 
 func (c *compiler) justifyHours(args []expr) expr {
 	parts := c.partsOf(args[0])
-	return c.inDays(parts.months, "(toInt64("+parts.days+") * "+microsPerDay+" + "+parts.micros+")", args[0].nullable)
+	micros := "(toInt128(" + parts.days + ") * " + microsPerDay + " + " + parts.micros + ")"
+	return c.interval(intervalParts{
+		parts.months, checkedPart(call("intDiv", micros, microsPerDay)),
+		call("toInt64", call("modulo", micros, "toInt128("+microsPerDay+")")),
+	}, args[0].nullable)
 }
 
 // intervalUnits are the parameters of make_interval, in order.
@@ -277,6 +282,9 @@ func intervalFunctions(t functionTable) {
 		return c.cast(c.apply("($1 - $2)", timeType, args...), intervalType)
 	})
 	t.builder("age(moment, moment?)", (*compiler).age)
+	t.builder("justify_days", (*compiler).justifyDays)
+	t.builder("justify_interval", (*compiler).justifyInterval)
+	t.builder("overlaps(timestamp|timestamptz|time, *, *, *)", (*compiler).overlaps)
 	t.builder("justify_hours", (*compiler).justifyHours)
 }
 

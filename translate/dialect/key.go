@@ -20,7 +20,9 @@ type origin struct {
 const zoneDays = 2
 
 // unitDays bound the units of date_trunc that are longer than a day.
-var unitDays = map[string]int{"week": 7, "month": 31, "quarter": 92, "year": 366, "decade": 3653, "century": 36525}
+var unitDays = map[string]int{
+	"week": 7, "month": 31, "quarter": 92, "year": 366, "decade": 3653, "century": 36525, "millennium": 365250,
+}
 
 // near notes that e is within some days of from.
 func (e expr) near(from expr, days int) expr {

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -89,6 +90,12 @@ func (c *compiler) zoneArgument(e expr) string {
 	return sqllex.QuoteString(must(zoneName(constantText(e, "a time zone", "UTC"))))
 }
 
+// MSK was an hour further east from 2011 to 2014.
+const (
+	toMoscow   = "addHours($1, 3 + ($1 >= toDateTime(1301180400) AND $1 < toDateTime(1414274400)))"
+	fromMoscow = "subtractHours($1, 3 + ($1 >= toDateTime(1301191200) AND $1 < toDateTime(1414285200)))"
+)
+
 // atTimeZone compiles AT TIME ZONE.
 func (c *compiler) atTimeZone(args []expr) expr {
 	zone, value := args[0], args[1]
@@ -102,6 +109,8 @@ func (c *compiler) atTimeZone(args []expr) expr {
 	case zone.typ.is(pgtypes.Interval):
 		shifted := c.shift(value, c.invoke("-", zone))
 		return shifted.as(shifted.sql, result)
+	case zone.param == 0 && strings.EqualFold(constantText(zone, "a time zone", "UTC"), "MSK"):
+		return value.as(c.fill(pick(result == timestampType, toMoscow, fromMoscow), inUTC(value.sql)), result)
 	case result == timestampType:
 		return value.as(c.wallClock(value.sql, c.zoneArgument(zone)), result).near(value, zoneDays)
 	}
@@ -146,6 +155,7 @@ var truncations = map[string]string{
 	"quarter":     "toDateTime64(dateTrunc('quarter', $1), 6, $2)",
 	"year":        "toDateTime64(dateTrunc('year', $1), 6, $2)",
 	"decade":      "toDateTime64(subtractYears(toDate32(dateTrunc('year', $1)), toYear($1) % 10), 6, $2)",
+	"millennium":  "toDateTime64(subtractYears(toDate32(dateTrunc('year', $1)), (toYear($1) - 1) % 1000), 6, $2)",
 	"century":     "toDateTime64(subtractYears(toDate32(dateTrunc('year', $1)), (toYear($1) - 1) % 100), 6, $2)",
 }
 
@@ -158,9 +168,7 @@ func (c *compiler) dateTrunc(args []expr) expr {
 	}
 	return c.byUnit(args[0], commonUnits, func(unit string) expr {
 		truncation, found := truncations[unit]
-		if unit == "millennium" {
-			panic(refuse("date_trunc to a millennium"))
-		} else if !found {
+		if !found {
 			panic(unknownUnit(unit, value.typ))
 		}
 		return value.as(c.fill(truncation, local, zone), value.typ).near(value, zoneDays+unitDays[unit])
@@ -176,7 +184,7 @@ var partTemplates = [...]string{
 	sem.SecondOfDay:    "(toHour($1) * 3600 + toMinute($1) * 60 + toSecond($1))",
 	sem.MicrosOfMinute: "positiveModulo(toUnixTimestamp64Micro($1), 60000000)",
 	sem.ZoneOffset:     "timeZoneOffset($1)", sem.Months: "$1", sem.Days: "$2", sem.Micros: "$3",
-	sem.TotalMicros: "((toInt64(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) " +
+	sem.TotalMicros: "((toInt128(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) " +
 		"* 1000000 + $3)",
 }
 
@@ -202,6 +210,10 @@ func extraction(result sqlType) builder {
 	return func(c *compiler, args []expr) expr {
 		value := args[1]
 		if value.typ.is(pgtypes.Time) {
+			if unit := args[0].literal; unit != nil && !slices.Contains(
+				[]string{"microsecond", "millisecond", "second", "minute", "hour", "epoch"}, sem.Unit(unit.text)) {
+				panic(unknownUnit(unit.text, timeType))
+			}
 			value = c.cast(value, intervalType)
 		} else if value.typ.is(pgtypes.Date) && result.isFloat() {
 			value = c.cast(value, timestampType)
@@ -244,7 +256,8 @@ func (c *compiler) dateBin(args []expr) expr {
 		panic(invalid(sqlstate.FeatureNotSupported,
 			"timestamps cannot be binned into intervals containing months or years"))
 	}
-	binned := c.fill("($1 - positiveModulo($1 - $2, $3))", epochMicros(value.sql),
+	binned := c.fill(guarded("$3 <= 0", sqlstate.DatetimeFieldOverflow, "stride must be greater than zero",
+		"($1 - positiveModulo($1 - $2, $3))"), epochMicros(value.sql),
 		epochMicros(origin.sql), call("toInt64", c.span(args[0])))
 	return expr{sql: fromEpochMicros(binned), typ: value.typ, nullable: anyNullable(args)}
 }
@@ -252,7 +265,9 @@ func (c *compiler) dateBin(args []expr) expr {
 // countedDate stands in for makeDate32, which knows only the years 1900 to 2299.
 const countedDate = "addDays(addMonths(toDate32('2000-01-01'), ($1 - 2000) * 12 + $2 - 1), $3 - 1)"
 
-var makeDate = "if(" + failIf("$1 < 1 OR $3 > 31 OR toYYYYMMDD("+countedDate+") != $1 * 10000 + $2 * 100 + $3",
+var makeDate = "if(" +
+	failIf("$1 < 0 OR $1 > 9999", sqlstate.FeatureNotSupported, "a date outside the years 1 to 9999 is not supported") +
+	" OR " + failIf("$1 < 1 OR $3 > 31 OR toYYYYMMDD("+countedDate+") != $1 * 10000 + $2 * 100 + $3",
 	sqlstate.DatetimeFieldOverflow, "date field value out of range") +
 	", NULL, " + countedDate + ")"
 
@@ -293,7 +308,9 @@ func addingDays(function, operator string) builder {
 	}
 }
 
-const makeTime = "toInt64(($1 * 60 + $2) * 60000000 + round($3 * 1000000))"
+var makeTime = guarded("least($1, $2, $3) < 0 OR $2 > 59 OR $3 > 60 OR ($1 * 60 + $2) * 60 + $3 > 86400",
+	sqlstate.DatetimeFieldOverflow, "time field value out of range",
+	"toInt64(($1 * 60 + $2) * 60000000 + round($3 * 1000000))")
 
 func (c *compiler) makeTimestamp(args []expr) expr {
 	return c.invoke("+", c.invoke("make_date", args[:3]...), c.invoke("make_time", args[3:6]...))
@@ -302,6 +319,15 @@ func (c *compiler) makeTimestamp(args []expr) expr {
 func (c *compiler) makeTimestampTZ(args []expr) expr {
 	if len(args) == 6 {
 		return c.cast(c.makeTimestamp(args), timestampTZType)
+	}
+	// Here, unlike after AT TIME ZONE, a number counts east of Greenwich.
+	if zone := constantText(args[6], "a time zone", "UTC"); zone != "" &&
+		strings.ContainsAny(zone[:1], "+-0123456789") {
+		if !strings.ContainsAny(zone[:1], "+-") {
+			panic(invalid(sqlstate.InvalidParameterValue, `a numeric time zone must start with "+" or "-"`))
+		}
+		offset := must(pgtypes.ParseMoment(pgtypes.TimestampTZ, "2000-01-01 00:00"+zone, 0, nil)).Offset
+		args[6] = c.typed(literal{text: itoa(int(offset)), location: -1}, intervalType)
 	}
 	return c.atTimeZone([]expr{args[6], c.makeTimestamp(args)})
 }
@@ -329,6 +355,9 @@ func momentFunctions(t functionTable) {
 	t.Define("to_char(number, text)", function{build: (*compiler).numberToChar, keepsNumbers: true})
 	t.Define("make_date", function{template: makeDate, nullable: true})
 	t.template("make_time", makeTime)
+	t.builder("timestamptz(date, time)", func(c *compiler, args []expr) expr {
+		return c.cast(c.invoke("+", args...), timestampTZType)
+	})
 	t.builder("make_timestamp", (*compiler).makeTimestamp)
 	t.builder("make_timestamptz", (*compiler).makeTimestampTZ)
 }

@@ -22,13 +22,12 @@ func patternFunctions(t functionTable) {
 	t.builder("regexp_match", func(c *compiler, args []expr) expr {
 		return c.matchOrNull("["+strings.Join(groupsOf(args[1]), ", ")+"]", arrayOf(textType), args)
 	})
-	t.builder("regexp_substr(text, text)", func(c *compiler, args []expr) expr {
-		return c.matchOrNull("regexpExtract($1, $2, 0)", textType, args)
-	})
-	t.builder("regexp_count(text, text)", func(c *compiler, args []expr) expr {
-		return c.capturing("toInt32(countMatches($1, $2))", int4Type, args)
-	})
-	t.builder("regexp_like", func(c *compiler, args []expr) expr { return c.regexpLike(args, regexpFlags(args, 2)) })
+	t.builder("substring(text, text, text)", (*compiler).similarSubstring)
+	t.builder("regexp_substr", (*compiler).regexpSubstring)
+	t.builder("regexp_count", (*compiler).regexpCount)
+	t.builder("regexp_instr", (*compiler).regexpPosition)
+	t.builder("regexp_like", func(c *compiler, args []expr) expr { return c.regexpLike(args, singleFlags(args, 2)) })
+	t.builder("regexp_replace(text, text, text, int4, int4?, text?)", (*compiler).regexpReplaceFrom)
 	t.builder("regexp_replace(text, text, text, text?)", (*compiler).regexpReplace)
 	t.builder("regexp_split_to_array", (*compiler).regexpSplit)
 	for _, not := range []string{"", "!"} {
@@ -100,7 +99,13 @@ func (c *compiler) regexp(args []expr, flags string, captures bool) (text, patte
 	case pattern.isNullLiteral():
 		return text, pattern
 	case pattern.literal != nil || pattern.param > 0:
-		return text, c.textLiteral(must(convert(constantText(pattern, "a pattern", "a"), flags)).Text)
+		converted := must(convert(constantText(pattern, "a pattern", "a"), flags))
+		if hasOperator(converted.Tree, syntax.OpWordBoundary, syntax.OpNoWordBoundary) {
+			text = c.apply(guarded(`match($1, '[^\\x00-\\x7F\\PL]')`, sqlstate.FeatureNotSupported,
+				"a word boundary in a regular expression is not supported in text with letters outside ASCII", "$1"),
+				textType, text)
+		}
+		return text, c.textLiteral(converted.Text)
 	}
 	checked := guarded(differs, sqlstate.FeatureNotSupported,
 		"this regular expression is not supported unless it is a literal", "$1")
@@ -156,6 +161,9 @@ func (c *compiler) regexpSplit(args []expr) expr {
 	if constantText(args[1], "a pattern", "a") == "" {
 		return c.apply("ngrams($1, 1)", arrayOf(textType), args[0])
 	}
+	if pattern := must(sem.CapturingRegexp(args[1].literal.text, singleFlags(args, 2))); matchesEmpty(pattern) {
+		return c.splitEverywhere(args[0], pattern)
+	}
 	return c.capturing("splitByRegexp($2, $1)", arrayOf(textType), args)
 }
 
@@ -166,6 +174,6 @@ func (c *compiler) regexpReplace(args []expr) expr {
 	if strings.Contains(flags, "g") {
 		function = "replaceRegexpAll"
 	}
-	replacement := call("replaceAll", args[2].sql, `'\\&'`, `'\\0'`)
+	replacement := replacementText(args[2])
 	return expr{sql: call(function, text.sql, pattern.sql, replacement), typ: textType, nullable: anyNullable(args)}
 }

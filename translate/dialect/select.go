@@ -39,6 +39,8 @@ type frame struct {
 	readingFrom, joining, filtering bool
 	// negated says that what is being compiled is under a NOT.
 	negated bool
+	// guarded says that it is a branch of CASE or COALESCE in WHERE.
+	guarded bool
 	// aggregated and windowed say what the query has been seen to contain.
 	aggregated, windowed bool
 	// volatileRows says that FROM would give other rows if it were repeated.

@@ -42,6 +42,7 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 	if err != nil {
 		if report := sqlstate.Of(err); auto && report.Code != sqlstate.StatementTooComplex &&
 			!strings.HasPrefix(report.Message, "invalid Unicode") {
+			request.hasBytes = report.Code == sqlstate.CharacterNotInRepertoire
 			return asClickHouse(request, "syntax that PostgreSQL lacks ("+report.Message+")")
 		}
 		return nil, err

@@ -3,6 +3,7 @@ package dialect
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -32,7 +33,8 @@ func stringFunctions(t functionTable) {
 	t.template("bit_length(text)", "toInt32(length($1) * 8)")
 	t.template("lower(text)", lowerCase)
 	t.template("upper(text)", upperCase)
-	t.template("initcap", "initcapUTF8($1)")
+	t.template("initcap", guarded("match($1, '[İıſȺȾɐɑɒɜɡɥɦɪɫɱɽẞΩKÅⱥⱦ]')", sqlstate.FeatureNotSupported,
+		"initcap of a letter whose other case has another length is not supported", "initcapUTF8($1)"))
 	t.template("reverse", "reverseUTF8($1)")
 	t.builder("substring substr(text, int4)", keepingNulls("substringUTF8($1, greatest(toInt64($2), 1))"))
 	t.builder("substring substr(text, int4, int4)", func(c *compiler, args []expr) expr {
@@ -63,9 +65,9 @@ func stringFunctions(t functionTable) {
 	t.builder("rtrim(text, text)", trimming(`[$]+\z`))
 	t.builder("split_part", (*compiler).splitPart)
 	t.template("ascii", "toInt32(reinterpretAsUInt32(convertCharset(substringUTF8($1, 1, 1), 'UTF-8', 'UTF-32LE')))")
-	t.template("chr", "decodeXMLComponent(concat('&#', toString($1), ';'))")
+	t.template("chr", guarded("$1 < 1 OR $1 > 1114111 OR $1 BETWEEN 55296 AND 57343", sqlstate.ProgramLimitExceeded,
+		"requested character is not valid", "decodeXMLComponent(concat('&#', toString($1), ';'))"))
 	t.template("md5", "lower(hex(MD5($1)))")
-	t.template("sha256", "unhex(hex(SHA256($1)))")
 	t.template("to_hex(int4)", `replaceRegexpOne(lower(hex(toUInt32($1))), '^0(.)', '\\1')`)
 	t.template("to_hex(int8)", `replaceRegexpOne(lower(hex(toUInt64($1))), '^0(.)', '\\1')`)
 	t.builder("encode", coding(map[string]string{
@@ -198,6 +200,15 @@ func (c *compiler) format(args []expr) expr {
 		case 'I':
 			pieces = append(pieces, c.quoteName(c.apply(guarded("isNull($1)", sqlstate.NullValueNotAllowed,
 				"null values cannot be formatted as an SQL identifier", "$1"), textType, c.text(args[item.Argument]))))
+		}
+		if last := &pieces[len(pieces)-1]; item.Width > 0 || item.WidthArgument > 0 {
+			width := itoa(item.Width)
+			if item.WidthArgument > 0 {
+				width = call("ifNull", c.cast(args[item.WidthArgument], int4Type).sql, "0")
+			}
+			const spaces = "repeat(' ', greatest(toInt64(abs($2)) - toInt64(lengthUTF8($1)), 0))"
+			*last = expr{typ: textType, sql: c.fill("if($3 OR $2 < 0, concat($1, "+spaces+"), concat("+spaces+", $1))",
+				orText(c.text(*last), "").sql, width, strconv.FormatBool(item.Left))}
 		}
 	}
 	return c.concat(pieces)

@@ -53,7 +53,10 @@ type Request struct {
 
 	// evidence is set once a part of the statement has shown that all of it is ClickHouse's.
 	evidence string
-	lifted   []outerAggregate
+	// hasBytes says that the only evidence is text that is not UTF-8, which a driver has quoted for PostgreSQL.
+	hasBytes bool
+	// lifted are the aggregates that have been found to belong to an outer query.
+	lifted []outerAggregate
 	// literals replace the parameters with these numbers.
 	literals map[int]pgtypes.Value
 }

@@ -89,10 +89,32 @@ func (c *compiler) typed(value literal, typ sqlType) expr {
 		if _, err := strconv.ParseUint(value.text, 10, 64); err == nil {
 			e.sql = value.text
 		}
+	case typ.isMoment():
+		value.text = c.inDateStyle(value.text, typ)
+		fallthrough
 	default:
 		e.sql = scalarLiteral(value.text, typ, c.Session.Zone)
 	}
 	return e
+}
+
+// inDateStyle rewrites a date such as 03/04/2024 by the session's DateStyle. It leaves any other as it is.
+func (c *compiler) inDateStyle(text string, typ sqlType) string {
+	if _, err := pgtypes.ParseMoment(typ.oid, text, pgtypes.EitherOrder, c.Session.Zone); err == nil ||
+		c.Environment == nil {
+		return text
+	}
+	style, _ := c.Environment.Setting("DateStyle")
+	order, found := map[string]pgtypes.DateOrder{"ISO, MDY": pgtypes.MonthFirst, "ISO, DMY": pgtypes.DayFirst}[style]
+	m, err := pgtypes.ParseMoment(typ.oid, text, order, c.Session.Zone)
+	if !found || err != nil {
+		return text
+	}
+	const layout = "2006-01-02 15:04:05.999999999"
+	if m.HasOffset {
+		return time.Unix(m.Instant(nil)).In(time.FixedZone("", int(m.Offset))).Format(layout + "-07:00:00")
+	}
+	return time.Unix(m.Wall()).UTC().Format(layout)
 }
 
 // arrayLiteral keeps integers and texts bare, so that a long list stays short.
@@ -244,6 +266,9 @@ func packed(value pgtypes.Value, size int, zone *time.Location) (string, error) 
 // fixed offset, also where a zone has the same name.
 func zoneName(name string) (string, error) {
 	offset, isFixed := pgtypes.AbbreviationOffset(strings.ToUpper(name))
+	if strings.EqualFold(name, "MSK") {
+		return "", sem.Unsupported("the zone MSK, other than after AT TIME ZONE,")
+	}
 	if seconds, known := pgtypes.POSIXOffset(name); known {
 		offset, isFixed = seconds, seconds%(15*60) == 0 // ClickHouse has zones for quarters of an hour only
 	}

@@ -100,8 +100,9 @@ func (c *compiler) over(node *pg.WindowDef, framed bool) (rows windowRows) {
 		// ntile needs an order, even one in which all rows are peers.
 		order = []sortItem{{key: expr{sql: "materialize(1)"}}}
 	}
-	rows.over = " OVER (" + strings.TrimSpace(clause("PARTITION BY", strings.Join(partition, ", "))+
-		clause("ORDER BY", orderText(order))+bounds) + ")"
+	sorted := clause("PARTITION BY", strings.Join(partition, ", ")) + clause("ORDER BY", orderText(order))
+	rows.over = " OVER (" + strings.TrimSpace(sorted+bounds) + ")"
+	rows.overNull = " OVER (" + strings.TrimSpace(sorted+rows.overNull) + ")"
 	return rows
 }
 
@@ -118,8 +119,8 @@ func (c *compiler) valueInFrame(name string, args []expr, window *pg.WindowDef) 
 	case rows.tests != nil:
 		return value.as(call("arrayElement", rows.values(value.sql), position), value.typ)
 	case name == "nth_value":
-		return value.as("("+call(name, value.sql, position)+rows.over+")", value.typ)
+		return value.as("("+rows.framed(call(name, value.sql, position))+")", value.typ)
 	}
 	c.differ(keptNull, args[0].nullable)
-	return value.as("("+call(name, value.sql)+" RESPECT NULLS"+rows.over+")", value.typ)
+	return value.as("("+rows.framed(call(name, value.sql)+" RESPECT NULLS")+")", value.typ)
 }

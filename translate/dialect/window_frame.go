@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -37,6 +38,8 @@ const rowID = "rowNumberInAllBlocks()"
 // Such a frame is picked from a wider one, which is collected as an array.
 type windowRows struct {
 	over string
+	// overNull takes the place of over where keyIsNull, if such a row's frame has its peers and no other's has.
+	overNull, keyIsNull string
 	// tests pick a _row, which is a tuple of a value, the rowID, the peers' common text and the key.
 	// Its _place is what places gives for _rows, and the current row's is _at.
 	tests              []string
@@ -46,12 +49,20 @@ type windowRows struct {
 // call applies an aggregate function.
 func (w windowRows) call(function string, args ...string) string {
 	if w.tests == nil {
-		return call(function, args...) + w.over
+		return w.framed(call(function, args...))
 	}
 	if args == nil {
 		args = []string{"1"}
 	}
 	return call("arrayReduce", append([]string{"'" + function + "'"}, mapped(args, w.values)...)...)
+}
+
+// framed adds the OVER clause to a call, for a frame that ClickHouse has.
+func (w windowRows) framed(function string) string {
+	if w.keyIsNull == "" {
+		return function + w.over
+	}
+	return call("if", w.keyIsNull, function+w.overNull, function+w.over)
 }
 
 // values is the array of a value over a frame that is picked.
@@ -79,6 +90,8 @@ func (b frameBound) hasOffset() bool {
 	return b.options&(frameOffsetPreceding|frameOffsetFollowing) != 0
 }
 func (b frameBound) precedes() bool { return b.options&frameOffsetPreceding != 0 }
+
+func (b frameBound) skipsPeers() bool { return b.hasOffset() && b.precedes() == b.isEnd }
 
 // text writes the bound with a distance. Without one, a bound that needs it is left open.
 func (b frameBound) text(distance string) string {
@@ -110,6 +123,7 @@ func (c *compiler) frameOf(window *pg.WindowDef, order []sortItem) (rows windowR
 	if options&frameGroups != 0 {
 		rows.places = "arrayEnumerateDense(arrayMap(_row -> _row.3, _rows))"
 	}
+	given := slices.Clone(order)
 	distances, isNative := c.nativeDistances(options, bounds, order)
 	for _, bound := range bounds {
 		switch {
@@ -130,6 +144,14 @@ func (c *compiler) frameOf(window *pg.WindowDef, order []sortItem) (rows windowR
 		rows.tests = append(rows.tests, "_row.3 != _peers")
 	case options&frameExcludeTies != 0:
 		rows.tests = append(rows.tests, "(_row.3 != _peers OR _row.2 = _id)")
+	}
+	if isNative && options&frameRange != 0 && len(given) == 1 && given[0].key.nullable &&
+		slices.ContainsFunc(bounds, frameBound.skipsPeers) {
+		if rows.tests != nil {
+			panic(refuse("EXCLUDE in a RANGE that leaves out the current row, on a key that can be NULL,"))
+		}
+		atPeers := mapped(bounds, func(b frameBound) string { return pick(b.hasOffset(), "CURRENT ROW", b.text("")) })
+		rows.keyIsNull, rows.overNull = given[0].key.isNull(), " RANGE BETWEEN "+strings.Join(atPeers, " AND ")
 	}
 	return rows, pick(options&(frameRange|frameGroups) != 0, " RANGE", " ROWS") +
 		" BETWEEN " + bounds[0].text(distances[0]) + " AND " + bounds[1].text(distances[1])

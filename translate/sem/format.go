@@ -15,9 +15,13 @@ type FormatItem struct {
 	// Verb is 's', 'I' or 'L', or else 0. Argument counts from 1.
 	Verb     byte
 	Argument int
+	// Width is what the value is padded to, on its right if it is negative or Left is set.
+	// WidthArgument, if not 0, is the argument that has it.
+	Width, WidthArgument int
+	Left                 bool
 }
 
-var formatSpecifier = regexp.MustCompile(`^(?:([1-9]\d{0,3})\$)?([sIL])`)
+var formatSpecifier = regexp.MustCompile(`^(?:([1-9]\d{0,3})\$)?(-*)(?:(\d{1,6})|(\*)(?:([1-9]\d{0,3})\$)?)?([sIL])`)
 
 // SplitFormat reads the first argument of format(), which a number of others follow.
 func SplitFormat(format string, arguments int) (items []FormatItem, err error) {
@@ -32,22 +36,32 @@ func SplitFormat(format string, arguments int) (items []FormatItem, err error) {
 			continue
 		case match == nil:
 			return nil, Unsupported("a format specifier other than %s, %I and %L")
-		case match[1] == "":
-			argument++
-		default:
-			argument, _ = strconv.Atoi(match[1]) // it has at most four digits
 		}
-		if argument > arguments {
+		// take returns the argument at a position, or else the next one.
+		take := func(position string) int {
+			argument++
+			if position != "" {
+				argument, _ = strconv.Atoi(position) // it has at most four digits
+			}
+			return argument
+		}
+		item := FormatItem{Text: text, Verb: match[6][0], Left: match[2] != ""}
+		item.Width, _ = strconv.Atoi(match[3]) // none is 0
+		if match[4] != "" {
+			item.WidthArgument = take(match[5])
+		}
+		item.Argument = take(match[1])
+		if max(item.Argument, item.WidthArgument) > arguments {
 			return nil, sqlstate.Errorf(sqlstate.InvalidParameterValue, "too few arguments for format()")
 		}
-		items, format = append(items, FormatItem{text, match[2][0], argument}), rest[len(match[0]):]
+		items, format = append(items, item), rest[len(match[0]):]
 	}
 }
 
 // dateFormatPiece finds the next piece of a date format: a quoted text, a code
 // with its prefix and suffix, or any other character.
 var dateFormatPiece = regexp.MustCompile(`(?s)^(?:"((?:[^"\\]|\\.)*)"?|((?i:FM)?)((?i:` +
-	`HH24|HH12|HH|MI|SSSSS?|SS|MS|US|FF[1-6]|[AP]M|[AP]\.M\.|Y,YYY|Y{1,4}|IY{0,3}\b|IYYY|IDDD|IW|ID|` +
+	`HH24|HH12|HH|MI|SSSSS?|SS|MS|US|FF[1-6]|[AP]M|[AP]\.M\.|Y,YYY|Y{1,4}|IYYY|IYY|IY|IDDD|IW|ID|I|[AB]\.[DC]\.|` +
 	`MONTH|MON|MM|DAY|DY|DDD|DD|D|WW|W|CC|Q|J|RM|TZH|TZM|TZ|OF|TM|FX|BC|AD))((?i:TH)?)|.)`)
 
 // DatePiece is a text, or else a code, in the format of to_char or to_timestamp.
@@ -78,6 +92,8 @@ var dateCodes = map[string]struct {
 	"HH24": {2, &Field{Part: Hour}}, "HH12": {2, hourOfTwelve},
 	"HH": {2, hourOfTwelve}, "MI": {2, &Field{Part: Minute}},
 	"SS": {2, &Field{Part: MicrosOfMinute, Divide: second}}, "SSSS": {0, &Field{Part: SecondOfDay}},
+	"SSSSS": {0, &Field{Part: SecondOfDay}}, "IYY": {3, &Field{Part: ISOYear, Modulo: 1000}},
+	"I":  {0, &Field{Part: ISOYear, Modulo: 10}},
 	"MS": {3, millisOfSecond}, "FF3": {3, millisOfSecond}, "US": {6, microsOfSecond}, "FF6": {6, microsOfSecond},
 	"TZM": {2, new(momentFields["timezone_minute"])}, "MONTH": {9, nil}, "DAY": {9, nil},
 }

@@ -72,6 +72,9 @@ var regexpEscapes = map[string]string{
 	`\y`: `\b`, `\Y`: `\B`, `\m`: `\b`, `\M`: `\b`, `\Z`: `\z`, `\b`: `\x08`, `\B`: `\\`,
 }
 
+// looseWordEdge finds a \m or \M that could be at the wrong end of a word, which RE2 cannot tell apart.
+var looseWordEdge = regexp.MustCompile(`\\m\(*($|[^\w\\(\[]|\\[^wd]|\[\^)|(^|[^\w)+\]}]|\\[^wd]\+?|\.\+)\\M`)
+
 const spaces = `\t-\r \x{1680}\x{2000}-\x{2006}\x{2008}-\x{200A}\x{2028}\x{2029}\x{205F}\x{3000}`
 
 // regexpClasses are the classes in which RE2 has only ASCII, as they are written within brackets.
@@ -102,6 +105,9 @@ func MatchingRegexp(pattern, flags string) (Regexp, error) {
 	prefix, err := RegexpPrefix(flags)
 	if err != nil {
 		return Regexp{}, err
+	}
+	if looseWordEdge.MatchString(strings.ReplaceAll(pattern, `\\`, "-")) {
+		return Regexp{}, Unsupported(`\m or \M in a regular expression, other than beside a letter or a digit,`)
 	}
 	text := respelled(pattern)
 	// Without a prefix, a leading ^ lets ClickHouse use a key.

@@ -121,7 +121,7 @@ func UnitSpan(name string) (Span, bool) {
 		return Span{Months: 120}, true
 	case "c", "cent", "century", "centuries":
 		return Span{Months: 1200}, true
-	case "mil", "mils", "millennium", "millennia":
+	case "mil", "mils", "millennium", "millenniums", "millennia":
 		return Span{Months: 12000}, true
 	}
 	return Span{}, false

@@ -146,6 +146,8 @@ type momentParser struct {
 	given    bool
 	bc       bool
 	meridiem byte
+	// inMoscow says that the zone is MSK, whose offset depends on the date.
+	inMoscow bool
 	zone     *time.Location
 	Moment
 }
@@ -281,8 +283,12 @@ func (p *momentParser) word(zone *time.Location) {
 	for end < len(p.rest) && isLetter(p.rest[end]) {
 		end++
 	}
-	if end == 1 && p.rest[0]|0x20 == 't' && p.hasDate && len(p.rest) > 1 {
+	if end == 1 && p.rest[0]|0x20 == 't' && (p.hasDate || p.timeOnly) && len(p.rest) > 1 {
 		p.rest = p.rest[1:]
+		return
+	}
+	if end == 1 && p.rest[0]|0x20 == 'j' {
+		p.julianDay()
 		return
 	}
 	if end == 1 && p.rest[0]|0x20 == 'z' {
@@ -298,6 +304,20 @@ func (p *momentParser) word(zone *time.Location) {
 		p.month, p.hasDate = month, p.count == 2
 	} else if !p.keyword(word, zone) {
 		p.namedZone(start)
+	}
+}
+
+// julianDay takes a date such as J2451187, which may have a fraction.
+func (p *momentParser) julianDay() {
+	const unixEpoch = 2440588
+	p.rest = p.rest[1:]
+	days := int64(digitsToInt(p.digits())) - unixEpoch
+	p.require(days <= lastDay, badValue)
+	p.setDays(days)
+	if p.accept('.') {
+		var billionths int
+		billionths, p.rest = cutNanos(p.rest)
+		p.hasTime, p.Nanos = true, int64(billionths)*SecondsPerDay
 	}
 }
 
@@ -364,10 +384,10 @@ func (p *momentParser) namedZone(text string) {
 	p.rest = rest
 	if offset, ok := AbbreviationOffset(strings.ToUpper(name)); ok {
 		p.setOffset(offset)
+		p.inMoscow = strings.EqualFold(name, "MSK")
 		return
 	}
-	if sign := strings.IndexAny(name, "+-"); sign == 3 &&
-		(strings.EqualFold(name[:3], "UTC") || strings.EqualFold(name[:3], "GMT")) {
+	if sign := strings.IndexAny(name, "+-"); sign == 3 && !strings.Contains(name, "/") && ZoneNamed(name) == nil {
 		p.rest = text[3:]
 		p.offset()
 		p.Offset = -p.Offset // POSIX counts westwards
@@ -393,6 +413,10 @@ func yearOf(digits string) int {
 // settle decides which of the numbers are the year, the month and the day.
 func (p *momentParser) settle(order DateOrder) {
 	first, second, third := p.numbers[0], p.numbers[1], p.numbers[2]
+	yearOf := yearOf
+	if p.bc {
+		yearOf = digitsToInt
+	}
 	switch {
 	case p.month != absent && len(first) > 2:
 		p.year, p.day = yearOf(first), digitsToInt(second)
@@ -448,6 +472,10 @@ func (p *momentParser) finish(order DateOrder) Moment {
 		var exists bool
 		p.Days, exists = dayNumber(p.year, p.month, p.day)
 		p.require(exists && firstDay <= p.Days && p.Days <= lastDay, badValue)
+	}
+	// It was an hour further east from March 2011 to October 2014.
+	if wall, _ := p.Wall(); p.inMoscow && p.IsFinite() && wall >= 1301191200 && wall < 1414285200 {
+		p.Offset += 3600
 	}
 	if p.zone != nil && p.IsFinite() {
 		wall, _ := p.Wall()
