@@ -64,6 +64,7 @@ func compareDialect(
 		t.Errorf("only %d queries", count)
 	}
 	run("queries", "UTC", script("queries.sql"))
+	run("edges", "Europe/Paris", script("edges.sql"))
 	run("queries_in_memory", "UTC", withoutUserTables("queries.sql", 270))
 	run("writes", "Europe/Paris", func(t *testing.T, pair twins) {
 		mustExec(t, pair.ours, "SET dialect = 'postgresql'")
@@ -158,6 +159,7 @@ func testParameters(t *testing.T, pair twins) {
 			"1", "a\\'b", "2024-07-01 12:00", "1.005",
 		},
 		{"INSERT INTO bound (id) VALUES ($1)", "NULL"},
+		{"INSERT INTO bound (id, name) VALUES ($1, $2), ($3, DEFAULT)", "5", "e", "6"},
 		{"UPDATE bound SET name = $1, price = price + $2 WHERE id = $3", "NULL", "0.5", "2"},
 		{"DELETE FROM bound WHERE at < $1", "2000-01-01"},
 		{"SELECT * FROM bound"},

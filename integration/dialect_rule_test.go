@@ -259,3 +259,25 @@ func TestTemporaryTablesInWrites(t *testing.T) {
 	}
 	wantText(t, conn, "SELECT * FROM t ORDER BY id", "2|old\n3|new\n13|added")
 }
+
+func TestEnumsTakeAnyListOfLabels(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn, "CREATE TABLE t (e Nullable(Enum8('a' = 1, 'b' = 2))) ENGINE = MergeTree ORDER BY tuple()")
+	mustExec(t, conn, "INSERT INTO t VALUES ('a'), ('b'), (NULL)")
+	wantText(t, conn, "SELECT e FROM t WHERE e IN ('zz', 'a')", "a")
+	wantText(t, conn, "SELECT e FROM t WHERE e = 'zz' OR e NOT IN ('zz', 'a')", "b")
+}
+
+func TestStarHasWhatTheCatalogLists(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn,
+		"CREATE TABLE t (a Int32, b Int32 MATERIALIZED a + 1, c Int32 ALIAS a + 2) ENGINE = MergeTree ORDER BY a")
+	mustExec(t, conn, "INSERT INTO t VALUES (1)")
+	wantText(t, conn, "SELECT * FROM t", "1|2|3")
+	var dump strings.Builder
+	must(conn.PgConn().CopyTo(t.Context(), &dump, "COPY t TO STDOUT"))(t)
+	must(copyIn(t, conn, "COPY t FROM STDIN", dump.String()))(t)
+	wantText(t, conn, "SELECT count(*) FROM t WHERE c = 3", "2")
+}

@@ -1,6 +1,7 @@
 package typemap
 
 import (
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,7 @@ var declarable = map[pgtypes.OID]chtype.Kind{
 	pgtypes.Varchar: chtype.String, pgtypes.BPChar: chtype.String, pgtypes.Name: chtype.String,
 	pgtypes.JSON: chtype.String, pgtypes.JSONB: chtype.String,
 	pgtypes.Bytea: chtype.String, pgtypes.Inet: chtype.String,
-	pgtypes.Time: chtype.Time,
+	pgtypes.Time: chtype.Time, pgtypes.Interval: chtype.Int,
 }
 
 // Declaration returns what a column must remember to be read back as a type, such as "varchar(10)", or else "".
@@ -56,10 +57,23 @@ func DeclaredField(name string, t *chtype.Type, declaration string) pgtypes.Fiel
 // declared adds a value that must also suit the column's declared type, which may take less than the column does.
 func (d *Decoder) declared(in Input, text string) (err error) {
 	oid := DeclaredField("", in.Target, in.Declared).Type
+	if oid == pgtypes.Interval && isInteger(in.Target.Base()) {
+		span, err := pgtypes.ParseInterval(text)
+		if err != nil {
+			return err
+		}
+		return d.text(in.present(), PackedInterval(span), pgtypes.Numeric)
+	}
 	if !pgtypes.IsTextual(oid) {
 		if text, err = pgtypes.Canonical(oid, text, d.clock.Zone); err != nil {
 			return err
 		}
 	}
 	return d.text(in.present(), text, oid)
+}
+
+// PackedInterval returns the Int128 that holds an interval: months * 2^96 + days * 2^64 + microseconds.
+func PackedInterval(span pgtypes.Span) string {
+	number := big.NewInt(int64(span.Months)<<32 + int64(span.Days))
+	return number.Lsh(number, 64).Add(number, big.NewInt(span.Micros)).String()
 }

@@ -124,6 +124,13 @@ func (d *Decoder) Text(in Input, text string) error {
 
 // Binary adds a value given in the binary form of a type.
 func (d *Decoder) Binary(in Input, oid pgtypes.OID, data []byte) error {
+	if in.Declared != "" && !pgtypes.IsTextual(oid) {
+		text, err := pgtypes.AppendDecoded(nil, oid, data, &d.clock)
+		if err != nil {
+			return err
+		}
+		return d.declared(in, string(text))
+	}
 	in = in.present()
 	t := in.Target
 	switch {

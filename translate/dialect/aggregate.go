@@ -130,11 +130,12 @@ func aggregateFunctions(t functionTable) {
 		define(name, aggregator.regression)
 	}
 	ofOne("array_agg", aggregator.collected)
-	define("string_agg(text, text)", func(a aggregator, args []expr) expr {
+	define("string_agg", func(a aggregator, args []expr) expr {
 		if !args[1].fixed {
 			panic(refuse("a separator that is not a constant"))
 		}
-		return a.joined(args[0], orText(args[1], ""))
+		joined := a.joined(args[0], orText(args[1], ""))
+		return joined.as(joined.sql, args[0].typ.plain())
 	})
 	ofOne("json_agg jsonb_agg", func(a aggregator, value expr) expr {
 		return a.joinedJSON(orText(a.toJSON(value), "null"), "concat('[', $1, ']')")
@@ -306,6 +307,9 @@ func (a aggregator) undefined(value expr) string {
 func (a aggregator) hypothetical(row []expr, order []*pg.Node) expr {
 	if len(row) != len(order) {
 		panic(noFunction(a.name, row))
+	}
+	if slices.ContainsFunc(row, func(e expr) bool { return !e.isConstant() }) {
+		panic(refuse("the rank of a row that is not a constant"))
 	}
 	before, equal := "0", "1"
 	keys := make([]expr, len(row))

@@ -184,7 +184,7 @@ func (a *alteration) addCheck(node *pg.Constraint) string {
 
 // changeType allows only a change that loses nothing, since ClickHouse converts by its own rules.
 func (a *alteration) changeType(column targetColumn, node *pg.ColumnDef) []alterStep {
-	from, to := column.typ, storedType(a.typeName(node.TypeName))
+	from, to := column.typ, a.typeName(node.TypeName)
 	widens := implicit(from, to) && (!to.isText() || to.modifier == 0) &&
 		(from == to || !from.element().isMoment()) &&
 		(to.oid != numericType.oid || to.scale >= from.scale && to.digits >= max(from.digits, integerDigits[from.oid]))

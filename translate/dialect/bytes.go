@@ -48,3 +48,9 @@ func byteaFunctions(t functionTable) {
 		t.template("sha"+bits, "unhex(hex(SHA"+bits+"($1)))")
 	}
 }
+
+// escapedBytes doubles a backslash, and writes NUL and the bytes outside ASCII in octal.
+const escapedBytes = `if(isNull($1), NULL, arrayStringConcat(arrayMap(_byte -> multiIf(_byte = 92, '\\\\', ` +
+	`_byte BETWEEN 1 AND 127, char(_byte), ` +
+	`char(92, 48 + intDiv(_byte, 64), 48 + intDiv(_byte, 8) % 8, 48 + _byte % 8)), ` +
+	`arrayMap(_pair -> reinterpretAsUInt8(unhex(_pair)), extractAll(hex(ifNull($1, '')), '..')))))`

@@ -113,6 +113,9 @@ func (t sqlType) String() string { return pgtypes.FormatType(t.wireOID(), pgtype
 // it is loose, since only then are its trailing zeros kept.
 func (t sqlType) field(name string) pgtypes.Field {
 	field := pgtypes.NewField(name, t.wireOID())
+	if t.padded {
+		field = pgtypes.NewField(name, pgtypes.BPChar)
+	}
 	switch {
 	case t.modifier != 0:
 		field.Modifier = t.modifier

@@ -62,14 +62,15 @@ func (c *compiler) compare(operator string, left, right expr) expr {
 		c.noteOrder(left, right)
 	}
 	c.noteZone(right.native, left)
-	inOtherZone := c.noteZone(left.native, right)
+	inOtherZone, isPadded := c.noteZone(left.native, right), left.typ.padded
 	if c.isFlag(left) && right.typ.is(pgtypes.Bool) {
 		right = c.cast(right, int4Type)
 	}
 	leftIsConstant, rightIsConstant := left.isConstant(), right.isConstant()
 	left, right = c.comparable(operator, left, right)
-	// Whether a time has an offset matters in another zone, so there the cache must not replace it.
-	if c.frame.filtering && !inOtherZone {
+	// Whether a time has an offset matters in another zone, and whether a text ends in spaces for a char(n),
+	// so there the cache must not replace it.
+	if c.frame.filtering && !inOtherZone && !isPadded {
 		right.sql = c.comparand(right, left)
 	}
 	switch {
@@ -129,6 +130,9 @@ func (c *compiler) compareRows(operator string, left, right []expr) expr {
 // comparable brings two values to types that ClickHouse compares as PostgreSQL
 // does. It leaves a column as it is where it can, so that its key is used.
 func (c *compiler) comparable(operator string, left, right expr) (expr, expr) {
+	if left.typ.padded && right.typ.isUnknown() && right.literal != nil && strings.HasSuffix(right.literal.text, " ") {
+		right = c.textLiteral(strings.TrimRight(right.literal.text, " "))
+	}
 	typ, found := commonType([]expr{left, right})
 	for _, e := range []expr{left, right} {
 		if e.typ.opaque || e.native != nil && e.native.Base().Kind == chtype.Tuple {

@@ -113,16 +113,11 @@ type columnDefinition struct {
 	checks []*pg.Constraint
 }
 
-// storedType is the type of a column, which must be one that ClickHouse can give back.
-func storedType(typ sqlType) sqlType {
-	if typ.oid == pgtypes.Interval {
-		panic(refuse("a column of type " + typ.String()))
-	}
-	return typ
-}
-
 func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 	typ, nullable := c.sizedType(node.TypeName), true
+	if typ.array && typ.oid == pgtypes.Interval {
+		panic(refuse("a column of type interval[]"))
+	}
 	var initial *pg.Node
 	var definition columnDefinition
 	for _, item := range node.Constraints {
@@ -191,7 +186,7 @@ func (c *compiler) checkConstraint(table string, node *pg.Constraint) string {
 func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) (definitions, text string) {
 	columns := map[int]Column{}
 	q := c.converted(c.settledQuery(node), func(i int, value expr) expr {
-		typ := storedType(value.typ)
+		typ := value.typ
 		column := Column{Type: typ.columnStorage(nullable || value.nullable), Declared: typ.declaration()}
 		sql := value.sql
 		switch {
@@ -201,7 +196,7 @@ func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) (
 		case typ.opaque || value.native != nil && (typ.array || value.stored != ""):
 			columns[i] = Column{Type: when(value.native != nil, value.typeInClickHouse()), Declared: column.Declared}
 			return expr{sql: cmp.Or(value.stored, value.unboxed())}
-		case typ.isPacked():
+		case typ.oid == pgtypes.Time:
 			sql = c.text(value).sql
 		}
 		columns[i] = column

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
@@ -20,9 +21,14 @@ var shownWords = map[string]string{
 	"MONTH": "dateName('month', $1)", "MON": "left(dateName('month', $1), 3)",
 	"DAY": "dateName('weekday', $1)", "DY": "left(dateName('weekday', $1), 3)",
 	"AM": "formatDateTime($1, '%p')", "PM": "formatDateTime($1, '%p')",
-	"TZH": "left(formatDateTime($1, '%z'), 3)",
-	"OF":  strings.Replace(zoneOffsetText, "toDateTime64($1, 6, $z)", "$1", 1),
+	"A.M.": meridiemWithDots, "P.M.": meridiemWithDots, "AD": "'AD'", "BC": "'AD'", "A.D.": "'A.D.'", "B.C.": "'A.D.'",
+	"RM":    "['I', 'II', 'III', 'IV', 'V', 'VI', 'VII', 'VIII', 'IX', 'X', 'XI', 'XII'][toMonth($1)]",
+	"Y,YYY": "concat(toString(intDiv(toYear($1), 1000)), ',', leftPad(toString(toYear($1) % 1000), 3, '0'))",
+	"TZH":   "left(formatDateTime($1, '%z'), 3)",
+	"OF":    strings.Replace(zoneOffsetText, "toDateTime64($1, 6, $z)", "$1", 1),
 }
+
+const meridiemWithDots = "if(toHour($1) < 12, 'A.M.', 'P.M.')"
 
 func (c *compiler) momentToChar(args []expr) expr {
 	// The moment is worked out once, in a lambda.
@@ -44,6 +50,10 @@ func (c *compiler) showPiece(piece sem.DatePiece, moment string, typ sqlType) st
 		return sqllex.QuoteString(piece.Text)
 	case piece.Number != nil:
 		return c.showNumber(piece, call("abs", c.fill(fieldTemplate(*piece.Number), moment)))
+	case piece.Code == "IDDD":
+		return c.showNumber(piece, c.fill("((toISOWeek($1) - 1) * 7 + toDayOfWeek($1))", moment))
+	case piece.Code == "Y,YYY" && piece.Ordinal != "":
+		panic(refuse("the format code Y,YYY with TH"))
 	case piece.Code == "TZ" && typ.is(pgtypes.Timestamp):
 		return "''"
 	case piece.Code == "TZ":
@@ -126,6 +136,13 @@ func (c *compiler) toDate(args []expr) expr {
 
 func (c *compiler) numberToChar(args []expr) expr {
 	value, format := args[0], must(sem.ReadNumberFormat(constantText(args[1], "a format", "9")))
+	if value.typ.is(pgtypes.Float8) && format.Places > 0 {
+		// PostgreSQL leaves out the places that a float cannot be sure of.
+		value = c.apply(
+			guarded("abs($1) >= 1e"+itoa(max(floatDigits-format.Places, 0))+" AND abs($1) < 1e"+itoa(format.Digits),
+				sqlstate.FeatureNotSupported, "to_char of a float to more digits than it has is not supported", "$1"),
+			value.typ, value)
+	}
 	if value.typ.isFloat() {
 		value = value.as(call("roundBankers", value.sql, itoa(format.Places)), value.typ)
 	}

@@ -182,7 +182,7 @@ var partTemplates = [...]string{
 	sem.JulianDay: "(toInt32(toDate32($1)) + 2440588)", sem.EpochMicros: "toUnixTimestamp64Micro($1)",
 	sem.Hour: "toHour($1)", sem.Minute: "toMinute($1)",
 	sem.SecondOfDay:    "(toHour($1) * 3600 + toMinute($1) * 60 + toSecond($1))",
-	sem.MicrosOfMinute: "positiveModulo(toUnixTimestamp64Micro($1), 60000000)",
+	sem.MicrosOfMinute: "positiveModulo(toUnixTimestamp64Micro($1) + toInt64(timeZoneOffset($1)) * 1000000, 60000000)",
 	sem.ZoneOffset:     "timeZoneOffset($1)", sem.Months: "$1", sem.Days: "$2", sem.Micros: "$3",
 	sem.TotalMicros: "((toInt128(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) " +
 		"* 1000000 + $3)",
@@ -219,6 +219,9 @@ func extraction(result sqlType) builder {
 			value = c.cast(value, timestampType)
 		}
 		return c.byUnit(args[0], commonUnits+" epoch", func(unit string) expr {
+			if unit == "julian" && (result.isFloat() && value.typ.isMoment() || value.typ.is(pgtypes.Date)) {
+				return c.julianDay(value, result)
+			}
 			sql, scale := c.fieldOf(unit, value)
 			unitsInOne := "1" + strings.Repeat("0", scale)
 			switch {
@@ -230,6 +233,15 @@ func extraction(result sqlType) builder {
 			return value.as(sql, decimalType(epochDigits, scale))
 		})
 	}
+}
+
+// julianDay counts days and, as a float, their fraction.
+func (c *compiler) julianDay(value expr, result sqlType) expr {
+	day := c.fill(partTemplates[sem.JulianDay], c.local(value))
+	if !result.isFloat() {
+		return value.as(day, decimalType(epochDigits, 0))
+	}
+	return value.as("("+day+" + "+c.cast(value, timeType).sql+" / "+microsPerDay+")", result)
 }
 
 // fieldOf returns a field of the value as a whole number, of which the last scale digits are a fraction.

@@ -124,6 +124,9 @@ func (p *parameters) nativePlaceholder(number int, typ sqlType, nullable bool) s
 // columnPlaceholder stands for $number as a value of the column.
 func (p *parameters) columnPlaceholder(number int, column Column) string {
 	p.infer(number, newTarget(column).typ)
+	if newTarget(column).holdsPacked() {
+		return p.placeholder(placeholder{number: number, column: column.Name, packed: true}, column.Type)
+	}
 	holder := placeholder{number: number, column: column.Name, checksJSON: newTarget(column).holdsJSONText()}
 	if strings.HasPrefix(column.Type, "Dynamic") { // VALUES would store a bare placeholder as a string
 		return "CAST(" + p.placeholder(holder, "Nullable(String)") + " AS " + column.Type + ")"

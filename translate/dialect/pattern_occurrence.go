@@ -177,3 +177,13 @@ func (c *compiler) similarSubstring(args []expr) expr {
 	return c.apply("regexpExtract($1, $2, 1)", textType, args[0], pattern).
 		unless("NOT " + c.apply("match($1, $2)", boolType, args[0], pattern).sql)
 }
+
+// withoutBoundaries returns a pattern that matches wherever this one could, whatever counts as a word.
+func withoutBoundaries(tree *syntax.Regexp) *syntax.Regexp {
+	if tree.Op == syntax.OpWordBoundary || tree.Op == syntax.OpNoWordBoundary {
+		return &syntax.Regexp{Op: syntax.OpEmptyMatch}
+	}
+	loose := *tree
+	loose.Sub = mapped(tree.Sub, withoutBoundaries)
+	return &loose
+}

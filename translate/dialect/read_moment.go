@@ -87,6 +87,7 @@ func (c *compiler) readPattern(pieces []sem.DatePiece) (pattern string, values m
 		if gap >= 0 {
 			next = readFields[rest[gap].Code]
 		}
+		end, precedesText := "", gap > 0 && strings.ContainsFunc(rest[0].Text, isLetterOrDigit)
 		switch {
 		case piece.Code == "" && strings.ContainsFunc(piece.Text, isLetterOrDigit):
 			pattern += ".{0," + itoa(utf8.RuneCountInString(piece.Text)) + "}"
@@ -102,12 +103,14 @@ func (c *compiler) readPattern(pieces []sem.DatePiece) (pattern string, values m
 		case field.width == 0:
 		case gap == 0 && next.width > 0 && piece.Ordinal == "":
 			field.pattern = `\d{` + itoa(field.width) + "}"
-		case gap > 0 && next.width > 0 && piece.Ordinal == "" && !strings.ContainsFunc(rest[0].Text, isLetterOrDigit):
-			field.pattern = `\d+\b`
+		case gap > 0 && next.width > 0 && piece.Ordinal == "" && !precedesText:
+			// It must not leave some of its digits to the next field.
+			field.pattern, end = `\d+`, `(?:\b|_|\z)`
 		default:
 			field.pattern = `\d+`
 		}
-		pattern += `\s*(` + field.pattern + `|$)` + when(piece.Ordinal != "", ".{0,2}") + `\s*`
+		pattern += `\s*(` + field.pattern + `|$)` + end +
+			when(piece.Ordinal != "", ".{0,2}") + when(!precedesText, `\s*`)
 		values[field.name] = c.fill(field.template, "_groups["+itoa(strings.Count(pattern, "|$)"))+"]")
 	}
 	return pattern, values

@@ -220,6 +220,8 @@ func (c *compiler) result(q *query) *Translation {
 	fields := mapped(q.columns, func(o output) pgtypes.Field { return o.value.typ.field(o.name) })
 	q = c.converted(q, func(_ int, value expr) expr {
 		switch {
+		case value.typ.padded:
+			return c.apply("rightPadUTF8($1, "+itoa(pgtypes.LengthLimit(value.typ.modifier))+")", value.typ, value)
 		case value.stored != "" && !q.groups && !q.distinct:
 			value.sql = value.stored
 		case !value.typ.opaque && (value.typ.isPacked() || value.typ.array && value.nullable), value.places != "":

@@ -71,7 +71,8 @@ func stringFunctions(t functionTable) {
 	t.template("to_hex(int4)", `replaceRegexpOne(lower(hex(toUInt32($1))), '^0(.)', '\\1')`)
 	t.template("to_hex(int8)", `replaceRegexpOne(lower(hex(toUInt64($1))), '^0(.)', '\\1')`)
 	t.builder("encode", coding(map[string]string{
-		"hex": "lower(hex($1))", "base64": `replaceRegexpAll(base64Encode($1), '.{76}', '\\0\n')`,
+		"escape": escapedBytes,
+		"hex":    "lower(hex($1))", "base64": `replaceRegexpAll(base64Encode($1), '.{76}', '\\0\n')`,
 	}, textType))
 	t.builder("decode", coding(map[string]string{
 		"hex": "unhex($1)", "base64": `base64Decode(replaceRegexpAll($1, '\\s', ''))`,

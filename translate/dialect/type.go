@@ -21,6 +21,8 @@ type sqlType struct {
 	loose bool
 	// modifier is PostgreSQL's type modifier, or 0 for none.
 	modifier int32
+	// padded marks a char(n), which is held without its padding.
+	padded bool
 	// opaque marks a column that can only be passed on, such as the state of an aggregate.
 	opaque bool
 }
@@ -129,7 +131,7 @@ func (t sqlType) isMoment() bool {
 
 // plain is the type without a length or a precision.
 func (t sqlType) plain() sqlType {
-	t.modifier = 0
+	t.modifier, t.padded = 0, false
 	return t
 }
 

@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
@@ -258,8 +258,7 @@ func packed(value pgtypes.Value, size int, zone *time.Location) (string, error) 
 		}
 		return strconv.FormatInt(int64(span.Days)*pgtypes.MicrosPerDay+span.Micros, 10), err
 	}
-	number := big.NewInt(int64(span.Months)<<32 + int64(span.Days))
-	return number.Lsh(number, 64).Add(number, big.NewInt(span.Micros)).String(), err
+	return typemap.PackedInterval(span), err
 }
 
 // zoneName returns ClickHouse's name for a time zone. An abbreviation is a

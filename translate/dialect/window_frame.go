@@ -24,6 +24,7 @@ const (
 	frameExcludeCurrent  = 0x8000
 	frameExcludeGroup    = 0x10000
 	frameExcludeTies     = 0x20000
+	frameExclusions      = frameExcludeCurrent | frameExcludeGroup | frameExcludeTies
 )
 
 // maxPickedRows bounds the rows that a frame is picked from, since each row gets a copy of them.
@@ -147,9 +148,6 @@ func (c *compiler) frameOf(window *pg.WindowDef, order []sortItem) (rows windowR
 	}
 	if isNative && options&frameRange != 0 && len(given) == 1 && given[0].key.nullable &&
 		slices.ContainsFunc(bounds, frameBound.skipsPeers) {
-		if rows.tests != nil {
-			panic(refuse("EXCLUDE in a RANGE that leaves out the current row, on a key that can be NULL,"))
-		}
 		atPeers := mapped(bounds, func(b frameBound) string { return pick(b.hasOffset(), "CURRENT ROW", b.text("")) })
 		rows.keyIsNull, rows.overNull = given[0].key.isNull(), " RANGE BETWEEN "+strings.Join(atPeers, " AND ")
 	}
@@ -205,7 +203,8 @@ func (c *compiler) nativeDistances(options int32, bounds []frameBound, order []s
 		switch {
 		case !bound.hasOffset():
 			continue
-		case options&frameGroups != 0, isRange && len(order) != 1:
+		case options&frameGroups != 0, isRange && len(order) != 1,
+			isRange && options&frameExclusions != 0 && order[0].key.nullable && bound.skipsPeers():
 			return [2]string{}, false
 		case isRange && order[0].key.typ.is(pgtypes.Date) && offset.parts != nil &&
 			offset.parts.months == "0" && offset.parts.micros == "0":

@@ -40,9 +40,17 @@ func newTarget(column Column) targetColumn {
 	}
 	if field := typemap.DeclaredField("", native, column.Declared); field.Type != target.typ.wireOID() {
 		target.typ = typeOfOID(field.Type)
+		if field.Type == pgtypes.BPChar {
+			target.typ = sqlType{oid: pgtypes.Varchar, padded: true}
+		}
 		target.typ.modifier = max(field.Modifier, 0)
 	}
 	return target
+}
+
+// holdsPacked reports whether the column is an interval that is stored as interval.go packs it.
+func (t targetColumn) holdsPacked() bool {
+	return t.typ.is(pgtypes.Interval) && t.native.Base().Kind == chtype.Int
 }
 
 // holdsJSONText reports whether the column is json or jsonb to PostgreSQL, and a String to ClickHouse.
@@ -118,7 +126,7 @@ func (c *compiler) storedValue(target targetColumn, node *pg.Node) expr {
 func (t targetColumn) reads(e expr) bool {
 	from, to := e.typ.element(), t.typ.element()
 	switch {
-	case e.literal == nil && e.param == 0:
+	case e.literal == nil && e.param == 0, t.holdsPacked():
 		return false
 	case e.typ.isUnknown(), e.param > 0 && (e.typ.isText() || t.typ.isText()):
 		return true
@@ -162,6 +170,7 @@ func (c *compiler) valueFor(target targetColumn, e expr) string {
 	switch {
 	case e.typ.array && e.nullable:
 		sql = e.sql + "[1 + " + failIf(e.isNull(), sqlstate.NotNullViolation, "null value in an array column") + "]"
+	case target.holdsPacked():
 	case e.typ.isPacked():
 		sql = c.text(e).sql
 	case e.typ.isJSON() && e.stored == "" && base.Kind != chtype.JSON && base.Kind != chtype.String:
@@ -244,9 +253,10 @@ func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lis
 		insert.Rows = joinableRows(c.tokens[firstRow:])
 	}
 	c.marksSlots = true
-	computed := false
+	computed, hasDefault := false, false
 	rows := valueRows(lists, func(i int, node *pg.Node) string {
 		if node.GetSetToDefault() != nil {
+			hasDefault = true
 			return "DEFAULT"
 		}
 		target := targets[i]
@@ -258,8 +268,8 @@ func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lis
 	t := c.insertTranslation(PostgreSQL, insert,
 		strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
 	t.Rows = int64(len(rows))
-	if computed {
-		// A template made from one row's expression would give the next row's literals its types.
+	if computed || hasDefault && c.placeholders != nil {
+		// A template made from one row's expression would give the next row's literals its types, and not read DEFAULT.
 		t.Settings = []Setting{{"input_format_values_deduce_templates_of_expressions", "0"}}
 	}
 	return t

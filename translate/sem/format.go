@@ -2,6 +2,7 @@ package sem
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -95,6 +96,8 @@ var dateCodes = map[string]struct {
 	"SSSSS": {0, &Field{Part: SecondOfDay}}, "IYY": {3, &Field{Part: ISOYear, Modulo: 1000}},
 	"I":  {0, &Field{Part: ISOYear, Modulo: 10}},
 	"MS": {3, millisOfSecond}, "FF3": {3, millisOfSecond}, "US": {6, microsOfSecond}, "FF6": {6, microsOfSecond},
+	"FF1": {1, fraction(1)}, "FF2": {2, fraction(2)}, "FF4": {4, fraction(4)},
+	"FF5": {5, fraction(5)}, "RM": {4, nil}, "IDDD": {3, nil},
 	"TZM": {2, new(momentFields["timezone_minute"])}, "MONTH": {9, nil}, "DAY": {9, nil},
 }
 
@@ -103,6 +106,11 @@ var (
 	millisOfSecond = &Field{Part: MicrosOfMinute, Divide: 1000, Modulo: 1000}
 	microsOfSecond = &Field{Part: MicrosOfMinute, Modulo: second}
 )
+
+// fraction is the first digits of a second's fraction.
+func fraction(digits int) *Field {
+	return &Field{Part: MicrosOfMinute, Divide: int64(math.Pow10(6 - digits)), Modulo: int64(math.Pow10(digits))}
+}
 
 // SplitDateFormat reads the format of to_char or to_timestamp.
 func SplitDateFormat(format string) (pieces []DatePiece) {
@@ -115,7 +123,7 @@ func SplitDateFormat(format string) (pieces []DatePiece) {
 		}
 		piece.Number = dateCodes[piece.Code].number
 		// FM takes the padding from all but a fraction.
-		if match[2] == "" || piece.Number == millisOfSecond || piece.Number == microsOfSecond {
+		if match[2] == "" || piece.Code == "MS" || piece.Code == "US" || strings.HasPrefix(piece.Code, "FF") {
 			piece.Width = dateCodes[piece.Code].width
 		}
 		pieces = append(pieces, piece)

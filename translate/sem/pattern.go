@@ -102,9 +102,16 @@ func RegexpPrefix(flags string) (string, error) {
 
 // MatchingRegexp converts a regular expression for a use that asks only whether it matches.
 func MatchingRegexp(pattern, flags string) (Regexp, error) {
-	prefix, err := RegexpPrefix(flags)
+	prefix, err := RegexpPrefix(strings.NewReplacer("m", "", "n", "", "s", "").Replace(flags))
 	if err != nil {
 		return Regexp{}, err
+	}
+	// With m or n, the anchors match at each line, and neither a dot nor a negated class matches a line break.
+	if strings.LastIndexAny(flags, "mn") > strings.LastIndex(flags, "s") {
+		if strings.Contains(pattern, "[^") {
+			return Regexp{}, Unsupported("a negated class with the regular expression flag m or n")
+		}
+		prefix = strings.Replace(prefix, "s", "m", 1)
 	}
 	if looseWordEdge.MatchString(strings.ReplaceAll(pattern, `\\`, "-")) {
 		return Regexp{}, Unsupported(`\m or \M in a regular expression, other than beside a letter or a digit,`)

@@ -5,10 +5,12 @@ window in a correlated subquery: SELECT (SELECT rank() OVER () FROM docs WHERE i
 correlated subquery in `UPDATE`: UPDATE one SET x = (SELECT id FROM docs WHERE id = x)
 recursive `UNION`: WITH RECURSIVE n(i) AS (SELECT x FROM one UNION SELECT i FROM n) SELECT * FROM n
 `FOR UPDATE`: SELECT id FROM orders FOR UPDATE
-`GROUPS` and `EXCLUDE`: SELECT sum(qty) OVER (ORDER BY id GROUPS 1 PRECEDING) FROM orders
-`RANGE` over timestamps: SELECT sum(qty) OVER (ORDER BY placed RANGE '1 day' PRECEDING) FROM orders
+more than 1,000 rows: SELECT sum(n) OVER (ORDER BY n GROUPS 1 PRECEDING) FROM one, generate_series(1, 1001) n
+aggregate of an outer query: SELECT (SELECT max(o.id) FROM one) FROM orders o
+word boundary: SELECT name ~ '\yng' FROM customers
+`initcap`: SELECT initcap(name || 'İ') FROM customers
 two set-returning functions: SELECT unnest(tags), generate_series(1, 2) FROM customers
-rows as values: SELECT o FROM orders o
+rows as values: SELECT ARRAY[o] FROM orders o
 more than one dimension: SELECT ARRAY[ARRAY[id]] FROM orders
 collations: SELECT name FROM customers ORDER BY name COLLATE "C.utf8"
 back references and look-around: SELECT name ~ 'a(?=b)' FROM customers

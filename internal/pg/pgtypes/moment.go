@@ -226,6 +226,14 @@ func (p *momentParser) number() {
 			digitsToInt(digits[split:split+2]), digitsToInt(digits[split+2:]), true
 	case p.hasDate:
 		p.fault = badSyntax
+	case p.count == 1 && p.month == absent && len(p.numbers[0]) == 4 && len(digits) == 3:
+		// A year and a day of it, as in 1999.008.
+		first, _ := dayNumber(digitsToInt(p.numbers[0]), 1, 1)
+		next, _ := dayNumber(digitsToInt(p.numbers[0])+1, 1, 1)
+		day := first + int64(digitsToInt(digits)) - 1
+		p.require(first <= day && day < next, badValue)
+		p.count = 0
+		p.setDays(day)
 	default:
 		p.numbers[p.count] = digits
 		p.count++
