@@ -107,6 +107,8 @@ func momentToChar(c *Call) Value {
 			out.WriteString(piece.Text)
 		case piece.Number != nil && piece.Ordinal == "":
 			fmt.Fprintf(&out, "%0*d", piece.Width, c.fieldOf(0, *piece.Number).Abs().IntPart())
+		case piece.Code == "TZ" && strings.HasPrefix(word, "Fixed/UTC"):
+			out.WriteString(strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(word, "Fixed/UTC"), ":00"), ":00"))
 		case word == "":
 			lack("the format code %s%s", piece.Code, piece.Ordinal)
 		case piece.Text == piece.Code:

@@ -143,7 +143,7 @@ func (st *Statement) Execute(ctx context.Context, params []pgtypes.Value) (outco
 	if outcome.Count, err = e.affectedRows(ctx); err != nil {
 		return wire.Result{}, err
 	}
-	stream, err := e.start(ctx, translation.Text)
+	stream, err := e.start(ctx, translation.TextWith(e.arguments))
 	for i := 0; err == nil && i < len(translation.Then); i++ {
 		stream.Close()
 		stream, err = e.start(ctx, translation.Then[i])

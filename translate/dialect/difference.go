@@ -183,12 +183,19 @@ func (c *compiler) noteNulls(by *pg.SortBy, key expr) {
 
 // noteShadow notes a bare name that is both a column's and the alias of another result column.
 func (c *compiler) noteShadow(name identifier) {
-	for _, item := range c.frame.targets {
-		if target := item.GetResTarget(); target.Name == name.folded && target.Val != c.frame.compiling {
-			ref := target.Val.GetColumnRef()
-			c.differ(shadowedColumn, ref == nil || pgtree.LastName(ref.Fields) != name.folded)
+	f := c.frame
+	if f.aliases == nil {
+		f.aliases = map[string]*pg.Node{}
+		for _, item := range f.targets {
+			target := item.GetResTarget()
+			if ref := target.Val.GetColumnRef(); target.Name != "" &&
+				(ref == nil || pgtree.LastName(ref.Fields) != target.Name) {
+				f.aliases[target.Name] = target.Val
+			}
 		}
 	}
+	value := f.aliases[name.folded]
+	c.differ(shadowedColumn, value != nil && value != f.compiling)
 }
 
 // noteZone notes a literal or a parameter that is stored in a column, or compared with it.

@@ -56,6 +56,8 @@ func (c *compiler) showPiece(piece sem.DatePiece, moment string, typ sqlType) st
 		panic(refuse("the format code Y,YYY with TH"))
 	case piece.Code == "TZ" && typ.is(pgtypes.Timestamp):
 		return "''"
+	case piece.Code == "TZ" && strings.HasPrefix(c.Session.Zone.String(), "Fixed/"):
+		word = shownWords["OF"]
 	case piece.Code == "TZ":
 		word = abbreviations(c.Session.Zone)
 	case word == "":

@@ -64,7 +64,7 @@ func (c *compiler) unlessZero(template, part string, args ...string) string {
 func (c *compiler) span(e expr) string {
 	parts := c.partsOf(e)
 	days := sum(c.unlessZero("(toInt64($1) * 30)", parts.months), parts.days)
-	return call("toInt64", sum(c.unlessZero("(toInt64($1) * "+microsPerDay+")", days), parts.micros))
+	return call("toInt128", sum(c.unlessZero("(toInt128($1) * "+microsPerDay+")", days), parts.micros))
 }
 
 // shift adds an interval to a date or a timestamp: months and days by the
@@ -151,9 +151,14 @@ func scaling(operator string) builder {
 		}
 		scaled := func(part string) string { return c.unlessZero("($1 "+operator+" $2)", part, factor.sql) }
 		months := scaled(parts.months)
-		days := sum(scaled(parts.days), c.unlessZero("round(($1 % 1) * 30, 6)", months))
+		ownDays, spilled := scaled(parts.days), c.unlessZero("round(($1 % 1) * 30, 6)", months)
+		// The fractions of both are added up as seconds, and only whole days of those carry over.
+		seconds := c.unlessZero("round($1 * 86400, 6)",
+			sum(c.unlessZero("($1 % 1)", ownDays), c.unlessZero("($1 % 1)", spilled)))
+		days := sum(c.unlessZero("trunc($1)", ownDays),
+			c.unlessZero("trunc($1)", spilled), c.unlessZero("trunc($1 / 86400)", seconds))
 		micros := sum(c.fill("($1 "+operator+" $2)", parts.micros, factor.sql),
-			c.unlessZero("roundBankers(($1 % 1) * "+microsPerDay+")", days))
+			c.unlessZero("(($1 % 86400) * 1000000)", seconds))
 		return c.interval(intervalParts{
 			c.unlessZero("toInt64($1)", months), c.unlessZero("toInt64($1)", days),
 			c.fill(guarded("abs($1) >= 9223372036854775807.", sqlstate.DatetimeFieldOverflow, "interval out of range",

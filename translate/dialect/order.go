@@ -93,7 +93,7 @@ func asKey(e expr) expr {
 }
 
 func (c *compiler) orderAndLimit(q *query, node *pg.SelectStmt) {
-	for _, item := range node.SortClause {
+	for _, item := range sortFields(node.SortClause) {
 		value := c.outputOrValue(item.GetSortBy().Node, q, "ORDER BY")
 		if q.distinct && !slices.ContainsFunc(q.columns, func(o output) bool { return o.value.sql == value.sql }) {
 			panic(reject(sqlstate.InvalidColumnReference,
@@ -193,4 +193,23 @@ func sortableNumber(key expr, sql string) string {
 		return "(" + sql + ")"
 	}
 	return ""
+}
+
+// sortFields puts the fields of a row in its place, which sorts alike in the default direction.
+func sortFields(items []*pg.Node) (fields []*pg.Node) {
+	for _, item := range items {
+		by := item.GetSortBy()
+		if by.Node.GetRowExpr() == nil || by.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_DEFAULT {
+			fields = append(fields, item)
+			continue
+		}
+		for _, field := range by.Node.GetRowExpr().Args {
+			// Within a row, a name or a number is never a result column's.
+			value := &pg.Node{Node: &pg.Node_CoalesceExpr{CoalesceExpr: &pg.CoalesceExpr{Args: []*pg.Node{field}}}}
+			if field.GetAConst() == nil {
+				fields = append(fields, pg.MakeSortByNode(value, by.SortbyDir, by.SortbyNulls, by.Location))
+			}
+		}
+	}
+	return fields
 }

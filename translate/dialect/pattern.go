@@ -103,7 +103,7 @@ func (c *compiler) regexp(args []expr, flags string, captures bool) (text, patte
 		if hasOperator(converted.Tree, syntax.OpWordBoundary, syntax.OpNoWordBoundary) {
 			text = c.apply(guarded(`match($1, '[^\\x00-\\x7F\\PL]') AND match($1, $2)`, sqlstate.FeatureNotSupported,
 				"a word boundary in a regular expression is not supported in text with letters outside ASCII", "$1"),
-				textType, text)
+				textType, text, c.textLiteral(withoutBoundaries(converted.Tree).String()))
 		}
 		return text, c.textLiteral(converted.Text)
 	}

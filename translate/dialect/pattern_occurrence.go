@@ -17,6 +17,7 @@ type occurrence struct {
 	*compiler
 	// rest is the text from the start on.
 	whole, rest, pattern, start, number expr
+	tree                                *syntax.Regexp
 	groups                              int
 }
 
@@ -24,7 +25,8 @@ type occurrence struct {
 func (c *compiler) findOccurrence(args []expr, startAt, numberAt, flagsAt int, leastNumber string) occurrence {
 	converted := must(sem.CapturingRegexp(constantText(args[1], "a pattern", "a"), singleFlags(args, flagsAt)))
 	o := occurrence{
-		compiler: c, whole: args[0], pattern: c.textLiteral(converted.Text), groups: converted.Tree.MaxCap(),
+		compiler: c, whole: args[0], pattern: c.textLiteral(converted.Text),
+		tree: converted.Tree, groups: converted.Tree.MaxCap(),
 		start: c.atLeast(args, startAt, "1", "1"), number: c.atLeast(args, numberAt, leastNumber, "1"),
 	}
 	startsLater := startAt < len(args) && (args[startAt].literal == nil || args[startAt].literal.text != "1")
@@ -88,6 +90,48 @@ func (o occurrence) parts(replacement expr) expr {
 
 func (o occurrence) matches() expr { return o.parts(o.textLiteral(`\0`)) }
 
+// aroundGroup is matches for a group of each match, which must be one that takes part in them all.
+func (o occurrence) aroundGroup(group int) expr {
+	var texts [3]string // before the group, in it, and after it
+	side := 0
+	var visit func(*syntax.Regexp)
+	visit = func(node *syntax.Regexp) {
+		switch {
+		case node.Op == syntax.OpCapture && node.Cap == group:
+			texts[1], side = withoutGroups(node).String(), 2
+		case node.Op == syntax.OpCapture, node.Op == syntax.OpConcat:
+			for _, part := range node.Sub {
+				visit(part)
+			}
+		default:
+			texts[side] += "(?:" + withoutGroups(node).String() + ")"
+		}
+	}
+	visit(o.tree)
+	if side == 0 {
+		panic(refuse("the position of a group that is optional or repeated"))
+	}
+	return o.apply(`splitByChar('\0', replaceRegexpAll($1, $2, '\\1\0\\2\0\\3'))`, arrayOf(textType),
+		o.rest, o.textLiteral("("+strings.Join(texts[:], ")(")+")"))
+}
+
+func withoutGroups(tree *syntax.Regexp) *syntax.Regexp {
+	if tree.Op == syntax.OpCapture {
+		return withoutGroups(tree.Sub[0])
+	}
+	plain := *tree
+	plain.Sub = mapped(tree.Sub, withoutGroups)
+	return &plain
+}
+
+func groupNumber(args []expr, position int) int {
+	group, isSmall := smallInteger(optionalText(args, position, "a group's number", "0"))
+	if !isSmall || group < 0 {
+		panic(invalid(sqlstate.InvalidParameterValue, "invalid value for parameter subexpr"))
+	}
+	return group
+}
+
 func (c *compiler) regexpCount(args []expr) expr {
 	if len(args) == 2 {
 		return c.capturing("toInt32(countMatches($1, $2))", int4Type, args)
@@ -97,14 +141,18 @@ func (c *compiler) regexpCount(args []expr) expr {
 
 func (c *compiler) regexpPosition(args []expr) expr {
 	o := c.findOccurrence(args, 2, 3, 5, "1")
-	if group := optionalText(args, 6, "a group's number", "0"); group != "0" && (group != "1" || o.groups > 0) {
-		panic(refuse("the position of a group in regexp_instr"))
+	parts := o.matches()
+	switch group := groupNumber(args, 6); {
+	case group > max(o.groups, 1):
+		return c.apply("toInt32($1 * 0 + 0 * length($2))", int4Type, o.number, o.rest)
+	case group > 0 && o.groups > 0:
+		parts = o.aroundGroup(group)
 	}
 	atEnd := c.apply(guarded("$1 > 1", sqlstate.InvalidParameterValue, "invalid value for parameter endoption", "$1"),
 		int4Type, c.atLeast(args, 4, "0", "0"))
 	return c.apply("toInt32(if(length($1) > 2 * $2, "+
 		"$3 + lengthUTF8(arrayStringConcat(arraySlice($1, 1, 2 * $2 - 1 + $4))), 0))",
-		int4Type, o.matches(), o.number, o.start, atEnd)
+		int4Type, parts, o.number, o.start, atEnd)
 }
 
 func (c *compiler) regexpSubstring(args []expr) expr {
@@ -112,11 +160,9 @@ func (c *compiler) regexpSubstring(args []expr) expr {
 		return c.matchOrNull("regexpExtract($1, $2, 0)", textType, args)
 	}
 	o := c.findOccurrence(args, 2, 3, 4, "1")
-	group, isSmall := smallInteger(optionalText(args, 5, "a group's number", "0"))
+	group := groupNumber(args, 5)
 	template := "arrayElementOrNull($1, 2 * $2)"
 	switch {
-	case !isSmall || group < 0:
-		panic(invalid(sqlstate.InvalidParameterValue, "invalid value for parameter subexpr"))
 	case group > max(o.groups, 1):
 		return null(textType)
 	case group > 9:

@@ -20,6 +20,8 @@ type frame struct {
 	// targets are the select list, of which one value is being compiled, and some aliases are being expanded.
 	targets, expanding []*pg.Node
 	compiling          *pg.Node
+	// aliases has the select list's values by the new names that it gives them.
+	aliases map[string]*pg.Node
 	// grouping is set once GROUP BY is compiled.
 	grouping *grouping
 	// references counts the uses of the source's columns, and outerReferences those of an enclosing query's.

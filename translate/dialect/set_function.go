@@ -113,7 +113,7 @@ func (c *compiler) series(args []expr) expr {
 	}
 	start, stop, step := c.coerce(args[0], typ), c.coerce(args[1], typ), c.coerce(args[2], intervalType)
 	micros := func(e expr) expr { return e.as(epochMicros(e.sql), int8Type) }
-	parts, span := c.partsOf(step), step.as(c.span(step), int8Type)
+	parts, span := c.partsOf(step), step.as(call("toInt64", c.span(step)), int8Type)
 	if parts.months == "0" && (parts.days == "0" || c.zoneOf(start) == utc) {
 		return c.apply("arrayMap(_step -> "+fromEpochMicros("($1 + toInt64(_step) * $3)")+", range("+seriesLength+"))",
 			arrayOf(typ), micros(start), micros(stop), span)

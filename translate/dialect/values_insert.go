@@ -18,8 +18,9 @@ type ValuesInsert struct {
 	Table string
 	Rows  int64
 	// The rows are the text before each slot, its argument, and then tail.
-	slots []valueSlot
-	tail  string
+	slots      []valueSlot
+	tail       string
+	hasDefault bool
 }
 
 type valueSlot struct {
@@ -38,6 +39,15 @@ func (v *ValuesInsert) AppendRows(buf []byte, arguments []Argument) []byte {
 		buf = typemap.AppendLiteral(buf, slot.target, arguments[slot.argument].Value, slot.inExpression)
 	}
 	return append(append(buf, v.tail...), ',')
+}
+
+// TextWith returns Text for these arguments. ClickHouse does not know DEFAULT in rows that have
+// parameters, so such rows get literals.
+func (t *Translation) TextWith(arguments []Argument) string {
+	if t.Insert == nil || !t.Insert.hasDefault || len(arguments) == 0 {
+		return t.Text
+	}
+	return strings.TrimSuffix(string(t.Insert.AppendRows([]byte(t.Insert.Head), arguments)), ",")
 }
 
 // slotMark surrounds a placeholder's index while the rows of an INSERT are written.
@@ -86,6 +96,8 @@ func (p *parameters) insertTranslation(dialect Dialect, insert ValuesInsert, mar
 	t := p.translation(dialect, text.String())
 	t.rowsStart = len(insert.Head)
 	if joinable {
+		scanner := sqllex.NewScanner(t.Text[t.rowsStart:], sqllex.ClickHouse)
+		insert.hasDefault = insert.slots != nil && scanner.Mentions("DEFAULT")
 		t.Insert = &insert
 	}
 	return t

@@ -253,10 +253,9 @@ func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lis
 		insert.Rows = joinableRows(c.tokens[firstRow:])
 	}
 	c.marksSlots = true
-	computed, hasDefault := false, false
+	computed := false
 	rows := valueRows(lists, func(i int, node *pg.Node) string {
 		if node.GetSetToDefault() != nil {
-			hasDefault = true
 			return "DEFAULT"
 		}
 		target := targets[i]
@@ -268,8 +267,8 @@ func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lis
 	t := c.insertTranslation(PostgreSQL, insert,
 		strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
 	t.Rows = int64(len(rows))
-	if computed || hasDefault && c.placeholders != nil {
-		// A template made from one row's expression would give the next row's literals its types, and not read DEFAULT.
+	if computed {
+		// A template made from one row's expression would give the next row's literals its types.
 		t.Settings = []Setting{{"input_format_values_deduce_templates_of_expressions", "0"}}
 	}
 	return t

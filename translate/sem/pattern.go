@@ -111,7 +111,7 @@ func MatchingRegexp(pattern, flags string) (Regexp, error) {
 		if strings.Contains(pattern, "[^") {
 			return Regexp{}, Unsupported("a negated class with the regular expression flag m or n")
 		}
-		prefix = strings.Replace(prefix, "s", "m", 1)
+		prefix = strings.Replace(prefix, "s", "m-s", 1)
 	}
 	if looseWordEdge.MatchString(strings.ReplaceAll(pattern, `\\`, "-")) {
 		return Regexp{}, Unsupported(`\m or \M in a regular expression, other than beside a letter or a digit,`)

@@ -50,3 +50,6 @@ SELECT span, DATE '2024-01-31' + span, code, code || '|', encode(data, 'escape')
 SELECT sum(span), string_agg(data, ',' ORDER BY code) FROM spans
 SELECT to_char(DATE '2024-01-31' + a, 'Y,YYY RM IDDD FF2 A.D. a.m.'), date_part('julian', DATE '2024-01-31' + a), DATE '1999.008', regexp_like(E'x\n' || s, '^1', 'n') FROM g
 SELECT a, sum(b) OVER (ORDER BY a RANGE BETWEEN 2 PRECEDING AND 1 PRECEDING EXCLUDE CURRENT ROW) FROM g
+SELECT span * 0.3, span / 10, INTERVAL '1 year 2 mon -7 days 9 hours' * 0.3, span > INTERVAL '170000000 years' FROM spans
+SELECT regexp_instr('x' || s || '42', '(.)((\d)2)', 1, 1, 0, '', 3), regexp_like(s || E'\nd', '.d', 'n') FROM g
+SELECT a, b FROM g ORDER BY (c, a) DESC
