@@ -32,7 +32,7 @@ const (
 // errPostponed ends a try that does not count as an attempt.
 var errPostponed = errors.New("the attempt is postponed")
 
-// attempt is one try at a job on one shard, and the memory to record it with.
+// attempt is one try at a job on one server, and the memory to record it with.
 // The engine reuses attempts.
 type attempt struct {
 	Outcome
@@ -49,15 +49,21 @@ type attempt struct {
 	// note is added to its error.
 	note    string
 	repicks int // of a random shard
+	to      destination
+	// near is the replica that its job's group is on, or empty.
+	near string
+	// throttled are the servers that it has passed over.
+	throttled []string
 
 	queryID  []byte
 	settings []chconn.Setting
 	encoded  []byte // the history row
 }
 
-func (j *job) try(p *part, encoded string) {
+// try reports whether it made an attempt, as opposed to finding that the part must wait.
+func (j *job) try(p *part, encoded string) bool {
 	if p.trouble != nil && time.Now().Before(p.trouble.notBefore) {
-		return // the job was woken for another of its parts
+		return false // the job was woken for another of its parts
 	}
 	a := j.batch.newAttempt(j, j.ordinal(), encoded, j.parts)
 	defer a.release()
@@ -70,11 +76,13 @@ func (j *job) try(p *part, encoded string) {
 	switch err := a.throughGate(); {
 	case errors.Is(err, errAtGate):
 		p.trouble.notBefore = time.Time{}
+		return false
 	case errors.Is(err, errPostponed), a.waitsForRestart(err):
 		a.postpone()
 	default:
 		a.finish(err)
 	}
+	return true
 }
 
 // waitsForRestart reports whether a shutdown came before the attempt had anything
@@ -235,10 +243,7 @@ func (a *attempt) weigh(lane *dispatch.Lane, q chconn.Query, err error) {
 
 // connectTarget returns a lane on which the query may be sent under QueryID.
 func (a *attempt) connectTarget() (*dispatch.Lane, error) {
-	lane, address, err := a.connect(a.setup.Cluster)
-	if address != "" {
-		a.Replica = address
-	}
+	lane, err := a.chooseServer()
 	if err != nil {
 		return nil, err
 	}
@@ -279,12 +284,20 @@ func (a *attempt) awaitEarlier(conn *chconn.Conn) error {
 		"to have stopped: %v. Once it has, SYSTEM RETRY runs the job", earlier.QueryID, err)
 }
 
-// markSent names the query, and stores that it is about to be sent.
-func (a *attempt) markSent() error {
-	id := append(a.queryID[:0], a.Proxy...)
-	for _, number := range [...]uint64{a.JobID, uint64(a.Shard), uint64(a.Attempt)} {
+func appendQueryID(id []byte, proxy string, jobID uint64, shard, attempt int, slot history.Slot) []byte {
+	id = append(id, proxy...)
+	for _, number := range [...]uint64{jobID, uint64(shard), uint64(attempt)} {
 		id = strconv.AppendUint(append(id, '-'), number, 10)
 	}
+	if slot.Replica() != 0 {
+		id = strconv.AppendUint(append(id, "-r"...), uint64(slot.Replica()), 10)
+	}
+	return id
+}
+
+// markSent names the query, and stores that it is about to be sent.
+func (a *attempt) markSent() error {
+	id := appendQueryID(a.queryID[:0], a.Proxy, a.JobID, a.Shard, a.Attempt, a.Slot)
 	a.queryID = id
 	sending := store.Sending{
 		Stage: store.InFlight, InDoubt: a.sent.InDoubt, Atomic: a.setup.Atomic, Shard: a.Shard, Replica: a.Replica,

@@ -19,6 +19,14 @@ func (a *attempt) compare() error {
 	if _, err := a.route(a.setup.Cluster); err != nil {
 		return err
 	}
+	// A job that is held back must not run on the baseline either.
+	if a.setup.ThrottleQuery != "" || a.followsGroup() {
+		lane, err := a.chooseServer()
+		if err != nil {
+			return err
+		}
+		lane.Release()
+	}
 	a.repicks = maxBatchRows
 	baseline := side{attempt: a, cluster: a.setup.CompareWith}
 	target := side{attempt: a, cluster: a.setup.Cluster, isTarget: true}
@@ -35,8 +43,8 @@ func (a *attempt) compare() error {
 		Target:   compare.Server{Side: target.run, Settings: settings},
 		Text:     a.Query, TargetFirst: r.turn.Add(1)%2 == 0,
 	})
-	if errors.Is(outcome.Target.Err, errPostponed) {
-		return errPostponed
+	if err := outcome.Target.Err; errors.Is(err, errPostponed) || isThrottled(err) {
+		return err
 	}
 	if cause := a.job.Stopped(); cause != nil {
 		return cause // one side or a rerun may have been cut short

@@ -1,7 +1,12 @@
 package engine
 
 import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+
 	"github.com/clickrunner/clickrunner/engine/dispatch"
+	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
@@ -9,8 +14,72 @@ import (
 )
 
 // isPinned reports whether the attempt must go to the very server that the last one went to.
-func (a *attempt) isPinned() bool {
-	return a.setup.Cluster != "" && a.sent.Replica != "" && (a.sent.InDoubt || a.sent.IsOpen())
+func isPinned(setup *setup, sent *store.Sending) bool {
+	return setup.Cluster != "" && sent.Replica != "" && (sent.InDoubt || sent.IsOpen())
+}
+
+// chooseServer connects to a server that is not throttled, and that the jobs which belong together agree on.
+func (a *attempt) chooseServer() (*dispatch.Lane, error) {
+	var held error
+	for {
+		lane, address, err := a.connect(a.setup.Cluster)
+		if address != "" {
+			a.Replica = address
+		}
+		if held != nil && chconn.NotSent(err) {
+			return nil, held // the other servers are away
+		}
+		if err != nil {
+			return nil, err
+		}
+		err = a.checkThrottle(lane)
+		if err == nil && a.settleOn(address) {
+			return lane, nil
+		}
+		lane.Release()
+		if err != nil && (!isThrottled(err) || !a.passOver(address)) {
+			return nil, err
+		}
+		held = cmp.Or(err, held)
+	}
+}
+
+// passOver leaves a throttled server, and reports whether the attempt has another to try.
+func (a *attempt) passOver(address string) bool {
+	c := a.batch.runner.lastCluster()
+	if c == nil || address == a.near || a.part.isForReplica() || isPinned(a.setup, &a.sent) ||
+		slices.Contains(a.throttled, address) {
+		return false
+	}
+	a.throttled = append(a.throttled, address)
+	if a.Shard > c.Shards() || len(a.unthrottled(c, a.Shard)) > 0 {
+		return true
+	}
+	if !a.mayRepick(c) {
+		return false
+	}
+	for _, i := range rand.Perm(c.Shards()) {
+		if c.Alive(i) && len(a.unthrottled(c, i+1)) > 0 {
+			a.Shard, a.repicks = i+1, a.repicks+1
+			return true
+		}
+	}
+	return false
+}
+
+// unthrottled returns the replicas of a shard that the attempt has not passed over.
+func (a *attempt) unthrottled(c *cluster.Cluster, shard int) (replicas []*cluster.Replica) {
+	for _, replica := range c.Replicas(shard - 1) {
+		if !slices.Contains(a.throttled, replica.Address()) {
+			replicas = append(replicas, replica)
+		}
+	}
+	return replicas
+}
+
+// mayRepick reports whether the attempt's shard is a random one, and there are others to try.
+func (a *attempt) mayRepick(c *cluster.Cluster) bool {
+	return a.part.shard == 0 && a.repicks < c.Shards()-1
 }
 
 // connect goes to the attempt's shard of a cluster, or with "" to the home server.
@@ -22,7 +91,7 @@ func (a *attempt) connect(clusterName string) (*dispatch.Lane, string, error) {
 		if err != nil {
 			return nil, "", err
 		}
-		route.Text = a.Query
+		route.Text, route.Attempt = a.Query, a.label()
 		lane, address, err := e.dispatcher.Connect(a.job, route, a.Database, chconn.Job)
 		if !chconn.NotSent(err) || clusterName == "" {
 			return lane, address, err
@@ -31,12 +100,19 @@ func (a *attempt) connect(clusterName string) (*dispatch.Lane, string, error) {
 			continue // a reload has closed its connections
 		}
 		// A random shard that turns out to be dead is left for a live one.
-		isRandom := a.part.shard == 0 && route.Cluster != nil && clusterName == a.setup.Cluster
-		if !isRandom || a.repicks >= route.Cluster.Shards()-1 {
+		if route.Cluster == nil || clusterName != a.setup.Cluster || !a.mayRepick(route.Cluster) {
 			return nil, address, err
 		}
 		a.Shard, a.repicks = 0, a.repicks+1
 	}
+}
+
+func (a *attempt) label() dispatch.Attempt {
+	label := dispatch.Attempt{Slot: uint32(a.Slot), Number: a.Attempt, Shard: a.Shard, Started: a.Started}
+	if a.part.trouble != nil {
+		label.LastError = a.part.trouble.lastError
+	}
+	return label
 }
 
 func (a *attempt) route(clusterName string) (dispatch.Route, error) {
@@ -53,21 +129,47 @@ func (a *attempt) route(clusterName string) (dispatch.Route, error) {
 	if err != nil {
 		return dispatch.Route{}, err
 	}
-	if clusterName == a.setup.Cluster {
-		if a.isPinned() {
-			return a.pinnedRoute(c)
-		}
-		if err := a.followServer(c); err != nil {
-			return dispatch.Route{}, err
-		}
+	switch {
+	case clusterName != a.setup.Cluster:
+		return a.shardRoute(c)
+	case isPinned(a.setup, &a.sent):
+		return a.pinnedRoute(c)
+	case a.part.isForReplica():
+		return a.replicaRoute(c)
 	}
+	if err := a.followServer(c); err != nil {
+		return dispatch.Route{}, err
+	}
+	if a.Shard == 0 && a.near != "" && a.repicks == 0 {
+		_, a.Shard = findServer(c, 0, a.near)
+	}
+	route, err := a.shardRoute(c)
+	route.Prefer = a.near
+	if err == nil && len(a.throttled) > 0 {
+		route.Among = a.unthrottled(c, a.Shard)
+	}
+	return route, err
+}
+
+func (a *attempt) shardRoute(c *cluster.Cluster) (dispatch.Route, error) {
 	if a.Shard == 0 && a.setup.Shard == runnerdef.RandomShard {
 		a.Shard = c.RandomShard() + 1
 	}
 	if a.Shard > c.Shards() || a.Shard == 0 && a.setup.Shard == runnerdef.AllShards {
 		return dispatch.Route{}, noSuchShard(c, a.Shard)
 	}
-	return dispatch.Route{Cluster: c, Shard: max(a.Shard-1, 0), Spread: a.setup.Shard < 0 && c.Shards() > 1}, nil
+	isSpread := a.setup.Shard < 0 && c.Shards() > 1
+	return dispatch.Route{Cluster: c, Choice: cluster.Choice{Shard: max(a.Shard-1, 0)}, Spread: isSpread}, nil
+}
+
+func (a *attempt) replicaRoute(c *cluster.Cluster) (dispatch.Route, error) {
+	replica, shard := findServer(c, int(a.part.shard), a.part.server)
+	if replica == nil {
+		return dispatch.Route{}, serverIsGone(c.Name(), a.part.server)
+	}
+	a.Shard = shard
+	choice := cluster.Choice{Shard: shard - 1, Among: []*cluster.Replica{replica}}
+	return dispatch.Route{Cluster: c, Choice: choice, Spread: true}, nil
 }
 
 func (a *attempt) pinnedRoute(c *cluster.Cluster) (dispatch.Route, error) {

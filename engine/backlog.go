@@ -21,6 +21,11 @@ const (
 type backlog struct {
 	inOrder []*Batch
 	timed   timedBatches
+	// lastDue is when the last of the timed jobs is due.
+	lastDue time.Time
+	// isMixed says that the jobs do not all go to the same servers, and user is whose the newest are.
+	isMixed bool
+	user    string
 
 	loaded, loadedBytes int
 	// round counts the feeds, so that a snapshot can tell which jobs came after it began.
@@ -37,10 +42,14 @@ type place struct {
 }
 
 func (q *backlog) add(b *Batch) {
+	if len(q.timed) == 0 {
+		q.lastDue = time.Time{}
+	}
 	switch {
 	case b.place.next >= b.accepted:
 	case b.timetable != nil:
 		b.timetable.start(b.runner.setup.Load().Speed, b.runner.clock())
+		q.lastDue = latest(q.lastDue, b.timetable.due(b.accepted-1))
 		heap.Push(&q.timed, b)
 	default:
 		q.inOrder = append(q.inOrder, b)
@@ -86,9 +95,9 @@ func (r *Runner) advance() {
 	q, setup := &r.backlog, r.setup.Load()
 	q.round++
 	var alarm time.Time
-	if len(q.timed)+len(r.throttle.waiting)+len(r.gates) > 0 && !r.stopped() {
+	if len(q.timed)+len(r.ceiling.waiting)+len(r.gates) > 0 && !r.stopped() {
 		now := time.Now()
-		alarm = earliest(r.feedTimed(now, setup.Threads), r.releaseThrottled(now, setup.MaxQueriesPerSecond))
+		alarm = earliest(r.feedTimed(now, setup.Threads), r.callWaiting(now, setup.MaxQueriesPerSecond))
 		alarm = earliest(alarm, r.tendGates(now))
 	}
 	for len(q.inOrder) > 0 {
@@ -162,6 +171,39 @@ func (r *Runner) load(j *job, b *Batch, ordinal int) {
 	j.round, j.room = r.backlog.round, inWindow
 	r.backlog.loaded++
 	r.backlog.loadedBytes += len(j.row)
+}
+
+// leaveWindow gives the place of a job that waits to another, if the engine's memory allows.
+func (r *Runner) leaveWindow(j *job) bool {
+	if j.room != inWindow || !r.engine.memory.takeSpare(pausedCost) {
+		return false
+	}
+	r.unload(j)
+	j.row, j.room = "", inBudget
+	return true
+}
+
+// noteServers finds whether a new batch's jobs might get through while earlier ones wait at a gate.
+// Those must then leave the window.
+func (r *Runner) noteServers(b *Batch) {
+	q, setup := &r.backlog, r.setup.Load()
+	if r.tally.Pending == 0 {
+		q.isMixed, q.user = false, b.sender.user
+	}
+	hasSeveral := setup.Shard < 0 || setup.AllReplicas
+	differs := b.flags&hasShard != 0 || b.flags&isRetry != 0 && hasSeveral ||
+		setup.throttlesByUser() && b.sender.user != q.user
+	if q.isMixed || !differs {
+		return
+	}
+	q.isMixed = true
+	for _, g := range r.gates {
+		for _, w := range g.waiting {
+			if w.job.state == betweenAttempts {
+				r.leaveWindow(w.job)
+			}
+		}
+	}
 }
 
 // unload gives back the room that a job has taken.

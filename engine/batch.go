@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/spool"
 )
@@ -26,6 +27,8 @@ type Batch struct {
 	draft  draft
 	state  batchState
 	flags  byte // those of any of its rows
+	// leftOut counts the rows that unique_names has skipped or, after a restart, that have nothing left to do.
+	leftOut int32
 
 	// These are fixed by the time that the batch is queued.
 	rows      rowLog
@@ -47,7 +50,9 @@ type Batch struct {
 	place place
 	// keepers counts the reasons to keep the rows: pending jobs, a submission
 	// under way, and the batches that depend on this one.
-	keepers      int32
+	keepers int32
+	// queued counts the jobs among the accepted rows. It is fixed by the time that the batch is queued.
+	queued       int32
 	done         chan struct{} // made for a waiter
 	older, newer *Batch
 }
@@ -80,9 +85,44 @@ func (b *Batch) Len() int { return b.count }
 // FirstID is the id of the first row's job, once the batch is sealed. The others follow it.
 func (b *Batch) FirstID() uint64 { return b.firstID }
 
-// Accepted is how many rows were queued by Submit: the first ones. The others
-// found the queue full, and were discarded.
-func (b *Batch) Accepted() int { return b.accepted }
+// Accepted is how many rows were queued by Submit.
+func (b *Batch) Accepted() int { return int(b.queued) }
+
+// Skipped is how many rows Submit has left out, since their names were pending or had ended OK.
+func (b *Batch) Skipped() int { return int(b.leftOut) }
+
+// Discarded is how many rows found the queue full.
+func (b *Batch) Discarded() int { return b.count - b.Accepted() - b.Skipped() }
+
+// JobIDs are the ids of a batch's jobs, in order.
+type JobIDs struct {
+	first     uint64
+	next, end int
+	skipped   store.Ordinals
+}
+
+// JobIDs has the ids of the rows that were queued or, until the batch is submitted, of all.
+func (b *Batch) JobIDs() JobIDs {
+	ids := JobIDs{first: b.firstID, end: b.accepted}
+	if b.state == sealed {
+		ids.end = b.count
+	}
+	if b.leftOut > 0 {
+		b.runner.mu.Lock()
+		defer b.runner.mu.Unlock()
+		ids.skipped = b.place.skipped
+	}
+	return ids
+}
+
+// Next takes an id, if one is left.
+func (ids *JobIDs) Next() (id uint64, found bool) {
+	for ids.skipped.Has(ids.next) {
+		ids.next++
+	}
+	ids.next++
+	return ids.first + uint64(ids.next-1), ids.next <= ids.end
+}
 
 var errBatchEnded = errors.New("the batch takes no more rows")
 
@@ -95,6 +135,12 @@ func (b *Batch) Add(row *Row) error {
 	if d.err != nil {
 		return d.err
 	}
+	if row.Shard != 0 {
+		d.err = b.runner.checkShard(row.Shard)
+		if d.err != nil {
+			return d.err
+		}
+	}
 	start := len(d.rows)
 	var flags byte
 	d.rows, flags = row.encode(d.rows)
@@ -106,9 +152,7 @@ func (b *Batch) Add(row *Row) error {
 	case b.count > maxBatchRows:
 		d.err = sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a statement may queue at most %d jobs", maxBatchRows)
 	case len(d.rows) >= spool.PageSize:
-		whole := len(d.rows) - len(d.rows)%spool.PageSize
-		d.err = b.rows.write(b.runner.engine.spool, d.rows[:whole])
-		d.rows = d.rows[:copy(d.rows, d.rows[whole:])]
+		d.rows, d.err = b.rows.writePages(b.runner.engine.spool, d.rows)
 	}
 	return d.err
 }
@@ -160,7 +204,7 @@ func (b *Batch) free() {
 	e := b.runner.engine
 	b.rows.close(e.spool)
 	e.memory.give(b.charged)
-	b.charged, b.timetable, b.place = 0, nil, place{next: b.accepted}
+	b.charged, b.timetable, b.place = 0, nil, place{next: b.accepted, skipped: b.place.skipped}
 	if b.links != nil {
 		*b.links = links{}
 	}

@@ -139,7 +139,7 @@ func (r *Runner) Cancel(ctx context.Context, person string) (int64, error) {
 	r.mu.Unlock()
 	r.admission.Unlock()
 	r.cancel(batches, canceledAtWord("SYSTEM CANCEL QUERY RUNNER", person))
-	err := r.await(ctx, ended.done, pending, nil, func() Tally { return ended.others.Tally })
+	err := r.await(ctx, ended.done, pending, nil, func() (Tally, error) { return ended.others.Tally, nil })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return ended.others.Canceled, err
@@ -192,9 +192,14 @@ func (r *Runner) cancelQueued(batches []*Batch, cause *cancellation) {
 			r.cancelBacklog(b, rest, cause)
 		}
 	}
+	r.forgetCanceled()
+}
+
+// forgetCanceled takes the jobs that have been cancelled out of the lines that they stood in.
+func (r *Runner) forgetCanceled() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.throttle.forgetEnded()
+	r.ceiling.forgetEnded()
 	r.forgetEndedAtGates()
 	r.advance()
 }

@@ -182,17 +182,21 @@ func TestAJobThatWaitsForItsTimeHoldsNothingBack(t *testing.T) {
 	f.wait(urgent, Tally{Failed: 4})
 }
 
-func TestTheRateSpacesStartsAndDoesNotMakeUpForAPause(t *testing.T) {
+func TestTheRateSpacesStartsAndDoesNotMakeUpForAPauseOrAHoldUp(t *testing.T) {
 	const ms = time.Millisecond
 	f := newFixture(t)
 	r := f.create("r", "threads=1 max_queries_per_second=20")
 	r.Stop()
-	f.insert(r, Row{Query: "SELECT sleep(0.1)"}, free(0), free(0), free(0), free(0))
+	f.insert(r, Row{Query: "SELECT sleep(0.3)"}, free(0), free(0), free(0), free(0))
 	time.Sleep(200 * ms)
 	resumed := time.Now()
 	r.Start()
 	f.wait(r, Tally{Succeeded: 1, Failed: 4})
-	f.wantDue(f.observed(), 0, 50*ms, 100*ms, 150*ms, 200*ms)
+	for i, outcome := range f.observed()[1:] {
+		if gap := outcome.Started.Sub(f.observed()[0].Finished); gap < time.Duration(i)*50*ms-startSlack {
+			t.Errorf("%d jobs started within %v of a slow one's end", i+1, gap)
+		}
+	}
 	if took := f.observed()[4].Started.Sub(resumed); took < 200*ms {
 		t.Errorf("five jobs started within %v", took)
 	}

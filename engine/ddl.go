@@ -376,26 +376,3 @@ func (e *Engine) Alter(
 		return nil, nil
 	})
 }
-
-// SetStopped stops or starts a runner. A durable one stays so through a restart, as its queue does.
-func (e *Engine) SetStopped(ctx context.Context, r *Runner, stopped bool) error {
-	apply := r.Start
-	if stopped {
-		apply = r.Stop
-	}
-	// It takes effect at once, and even if the disk is full.
-	apply()
-	if !r.Options().Durable {
-		return nil
-	}
-	return e.change(ctx, func() ([]<-chan struct{}, error) {
-		apply() // again, so that of two at once the same one wins in memory and on disk
-		listed := e.tables[r.Name()]
-		if listed == nil || listed.runner.Load() != r || listed.Stopped == stopped {
-			return nil, nil
-		}
-		t := e.successor(listed)
-		t.Stopped = stopped
-		return nil, e.commit(nil, t)
-	})
-}

@@ -159,14 +159,14 @@ func TestACancellationOutlivesACrash(t *testing.T) {
 func TestAStoppedDurableRunnerStaysStopped(t *testing.T) {
 	f := newFixture(t)
 	r := f.create("r", "durable=1")
-	f.check(f.SetStopped(t.Context(), r, true))
+	f.check(r.StopFor("alice"))
 	f.insert(r, f.leaving(1))
 	f.restart()
 	r = f.runner("r")
-	if load := r.Load(); !load.Stopped || load.Pending != 1 {
+	if load := r.Load(); !load.Stopped || load.StoppedBy != "alice" || load.Pending != 1 {
 		t.Fatalf("after a restart: %+v", load)
 	}
-	f.check(f.SetStopped(t.Context(), r, false))
+	f.check(r.StartAndSync())
 	f.eventually("the job", func() bool { return r.Load().Succeeded == 1 })
 	f.restart()
 	if f.runner("r").Load().Stopped {

@@ -29,14 +29,27 @@ var errAtGate = errors.New("the attempt waits for its server")
 type destination struct {
 	shard  uint16
 	server string
+	// near is the replica of the shard that the job's group is on.
+	near string
+	// user is set where a server may be throttled for one user and not for another.
+	user string
 }
 
-// gate holds back a runner's jobs for a destination that is away or overloaded,
+// gateKind is why a gate is closed.
+type gateKind uint8
+
+const (
+	away gateKind = iota + 1
+	overloaded
+	throttled
+)
+
+// gate holds back a runner's jobs for a destination that is away, overloaded or throttled,
 // without a thread and without using their attempts. One at a time goes ahead as a
 // scout, and when a scout gets through, the gate is gone. The runner's mu guards it.
 type gate struct {
-	cause  error
-	isAway bool // or else overloaded
+	cause error
+	kind  gateKind
 	// since is when the trouble began. The last try that met it lasted from triedAt to failedAt.
 	since, triedAt, failedAt time.Time
 	pause                    time.Duration
@@ -52,48 +65,75 @@ type waitingPart struct {
 	part *part
 }
 
-func (a *attempt) destination() destination {
-	if a.isPinned() {
-		return destination{server: a.sent.Replica}
+// destinationOf takes the replica that the job's group is on, if any.
+func (p *part) destinationOf(setup *setup, user, near string) destination {
+	to := destination{shard: p.shard, server: p.server, near: near}
+	if p.trouble != nil && isPinned(setup, &p.trouble.last) {
+		to = destination{server: p.trouble.last.Replica}
 	}
-	return destination{shard: a.part.shard, server: a.part.server}
+	if setup.throttlesByUser() {
+		to.user = user
+	}
+	return to
 }
 
 // throughGate runs the attempt, unless its destination's gate holds it back.
 func (a *attempt) throughGate() error {
-	r, to, began := a.batch.runner, a.destination(), time.Now()
+	r, began := a.batch.runner, time.Now()
+	if a.followsGroup() {
+		r.mu.Lock()
+		a.near = r.serverNear(a.job, a.part)
+		r.mu.Unlock()
+	}
+	a.to = a.part.destinationOf(a.setup, a.User, a.near)
 	if r.gateCount.Load() > 0 {
-		if err := r.enterGate(to, a); err != nil {
+		if err := r.enterGate(a); err != nil {
 			return err
 		}
 	}
 	err := a.run()
-	isAway := chconn.NotSent(err) && a.setup.UnreachableTimeout > 0 && !a.batch.isAbandoned() &&
-		(a.QueryID == "" || a.part.isOpen())
-	// Without retries each scout would be a job lost, so an overload is then left to fail them all.
-	if isAway || isOverload(err) && a.setup.MaxRetries > 0 {
-		return r.closeGate(to, a, err, began)
+	if kind := a.gateFor(err); kind != 0 {
+		return r.closeGate(a, kind, err, began)
 	}
 	if r.gateCount.Load() > 0 {
-		r.leaveGate(to, a)
+		r.leaveGate(a)
 	}
 	return err
 }
 
+// gateFor returns 0 for an error that holds no other job back.
+func (a *attempt) gateFor(err error) gateKind {
+	switch {
+	case err == nil:
+	case isThrottled(err):
+		return throttled
+	case chconn.NotSent(err) && a.setup.UnreachableTimeout > 0 && !a.batch.isAbandoned() &&
+		(a.QueryID == "" || a.part.isOpen()):
+		return away
+	// Without retries each scout would be a job lost, so an overload is then left to fail them all.
+	case isOverload(err) && a.setup.MaxRetries > 0:
+		return overloaded
+	}
+	return 0
+}
+
 // enterGate returns nil if the attempt may go on, errAtGate if it waits, or the error that it fails with.
-func (r *Runner) enterGate(to destination, a *attempt) error {
+func (r *Runner) enterGate(a *attempt) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	g, now := r.gates[to], time.Now()
-	if g == nil {
+	r.openGatesLeftBy(a)
+	g, now := r.gates[a.to], time.Now()
+	// A throttle holds back only what is yet to be sent.
+	if g == nil || g.kind == throttled && g.scout != a.part && (a.sent.IsOpen() || a.batch.isAbandoned()) {
 		return nil
 	}
-	if g.isAway && a.setup.UnreachableTimeout == 0 || !g.isAway && now.Sub(g.since) > overloadPatience ||
-		g.scout == nil && len(g.waiting) == 0 && now.Sub(g.failedAt) > forgetOutage {
-		r.openGate(to)
+	if g.kind == away && a.setup.UnreachableTimeout == 0 ||
+		g.kind == overloaded && now.Sub(g.since) > overloadPatience ||
+		g.isDeserted() && now.Sub(g.failedAt) > forgetOutage {
+		r.openGate(a.to)
 		return nil
 	}
-	if g.scout == a.part || g.scout == nil && len(g.waiting) == 0 && !now.Before(g.nextScout) {
+	if g.scout == a.part || g.isDeserted() && !now.Before(g.nextScout) {
 		g.scout, g.scoutLeft = a.part, now
 		r.advance()
 		return nil
@@ -107,8 +147,22 @@ func (r *Runner) enterGate(to destination, a *attempt) error {
 	return errAtGate
 }
 
+// openGatesLeftBy opens a gate whose scout goes elsewhere by now, as the jobs behind it may.
+func (r *Runner) openGatesLeftBy(a *attempt) {
+	if a.part.trouble == nil {
+		return
+	}
+	for to, g := range r.gates {
+		if g.scout == a.part && to != a.to {
+			r.openGate(to)
+		}
+	}
+}
+
+func (g *gate) isDeserted() bool { return g.scout == nil && len(g.waiting) == 0 }
+
 func (g *gate) hasExpired(timeout time.Duration) bool {
-	return g.isAway && g.failedAt.Sub(g.since) >= timeout
+	return g.kind == away && g.failedAt.Sub(g.since) >= timeout
 }
 
 func (a *attempt) noteOutage() {
@@ -127,31 +181,28 @@ func (r *Runner) waitAt(g *gate, a *attempt, place int) {
 }
 
 // closeGate notes that a try has met with trouble, and returns as enterGate does.
-func (r *Runner) closeGate(to destination, a *attempt, err error, began time.Time) error {
+func (r *Runner) closeGate(a *attempt, kind gateKind, err error, began time.Time) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	g, now, isAway := r.gates[to], time.Now(), chconn.NotSent(err)
+	g, now := r.gates[a.to], time.Now()
 	if g == nil {
 		g = new(gate)
-		r.gates[to] = g
+		r.gates[a.to] = g
 		r.gateCount.Store(int32(len(r.gates)))
 	}
-	if g.cause == nil || g.isAway != isAway || began.Sub(g.failedAt) > forgetOutage {
-		g.isAway, g.since, g.pause = isAway, now, 0
+	r.countThrottled(g, now)
+	if g.kind != kind || began.Sub(g.failedAt) > forgetOutage {
+		g.kind, g.since, g.pause = kind, now, 0
 	}
 	place := len(g.waiting)
 	// The tries that were under way when the gate closed say nothing new.
 	if g.scout == a.part || g.pause == 0 {
-		longest := maxOverloadPause
-		if isAway {
-			longest = maxAwayPause
-		}
-		g.pause = min(max(2*g.pause, firstBackoff), longest)
+		g.pause = g.nextPause()
 		g.cause, g.triedAt, g.failedAt, g.nextScout = err, began, now, now.Add(g.pause)
 		g.scout, place = nil, 0 // it stays first, so that one thread keeps its order
 	}
 	switch {
-	case !isAway:
+	case kind == overloaded:
 		r.advance()
 		return err
 	case g.hasExpired(a.setup.UnreachableTimeout):
@@ -163,7 +214,17 @@ func (r *Runner) closeGate(to destination, a *attempt, err error, began time.Tim
 	return errAtGate
 }
 
-// reachedServer opens the gate of a server that was away, as soon as it has taken a connection.
+func (g *gate) nextPause() time.Duration {
+	switch g.kind {
+	case throttled:
+		return throttleInterval
+	case away:
+		return min(max(2*g.pause, firstBackoff), maxAwayPause)
+	}
+	return min(max(2*g.pause, firstBackoff), maxOverloadPause)
+}
+
+// reachedServer opens the gate of a server that was away or throttled, as soon as it has let the attempt through.
 func (a *attempt) reachedServer() {
 	r := a.batch.runner
 	if r.gateCount.Load() == 0 {
@@ -171,31 +232,31 @@ func (a *attempt) reachedServer() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if to := a.destination(); r.gates[to] != nil && r.gates[to].isAway {
-		r.openGate(to)
+	if g := r.gates[a.to]; g != nil && g.kind != overloaded {
+		r.openGate(a.to)
 	}
 }
 
 // leaveGate notes the end of a try that met with no trouble. A scout that
 // never went to the server has shown nothing, and makes way for another.
-func (r *Runner) leaveGate(to destination, a *attempt) {
+func (r *Runner) leaveGate(a *attempt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch g := r.gates[to]; {
+	switch g := r.gates[a.to]; {
 	case g == nil || g.scout != a.part:
 	case a.QueryID == "":
 		g.scout = nil
 		r.advance()
 	default:
-		r.openGate(to)
+		r.openGate(a.to)
 	}
 }
 
 func (r *Runner) openGate(to destination) {
+	r.countThrottled(r.gates[to], time.Now())
 	r.releaseAll(r.gates[to])
 	delete(r.gates, to)
 	r.gateCount.Store(int32(len(r.gates)))
-	r.throttle.next = latest(r.throttle.next, time.Now()) // an outage is not made up for
 }
 
 func (r *Runner) releaseAll(g *gate) {
@@ -218,7 +279,7 @@ func (r *Runner) tendGates(now time.Time) (next time.Time) {
 func (r *Runner) tendGate(to destination, g *gate, now time.Time) (next time.Time) {
 	isOut := g.scout != nil && !g.scoutLeft.IsZero()
 	switch {
-	case isOut && g.isAway:
+	case isOut && g.kind != overloaded:
 		return time.Time{}
 	case isOut && now.Sub(g.scoutLeft) < scoutTrust:
 		return g.scoutLeft.Add(scoutTrust)
@@ -257,14 +318,17 @@ func (r *Runner) forgetEndedAtGates() {
 func (r *Runner) obstacle() string {
 	var oldest *gate
 	for _, g := range r.gates {
-		if (len(g.waiting) > 0 || g.scout != nil) && (oldest == nil || g.since.Before(oldest.since)) {
+		if !g.isDeserted() && (oldest == nil || g.since.Before(oldest.since)) {
 			oldest = g
 		}
 	}
 	switch {
 	case oldest == nil:
 		return ""
-	case oldest.isAway:
+	case oldest.kind == throttled:
+		held, _ := errors.AsType[*throttleError](oldest.cause)
+		return fmt.Sprintf("jobs wait for the throttle_query on %s, since %s", held.address, held.brief)
+	case oldest.kind == away:
 		return fmt.Sprintf("jobs wait for a server that is unreachable, for up to unreachable_timeout (%v): %v",
 			r.setup.Load().UnreachableTimeout, oldest.cause)
 	}

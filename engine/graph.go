@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/loader"
@@ -19,7 +20,12 @@ type links struct {
 	// ordinal. Those that ended before a restart are nil.
 	jobs []*job
 	// wired says that the dependencies are given by id, and names only label them.
-	wired func(j *job) []*job
+	// It also returns the servers of those that have ended.
+	wired func(j *job) (needs []*job, servers []string)
+	// wanted has, by ordinal, the names to look up until the batch is linked.
+	wanted [][]string
+	// earlier has, until then, the names that unique_names has found to be pending or OK.
+	earlier map[string]earlierJob
 	// pinned are the durable batches that a restart would need to settle this one's dependencies.
 	pinned map[*Batch]struct{}
 	// retried has the shares of earlier jobs that the rows run again.
@@ -40,8 +46,8 @@ type node struct {
 	name string
 	// needs is dropped when the job ends, or a chain would keep itself alive.
 	needs []*job
-	// wanted holds the names to look up until the batch is linked.
-	wanted []string
+	// group is guarded by the runner's mu.
+	group *group
 	// excused says that it has been resolved as OK, so that new jobs need not depend on it. The runner's mu guards it.
 	excused bool
 }
@@ -50,7 +56,7 @@ func (b *Batch) tracked() bool { return b.flags&(hasName|hasDependsOn) != 0 }
 
 // index reads the rows once, if the batch needs more than their order.
 func (b *Batch) index() error {
-	if b.flags&(hasName|hasDependsOn|hasEventTime|isRetry) == 0 {
+	if b.flags&(hasName|hasDependsOn|isTimed|isRetry) == 0 {
 		b.timetable = nil
 		return nil
 	}
@@ -61,7 +67,7 @@ func (b *Batch) index() error {
 	if b.tracked() {
 		cost += jobCost + nodeCost
 	}
-	if b.flags&hasEventTime != 0 {
+	if b.flags&isTimed != 0 {
 		cost += slotCost
 	}
 	if b.flags&isRetry != 0 {
@@ -80,7 +86,10 @@ func (b *Batch) scan() error {
 		slots []slot
 		slab  []trackedJob
 	)
-	if b.flags&hasEventTime != 0 {
+	if b.flags&hasDependsOn != 0 && b.wired == nil {
+		b.wanted = make([][]string, b.count)
+	}
+	if b.flags&isTimed != 0 {
 		slots = make([]slot, 0, b.accepted)
 	}
 	if b.tracked() {
@@ -94,7 +103,7 @@ func (b *Batch) scan() error {
 		row.decode(encoded)
 		b.noteRetried(ordinal, &row)
 		if slots != nil && ordinal < b.accepted {
-			slots = append(slots, newSlot(ordinal, where, row.EventTime))
+			slots = append(slots, newSlot(ordinal, where, b.timeOf(&row)))
 		}
 		if !b.tracked() || b.place.skipped.Has(ordinal) {
 			continue
@@ -116,7 +125,7 @@ func (b *Batch) noteRetried(ordinal int, row *Row) {
 		b.retried = append(b.retried, retriedShare{shareKey{root: row.retryOf}, int32(ordinal)})
 	}
 	for _, owed := range row.shares {
-		b.retried = append(b.retried, retriedShare{shareKey{row.retryOf, uint16(owed.slot)}, int32(ordinal)})
+		b.retried = append(b.retried, retriedShare{shareKey{row.retryOf, owed.slot}, int32(ordinal)})
 	}
 }
 
@@ -130,7 +139,9 @@ func (b *Batch) track(room *trackedJob, ordinal int, where span, row *Row) error
 	room.node = node{name: strings.Clone(row.Name)}
 	cost := len(row.Name)
 	for _, name := range row.DependsOn {
-		room.node.wanted = append(room.node.wanted, strings.Clone(name))
+		if b.wanted != nil {
+			b.wanted[ordinal] = append(b.wanted[ordinal], strings.Clone(name))
+		}
 		cost += edgeCost + len(name)
 	}
 	j := &room.job
@@ -187,29 +198,33 @@ func (r *Runner) link(batches []*Batch) error {
 }
 
 func (r *Runner) linkJob(j *job, together map[string]*job) error {
-	wanted := j.node.wanted
-	j.node.wanted = nil
-	if j.batch.wired != nil {
-		wanted, j.node.needs = nil, j.batch.wired(j)
+	b := j.batch
+	var servers []string
+	if b.wired != nil {
+		j.node.needs, servers = b.wired(j)
 	}
-	for _, name := range wanted {
-		needed := together[name]
-		if needed == nil {
-			r.mu.Lock()
-			needed = r.named[name]
-			excused := needed != nil && needed.node.excused
-			r.mu.Unlock()
-			if excused {
-				continue
-			}
+	for i := 0; b.wanted != nil && i < len(b.wanted[j.ordinal()]); i++ {
+		name := b.wanted[j.ordinal()][i]
+		needed, found := earlierJob{job: together[name]}, true
+		if needed.job == nil {
+			needed, found = b.earlier[name]
 		}
-		if needed == nil {
+		if !found {
+			r.mu.Lock()
+			needed, found = r.listedAs(name)
+			r.mu.Unlock()
+		}
+		if !found {
 			return cherr.Errorf(cherr.BadArguments,
 				"Job '%s' depends on '%s', which is neither inserted with it nor listed among the jobs of %s",
 				j.JobName(), name, r.Name().SQL())
 		}
-		j.node.needs = append(j.node.needs, needed)
+		if needed.job != nil {
+			j.node.needs = append(j.node.needs, needed.job)
+		}
+		servers = append(servers, needed.servers...)
 	}
+	r.bind(j, j.node.needs, servers)
 	for _, needed := range j.node.needs {
 		j.DependOn(&needed.Job)
 		if r.queue != nil && needed.batch != j.batch && needed.batch != nil {
@@ -217,6 +232,24 @@ func (r *Runner) linkJob(j *job, together map[string]*job) error {
 		}
 	}
 	return nil
+}
+
+// earlierJob is what a name stands for: a job that is listed, or else work that is done, and where it ran.
+type earlierJob struct {
+	job     *job
+	servers []string
+}
+
+// listedAs needs mu.
+func (r *Runner) listedAs(name string) (_ earlierJob, found bool) {
+	j := r.named[name]
+	if j == nil || !j.node.excused {
+		return earlierJob{job: j}, j != nil
+	}
+	if g := j.node.ownGroup(); g != nil {
+		return earlierJob{servers: slices.Clone(g.servers)}, true
+	}
+	return earlierJob{}, true
 }
 
 // pin keeps another batch on disk, unless it has left, until this one's jobs have ended.
@@ -273,7 +306,11 @@ func (r *Runner) releaseWithNeeds(j *job) {
 	seen := map[*job]bool{j: true}
 	for rest := []*job{j}; len(rest) > 0; {
 		j, rest = rest[len(rest)-1], rest[:len(rest)-1]
-		r.throttle.hurry(j)
+		r.ceiling.hurry(j)
+		if j.state == queued && j.batch.flags&hasRunAt != 0 && j.due.After(time.Now()) {
+			j.due = time.Now()
+			r.engine.loader.Release(&j.Job)
+		}
 		if j.node == nil {
 			continue
 		}

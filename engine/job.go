@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
@@ -30,6 +29,10 @@ type job struct {
 	state  jobState
 	room   jobRoom
 	urgent bool // by SYSTEM PRIORITIZE
+	// isFannedOut says that it is running, and that the parts which are not busy may be read.
+	isFannedOut bool
+	// hasFailed says that it has been counted among the consecutive failures.
+	hasFailed bool
 }
 
 func jobOf(listed *loader.Job) *job { return listed.Body().(*job) }
@@ -86,13 +89,13 @@ func (j *job) encodedRow() (string, error) {
 	return j.batch.rows.read(j.where)
 }
 
-// Run implements loader.Body: it makes an attempt at each part that has no outcome.
+// Run implements loader.Body: it makes an attempt at each part that is due one.
 func (j *job) Run(context.Context, *loader.Job) error {
 	r := j.batch.runner
 	if cause := j.Stopped(); cause != nil {
 		return loader.Abandon(cause)
 	}
-	if !r.mayStart(j) {
+	if j.isEarly() || !r.mayStart(j) {
 		return loader.ErrParked
 	}
 	encoded, err := j.encodedRow()
@@ -103,25 +106,36 @@ func (j *job) Run(context.Context, *loader.Job) error {
 		j.parts = r.plan(j.only[:0], encoded)
 	}
 	if len(j.parts) == 1 {
-		j.try(&j.parts[0], encoded)
-	} else {
-		j.tryAll(encoded)
+		return j.verdict(j.try(&j.parts[0], encoded))
 	}
-	return j.verdict()
+	return j.verdict(j.rollOut(encoded))
 }
 
-func (j *job) tryAll(encoded string) {
-	var shards sync.WaitGroup
-	for i := range j.parts {
-		if p := &j.parts[i]; p.status == 0 {
-			shards.Go(func() { j.try(p, encoded) })
-		}
+// isEarly reports whether the job's run_at is yet to come, and if so has it released then.
+// Its batch's timetable sees to that as a rule, but not if it follows event times.
+func (j *job) isEarly() bool {
+	if j.batch.flags&hasRunAt == 0 || j.parts != nil {
+		return false
 	}
-	shards.Wait()
+	var row Row
+	encoded, _ := j.encodedRow() // a row that cannot be read fails its job in a moment
+	row.decode(encoded)
+	r := j.batch.runner
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if j.state != queued || j.urgent || !row.RunAt.After(time.Now()) {
+		return false
+	}
+	j.due = row.RunAt
+	r.engine.loader.ReleaseAt(row.RunAt, &j.Job)
+	if r.leaveWindow(j) {
+		r.advance()
+	}
+	return true
 }
 
-// verdict tells the loader what the parts come to.
-func (j *job) verdict() error {
+// verdict tells the loader what the parts come to. tried says that an attempt has just been made.
+func (j *job) verdict(tried bool) error {
 	var again time.Time
 	var failure, canceled error
 	unfinished := 0
@@ -129,7 +143,9 @@ func (j *job) verdict() error {
 		switch p := &j.parts[i]; p.status {
 		case 0:
 			unfinished++
-			again = earliest(again, p.trouble.notBefore)
+			if p.trouble != nil {
+				again = earliest(again, p.trouble.notBefore)
+			}
 		case history.OK:
 		case history.Canceled, history.Discarded:
 			canceled = p.err
@@ -139,7 +155,7 @@ func (j *job) verdict() error {
 	}
 	switch {
 	case unfinished > 0:
-		return j.pause(again, unfinished < len(j.parts))
+		return j.pause(again, unfinished < len(j.parts), tried, failure)
 	case failure != nil:
 		return failure
 	case canceled != nil:
@@ -148,16 +164,20 @@ func (j *job) verdict() error {
 	return nil
 }
 
-// pause has the job run again at a time or, without one, when a gate lets it.
+// pause has the job run again at a time or, without one, when it is released.
 // It gives its place in the window to another job, unless that would only wait at the same gate.
-func (j *job) pause(until time.Time, partlyDone bool) error {
+func (j *job) pause(until time.Time, partlyDone, tried bool, failure error) error {
 	r := j.batch.runner
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	j.moveTo(betweenAttempts)
-	if j.room == inWindow && (partlyDone || !until.IsZero()) && r.engine.memory.takeSpare(pausedCost) {
-		r.unload(j)
-		j.row, j.room = "", inBudget
+	j.isFannedOut = false
+	if failure != nil {
+		r.countFailure(j, failure)
+	}
+	freesTurn := !tried && r.ceiling.giveBack(j)
+	freesPlace := (partlyDone || !until.IsZero() || r.backlog.isMixed) && r.leaveWindow(j)
+	if freesTurn || freesPlace {
 		r.advance()
 	}
 	if until.IsZero() {
@@ -175,6 +195,10 @@ func (j *job) Finished(*loader.Job) {
 	if j.Status() == loader.OK {
 		status = history.OK
 	} else {
+		r.mu.Lock()
+		j.moveTo(recording)
+		r.callNextAfter(j)
+		r.mu.Unlock()
 		status, failure = j.recordRest()
 	}
 
@@ -187,6 +211,11 @@ func (j *job) Finished(*loader.Job) {
 		j.node.needs = nil
 	}
 	r.remember(j)
+	if status == history.OK {
+		r.failures = 0
+	} else if status == history.Failed {
+		r.countFailure(j, failure)
+	}
 	if status != history.Discarded { // which the submission has counted
 		r.settle(b, status, 1, failure)
 	}
@@ -212,6 +241,6 @@ func (j *job) recordRest() (history.Status, error) {
 	if j.parts == nil {
 		j.parts = j.batch.runner.plan(j.only[:0], encoded)
 	}
-	j.batch.recordParts(j, j.ordinal(), encoded, j.parts, status, cause)
+	j.batch.recordParts(j, j.ordinal(), encoded, j.parts, status, cause, nil)
 	return status, cause
 }

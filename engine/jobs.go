@@ -85,30 +85,13 @@ func (j Job) pending(fetch bool) *job {
 // Cancel cancels the job and those that depend on it, at a person's word. If it
 // is running, Cancel stops its query and waits for its end.
 func (j Job) Cancel(ctx context.Context, person string) error {
-	e, cause := j.Runner.engine, canceledAtWord("SYSTEM CANCEL JOB", person)
-	found := j.pending(true)
-	if found == nil {
-		return nil
-	}
-	e.interrupt(&found.stop, cause)
-	e.loader.Cancel(cause, &found.Job)
-	err := e.loader.Await(ctx, &found.Job)
-	for err == nil && !found.hasEnded() { // its rows are written just after the loader has let go of it
-		time.Sleep(100 * time.Microsecond)
-		err = context.Cause(ctx)
-	}
-	j.Runner.conclude(ctx)
+	j.pending(true) // so that it is listed among the finished jobs
+	_, err := j.Runner.CancelJobs(ctx, map[uint64]bool{j.ID: true}, "SYSTEM CANCEL JOB", person)
 	return err
 }
 
-func (j *job) hasEnded() bool {
-	j.batch.runner.mu.Lock()
-	defer j.batch.runner.mu.Unlock()
-	return j.state == ended
-}
-
 // Prioritize puts the job and its dependencies at the front of their runner,
-// also ahead of their event times.
+// also ahead of their event times and run_at.
 func (j Job) Prioritize() {
 	found := j.pending(true)
 	if found == nil {

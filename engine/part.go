@@ -1,28 +1,31 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/store"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 
-// part is a job's work on one shard.
+// part is a job's work on one server: on a certain replica, or on any of a shard's.
 type part struct {
-	// slot tells it from the job's other parts, also through retries. It is the
-	// number that its shard first had, or 0 unless the job runs on all shards.
-	slot uint16
+	slot history.Slot
 	// shard counts from 1. It is 0 for the home server, and where each attempt picks one.
 	shard    uint16
 	attempts uint16
 	// status is zero until the part has its outcome.
 	status history.Status
-	// server, if set, is an address of the shard. It counts for more than the number, which a reload can change.
+	// busy says that an attempt has it, in a job that isFannedOut. The runner's mu guards it.
+	busy bool
+	// server, if set, is its replica's address, or else one of the shard's.
+	// It counts for more than the number, which a reload can change.
 	server  string
-	err     error
+	err     *jobError
 	trouble *trouble
 }
 
@@ -30,6 +33,8 @@ type part struct {
 type trouble struct {
 	last      store.Sending
 	notBefore time.Time
+	// lastError is that of the last attempt, as its user may see it.
+	lastError string
 	// stuckSince is when the part began to be postponed, and postponed how often it has been.
 	stuckSince time.Time
 	postponed  int
@@ -49,33 +54,73 @@ func (p *part) troubled() *trouble {
 // isOpen reports whether an attempt was sent and has no history row yet.
 func (p *part) isOpen() bool { return p.trouble != nil && p.trouble.last.IsOpen() }
 
+// isForReplica reports whether no other replica of the shard will do.
+func (p *part) isForReplica() bool { return p.slot.Replica() != 0 }
+
 // plan appends a row's parts.
 func (r *Runner) plan(parts []part, encoded string) []part {
-	if len(encoded) > rowHeader && encoded[rowHeader]&isRetry != 0 {
-		var row Row
-		row.decode(encoded)
-		for _, owed := range row.shares {
-			parts = append(parts, owed.part())
-		}
-		if len(row.shares) > 0 {
-			return parts
-		}
-	}
 	setup := r.setup.Load()
-	switch {
-	case setup.Cluster == "" || setup.Shard == runnerdef.RandomShard:
-		return append(parts, part{})
-	case setup.Shard != runnerdef.AllShards:
-		return append(parts, part{shard: uint16(setup.Shard)})
+	if flagsOf(encoded)&(isRetry|hasShard) == 0 {
+		return r.planOn(parts, setup, setup.Shard)
 	}
-	c := r.lastCluster()
-	if c == nil {
-		return append(parts, part{}) // which stands for all of them
+	var row Row
+	row.decode(encoded)
+	if len(row.shares) == 0 {
+		return r.planOn(parts, setup, cmp.Or(runnerdef.Shard(row.Shard), setup.Shard))
 	}
-	for shard := range c.Shards() {
-		parts = append(parts, part{slot: uint16(shard + 1), shard: uint16(shard + 1), server: addressOf(c, shard+1)})
+	for _, owed := range row.shares {
+		parts = append(parts, owed.part())
 	}
 	return parts
+}
+
+func (r *Runner) planOn(parts []part, setup *setup, shard runnerdef.Shard) []part {
+	if setup.Cluster == "" {
+		return append(parts, part{})
+	}
+	if setup.Shard != runnerdef.AllShards && !setup.AllReplicas {
+		return append(parts, part{shard: uint16(max(shard, 0))})
+	}
+	c := r.lastCluster()
+	switch {
+	case shard > 0:
+		return planShard(parts, setup, c, int(shard))
+	case c == nil:
+		return append(parts, part{}) // which stands for all of them
+	case shard == runnerdef.RandomShard:
+		return planShard(parts, setup, c, c.RandomShard()+1)
+	}
+	for i := range c.Shards() {
+		parts = planShard(parts, setup, c, i+1)
+	}
+	return parts
+}
+
+func planShard(parts []part, setup *setup, c *cluster.Cluster, shard int) []part {
+	p := part{shard: uint16(shard), server: addressOf(c, shard)}
+	if setup.Shard == runnerdef.AllShards {
+		p.slot = history.NewSlot(shard, 0)
+	}
+	if !setup.AllReplicas || p.server == "" {
+		return append(parts, p)
+	}
+	for i, replica := range c.Replicas(shard - 1) {
+		p.slot, p.server = history.NewSlot(p.slot.Shard(), i+1), replica.Address()
+		parts = append(parts, p)
+	}
+	return parts
+}
+
+// checkShard refuses a row's shard if the runner's cluster lacks it.
+func (r *Runner) checkShard(shard int) error {
+	c := r.lastCluster()
+	switch {
+	case c == nil:
+		return cherr.Errorf(cherr.BadArguments, "A job can name its shard only if its runner has the setting 'cluster'")
+	case shard < 1 || shard > c.Shards():
+		return noSuchShard(c, shard)
+	}
+	return nil
 }
 
 // lastCluster is the runner's cluster, or what that was before it left the configuration. It may be nil.

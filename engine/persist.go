@@ -52,12 +52,19 @@ func (e *Engine) persist(batches []*Batch) error {
 func (b *Batch) header() store.Batch {
 	header := store.Batch{
 		FirstID: b.firstID, Count: b.count, Accepted: b.accepted, User: b.sender.user, Submitted: b.submitted,
+		Ended: b.place.skipped,
+	}
+	if b.tracked() && b.runner.setup.Load().Durable {
+		header.Servers = b.groupServers()
 	}
 	if b.flags&hasDependsOn == 0 {
 		return header
 	}
 	header.Dependencies = make(map[int][]uint64, len(b.jobs))
 	for ordinal, j := range b.jobs {
+		if j == nil {
+			continue
+		}
 		for _, needed := range j.node.needs {
 			header.Dependencies[ordinal] = append(header.Dependencies[ordinal], needed.ID())
 			if needed.Status() > loader.OK {

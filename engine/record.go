@@ -41,6 +41,7 @@ type Outcome struct {
 // jobError is a job's error as it may be shown to the job's user.
 type jobError struct {
 	user, text string
+	code       cherr.Code
 	// canceled is why it was cancelled, if it was, for its dependents to share.
 	canceled *cancellation
 }
@@ -93,12 +94,13 @@ func (b *Batch) newAttempt(j *job, ordinal int, encoded string, parts []part) *a
 func (a *attempt) begin(p *part) {
 	b, row := a.batch, &a.row
 	a.part, a.repicks, a.sent, a.interrupted, a.note = p, 0, store.Sending{}, false, ""
+	a.near, a.throttled = "", a.throttled[:0]
 	a.Outcome = Outcome{Record: history.Record{
 		JobID: a.JobID, RetryOf: row.retryOf, Attempt: int(p.attempts) + 1,
 		Runner: a.setup.definition.Name, RunnerID: b.runner.id, Proxy: b.runner.engine.instance, User: b.sender.user,
 		Name: row.Name, Query: row.Query, Cleanup: row.Cleanup, Settings: row.Settings, Database: row.Database,
-		DependsOn: row.DependsOn, OriginalTime: row.EventTime,
-		Cluster: a.setup.Cluster, Shard: int(p.shard), OriginalShard: int(p.slot), Replica: p.server,
+		DependsOn: row.DependsOn, OriginalTime: row.EventTime, RunAt: row.RunAt, RequestedShard: row.Shard,
+		Cluster: a.setup.Cluster, Shard: int(p.shard), Slot: p.slot, Replica: p.server,
 		Scheduled: b.submitted,
 	}}
 	if a.job != nil && a.job.node != nil {
@@ -200,11 +202,12 @@ func (a *attempt) conclude(status history.Status, err error, final bool) {
 		p.status = status
 	} else {
 		again := p.troubled()
-		again.last, again.postponed = a.keptSending(), 0
+		again.last, again.postponed, again.lastError = a.keptSending(), 0, shorten(a.Exception, maxPassedOn)
+		r.retries.Add(1)
 	}
 	if final && err != nil && a.job != nil {
 		cause, _ := errors.AsType[*cancellation](err)
-		p.err = &jobError{a.User, shorten(a.Exception, maxPassedOn), cause}
+		p.err = &jobError{a.User, shorten(a.Exception, maxPassedOn), a.Code, cause}
 	}
 	a.publish()
 }
@@ -245,7 +248,7 @@ func (a *attempt) publish() {
 	e := r.engine
 	if a.Status == history.Failed || a.Status == history.Unknown {
 		e.log.Warn().Stringer("runner", a.Runner).Uint64("job", a.JobID).
-			Int("shard", a.Shard).Stringer("status", a.Status).Stringer("effect", a.Effect).
+			Int("shard", a.Shard).Str("replica", a.Replica).Stringer("status", a.Status).Stringer("effect", a.Effect).
 			Str("error", shorten(a.Exception, maxPassedOn)).Msg("a job failed")
 	}
 	a.encoded = a.encoded[:0]
@@ -266,25 +269,29 @@ func (a *attempt) publish() {
 func (a *attempt) mark() store.Mark {
 	p := a.part
 	mark := store.Mark{
-		Ordinal: int(a.JobID - a.batch.firstID), Slot: int(p.slot), Slots: len(a.parts), Server: p.server,
+		Ordinal: int(a.JobID - a.batch.firstID), Slot: p.slot, Slots: len(a.parts), Server: p.server,
 		Attempts: int(p.attempts), Status: p.status,
 	}
 	if p.status == 0 {
 		mark.Last = a.sent
+	} else if a.batch.tracked() && a.setup.formsGroups() {
+		mark.Last = store.Sending{Stage: a.sent.Stage, Replica: a.sent.Replica, Started: a.sent.Started}
 	}
 	return mark
 }
 
-// recordParts ends, without running them, the parts that have no outcome. The
+// recordParts ends, without running them, the parts that have no outcome, unless spared, which may be nil. The
 // jobs that a shutdown leaves in a durable queue get none.
-func (b *Batch) recordParts(j *job, ordinal int, encoded string, parts []part, status history.Status, cause error) {
+func (b *Batch) recordParts(
+	j *job, ordinal int, encoded string, parts []part, status history.Status, cause error, spared func(*part) bool,
+) {
 	if status == history.Canceled && b.runner.suspended() {
 		return
 	}
 	a := b.newAttempt(j, ordinal, encoded, parts)
 	defer a.release()
 	for i := range parts {
-		if parts[i].status == 0 {
+		if parts[i].status == 0 && (spared == nil || !spared(&parts[i])) {
 			a.begin(&parts[i])
 			resolved, err := a.resolve(status, cause)
 			a.conclude(resolved, err, true)
@@ -298,5 +305,5 @@ func (b *Batch) recordUnstarted(ordinal int, encoded string, status history.Stat
 	if parts == nil {
 		parts = b.runner.plan(nil, encoded)
 	}
-	b.recordParts(nil, ordinal, encoded, parts, status, cause)
+	b.recordParts(nil, ordinal, encoded, parts, status, cause, nil)
 }

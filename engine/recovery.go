@@ -12,6 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/spool"
 	"github.com/clickrunner/clickrunner/loader"
 )
@@ -57,6 +58,8 @@ type recovery struct {
 	senders map[string]*sender
 	// failed has the jobs that ended other than OK before the restart.
 	failed map[uint64]*job
+	// sent has the attempts that say where jobs with names or dependencies have run.
+	sent map[uint64][]store.Sending
 
 	// These belong to the last batch.
 	marks    []store.Mark
@@ -69,7 +72,9 @@ func (r *Runner) recover() error {
 	if r.queue == nil {
 		return nil
 	}
-	from := &recovery{runner: r, senders: map[string]*sender{}, failed: map[uint64]*job{}}
+	from := &recovery{
+		runner: r, senders: map[string]*sender{}, failed: map[uint64]*job{}, sent: map[uint64][]store.Sending{},
+	}
 	err := r.queue.Load(from)
 	if err == nil {
 		err = from.endBatch()
@@ -97,6 +102,7 @@ func (r *Runner) recover() error {
 				jobs.Discarded++
 			}
 		}
+		b.queued, b.leftOut = int32(jobs.Pending), int32(int64(b.count)-jobs.Total())
 		r.admit(b, jobs)
 	}
 	r.mu.Unlock()
@@ -151,7 +157,10 @@ func (from *recovery) Batch(stored *store.Batch) error {
 	b := &Batch{
 		runner: from.runner, sender: from.senders[stored.User], keepers: 2, state: sealed,
 		firstID: stored.FirstID, count: stored.Count, accepted: stored.Accepted, submitted: stored.Submitted,
-		links: &links{wired: func(j *job) []*job { return from.find(stored.Dependencies[j.ordinal()]) }},
+		links: &links{wired: func(j *job) ([]*job, []string) {
+			needs := stored.Dependencies[j.ordinal()]
+			return from.find(needs), append(from.serversOf(j.ID(), needs), stored.Servers[j.ordinal()]...)
+		}},
 	}
 	b.unsynced, b.place.skipped, from.lostRows = stored.Unsynced, stored.Ended, stored.LostRows
 	for ordinal := range min(b.count, 64*len(stored.NotOK)) {
@@ -204,7 +213,7 @@ func (from *recovery) endBatch() error {
 			own++
 		}
 		if own > 0 {
-			from.resume(b, ordinal, b.runner.plan(nil, encoded), marks[:own])
+			from.resume(b, ordinal, b.runner.replan(encoded, marks[0].Server), marks[:own])
 		}
 		marks = marks[own:]
 	}
@@ -215,10 +224,24 @@ func (from *recovery) endBatch() error {
 	return err
 }
 
+// replan is plan for a job that has been to a server. On all replicas of a random shard, it keeps that shard.
+func (r *Runner) replan(encoded, server string) []part {
+	c, setup := r.lastCluster(), r.setup.Load()
+	if c == nil || !setup.AllReplicas || setup.Shard != runnerdef.RandomShard ||
+		flagsOf(encoded)&(isRetry|hasShard) != 0 {
+		return r.plan(nil, encoded)
+	}
+	_, shard := findServer(c, 0, server)
+	return planShard(nil, setup, c, shard)
+}
+
 // match pairs a job's marks with its parts: by their servers, since the shards may
 // have been renumbered, and otherwise by their slots. It adds the parts that the cluster has lost.
 func (r *Runner) match(parts []part, marks []store.Mark) (_ []part, ofMark []int) {
 	c := r.lastCluster()
+	if r.Options().AllReplicas {
+		return matchReplicas(parts, marks)
+	}
 	if r.scope().Shards == 0 {
 		return parts, make([]int, len(marks))
 	}
@@ -239,31 +262,70 @@ func (r *Runner) match(parts []part, marks []store.Mark) (_ []part, ofMark []int
 		if c == nil {
 			return false
 		}
-		_, marked := findServer(c, mark.Slot, mark.Server)
+		_, marked := findServer(c, mark.Slot.Shard(), mark.Server)
 		planned, _ := p.locate(c, nil)
 		return marked == planned
 	})
-	pair(func(mark store.Mark, p *part) bool { return mark.Slot == int(p.slot) })
+	pair(func(mark store.Mark, p *part) bool { return mark.Slot == p.slot })
 
-	var highest uint16
+	var highest history.Slot
 	for m, mark := range marks {
 		if ofMark[m] < 0 {
 			ofMark[m] = len(parts)
 			parts = append(parts, part{shard: uint16(mark.Slot), server: mark.Server})
 		}
-		parts[ofMark[m]].slot = uint16(mark.Slot)
+		parts[ofMark[m]].slot = mark.Slot
 	}
 	for i := range parts {
 		highest = max(highest, parts[i].slot)
 	}
 	for i := range parts {
-		isTaken := slices.ContainsFunc(marks, func(m store.Mark) bool { return m.Slot == int(parts[i].slot) })
+		isTaken := slices.ContainsFunc(marks, func(m store.Mark) bool { return m.Slot == parts[i].slot })
 		if isTaken && !slices.Contains(ofMark, i) {
 			highest++
 			parts[i].slot = highest
 		}
 	}
 	return parts, ofMark
+}
+
+// matchReplicas is match for a job on every replica, whose parts are known by their addresses alone.
+func matchReplicas(parts []part, marks []store.Mark) (_ []part, ofMark []int) {
+	parts = slices.DeleteFunc(parts, func(p part) bool { return !p.isForReplica() })
+	taken := map[history.Slot]bool{}
+	for _, mark := range marks {
+		isFree := func(i int) bool { return parts[i].server == mark.Server && !slices.Contains(ofMark, i) }
+		at := slices.IndexFunc(parts, func(p part) bool { return p.slot == mark.Slot })
+		for i := 0; (at < 0 || !isFree(at)) && i < len(parts); i++ {
+			at = i
+		}
+		if at < 0 || !isFree(at) {
+			at, parts = len(parts), append(parts, part{shard: uint16(mark.Slot.Shard()), server: mark.Server})
+		}
+		parts[at].slot, taken[mark.Slot], ofMark = mark.Slot, true, append(ofMark, at)
+	}
+	for i := range parts {
+		if p := &parts[i]; !slices.Contains(ofMark, i) {
+			for taken[p.slot] {
+				p.slot = history.NewSlot(p.slot.Shard(), p.slot.Replica()+1)
+			}
+			taken[p.slot] = true
+		}
+	}
+	return parts, ofMark
+}
+
+// serversOf returns where a job has run, and then where its dependencies have, the latest first.
+func (from *recovery) serversOf(id uint64, needs []uint64) (servers []string) {
+	var earlier []store.Sending
+	for _, needed := range needs {
+		earlier = append(earlier, from.sent[needed]...)
+	}
+	slices.SortFunc(earlier, func(a, b store.Sending) int { return b.Started.Compare(a.Started) })
+	for _, sent := range slices.Concat(from.sent[id], earlier) {
+		servers = append(servers, sent.Replica)
+	}
+	return servers
 }
 
 // resume applies a job's marks to its parts.
@@ -273,9 +335,12 @@ func (from *recovery) resume(b *Batch, ordinal int, parts []part, marks []store.
 		p := &parts[ofMark[m]]
 		p.attempts, p.status = uint16(mark.Attempts), mark.Status
 		if mark.Status != 0 {
-			p.err = errEndedBefore
+			p.err = &jobError{user: b.sender.user, text: errEndedBefore.Error()}
 		} else {
 			p.troubled().last = mark.Last
+		}
+		if id := b.firstID + uint64(ordinal); b.tracked() && mark.Last.Replica != "" {
+			from.sent[id] = append(from.sent[id], mark.Last)
 		}
 	}
 	if slices.ContainsFunc(parts, func(p part) bool { return p.status == 0 }) {

@@ -3,17 +3,21 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
 // Resolution is a person's word on a job that has not ended OK.
 type Resolution struct {
 	JobID uint64
-	// Shard is 0 for every shard on which it has not.
-	Shard int
+	// Shard and Replica narrow it to some of the servers on which it has not, unless they are zero.
+	Shard   int
+	Replica string
 	// Done says that its work is done. Otherwise it has left no effect.
 	Done bool
 }
@@ -52,6 +56,9 @@ func (s *Session) Resolve(ctx context.Context, r *Runner, resolution Resolution)
 		return err
 	}
 	l := plan.byID[resolution.JobID]
+	if err := plan.checkRollout(l, shares, resolution); err != nil {
+		return err
+	}
 	err = e.history.Jobs(ctx, r.id, l.latest, l.latest, func(job history.Inserted) error {
 		for _, share := range shares {
 			record := resolutionOf(l, share, &job, resolution.Done, s.sender(r).user)
@@ -95,6 +102,7 @@ func (plan *retryPlan) sharesToResolve(resolution Resolution) (shares []*history
 		s := &l.shares[i]
 		switch {
 		case s.Done, resolution.Shard != 0 && int(s.Shard) != resolution.Shard:
+		case resolution.Replica != "" && s.Replica != resolution.Replica:
 		case plan.isUnderWay(l, s):
 			return nil, refuse("a retry of job %d is still pending").WithHint(pendingHint)
 		case plan.committing[s.Latest]:
@@ -104,10 +112,30 @@ func (plan *retryPlan) sharesToResolve(resolution Resolution) (shares []*history
 			shares = append(shares, s)
 		}
 	}
+	if len(shares) == 0 && resolution.Replica != "" {
+		return nil, sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,
+			"job %d has nothing to resolve on replica %s", id, resolution.Replica)
+	}
 	if len(shares) == 0 {
 		return nil, refuse(fmt.Sprintf("job %%d has nothing to resolve on shard %d", resolution.Shard))
 	}
 	return shares, nil
+}
+
+// checkRollout keeps a word that is meant for the server where a rollout stopped from also
+// vouching for those that the job never reached.
+func (plan *retryPlan) checkRollout(l *lineage, shares []*history.Share, resolution Resolution) error {
+	wasSent := func(s *history.Share) bool { return s.QueryID != "" }
+	sent := slices.IndexFunc(shares, wasSent)
+	if !resolution.Done || plan.runner.Options().Rollout == runnerdef.Parallel || sent < 0 ||
+		!slices.ContainsFunc(shares, func(s *history.Share) bool { return !wasSent(s) }) {
+		return nil
+	}
+	return sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,
+		"job %d has run on some of those servers, and its rollout never reached the others", l.latest).
+		WithHint(fmt.Sprintf("Name the server: SYSTEM RESOLVE JOB %d SHARD %d REPLICA %s AS OK. "+
+			"SYSTEM RETRY then goes on with the others.", l.latest,
+			shares[sent].Shard, sqllex.QuoteString(shares[sent].Replica)))
 }
 
 func resolutionOf(l *lineage, s *history.Share, job *history.Inserted, done bool, by string) history.Record {
@@ -116,7 +144,8 @@ func resolutionOf(l *lineage, s *history.Share, job *history.Inserted, done bool
 		JobID: s.Latest, Attempt: int(s.Attempt) + 1, RunnerID: s.RunnerID, User: l.user,
 		Name: job.Name, Query: job.Query, Cleanup: job.Cleanup, Settings: job.Settings(), Database: job.Database,
 		DependsOn: job.DependsOn, OriginalTime: job.EventTime(),
-		Shard: int(s.Shard), OriginalShard: int(s.Slot), Replica: s.Replica,
+		RunAt: job.NotBefore(), RequestedShard: int(job.RequestedShard),
+		Shard: int(s.Shard), Slot: s.Slot(), Replica: s.Replica,
 		Scheduled: job.Scheduled, Finished: time.Now(),
 	}
 	if s.Latest != s.Root {

@@ -42,6 +42,9 @@ func (s *Session) Retry(ctx context.Context, r *Runner, request RetryRequest) (*
 	}
 	batches, err := plan.gather(ctx)
 	if err == nil {
+		err = plan.findServers(ctx)
+	}
+	if err == nil {
 		err = s.Submit(ctx, batches...)
 	}
 	for _, b := range batches {
@@ -57,7 +60,7 @@ func (s *Session) Retry(ctx context.Context, r *Runner, request RetryRequest) (*
 // shareKey names a job's work on one server, through its retries.
 type shareKey struct {
 	root uint64
-	slot uint16
+	slot history.Slot
 }
 
 // readLineages finds what history and the runner know of the jobs that have at some time not ended OK.
@@ -119,21 +122,70 @@ func (plan *retryPlan) gather(ctx context.Context) (batches []*Batch, err error)
 				if err != nil {
 					return err
 				}
-				b.links = &links{wired: func(j *job) []*job { return plan.needs(members[b][j.ordinal()]) }}
+				b.links = &links{wired: func(j *job) ([]*job, []string) {
+					l := members[b][j.ordinal()]
+					return plan.needs(l), l.servers
+				}}
 				byUser[l.user], batches = b, append(batches, b)
 			}
 			l.batch, l.ordinal = byUser[l.user], byUser[l.user].Len()
+			l.dependsOn = row.DependsOn
 			members[l.batch] = append(members[l.batch], l)
 			return l.batch.Add(&Row{
 				Query: row.Query, Cleanup: row.Cleanup, Database: row.Database,
 				Settings: row.Settings(), Name: row.Name,
-				DependsOn: row.DependsOn, EventTime: row.EventTime(), retryOf: l.root, shares: l.owed,
+				DependsOn: row.DependsOn, EventTime: row.EventTime(),
+				Shard: int(row.RequestedShard), RunAt: row.NotBefore(),
+				retryOf: l.root, shares: l.owed,
 			})
 		})
 	if err == nil && len(chosen) > 0 {
 		err = cherr.Errorf(cherr.Unfinished, "Some of the jobs have just left the history; nothing was queued")
 	}
 	return batches, err
+}
+
+// findServers notes where each chosen job must run, or where its dependencies have, for its group to stay there.
+func (plan *retryPlan) findServers(ctx context.Context) error {
+	r := plan.runner
+	if !r.setup.Load().formsGroups() {
+		return nil
+	}
+	chosen := slices.DeleteFunc(slices.Clone(plan.lineages), func(l *lineage) bool { return !l.chosen })
+	rootOf := func(id uint64) uint64 {
+		if l := plan.byID[id]; l != nil {
+			return l.root
+		}
+		return id
+	}
+	var roots []uint64
+	var names []string
+	for _, l := range chosen {
+		for _, id := range l.dependencies {
+			roots = append(roots, rootOf(id))
+		}
+		names = append(names, l.dependsOn...)
+	}
+	// A dependency that had ended before a restart, or was skipped, is known only by its name.
+	byRoot, byName, log := map[uint64][]string{}, map[string][]string{}, r.engine.history
+	err := log.TracesByRoot(ctx, r.id, roots, func(t history.Trace) { byRoot[t.Root] = t.Servers })
+	if err == nil {
+		err = log.TracesByName(ctx, r.id, names, func(t history.Trace) { byName[t.Name] = t.Servers })
+	}
+	for _, l := range chosen {
+		for _, owed := range l.owed {
+			if isPinned(r.setup.Load(), &owed.last) {
+				l.servers = append(l.servers, owed.last.Replica)
+			}
+		}
+		for _, id := range slices.Backward(slices.Sorted(slices.Values(l.dependencies))) {
+			l.servers = append(l.servers, byRoot[rootOf(id)]...)
+		}
+		for _, name := range l.dependsOn {
+			l.servers = append(l.servers, byName[name]...)
+		}
+	}
+	return err
 }
 
 // needs returns the jobs that a chosen lineage's retry must wait for.

@@ -42,6 +42,8 @@ type lineage struct {
 	chosen  bool
 	batch   *Batch
 	ordinal int
+	// dependsOn are the names that a chosen job depends on, and servers those that its group is on.
+	dependsOn, servers []string
 }
 
 // add takes shares in the order of their roots.
@@ -82,7 +84,7 @@ func (plan *retryPlan) isPicked(l *lineage) bool {
 // isUnderWay reports whether a share is yet to get its outcome, and notes the job that will give it.
 func (plan *retryPlan) isUnderWay(l *lineage, s *history.Share) bool {
 	// A retry that an older release queued does not list its shards.
-	retry := max(plan.retrying[shareKey{s.Root, uint16(s.Slot)}], plan.retrying[shareKey{root: s.Root}])
+	retry := max(plan.retrying[shareKey{s.Root, s.Slot()}], plan.retrying[shareKey{root: s.Root}])
 	running := plan.pending[max(retry, slices.Max(s.JobIDs))]
 	if running != nil {
 		l.pending = append(l.pending, running)
@@ -104,7 +106,8 @@ func (plan *retryPlan) judge(l *lineage) {
 		} else if whole != unhindered {
 			why = whole
 		}
-		if why == unhindered {
+		// A rollout does not go past a server on which the job is held back.
+		if why == unhindered && (l.hindrance == unhindered || plan.runner.Options().Rollout == runnerdef.Parallel) {
 			l.owed = append(l.owed, owed)
 		}
 		l.hindrance = max(l.hindrance, why)
@@ -139,7 +142,7 @@ func (plan *retryPlan) shareOf(l *lineage, s *history.Share) (share, hindrance) 
 	if !forced && !isRepeatable(&setup.Options, s.InDoubt, s.HasCleanup) {
 		return share{}, mayHaveEffect
 	}
-	owed := share{slot: int(s.Slot)}
+	owed := share{slot: s.Slot()}
 	if s.QueryID != "" {
 		owed.last = store.Sending{
 			Stage: store.Unanswered, InDoubt: s.InDoubt, Shard: int(s.Shard), Replica: s.Replica, QueryID: s.QueryID,
@@ -151,15 +154,45 @@ func (plan *retryPlan) shareOf(l *lineage, s *history.Share) (share, hindrance) 
 	} else if s.InDoubt { // it may have been sent just before the machine went down
 		owed.last = store.Sending{Stage: store.Answered, InDoubt: true}
 	}
-	if setup.Cluster == "" || setup.Shard == runnerdef.RandomShard && !s.InDoubt {
+	switch {
+	case setup.AllReplicas:
+		return plan.placeReplica(l, s, owed, forced)
+	case setup.Cluster == "", shardOf(setup, s) == runnerdef.RandomShard && !s.InDoubt:
 		return owed, unhindered
 	}
 	return plan.place(l, s, owed, forced)
 }
 
+// shardOf returns the shard that a job was queued for.
+func shardOf(setup *setup, s *history.Share) runnerdef.Shard {
+	return cmp.Or(runnerdef.Shard(s.RequestedShard), setup.Shard)
+}
+
+// placeReplica is place for a job on every replica. A server that has left is succeeded by the one in its place.
+func (plan *retryPlan) placeReplica(l *lineage, s *history.Share, owed share, forced bool) (share, hindrance) {
+	c, number := plan.runner.lastCluster(), owed.slot.Replica()
+	if c == nil || number == 0 {
+		return owed, serverGone
+	}
+	owed.server = s.Replica
+	_, owed.shard = findServer(c, int(s.Shard), s.Replica)
+	if owed.shard != 0 {
+		return owed, unhindered
+	}
+	owed.shard, owed.last.Replica, owed.last.QueryID = int(s.Shard), "", ""
+	if s.InDoubt && !forced || addressOf(c, owed.shard) == "" || number > len(c.Replicas(owed.shard-1)) {
+		return owed, serverGone
+	}
+	owed.server = c.Replicas(owed.shard - 1)[number-1].Address()
+	if slices.ContainsFunc(l.shares, func(other history.Share) bool { return other.Replica == owed.server }) {
+		return owed, serverGone
+	}
+	return owed, unhindered
+}
+
 // place follows a share's server to the shard that has it now.
 func (plan *retryPlan) place(l *lineage, s *history.Share, owed share, forced bool) (share, hindrance) {
-	c, numbered := plan.runner.lastCluster(), plan.runner.Options().Shard
+	c, numbered := plan.runner.lastCluster(), shardOf(plan.runner.setup.Load(), s)
 	if c == nil {
 		return owed, serverGone
 	}
@@ -173,7 +206,7 @@ func (plan *retryPlan) place(l *lineage, s *history.Share, owed share, forced bo
 		if numbered == runnerdef.RandomShard {
 			return owed, unhindered
 		}
-		owed.shard = cmp.Or(int(s.Shard), max(int(numbered), owed.slot))
+		owed.shard = cmp.Or(int(s.Shard), max(int(numbered), owed.slot.Shard()))
 		belongsToAnother := slices.ContainsFunc(l.shares, func(other history.Share) bool {
 			_, shard := findServer(c, int(other.Shard), other.Replica)
 			return shard == owed.shard
@@ -183,7 +216,7 @@ func (plan *retryPlan) place(l *lineage, s *history.Share, owed share, forced bo
 		}
 	}
 	// Without original_shard, history would take the retry for another server's share.
-	if owed.slot != 0 && owed.slot != owed.shard && plan.session.engine.history.RequireColumns() != nil {
+	if owed.slot != 0 && owed.slot.Shard() != owed.shard && plan.session.engine.history.RequireColumns() != nil {
 		return owed, historyLacksColumns
 	}
 	owed.server = addressOf(c, owed.shard)

@@ -40,13 +40,14 @@ type RetryReport struct {
 
 // Decision is a row of SYSTEM RETRY ... DRY RUN.
 type Decision struct {
-	// JobID is the job's latest id, and Shards are those on which it has not ended OK.
+	// JobID is the job's latest id, and Shards are those on which it has not ended OK, each with
+	// its replica if it runs on all of them.
 	JobID  uint64
 	Name   string
-	Shards []int
+	Shards []string
 	Status string
 	Effect history.Effect
-	// Retried says that it is queued again, on some of its shards at least.
+	// Retried says that it is queued again, on some of its servers at least.
 	Retried bool
 	Reason  string
 }
@@ -75,8 +76,13 @@ func (report *RetryReport) Decisions() []Decision {
 			if s.Done {
 				continue
 			}
-			d.Shards = append(d.Shards, int(s.Shard))
-			if d.Effect == history.NoEffect {
+			server := strconv.Itoa(int(s.Shard))
+			if s.OriginalReplica != 0 {
+				server += "/" + s.Replica
+			}
+			d.Shards = append(d.Shards, server)
+			// The servers that a rollout has cancelled say less than the one that stopped it.
+			if d.Effect == history.NoEffect && (d.Status == "" || s.Status != history.Canceled.String()) {
 				d.Status = s.Status
 			}
 			if s.InDoubt {
@@ -95,7 +101,7 @@ func (report *RetryReport) reasonFor(l *lineage) string {
 	}
 	why, remedy := report.explain(l)
 	if l.chosen {
-		return fmt.Sprintf("Only on %d of its shards. On the others %s. %s", len(l.owed), why, remedy)
+		return fmt.Sprintf("Only on %d of its servers. On the others %s. %s", len(l.owed), why, remedy)
 	}
 	return strings.ToUpper(why[:1]) + why[1:] + ". " + remedy
 }

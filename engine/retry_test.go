@@ -61,7 +61,7 @@ func TestRetryTakesEachShardOnceWheneverItsRowArrives(t *testing.T) {
 	for shard := 1; shard <= 2; shard++ {
 		f.journal.Write((&history.Record{
 			JobID: 7, RunnerID: r.ID(), Query: f.leaving(1).Query, Database: f.database, Status: history.Canceled,
-			IsFinal: true, Shard: shard, OriginalShard: shard, Scheduled: time.Now(), Finished: time.Now(),
+			IsFinal: true, Shard: shard, Slot: history.NewSlot(shard, 0), Scheduled: time.Now(), Finished: time.Now(),
 		}).Append(nil))
 		f.loader.ReserveIDs(10)
 		f.retry(f.session, r, RetryRequest{Everyone: true}, 1, 0)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/packed"
@@ -21,6 +22,10 @@ type Row struct {
 	EventTime time.Time
 	// Cleanup undoes a partial run. It is run before each repeat.
 	Cleanup string
+	// Shard counts from 1. It is 0 for the runner's.
+	Shard int
+	// RunAt is the time before which it must not start. It is absent as EventTime is.
+	RunAt time.Time
 
 	// retryOf is the first id of a job that is queued again from history, and
 	// shares are what is still owed of it.
@@ -30,13 +35,14 @@ type Row struct {
 
 // share is the part of a retried job that one server lacks.
 type share struct {
-	slot, shard int
-	server      string
-	last        store.Sending
+	slot   history.Slot
+	shard  int
+	server string
+	last   store.Sending
 }
 
 func (s *share) part() part {
-	p := part{slot: uint16(s.slot), shard: uint16(s.shard), server: s.server}
+	p := part{slot: s.slot, shard: uint16(s.shard), server: s.server}
 	if s.last.Stage != store.NotSent {
 		p.trouble = &trouble{last: s.last}
 	}
@@ -53,6 +59,9 @@ const (
 	hasDependsOn
 	hasEventTime
 	isRetry
+	// These two are tagged fields. Their flags tell of them without decoding.
+	hasShard
+	hasRunAt
 
 	rowHeader = 4
 )
@@ -61,7 +70,18 @@ const (
 const (
 	cleanupTag = iota + 1
 	shareTag
+	shardTag
+	runAtTag
 )
+
+func isGiven(t time.Time) bool { return !t.IsZero() && t.UnixMicro() != 0 }
+
+func flagsOf(encoded string) byte {
+	if len(encoded) <= rowHeader {
+		return 0
+	}
+	return encoded[rowHeader]
+}
 
 // encode appends the row to buffer, and also returns its flags.
 func (r *Row) encode(buffer []byte) ([]byte, byte) {
@@ -86,7 +106,7 @@ func (r *Row) encode(buffer []byte) ([]byte, byte) {
 		flags |= hasDependsOn
 		buffer = packed.AppendTexts(packed.AppendNumbers(buffer, len(r.DependsOn)), r.DependsOn...)
 	}
-	if !r.EventTime.IsZero() && r.EventTime.UnixMicro() != 0 {
+	if isGiven(r.EventTime) {
 		flags |= hasEventTime
 		buffer = packed.AppendTime(buffer, r.EventTime)
 	}
@@ -97,9 +117,18 @@ func (r *Row) encode(buffer []byte) ([]byte, byte) {
 	if r.Cleanup != "" {
 		buffer = packed.AppendTexts(append(buffer, cleanupTag), r.Cleanup)
 	}
+	if r.Shard != 0 {
+		flags |= hasShard
+		buffer = packed.AppendNumbers(buffer, shardTag, r.Shard)
+	}
+	if isGiven(r.RunAt) {
+		flags |= hasRunAt
+		buffer = packed.AppendTime(append(buffer, runAtTag), r.RunAt)
+	}
 	for i := range r.shares {
 		s := &r.shares[i]
-		buffer = s.last.Append(packed.AppendTexts(packed.AppendNumbers(buffer, shareTag, s.slot, s.shard), s.server))
+		buffer = s.last.Append(
+			packed.AppendTexts(packed.AppendNumbers(buffer, shareTag, int(s.slot), s.shard), s.server))
 	}
 	binary.LittleEndian.PutUint32(buffer[start:], uint32(len(buffer)-start))
 	buffer[start+rowHeader] = flags
@@ -145,14 +174,18 @@ func (r *Row) decode(encoded string) {
 	}
 	for range countIf(isRetry) {
 		shard := in.Int()
-		r.shares = append(r.shares, share{slot: shard, shard: shard})
+		r.shares = append(r.shares, share{slot: history.Slot(shard), shard: shard})
 	}
 	for in.Rest() != "" {
 		switch in.Int() {
 		case cleanupTag:
 			r.Cleanup = in.Text()
 		case shareTag:
-			r.shares = append(r.shares, share{in.Int(), in.Int(), in.Text(), store.ReadSending(&in)})
+			r.shares = append(r.shares, share{history.Slot(in.Int()), in.Int(), in.Text(), store.ReadSending(&in)})
+		case shardTag:
+			r.Shard = in.Int()
+		case runAtTag:
+			r.RunAt = in.Time()
 		}
 	}
 }

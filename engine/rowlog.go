@@ -59,6 +59,13 @@ func (l *rowLog) write(space *spool.Space, rows []byte) error {
 	return err
 }
 
+// writePages appends the whole pages of rows, and returns the rest in the same memory.
+func (l *rowLog) writePages(space *spool.Space, rows []byte) ([]byte, error) {
+	whole := len(rows) - len(rows)%spool.PageSize
+	err := l.write(space, rows[:whole])
+	return rows[:copy(rows, rows[whole:])], err
+}
+
 // end appends the last rows, which stay in memory if they are all there is.
 func (l *rowLog) end(space *spool.Space, rows []byte) error {
 	if l.buffer == nil && len(rows) < spool.PageSize {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/compare/cause"
 	"github.com/clickrunner/clickrunner/engine/store"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/loader"
@@ -40,6 +40,7 @@ type Runner struct {
 	cluster    atomic.Pointer[cluster.Cluster] // the last one seen
 	unresolved unresolvedTracker
 	gateCount  atomic.Int32 // the length of gates
+	retries    atomic.Int64 // attempts that led to another
 	// gone is closed when the runner has closed and its last job has ended.
 	gone chan struct{}
 
@@ -61,14 +62,26 @@ type Runner struct {
 	sequence  uint64
 	open      batchList // those with pending jobs
 	backlog   backlog
-	throttle  throttle
+	ceiling   ceiling
 	gates     map[destination]*gate
 	timer     *time.Timer
 	alarm     time.Time // when timer fires; zero if it is not set
 	stoppedAt time.Time // zero while started
-	waiters   []*waiter
-	named     map[string]*job
-	finished  [2][]*loader.Job // without and with a name, oldest first
+	// stop is nil unless a person or max_consecutive_failures has stopped it.
+	stop *store.Stop
+	// failures counts the jobs that have failed since one ended OK, and lastFailure is the error of the last.
+	failures    int
+	lastFailure *jobError
+	answers     map[*chconn.Pool]*throttleAnswer
+	// throttledFor is how long throttle_query has held jobs back, counted up to throttledUntil.
+	throttledFor   time.Duration
+	throttledUntil time.Time
+	// skipped counts the rows that unique_names has left out.
+	skipped     int64
+	speedometer speedometer
+	waiters     []*waiter
+	named       map[string]*job
+	finished    [2][]*loader.Job // without and with a name, oldest first
 }
 
 // setup is what ALTER and RENAME replace.
@@ -89,7 +102,6 @@ func (e *Engine) newRunner(id uint64, definition *runnerdef.Definition, options 
 		pool: e.loader.AddPool(definition.Name.String(), options.Priority, options.Threads),
 	}
 	r.setup.Store(newSetup(definition, options))
-	r.throttle.next = time.Now()
 	r.lastCluster()
 	if options.Durable {
 		r.queue = e.store.Queue(id)
@@ -120,75 +132,6 @@ func (r *Runner) ID() uint64 { return r.id }
 // Closed reports whether the table has been dropped, detached or shut down.
 func (r *Runner) Closed() bool { return r.ending.Load() != nil }
 
-// Load is a runner's work since it was loaded.
-type Load struct {
-	Tally
-	// Submitted is the sum of the Tally.
-	Submitted int64
-	// Running and Spooled are among the pending jobs. Spooled are those beyond the queue.
-	Running, Spooled int64
-	Stopped          bool
-	// Unresolved is the number of such jobs, if that is known. [Engine.Recount] finds it.
-	Unresolved      int64
-	UnresolvedKnown bool
-}
-
-// Load returns the runner's counters.
-func (r *Runner) Load() Load {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	unresolved, known := r.unresolved.recent()
-	return Load{
-		Unresolved: unresolved, UnresolvedKnown: known,
-		Tally: r.tally, Submitted: r.tally.Total(), Stopped: r.stopped(),
-		Running: min(int64(r.pool.Stats().Workers), r.tally.Pending),
-		Spooled: max(r.tally.Pending-r.setup.Load().Capacity(), 0),
-	}
-}
-
-func (r *Runner) stopped() bool { return !r.stoppedAt.IsZero() }
-
-// Stop lets no more jobs start. The running ones finish, and new ones are queued.
-func (r *Runner) Stop() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.stopped() {
-		r.stoppedAt = time.Now()
-		r.pool.Pause()
-	}
-}
-
-// AwaitRunning waits until none of the jobs is running, which lasts only in a stopped runner.
-func (r *Runner) AwaitRunning(ctx context.Context) error {
-	err := r.pool.WaitWorkers(ctx)
-	r.conclude(ctx)
-	return err
-}
-
-// Start undoes Stop. Paced jobs go on from where they were, instead of making up for the pause.
-func (r *Runner) Start() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.stopped() || r.Closed() {
-		return
-	}
-	now := time.Now()
-	for _, b := range r.backlog.timed {
-		b.timetable.wall = b.timetable.wall.Add(now.Sub(r.stoppedAt))
-	}
-	r.stoppedAt, r.throttle.next = time.Time{}, latest(r.throttle.next, now)
-	r.pool.Resume()
-	r.advance()
-}
-
-// clock is the time that timetables see: it stands still while the runner is stopped.
-func (r *Runner) clock() time.Time {
-	if r.stopped() {
-		return r.stoppedAt
-	}
-	return time.Now()
-}
-
 func (r *Runner) redefine(definition *runnerdef.Definition, options runnerdef.Options) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -197,7 +140,12 @@ func (r *Runner) redefine(definition *runnerdef.Definition, options runnerdef.Op
 		r.backlog.changeSpeed(options.Speed, r.clock())
 	}
 	if options.MaxQueriesPerSecond != old.MaxQueriesPerSecond {
-		r.throttle.next = time.Now()
+		r.ceiling.next, r.ceiling.taker = time.Now(), 0
+	}
+	if options.ThrottleQuery != old.ThrottleQuery {
+		for to := range r.gates {
+			r.openGate(to)
+		}
 	}
 	r.pool.Rename(definition.Name.String())
 	r.adjustWorkers(0)

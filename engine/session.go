@@ -34,6 +34,8 @@ type dealings struct {
 	result result // guarded by the runner's mu
 	// hasQueued is never reset.
 	hasQueued bool
+	// reliesOnOthers says that unique_names has skipped a row for a job that was pending.
+	reliesOnOthers bool
 	// leftOut has the first ids of the unresolved jobs that its retries held back.
 	leftOut map[uint64]bool
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -53,11 +54,9 @@ func (e *Engine) scheduleLoad(t *table) {
 			return err
 		}
 		r := e.newRunner(t.ID, definition, options)
-		if t.Stopped {
-			r.Stop()
-		}
+		err = r.restoreStop()
 		t.runner.Store(r)
-		return e.checkClusters(options)
+		return cmp.Or(err, e.checkClusters(options))
 	}))
 	t.startup = loader.NewJob(e.startup, "startup table "+t.Name.String(), e.logged(t, func() error {
 		return t.runner.Load().recover()

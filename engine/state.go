@@ -7,7 +7,7 @@ import (
 
 // jobState is where a job is in its life. The runner's mu guards it.
 //
-//	inBacklog → queued → running → ended
+//	inBacklog → queued → running → (recording →) ended
 //	               ↓      ↑  ↓  ↑
 //	  awaitingTurn → hasTurn  betweenAttempts
 //
@@ -15,7 +15,7 @@ import (
 type jobState uint8
 
 const (
-	// inBacklog waits for its statement's turn, or for its event time. A job without
+	// inBacklog waits for its statement's turn, or for its time. A job without
 	// a name or dependencies is only a row of its batch until then.
 	inBacklog jobState = iota
 	// queued waits in the loader, for its dependencies and then for a thread.
@@ -24,22 +24,25 @@ const (
 	awaitingTurn
 	// hasTurn has waited out max_queries_per_second, and needs a thread again.
 	hasTurn
-	// running makes an attempt on each of its shards that has no outcome.
+	// running makes an attempt on each of its servers that is due one.
 	running
-	// betweenAttempts waits to try again on some shard.
+	// betweenAttempts waits to try again on some server, or to go on to the next.
 	betweenAttempts
-	// ended has its outcome, and a history row for each of its shards.
+	// recording has not ended OK, and is giving a history row to each server that lacks one.
+	recording
+	// ended has its outcome, and a history row for each of its servers.
 	ended
 )
 
 // nextStates lists where a job may go from each state.
 var nextStates = [...][]jobState{
-	inBacklog:       {queued, ended},
-	queued:          {awaitingTurn, running, ended},
-	awaitingTurn:    {hasTurn, ended},
-	hasTurn:         {running, ended},
-	running:         {betweenAttempts, ended},
-	betweenAttempts: {awaitingTurn, running, ended},
+	inBacklog:       {queued, recording},
+	queued:          {awaitingTurn, running, recording},
+	awaitingTurn:    {hasTurn, recording},
+	hasTurn:         {running, recording},
+	running:         {betweenAttempts, recording, ended},
+	betweenAttempts: {awaitingTurn, running, recording},
+	recording:       {ended},
 	ended:           nil,
 }
 

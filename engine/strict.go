@@ -15,7 +15,8 @@ type Strictness uint8
 const (
 	// Lenient only warns.
 	Lenient Strictness = iota
-	// Strict fails for the session's own jobs, or like StrictAll if it has queued none on the runner.
+	// Strict fails for the session's own jobs, or like StrictAll if it has queued none on the runner
+	// or has had a row skipped for a pending job.
 	Strict
 	// StrictAll fails while any of the runner's jobs is unresolved.
 	StrictAll
@@ -28,7 +29,8 @@ func (s *Session) Judge(
 ) (sqlstate.Notice, error) {
 	own := s.sender(r)
 	leftOut := own.leftOut
-	own.leftOut = nil
+	reliesOnOthers := !own.hasQueued || own.reliesOnOthers
+	own.leftOut, own.reliesOnOthers = nil, false
 	if strictness == Strict && own.hasQueued {
 		if err := summary.Strict(); err != nil {
 			return sqlstate.Notice{}, err
@@ -37,7 +39,7 @@ func (s *Session) Judge(
 			return sqlstate.Notice{}, err
 		}
 	}
-	judgesAll := strictness == StrictAll || strictness == Strict && !own.hasQueued
+	judgesAll := strictness == StrictAll || strictness == Strict && reliesOnOthers
 	if !judgesAll {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, countPatience)

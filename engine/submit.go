@@ -30,7 +30,11 @@ func (s *Session) Submit(ctx context.Context, batches ...*Batch) error {
 			group = append(group, b)
 		}
 	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case slices.ContainsFunc(group, (*Batch).checksNames):
+		err = s.submitUnique(ctx, slices.Clone(group)) // a copy, so that group stays on the stack
+	default:
 		err = s.engine.submit(group)
 	}
 	for _, b := range batches {
@@ -54,9 +58,13 @@ func byRunner(batches []*Batch, visit func(*Runner, []*Batch) error) error {
 	return nil
 }
 
-func (e *Engine) submit(batches []*Batch) error {
-	// Every submission takes its runners' locks in the same order.
+// sortByRunner has every submission take its runners' locks in the same order.
+func sortByRunner(batches []*Batch) {
 	slices.SortStableFunc(batches, func(a, b *Batch) int { return cmp.Compare(a.runner.pool.ID(), b.runner.pool.ID()) })
+}
+
+func (e *Engine) submit(batches []*Batch) error {
+	sortByRunner(batches)
 	for i, b := range batches {
 		if i == 0 || b.runner != batches[i-1].runner {
 			b.runner.admission.RLock()
@@ -94,11 +102,30 @@ func (r *Runner) prepare(batches []*Batch) error {
 	now := time.Now()
 	for _, b := range batches {
 		b.submitted = now
+		if err := r.checkTakes(b); err != nil {
+			return err
+		}
 		if err := b.settleIn(r.reserve(b)); err != nil {
 			return err
 		}
 	}
 	return r.link(batches)
+}
+
+// checkTakes refuses a batch that history could not account for, or whose INSERT would wait in vain.
+func (r *Runner) checkTakes(b *Batch) error {
+	setup, log := r.setup.Load(), r.engine.history
+	if log != nil && (setup.AllReplicas || b.flags&(hasShard|hasRunAt) != 0) {
+		if err := log.RequireColumns(); err != nil {
+			return err
+		}
+	}
+	if !setup.Synchronous {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.tripError(b.sender.user)
 }
 
 // reserve applies the overflow rule, and reports whether jobs will wait beyond the queue.
@@ -107,12 +134,16 @@ func (r *Runner) reserve(b *Batch) (spooled bool) {
 	defer r.mu.Unlock()
 	setup := r.setup.Load()
 	room := max(setup.Capacity()-r.tally.Pending-r.reserved, 0)
-	b.accepted = b.count
-	if setup.Overflow == runnerdef.Discard {
-		b.accepted = int(min(int64(b.count), room))
+	b.accepted, b.queued = b.count, int32(b.count)-b.leftOut
+	if setup.Overflow == runnerdef.Discard && int64(b.queued) > room {
+		for b.accepted, b.queued = 0, 0; int64(b.queued) < room; b.accepted++ {
+			if !b.place.skipped.Has(b.accepted) {
+				b.queued++
+			}
+		}
 	}
-	r.reserved += int64(b.accepted)
-	return int64(b.accepted) > room
+	r.reserved += int64(b.queued)
+	return int64(b.queued) > room
 }
 
 // settleIn finds the batch the room that it needs while it waits.
@@ -132,8 +163,8 @@ func (b *Batch) settleIn(spooled bool) error {
 func (r *Runner) withdraw(b *Batch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.reserved -= int64(b.accepted)
-	b.accepted = 0
+	r.reserved -= int64(b.queued)
+	b.accepted, b.queued = 0, 0
 	b.unpin()
 }
 
@@ -142,8 +173,9 @@ func (r *Runner) activate(batches []*Batch) {
 	r.mu.Lock()
 	plain := true
 	for _, b := range batches {
-		r.reserved -= int64(b.accepted)
-		r.admit(b, Tally{Pending: int64(b.accepted), Discarded: int64(b.count - b.accepted)})
+		r.reserved -= int64(b.queued)
+		r.skipped += int64(b.leftOut)
+		r.admit(b, Tally{Pending: int64(b.queued), Discarded: int64(b.Discarded())})
 		plain = plain && !b.tracked() && b.accepted == b.count
 	}
 	if plain {
@@ -172,8 +204,12 @@ func (r *Runner) admit(b *Batch, jobs Tally) {
 	r.sequence++
 	b.sequence = r.sequence
 	if b.links != nil {
-		b.wired = nil // and with it what the batch was linked from
+		b.wired, b.wanted, b.earlier = nil, nil, nil // and with them what the batch was linked from
 	}
+	if r.tally.Pending == 0 {
+		r.speedometer.restart(r.tally, time.Now())
+	}
+	r.noteServers(b)
 	r.tally.add(jobs)
 	b.result.add(jobs)
 	b.sender.result.add(jobs)
@@ -208,7 +244,7 @@ func (b *Batch) recordOverflow() {
 		return
 	}
 	r.engine.log.Error().Stringer("runner", r.Name()).
-		Int("discarded", b.count-b.accepted).Uint64("job", b.firstID+uint64(b.accepted)).
+		Int("discarded", b.Discarded()).Uint64("job", b.firstID+uint64(b.accepted)).
 		Msg("the queue is full; jobs are discarded")
 	if b.tracked() {
 		var surplus []*loader.Job

@@ -107,13 +107,15 @@ func (e *Engine) surveyRoutes(survey cluster.Survey) (routes []dispatch.Route, _
 		return nil, err
 	}
 	for shard := range c.Shards() {
-		route := dispatch.Route{Cluster: c, Shard: shard, Spread: true, Text: survey.Query}
+		route := dispatch.Route{Cluster: c, Choice: cluster.Choice{Shard: shard}, Spread: true, Text: survey.Query}
 		if !survey.AllReplicas {
 			routes = append(routes, route)
 			continue
 		}
 		for _, replica := range c.Replicas(shard) {
-			routes = append(routes, dispatch.Route{Pool: replica.Pool(), Shard: shard, Text: survey.Query})
+			routes = append(routes, dispatch.Route{
+				Pool: replica.Pool(), Choice: cluster.Choice{Shard: shard}, Text: survey.Query,
+			})
 		}
 	}
 	return routes, nil

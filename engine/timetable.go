@@ -8,10 +8,15 @@ import (
 	"time"
 )
 
-// timetable says when the jobs of a batch with event times are due. It is open
-// loop: how long jobs take never moves it.
+// isTimed are the flags of the rows that give a batch a timetable.
+const isTimed = hasEventTime | hasRunAt
+
+// timetable says when the jobs of a batch are due: by their event times or, if
+// it has none, by their run_at. It is open loop: how long jobs take never moves it.
 type timetable struct {
-	slots []slot // by event time
+	slots []slot // by time
+	// isFixed says that the times are run_at, which no speed, stop or restart moves.
+	isFixed bool
 	// A job with this event time, in Unix microseconds, is due at wall.
 	event int64
 	wall  time.Time
@@ -38,11 +43,35 @@ func newSlot(ordinal int, where span, event time.Time) slot {
 
 func (s slot) where() span { return span{s.offset, s.size} }
 
+// timeOf returns the time that a row has in the batch's timetable.
+func (b *Batch) timeOf(row *Row) time.Time {
+	if b.flags&hasEventTime != 0 {
+		return row.EventTime
+	}
+	return latest(row.RunAt, b.submitted)
+}
+
+// dueOf returns when a row that is still in the backlog is due.
+func (b *Batch) dueOf(row *Row) time.Time {
+	due := latest(b.submitted, row.RunAt)
+	if b.timetable != nil && !row.EventTime.IsZero() {
+		return latest(due, b.timetable.dueFor(row.EventTime.UnixMicro()))
+	}
+	return due
+}
+
 // arrange gives the batch a timetable, unless all its jobs are due at once.
 func (b *Batch) arrange(slots []slot) {
 	slices.SortFunc(slots, func(a, b slot) int {
 		return cmp.Or(cmp.Compare(a.event, b.event), cmp.Compare(a.ordinal, b.ordinal))
 	})
+	if b.flags&hasEventTime == 0 {
+		b.timetable = nil
+		if len(slots) > 0 && slots[len(slots)-1].event > b.submitted.UnixMicro() {
+			b.timetable = &timetable{slots: slots, isFixed: true}
+		}
+		return
+	}
 	timed := slices.IndexFunc(slots, func(s slot) bool { return s.event != untimed })
 	if timed < 0 || b.timetable == nil && slots[0].event == slots[len(slots)-1].event {
 		b.timetable = nil
@@ -76,12 +105,17 @@ func (t *timetable) start(speed float64, now time.Time) {
 	}
 }
 
-func (t *timetable) due(position int) time.Time {
+func (t *timetable) due(position int) time.Time { return t.dueFor(t.slots[position].event) }
+
+func (t *timetable) dueFor(event int64) time.Time {
 	const horizon = float64(100 * 365 * 24 * time.Hour)
+	if t.isFixed {
+		return time.UnixMicro(event)
+	}
 	if t.speed == 0 {
 		return t.wall
 	}
-	gap := float64(t.slots[position].event-t.event) * float64(time.Microsecond) / t.speed
+	gap := float64(event-t.event) * float64(time.Microsecond) / t.speed
 	return t.wall.Add(time.Duration(max(min(gap, horizon), -horizon)))
 }
 
@@ -103,7 +137,24 @@ func (q *backlog) changeSpeed(speed float64, now time.Time) {
 		}
 		t.event, t.wall, t.speed = int64(reached), now, speed
 	}
+	q.reorder()
+}
+
+// postpone moves the event times on by the length of a stop.
+func (q *backlog) postpone(by time.Duration) {
+	for _, b := range q.timed {
+		b.timetable.wall = b.timetable.wall.Add(by)
+	}
+	q.reorder()
+}
+
+// reorder follows a change of the timetables.
+func (q *backlog) reorder() {
 	heap.Init(&q.timed)
+	q.lastDue = time.Time{}
+	for _, b := range q.timed {
+		q.lastDue = latest(q.lastDue, b.timetable.due(b.accepted-1))
+	}
 }
 
 // timedBatches is a heap, by when each batch's next job is due.

@@ -54,7 +54,7 @@ type recounter struct {
 }
 
 func (r *Runner) scope() history.Scope {
-	scope := history.Scope{RunnerID: r.id}
+	scope := history.Scope{RunnerID: r.id, AllReplicas: r.Options().AllReplicas}
 	if r.Options().Shard == runnerdef.AllShards {
 		scope.Shards = 1
 		if c := r.lastCluster(); c != nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,6 +79,7 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 	}
 	taken := status == history.Canceled && r.Closed()
 	r.tally.add(change)
+	r.speedometer.note(r.tally)
 	for _, own := range [...]*result{&b.result, &b.sender.result} {
 		own.add(change)
 		own.taken = own.taken || taken
@@ -196,17 +198,22 @@ func (p Progress) Notice() sqlstate.Notice {
 	return sqlstate.Noticef("%d done, %d failed, %d left; %s", p.Succeeded, p.NotOK(), p.Pending, outlook)
 }
 
-// await waits for done, and meanwhile reports what count returns, with mu held.
+// await waits for done, and meanwhile reports what count returns, with mu held. It ends early if count fails.
 func (r *Runner) await(
-	ctx context.Context, done <-chan struct{}, pending int64, report func(Progress), count func() Tally,
+	ctx context.Context, done <-chan struct{}, pending int64, report func(Progress), count func() (Tally, error),
 ) error {
 	began, ticker := time.Now(), time.NewTicker(obstacleInterval)
 	defer ticker.Stop()
 	reported, toldOfObstacle := began, false
 	for !isClosed(done) {
 		r.mu.Lock()
-		progress := Progress{Tally: count(), Elapsed: time.Since(began), Stopped: r.stopped(), Obstacle: r.obstacle()}
+		tally, err := count()
+		progress := Progress{Tally: tally, Elapsed: time.Since(began), Stopped: r.stopped(), Obstacle: r.obstacle()}
 		r.mu.Unlock()
+		if err != nil {
+			r.conclude(ctx)
+			return err
+		}
 		if ended := pending - progress.Pending; ended > 0 {
 			perJob := float64(progress.Elapsed) / float64(ended)
 			progress.Remaining = time.Duration(min(perJob*float64(progress.Pending), 1<<62))
@@ -238,18 +245,23 @@ func (r *Runner) conclude(ctx context.Context) {
 
 // Wait waits for the jobs that are pending in a runner now. The summary covers
 // those, and all that the session has queued there since it last waited. It
-// fails if DROP, DETACH or a shutdown took any away. report may be nil.
+// fails if DROP, DETACH or a shutdown took any away, or if the runner has stopped itself. report may be nil.
 func (s *Session) Wait(ctx context.Context, r *Runner, report func(Progress)) (Summary, error) {
-	own := s.sender(r).dealings
+	own, user := s.sender(r).dealings, s.sender(r).user
 	r.mu.Lock()
 	w := r.watch(own)
 	pending := w.left
 	r.mu.Unlock()
-	err := r.await(ctx, w.done, pending, report, func() Tally { return r.summarize(own.result, w.others.Tally).Tally })
+	err := r.await(ctx, w.done, pending, report, func() (Tally, error) {
+		return r.summarize(own.result, w.others.Tally).Tally, r.tripError(user)
+	})
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	summary := r.summarize(own.result, w.others.Tally)
+	if err == nil && !r.Closed() {
+		err = r.tripError(user)
+	}
 	if err != nil {
 		r.waiters = slices.DeleteFunc(r.waiters, func(other *waiter) bool { return other == w })
 		return summary, err
@@ -274,9 +286,7 @@ func (b *Batch) Wait(ctx context.Context, report func(Progress)) (Summary, error
 	var err error
 	if pending > 0 {
 		b.awaited.Store(true)
-		if err = r.await(ctx, b.done, pending, report, func() Tally { return b.result.Tally }); err != nil {
-			b.cancel(errors.Is(err, sqlstate.ErrCancelRequest))
-		}
+		err = b.await(ctx, pending, report)
 	} else {
 		r.conclude(ctx)
 	}
@@ -286,5 +296,26 @@ func (b *Batch) Wait(ctx context.Context, report func(Progress)) (Summary, error
 	if err == nil && b.result.taken {
 		err = r.ending.Load().loss(r)
 	}
+	if err == nil && b.result.NotOK() > 0 {
+		err = r.tripError(b.sender.user)
+	}
 	return r.summarize(b.result, Tally{}), err
+}
+
+func (b *Batch) await(ctx context.Context, pending int64, report func(Progress)) error {
+	r := b.runner
+	var tripped error
+	err := r.await(ctx, b.done, pending, report, func() (Tally, error) {
+		tripped = r.tripError(b.sender.user)
+		return b.result.Tally, tripped
+	})
+	if tripped != nil && !r.Closed() {
+		// The running jobs finish, as after any stop. The others must not outlive an INSERT that has failed.
+		r.cancelQueued([]*Batch{b}, canceled("its INSERT failed, since max_consecutive_failures stopped its runner"))
+		err = r.await(ctx, b.done, pending, report, func() (Tally, error) { return b.result.Tally, nil })
+	}
+	if err != nil {
+		b.cancel(errors.Is(err, sqlstate.ErrCancelRequest))
+	}
+	return cmp.Or(err, tripped)
 }

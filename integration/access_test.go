@@ -186,7 +186,7 @@ func TestUsersSeeOnlyWhatTheyMay(t *testing.T) {
 
 	listings := []string{
 		"SELECT * FROM system.query_runners", "SELECT * FROM system.asynchronous_loader",
-		"SELECT * FROM system.query_runner_log",
+		"SELECT * FROM system.query_runner_log", "SELECT * FROM system.query_runner_jobs",
 		"SELECT * FROM system.query_runner_stats", "SELECT * FROM system.query_log",
 		"SELECT * FROM clickrunner.query_runner_log",
 		"SELECT toString(tuple(*)) FROM system.asynchronous_loader", "SELECT * FROM pg_stat_activity",

@@ -100,6 +100,38 @@ func TestScaleOfTheJobList(t *testing.T) {
 	}
 }
 
+func TestScaleOfPendingJobsWithALimit(t *testing.T) {
+	const jobs, bound = 1_000_000, 50 * time.Millisecond
+	track := newRunnerTrack(t, 1)
+	reader := track.server.connect(t)
+	fmt.Printf("\nSELECT * FROM system.query_runner_jobs LIMIT 100, with %d jobs pending\n", jobs)
+	for _, shape := range []struct{ name, columns, values string }{
+		{"plain", "query", "'SELECT 1'"},
+		{"with run_at", "query, run_at", "'SELECT 1', now64(6) + 86400 + number"},
+		{"with names", "query, name", "'SELECT 1', toString(number)"},
+	} {
+		track.onOurs(
+			"CREATE OR REPLACE TABLE r (query String, name String, run_at DateTime64(6)) ENGINE = QueryRunner "+
+				"SETTINGS cluster = 'c'", "SYSTEM STOP QUERY RUNNER r",
+			fmt.Sprintf("INSERT INTO r (%s) SELECT %s FROM numbers(%d)", shape.columns, shape.values, jobs))()
+		var laps []time.Duration
+		for range 9 {
+			laps = append(laps, timed(func() {
+				if rows := mustExec(t, reader, "SELECT * FROM system.query_runner_jobs LIMIT 100").
+					RowsAffected(); rows != 100 {
+					t.Fatalf("%d rows", rows)
+				}
+			}))
+		}
+		all := timed(func() { wantText(t, reader, "SELECT count(*) FROM system.query_runner_jobs", fmt.Sprint(jobs)) })
+		fmt.Printf("  %-12s %8.1f ms; counting them all takes %.2f s\n",
+			shape.name, median(laps).Seconds()*1000, all.Seconds())
+		if median(laps) > bound {
+			t.Errorf("%s: over %v", shape.name, bound)
+		}
+	}
+}
+
 func TestScaleOfStartUp(t *testing.T) {
 	const clients = 8
 	track := newRunnerTrack(t, 1)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/testkit/faultproxy"
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
@@ -18,6 +19,8 @@ type way struct {
 	name, settings, engine, cleanup string
 	// needsRetry says that it does not resume after a crash by itself.
 	needsRetry bool
+	// isRerun says that each round inserts all of its jobs so far, under their names.
+	isRerun bool
 }
 
 func ways() []way {
@@ -27,7 +30,15 @@ func ways() []way {
 		{name: "cleaned", settings: resumes, engine: "MergeTree", cleanup: "ALTER TABLE cleaned DROP PARTITION {}"},
 		{name: "appended", settings: ", atomic = 'append'" + resumes, engine: "MergeTree"},
 		{name: "replaced", settings: ", atomic = 'replace'" + resumes, engine: "MergeTree"},
+		{
+			name: "rolled", settings: ", atomic = 'append', replica = 'all', rollout = 'serial', " +
+				"throttle_query = 'SELECT rand() % 4 = 0'" + resumes, engine: "MergeTree",
+		},
 		{name: "journaled", settings: ", atomic = 'append', max_retries = 200", engine: "MergeTree", needsRetry: true},
+		{
+			name: "rerun", settings: ", atomic = 'append', rollout = 'canary', unique_names = 1, max_retries = 200",
+			engine: "MergeTree", needsRetry: true, isRerun: true,
+		},
 		{name: "plain", engine: "MergeTree", needsRetry: true},
 	}
 }
@@ -67,8 +78,9 @@ func backfillThroughFaults(t *testing.T, seed uint64, rounds int) {
 			shard.node.Query(t, fmt.Sprintf("CREATE TABLE %s (job UInt32, n UInt64) ENGINE = %s PARTITION BY job "+
 				"ORDER BY (job, n)", w.name, w.engine))
 		}
-		mustExec(t, b.conn, "CREATE TABLE fill_"+w.name+" (query String, cleanup String) ENGINE = QueryRunner "+
-			"SETTINGS cluster = 'c', shard = 'all', threads = 2"+w.settings)
+		mustExec(t, b.conn,
+			"CREATE TABLE fill_"+w.name+" (query String, cleanup String, name String) ENGINE = QueryRunner "+
+				"SETTINGS cluster = 'c', shard = 'all', threads = 2"+w.settings)
 	}
 	for round := range rounds {
 		b.queue(3)
@@ -92,10 +104,23 @@ func (b *stormyBackfill) pause(most time.Duration) {
 
 func (b *stormyBackfill) queue(count int) {
 	for _, w := range ways() {
+		if w.isRerun {
+			b.rerun(w, b.jobs+count)
+			continue
+		}
 		mustExec(b.t, b.conn, fmt.Sprintf("INSERT INTO fill_%s SELECT format('"+fillJob+"', number), "+
 			"replaceAll('%s', '{}', toString(number)) FROM numbers(%d, %d)", w.name, w.name, w.cleanup, b.jobs, count))
 	}
 	b.jobs += count
+}
+
+// rerun may be refused while a job's staged rows are being added. A later one makes up for that.
+func (b *stormyBackfill) rerun(w way, count int) {
+	_, err := tryQuery(b.t, b.conn, fmt.Sprintf("INSERT INTO fill_%s SELECT format('"+fillJob+"', number), '', "+
+		"toString(number) FROM numbers(%d)", w.name, w.name, count))
+	if err != nil {
+		wantState(b.t, err, sqlstate.ObjectNotInPrerequisiteState)
+	}
 }
 
 // strike takes each kind of fault in turn, so that a short run has them all.
@@ -128,7 +153,7 @@ func (b *stormyBackfill) strike(round int) {
 // checkAtomic looks as a reader would: a job's rows are all there, or none.
 func (b *stormyBackfill) checkAtomic() {
 	for _, shard := range b.shards {
-		for _, table := range []string{"appended", "replaced", "journaled"} {
+		for _, table := range []string{"appended", "replaced", "rolled", "journaled", "rerun"} {
 			wantOn(b.t, shard.node,
 				fmt.Sprintf("SELECT job FROM %s GROUP BY job HAVING count() != %d", table, rowsPerJob), "")
 		}
@@ -138,6 +163,9 @@ func (b *stormyBackfill) checkAtomic() {
 func (b *stormyBackfill) finish(w way) {
 	t, runner := b.t, "QUERY RUNNER fill_"+w.name
 	mustExec(t, b.conn, "SYSTEM WAIT "+runner)
+	if w.isRerun {
+		b.rerun(w, b.jobs)
+	}
 	if w.needsRetry {
 		mustExec(t, b.conn, "SYSTEM RETRY "+runner)
 	}

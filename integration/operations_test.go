@@ -57,6 +57,9 @@ func TestMetricsLogAndHealth(t *testing.T) {
 	for series, want := range (samples{
 		`clickrunner_runner_jobs_submitted_total{` + runner + `}`:                             8,
 		`clickrunner_runner_jobs_pending{` + runner + `}`:                                     2,
+		`clickrunner_runner_jobs_unresolved{` + runner + `}`:                                  1,
+		`clickrunner_runner_retries_total{` + runner + `}`:                                    0,
+		`clickrunner_runner_throttled_seconds_total{` + runner + `}`:                          0,
 		`clickrunner_runner_threads{` + runner + `}`:                                          3,
 		`clickrunner_runner_stopped{` + runner + `}`:                                          1,
 		`clickrunner_runner_jobs_ended_total{database="default",outcome="failed",runner="r"}`: 1,

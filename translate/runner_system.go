@@ -41,9 +41,9 @@ type ControlJob struct {
 	Action Action
 	// ID and Shard are each a Literal or a Parameter.
 	ID Cell
-	// The rest belong to Resolve. Shard is nil for all of them.
-	Shard *Cell
-	AsOK  bool
+	// The rest belong to Resolve. Shard and Replica are nil for all of them.
+	Shard, Replica *Cell
+	AsOK           bool
 }
 
 func (p *parser) system() (Statement, error) {
@@ -90,6 +90,12 @@ func (p *parser) resolveJob() *ControlJob {
 	control := &ControlJob{Action: Resolve, ID: p.wholeNumber()}
 	if p.Accept("SHARD") {
 		control.Shard = new(p.wholeNumber())
+	}
+	if p.Accept("REPLICA") {
+		if p.Token.Kind != sqllex.String && p.Token.Kind != sqllex.Param {
+			p.unexpected()
+		}
+		control.Replica = new(p.scalarCell())
 	}
 	p.expect("AS")
 	control.AsOK = p.Accept("OK")

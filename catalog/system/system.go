@@ -35,6 +35,7 @@ type Viewer interface {
 	Runners(ctx context.Context) []engine.Table
 	Recount(ctx context.Context)
 	Jobs(ctx context.Context) iter.Seq[*engine.JobInfo]
+	PendingJobs(ctx context.Context) iter.Seq[*engine.PendingJob]
 	Schedules(ctx context.Context) []schedule.Status
 	Replicas(ctx context.Context) []engine.ReplicaHealth
 	History(ctx context.Context) (control.History, error)
@@ -54,7 +55,7 @@ type Table struct {
 // Tables lists the tables, which must not be changed. MayRead relies on an underscore in each name.
 var Tables = sync.OnceValue(func() []*Table {
 	return []*Table{
-		loaderTable(), runnersTable(),
+		loaderTable(), runnersTable(), jobsTable(),
 		historyTable("query_runner_log", history.Columns(), func(rows string) string {
 			return "SELECT * FROM " + rows
 		}),

@@ -112,6 +112,25 @@ func (c *Caller) Jobs(ctx context.Context) iter.Seq[*engine.JobInfo] {
 	}
 }
 
+// PendingJobs yields the unfinished jobs of the runners that the account may see. It
+// hides the query and the error of another user's job as Jobs does.
+func (c *Caller) PendingJobs(ctx context.Context) iter.Seq[*engine.PendingJob] {
+	readsAll := c.account.Sees(ctx, home.QueryLog)
+	return func(yield func(*engine.PendingJob) bool) {
+		for job := range c.engine.PendingJobs(c.visibility(ctx)) {
+			if job.User != c.account.Name && !readsAll {
+				job.Query = secrets.Hidden
+				if job.LastError != "" {
+					job.LastError = secrets.Hidden
+				}
+			}
+			if !yield(job) {
+				return
+			}
+		}
+	}
+}
+
 // Recount brings the Unresolved of Runners up to date, if history answers within a moment.
 func (c *Caller) Recount(ctx context.Context) { c.engine.Recount(ctx) }
 

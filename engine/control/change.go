@@ -44,6 +44,13 @@ func (c *Caller) Alter(ctx context.Context, name runnerdef.Name, change Change) 
 	if change.Refusal != nil {
 		return change.Refusal
 	}
+	if slices.ContainsFunc(change.Set, func(s runnerdef.Setting) bool {
+		return s.Name == runnerdef.ThrottleSetting && s.Value != ""
+	}) {
+		if err := c.checkThrottleChange(ctx, name); err != nil {
+			return err
+		}
+	}
 	if err := c.engine.Alter(ctx, name, change.apply); err != nil {
 		return err
 	}
@@ -54,6 +61,19 @@ func (c *Caller) Alter(ctx context.Context, name runnerdef.Name, change Change) 
 	}
 	c.audit("ALTER", name).Strs("settings", settings).Msg(audited)
 	return nil
+}
+
+// checkThrottleChange keeps throttle_query, which runs as the jobs do, from lending their rights. It takes the
+// right to queue a job and, where jobs run as whoever queued them, the right to replace the runner.
+func (c *Caller) checkThrottleChange(ctx context.Context, name runnerdef.Name) error {
+	target, err := c.Target(ctx, name, nil)
+	if err == nil {
+		err = c.CheckQueue(ctx, &target)
+	}
+	if err != nil || !target.Definition.RunsAsInvoker(target.runner.Options()) {
+		return err
+	}
+	return c.Require(ctx, name, "CREATE TABLE", "DROP TABLE")
 }
 
 func (change Change) apply(old *runnerdef.Definition) (*runnerdef.Definition, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
+	"github.com/clickrunner/clickrunner/internal/secrets"
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
@@ -201,6 +202,10 @@ func (f *fixture) requests() map[string]request {
 		"resize": {
 			do: alter(Change{Set: []runnerdef.Setting{{Name: "threads", Value: "2"}}}), allowed: steerers,
 		},
+		"throttle jobs that run as their users": {
+			do: alter(Change{Set: []runnerdef.Setting{{Name: "throttle_query", Value: "SELECT 0", Quoted: true}}}),
+		},
+		"lift a throttle":   {do: alter(Change{Reset: []string{"throttle_query"}}), allowed: steerers},
 		"comment":           {do: alter(Change{Comment: &comment})},
 		"create":            {do: create(draft()), allowed: "maker"},
 		"create as definer": {do: create(asDefiner)},
@@ -247,6 +252,18 @@ func TestAStrangerLearnsNothing(t *testing.T) {
 	}
 	for job := range stranger.Jobs(t.Context()) {
 		t.Errorf("a stranger sees %+v", job)
+	}
+	for job := range stranger.PendingJobs(t.Context()) {
+		t.Errorf("a stranger sees %+v", job)
+	}
+	for user, want := range map[string]string{"viewer": secrets.Hidden, "auditor": "SELECT 1"} {
+		var queries []string
+		for job := range f.as(user).PendingJobs(t.Context()) {
+			queries = append(queries, job.Query)
+		}
+		if !slices.Equal(queries, []string{want}) {
+			t.Errorf("%s is shown %q", user, queries)
+		}
 	}
 	if err := stranger.CancelJob(t.Context(), id); err == nil || sqlstate.Of(err).Code != sqlstate.UndefinedObject {
 		t.Errorf("cancelling a job that cannot be seen: %v", err)

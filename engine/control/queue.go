@@ -124,16 +124,20 @@ func (c *Caller) Queue(ctx context.Context, inserts []Insert) error {
 	return nil
 }
 
-// follow tells the client of discarded jobs, and waits for those of synchronous runners.
+// follow tells the client of skipped and discarded jobs, and waits for those of synchronous runners.
 func (c *Caller) follow(ctx context.Context, inserts []Insert) error {
-	var offered, accepted int
+	var offered, discarded, skipped int
 	for _, insert := range inserts {
 		offered += insert.Batch.Len()
-		accepted += insert.Batch.Accepted()
+		discarded += insert.Batch.Discarded()
+		skipped += insert.Batch.Skipped()
 	}
-	if accepted < offered {
+	if skipped > 0 {
+		c.client.Notify(sqlstate.Noticef("jobs skipped, since their names are pending or have ended OK: %d", skipped))
+	}
+	if discarded > 0 {
 		warning := sqlstate.Warningf(sqlstate.Warning,
-			"the runner's queue is full: %d of %d jobs were discarded", offered-accepted, offered)
+			"the runner's queue is full: %d of %d jobs were discarded", discarded, offered)
 		warning.Hint = "SYSTEM RETRY QUERY RUNNER queues them again. With overflow = 'spool', a runner keeps every job."
 		c.client.Notify(warning)
 	}

@@ -79,7 +79,12 @@ func (c *Caller) setStopped(ctx context.Context, name runnerdef.Name, stopped bo
 		return nil, err
 	}
 	c.audit(action, name).Msg(audited)
-	if err := c.engine.SetStopped(ctx, runner, stopped); err != nil {
+	if stopped {
+		err = runner.StopFor(c.account.Name)
+	} else {
+		err = runner.StartAndSync()
+	}
+	if err != nil {
 		c.client.Notify(sqlstate.Warningf(sqlstate.Warning, "this holds only until the next restart: %v", err))
 	}
 	return runner, nil

@@ -37,12 +37,47 @@ type Owner interface {
 type Route struct {
 	Pool    *chconn.Pool
 	Cluster *cluster.Cluster
-	Shard   int // from 0
-	// Spread says that the owner also has work for the other shards, so that
+	cluster.Choice
+	// Spread says that the owner also has work for other servers, so that
 	// failing is better than waiting for one that is known to be frozen.
 	Spread bool
 	// Text is the job's query, which decides how it is stopped.
 	Text string
+	// Attempt is zero for a query of our own.
+	Attempt Attempt
+}
+
+// Attempt says which of its owner's tries a lane serves, for those who look on.
+type Attempt struct {
+	Slot          uint32
+	Number, Shard int
+	Started       time.Time
+	LastError     string
+}
+
+// Activity is an attempt that has a lane.
+type Activity struct {
+	Attempt
+	// Address is empty while it is connecting.
+	Address string
+	chconn.Headway
+}
+
+// Activities lists an owner's attempts.
+func (d *Dispatcher) Activities(owner Owner) (activities []Activity) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, l := range d.busy {
+		if l.owner != owner || l.route.Attempt.Number == 0 {
+			continue
+		}
+		activity := Activity{Attempt: l.route.Attempt}
+		if l.conn != nil {
+			activity.Address, activity.Headway = l.conn.Address(), l.conn.Headway()
+		}
+		activities = append(activities, activity)
+	}
+	return activities
 }
 
 // Dispatcher hands out lanes. It has no goroutine while all are free. It is
@@ -120,7 +155,7 @@ func (d *Dispatcher) Connect(
 	switch {
 	case err != nil:
 	case route.Cluster != nil:
-		if conn, replica, err = route.Cluster.Connect(l.ctx, route.Shard, database, purpose); replica != nil {
+		if conn, replica, err = route.Cluster.Connect(l.ctx, route.Choice, database, purpose); replica != nil {
 			address = replica.Address()
 		}
 	default:
@@ -155,7 +190,7 @@ func (d *Dispatcher) acquire(owner Owner, route Route) (l *Lane, frozen string) 
 	d.busy = append(d.busy, l)
 	d.startTicking()
 	if route.Spread && len(d.watched) > 0 {
-		replicas := route.Cluster.Replicas(route.Shard)
+		replicas := route.Cluster.Candidates(route.Choice)
 		if !slices.ContainsFunc(replicas, func(r *cluster.Replica) bool { return d.health(r.Pool()) != silent }) {
 			frozen = replicas[0].Address()
 		}

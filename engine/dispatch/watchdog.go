@@ -103,7 +103,7 @@ func (d *Dispatcher) inspectLane(l *Lane) {
 	if l.route.Cluster == nil {
 		own = d.watch(l.route.Pool, nil)
 	} else {
-		for _, replica := range l.route.Cluster.Replicas(l.route.Shard) {
+		for _, replica := range l.route.Cluster.Candidates(l.route.Choice) {
 			if l.conn == nil || replica == l.replica {
 				own = max(own, d.watch(replica.Pool(), replica))
 			}

@@ -44,7 +44,20 @@ const (
 // String returns the effect as the table spells it.
 func (e Effect) String() string { return [...]string{"none", "possible", "full"}[e] }
 
-// Record is a row: one attempt at a job on one shard. [Columns] explains the fields.
+// Slot tells a job's work on one server from that on its others, also through retries. It has the numbers that
+// the shard and the replica first had. Each is 0 unless the runner's jobs go to all of them.
+type Slot uint32
+
+// NewSlot takes numbers that count from 1.
+func NewSlot(shard, replica int) Slot { return Slot(shard | replica<<16) }
+
+// Shard is the column original_shard.
+func (s Slot) Shard() int { return int(s & 0xffff) }
+
+// Replica is the column original_replica.
+func (s Slot) Replica() int { return int(s >> 16) }
+
+// Record is a row: one attempt at a job on one server. [Columns] explains the fields.
 type Record struct {
 	Status  Status
 	Effect  Effect
@@ -62,18 +75,21 @@ type Record struct {
 
 	Name string
 	// Query, Cleanup and Settings are as inserted. Their secrets are masked on the way out.
-	Query        string
-	Cleanup      string
-	Settings     []chconn.Setting
-	Database     string
-	DependsOn    []string
-	Dependencies []uint64
-	OriginalTime time.Time
+	Query          string
+	Cleanup        string
+	Settings       []chconn.Setting
+	Database       string
+	DependsOn      []string
+	Dependencies   []uint64
+	OriginalTime   time.Time
+	RunAt          time.Time
+	RequestedShard int
 
-	Cluster              string
-	Shard, OriginalShard int
-	Replica              string
-	QueryID              string
+	Cluster string
+	Shard   int
+	Slot    Slot
+	Replica string
+	QueryID string
 
 	Scheduled, Started, Finished time.Time
 	Lag, Duration                time.Duration

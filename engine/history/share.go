@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,15 +16,19 @@ type Scope struct {
 	RunnerID uint64
 	// Shards is their number if each job runs on all of them, and otherwise 0.
 	Shards int
+	// AllReplicas says that each job runs on all replicas of its shards.
+	AllReplicas bool
 }
 
 // Share is what history says of a job's work on one of its servers, through all
-// its attempts and retries. Unless it runs on all shards, a job has one share.
+// its attempts and retries. Unless it runs on all shards or replicas, a job has one share.
 type Share struct {
 	RunnerID uint64 `ch:"runner_id"`
-	// Root is the id that the job first had, and Slot its [Record.OriginalShard].
-	Root uint64 `ch:"root"`
-	Slot uint32 `ch:"slot"`
+	// Root is the id that the job first had.
+	Root            uint64 `ch:"root"`
+	OriginalShard   uint32 `ch:"shard_slot"`
+	OriginalReplica uint32 `ch:"original_replica"`
+	RequestedShard  uint32 `ch:"own_shard"`
 	// JobIDs are the ids that it has had. Earliest was User's, and Latest is the last with an outcome, or 0.
 	JobIDs       []uint64 `ch:"ids"`
 	Earliest     uint64   `ch:"earliest"`
@@ -53,6 +58,9 @@ type Share struct {
 	Answered bool      `ch:"answered"`
 }
 
+// Slot tells the share from its job's others.
+func (s *Share) Slot() Slot { return NewSlot(int(s.OriginalShard), int(s.OriginalReplica)) }
+
 // unresolved is the condition on a share that [Share.IsUnresolved] tests.
 const unresolved = "latest > 0 AND NOT done AND (canceler = '' OR in_doubt)"
 
@@ -73,20 +81,22 @@ func (w *Writer) sharesQuery(scopes []Scope) string {
 		transform(runner_id, CAST([%[2]s] AS Array(UInt64)), CAST([%[3]s] AS Array(UInt32)), 0) AS shards
 	SELECT runner_id, if(retry_of = 0, job_id, retry_of) AS root,
 		toUInt32(arrayJoin(multiIf(
-			shards = 0, [0], original_shard = 0, range(1, shards + 1), [original_shard]))) AS slot,
+			shards = 0, [0], original_shard = 0, range(1, shards + 1), [original_shard]))) AS shard_slot,
+		original_replica, max(requested_shard) AS own_shard,
 		groupUniqArray(job_id) AS ids, min(job_id) AS earliest, maxIf(job_id, is_final) AS latest,
 		argMin(toString(user), turn) AS first_user, any(name) AS job_name, groupUniqArrayArray(dependencies) AS needed,
 		toBool(max(status = 'OK')) AS done, argMaxIf(toString(status), turn, is_final) AS outcome,
 		argMaxIf(attempt, turn, is_final) AS last_attempt, argMaxIf(toString(canceled_by), turn, is_final) AS canceler,
 		toBool(maxIf(turn, effect = 'possible') > maxIf(turn, effect = 'none' AND resolved_by != '')) AS in_doubt,
-		toBool(max(cleanup != '')) AS has_cleanup, toBool(max(is_masked)) AS has_secret,
+		toBool(argMax(cleanup != '', turn)) AS has_cleanup, toBool(max(is_masked)) AS has_secret,
 		toBool(max(verdict = 'skipped' AND query_id = '')) AS skipped,
 		argMax(shard, located) AS last_shard, argMax(toString(replica), located) AS last_replica,
 		argMax(query_id, located) AS last_query_id, argMax(ifNull(start_time, finish_time), located) AS last_start,
 		toBool(argMax(status = 'FAILED', located)) AS answered
 	FROM %[1]s WHERE runner_id IN (%[2]s) AND root IN (
 		SELECT if(retry_of = 0, job_id, retry_of) FROM %[1]s WHERE runner_id IN (%[2]s) AND status != 'OK' AND is_final)
-	GROUP BY runner_id, root, slot`, w.Source(""), strings.Join(ids, ", "), strings.Join(counts, ", "))
+	GROUP BY runner_id, root, shard_slot, original_replica`,
+		w.Source(""), strings.Join(ids, ", "), strings.Join(counts, ", "))
 }
 
 // wholeAnswer keeps a profile's limits from cutting a result short in silence, and its cache from answering.
@@ -107,9 +117,23 @@ func read[Row any](ctx context.Context, w *Writer, text func() string, visit fun
 	return chconn.Select(ctx, w.pool, chconn.Query{Text: text(), Settings: wholeAnswer}, visit)
 }
 
-// Shares visits, in the order of their roots, the shares of a runner's jobs that have at some time not ended OK.
+// checkScopes fails if the table cannot tell a job's replicas apart, since an OK on one would then stand for all.
+func (w *Writer) checkScopes(ctx context.Context, scopes ...Scope) error {
+	if !slices.ContainsFunc(scopes, func(scope Scope) bool { return scope.AllReplicas }) {
+		return nil
+	}
+	if err := w.Flush(ctx); err != nil {
+		return err
+	}
+	return w.RequireColumns()
+}
+
+// Shares visits the shares of a runner's jobs that have at some time not ended OK: by root, then in a rollout's order.
 func (w *Writer) Shares(ctx context.Context, scope Scope, visit func(Share)) error {
-	text := func() string { return w.sharesQuery([]Scope{scope}) + " ORDER BY root, slot" }
+	if err := w.checkScopes(ctx, scope); err != nil {
+		return err
+	}
+	text := func() string { return w.sharesQuery([]Scope{scope}) + " ORDER BY root, shard_slot, original_replica" }
 	return read(ctx, w, text, func(share Share) error {
 		visit(share)
 		return nil
@@ -121,6 +145,9 @@ func (w *Writer) CountUnresolved(ctx context.Context, scopes []Scope) (map[uint6
 	type row struct {
 		RunnerID uint64 `ch:"runner_id"`
 		Jobs     uint64 `ch:"jobs"`
+	}
+	if err := w.checkScopes(ctx, scopes...); err != nil {
+		return nil, err
 	}
 	text := func() string {
 		return "SELECT runner_id, uniqExact(root) AS jobs FROM (" + w.sharesQuery(scopes) + ") WHERE " + unresolved +
@@ -151,16 +178,18 @@ func (w *Writer) RunnerOf(ctx context.Context, first, last uint64) (runnerID uin
 
 // Inserted is a job as it was inserted, with its secrets masked.
 type Inserted struct {
-	JobID         uint64     `ch:"job_id"`
-	Query         string     `ch:"query"`
-	Cleanup       string     `ch:"cleanup"`
-	Database      string     `ch:"database"`
-	SettingNames  []string   `ch:"setting_names"`
-	SettingValues []string   `ch:"setting_values"`
-	Name          string     `ch:"name"`
-	DependsOn     []string   `ch:"depends_on"`
-	OriginalTime  *time.Time `ch:"original_time"`
-	Scheduled     time.Time  `ch:"schedule_time"`
+	JobID          uint64     `ch:"job_id"`
+	Query          string     `ch:"query"`
+	Cleanup        string     `ch:"cleanup"`
+	Database       string     `ch:"database"`
+	SettingNames   []string   `ch:"setting_names"`
+	SettingValues  []string   `ch:"setting_values"`
+	Name           string     `ch:"name"`
+	DependsOn      []string   `ch:"depends_on"`
+	OriginalTime   *time.Time `ch:"original_time"`
+	Scheduled      time.Time  `ch:"schedule_time"`
+	RunAt          *time.Time `ch:"run_at"`
+	RequestedShard uint32     `ch:"requested_shard"`
 }
 
 // Settings pairs the names with their values.
@@ -172,17 +201,23 @@ func (i *Inserted) Settings() (settings []chconn.Setting) {
 }
 
 // EventTime is zero if the job had none.
-func (i *Inserted) EventTime() (t time.Time) {
-	if i.OriginalTime != nil {
-		t = *i.OriginalTime
+func (i *Inserted) EventTime() time.Time { return orZero(i.OriginalTime) }
+
+// NotBefore is zero if the job had no run_at.
+func (i *Inserted) NotBefore() time.Time { return orZero(i.RunAt) }
+
+func orZero(t *time.Time) time.Time {
+	if t == nil {
+		return time.Time{}
 	}
-	return t
+	return *t
 }
 
 // Jobs visits, once each and in order, a runner's jobs with ids in a range that have not ended OK everywhere.
 func (w *Writer) Jobs(ctx context.Context, runnerID, first, last uint64, visit func(Inserted) error) error {
 	return read(ctx, w, func() string {
 		return fmt.Sprintf(`SELECT job_id, query, cleanup, database, name, depends_on, original_time, schedule_time,
+			run_at, requested_shard,
 			CAST(mapKeys(settings) AS Array(String)) AS setting_names, mapValues(settings) AS setting_values
 		FROM %s WHERE runner_id = %d AND job_id BETWEEN %d AND %d AND status != 'OK' ORDER BY job_id LIMIT 1 BY job_id`,
 			w.Source(""), runnerID, first, last)

@@ -24,7 +24,7 @@ func StatsColumns() []Column {
 		stat("normalized_query_hash", "UInt64", "The same for queries that differ only in their literals.",
 			"normalizedQueryHash(q.query)"),
 		stat("normalized_query", "String", "Such a query, without its literals.", "normalizeQuery(any(q.query))"),
-		countOf("count", "Outcomes: one for each job and shard.", "q.is_final"),
+		countOf("count", "Outcomes: one for each job and server.", "q.is_final"),
 		countOf("succeeded", "Those that are OK.", "q.status = 'OK'"),
 		countOf("errors", "Those that are FAILED or UNKNOWN.", "q.is_final AND q.status IN ('FAILED', 'UNKNOWN')"),
 		countOf("canceled", "Those that are CANCELED.", "q.is_final AND q.status = 'CANCELED'"),

@@ -10,18 +10,20 @@ import (
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 
-// Mark is how far a job has come on one shard.
+// Mark is how far a job has come on one server.
 type Mark struct {
 	Ordinal int
-	// Slot tells this shard's mark from the job's others, of which there are Slots.
-	Slot, Slots int
-	// Server is an address of the shard, by which it is found if the shards are renumbered.
+	// Slot tells this mark from the job's others, of which there are Slots.
+	Slot  history.Slot
+	Slots int
+	// Server is the replica's address, or one of the shard's, by which it is found if the shards are renumbered.
 	Server string
 	// Attempts counts those that have their history row.
 	Attempts int
-	// Status is zero until the job has its outcome on this shard.
+	// Status is zero until the job has its outcome on this server.
 	Status history.Status
-	Last   Sending
+	// Last outlasts the outcome only for a job that others may depend on, which need to know where it ran.
+	Last Sending
 }
 
 // Sending is the last attempt that went to a server.
@@ -80,14 +82,15 @@ func ReadSending(in *packed.Reader) (s Sending) {
 
 // Append adds the stored form to buffer.
 func (m *Mark) Append(buffer []byte) []byte {
-	buffer = packed.AppendNumbers(buffer, m.Ordinal, m.Slot, m.Slots, m.Attempts, int(m.Status))
+	buffer = packed.AppendNumbers(buffer, m.Ordinal, int(m.Slot), m.Slots, m.Attempts, int(m.Status))
 	return m.Last.Append(packed.AppendTexts(buffer, m.Server))
 }
 
 // ReadMark undoes Append.
 func ReadMark(in *packed.Reader) (Mark, error) {
 	m := Mark{
-		Ordinal: in.Int(), Slot: in.Int(), Slots: in.Int(), Attempts: in.Int(), Status: history.Status(in.Int()),
+		Ordinal: in.Int(), Slot: history.Slot(in.Int()), Slots: in.Int(),
+		Attempts: in.Int(), Status: history.Status(in.Int()),
 		Server: in.Text(), Last: ReadSending(in),
 	}
 	if in.Damaged() || m.Status > history.Unknown || m.Last.Stage > Answered {
@@ -99,5 +102,9 @@ func ReadMark(in *packed.Reader) (Mark, error) {
 // key sorts a batch's marks by job.
 func (m *Mark) key() []byte {
 	key := binary.BigEndian.AppendUint32([]byte{markKey}, uint32(m.Ordinal))
-	return binary.BigEndian.AppendUint16(key, uint16(m.Slot))
+	key = binary.BigEndian.AppendUint16(key, uint16(m.Slot.Shard()))
+	if m.Slot.Replica() == 0 {
+		return key // as in version 1
+	}
+	return binary.BigEndian.AppendUint16(key, uint16(m.Slot.Replica()))
 }

@@ -37,10 +37,13 @@ func migrate(tx *bolt.Tx) error {
 	return putMeta(tx, versionKey, version)
 }
 
-// fromVersion1 puts their own version in front of the history rows, and gives marks their new form.
+// fromVersion1 puts their own version in front of the history rows, and gives marks and stops their new form.
 func fromVersion1(tx *bolt.Tx) error {
 	err := rewrite(tx.Bucket([]byte(historyBucket)), func(_, rows []byte) []byte { return append([]byte{1}, rows...) })
 	if err != nil {
+		return err
+	}
+	if err := stopsFromVersion1(tx); err != nil {
 		return err
 	}
 	queues, instance := tx.Bucket([]byte(queuesBucket)), getMeta(tx, instanceKey)
@@ -54,6 +57,17 @@ func fromVersion1(tx *bolt.Tx) error {
 		}
 	}
 	return err
+}
+
+// stopsFromVersion1 finds the stopped tables by a flag, which did not say who had set it.
+func stopsFromVersion1(tx *bolt.Tx) error {
+	const stoppedFlag = 2
+	return tx.Bucket([]byte(tablesBucket)).ForEach(func(_, value []byte) error {
+		if len(value) < tableHeader || value[8]&stoppedFlag == 0 {
+			return nil
+		}
+		return putStop(tx, bytes.Clone(value[:8]), &Stop{By: "(unknown)", Reason: "SYSTEM STOP QUERY RUNNER"})
+	})
 }
 
 func bucketKeys(parent *bolt.Bucket) (keys [][]byte) {
@@ -76,7 +90,8 @@ func markFromVersion1(key, value []byte, instance, firstID uint64) []byte {
 	status, isFinal := history.Status(value[0]), value[1] != 0
 	attempt, shard, replica := int(order.Uint16(value[2:])), int(order.Uint16(value[4:])), string(value[14:])
 	mark := Mark{
-		Ordinal: int(order.Uint32(key[1:])), Slot: int(order.Uint16(key[5:])), Server: replica, Attempts: attempt,
+		Ordinal: int(order.Uint32(key[1:])), Slot: history.Slot(order.Uint16(key[5:])),
+		Server: replica, Attempts: attempt,
 	}
 	if isFinal {
 		mark.Status = status

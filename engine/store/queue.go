@@ -47,9 +47,14 @@ type Batch struct {
 	Dependencies map[int][]uint64 `json:"dependencies,omitempty"`
 	// Failed lists those of them that had already ended other than OK.
 	Failed []uint64 `json:"failed,omitempty"`
+	// Servers has, by a job's ordinal, the servers that its dependencies had run on by then.
+	Servers map[int][]string `json:"servers,omitempty"`
+	// Ended are the rows with nothing left to do and no marks: those that unique_names skipped,
+	// and in the journal the jobs that have ended.
+	Ended Ordinals `json:"ended,omitempty"`
 
-	// Only the journal sets the rest. Ended are jobs that have no marks left, and NotOK are among them.
-	Ended, NotOK Ordinals `json:"-"`
+	// Only the journal sets the rest. NotOK are among the Ended.
+	NotOK Ordinals `json:"-"`
 	// Unsynced says that the machine has restarted, so that jobs without a mark may have been sent.
 	Unsynced bool `json:"-"`
 	// LostRows says that the rows did not survive that.
@@ -67,6 +72,16 @@ func (s Ordinals) Add(n int) Ordinals {
 	s = append(s, make(Ordinals, max(n/64+1-len(s), 0))...)
 	s[n/64] |= 1 << (n % 64)
 	return s
+}
+
+// Union returns a new set with the numbers of both.
+func (s Ordinals) Union(other Ordinals) Ordinals {
+	union := make(Ordinals, max(len(s), len(other)))
+	copy(union, s)
+	for i, word := range other {
+		union[i] |= word
+	}
+	return union
 }
 
 func (q *Queue) put(tx *bolt.Tx, batch uint64, key, value []byte) error {
@@ -145,7 +160,7 @@ func (q *Queue) Finish(batch uint64, mark Mark, row []byte) {
 }
 
 // Sync waits for what is to be stored soon. If the disk refuses it, it is tried again later.
-func (q *Queue) Sync() { _ = q.store.flush() }
+func (q *Queue) Sync() { _ = q.store.Flush() }
 
 // Remove forgets a batch, soon.
 func (q *Queue) Remove(batch uint64) {
@@ -158,7 +173,7 @@ func (q *Queue) Remove(batch uint64) {
 func (q *Queue) Drop() {
 	q.store.post(func(tx *bolt.Tx) error {
 		return errors.Join(deleteBucket(tx.Bucket([]byte(queuesBucket)), q.id),
-			tx.Bucket([]byte(droppedBucket)).Delete(q.id))
+			tx.Bucket([]byte(droppedBucket)).Delete(q.id), putStop(tx, q.id, nil))
 	}, nil)
 }
 
@@ -179,7 +194,7 @@ type Loader interface {
 
 // Load reads the queue, and removes the batches that were never completed.
 func (q *Queue) Load(into Loader) error {
-	if err := q.store.flush(); err != nil {
+	if err := q.store.Flush(); err != nil {
 		return err
 	}
 	return q.store.db.View(func(tx *bolt.Tx) error {

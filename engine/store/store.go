@@ -25,6 +25,7 @@ const (
 	historyBucket   = "history"
 	leftoversBucket = "leftovers"
 	schedulesBucket = "schedules"
+	stopsBucket     = "stops"
 
 	versionKey  = "version"
 	instanceKey = "instance"
@@ -78,6 +79,7 @@ func Open(path string) (*Store, error) {
 func (s *Store) initialize(tx *bolt.Tx) error {
 	for _, name := range []string{
 		metaBucket, tablesBucket, droppedBucket, queuesBucket, historyBucket, leftoversBucket, schedulesBucket,
+		stopsBucket,
 	} {
 		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err
@@ -135,8 +137,8 @@ func (s *Store) update(apply func(*bolt.Tx) error) error {
 	return nil
 }
 
-// flush returns once every change so far is on disk.
-func (s *Store) flush() error {
+// Flush returns once every change so far is on disk.
+func (s *Store) Flush() error {
 	s.mu.Lock()
 	behind := s.committing || s.failing
 	s.mu.Unlock()

@@ -18,7 +18,7 @@ const (
 	// so that a table whose definition is unreadable can still be dropped.
 	tableHeader = 9
 
-	detachedFlag, stoppedFlag = 1, 2
+	detachedFlag = 1
 )
 
 // Table is a stored runner table.
@@ -27,8 +27,6 @@ type Table struct {
 	// ID stays the same through renames, and names the table's queue.
 	ID       uint64
 	Detached bool
-	// Stopped keeps a durable queue from resuming at start-up.
-	Stopped bool
 	// Encoded is the definition, made by Encode.
 	Encoded []byte
 }
@@ -80,7 +78,7 @@ func readTable(key, value []byte) Table {
 	}
 	if len(value) >= tableHeader {
 		table.ID, table.Encoded = binary.BigEndian.Uint64(value), bytes.Clone(value[tableHeader:])
-		table.Detached, table.Stopped = value[8]&detachedFlag != 0, value[8]&stoppedFlag != 0
+		table.Detached = value[8]&detachedFlag != 0
 	}
 	return table
 }
@@ -126,7 +124,7 @@ func (s *Store) ChangeTables(remove []runnerdef.Name, put []Table) error {
 			}
 		}
 		for _, table := range put {
-			value := append(number(table.ID), flag(table.Detached)*detachedFlag|flag(table.Stopped)*stoppedFlag)
+			value := append(number(table.ID), flag(table.Detached)*detachedFlag)
 			if err := tables.Put(tableKey(table.Name), append(value, table.Encoded...)); err != nil {
 				return err
 			}

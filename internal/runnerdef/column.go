@@ -17,6 +17,8 @@ const (
 	ColumnDependsOn = "depends_on"
 	ColumnEventTime = "event_time"
 	ColumnCleanup   = "cleanup"
+	ColumnShard     = "shard"
+	ColumnRunAt     = "run_at"
 )
 
 // Column is a column of a runner table.
@@ -50,6 +52,7 @@ var (
 	timePattern   = regexp.MustCompile(
 		`^(?:DateTime64\(6\)|(?i:timestamptz(?:\(6\))?|timestamp(?:\(6\))?(?:withtimezone)?))$`)
 	zonedPattern    = regexp.MustCompile(`^DateTime64\(6,('[\w/+-]+')\)$`)
+	shardPattern    = regexp.MustCompile(`^(?:UInt32|(?i:smallint|int|integer|bigint|int[24]))$`)
 	miscasedPattern = regexp.MustCompile(`^(?i:string)$`)
 )
 
@@ -99,14 +102,17 @@ func (c *Column) normalize() error {
 		}
 	case ColumnDependsOn:
 		want, matches = "Array(String)", arrayPattern.MatchString(typed)
-	case ColumnEventTime:
+	case ColumnShard:
+		want, matches = "UInt32", shardPattern.MatchString(typed)
+	case ColumnEventTime, ColumnRunAt:
 		want, matches = "DateTime64(6)", timePattern.MatchString(typed)
 		if zone := zonedPattern.FindStringSubmatch(typed); zone != nil {
 			want, matches = "DateTime64(6, "+zone[1]+")", true
 		}
 	default:
 		return cherr.Errorf(cherr.BadArguments, "A QueryRunner table cannot have the column '%s'; "+
-			"its columns are query, database, settings, name, depends_on, event_time and cleanup", c.Name)
+			"its columns are query, database, settings, name, depends_on, event_time, cleanup, shard and run_at",
+			c.Name)
 	}
 	// A column with a default and no type takes the only type it can have.
 	if !matches && (typed != "" || c.Default == "") {

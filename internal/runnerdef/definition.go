@@ -71,6 +71,11 @@ func (d *Definition) Column(name string) *Column {
 	return nil
 }
 
+// RunsAsInvoker reports whether, under its options, each job runs as the user who queued it.
+func (d *Definition) RunsAsInvoker(options Options) bool {
+	return options.Cluster == "" && d.Security != Definer && d.Security != None
+}
+
 // Normalize checks d, with the error codes of ClickHouse's QueryRunner, and
 // brings it into its stored form. Doing so again changes nothing. Whether a
 // cluster or a user exists is for the caller to check.
@@ -134,7 +139,7 @@ func (d *Definition) Modify(set []Setting, reset []string) (*Definition, error) 
 // and whether they are on disk.
 func checkAlterable(name string) error {
 	switch name {
-	case "cluster", "shard", "compare_with", "durable", "priority":
+	case "cluster", "shard", "replica", "compare_with", "durable", "priority":
 		return cherr.Errorf(cherr.BadArguments,
 			"The setting '%s' is fixed when a QueryRunner table is created; use CREATE OR REPLACE TABLE to change it",
 			name)

@@ -28,6 +28,17 @@ const (
 	Replace Atomic = "replace"
 )
 
+// Rollout is the order in which a job goes to its servers.
+type Rollout string
+
+// The orders.
+const (
+	Parallel Rollout = "parallel"
+	// Canary is the first server alone, and then the rest at once.
+	Canary Rollout = "canary"
+	Serial Rollout = "serial"
+)
+
 // Shard is the index of a shard, from 1, or a way to choose shards.
 type Shard int
 
@@ -52,10 +63,14 @@ func (s Shard) String() string {
 const (
 	MaxThreads      = 1024
 	MaxRetries      = 1000
+	MaxShard        = math.MaxUint16
 	DefaultPriority = 10
 	// MinPriority leaves the more urgent ones to the start-up pools.
 	MinPriority = 3
 )
+
+// ThrottleSetting is the one setting whose value is SQL.
+const ThrottleSetting = "throttle_query"
 
 // Options are a runner's settings with their defaults filled in.
 type Options struct {
@@ -79,13 +94,21 @@ type Options struct {
 	Atomic     Atomic
 	// UnreachableTimeout is how long unsent jobs wait for a server that is away.
 	UnreachableTimeout time.Duration
+	// AllReplicas runs a job on every replica of its shards.
+	AllReplicas bool
+	Rollout     Rollout
+	// ThrottleQuery is a read. While it is true on a server, or fails there, no job starts on that server.
+	ThrottleQuery string
+	// MaxConsecutiveFailures is 0 for no limit.
+	MaxConsecutiveFailures int
+	UniqueNames            bool
 }
 
 // DefaultOptions are those of a runner that states no setting.
 func DefaultOptions() Options {
 	return Options{
 		Shard: 1, Threads: 4, MaxQueueSize: 1000, Overflow: Spool,
-		Priority: DefaultPriority, Speed: 1, UnreachableTimeout: 10 * time.Minute,
+		Priority: DefaultPriority, Speed: 1, UnreachableTimeout: 10 * time.Minute, Rollout: Parallel,
 	}
 }
 
@@ -95,6 +118,14 @@ func (o Options) Mode() string {
 		return "synchronous"
 	}
 	return "asynchronous"
+}
+
+// Replica is the value of the replica setting.
+func (o Options) Replica() string {
+	if o.AllReplicas {
+		return "all"
+	}
+	return "any"
 }
 
 // Capacity is how many jobs the runner holds before it overflows.
@@ -126,8 +157,13 @@ func (d *Definition) Options() (Options, error) {
 			return Options{}, err
 		}
 	}
-	if options.Cluster == "" && d.states("shard") {
-		return Options{}, cherr.Errorf(cherr.BadArguments, "The setting 'shard' requires the setting 'cluster'")
+	for _, name := range []string{"shard", "replica"} {
+		if options.Cluster == "" && d.states(name) {
+			return Options{}, cherr.Errorf(cherr.BadArguments, "The setting '%s' requires the setting 'cluster'", name)
+		}
+	}
+	if options.Cluster == "" && d.Column(ColumnShard) != nil {
+		return Options{}, cherr.Errorf(cherr.BadArguments, "The column 'shard' requires the setting 'cluster'")
 	}
 	if options.Atomic != "" && options.CompareWith != "" {
 		return Options{}, cherr.Errorf(cherr.BadArguments,
@@ -179,6 +215,19 @@ func (o *Options) apply(s Setting) (err error) {
 	case "unreachable_timeout":
 		number, err = s.integer(0, math.MaxInt32)
 		o.UnreachableTimeout = time.Duration(number) * time.Second
+	case "replica":
+		word, err = s.oneOf("any", "all")
+		o.AllReplicas = word == "all"
+	case "rollout":
+		word, err = s.oneOf(string(Parallel), string(Canary), string(Serial))
+		o.Rollout = Rollout(word)
+	case ThrottleSetting:
+		o.ThrottleQuery, err = s.read()
+	case "max_consecutive_failures":
+		number, err = s.integer(0, math.MaxInt32)
+		o.MaxConsecutiveFailures = int(number)
+	case "unique_names":
+		o.UniqueNames, err = s.flag()
 	case "speed":
 		o.Speed, err = s.factor()
 	case "max_queries_per_second":

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/secrets"
+	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
@@ -21,8 +23,11 @@ type Setting struct {
 	Quoted bool   `json:"quoted,omitempty"`
 }
 
-// Literal is the value as SQL.
+// Literal is the value as SQL, with its secrets masked.
 func (s Setting) Literal() string {
+	if s.Name == ThrottleSetting && s.Quoted {
+		return sqllex.QuoteString(secrets.Mask(s.Value))
+	}
 	if s.Quoted {
 		return sqllex.QuoteString(s.Value)
 	}
@@ -44,12 +49,24 @@ func (s Setting) text() (string, error) {
 	return s.Value, nil
 }
 
-func (s Setting) oneOf(first, second string) (string, error) {
+func (s Setting) oneOf(words ...string) (string, error) {
 	text, err := s.text()
-	if err == nil && text != first && text != second {
-		err = s.invalid(fmt.Sprintf("'%s' or '%s'", first, second))
+	if last := len(words) - 1; err == nil && !slices.Contains(words, text) {
+		err = s.invalid(fmt.Sprintf("'%s' or '%s'", strings.Join(words[:last], "', '"), words[last]))
 	}
 	return text, err
+}
+
+// read takes one SELECT that changes nothing, or no text at all.
+func (s Setting) read() (string, error) {
+	text, err := s.text()
+	if err != nil || text == "" {
+		return "", err
+	}
+	if sqlkind.Verb(text, sqllex.ClickHouse) != "SELECT" || !sqlkind.IsRead(text, sqllex.ClickHouse) {
+		return "", s.invalid("one SELECT that changes nothing")
+	}
+	return text, nil
 }
 
 func (s Setting) flag() (bool, error) {

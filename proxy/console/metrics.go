@@ -49,6 +49,10 @@ type scrape chan<- prometheus.Metric
 
 // add sends a sample. Labels are names and values in turn.
 func (s scrape) add(name, help string, value int64, labels ...string) {
+	s.addFloat(name, help, float64(value), labels...)
+}
+
+func (s scrape) addFloat(name, help string, value float64, labels ...string) {
 	kind := prometheus.GaugeValue
 	if strings.HasSuffix(name, "_total") {
 		kind = prometheus.CounterValue
@@ -58,7 +62,7 @@ func (s scrape) add(name, help string, value int64, labels ...string) {
 		names, values = append(names, labels[i]), append(values, strings.ToValidUTF8(labels[i+1], "?"))
 	}
 	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(metricPrefix+name, help, names, nil),
-		kind, float64(value), values...)
+		kind, value, values...)
 }
 
 func oneIf(condition bool) int64 {
@@ -77,6 +81,7 @@ func (c *Console) Collect(metrics chan<- prometheus.Metric) {
 	out.add("build_info", "The version.", 1, "version", c.Version)
 	out.add("client_connections", "Sessions.", int64(c.Sessions()))
 	out.add("history_waiting_bytes", "History that the home server has yet to take.", c.Engine.History().Waiting())
+	c.Engine.Recount(context.Background())
 	for _, table := range c.Engine.Tables() {
 		if !table.Detached {
 			out.addRunner(table)
@@ -94,10 +99,16 @@ func (c *Console) Collect(metrics chan<- prometheus.Metric) {
 }
 
 func (s scrape) addRunner(table engine.Table) {
+	runner := []string{"database", table.Name.Database, "runner", table.Name.Table}
 	add := func(name, help string, value int64, labels ...string) {
-		s.add("runner_"+name, help, value,
-			append(labels, "database", table.Name.Database, "runner", table.Name.Table)...)
+		s.add("runner_"+name, help, value, append(labels, runner...)...)
 	}
+	if table.UnresolvedKnown {
+		add("jobs_unresolved", "Jobs that have ended without their work being done.", table.Unresolved)
+	}
+	add("retries_total", "Attempts that led to another.", table.Retries)
+	s.addFloat("runner_throttled_seconds_total", "Time in which throttle_query has held some job back.",
+		table.Throttled.Seconds(), runner...)
 	add("jobs_pending", "Jobs that have not ended.", table.Pending)
 	add("jobs_running", "Jobs that are running.", table.Running)
 	add("jobs_spooled", "Jobs that wait beyond the queue.", table.Spooled)

@@ -23,6 +23,9 @@ func (f *Front) readable(
 		expressions[i] = fmt.Sprint("_", i)
 		if from := block.Columns[i].Type; !column.reads(from) {
 			to := column.clickHouseType()
+			if column == shardColumn {
+				to = "String" // a cast to a number would make a shard of one that is out of range
+			}
 			if from.HoldsNull() && column != settingsColumn && column != dependsOnColumn {
 				to = "Nullable(" + to + ")"
 			}
@@ -47,7 +50,7 @@ func stagingBlock(definition *runnerdef.Definition) (*chblock.Block, error) {
 	for _, column := range definition.Columns {
 		columns = append(columns, chblock.Def{Type: jobColumnNamed(column.Name).clickHouseType()})
 	}
-	return chblock.New(append(columns, chblock.Def{Type: "UInt8"})...)
+	return chblock.New(append(columns, chblock.Def{Type: "UInt16"})...)
 }
 
 // stagingExpressions give each column, then whether each CHECK is met.

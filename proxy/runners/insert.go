@@ -99,7 +99,7 @@ func (i *insert) Execute(ctx context.Context, params []pgtypes.Value) (wire.Resu
 	outcome := wire.Result{Command: "INSERT 0", Counted: true}
 	outcome.Count, err = sink.Finish(ctx)
 	if err == nil && sink.returned != nil {
-		outcome.Rows = sink.returned.of(sink.firstID, outcome.Count)
+		outcome.Rows = sink.returned.of(sink.finished)
 	}
 	sink.returned = nil
 	return outcome, err

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -76,9 +77,9 @@ type returnedRows struct {
 	encoder *typemap.Encoder
 	kept    chblock.Block
 	// columns has the values of each field, and nil for job_id.
-	columns     []*chblock.Column
-	firstID     uint64
-	next, count int
+	columns []*chblock.Column
+	firstID uint64
+	ids     engine.JobIDs
 }
 
 func (r *returnedRows) keep(row *jobRow) error {
@@ -93,9 +94,9 @@ func (r *returnedRows) keep(row *jobRow) error {
 	return nil
 }
 
-// of returns the result for the rows that the runner has accepted, which are the first count.
-func (r *returnedRows) of(firstID uint64, count int64) result.Rows {
-	r.firstID, r.count = firstID, int(count)
+// of returns the result for the rows that the runner has accepted.
+func (r *returnedRows) of(batch *engine.Batch) result.Rows {
+	r.firstID, r.ids = batch.FirstID(), batch.JobIDs()
 	return r
 }
 
@@ -106,17 +107,18 @@ func (r *returnedRows) Fields() []pgtypes.Field { return r.fields }
 func (r *returnedRows) Append(_ context.Context, buf []byte, formats []pgtypes.Format, limit int) ([]byte, int, error) {
 	row := make([]pgtypes.Value, len(r.fields))
 	for added := 0; ; {
-		if r.next == r.count {
+		id, found := r.ids.Next()
+		if !found {
 			return buf, added, io.EOF
 		}
-		if err := r.read(row); err != nil {
+		if err := r.read(row, id); err != nil {
 			return buf, added, err
 		}
 		longer, err := result.AppendRow(buf, r.fields, formats, row)
 		if err != nil {
 			return buf, added, err
 		}
-		buf, r.next = longer, r.next+1
+		buf = longer
 		added++
 		if added == limit || len(buf) > result.ChunkSize {
 			return buf, added, nil
@@ -124,15 +126,16 @@ func (r *returnedRows) Append(_ context.Context, buf []byte, formats []pgtypes.F
 	}
 }
 
-func (r *returnedRows) read(row []pgtypes.Value) (err error) {
+func (r *returnedRows) read(row []pgtypes.Value, id uint64) (err error) {
+	ordinal := int(id - r.firstID)
 	for i, values := range r.columns {
 		switch {
 		case values == nil:
-			row[i] = pgtypes.Value{Text: strconv.FormatUint(r.firstID+uint64(r.next), 10)}
-		case values.Type.Kind == chtype.DateTime && values.IntAt(r.next) == 0: // the row had no time
+			row[i] = pgtypes.Value{Text: strconv.FormatUint(id, 10)}
+		case values.Type.Kind == chtype.DateTime && values.IntAt(ordinal) == 0: // the row had no time
 			row[i] = pgtypes.Value{Null: true}
 		default:
-			if row[i], err = r.encoder.Value(values, r.next); err != nil {
+			if row[i], err = r.encoder.Value(values, ordinal); err != nil {
 				return err
 			}
 		}

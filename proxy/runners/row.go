@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -29,6 +30,8 @@ const (
 	dependsOnColumn
 	eventTimeColumn
 	cleanupColumn
+	shardColumn
+	runAtColumn
 )
 
 var jobColumns = [...]struct {
@@ -42,6 +45,8 @@ var jobColumns = [...]struct {
 	dependsOnColumn: {runnerdef.ColumnDependsOn, "Array(String)", pgtypes.TextArray},
 	eventTimeColumn: {runnerdef.ColumnEventTime, "DateTime64(6)", pgtypes.TimestampTZ},
 	cleanupColumn:   {runnerdef.ColumnCleanup, "String", pgtypes.Text},
+	shardColumn:     {runnerdef.ColumnShard, "UInt32", pgtypes.Int8},
+	runAtColumn:     {runnerdef.ColumnRunAt, "DateTime64(6)", pgtypes.TimestampTZ},
 }
 
 // jobColumnNamed takes the name of a column in a valid definition.
@@ -55,6 +60,7 @@ func jobColumnNamed(name string) (column jobColumn) {
 func (c jobColumn) name() string           { return jobColumns[c].name }
 func (c jobColumn) clickHouseType() string { return jobColumns[c].clickHouseType }
 func (c jobColumn) oid() pgtypes.OID       { return jobColumns[c].oid }
+func (c jobColumn) isTime() bool           { return c == eventTimeColumn || c == runAtColumn }
 
 // reads reports whether setFrom takes values of type t without a cast.
 func (c jobColumn) reads(t *chtype.Type) bool {
@@ -66,13 +72,15 @@ func (c jobColumn) reads(t *chtype.Type) bool {
 	case chtype.Array:
 		return c == dependsOnColumn && isText(t.Elems[0])
 	case chtype.DateTime:
-		return c == eventTimeColumn
+		return c.isTime()
+	case chtype.Int, chtype.UInt:
+		return c == shardColumn && t.Size <= 8
 	default:
 		return isText(t)
 	}
 }
 
-type columnSet uint8
+type columnSet uint16
 
 func (s *columnSet) add(column jobColumn)     { *s |= 1 << column }
 func (s columnSet) has(column jobColumn) bool { return s&(1<<column) != 0 }
@@ -118,11 +126,26 @@ func (r *jobRow) setText(column jobColumn, text string) error {
 		r.Cleanup = text
 	case settingsColumn:
 		return r.parseSettings(strings.TrimSpace(text))
-	case dependsOnColumn, eventTimeColumn:
+	case shardColumn:
+		return r.setShard(strings.TrimSpace(text))
+	case dependsOnColumn, eventTimeColumn, runAtColumn:
 		if text != "" {
 			return r.decode(column, pgtypes.Value{Text: text})
 		}
 	}
+	return nil
+}
+
+func (r *jobRow) setShard(text string) error {
+	shard, err := strconv.ParseInt(text, 10, 64)
+	switch {
+	case errors.Is(err, strconv.ErrSyntax):
+		return pgtypes.SyntaxError(pgtypes.Int8, text)
+	case err != nil, shard < 0, shard > runnerdef.MaxShard:
+		return sqlstate.Errorf(sqlstate.NumericValueOutOfRange, "there is no shard %s", text).
+			WithHint("Shards count from 1, and 0 stands for the runner's.")
+	}
+	r.Shard = int(shard)
 	return nil
 }
 
@@ -232,8 +255,12 @@ func (r *jobRow) setFrom(column jobColumn, source *chblock.Column, row int) erro
 	switch source.Type.Kind {
 	case chtype.String:
 		return r.setText(column, viewOf(source, row))
+	case chtype.Int:
+		return r.setText(column, strconv.FormatInt(source.Int(row), 10))
+	case chtype.UInt:
+		return r.setText(column, strconv.FormatUint(source.Uint(row), 10))
 	case chtype.DateTime:
-		r.EventTime = source.Time(row)
+		*r.time(column) = source.Time(row)
 	case chtype.Map, chtype.Array:
 		last := source.Children[len(source.Children)-1]
 		for i, end := source.Range(row); i < end; i++ {
@@ -253,6 +280,13 @@ func (r *jobRow) setFrom(column jobColumn, source *chblock.Column, row int) erro
 	}
 	r.given.add(column)
 	return nil
+}
+
+func (r *jobRow) time(column jobColumn) *time.Time {
+	if column == runAtColumn {
+		return &r.RunAt
+	}
+	return &r.EventTime
 }
 
 // viewOf returns a string that is valid until its column changes.
@@ -278,7 +312,11 @@ func (r *jobRow) appendTo(target *chblock.Column, column jobColumn) {
 		target.EndRow()
 	case dependsOnColumn:
 		target.AppendStrings(r.DependsOn)
-	case eventTimeColumn:
-		target.AppendTime(r.EventTime)
+	case cleanupColumn:
+		target.AppendString(r.Cleanup)
+	case shardColumn:
+		target.AppendUint(uint64(r.Shard))
+	case eventTimeColumn, runAtColumn:
+		target.AppendTime(*r.time(column))
 	}
 }

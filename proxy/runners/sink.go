@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -49,7 +50,7 @@ func (f *Front) target(ctx context.Context, name runnerdef.Name, columns []strin
 			continue
 		}
 		value := translate.ParseCell(column.Default, sqllex.ClickHouse)
-		if isExpression(value) || column.Name == runnerdef.ColumnEventTime {
+		if isExpression(value) || jobColumnNamed(column.Name).isTime() {
 			t.computed.add(jobColumnNamed(column.Name))
 		} else {
 			t.constants = append(t.constants, constantDefault{jobColumnNamed(column.Name), value})
@@ -65,8 +66,9 @@ type sink struct {
 	insert control.Insert
 	row    jobRow
 	// staged has rows that ClickHouse must complete or check first.
-	staged  *chblock.Block
-	firstID uint64
+	staged *chblock.Block
+	// finished is the batch once Finish has returned.
+	finished *engine.Batch
 	// returned is nil without RETURNING.
 	returned *returnedRows
 }
@@ -129,19 +131,18 @@ func (k *sink) Finish(ctx context.Context) (count int64, err error) {
 	}
 	deferred := f.Session.DefersWrites()
 	if deferred {
-		if k.firstID, err = batch.Seal(); err != nil {
+		if _, err := batch.Seal(); err != nil {
 			return 0, err
 		}
 	}
 	if err := f.hold(k.insert); err != nil {
 		return 0, err
 	}
-	k.insert.Batch = nil
+	k.insert.Batch, k.finished = nil, batch
 	if deferred {
 		return int64(batch.Len()), nil
 	}
 	err = f.Submit(ctx)
-	k.firstID = batch.FirstID()
 	return int64(batch.Accepted()), err
 }
 
@@ -150,7 +151,7 @@ func (k *sink) Discard() {
 	if k.insert.Batch != nil {
 		k.insert.Batch.Discard()
 	}
-	k.insert.Batch, k.staged = nil, nil
+	k.insert.Batch, k.staged, k.finished = nil, nil, nil
 }
 
 // CopyFrom binds a COPY into a runner, or else into a ClickHouse table.

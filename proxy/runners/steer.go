@@ -96,14 +96,11 @@ var decisionFields = []pgtypes.Field{
 func decisionRows(decisions []engine.Decision) *result.Static {
 	rows := make([][]pgtypes.Value, len(decisions))
 	for i, d := range decisions {
-		action, shards := "hold back", make([]string, len(d.Shards))
+		action := "hold back"
 		if d.Retried {
 			action = "retry"
 		}
-		for n, shard := range d.Shards {
-			shards[n] = strconv.Itoa(shard)
-		}
-		rows[i] = result.Texts(strconv.FormatUint(d.JobID, 10), d.Name, strings.Join(shards, ","), d.Status,
+		rows[i] = result.Texts(strconv.FormatUint(d.JobID, 10), d.Name, strings.Join(d.Shards, ","), d.Status,
 			d.Effect.String(), action, d.Reason)
 	}
 	return result.NewStatic(decisionFields, rows)
@@ -128,6 +125,9 @@ func (f *Front) steerJob(st *translate.ControlJob) operation.Route {
 			types.infer(st.ID, pgtypes.Int8)
 			if st.Shard != nil {
 				types.infer(*st.Shard, pgtypes.Int8)
+			}
+			if st.Replica != nil {
+				types.infer(*st.Replica, pgtypes.Text)
 			}
 			return types.settled(), nil
 		},
@@ -158,6 +158,17 @@ func (f *Front) resolve(ctx context.Context, id uint64, st *translate.ControlJob
 			return sqlstate.Errorf(sqlstate.InvalidParameterValue, "there is no shard %d: they count from 1", shard)
 		}
 		resolution.Shard = int(shard)
+	}
+	if st.Replica != nil {
+		replica, err := scalarValue(*st.Replica, params)
+		if err != nil {
+			return err
+		}
+		if replica.Text == "" {
+			return sqlstate.Errorf(sqlstate.InvalidParameterValue,
+				"REPLICA takes a server's address, such as 'db1:9000'")
+		}
+		resolution.Replica = replica.Text
 	}
 	return f.Control.ResolveJob(ctx, resolution)
 }

@@ -51,6 +51,7 @@ type Conn struct {
 	mayDiscard, mayOmitEvents bool
 
 	progress  Progress
+	headway   liveHeadway
 	onSummary func(Summary, *chblock.Block)
 	running   bool
 	// needsPing is set after an exception, since after some the server closes the
@@ -88,6 +89,7 @@ func (c *Conn) Received() uint64 { return c.link.received.Load() }
 
 // Release gives the connection back to its pool, or else closes it.
 func (c *Conn) Release() {
+	c.headway.store(Progress{}, 0)
 	if pool := c.pool; pool != nil {
 		pool.put(c)
 	} else {
@@ -179,6 +181,7 @@ func (c *Conn) send(ctx context.Context, q *Query, discard bool) error {
 	}
 	c.hasState = c.hasState || sqlkind.ChangesSession(q.Text, sqllex.ClickHouse)
 	c.progress, c.onSummary, c.running = Progress{}, q.OnSummary, true
+	c.headway.store(Progress{}, 0)
 	c.link.cancelSent, c.link.grace = false, cancelGrace
 	if c.hasState {
 		c.link.grace = statefulCancelGrace
@@ -383,6 +386,7 @@ func (c *Conn) readProgress() error {
 	c.progress.ReadBytes += step.Bytes
 	c.progress.WrittenRows += step.WroteRows
 	c.progress.WrittenBytes += step.WroteBytes
+	c.headway.store(c.progress, c.headway.totalRows.Load()+step.TotalRows)
 	return err
 }
 

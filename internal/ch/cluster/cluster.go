@@ -70,27 +70,51 @@ func (c *Cluster) RandomShard() int {
 	return picked
 }
 
-// Connect returns a connection, to be released, to the first of a shard's
+// Choice is the replicas of one shard that a query may go to.
+type Choice struct {
+	Shard int
+	// Among is nil for all of the shard's replicas.
+	Among []*Replica
+	// Prefer is the address of a replica that is passed over only if it cannot be reached, or empty.
+	Prefer string
+}
+
+// Candidates returns the replicas of a choice, which the caller must not change.
+func (c *Cluster) Candidates(choice Choice) []*Replica {
+	if choice.Among != nil {
+		return choice.Among
+	}
+	return c.Replicas(choice.Shard)
+}
+
+// Connect returns a connection, to be released, to the first of the chosen
 // replicas that gives one. Those that failed lately are tried last. With an
 // error, the replica is the one that it came from.
 func (c *Cluster) Connect(
-	ctx context.Context, shard int, database string, purpose chconn.Purpose,
+	ctx context.Context, choice Choice, database string, purpose chconn.Purpose,
 ) (*chconn.Conn, *Replica, error) {
 	var (
 		room    [8]*Replica
 		culprit *Replica
 		failure error
 	)
-	replicas := c.shards[shard].order(room[:0], c.balancing)
+	replicas := c.shards[choice.Shard].order(room[:0], c.balancing)
+	if choice.Among != nil {
+		replicas = slices.DeleteFunc(replicas, func(r *Replica) bool { return !slices.Contains(choice.Among, r) })
+	}
+	if at := slices.IndexFunc(replicas, func(r *Replica) bool { return r.address == choice.Prefer }); at > 0 {
+		replicas[0], replicas[at] = replicas[at], replicas[0]
+	}
 	for i, firstPass := 0, len(replicas); i < len(replicas); i++ {
 		replica := replicas[i]
-		if i < firstPass && firstPass > 1 && !replica.claimTry() {
+		isPreferred := replica.address == choice.Prefer
+		if i < firstPass && firstPass > 1 && !isPreferred && !replica.claimTry() {
 			replicas = append(replicas, replica)
 			continue
 		}
 		conn, err := replica.pool.Get(ctx, database, purpose)
 		replica.observe(err)
-		if err == nil || ctx.Err() != nil {
+		if err == nil || ctx.Err() != nil || isPreferred && !chconn.NotSent(err) {
 			return conn, replica, err
 		}
 		// A server's refusal says more than another's silence.

@@ -56,7 +56,7 @@ func TestFailover(t *testing.T) {
 	defer c.Close()
 	wantReplica := func(want *testnode.Node) {
 		t.Helper()
-		conn, replica, err := c.Connect(t.Context(), 0, "", chconn.Job)
+		conn, replica, err := c.Connect(t.Context(), Choice{Shard: 0}, "", chconn.Job)
 		if err != nil || replica.Address() != want.Addr {
 			t.Fatalf("got %s, %v", replica.Address(), err)
 		}
@@ -66,10 +66,11 @@ func TestFailover(t *testing.T) {
 
 	nodes[0].Kill()
 	wantReplica(nodes[1])
-	if _, _, err := c.Connect(t.Context(), 0, "absent", chconn.Job); cherr.CodeOf(err) != cherr.UnknownDatabase {
+	if _, _, err := c.Connect(t.Context(), Choice{Shard: 0}, "absent",
+		chconn.Job); cherr.CodeOf(err) != cherr.UnknownDatabase {
 		t.Errorf("unknown database: got %v", err)
 	}
-	if _, _, err := c.Connect(t.Context(), 1, "", chconn.Job); !chconn.NotSent(err) {
+	if _, _, err := c.Connect(t.Context(), Choice{Shard: 1}, "", chconn.Job); !chconn.NotSent(err) {
 		t.Errorf("dead shard: got %v", err)
 	}
 	for range 50 {

@@ -52,6 +52,7 @@ const (
 	InvalidSavepoint             Code = "3B001"
 	InvalidCatalogName           Code = "3D000"
 	InvalidSchemaName            Code = "3F000"
+	SerializationFailure         Code = "40001"
 	StatementCompletionUnknown   Code = "40003"
 	InsufficientPrivilege        Code = "42501"
 	SyntaxError                  Code = "42601"
