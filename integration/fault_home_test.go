@@ -50,9 +50,10 @@ func TestOpenSessionsHaltRunnersWhileTheHomeServerIsFrozen(t *testing.T) {
 	defer w.node.Thaw(t)
 	time.Sleep(2 * time.Second) // Until the cached answers are due for renewal.
 	mustExec(t, steerer, "SYSTEM STOP QUERY RUNNER r")
+	mustExec(t, steerer, "SYSTEM CANCEL QUERY RUNNER r WHERE job_id % 2 = 0")
 	mustExec(t, admin, "SYSTEM CANCEL QUERY RUNNER r")
 	wantText(t, steerer, "SELECT canceled, pending FROM system.query_runners", "2|0")
 	w.awaitOutput(t, `"action":"STOP".*"user":"steerer"`)
-	w.awaitOutput(t, `"action":"CANCEL".*"user":"admin".*"jobs":2`)
+	w.awaitOutput(t, `"action":"CANCEL".*"user":"admin".*"jobs":1`)
 	wantError(t, viewer, "SYSTEM CANCEL QUERY RUNNER r", sqlstate.UnableToConnect)
 }

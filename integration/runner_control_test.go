@@ -109,3 +109,23 @@ func TestTheBackfillExample(t *testing.T) {
 	wantText(t, conn,
 		"SELECT threads, succeeded, failed FROM system.query_runners WHERE database = 'backfill'", "8|5000|50")
 }
+
+func TestCancelWhereTakesOnlyTheChosenJobs(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn, `CREATE TABLE ran (n Int32) ENGINE = Memory;
+		CREATE TABLE r (name String, query String) ENGINE = QueryRunner; CREATE TABLE other AS r;
+		SYSTEM STOP QUERY RUNNER r; SYSTEM STOP QUERY RUNNER other; INSERT INTO other VALUES ('day 1', 'SELECT 1');
+		INSERT INTO r SELECT concat('day ', toString(number)),
+			concat('INSERT INTO ', currentDatabase(), '.ran VALUES (', toString(number), ')') FROM numbers(6)`)
+	wantError(t, conn, "SYSTEM CANCEL QUERY RUNNER r WHERE no_such_column", sqlstate.UndefinedColumn)
+	wantError(t, conn, "SYSTEM CANCEL QUERY RUNNER r WHERE true) OR (true", sqlstate.SyntaxError)
+	mustExec(t, conn, "SYSTEM CANCEL QUERY RUNNER r WHERE name = 'day 1' OR query LIKE '%(2)'")
+	mustExec(t, conn, "SYSTEM CANCEL QUERY RUNNER r WHERE name = $1", "day 3")
+	mustExec(t, conn, "SYSTEM CANCEL QUERY RUNNER r WHERE endsWith(name, '4') AND wait_reason = 'stopped'")
+	mustExec(t, conn, "SYSTEM START QUERY RUNNER r; SYSTEM WAIT QUERY RUNNER r")
+	wantText(t, conn, "SELECT n FROM ran ORDER BY n", "0\n5")
+	wantText(t, conn, "SELECT name, canceled, pending FROM system.query_runners WHERE database = current_schema() "+
+		"ORDER BY name", "other|0|1\nr|4|0")
+	mustExec(t, conn, "DROP TABLE other")
+}

@@ -30,8 +30,9 @@ type ControlRunner struct {
 	Name   TableName
 	// Strict and All belong to Wait, and Sync to Stop.
 	Strict, All, Sync bool
-	// The rest belong to Retry. Where is a condition on system.query_runner_log.
-	Where         string
+	// Where is a condition: for Retry on system.query_runner_log, and for Cancel on system.query_runner_jobs.
+	Where string
+	// The rest belong to Retry.
 	Force, DryRun bool
 }
 
@@ -75,6 +76,10 @@ func (p *parser) controlRunner(action Action) *ControlRunner {
 		control.All = control.Strict && p.Accept("ALL")
 	case Stop:
 		control.Sync = p.Accept("SYNC")
+	case Cancel:
+		if p.Accept("WHERE") {
+			control.Where = p.until()
+		}
 	case Retry:
 		if p.Accept("WHERE") {
 			control.Where = p.until("FORCE", "DRY")

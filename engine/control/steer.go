@@ -102,6 +102,22 @@ func (c *Caller) Cancel(ctx context.Context, name runnerdef.Name) error {
 	return err
 }
 
+// CancelChosen cancels the pending jobs of a runner that choose returns, and those that depend on them.
+func (c *Caller) CancelChosen(ctx context.Context, name runnerdef.Name, choose func() (map[uint64]bool, error)) error {
+	runner, err := c.halted(ctx, name)
+	if err != nil {
+		return err
+	}
+	ids, err := choose()
+	if err != nil {
+		return err
+	}
+	count, err := runner.CancelJobs(ctx, ids, "SYSTEM CANCEL QUERY RUNNER", c.account.Name)
+	c.audit("CANCEL WHERE", name).Int64("jobs", count).Msg(audited)
+	c.client.Notify(sqlstate.Noticef("jobs canceled: %d", count))
+	return err
+}
+
 // Wait waits for the jobs that are pending in a runner now. It warns of those
 // that did not end OK and of unresolved ones, or if it is strict fails for them.
 func (c *Caller) Wait(ctx context.Context, name runnerdef.Name, strictness engine.Strictness) error {

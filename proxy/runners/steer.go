@@ -38,6 +38,9 @@ func (f *Front) steerRunner(
 			return f.Control.Stop(ctx, name, st.Sync)
 		}), err
 	case translate.Cancel:
+		if st.Where != "" {
+			return f.cancelWhere(name, st.Where, rules), err
+		}
 		return command("SYSTEM", operation.Writes, func(ctx context.Context) error {
 			return f.Control.Cancel(ctx, name)
 		}), err
@@ -55,6 +58,52 @@ func strictnessOf(st *translate.ControlRunner) engine.Strictness {
 		return engine.Strict
 	}
 	return engine.Lenient
+}
+
+// cancelWhere leaves the choice to whoever answers a query on the pending jobs, so that it works during an outage.
+func (f *Front) cancelWhere(name runnerdef.Name, condition string, rules sqllex.Rules) operation.Route {
+	query := translate.NewGeneric(fmt.Sprintf("SELECT job_id FROM system.query_runner_jobs "+
+		"WHERE runner = %s AND (%s\n)", sqllex.StandardString(name.Table), condition), rules)
+	bind := func(ctx context.Context, declared []pgtypes.OID) (operation.Route, error) {
+		route, err := f.Session.RouteQuery(ctx, query, declared)
+		if forwarded, ok := route.Statement.(*forward.Statement); ok {
+			forwarded.ForRunner()
+		}
+		return route, err
+	}
+	return owned(operation.Writes, operation.Action{
+		Params: func(ctx context.Context, declared []pgtypes.OID) ([]pgtypes.OID, error) {
+			route, err := bind(ctx, declared)
+			if err != nil {
+				return nil, err
+			}
+			return route.Parameters(ctx, declared)
+		},
+		Run: func(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
+			return wire.Result{Command: "SYSTEM"}, f.Control.CancelChosen(ctx, name, func() (map[uint64]bool, error) {
+				route, err := bind(ctx, pgtypes.TypesOf(params))
+				if err != nil {
+					return nil, err
+				}
+				return selectedIDs(ctx, route, params)
+			})
+		},
+	})
+}
+
+// selectedIDs runs a query whose one column is a job's id.
+func selectedIDs(ctx context.Context, query wire.Statement, params []pgtypes.Value) (map[uint64]bool, error) {
+	outcome, err := query.Execute(ctx, params)
+	if err != nil {
+		return nil, err
+	}
+	defer outcome.Rows.Close()
+	ids := map[uint64]bool{}
+	return ids, result.Each(ctx, outcome.Rows, func(row []pgtypes.Value) error {
+		id, err := strconv.ParseUint(row[0].Text, 10, 64)
+		ids[id] = true
+		return err
+	})
 }
 
 func (f *Front) retry(name runnerdef.Name, st *translate.ControlRunner, rules sqllex.Rules) operation.Route {
