@@ -377,5 +377,5 @@ func TestDefinitionsSurviveARestart(t *testing.T) {
 	wantText(t, conn, "SELECT shard, status, replica FROM system.query_runner_log ORDER BY shard",
 		"1|OK|"+node.Addr+"\n2|FAILED|"+down.Addr)
 	wantText(t, conn, "SELECT type FROM system.query_log WHERE is_internal AND query_kind = "+
-		"'None' AND query = 'SELECT 1' ORDER BY type", "QueryStart\nQueryFinish\nExceptionBeforeStart")
+		"'None' AND query = 'SELECT 1' ORDER BY toInt8(type)", "QueryStart\nQueryFinish\nExceptionBeforeStart")
 }

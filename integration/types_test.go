@@ -365,7 +365,8 @@ func TestParametersAndNamesArriveExactly(t *testing.T) {
 		// Names and literals, in each dialect.
 		name := "n" + text
 		quoted, literal := pgx.Identifier{name}.Sanitize(), "'"+strings.ReplaceAll(text, "'", "''")+"'"
-		for _, same := range []string{"s = $1", "equals(s, $1)"} {
+		for same, dialect := range map[string]string{"s = $1": "postgresql", "equals(s, $1)": "clickhouse"} {
+			mustExec(t, conn, "SET dialect = "+dialect+"; SET standard_conforming_strings = on")
 			sql := "SELECT s AS " + quoted + " FROM t WHERE " + same + " AND e = " + literal + " LIMIT 1"
 			answer := conn.PgConn().ExecParams(t.Context(), sql, params[1:2], nil, nil, nil).Read()
 			if answer.Err != nil || len(answer.Rows) != 1 ||
@@ -373,6 +374,7 @@ func TestParametersAndNamesArriveExactly(t *testing.T) {
 				t.Errorf("%q: %q, %+v, %v", sql, answer.Rows, answer.FieldDescriptions, answer.Err)
 			}
 		}
+		mustExec(t, conn, "RESET dialect")
 	}
 }
 

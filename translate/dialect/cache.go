@@ -36,10 +36,10 @@ type cacheKey struct {
 	isShape          bool
 	rules            sqllex.Rules
 	dialect          Dialect
-	user, database   string
-	zone, declared   string
 	sessionRules     sqllex.Rules
 	makesJobs, dumps bool
+	user, database   string
+	zone, declared   string
 }
 
 type cacheEntry struct {

@@ -273,7 +273,7 @@ func (c *compiler) parameter(number int) expr {
 // condition compiles an expression that must be boolean.
 func (c *compiler) condition(node *pg.Node) expr {
 	e := c.expr(node)
-	if c.isFlag(e) {
+	if c.isFlag(e) || c.forgives() && node.GetAConst().GetIval() != nil && (e.sql == "0" || e.sql == "1") {
 		return e.as("("+e.sql+" != 0)", boolType)
 	}
 	return c.coerce(e, boolType)

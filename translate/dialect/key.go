@@ -3,7 +3,9 @@ package dialect
 import (
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
 // ClickHouse cannot search a key through most conversions, nor for a Decimal of
@@ -94,6 +96,14 @@ func storedIn(value expr, constants ...string) string {
 		// An address of the other family matches nothing.
 		constants = mapped(constants, func(sql string) string {
 			return call("accurateCastOrNull", sql, call("toTypeName", call("assumeNotNull", value.stored)))
+		})
+	}
+	if value.nullable && value.native != nil && value.native.Base().Kind == chtype.Enum {
+		// Unlike a plain Enum, a Nullable one fails for a text that is not among its labels.
+		labels := sqllex.QuoteStrings(
+			mapped(value.native.Base().Labels, func(label chtype.Label) string { return label.Text }))
+		constants = mapped(constants, func(sql string) string {
+			return "if(has([" + labels + "], " + sql + "), " + sql + ", NULL)"
 		})
 	}
 	if value.maxBytes > 0 {
