@@ -234,7 +234,7 @@ func (t *Translation) Differences(values []pgtypes.Value, zone *time.Location) [
 	if t.pinned || t.Dialect == ClickHouse {
 		return nil
 	}
-	found := differenceList(slices.Clip(t.differences))
+	found := slices.Clip(t.differences)
 	for _, p := range t.zoned {
 		found.differ(columnZone, p.number <= len(values) && typemap.DependsOnZone(values[p.number-1], p.column, zone))
 	}
