@@ -211,9 +211,10 @@ func (j *job) Finished(*loader.Job) {
 		j.node.needs = nil
 	}
 	r.remember(j)
-	if status == history.OK {
+	switch status {
+	case history.OK:
 		r.failures = 0
-	} else if status == history.Failed {
+	case history.Failed:
 		r.countFailure(j, failure)
 	}
 	if status != history.Discarded { // which the submission has counted

@@ -58,7 +58,8 @@ func TestSystemTablesAreOpenToAnySQL(t *testing.T) {
 		"SELECT row_to_json(r)::text LIKE '%mode_:_synchronous%' FROM " +
 			"system.query_runners r WHERE database = '@'": "t",
 		"SHOW TABLES FROM system LIKE " +
-			"'query_runner%'": "query_runner_jobs\nquery_runner_log\nquery_runner_stats\nquery_runners",
+			"'query_runner%'": "query_runner_clusters\nquery_runner_jobs\nquery_runner_log\n" +
+			"query_runner_schedules\nquery_runner_stats\nquery_runners",
 		"EXISTS system.query_runners": "1",
 	} {
 		wantText(t, conn, strings.ReplaceAll(query, "@", db.name), want)
