@@ -3,7 +3,6 @@ package typemap
 import (
 	"encoding/hex"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -280,8 +279,11 @@ func shortInt(text string) (value int64, ok bool) {
 	return value, digits != "" && len(digits) <= 18
 }
 
-// mayBeThousands matches a number such as 25.000, which much of the world reads as 25000.
-var mayBeThousands = regexp.MustCompile(`^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$`)
+// mayBeThousands reports whether a number is one such as 25.000, which much of the world reads as 25000.
+func mayBeThousands(number string) bool {
+	whole, fraction, _ := strings.Cut(strings.Trim(number, " \t+-"), ".")
+	return fraction == "000" && whole != "" && len(whole) <= 3 && whole[0] != '0'
+}
 
 func (d *Decoder) number(c *chblock.Column, text string, from pgtypes.OID) error {
 	t := c.Type
@@ -304,7 +306,7 @@ func (d *Decoder) number(c *chblock.Column, text string, from pgtypes.OID) error
 		return err
 	case err != nil, !rounds && slices.Contains(pgtypes.TrimScale(numeric, 0), '.'):
 		return pgtypes.SyntaxError(oidOf(t), text)
-	case !rounds && mayBeThousands.MatchString(text):
+	case !rounds && mayBeThousands(text):
 		return pgtypes.SyntaxError(oidOf(t), text).
 			WithHint("The point may mark thousands or a fraction. Write whole numbers without it.")
 	}

@@ -86,7 +86,8 @@ print("by shop", chart(
 print("top series", chart(
     dataset, columns=["shop", "id"], metrics=["count"], series_columns=["shop"], series_limit=1))
 
-question = {"database_id": database, "schema": schema, "sql": "SELECT shop, max(price) FROM sales GROUP BY 1 ORDER BY 1"}
+dearest = "SELECT shop, max(price) FROM sales GROUP BY 1 ORDER BY 1"
+question = {"database_id": database, "schema": schema, "sql": dearest}
 print("SQL Lab", api("POST", "sqllab/execute/", json=question)["data"])
 print("estimate", list(api("POST", "sqllab/estimate/", json=question)["result"][0]))
 
