@@ -39,7 +39,22 @@ func (e *Engine) SurveyHeader(ctx context.Context, survey cluster.Survey) (heade
 		header, err = chblock.New(columnsOf(stream.Header())...)
 		return err
 	})
-	return header, err
+	if err != nil {
+		return nil, err
+	}
+	return header, checkDistinctNames(header)
+}
+
+func checkDistinctNames(header *chblock.Block) error {
+	seen := map[string]bool{}
+	for _, column := range header.Columns {
+		if seen[column.Name] {
+			return sqlstate.Errorf(sqlstate.DuplicateColumn, "on_cluster has two columns named %s", column.Name).
+				WithHint("Give each a name of its own, other than _shard and _replica.")
+		}
+		seen[column.Name] = true
+	}
+	return nil
 }
 
 // Survey gives send the header, and then every server's rows, one block at a time.
@@ -85,7 +100,7 @@ type surveyAnswer struct {
 func (a *surveyAnswer) add(ctx context.Context, stream *chconn.Stream) error {
 	if own := columnsOf(stream.Header()); !slices.Equal(own, a.columns) {
 		return sqlstate.Errorf(sqlstate.DatatypeMismatch,
-			"its columns are %v, and the first server's are %v", own[2:], a.columns[2:]).
+			"its columns are %v, and the first server's are %v", own[:len(own)-2], a.columns[:len(a.columns)-2]).
 			WithHint("Name the columns in the SELECT, and cast them to one type.")
 	}
 	return stream.Each(ctx, func(block *chblock.Block) error {
@@ -128,6 +143,7 @@ func (a asker) Stopped() error { return context.Cause(a.ctx) }
 func (asker) Stalled(bool)     {}
 
 // ask sends a route's SELECT to its server. As a subquery it cannot be a write, and its rows get their origin.
+// That comes last, so that a list of column aliases names the SELECT's own columns.
 func (e *Engine) ask(ctx context.Context, route dispatch.Route, tail string, read func(*chconn.Stream) error) error {
 	defer context.AfterFunc(ctx, e.dispatcher.InterruptStopped)()
 	lane, address, err := e.dispatcher.Connect(asker{ctx}, route, "", chconn.Internal)
@@ -139,7 +155,7 @@ func (e *Engine) ask(ctx context.Context, route dispatch.Route, tail string, rea
 		return blame(ctx, route, address, err)
 	}
 	stream, err := lane.Conn().Query(ctx, chconn.Query{
-		Text: fmt.Sprintf("SELECT toUInt32(%d) AS %s, %s AS %s, * FROM (%s\n)%s",
+		Text: fmt.Sprintf("SELECT *, toUInt32(%d) AS %s, %s AS %s FROM (%s\n)%s",
 			route.Shard+1, cluster.ShardColumn, sqllex.QuoteString(address), cluster.ReplicaColumn, route.Text, tail),
 		Settings: []chconn.Setting{{Name: "readonly", Value: "2", Optional: true}},
 	})

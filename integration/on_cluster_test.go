@@ -62,6 +62,45 @@ func TestOnClusterIsATableInAnyQuery(t *testing.T) {
 	wantError(t, conn, "CREATE VIEW v AS SELECT * FROM "+rows, sqlstate.FeatureNotSupported)
 }
 
+func TestOnClusterStarIsTheQuerysOwnColumns(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	const rows = "on_cluster('shards', 'SELECT 7 AS x; -- seven')"
+	mustExec(t, conn, "CREATE TABLE saved ENGINE = Memory AS SELECT _shard, x FROM "+rows+" WHERE _shard = 2")
+	check := func(answers map[string]string) {
+		for query, want := range answers {
+			wantText(t, conn, strings.ReplaceAll(query, "@", rows), want)
+		}
+	}
+	check(map[string]string{"SELECT y FROM @ AS t(y)": "7\n7"})
+	for _, dialect := range []string{"postgresql", "clickhouse"} {
+		mustExec(t, conn, "SET dialect = "+dialect)
+		check(map[string]string{
+			"SELECT * FROM @ a JOIN saved b ON a.x = b.x":                            "7|2|7\n7|2|7",
+			"SELECT b.*, a.* FROM @ a JOIN saved b USING (_shard)":                   "2|7|7",
+			"SELECT DISTINCT ON (x) * FROM @ WHERE _shard > 0":                       "7",
+			"SELECT count(*), sum(x * _shard) FROM @":                                "2|21",
+			"SELECT (SELECT max(_shard) FROM @), * FROM saved":                       "2|2|7",
+			"SELECT * FROM saved UNION ALL SELECT _shard, * FROM @ WHERE _shard = 2": "2|7\n2|7",
+		})
+	}
+	check(map[string]string{
+		"FROM @ SELECT *":                                         "7\n7",
+		"FROM @ SELECT * WHERE _shard = 1":                        "7",
+		"SELECT TOP 1 * FROM @ ORDER BY _replica":                 "7",
+		"SELECT count(DISTINCT *) FROM @ WHERE _shard > 0":        "1",
+		"SELECT uniqExact(cityHash64(*)) FROM @ WHERE _shard > 0": "1",
+		"SELECT count() FROM saved WHERE x IN @":                  "1",
+	})
+	for query, code := range map[string]sqlstate.Code{
+		"SELECT 1, 1": sqlstate.DuplicateColumn,
+		"SELECT materialize(toUInt32(9)) AS _shard":          sqlstate.DuplicateColumn,
+		"SELECT 1) UNION ALL SELECT *, 9, '' FROM (SELECT 2": sqlstate.SyntaxError,
+	} {
+		wantError(t, conn, "SELECT * FROM on_cluster('shards', $$"+query+"$$)", code)
+	}
+}
+
 func TestOnClusterNamesAServerThatDoesNotAnswer(t *testing.T) {
 	t.Parallel()
 	frail, sound := testnode.Start(t, testnode.Options{}), shared(t).shards[0]

@@ -68,7 +68,12 @@ func (p *parser) clusterCall() (call ClusterCall) {
 		return call
 	}
 	call.Cluster, call.AllReplicas = arguments[0], strings.EqualFold(arguments[2], "all")
-	call.Query = strings.TrimRight(arguments[1], "; \t\r\n")
+	query, err := enclosable(arguments[1])
+	if err != nil {
+		p.fail(err)
+		return call
+	}
+	call.Query = query
 	if sqlkind.Verb(call.Query, sqllex.ClickHouse) != "SELECT" || !sqlkind.IsRead(call.Query, sqllex.ClickHouse) {
 		p.fail(sqlstate.Errorf(sqlstate.ReadOnlyTransaction, "on_cluster only reads: its query must be a SELECT").
 			WithHint("To change something on every server, use a runner with shard = 'all'."))
@@ -77,33 +82,105 @@ func (p *parser) clusterCall() (call ClusterCall) {
 	return call
 }
 
-// HideFromStar returns ClickHouse text in which * leaves out some columns, in each SELECT that reads a table.
-func HideFromStar(text, table string, columns ...string) (string, error) {
-	tokens, err := sqllex.Tokens(text, sqllex.ClickHouse)
-	if err != nil {
-		return "", err
-	}
-	var stars []int
-	for i, token := range tokens {
-		if token.IsName() && token.Value() == table {
-			stars = append(stars, starsBefore(tokens, i)...)
+// enclosable returns a query without its final semicolons and comments, to stand in parentheses.
+func enclosable(query string) (string, error) {
+	tokens, err := sqllex.Tokens(query, sqllex.ClickHouse)
+	end, depth := 0, 0
+	for _, token := range tokens {
+		depth += token.Nesting()
+		if depth < 0 {
+			return "", sqlstate.Errorf(sqlstate.SyntaxError, "on_cluster's query has an unmatched %s", token.Text)
+		}
+		if token.Kind != sqllex.EOF && !token.Is(";") {
+			end = token.End()
 		}
 	}
-	slices.Sort(stars)
-	for _, end := range slices.Backward(slices.Compact(stars)) {
-		text = text[:end] + " EXCEPT (" + strings.Join(columns, ", ") + ")" + text[end:]
-	}
-	return text, nil
+	return query[:end], err
 }
 
-// starsBefore returns where each * ends in the select list of the query that a token is in.
-func starsBefore(tokens sqllex.List, index int) (ends []int) {
-	depth := 0
-	for i := index; i >= 0 && depth <= 0 && (depth < 0 || !tokens[i].Is("SELECT")); i-- {
-		depth += tokens[i].Nesting()
-		if depth == 0 && tokens[i].Is("*") && tokens.At(i-1).IsAny("SELECT", "DISTINCT", "ALL", ",", ".") {
-			ends = append(ends, tokens[i].End())
+// HideFromStar makes * leave out some columns of a table, in ClickHouse text. It returns those of them
+// that the text names. The table must be sent without the others, which hides them for certain.
+func HideFromStar(text, table string, columns ...string) (_ string, named []string, _ error) {
+	tokens, err := sqllex.Tokens(text, sqllex.ClickHouse)
+	if err != nil {
+		return "", nil, err
+	}
+	for _, column := range columns {
+		if slices.ContainsFunc(tokens, func(t sqllex.Token) bool { return t.IsName() && t.Value() == column }) {
+			named = append(named, column)
 		}
 	}
-	return ends
+	if named == nil {
+		return text, nil, nil
+	}
+	for _, star := range slices.Backward(starsOver(tokens, table)) {
+		end := tokens[star].End()
+		text = text[:end] + " EXCEPT (" + strings.Join(named, ", ") + ")" + text[end:]
+	}
+	return text, named, nil
+}
+
+// starScope is a SELECT, or something else in parentheses.
+type starScope struct {
+	selects bool
+	stars   []int
+	// tableNames are what it calls the table, if it reads that.
+	tableNames []string
+}
+
+// starsOver returns the index of each * that stands for the columns of a table, in order.
+func starsOver(tokens sqllex.List, table string) (found []int) {
+	var outer []starScope
+	var scope starScope
+	endSelect := func() {
+		for _, star := range scope.stars {
+			isBare := !tokens.At(star - 1).Is(".")
+			if scope.tableNames != nil && isBare ||
+				!isBare && slices.Contains(scope.tableNames, tokens.At(star-2).Value()) {
+				found = append(found, star)
+			}
+		}
+		scope = starScope{}
+	}
+	for i, token := range tokens {
+		switch {
+		case token.Nesting() > 0:
+			outer, scope = append(outer, scope), starScope{}
+		case token.Nesting() < 0 && len(outer) > 0:
+			parent := outer[len(outer)-1]
+			if scope.selects {
+				endSelect()
+			}
+			parent.stars = append(parent.stars, scope.stars...)
+			outer, scope = outer[:len(outer)-1], parent
+		case token.IsAny("UNION", "INTERSECT"):
+			endSelect()
+		case token.Is("SELECT"):
+			if scope.selects {
+				endSelect()
+			}
+			scope.selects = true
+		case isColumnStar(tokens, i):
+			scope.stars = append(scope.stars, i)
+		case token.IsName() && token.Value() == table && !tokens.At(i-1).Is("IN"):
+			alias := tokens.At(i + 1)
+			if alias.Is("AS") {
+				alias = tokens.At(i + 2)
+			}
+			scope.tableNames = append(scope.tableNames, alias.Value())
+		}
+	}
+	endSelect()
+	slices.Sort(found)
+	return found
+}
+
+// isColumnStar is false for a multiplication, and for the * of count(*).
+func isColumnStar(tokens sqllex.List, i int) bool {
+	before, after := tokens.At(i-1), tokens.At(i+1)
+	if !tokens[i].Is("*") || before.Is("(") && strings.HasPrefix(strings.ToLower(tokens.At(i-2).Text), "count") {
+		return false
+	}
+	return before.IsAny("SELECT", "DISTINCT", "ALL", ",", ".", "(") ||
+		after.IsAny(",", "FROM", "EXCEPT", "APPLY", "REPLACE")
 }

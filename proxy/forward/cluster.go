@@ -19,6 +19,9 @@ type Clusters interface {
 	Survey(ctx context.Context, survey cluster.Survey, send func(*chblock.Block) error) error
 }
 
+// originColumns say which server a row is from. A * leaves them out.
+var originColumns = []string{cluster.ShardColumn, cluster.ReplicaColumn}
+
 func surveyOf(call translate.ClusterCall) cluster.Survey {
 	return cluster.Survey{Cluster: call.Cluster, Query: call.Query, AllReplicas: call.AllReplicas}
 }
@@ -43,7 +46,7 @@ func (e withClusterCalls) Table(database, name string) (*dialect.Table, error) {
 	for _, column := range header.Columns {
 		table.Columns = append(table.Columns, dialect.Column{
 			Name: column.Name, Type: column.Type.Name,
-			Hidden: column.Name == cluster.ShardColumn || column.Name == cluster.ReplicaColumn,
+			Hidden: slices.Contains(originColumns, column.Name),
 		})
 	}
 	return table, nil
@@ -52,8 +55,9 @@ func (e withClusterCalls) Table(database, name string) (*dialect.Table, error) {
 // attachClusterRows sends the servers' rows along with a query, as external tables.
 func (e execution) attachClusterRows(ctx context.Context, query *chconn.Query) (err error) {
 	for _, call := range e.clusterCalls {
+		wanted := originColumns
 		if e.translation.Dialect == dialect.ClickHouse {
-			query.Text, err = translate.HideFromStar(query.Text, call.Table, cluster.ShardColumn, cluster.ReplicaColumn)
+			query.Text, wanted, err = translate.HideFromStar(query.Text, call.Table, originColumns...)
 		}
 		if err != nil {
 			return err
@@ -66,12 +70,19 @@ func (e execution) attachClusterRows(ctx context.Context, query *chconn.Query) (
 					if err := checkRelayable(block); err != nil {
 						return err
 					}
-					return send(block)
+					return send(withOrigin(block, wanted))
 				})
 			},
 		})
 	}
 	return nil
+}
+
+// withOrigin returns a block with only the wanted ones of originColumns.
+func withOrigin(block *chblock.Block, wanted []string) *chblock.Block {
+	return &chblock.Block{Columns: slices.DeleteFunc(slices.Clone(block.Columns), func(column *chblock.Column) bool {
+		return slices.Contains(originColumns, column.Name) && !slices.Contains(wanted, column.Name)
+	})}
 }
 
 func checkRelayable(block *chblock.Block) error {
