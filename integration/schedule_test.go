@@ -64,6 +64,25 @@ func TestScheduleShowsWhyItDoesNotFire(t *testing.T) {
 		"SELECT count(*) FROM system.query_runner_schedules WHERE database = '"+db.name+"'", "0")
 }
 
+func TestScheduledDateIsThatOfTheSchedulesZone(t *testing.T) {
+	t.Parallel()
+	// At any time, one of these zones has another date than the server.
+	for _, zone := range []string{"Pacific/Kiritimati", "Etc/GMT+12"} {
+		for _, dialect := range []string{"auto", "postgresql", "clickhouse"} {
+			conn := newDatabase(t).connect(t)
+			mustExec(t, conn, "CREATE TABLE r (name String, query String) ENGINE = QueryRunner; SET dialect = "+dialect)
+			mustExec(t, conn, "CREATE SCHEDULE s CRON '0 0 29 2 *' TIME ZONE '"+zone+"' AS INSERT INTO r "+
+				"SELECT {scheduled_time:Date}::text, "+
+				"'SELECT throwIf({scheduled_time:Date} != toDate({scheduled_time:DateTime}, ''"+zone+"''))'")
+			mustExec(t, conn, "SYSTEM RUN SCHEDULE s; SYSTEM WAIT QUERY RUNNER r STRICT ALL; SET dialect = clickhouse")
+			wantText(t, conn, "SELECT name FROM system.query_runner_log WHERE runner_database = currentDatabase()",
+				queryText(t, conn, "SELECT toDate(last_tick, '"+zone+"')"+schedules))
+			wantError(t, conn, "CREATE SCHEDULE u EVERY 1 DAY AS INSERT INTO r VALUES ('', 'SELECT {scheduled_time}')",
+				sqlstate.SyntaxError)
+		}
+	}
+}
+
 func TestScheduleKeepsItsSessionsMeaning(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t)

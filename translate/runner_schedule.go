@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -42,6 +43,10 @@ func (p *parser) createSchedule(orReplace bool) (Statement, error) {
 		p.unexpected()
 	}
 	create.Insert = p.rest()
+	if untypedTick.MatchString(create.Insert) {
+		p.fail(sqlstate.Errorf(sqlstate.SyntaxError, "{scheduled_time} needs a type").
+			WithHint("Write {scheduled_time:DateTime} or {scheduled_time:Date}."))
+	}
 	if create.OrReplace && create.IfNotExists {
 		p.fail(sqlstate.Errorf(sqlstate.SyntaxError, "OR REPLACE and IF NOT EXISTS cannot be used together"))
 	}
@@ -62,7 +67,8 @@ func (p *parser) timing() runnerdef.Timing {
 		p.unexpected()
 	}
 	p.Take()
-	return runnerdef.Timing{Every: count, Unit: strings.TrimSuffix(strings.ToUpper(p.name()), "S")}
+	unit := strings.ToUpper(p.name())
+	return runnerdef.Timing{Every: count, Unit: cmp.Or(strings.TrimSuffix(unit, "S"), unit)}
 }
 
 // dropSchedule begins after the word SCHEDULE.
@@ -73,7 +79,27 @@ func (p *parser) dropSchedule() (Statement, error) {
 	return drop, p.err
 }
 
-var tickPlaceholder = regexp.MustCompile(`\{\s*scheduled_time\s*:\s*([^{}]+?)\s*\}`)
+var (
+	tickPlaceholder = regexp.MustCompile(`\{\s*scheduled_time\s*:\s*([^{}]+?)\s*\}`)
+	untypedTick     = regexp.MustCompile(`\{\s*scheduled_time\s*:?\s*\}`)
+	dateType        = regexp.MustCompile(`(?i)\bDate(32)?\b`)
+)
+
+// tickAs returns an expression for a tick. A date is that of the tick's own zone, whatever the server's is.
+func tickAs(kind string, tick time.Time, isPostgres bool) string {
+	year, month, day := tick.Date()
+	switch isDate := dateType.MatchString(kind); {
+	case isDate && isPostgres:
+		return fmt.Sprintf("make_date(%d, %d, %d)", year, month, day)
+	case isDate:
+		return fmt.Sprintf("CAST(makeDate32(%d, %d, %d) AS %s)", year, month, day, kind)
+	case kind != "DateTime":
+		return fmt.Sprintf("CAST(toDateTime(%d) AS %s)", tick.Unix(), kind)
+	case isPostgres:
+		return fmt.Sprintf("to_timestamp(%d)", tick.Unix())
+	}
+	return fmt.Sprintf("toDateTime(%d)", tick.Unix())
+}
 
 // WithTick returns a schedule's INSERT with the tick in place of {scheduled_time:Type}. That is
 // also done in its strings, which are the jobs' queries, so what it writes has no quotes.
@@ -81,13 +107,7 @@ var tickPlaceholder = regexp.MustCompile(`\{\s*scheduled_time\s*:\s*([^{}]+?)\s*
 func WithTick(insert string, rules sqllex.Rules, tick time.Time, isPostgres bool) string {
 	fill := func(text string, isPostgres bool) string {
 		return tickPlaceholder.ReplaceAllStringFunc(text, func(placeholder string) string {
-			switch kind := tickPlaceholder.FindStringSubmatch(placeholder)[1]; {
-			case kind != "DateTime":
-				return fmt.Sprintf("CAST(toDateTime(%d) AS %s)", tick.Unix(), kind)
-			case isPostgres:
-				return fmt.Sprintf("to_timestamp(%d)", tick.Unix())
-			}
-			return fmt.Sprintf("toDateTime(%d)", tick.Unix())
+			return tickAs(tickPlaceholder.FindStringSubmatch(placeholder)[1], tick, isPostgres)
 		})
 	}
 	if !isPostgres {

@@ -180,7 +180,12 @@ func (s *Scheduler) count() int {
 func (s *Scheduler) replace(e *entry, definition runnerdef.Schedule, ticks clock) error {
 	changed := e.stored
 	if changed.Definition.Timing != definition.Timing {
-		changed.Through = latest(changed.Through, time.Now())
+		// The new timing starts now, or where the old one fell behind, so that no stretch of time is left out.
+		start := time.Now()
+		if due := e.clock(changed.Through); !due.IsZero() && !due.After(start) {
+			start = due.Add(-time.Second)
+		}
+		changed.Through = latest(changed.Through, start)
 	}
 	changed.Definition = definition
 	if err := s.save(e, changed); err != nil {

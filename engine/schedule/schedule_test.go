@@ -154,6 +154,29 @@ func TestMissedTicks(t *testing.T) {
 	}
 }
 
+func TestANewTimingKeepsTheTicksThatAreDue(t *testing.T) {
+	for stopped, want := range map[bool]string{true: "[1 2 2 3 3 4]", false: "[1 2 3 4]"} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld()
+			s := w.open(t)
+			name := createHourly(t, s, "s", true)
+			time.Sleep(70 * time.Minute)
+			err := s.SetStopped(t.Context(), name, stopped, anyone)
+			time.Sleep(150 * time.Minute)
+			halfHourly := runnerdef.Schedule{
+				Name: name, Timing: runnerdef.Timing{Every: 30, Unit: "MINUTE"}, CatchUp: true,
+			}
+			err = errors.Join(err, s.Create(t.Context(), halfHourly, anyone))
+			err = errors.Join(err, s.SetStopped(t.Context(), name, false, anyone))
+			time.Sleep(30 * time.Minute)
+			s.Close()
+			if got := w.hours(); got != want || err != nil {
+				t.Errorf("got %s, %v; want %s", got, err, want)
+			}
+		})
+	}
+}
+
 func TestIdleSchedulesHaveNoGoroutines(t *testing.T) {
 	before, s := runtime.NumGoroutine(), newWorld().open(t)
 	for i := range 1000 {

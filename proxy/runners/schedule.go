@@ -86,7 +86,11 @@ func (f *Front) InsertTick(
 	ctx context.Context, definition *runnerdef.Schedule, tick time.Time, use func(schedule.Jobs) error,
 ) error {
 	defer f.DropHeld(0)
-	into, err := f.parseScheduled(definition.Statement, tick)
+	zone, err := time.LoadLocation(definition.Timing.Zone) // EVERY has none, which is UTC
+	if err != nil {
+		return err
+	}
+	into, err := f.parseScheduled(definition.Statement, tick.In(zone))
 	if err != nil {
 		return err
 	}
