@@ -136,6 +136,22 @@ func TestReplaySendsWritesOnlyWhenAllowedAndOnlyToTheTarget(t *testing.T) {
 	wantEqual(t, "what the baseline got", p.logged(t, p.old, "groupUniqArray(query_kind)"), "['Select']")
 }
 
+func TestReplayDoesNotOverlookAQueryThatNeverEnds(t *testing.T) {
+	p := newReplayPair(t)
+	// Only with the target's setting does the second query go on for ever.
+	const script = "SELECT 1; SELECT max(sleepEachRow(0.1)) FROM numbers(if(getSetting('max_block_size') = 1, 9999, 0))"
+	args := []string{
+		"--file", "-", "--to", p.dsn(p.new), "--set", "max_block_size=1", "--iterations", "1", "--duration", "4s",
+	}
+	for _, more := range [][]string{nil, {"--baseline", p.dsn(p.old)}} {
+		r := runReplay(t, 2, script, append(args, more...)...)
+		if r.Replayed != 1 || r.Unfinished == nil || r.Unfinished.Count != 1 {
+			t.Errorf("with %v: %s, %v", more, r.Headline, r.Unfinished)
+		}
+	}
+	runReplay(t, 1, script, append(args, "--fail-if", "max>2s")...)
+}
+
 func TestReplayAsALoadTest(t *testing.T) {
 	p := newReplayPair(t)
 	r := runReplay(t, 0, "SELECT 1; SELECT 2", "--file", "-", "--to",

@@ -18,11 +18,7 @@ import (
 // blameTime is for timing a few queries on the idle target.
 const blameTime = 10 * time.Second
 
-// compare gives each side its own settings. The pair has the original ones.
-func (r *replay) compare(ctx context.Context, pair compare.Pair) compare.Outcome {
-	return compare.Run(ctx, r.adapted(pair))
-}
-
+// adapted gives each side its own settings. The pair has the original ones.
 func (r *replay) adapted(pair compare.Pair) compare.Pair {
 	pair.Baseline.Settings = r.forBaseline(pair.Baseline.Settings)
 	pair.Target.Settings = r.forTarget(pair.Target.Settings, countNothing)

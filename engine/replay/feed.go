@@ -41,6 +41,7 @@ type feed struct {
 	batch    *engine.Batch
 	fed      int64
 	pending  atomic.Int64
+	closing  atomic.Bool
 	progress chan struct{} // signalled now and then as pending falls, and when it is 0
 	// A query with the time event is due at wall.
 	wall, event time.Time
@@ -57,7 +58,7 @@ func openFeed(ctx context.Context, r *replay) (*feed, error) {
 	}
 	var err error
 	if f.engine, err = engine.Open(engine.Config{
-		Clusters: clusters, Log: zerolog.Nop(), Observe: f.observe, Compare: r.compare,
+		Clusters: clusters, Log: zerolog.Nop(), Observe: f.observe, Compare: f.compare,
 	}); err != nil {
 		return nil, err
 	}
@@ -101,6 +102,7 @@ func (f *feed) createRunner(ctx context.Context, name, baseline string) (*engine
 
 // close cancels the queries that are queued or running.
 func (f *feed) close() {
+	f.closing.Store(true)
 	if f.batch != nil {
 		f.batch.Discard()
 	}
@@ -268,6 +270,15 @@ func (f *feed) await(ctx context.Context, most int64) error {
 	return nil
 }
 
+// compare counts a query that is cut off on the target, since a cancelled comparison's outcome has no times.
+func (f *feed) compare(ctx context.Context, pair compare.Pair) compare.Outcome {
+	out := compare.Run(ctx, f.adapted(pair))
+	if f.closing.Load() && out.Target.Err != nil && out.Target.Duration > 0 {
+		f.results.CutOff(out.Target.Duration)
+	}
+	return out
+}
+
 func (f *feed) observe(o *engine.Outcome) {
 	if o.Status != history.Canceled {
 		result := report.Result{
@@ -284,6 +295,8 @@ func (f *feed) observe(o *engine.Outcome) {
 			result.Comparison.Verdict, result.Comparison.Reason = compare.Skipped, "describes the server itself"
 		}
 		f.results.Add(&result)
+	} else if o.Duration > 0 {
+		f.results.CutOff(o.Duration)
 	}
 	if f.pending.Add(-1)%batchRows == 0 {
 		select {

@@ -56,6 +56,7 @@ type Collector struct {
 	renamed, orderDependent, unstable, otherErrors findings
 
 	target, baseline work
+	cutOff           []time.Duration
 	lag              histogram
 	timings          timings
 	timeline         timeline
@@ -180,6 +181,7 @@ func (c *Collector) Report(setup Setup, stopped string) *Report {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	elapsed := time.Since(c.started)
+	latency, unfinished := c.withCutOff()
 	r := &Report{
 		Setup: setup, Stopped: stopped, Started: c.started.UTC(),
 		Elapsed: millis(elapsed), Notes: slices.Clone(c.notes),
@@ -190,7 +192,7 @@ func (c *Collector) Report(setup Setup, stopped string) *Report {
 		Slowdowns: c.timings.slowdowns(), Growths: c.timings.growths(), Skipped: ranked(c.skipped),
 		SentSettings: c.settings.uses(Sent), WithheldSettings: c.settings.uses(Withheld),
 		MissingSettings: c.settings.counts(Missing), RefusedSettings: c.settings.counts(Refused),
-		Latency: c.target.latency.distribution(), BaselineLatency: c.baseline.latency.distribution(),
+		Latency: latency, Unfinished: unfinished, BaselineLatency: c.baseline.latency.distribution(),
 		Usage: c.target.usage(), BaselineUsage: c.baseline.usage(),
 		Lag: c.lag.distribution(), Timeline: c.timeline.moments(elapsed),
 		Load:       c.load.report(elapsed, c.progress.Replayed, stopped == ""),

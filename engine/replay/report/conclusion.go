@@ -51,6 +51,8 @@ func (r *Report) conclude() {
 		}
 	case r.Stopped != "":
 		r.Headline = "Stopped early; nothing wrong in " + queries(r.Replayed) + " until then"
+	case r.Unfinished != nil && r.Unfinished.stuck:
+		r.Headline = r.Unfinished.String() + "; nothing wrong in " + queries(r.Replayed) + " that had"
 	case r.unanswered > 0:
 		r.Headline = "The baseline gave no answer to " + Number(r.unanswered) + " of " + queries(r.Replayed)
 	case r.Replayed == 0:

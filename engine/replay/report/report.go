@@ -40,6 +40,8 @@ type Report struct {
 	Setup
 	// Stopped says why the replay ended early, if it did.
 	Stopped string `json:"stopped,omitempty"`
+	// Unfinished is nil if every query that was sent has ended.
+	Unfinished *Unfinished `json:"unfinished,omitempty"`
 	// Notes are what a reader must know to weigh the result.
 	Notes    []string  `json:"notes,omitempty"`
 	Started  time.Time `json:"started"`

@@ -63,6 +63,9 @@ func (r *Report) WriteText(w io.Writer) error {
 	for _, check := range r.Thresholds {
 		out.line("Threshold %s", check.String())
 	}
+	if r.Unfinished != nil {
+		out.line("Cut off   %s", r.Unfinished.String())
+	}
 	for _, note := range r.Notes {
 		out.line("Note      %s", note)
 	}
