@@ -11,8 +11,9 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 )
 
-// blockRows is how many rows go to ClickHouse, or to the catalog, at a time.
-const blockRows = 8192
+// blockRows is the most rows that go to ClickHouse, or to the catalog, at a time.
+// Blocks double up to it from firstBlockRows, so that a small LIMIT reads little.
+const blockRows, firstBlockRows = 8192, 256
 
 // memoryColumn is a column of a table whose rows are values of type Row.
 type memoryColumn[Row any] struct {
@@ -37,7 +38,7 @@ func memoryTable[Row any](
 				viewer.Recount(ctx)
 			}
 		}
-		count := 0
+		count, blockEnd := 0, firstBlockRows
 		for row := range list(ctx, viewer) {
 			for i, add := range wanted {
 				add(block.Columns[i], row)
@@ -46,7 +47,8 @@ func memoryTable[Row any](
 			if count == limit {
 				break
 			}
-			if count%blockRows == 0 {
+			if count == blockEnd {
+				blockEnd += min(count, blockRows)
 				if err := full(); err != nil {
 					return err
 				}

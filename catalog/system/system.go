@@ -46,7 +46,7 @@ type Table struct {
 	Name    string
 	Columns []schema.Column
 	// fill adds a viewer's rows to a block with some of the columns: at most
-	// limit of them, unless that is 0. It calls full after every blockRows.
+	// limit of them, unless that is 0. It calls full whenever it has a block's worth.
 	fill func(ctx context.Context, viewer Viewer, block *chblock.Block, limit int, full func() error) error
 	// over returns the table as a query on a source of history rows.
 	over func(rows string) string
