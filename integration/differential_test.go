@@ -211,7 +211,7 @@ func TestJobsAgreeWithClickHouse(t *testing.T) {
 		{query: "SELECT * FROM absent", ours: "60"},
 		{query: "INSERT INTO sink VALUES (1000)", settings: "'readonly': '1'", ours: "164"},
 		{query: "SELECT throwIf(number = 1) FROM numbers(2)", ours: "395"},
-		{query: "SELECT count() FROM system.numbers", settings: "'max_execution_time': '0.05'", ours: "159"},
+		{query: "SELECT count() FROM system.numbers", settings: "'max_execution_time': '0.3'", ours: "159"},
 		{query: "INSERT INTO sink VALUES (1)", ours: "0"},
 		{query: "INSERT INTO sink FORMAT CSV 2", ours: "0"},
 		{query: `INSERT INTO sink FORMAT JSONEachRow {"x": 4}`, ours: "0"},

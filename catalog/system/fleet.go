@@ -31,7 +31,7 @@ func schedulesTable() *Table {
 		flagColumn("is_stopped", func(s row) bool { return s.Stopped }),
 		timeColumn("next_tick", maybeTime, func(s row) time.Time { return s.Next }),
 		timeColumn("last_tick", maybeTime, func(s row) time.Time { return s.Last.Tick }),
-		integerColumn("last_first_job_id", "UInt64", func(s row) uint64 { return s.Last.FirstID }),
+		integerColumn("last_tick_job_id", "UInt64", func(s row) uint64 { return s.Last.FirstID }),
 		count("last_jobs", func(s row) int64 { return int64(s.Last.Jobs) }),
 		count("fired", func(s row) int64 { return s.Fired }),
 		count("missed", func(s row) int64 { return s.Missed }),
