@@ -11,6 +11,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/chwrite"
+	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 
 var errFillLost = cherr.Errorf(cherr.NetworkError,
@@ -27,6 +28,9 @@ func (a *attempt) executeStaged(lane *dispatch.Lane) error {
 	}
 	if err == nil {
 		partitions, err = table.Partitions(ctx, conn)
+	}
+	if err == nil && a.sent.Atomic == runnerdef.Replace {
+		err = a.claimPartitions(table.Target(a.Database), partitions)
 	}
 	if err == nil {
 		err = lane.Shield() // from here on, a cancel would leave readers half of the rows

@@ -39,6 +39,7 @@ type Runner struct {
 	advisor    cause.Advisor
 	cluster    atomic.Pointer[cluster.Cluster] // the last one seen
 	unresolved unresolvedTracker
+	replaced   replacedPartitions
 	gateCount  atomic.Int32 // the length of gates
 	retries    atomic.Int64 // attempts that led to another
 	// gone is closed when the runner has closed and its last job has ended.

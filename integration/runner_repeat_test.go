@@ -275,6 +275,23 @@ func TestAtomicReplaceTouchesOnlyItsPartitions(t *testing.T) {
 	b.wantLog("written_rows, effect", "2|full")
 }
 
+func TestAtomicReplaceKeepsASiblingsRows(t *testing.T) {
+	b := newBackfill(t, "atomic = 'replace', threads = 1")
+	b.makeHalfwayTables()
+	into := "('INSERT INTO " + b.db.name + ".t VALUES "
+	b.exec("INSERT INTO r (query) VALUES " + into + "(1, 10)'), " + into + "(1, 11)'), " + into + "(2, 20)')")
+	for range 2 {
+		failure := wantError(t, b.conn, "SYSTEM WAIT QUERY RUNNER r STRICT ALL", jobsFailed)
+		wantContains(t, failure.Detail, "would replace partition 1")
+		b.wantOnHome("SELECT arraySort(groupArray(n)) FROM $.t", "[10,20]")
+		b.exec("SYSTEM RETRY QUERY RUNNER r")
+	}
+	b.wait()
+	b.exec("INSERT INTO r (query) VALUES " + into + "(1, 12)')")
+	b.wait()
+	b.wantOnHome("SELECT arraySort(groupArray(n)) FROM $.t", "[12,20]")
+}
+
 func TestAtomicRefusesWhatItCannotStage(t *testing.T) {
 	b := newBackfill(t, "atomic = 'append'")
 	b.makeHalfwayTables()

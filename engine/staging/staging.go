@@ -6,6 +6,7 @@
 package staging
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,6 +77,11 @@ func (t *Table) SQL() string {
 		return sqllex.QuoteName(t.name)
 	}
 	return sqllex.QuoteName(t.target.Database) + "." + sqllex.QuoteName(t.name)
+}
+
+// Target names the job's table, given the job's database.
+func (t *Table) Target(database string) string {
+	return cmp.Or(t.target.Database, database, "default") + "." + t.target.Table
 }
 
 // Insert is the job's INSERT, into the staging table.

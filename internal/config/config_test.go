@@ -71,7 +71,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 			{{Address: "s2:9000", User: "default"}},
 		}},
 		Users:    table{"alice": "a: b #", "bob": "007", "carol": "${x}$y"},
-		LogLevel: zerolog.InfoLevel, LogFormat: config.LogAuto,
+		LogLevel: zerolog.InfoLevel, LogFormat: config.LogAuto, ShutdownTimeout: time.Minute,
 		Limits: config.Limits{SpoolSize: 3 << 29, LoginTime: 5 * time.Second},
 	}
 	want.LoadBalancing, _ = cluster.ParseBalancing("in_order")
