@@ -91,6 +91,10 @@ func (e *environment) Zone() *time.Location { return e.session.Identity().Zone }
 
 func (e *environment) ISOIntervals() bool { return e.session.Identity().ISOIntervals }
 
+func (e *environment) DateStyle(ctx context.Context) (string, error) {
+	return e.session.Setting(ctx, "DateStyle")
+}
+
 func (e *environment) Table(schemaName, name string) *eval.Table {
 	if builtin := findBuiltin(schemaName, name); builtin != nil {
 		return builtin.open(e)

@@ -34,6 +34,7 @@ type Environment interface {
 	Zone() *time.Location
 	// ISOIntervals reports whether IntervalStyle is iso_8601.
 	ISOIntervals() bool
+	DateStyle(ctx context.Context) (string, error)
 }
 
 // Table is a relation that queries can read.

@@ -29,8 +29,10 @@ func (r *Run) Parse(t pgtypes.OID, s string) Value {
 	case t == tNumeric:
 		return parseNumeric(s)
 	case t == tDate:
+		r.checkDateOrder(t, s)
 		return Int(Must(pgtypes.ParseDate(s)))
 	case isMoment(t):
+		r.checkDateOrder(t, s)
 		return Int(Must(pgtypes.ParseTimestamp(t, s, r.env.Zone())))
 	case t == tInterval:
 		parsed := Must(pgtypes.ParseInterval(s))
@@ -41,6 +43,13 @@ func (r *Run) Parse(t pgtypes.OID, s string) Value {
 		return r.parseArray(sem.ElementOf(t), s)
 	}
 	return Text(Must(pgtypes.Canonical(t, s, r.env.Zone())))
+}
+
+// checkDateOrder fails for a date whose one reading is not that of DateStyle.
+func (r *Run) checkDateOrder(t pgtypes.OID, s string) {
+	if Must(pgtypes.ParseMoment(t, s, pgtypes.EitherOrder, r.env.Zone())).Inferred != pgtypes.EitherOrder {
+		Must(pgtypes.ParseMomentInStyle(t, s, Must(r.env.DateStyle(r.ctx)), r.env.Zone()))
+	}
 }
 
 func parseChar(s string) Value {

@@ -88,6 +88,7 @@ func (a aggregator) compile(node *pg.FuncCall) expr {
 	case a.name == "count", a.name == "any_value":
 		panic(noFunction(a.name, args))
 	default:
+		a.checkDistinctOrder(node, args)
 		a.rows.order = a.sortList(node.AggOrder)
 	}
 	if len(args) == 1 {

@@ -54,3 +54,8 @@ const escapedBytes = `if(isNull($1), NULL, arrayStringConcat(arrayMap(_byte -> m
 	`_byte BETWEEN 1 AND 127, char(_byte), ` +
 	`char(92, 48 + intDiv(_byte, 64), 48 + intDiv(_byte, 8) % 8, 48 + _byte % 8)), ` +
 	`arrayMap(_pair -> reinterpretAsUInt8(unhex(_pair)), extractAll(hex(ifNull($1, '')), '..')))))`
+
+// parseBytes reads a text that is in hex or has no backslash.
+var parseBytes = "if(" + failIf(`position($1, '\\') > 0 AND NOT match($1, '^\\\\x([0-9a-fA-F]{2})*$')`,
+	sqlstate.FeatureNotSupported, "a cast from text to bytea is not supported for escapes other than plain hex") +
+	` = 0 AND startsWith($1, '\\x'), unhex(substring($1, 3)), $1)`

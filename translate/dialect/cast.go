@@ -186,6 +186,7 @@ var textParsers = map[pgtypes.OID]struct{ template, sample string }{
 		"toDecimal256(multiIf(trimBoth($1) = '', '?', " + notFinite + ", '', trimBoth($1)), " + itoa(looseScale) + ")",
 		"0",
 	},
+	pgtypes.Bytea: {parseBytes, ""},
 	pgtypes.Bool:  {"toBool(trimBoth($1))", "f"},
 	pgtypes.UUID:  {"toUUID($1)", "00000000-0000-0000-0000-000000000000"},
 	pgtypes.Inet:  {"replaceOne(toString(toIPv6($1)), '::ffff:', '')", "::"},

@@ -89,7 +89,8 @@ func (c *compiler) foreignCall(node *pg.FuncCall) string {
 	}
 	_, isCast := typesByName[name]
 	switch overloads := sem.Signatures(name); {
-	case slipFunctions[name], name == "unnest", isCast && arguments == 1, node.AggStar && overloads != nil:
+	case slipFunctions[name], sem.IsSupportFunction(name), name == "unnest",
+		isCast && arguments == 1, node.AggStar && overloads != nil:
 		return ""
 	case overloads == nil, spelled == "isFinite", name == "count" && arguments == 0:
 		return "the function " + spelled + "()"

@@ -190,6 +190,8 @@ func (c *compiler) funcCall(node *pg.FuncCall) expr {
 	name := pgtree.LastName(node.Funcname)
 	c.noteFunction(name)
 	switch some, _ := c.functions.Named(name); {
+	case sem.IsSupportFunction(name):
+		panic(refuse("PostgreSQL's internal function " + name))
 	case node.FuncVariadic:
 		return c.variadic(name, node)
 	case some.aggregate != nil, node.AggWithinGroup && rankingTypes[name].oid != 0, name == "any_value" && c.forgives():

@@ -93,8 +93,12 @@ func asKey(e expr) expr {
 }
 
 func (c *compiler) orderAndLimit(q *query, node *pg.SelectStmt) {
+	var sorted []writtenValue
 	for _, item := range sortFields(node.SortClause) {
 		value := c.outputOrValue(item.GetSortBy().Node, q, "ORDER BY")
+		if q.distinctOn != nil {
+			sorted = append(sorted, writtenValue{item.GetSortBy().Node, asKey(c.settled(value)).sql})
+		}
 		if q.distinct && !slices.ContainsFunc(q.columns, func(o output) bool { return o.value.sql == value.sql }) {
 			panic(reject(sqlstate.InvalidColumnReference,
 				"for SELECT DISTINCT, ORDER BY expressions must appear in select list"))
@@ -103,6 +107,9 @@ func (c *compiler) orderAndLimit(q *query, node *pg.SelectStmt) {
 			c.noteNulls(item.GetSortBy(), value)
 		}
 		q.order = append(q.order, c.sortItems(item.GetSortBy(), value)...)
+	}
+	if sorted != nil {
+		checkDistinctOn(writtenValues(node.DistinctClause, q.distinctOn), sorted)
 	}
 	q.count = c.rowCount(node.LimitCount, "LIMIT", sqlstate.InvalidRowCountInLimit, noLimit)
 	q.offset = c.rowCount(node.LimitOffset, "OFFSET", sqlstate.InvalidRowCountInOffset, "0")

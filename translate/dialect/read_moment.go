@@ -78,7 +78,11 @@ var readFields = map[string]readField{
 // may end before. It also returns each field's value, in terms of _groups.
 func (c *compiler) readPattern(pieces []sem.DatePiece) (pattern string, values map[string]string) {
 	pattern, values = "(?is)^", map[string]string{}
+	// afterDigits says that the piece before takes all the digits that there are.
+	afterDigits := false
 	for i, piece := range pieces {
+		followsDigits := afterDigits
+		afterDigits = false
 		field, found := readFields[piece.Code]
 		rest := pieces[i+1:]
 		// next is the field after this piece, and gap how many pieces of text lie between.
@@ -89,6 +93,9 @@ func (c *compiler) readPattern(pieces []sem.DatePiece) (pattern string, values m
 		}
 		end, precedesText := "", gap > 0 && strings.ContainsFunc(rest[0].Text, isLetterOrDigit)
 		switch {
+		case piece.Code == "" && followsDigits && strings.ContainsFunc(piece.Text, isLetterOrDigit):
+			pattern += `(?:\D.{0,` + itoa(utf8.RuneCountInString(piece.Text)-1) + `}|\z)`
+			continue
 		case piece.Code == "" && strings.ContainsFunc(piece.Text, isLetterOrDigit):
 			pattern += ".{0," + itoa(utf8.RuneCountInString(piece.Text)) + "}"
 			continue
@@ -108,6 +115,10 @@ func (c *compiler) readPattern(pieces []sem.DatePiece) (pattern string, values m
 			field.pattern, end = `\d+`, `(?:\b|_|\z)`
 		default:
 			field.pattern = `\d+`
+		}
+		afterDigits = field.pattern == `\d+` && piece.Ordinal == ""
+		if i == 0 && piece.Code == "YYYY" {
+			field.pattern = "-?" + field.pattern
 		}
 		pattern += `\s*(` + field.pattern + `|$)` + end +
 			when(piece.Ordinal != "", ".{0,2}") + when(!precedesText, `\s*`)
@@ -147,7 +158,8 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 // readDate makes a date of the fields that a format has: those of the calendar, or those of ISO weeks.
 func (c *compiler) readDate(values map[string]string) string {
 	fromOne := func(name string) string { return call("greatest", cmp.Or(values[name], "1"), "1") }
-	year := func(name string) string { return "if(_known, " + values[name] + ", 2000)" }
+	// Here the year 0 is 1 BC, which is refused, and not an error as in make_date.
+	year := func(name string) string { return c.fill("if(_known, if($1 = 0, -1, $1), 2000)", values[name]) }
 	// The first ISO week is that of January 4.
 	const intoISOYear = "addDays($1, $2 - toDayOfWeek($1))"
 	switch isISO := values["isoyear"]+values["isoweek"]+values["isoday"]+values["isoyearday"] != ""; {

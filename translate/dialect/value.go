@@ -100,11 +100,16 @@ func (c *compiler) typed(value literal, typ sqlType) expr {
 
 // inDateStyle rewrites a date such as 03/04/2024 by the session's DateStyle. It leaves any other as it is.
 func (c *compiler) inDateStyle(text string, typ sqlType) string {
-	if _, err := pgtypes.ParseMoment(typ.oid, text, pgtypes.EitherOrder, c.Session.Zone); err == nil ||
-		c.Environment == nil {
+	either, err := pgtypes.ParseMoment(typ.oid, text, pgtypes.EitherOrder, c.Session.Zone)
+	if err == nil && either.Inferred == pgtypes.EitherOrder || c.Environment == nil {
 		return text
 	}
 	style, _ := c.Environment.Setting("DateStyle")
+	if err == nil {
+		// Its one reading must be the style's.
+		must(pgtypes.ParseMomentInStyle(typ.oid, text, style, c.Session.Zone))
+		return text
+	}
 	order, found := map[string]pgtypes.DateOrder{"ISO, MDY": pgtypes.MonthFirst, "ISO, DMY": pgtypes.DayFirst}[style]
 	m, err := pgtypes.ParseMoment(typ.oid, text, order, c.Session.Zone)
 	if !found || err != nil {
@@ -279,6 +284,9 @@ func zoneName(name string) (string, error) {
 	}
 	if zone := pgtypes.ZoneNamed(name); zone != nil {
 		return zone.String(), nil
+	}
+	if _, isOffset := pgtypes.POSIXOffset(name); isOffset || pgtypes.IsRareZone(name) {
+		return "", sem.Unsupported("the time zone " + strconv.Quote(name))
 	}
 	return "", sqlstate.Errorf(sqlstate.InvalidParameterValue, "time zone %q not recognized", name)
 }

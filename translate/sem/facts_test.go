@@ -49,6 +49,14 @@ const signaturesQuery = `
 			CASE WHEN arity > 0 AND NOT proleakproof AND name <> ALL ('` + neverFail + `') THEN 'fails' END)
 	FROM signatures ORDER BY name, params`
 
+// supportQuery lists the functions that serve operators, aggregates and indexes. Only those with an underscore
+// are taken, since some others, such as bitand, are ClickHouse's too.
+const supportQuery = `
+	SELECT DISTINCT proname FROM pg_proc
+	WHERE oid < 10000 AND proname ~ '_' AND proname NOT IN (SELECT name FROM (` + signaturesQuery + `) listed)
+		AND NOT (proargtypes::oid[] || prorettype) && '{internal, cstring, trigger}'::regtype[]::oid[]
+	ORDER BY 1`
+
 const castsQuery = `
 	SELECT source.typname, target.typname, castcontext
 	FROM pg_cast JOIN pg_type source ON source.oid = castsource JOIN pg_type target ON target.oid = casttarget
@@ -61,7 +69,9 @@ func TestFacts(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close(t.Context())
-	for path, query := range map[string]string{"facts/signatures.tsv": signaturesQuery, "facts/casts.tsv": castsQuery} {
+	for path, query := range map[string]string{
+		"facts/signatures.tsv": signaturesQuery, "facts/support.txt": supportQuery, "facts/casts.tsv": castsQuery,
+	} {
 		var want bytes.Buffer
 		if _, err := conn.CopyTo(t.Context(), &want, "COPY ("+query+") TO STDOUT"); err != nil {
 			t.Fatal(err)

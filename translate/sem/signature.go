@@ -69,6 +69,20 @@ func typeNamed(name string) pgtypes.OID {
 // Signatures returns the overloads of a name, or nil if PostgreSQL has no such function or operator.
 func Signatures(name string) []*Signature { return signatures()[name] }
 
+// supportFacts is written by TestFacts too.
+//
+//go:embed facts/support.txt
+var supportFacts string
+
+var supportFunctions = sync.OnceValue(func() []string { return slices.Sorted(strings.FieldsSeq(supportFacts)) })
+
+// IsSupportFunction reports whether PostgreSQL has a function of this name for
+// its own operators, aggregates or indexes. Such a function has no Signatures.
+func IsSupportFunction(name string) bool {
+	_, found := slices.BinarySearch(supportFunctions(), name)
+	return found
+}
+
 // Table has a back end's implementation of each signature that it can compute.
 type Table[T any] map[*Signature]T
 

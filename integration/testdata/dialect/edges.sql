@@ -53,3 +53,21 @@ SELECT a, sum(b) OVER (ORDER BY a RANGE BETWEEN 2 PRECEDING AND 1 PRECEDING EXCL
 SELECT span * 0.3, span / 10, INTERVAL '1 year 2 mon -7 days 9 hours' * 0.3, span > INTERVAL '170000000 years' FROM spans
 SELECT regexp_instr('x' || s || '42', '(.)((\d)2)', 1, 1, 0, '', 3), regexp_like(s || E'\nd', '.d', 'n') FROM g
 SELECT a, b FROM g ORDER BY (c, a) DESC
+SELECT INTERVAL 'P00030207T041516', INTERVAL 'P1.5e2D', INTERVAL 'P3T7.25', INTERVAL 'P2DT-010203', a FROM g
+SELECT INTERVAL 'P1Y2', a FROM g
+SELECT INTERVAL '-9223372036854775808 us ago', a FROM g
+SELECT DATE '25/03/2021', a FROM g
+SELECT DATE '25/03/2021'
+SELECT TIMESTAMP '25.03.2021 10:00'
+SELECT DATE '03/25/2021', a FROM g
+SELECT TIMESTAMP '294277-01-02', a FROM g
+SELECT to_date('2023 x07 x09', 'YYYYxMMxDD'), a FROM g
+SELECT to_date('2023x07x09', 'YYYYxMMxDD'), to_timestamp('2023-07-09T08', 'YYYY-MM-DD"T"HH24"h"MI'), a FROM g
+SELECT s::bytea, ('\x0aF' || a)::bytea, nullif(s, '1')::bytea FROM g
+SELECT DISTINCT ON (c) c, a FROM g ORDER BY a, c
+SELECT DISTINCT ON (c, b) c, a FROM g ORDER BY c, a
+SELECT DISTINCT ON (c, b) c, b FROM g ORDER BY b
+SELECT DISTINCT ON (g.c, 2) c AS k, a > 1, a FROM g ORDER BY a > 1, k, a
+SELECT DISTINCT ON ((SELECT max(x) FROM one) + c) a FROM g ORDER BY (SELECT max(x) FROM one) + c, a
+SELECT array_agg(DISTINCT c ORDER BY a) FROM g
+SELECT array_agg(DISTINCT c ORDER BY g.c DESC), string_agg(DISTINCT c::text, '-' ORDER BY c::text) FROM g

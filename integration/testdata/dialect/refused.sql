@@ -33,3 +33,12 @@ outside the years 1 to 9999: SELECT extract(year FROM coalesce(born, '9999-12-31
 outside the years 1 to 9999: SELECT placed + qty * INTERVAL '100 years' FROM orders
 outside the years 1 to 9999: SELECT to_timestamp(id * 1e12) FROM orders
 a NULL array: CREATE TABLE refused_array AS SELECT CASE WHEN vip THEN tags END AS tags FROM customers
+internal functions: SELECT int4_sum(id, customer_id) FROM orders
+outside the years 1 to 9999: SELECT TIMESTAMP '294260-05-06' > placed FROM orders
+outside the years 1 to 9999: SELECT to_date('-300-05-06', 'YYYY-MM-DD') FROM orders
+outside the years 1 to 9999: SELECT to_date('0000-05-06', 'YYYY-MM-DD') FROM orders
+a POSIX zone with summer time: SELECT placed AT TIME ZONE 'AAA3BBB' FROM orders
+a rare abbreviation of a zone: SELECT placed AT TIME ZONE 'NPT' FROM orders
+a rare abbreviation of a zone: SELECT placed > '2024-05-06 07:00 NPT' FROM orders
+a letter before each field: SELECT day > 'Y2024M05D06' FROM orders
+from text to `bytea`: SELECT ('\101' || status)::bytea FROM orders

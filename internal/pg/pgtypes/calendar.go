@@ -29,6 +29,8 @@ const (
 	lastDay = 2145042905
 	// lastTimestampDay keeps a timestamp in any zone short of Infinity.
 	lastTimestampDay = Infinity/MicrosPerDay - 2
+	// timestampEndDay is 294277-01-01, where PostgreSQL's timestamps end.
+	timestampEndDay = 106751983 + epochDays
 )
 
 // FloorDiv divides, rounding down, and returns the remainder too.

@@ -38,6 +38,11 @@ func NoParameterError(number int) *sqlstate.Error {
 	return sqlstate.Errorf(sqlstate.UndefinedParameter, "there is no parameter $%d", number)
 }
 
+// unsupportedError is the error for text that PostgreSQL reads and this package does not.
+func unsupportedError(what, text string) error {
+	return sqlstate.Errorf(sqlstate.FeatureNotSupported, `%s is not supported: "%s"`, what, Excerpt(text))
+}
+
 func binaryError(oid OID) error {
 	return sqlstate.Errorf(sqlstate.InvalidBinaryRepresentation, "incorrect binary data format for type %s", oid)
 }

@@ -3,6 +3,7 @@ package pgtypes
 import (
 	"encoding/binary"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -216,6 +217,7 @@ func (p *spanParser) words() {
 	p.skip("@")
 	for p.rest = trim(p.rest); p.rest != "" && !p.malformed; p.rest = strings.TrimLeft(p.rest, ", \t\r\n") {
 		if p.rest == "ago" {
+			p.overflow = p.overflow || p.micros == math.MinInt64
 			p.months, p.days, p.micros = -p.months, -p.days, -p.micros
 			return
 		}
@@ -267,16 +269,51 @@ func (p *spanParser) clock(hours amount, negative bool) {
 	p.add(seconds, "second")
 }
 
+var isoNumber = regexp.MustCompile(`^([+-]?)(\d*)\.?\d*(?:e[+-]?\d+)?`)
+
+// isoAmount takes a number, which PostgreSQL reads as a float. Width counts its digits before the point.
+func (p *spanParser) isoAmount() (a amount, negative bool, width int) {
+	parts := isoNumber.FindStringSubmatch(p.rest)
+	p.skip(parts[0])
+	value, err := strconv.ParseFloat(parts[0], 64)
+	p.malformed = p.malformed || err != nil
+	p.overflow = p.overflow || math.Abs(value) > 1e15
+	whole, fraction := math.Modf(value)
+	return amount{int64(whole), fraction}, parts[1] == "-", len(parts[2])
+}
+
+// bare takes a number without a unit: three fields run together, or else years or hours.
+func (p *spanParser) bare(a amount, width int, inTime bool) {
+	switch {
+	case inTime && width == len("hhmmss"):
+		p.add(amount{whole: a.whole / 10000}, "hour")
+		p.add(amount{whole: a.whole / 100 % 100}, "minute")
+		p.add(amount{whole: a.whole % 100}, "second")
+		p.add(amount{fraction: a.fraction}, "microsecond") // as PostgreSQL takes it
+	case inTime:
+		p.add(a, "hour")
+	case width == len("yyyymmdd"):
+		p.add(amount{whole: a.whole / 10000}, "year")
+		p.add(amount{whole: a.whole / 100 % 100}, "month")
+		p.add(amount{a.whole % 100, a.fraction}, "day")
+	default:
+		p.add(a, "year")
+	}
+}
+
 func (p *spanParser) iso() {
+	// unitsBefore counts the units of the date, once the time has begun.
+	unitsBefore := 0
 	for inTime := false; p.rest != "" && !p.malformed; {
 		if p.skip("t") {
-			inTime = true
+			inTime, unitsBefore = true, len(p.seen)
 			continue
 		}
-		var negative bool
-		negative, p.rest = cutSign(p.rest)
-		a := p.amount(negative)
+		a, negative, width := p.isoAmount()
 		switch {
+		case p.rest == "" || !inTime && p.rest[0] == 't':
+			p.malformed = p.malformed || len(p.seen) > unitsBefore
+			p.bare(a, width, inTime)
 		case inTime && p.skip(":"):
 			p.clock(a, negative)
 		case !inTime && p.skip("-"):

@@ -2,28 +2,12 @@ package pgtypes
 
 import (
 	"math"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
-
-// DateOrder says how to read a date such as 03/04/2024.
-type DateOrder uint8
-
-// The orders. EitherOrder takes the one reading that is a date, and refuses
-// to choose between two.
-const (
-	EitherOrder DateOrder = iota
-	MonthFirst
-	DayFirst
-	YearFirst
-)
-
-// DateOrderNamed returns the order that DateStyle calls name, or else EitherOrder.
-func DateOrderNamed(name string) DateOrder {
-	return map[string]DateOrder{"MDY": MonthFirst, "DMY": DayFirst, "YMD": YearFirst}[strings.ToUpper(name)]
-}
 
 // Moment is a date and time as it was written.
 type Moment struct {
@@ -77,12 +61,15 @@ func ParseTimestamp(oid OID, text string, zone *time.Location) (int64, error) {
 	if err != nil || !m.IsFinite() {
 		return m.Days, err
 	}
-	if m.Days > lastTimestampDay {
-		return 0, sqlstate.Errorf(sqlstate.DatetimeFieldOverflow, `timestamp out of range: "%s"`, Excerpt(text))
-	}
 	seconds, nanos := m.Wall()
 	if oid == TimestampTZ {
 		seconds, nanos = m.Instant(&Clock{Zone: zone})
+	}
+	switch {
+	case seconds >= timestampEndDay*SecondsPerDay, seconds < firstDay*SecondsPerDay:
+		return 0, sqlstate.Errorf(sqlstate.DatetimeFieldOverflow, `timestamp out of range: "%s"`, Excerpt(text))
+	case m.Days > lastTimestampDay:
+		return 0, unsupportedError("a timestamp after the year 294246", text)
 	}
 	return seconds*MicrosPerSecond + roundToMicros(nanos), nil
 }
@@ -94,13 +81,20 @@ func ParseMoment(oid OID, text string, order DateOrder, zone *time.Location) (Mo
 	if m, ok := plainMoment(text); ok && !timeOnly {
 		return m, nil
 	}
-	p := momentParser{rest: trim(text), timeOnly: timeOnly, year: absent, month: absent, day: absent}
+	p := momentParser{
+		rest: trim(text), timeOnly: timeOnly, isInstant: oid == TimestampTZ, year: absent, month: absent, day: absent,
+	}
 	for p.rest != "" && p.fault == noFault {
 		p.field(zone)
 	}
 	m := p.finish(order)
 	switch p.fault {
+	case rareZone:
+		return m, unsupportedError("this form of time zone", text)
 	case badSyntax:
+		if labelledDate.MatchString(text) {
+			return m, unsupportedError("a date with a letter before each field", text)
+		}
 		return m, SyntaxError(oid, text)
 	case badValue:
 		return m, sqlstate.Errorf(sqlstate.DatetimeFieldOverflow,
@@ -118,6 +112,8 @@ func ParseMoment(oid OID, text string, order DateOrder, zone *time.Location) (Mo
 	return m, nil
 }
 
+var labelledDate = regexp.MustCompile(`(?i)^\s*y\d+m\d+d\d+`)
+
 type fault uint8
 
 const (
@@ -126,6 +122,7 @@ const (
 	badValue
 	badOffset
 	badZone
+	rareZone
 	twoReadings
 )
 
@@ -133,9 +130,10 @@ const absent = -1
 
 // momentParser gathers the fields of a date and time, which come in any order.
 type momentParser struct {
-	rest     string
-	timeOnly bool
-	fault    fault
+	rest      string
+	timeOnly  bool
+	isInstant bool
+	fault     fault
 
 	// numbers are parts of the date whose meaning is not settled yet.
 	numbers          [3]string
@@ -403,6 +401,7 @@ func (p *momentParser) namedZone(text string) {
 	}
 	p.require(!p.HasOffset && p.zone == nil, badSyntax)
 	p.zone = ZoneNamed(name)
+	p.require(p.zone != nil || !p.hasDate && !p.hasTime || !IsRareZone(name), rareZone)
 	if strings.Contains(name, "/") {
 		p.require(p.zone != nil, badZone)
 	}
@@ -416,47 +415,6 @@ func yearOf(digits string) int {
 		return year
 	}
 	return 1970 + (year+30)%100
-}
-
-// settle decides which of the numbers are the year, the month and the day.
-func (p *momentParser) settle(order DateOrder) {
-	first, second, third := p.numbers[0], p.numbers[1], p.numbers[2]
-	yearOf := yearOf
-	if p.bc {
-		yearOf = digitsToInt
-	}
-	switch {
-	case p.month != absent && len(first) > 2:
-		p.year, p.day = yearOf(first), digitsToInt(second)
-	case p.month != absent:
-		p.year, p.day = yearOf(second), digitsToInt(first)
-	case len(first) > 2, order == YearFirst:
-		p.year, p.month, p.day = yearOf(first), digitsToInt(second), digitsToInt(third)
-	default:
-		p.year, p.month, p.day = yearOf(third), digitsToInt(first), digitsToInt(second)
-		if order == EitherOrder {
-			p.inferOrder()
-		}
-		if order == DayFirst || p.Inferred == DayFirst {
-			p.month, p.day = p.day, p.month
-		}
-	}
-}
-
-// inferOrder finds the one order in which three numbers, the first of them short, are a date.
-func (p *momentParser) inferOrder() {
-	first, second, third := digitsToInt(p.numbers[0]), digitsToInt(p.numbers[1]), digitsToInt(p.numbers[2])
-	mayStartWithYear := len(p.numbers[0]) == 2 && len(p.numbers[2]) <= 2 && second <= 12 && 1 <= third && third <= 31
-	switch {
-	case mayStartWithYear && first != third:
-		p.require(false, twoReadings)
-	case first > 12:
-		p.Inferred = DayFirst
-	case second > 12:
-		p.Inferred = MonthFirst
-	default:
-		p.require(first == second, twoReadings)
-	}
 }
 
 func (p *momentParser) finish(order DateOrder) Moment {
@@ -479,7 +437,10 @@ func (p *momentParser) finish(order DateOrder) Moment {
 		}
 		var exists bool
 		p.Days, exists = dayNumber(p.year, p.month, p.day)
-		p.require(exists && firstDay <= p.Days && p.Days <= lastDay, badValue)
+		// An offset can move the eve of the first day into it.
+		wall, _ := p.Wall()
+		isEarly := p.Days < firstDay && (!p.isInstant || wall-p.Offset < firstDay*SecondsPerDay)
+		p.require(exists && !isEarly && p.Days <= lastDay, badValue)
 	}
 	// It was an hour further east from March 2011 to October 2014.
 	if wall, _ := p.Wall(); p.inMoscow && p.IsFinite() && wall >= 1301191200 && wall < 1414285200 {

@@ -3,6 +3,7 @@ package pgtypes
 import (
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -38,6 +39,24 @@ func POSIXOffset(name string) (seconds int64, known bool) {
 		return seconds, true
 	}
 	return -seconds, true
+}
+
+// summerZone is a POSIX zone with summer time, such as AAA3BBB or CET-1CEST,M3.5.0,M10.5.0/3.
+var summerZone = regexp.MustCompile(`^(?:[A-Za-z]{3,}|<[^>]+>)[+-]?\d[\d:]*(?:[A-Za-z]{3,}|<[^>]+>)[-+\d:,./JM]*$`)
+
+// rareAbbreviations are PostgreSQL's default abbreviations that AbbreviationOffset does not know.
+var rareAbbreviations = strings.Fields(`
+	ACSST ACT ACWST AESST AFT ALMST ALMT AMST AMT ANAST ANAT ARST AWSST AZOST AZOT AZST AZT BDST BDT BNT BORT BOT
+	BRA BRST BTT CADT CAST CCT CETDST CHADT CHAST CHUT CKT CLST CLT COT CXT DAVT DDUT EASST EAST EETDST EGST EGT FET
+	FJST FJT FKST FKT FNST FNT GALT GAMT GEST GET GFT GILT GYT IOT IRKST IRKT IRT JAYT KDT KGST KGT KOST KRAST KRAT
+	LHDT LHST LIGT LINT LKT MAGST MAGT MART MAWT METDST MHT MMT MPT MSD MUST MUT MVT MYT NFT NOVST NOVT NPT NUT NZT
+	OMSST OMST PET PETST PETT PGT PKST PMDT PMST PONT PWT PYST PYT RET SADT SCT TAHT TFT TJT TKT TMT TOT TRUT TVT
+	ULAST ULAT UYST UYT UZST UZT VET VLAST VLAT VOLT VUT WADT WAKT WAST WDT WETDST WFT WGST WGT XJT YAKST YAKT YAPT
+	YEKST YEKT`)
+
+// IsRareZone reports whether PostgreSQL takes for a time zone a name that this package cannot read.
+func IsRareZone(name string) bool {
+	return summerZone.MatchString(name) || slices.Contains(rareAbbreviations, strings.ToUpper(name))
 }
 
 // AbbreviationOffset knows the common ones among PostgreSQL's default
