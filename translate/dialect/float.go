@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
@@ -59,7 +60,12 @@ func (c *compiler) checkedFloat(scales bool, args []expr, compile func([]expr) e
 // faster than for each row. The sum of an input is finite only if all of its values are.
 func (a aggregator) floatTotal(function string, typ sqlType, value expr) expr {
 	if value.unchecked == nil {
-		return a.stored(a.of(function, typ, value), typ)
+		wide := a.of(function, typ, value)
+		if !typ.is(pgtypes.Float4) {
+			return a.stored(wide, typ)
+		}
+		// ClickHouse adds reals in double precision, where they cannot overflow.
+		return a.checkRange(a.stored(wide, typ), &uncheckedFloat{inputs: []string{wide.sql}})
 	}
 	total := a.stored(a.of(function, typ, value.as(value.unchecked.sql, value.typ)), typ)
 	return a.checkRange(total, &uncheckedFloat{inputs: mapped(value.unchecked.inputs, func(input string) string {

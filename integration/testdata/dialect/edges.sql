@@ -71,3 +71,9 @@ SELECT DISTINCT ON (g.c, 2) c AS k, a > 1, a FROM g ORDER BY a > 1, k, a
 SELECT DISTINCT ON ((SELECT max(x) FROM one) + c) a FROM g ORDER BY (SELECT max(x) FROM one) + c, a
 SELECT array_agg(DISTINCT c ORDER BY a) FROM g
 SELECT array_agg(DISTINCT c ORDER BY g.c DESC), string_agg(DISTINCT c::text, '-' ORDER BY c::text) FROM g
+CREATE TABLE reals (k int, r real)
+INSERT INTO reals VALUES (1, 3e38), (1, 3e38), (2, 'Infinity'), (2, 1), (3, NULL), (4, 1.5), (4, 2), (5, 'NaN')
+SELECT sum(r) FROM reals WHERE k = 1
+SELECT k, sum(r), sum(r) * 2, sum(DISTINCT r) FILTER (WHERE r > 1) FROM reals WHERE k > 1 GROUP BY k
+SELECT k, sum(r) OVER (PARTITION BY k) FROM reals WHERE k > 1
+SELECT sum(r) FROM reals WHERE k > 5
