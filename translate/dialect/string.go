@@ -202,7 +202,8 @@ func (c *compiler) format(args []expr) expr {
 			pieces = append(pieces, c.quoteName(c.apply(guarded("isNull($1)", sqlstate.NullValueNotAllowed,
 				"null values cannot be formatted as an SQL identifier", "$1"), textType, c.text(args[item.Argument]))))
 		}
-		if last := &pieces[len(pieces)-1]; item.Width > 0 || item.WidthArgument > 0 {
+		last := &pieces[len(pieces)-1]
+		if item.Width > 0 || item.WidthArgument > 0 {
 			width := itoa(item.Width)
 			if item.WidthArgument > 0 {
 				width = call("ifNull", c.cast(args[item.WidthArgument], int4Type).sql, "0")
