@@ -305,7 +305,8 @@ func matchReplicas(parts []part, marks []store.Mark) (_ []part, ofMark []int) {
 		parts[at].slot, taken[mark.Slot], ofMark = mark.Slot, true, append(ofMark, at)
 	}
 	for i := range parts {
-		if p := &parts[i]; !slices.Contains(ofMark, i) {
+		p := &parts[i]
+		if !slices.Contains(ofMark, i) {
 			for taken[p.slot] {
 				p.slot = history.NewSlot(p.slot.Shard(), p.slot.Replica()+1)
 			}
@@ -339,7 +340,8 @@ func (from *recovery) resume(b *Batch, ordinal int, parts []part, marks []store.
 		} else {
 			p.troubled().last = mark.Last
 		}
-		if id := b.firstID + uint64(ordinal); b.tracked() && mark.Last.Replica != "" {
+		if b.tracked() && mark.Last.Replica != "" {
+			id := b.firstID + uint64(ordinal)
 			from.sent[id] = append(from.sent[id], mark.Last)
 		}
 	}

@@ -87,6 +87,7 @@ func TestTimeZoneReachesClickHouse(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t, "timezone=Asia/Tokyo")
 	wantText(t, conn, "SELECT toDateTime(0), toHour(toDateTime(0))", "1970-01-01 09:00:00+09|9")
+	wantError(t, conn, "SET TIME ZONE 'CST7CDT,M4.1.0,M10.5.0'", sqlstate.FeatureNotSupported)
 	wantText(t, conn, "SET TIME ZONE 5.5; SELECT toDateTime(0), toHour(toDateTime(0))", "1970-01-01 05:30:00+05:30|5")
 	if got := conn.PgConn().ParameterStatus("TimeZone"); got != "<+05:30>-05:30" {
 		t.Errorf("the client was told of the zone %q", got)

@@ -51,7 +51,8 @@ func (s Setting) text() (string, error) {
 
 func (s Setting) oneOf(words ...string) (string, error) {
 	text, err := s.text()
-	if last := len(words) - 1; err == nil && !slices.Contains(words, text) {
+	if err == nil && !slices.Contains(words, text) {
+		last := len(words) - 1
 		err = s.invalid(fmt.Sprintf("'%s' or '%s'", strings.Join(words[:last], "', '"), words[last]))
 	}
 	return text, err

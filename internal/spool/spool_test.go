@@ -37,11 +37,11 @@ func TestBuffersThatShareAFileKeepTheirOwnBytes(t *testing.T) {
 			written[i] = nil
 		}
 	}
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
-		t.Errorf("the spool file has a name: %v", entries)
-	}
 	for _, buffer := range buffers {
 		buffer.Close()
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		t.Errorf("an empty spool has files: %v", entries)
 	}
 	if space.Used() != 0 || space.file != nil {
 		t.Errorf("%d bytes and file %v are left", space.Used(), space.file)

@@ -40,6 +40,9 @@ func parseZone(value string) (zone *time.Location, shown string, err error) {
 			return zone, name, nil
 		}
 	}
+	if pgtypes.IsRareZone(value) {
+		return nil, "", unsupported("a name such as Europe/Paris, or a fixed offset")
+	}
 	return nil, "", errUnknownZone
 }
 

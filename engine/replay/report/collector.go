@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine/compare"
 	"github.com/clickrunner/clickrunner/engine/compare/outline"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 )
 
 const notCompared = "not compared: "
@@ -121,7 +122,9 @@ func (c *Collector) Add(r *Result) {
 		shape = outline.Shape(r.Query)
 	}
 	wrong := out.Verdict.Fails() || out.Verdict == compare.None && r.Err != nil
-	ignored := (wrong || out.Verdict != compare.None) && c.rules.Ignored.has(r.Query)
+	// A target that gives no answer is not the fault of a query, so that is never accepted.
+	answered := r.Err == nil || cherr.CodeOf(r.Err) != 0
+	ignored := answered && (wrong || out.Verdict != compare.None) && c.rules.Ignored.has(r.Query)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -155,3 +155,18 @@ func TestTextStaysTextAndSecretsStayOut(t *testing.T) {
 		t.Errorf("an empty report: %v", err)
 	}
 }
+
+func TestIgnoreAcceptsAnErrorButNoSilence(t *testing.T) {
+	var ignored Ignored
+	ignored.Add("SELECT f(1)")
+	for err, isClean := range map[error]bool{
+		cherr.Errorf(cherr.UnknownFunction, "Function f does not exist"): true,
+		errors.New("connection refused"):                                 false,
+	} {
+		c := NewCollector(Rules{Ignored: &ignored})
+		c.Add(&Result{Query: "SELECT f(2)", Err: err})
+		if r := c.Report(Setup{}, ""); (r.Status == Clean) != isClean {
+			t.Errorf("%v: %s", err, r.Headline)
+		}
+	}
+}
