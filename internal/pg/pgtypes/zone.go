@@ -45,6 +45,8 @@ func POSIXOffset(name string) (seconds int64, known bool) {
 var summerZone = regexp.MustCompile(`^(?:[A-Za-z]{3,}|<[^>]+>)[+-]?\d[\d:]*(?:[A-Za-z]{3,}|<[^>]+>)[-+\d:,./JM]*$`)
 
 // rareAbbreviations are PostgreSQL's default abbreviations that AbbreviationOffset does not know.
+//
+//nolint:misspell // they are no words
 var rareAbbreviations = strings.Fields(`
 	ACSST ACT ACWST AESST AFT ALMST ALMT AMST AMT ANAST ANAT ARST AWSST AZOST AZOT AZST AZT BDST BDT BNT BORT BOT
 	BRA BRST BTT CADT CAST CCT CETDST CHADT CHAST CHUT CKT CLST CLT COT CXT DAVT DDUT EASST EAST EETDST EGST EGT FET
