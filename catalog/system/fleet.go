@@ -14,7 +14,7 @@ import (
 
 func schedulesTable() *Table {
 	type row = schedule.Status
-	const maybeTime = "Nullable(DateTime)"
+	const maybeSecond = "Nullable(DateTime)"
 	text := func(name string, value func(row) string) memoryColumn[row] { return textColumn(name, "String", value) }
 	count := func(name string, value func(row) int64) memoryColumn[row] { return integerColumn(name, "Int64", value) }
 	list := func(ctx context.Context, viewer Viewer) iter.Seq[row] { return slices.Values(viewer.Schedules(ctx)) }
@@ -29,15 +29,15 @@ func schedulesTable() *Table {
 		text("query", func(s row) string { return secrets.MaskWith(s.Definition.Statement, sqllex.Standard) }),
 		text("state", func(s row) string { return s.State }),
 		flagColumn("is_stopped", func(s row) bool { return s.Stopped }),
-		timeColumn("next_tick", maybeTime, func(s row) time.Time { return s.Next }),
-		timeColumn("last_tick", maybeTime, func(s row) time.Time { return s.Last.Tick }),
+		timeColumn("next_tick", maybeSecond, func(s row) time.Time { return s.Next }),
+		timeColumn("last_tick", maybeSecond, func(s row) time.Time { return s.Last.Tick }),
 		integerColumn("last_tick_job_id", "UInt64", func(s row) uint64 { return s.Last.FirstID }),
 		count("last_jobs", func(s row) int64 { return int64(s.Last.Jobs) }),
 		count("fired", func(s row) int64 { return s.Fired }),
 		count("missed", func(s row) int64 { return s.Missed }),
 		count("failures", func(s row) int64 { return int64(s.Failure.Count) }),
-		timeColumn("last_error_tick", maybeTime, func(s row) time.Time { return s.Failure.Tick }),
-		timeColumn("last_error_time", maybeTime, func(s row) time.Time { return s.Failure.At }),
+		timeColumn("last_error_tick", maybeSecond, func(s row) time.Time { return s.Failure.Tick }),
+		timeColumn("last_error_time", maybeSecond, func(s row) time.Time { return s.Failure.At }),
 		textColumn("last_error", "Nullable(String)", func(s row) string {
 			return errorText(s.Failure.Err, s.Definition.Statement)
 		}),

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -314,7 +313,7 @@ type Status struct {
 func (s *Scheduler) List() []Status {
 	s.mu.Lock()
 	all := make([]Status, 0, len(s.entries))
-	for e := range maps.Values(s.entries) {
+	for _, e := range s.entries {
 		all = append(all, Status{e.stored, e.state(), e.clock(e.stored.Through), e.failure})
 	}
 	s.mu.Unlock()

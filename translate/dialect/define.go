@@ -30,6 +30,13 @@ func when(condition bool, text string) string {
 	return ""
 }
 
+func pick(condition bool, ifSo, ifNot string) string {
+	if condition {
+		return ifSo
+	}
+	return ifNot
+}
+
 // newTableName notes that the statement makes a table or a view, and returns its name.
 // Its database keeps its spelling if it exists so.
 func (c *compiler) newTableName(node *pg.RangeVar, ifNotExists bool) string {

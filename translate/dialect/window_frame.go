@@ -155,13 +155,6 @@ func (c *compiler) frameOf(window *pg.WindowDef, order []sortItem) (rows windowR
 		" BETWEEN " + bounds[0].text(distances[0]) + " AND " + bounds[1].text(distances[1])
 }
 
-func pick(condition bool, ifSo, ifNot string) string {
-	if condition {
-		return ifSo
-	}
-	return ifNot
-}
-
 // frameOffset compiles a bound's distance, in the type that it is measured in.
 func (c *compiler) frameOffset(node *pg.Node, window *pg.WindowDef) expr {
 	offset, options := c.expr(node), window.FrameOptions
