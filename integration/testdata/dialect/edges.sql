@@ -42,8 +42,8 @@ SELECT s ~ '\m1', regexp_replace(s, '\d\M', '#'), initcap(s) FROM g
 SELECT n FROM g, (SELECT 'randCanonical(' AS n) w WHERE a = 1
 CREATE TABLE odd ("a DEFAULT b" int NOT NULL, n int DEFAULT 7)
 INSERT INTO odd (n) VALUES (1)
-CREATE TABLE copied AS SELECT ARRAY[a] AS list, s::varchar(5) AS code FROM g
-SELECT * FROM copied
+CREATE TABLE listed AS SELECT ARRAY[a] AS list, s::varchar(5) AS code FROM g
+SELECT * FROM listed
 CREATE TABLE spans (span interval, code char(4), data bytea)
 INSERT INTO spans VALUES ('1 mon -2 days 03:00', 'ab', '\x005cff41'), (NULL, NULL, NULL), (2 * INTERVAL '1 day', 'é', '')
 SELECT span, DATE '2024-01-31' + span, code, code || '|', encode(data, 'escape') FROM spans WHERE code <> 'x  ' ORDER BY span
