@@ -229,6 +229,6 @@ func (h *ReplicaHealth) probe(ctx context.Context, pool *chconn.Pool) {
 	server, err := chconn.Probe(ctx, pool.Endpoint())
 	h.Err = err
 	if err == nil {
-		h.Version = server.Version()
+		h.Version = server.Version.String()
 	}
 }

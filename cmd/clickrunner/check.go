@@ -41,7 +41,7 @@ func checkConfig(ctx context.Context, settings *config.Config, out io.Writer) er
 	for i, login := range logins {
 		checks.Go(func() error {
 			server, err := chconn.Probe(ctx, login.endpoint)
-			lines[i] = fmt.Sprintf("ok      %s: %s, ClickHouse %s", login.role, login.endpoint, server.Version())
+			lines[i] = fmt.Sprintf("ok      %s: %s, ClickHouse %s", login.role, login.endpoint, server.Version)
 			if err != nil {
 				lines[i] = fmt.Sprintf("FAILED  %s: %s: %v", login.role, login.endpoint, err)
 			}

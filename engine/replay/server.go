@@ -29,7 +29,7 @@ func inspect(ctx context.Context, endpoint *chconn.Endpoint) (*server, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	return &server{endpoint.String() + " (ClickHouse " + conn.Server().Version() + ")", conn, pool}, nil
+	return &server{endpoint.String() + " (ClickHouse " + conn.Server().Version.String() + ")", conn, pool}, nil
 }
 
 // ask is a compare.Side for our own queries.

@@ -47,7 +47,7 @@ type Conn struct {
 	revision int
 	info     []byte
 
-	settings                  settingRights
+	profile                   *profile
 	mayDiscard, mayOmitEvents bool
 
 	progress  Progress

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 
 	"github.com/ClickHouse/ch-go/compress"
 	"github.com/ClickHouse/ch-go/proto"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/rawsock"
@@ -23,17 +23,14 @@ const (
 
 // Server is what a server says of itself.
 type Server struct {
-	Major, Minor, Patch int
-	TimeZone            string
+	Version  capability.Version
+	TimeZone string
 }
-
-// Version returns the version as in "26.7.2".
-func (s Server) Version() string { return fmt.Sprintf("%d.%d.%d", s.Major, s.Minor, s.Patch) }
 
 // Dial opens a connection that belongs to no pool. An empty database is the
 // endpoint's. A refused login is a *cherr.Exception.
 func Dial(ctx context.Context, endpoint Endpoint, database string, purpose Purpose) (*Conn, error) {
-	return dialWithRights(ctx, &endpoint, route{cmp.Or(database, endpoint.Database), purpose}, nil)
+	return dialWithProfile(ctx, &endpoint, route{cmp.Or(database, endpoint.Database), purpose}, nil)
 }
 
 // Probe logs in on a new connection and hangs up.
@@ -46,16 +43,16 @@ func Probe(ctx context.Context, endpoint Endpoint) (Server, error) {
 	return c.server, nil
 }
 
-// dialWithRights asks the server for the setting rights unless they are given.
-func dialWithRights(ctx context.Context, endpoint *Endpoint, to route, rights settingRights) (*Conn, error) {
+// dialWithProfile asks the server for the user's settings, unless those of a server of its version are given.
+func dialWithProfile(ctx context.Context, endpoint *Endpoint, to route, known *profile) (*Conn, error) {
 	c, err := dial(ctx, endpoint, to)
 	if err != nil {
 		return nil, err
 	}
-	if rights == nil {
+	if known == nil || known.version != c.server.Version {
 		bounded, cancel := withDialTimeout(ctx, endpoint)
 		defer cancel()
-		if rights, err = c.readSettingRights(bounded); err != nil {
+		if known, err = c.readProfile(bounded); err != nil {
 			c.Close()
 			if cherr.CodeOf(err) == 0 {
 				return nil, dialError(ctx, c.address, err)
@@ -66,7 +63,7 @@ func dialWithRights(ctx context.Context, endpoint *Endpoint, to route, rights se
 		}
 		c.link.unwatch()
 	}
-	c.setRights(rights)
+	c.setProfile(known)
 	return c, nil
 }
 
@@ -106,7 +103,7 @@ func dialAddress(ctx context.Context, endpoint *Endpoint, address string, to rou
 	if err != nil {
 		return nil, dialError(ctx, address, err)
 	}
-	c := &Conn{endpoint: endpoint, address: address, route: to}
+	c := &Conn{endpoint: endpoint, address: address, route: to, profile: &profile{}}
 	c.link.raw, _ = tcp.(*net.TCPConn).SyscallConn() // it fails only for a zero value
 	c.link.socket = rawsock.New(tcp, c.link.raw)
 	c.link.conn = endpoint.secure(c.link.socket, address)
@@ -140,10 +137,13 @@ func (c *Conn) handshake(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.server = Server{Major: hello.Major, Minor: hello.Minor, Patch: hello.Patch, TimeZone: hello.Timezone}
+	c.server = Server{
+		Version:  capability.Version{Major: hello.Major, Minor: hello.Minor, Patch: hello.Patch},
+		TimeZone: hello.Timezone,
+	}
 	if !proto.FeatureCustomSerialization.In(hello.Revision) {
 		return cherr.Errorf(cherr.NotImplemented,
-			"ClickHouse %s at %s is too old: 22.1 or later is needed", c.server.Version(), c.address)
+			"ClickHouse %s at %s is too old: 22.1 or later is needed", c.server.Version, c.address)
 	}
 	c.revision = min(hello.Revision, chblock.Revision)
 	c.info = c.encodeInfo(c.route.purpose)

@@ -19,9 +19,8 @@ const (
 	// trustedIdle is how long an idle connection is assumed to be alive, without checking
 	// its socket.
 	trustedIdle = time.Millisecond
-	// rightsLifetime is how long new connections reuse the last answer about which
-	// settings may be changed.
-	rightsLifetime = 3 * time.Second
+	// profileLifetime is how long new connections reuse the last answer about the user's settings.
+	profileLifetime = 3 * time.Second
 )
 
 // route is what a connection is fixed to at its handshake.
@@ -41,8 +40,8 @@ type Pool struct {
 	reaper     *time.Timer // set while there are idle connections
 	generation uint64
 	closed     bool
-	rights     settingRights
-	rightsAt   time.Time
+	profile    *profile
+	profileAt  time.Time
 }
 
 // NewPool returns an empty pool.
@@ -65,15 +64,15 @@ func (p *Pool) Get(ctx context.Context, database string, purpose Purpose) (*Conn
 	}
 
 	p.mu.Lock()
-	closed, generation, rights := p.closed, p.generation, p.rights
-	if time.Since(p.rightsAt) > rightsLifetime {
-		rights = nil
+	closed, generation, known := p.closed, p.generation, p.profile
+	if time.Since(p.profileAt) > profileLifetime {
+		known = nil
 	}
 	p.mu.Unlock()
 	if closed {
 		return nil, &Error{Address: p.endpoint.Address, Err: errPoolClosed}
 	}
-	c, err := dialWithRights(ctx, &p.endpoint, to, rights)
+	c, err := dialWithProfile(ctx, &p.endpoint, to, known)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +80,8 @@ func (p *Pool) Get(ctx context.Context, database string, purpose Purpose) (*Conn
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if rights == nil {
-		p.rights, p.rightsAt = c.settings, time.Now()
+	if c.profile != known && c.profile.settings != nil {
+		p.profile, p.profileAt = c.profile, time.Now()
 	}
 	p.lend(c)
 	return c, nil
@@ -161,7 +160,7 @@ func (p *Pool) closeIdle(matches func(*Conn) bool) {
 		p.reaper.Reset(idleTimeout - time.Since(p.idle[0].idleSince))
 	default:
 		p.reaper.Stop()
-		p.reaper, p.rights = nil, nil
+		p.reaper, p.profile = nil, nil
 	}
 	p.mu.Unlock()
 	for _, c := range unwanted {
@@ -176,7 +175,7 @@ func (p *Pool) CloseIdle() { p.closeIdle(func(*Conn) bool { return true }) }
 func (p *Pool) Reset() {
 	p.mu.Lock()
 	p.generation++
-	p.rights = nil
+	p.profile = nil
 	p.mu.Unlock()
 	p.CloseIdle()
 }

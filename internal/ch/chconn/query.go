@@ -114,7 +114,7 @@ func (c *Conn) check(q *Query) error {
 		}
 	}
 	if len(q.Params) > 0 && !proto.FeatureParameters.In(c.revision) {
-		return cherr.Errorf(cherr.NotImplemented, "ClickHouse %s is too old for query parameters", c.server.Version())
+		return cherr.Errorf(cherr.NotImplemented, "ClickHouse %s is too old for query parameters", c.server.Version)
 	}
 	if strings.Contains(q.Text, encodeTypesSetting) {
 		statement := q.Text
@@ -184,7 +184,7 @@ func (c *Conn) encodeSettings(settings []Setting) {
 	for _, setting := range settings {
 		switch {
 		case c.leavesOut(setting):
-		case c.settings.isCustom(setting.Name):
+		case c.profile.isCustom(setting.Name):
 			proto.Setting{Key: setting.Name, Value: sqllex.QuoteString(setting.Value), Custom: true}.Encode(&c.out)
 		default:
 			proto.Setting{Key: setting.Name, Value: setting.Value, Important: !setting.Optional}.Encode(&c.out)

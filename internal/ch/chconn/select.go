@@ -135,7 +135,7 @@ func (c *Conn) withQuery(ctx context.Context, q Query) context.Context {
 	for _, setting := range slices.Concat(c.endpoint.Settings, q.Settings, []Setting{noEvents}) {
 		switch {
 		case c.leavesOut(setting), setting.Optional && !c.Knows(setting.Name):
-		case c.settings.isCustom(setting.Name):
+		case c.profile.isCustom(setting.Name):
 			settings[setting.Name] = clickhouse.CustomSetting{Value: setting.Value}
 		default:
 			settings[setting.Name] = setting.Value

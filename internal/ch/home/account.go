@@ -20,8 +20,10 @@ type Account struct {
 
 	pool   *chconn.Pool
 	grants *lru.Cache[Grant, answer]
+	builds *builds
 
-	verifiedAt atomic.Pointer[time.Time]
+	capabilities atomic.Pointer[knownCapabilities]
+	verifiedAt   atomic.Pointer[time.Time]
 	// unansweredAt is when the server last failed to answer a check.
 	unansweredAt atomic.Pointer[time.Time]
 	// needsPassword says that the user was seen not to get in without one.
@@ -34,9 +36,9 @@ type Account struct {
 	invalidate context.CancelCauseFunc
 }
 
-func newAccount(endpoint chconn.Endpoint) *Account {
+func newAccount(endpoint chconn.Endpoint, builds *builds) *Account {
 	grants, _ := lru.New[Grant, answer](maxGrants) // The size is valid.
-	a := &Account{Name: endpoint.User, pool: chconn.NewPool(endpoint), grants: grants}
+	a := &Account{Name: endpoint.User, pool: chconn.NewPool(endpoint), grants: grants, builds: builds}
 	a.valid, a.invalidate = context.WithCancelCause(context.Background())
 	return a
 }

@@ -63,10 +63,10 @@ type credentials struct {
 
 // New returns a Server without connecting to it.
 func New(options Options) *Server {
-	s := &Server{service: newAccount(options.Service)}
+	s := &Server{service: newAccount(options.Service, newBuilds())}
 	s.unrestricted = s.service
 	if options.Unrestricted != nil {
-		s.unrestricted = newAccount(*options.Unrestricted)
+		s.unrestricted = newAccount(*options.Unrestricted, newBuilds())
 	}
 	s.SetUsers(options.Users)
 	// The size is valid.
@@ -146,7 +146,7 @@ func (s *Server) Login(ctx context.Context, user, password string) (*Account, er
 }
 
 func (s *Server) accountOf(user, password string) *Account {
-	return newAccount(As(s.service.pool.Endpoint(), user, password))
+	return newAccount(As(s.service.pool.Endpoint(), user, password), s.service.builds)
 }
 
 // As returns the service account's server as another user reaches it.
@@ -171,7 +171,7 @@ func (s *Server) verify(ctx context.Context, account *Account) error {
 	if err != nil {
 		return err
 	}
-	if known := s.info.Load(); known != nil && known.Version == server.Version() &&
+	if known := s.info.Load(); known != nil && known.Version == server.Version.String() &&
 		known.Zone.String() == server.TimeZone {
 		return nil
 	}
@@ -179,7 +179,7 @@ func (s *Server) verify(ctx context.Context, account *Account) error {
 	if err != nil {
 		return fmt.Errorf("the home server's time zone: %w", err)
 	}
-	s.info.Store(&Info{Version: server.Version(), Zone: zone})
+	s.info.Store(&Info{Version: server.Version.String(), Zone: zone})
 	return nil
 }
 
