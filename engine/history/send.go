@@ -25,7 +25,7 @@ func (w *Writer) send(ctx context.Context, batch Batch) error {
 		return nil
 	}
 	var err error
-	if w.sure {
+	if w.sure && !batch.MaybeSent {
 		err = w.write(ctx, batch, batch.Token)
 	} else {
 		err = w.rewrite(ctx, batch)

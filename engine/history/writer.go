@@ -40,6 +40,8 @@ type Batch struct {
 	// Version is the RowsVersion that Rows were written in.
 	Version int
 	Rows    []byte
+	// MaybeSent says that the table may have it already.
+	MaybeSent bool
 }
 
 // Backlog is rows on disk.

@@ -1,71 +1,77 @@
 package store
 
 import (
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/clickrunner/clickrunner/engine/history"
 )
 
-// putHistory stores the history rows of one commit under the next sequence number, behind their version.
-func putHistory(tx *bolt.Tx, rows []byte) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	bucket := tx.Bucket([]byte(historyBucket))
-	sequence, err := bucket.NextSequence()
-	if err != nil {
-		return err
-	}
-	return bucket.Put(number(sequence), append([]byte{history.RowsVersion}, rows...))
+// sequenceBits is the room that each run has for numbering its entries of history rows.
+const sequenceBits = 40
+
+// errEnough ends a scan early.
+var errEnough = errors.New("enough has been read")
+
+// putHistory stores history rows behind their version.
+func putHistory(sequence uint64, rows []byte) Write {
+	return put(historyBucket, number(sequence), append([]byte{history.RowsVersion}, rows...))
 }
+
+// AddHistory stores, soon, a history row that belongs to no queued job.
+func (s *Store) AddHistory(row []byte) { s.post(row) }
 
 // Oldest implements [history.Backlog]. Where the batch ends is stored before it
 // is sent, so that it is the same batch after a crash.
-func (s *Store) Oldest() (batch history.Batch, err error) {
+func (s *Store) Oldest() (history.Batch, error) {
 	if !s.hasHistory.Swap(false) {
-		return batch, nil
+		return history.Batch{}, nil
 	}
-	err = s.update(func(tx *bolt.Tx) error {
-		sealed, last := getMeta(tx, sealedKey), uint64(0)
-		cursor := tx.Bucket([]byte(historyBucket)).Cursor()
-		for key, rows := cursor.First(); key != nil; key, rows = cursor.Next() {
-			sequence, version := binary.BigEndian.Uint64(key), int(rows[0])
-			if last != 0 && version != batch.Version {
-				break
-			}
-			if sealed != 0 && sequence > sealed || sealed == 0 && len(batch.Rows) >= history.BatchSize {
-				break
-			}
-			batch.Version, batch.Rows, last = version, append(batch.Rows, rows[1:]...), sequence
-		}
-		if last != 0 {
-			batch.Token = fmt.Sprintf("%x-%d-%x", s.instance, last, crc32.ChecksumIEEE(batch.Rows))
-		}
-		return putMeta(tx, sealedKey, last)
-	})
+	batch, err := s.seal()
 	if err != nil || batch.Token != "" {
 		s.hasHistory.Store(true)
 	}
 	return batch, err
 }
 
+func (s *Store) seal() (batch history.Batch, err error) {
+	if err := s.Flush(); err != nil {
+		return batch, err
+	}
+	stored, err := s.get(metaBucket, []byte(sealedKey))
+	if err != nil {
+		return batch, err
+	}
+	sealed, last := readNumber(stored), uint64(0)
+	span := Span{Bucket: historyBucket}
+	if sealed != 0 {
+		span.To = number(sealed + 1)
+	}
+	err = s.backend.Scan(span, func(key, rows []byte) error {
+		version := int(rows[0])
+		if last != 0 && version != batch.Version || sealed == 0 && len(batch.Rows) >= history.BatchSize {
+			return errEnough
+		}
+		batch.Version, batch.Rows, last = version, append(batch.Rows, rows[1:]...), readNumber(key)
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return history.Batch{}, err
+	}
+	if last != sealed {
+		if err := s.update(putMeta(sealedKey, last)); err != nil {
+			return history.Batch{}, err
+		}
+	}
+	if last != 0 {
+		batch.Token = fmt.Sprintf("%x-%d-%x", s.instance, last, crc32.ChecksumIEEE(batch.Rows))
+	}
+	s.sealed, batch.MaybeSent = last, sealed != 0
+	return batch, nil
+}
+
 // Forget implements [history.Backlog].
 func (s *Store) Forget() error {
-	return s.update(func(tx *bolt.Tx) error {
-		bucket, sealed := tx.Bucket([]byte(historyBucket)), getMeta(tx, sealedKey)
-		key, _ := bucket.Cursor().First()
-		if key == nil {
-			return putMeta(tx, sealedKey, 0)
-		}
-		for sequence := binary.BigEndian.Uint64(key); sequence <= sealed; sequence++ {
-			if err := bucket.Delete(number(sequence)); err != nil {
-				return err
-			}
-		}
-		return putMeta(tx, sealedKey, 0)
-	})
+	return s.update(remove(Span{Bucket: historyBucket, To: number(s.sealed + 1)}), putMeta(sealedKey, 0))
 }

@@ -3,8 +3,6 @@ package store
 import (
 	"encoding/json"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/clickrunner/clickrunner/engine/history"
 )
 
@@ -14,33 +12,20 @@ type Leftover struct {
 	Sending Sending        `json:"sending"`
 }
 
-// PutLeftover adds or replaces a leftover.
+// PutLeftover adds or replaces a leftover. After an error that is tried again, ahead of any later change.
 func (s *Store) PutLeftover(left *Leftover) error {
 	value, err := json.Marshal(left)
 	if err != nil {
 		return err
 	}
-	return s.update(func(tx *bolt.Tx) error {
-		return tx.Bucket([]byte(leftoversBucket)).Put([]byte(left.Sending.QueryID), value)
-	})
+	s.post(nil, put(leftoversBucket, []byte(left.Sending.QueryID), value))
+	return s.Flush()
 }
 
 // RemoveLeftover forgets a leftover, soon.
 func (s *Store) RemoveLeftover(left *Leftover) {
-	key := []byte(left.Sending.QueryID)
-	s.post(func(tx *bolt.Tx) error { return tx.Bucket([]byte(leftoversBucket)).Delete(key) }, nil)
+	s.post(nil, remove(only(leftoversBucket, []byte(left.Sending.QueryID))))
 }
 
 // Leftovers returns them all.
 func (s *Store) Leftovers() ([]Leftover, error) { return readAll[Leftover](s, leftoversBucket) }
-
-// readAll decodes the JSON values of a bucket.
-func readAll[T any](s *Store, bucket string) (all []T, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		return tx.Bucket([]byte(bucket)).ForEach(func(_, value []byte) error {
-			all = append(all, *new(T))
-			return json.Unmarshal(value, &all[len(all)-1])
-		})
-	})
-	return all, err
-}

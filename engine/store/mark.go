@@ -99,9 +99,9 @@ func ReadMark(in *packed.Reader) (Mark, error) {
 	return m, nil
 }
 
-// key sorts a batch's marks by job.
-func (m *Mark) key() []byte {
-	key := binary.BigEndian.AppendUint32([]byte{markKey}, uint32(m.Ordinal))
+// appendKey sorts a batch's marks by job.
+func (m *Mark) appendKey(key []byte) []byte {
+	key = binary.BigEndian.AppendUint32(key, uint32(m.Ordinal))
 	key = binary.BigEndian.AppendUint16(key, uint16(m.Slot.Shard()))
 	if m.Slot.Replica() == 0 {
 		return key // as in version 1

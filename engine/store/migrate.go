@@ -16,25 +16,43 @@ import (
 // migrations has, at index N, the step from version N of the file to the next.
 // A released step never changes: a new layout adds one.
 var migrations = []func(*bolt.Tx) error{
-	func(tx *bolt.Tx) error { return putMeta(tx, instanceKey, rand.Uint64()) },
+	func(tx *bolt.Tx) error { return setMeta(tx, instanceKey, rand.Uint64()) },
 	fromVersion1,
 }
 
-// version covers the file's layout, and the jobs' rows in it.
+// version covers the entries' layout, and the jobs' rows in them.
 var version = uint64(len(migrations))
 
 // migrate runs in one transaction, so a crash leaves the file as it was.
 func migrate(tx *bolt.Tx) error {
 	found := getMeta(tx, versionKey)
-	if found > version {
-		return fmt.Errorf("it has version %d, from a newer clickrunner: this one reads version %d", found, version)
+	if err := checkVersion(found); err != nil {
+		return err
 	}
 	for _, step := range migrations[found:] {
 		if err := step(tx); err != nil {
 			return fmt.Errorf("upgrade it from version %d: %w", found, err)
 		}
 	}
-	return putMeta(tx, versionKey, version)
+	return setMeta(tx, versionKey, version)
+}
+
+// ErrNewer is wrapped by the error for what a newer version has stored.
+var ErrNewer = errors.New("from a newer clickrunner")
+
+func checkVersion(found uint64) error {
+	if found > version {
+		return fmt.Errorf("it has version %d, %w: this one reads version %d", found, ErrNewer, version)
+	}
+	return nil
+}
+
+func getMeta(tx *bolt.Tx, key string) uint64 {
+	return readNumber(tx.Bucket([]byte(metaBucket)).Get([]byte(key)))
+}
+
+func setMeta(tx *bolt.Tx, key string, value uint64) error {
+	return tx.Bucket([]byte(metaBucket)).Put([]byte(key), number(value))
 }
 
 // fromVersion1 puts their own version in front of the history rows, and gives marks and stops their new form.
@@ -66,7 +84,8 @@ func stopsFromVersion1(tx *bolt.Tx) error {
 		if len(value) < tableHeader || value[8]&stoppedFlag == 0 {
 			return nil
 		}
-		return putStop(tx, bytes.Clone(value[:8]), &Stop{By: "(unknown)", Reason: "SYSTEM STOP QUERY RUNNER"})
+		stop := putStop(readNumber(value[:idSize]), &Stop{By: "(unknown)", Reason: "SYSTEM STOP QUERY RUNNER"})
+		return putInFile(tx, &stop)
 	})
 }
 

@@ -3,17 +3,17 @@ package store
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/clickrunner/clickrunner/internal/packed"
 )
 
-// A queue is a bucket with a bucket for each batch, whose keys start with one
+// idSize is the length of a table's or a job's id in a key.
+const idSize = 8
+
+// The key of a batch's entry is its queue's id, its own first id, and then one
 // of these. A batch exists once it has its header.
 const (
 	headerKey = 'h'
@@ -24,14 +24,14 @@ const (
 // pieceSize bounds the rows that one commit holds of a batch.
 const pieceSize = 4 << 20
 
-// Queue is the durable queue of one table.
+// Queue is the stored queue of one table.
 type Queue struct {
 	store *Store
-	id    []byte
+	id    uint64
 }
 
 // Queue returns the queue of the table with that id.
-func (s *Store) Queue(table uint64) *Queue { return &Queue{store: s, id: number(table)} }
+func (s *Store) Queue(table uint64) *Queue { return &Queue{store: s, id: table} }
 
 // Batch is the jobs of one statement. Their ids count up from FirstID.
 type Batch struct {
@@ -84,16 +84,18 @@ func (s Ordinals) Union(other Ordinals) Ordinals {
 	return union
 }
 
-func (q *Queue) put(tx *bolt.Tx, batch uint64, key, value []byte) error {
-	queue, err := tx.Bucket([]byte(queuesBucket)).CreateBucketIfNotExists(q.id)
-	if err != nil {
-		return err
-	}
-	bucket, err := queue.CreateBucketIfNotExists(number(batch))
-	if err != nil {
-		return err
-	}
-	return bucket.Put(key, value)
+// key begins the key of an entry, with room for the rest.
+func (q *Queue) key(batch uint64, kind byte) []byte {
+	key := binary.BigEndian.AppendUint64(make([]byte, 0, 2*idSize+1+8), q.id)
+	return append(binary.BigEndian.AppendUint64(key, batch), kind)
+}
+
+func (q *Queue) span() Span {
+	return Span{Bucket: queuesBucket, From: number(q.id), To: number(q.id + 1)}
+}
+
+func (q *Queue) putMark(batch uint64, mark *Mark) Write {
+	return put(queuesBucket, mark.appendKey(q.key(batch, markKey)), mark.Append(nil))
 }
 
 // Add stores batches, all or none.
@@ -103,20 +105,7 @@ func (s *Store) Add(batches []Batch) (err error) {
 			batches[i].Queue.Remove(batches[i].FirstID)
 		}
 	}()
-	var writes []func(*bolt.Tx) error
-	commit := func() error {
-		all := writes
-		writes = nil
-		return s.update(func(tx *bolt.Tx) (err error) {
-			for i := 0; err == nil && i < len(all); i++ {
-				err = all[i](tx)
-			}
-			return err
-		})
-	}
-	write := func(batch *Batch, key, value []byte) {
-		writes = append(writes, func(tx *bolt.Tx) error { return batch.Queue.put(tx, batch.FirstID, key, value) })
-	}
+	writes := make([]Write, 0, 2*len(batches))
 	gathered := 0
 	for i := range batches {
 		batch := &batches[i]
@@ -125,13 +114,14 @@ func (s *Store) Add(batches []Batch) (err error) {
 			if _, err := batch.Rows.ReadAt(piece, offset); err != nil {
 				return err
 			}
-			write(batch, append([]byte{rowsKey}, number(uint64(offset))...), piece)
+			key := binary.BigEndian.AppendUint64(batch.Queue.key(batch.FirstID, rowsKey), uint64(offset))
+			writes = append(writes, put(queuesBucket, key, piece))
 			gathered += len(piece)
 			if gathered >= pieceSize {
-				if err := commit(); err != nil {
+				if err := s.update(writes...); err != nil {
 					return err
 				}
-				gathered = 0
+				writes, gathered = nil, 0
 			}
 		}
 	}
@@ -140,48 +130,33 @@ func (s *Store) Add(batches []Batch) (err error) {
 		if err != nil {
 			return err
 		}
-		write(&batches[i], []byte{headerKey}, header)
+		writes = append(writes, put(queuesBucket, batches[i].Queue.key(batches[i].FirstID, headerKey), header))
 	}
-	return commit()
+	return s.update(writes...)
 }
 
-// Start returns once the mark is on disk. Only then may the query be sent.
-func (q *Queue) Start(batch uint64, mark Mark) error {
-	key, value := mark.key(), mark.Append(nil)
-	return q.store.update(func(tx *bolt.Tx) error { return q.put(tx, batch, key, value) })
-}
+// Start returns once the mark is stored. Only then may the query be sent.
+func (q *Queue) Start(batch uint64, mark Mark) error { return q.store.update(q.putMark(batch, &mark)) }
 
 // Finish stores the end of an attempt together with its history row, soon.
 func (q *Queue) Finish(batch uint64, mark Mark, row []byte) {
-	key, value := mark.key(), mark.Append(nil)
-	if q.store.post(func(tx *bolt.Tx) error { return q.put(tx, batch, key, value) }, row) {
+	if q.store.post(row, q.putMark(batch, &mark)) {
 		q.Sync()
 	}
 }
 
-// Sync waits for what is to be stored soon. If the disk refuses it, it is tried again later.
+// Sync waits for what is to be stored soon. If that fails, it is tried again later.
 func (q *Queue) Sync() { _ = q.store.Flush() }
 
 // Remove forgets a batch, soon.
 func (q *Queue) Remove(batch uint64) {
-	q.store.post(func(tx *bolt.Tx) error {
-		return deleteBucket(tx.Bucket([]byte(queuesBucket)).Bucket(q.id), number(batch))
-	}, nil)
+	from, to := q.key(batch, 0)[:2*idSize], q.key(batch+1, 0)[:2*idSize]
+	q.store.post(nil, remove(Span{Bucket: queuesBucket, From: from, To: to}))
 }
 
 // Drop forgets the queue and its removed table, soon.
 func (q *Queue) Drop() {
-	q.store.post(func(tx *bolt.Tx) error {
-		return errors.Join(deleteBucket(tx.Bucket([]byte(queuesBucket)), q.id),
-			tx.Bucket([]byte(droppedBucket)).Delete(q.id), putStop(tx, q.id, nil))
-	}, nil)
-}
-
-func deleteBucket(parent *bolt.Bucket, key []byte) error {
-	if parent == nil || parent.Bucket(key) == nil {
-		return nil
-	}
-	return parent.DeleteBucket(key)
+	q.store.post(nil, remove(q.span()), remove(only(droppedBucket, number(q.id))), putStop(q.id, nil))
 }
 
 // Loader takes a queue's batches in the order of their ids: for each the header,
@@ -197,22 +172,23 @@ func (q *Queue) Load(into Loader) error {
 	if err := q.store.Flush(); err != nil {
 		return err
 	}
-	return q.store.db.View(func(tx *bolt.Tx) error {
-		queue := tx.Bucket([]byte(queuesBucket)).Bucket(q.id)
-		if queue == nil {
+	var current uint64 // no job has the id 0
+	var isWhole bool
+	return q.store.backend.Scan(q.span(), func(key, value []byte) error {
+		id, key := readNumber(key[idSize:2*idSize]), key[2*idSize:]
+		if id != current {
+			current, isWhole = id, key[0] == headerKey
+			if !isWhole {
+				q.Remove(id)
+			}
+		}
+		if !isWhole {
 			return nil
 		}
-		return queue.ForEachBucket(func(key []byte) error {
-			bucket, id := queue.Bucket(key), binary.BigEndian.Uint64(key)
-			if bucket.Get([]byte{headerKey}) == nil {
-				q.Remove(id)
-			} else if err := bucket.ForEach(func(key, value []byte) error {
-				return loadEntry(key, value, into)
-			}); err != nil {
-				return fmt.Errorf("load the durable jobs from id %d: %w", id, err)
-			}
-			return nil
-		})
+		if err := loadEntry(key, value, into); err != nil {
+			return fmt.Errorf("load the stored jobs from id %d: %w", id, err)
+		}
+		return nil
 	})
 }
 

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 
@@ -43,13 +41,12 @@ func (s *Store) PutSchedule(schedule *Schedule) error {
 	if err != nil {
 		return err
 	}
-	key := []byte(schedule.Definition.Name.SQL())
-	return s.update(func(tx *bolt.Tx) error { return tx.Bucket([]byte(schedulesBucket)).Put(key, value) })
+	return s.updateOrUndo(put(schedulesBucket, []byte(schedule.Definition.Name.SQL()), value))
 }
 
 // RemoveSchedule forgets a schedule.
 func (s *Store) RemoveSchedule(name runnerdef.Name) error {
-	return s.update(func(tx *bolt.Tx) error { return tx.Bucket([]byte(schedulesBucket)).Delete([]byte(name.SQL())) })
+	return s.updateOrUndo(remove(only(schedulesBucket, []byte(name.SQL()))))
 }
 
 // Schedules returns them all.

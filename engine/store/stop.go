@@ -1,10 +1,6 @@
 package store
 
-import (
-	"encoding/json"
-
-	bolt "go.etcd.io/bbolt"
-)
+import "encoding/json"
 
 // Stop is why a runner starts no jobs.
 type Stop struct {
@@ -15,16 +11,14 @@ type Stop struct {
 }
 
 // SetStop keeps the queue from resuming at start-up, or with nil lets it. It is stored soon.
-func (q *Queue) SetStop(stop *Stop) {
-	q.store.post(func(tx *bolt.Tx) error { return putStop(tx, q.id, stop) }, nil)
-}
+func (q *Queue) SetStop(stop *Stop) { q.store.post(nil, putStop(q.id, stop)) }
 
-func putStop(tx *bolt.Tx, queue []byte, stop *Stop) error {
+func putStop(queue uint64, stop *Stop) Write {
 	if stop == nil {
-		return tx.Bucket([]byte(stopsBucket)).Delete(queue)
+		return remove(only(stopsBucket, number(queue)))
 	}
 	value, _ := json.Marshal(stop) // It has nothing that JSON refuses.
-	return tx.Bucket([]byte(stopsBucket)).Put(queue, value)
+	return put(stopsBucket, number(queue), value)
 }
 
 // Stop returns what SetStop was last given.
@@ -32,11 +26,9 @@ func (q *Queue) Stop() (stop *Stop, err error) {
 	if err := q.store.Flush(); err != nil {
 		return nil, err
 	}
-	err = q.store.db.View(func(tx *bolt.Tx) error {
-		if value := tx.Bucket([]byte(stopsBucket)).Get(q.id); value != nil {
-			return json.Unmarshal(value, &stop)
-		}
-		return nil
-	})
+	value, err := q.store.get(stopsBucket, number(q.id))
+	if value != nil {
+		err = json.Unmarshal(value, &stop)
+	}
 	return stop, err
 }

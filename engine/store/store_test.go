@@ -7,9 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
@@ -32,7 +31,7 @@ func open(t *testing.T, path string) *Store {
 func TestANewerFileIsRefusedAndLeftAlone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "runners.db")
 	s := open(t, path)
-	check(t, s.update(func(tx *bolt.Tx) error { return putMeta(tx, versionKey, version+1) }))
+	check(t, s.update(putMeta(versionKey, version+1)))
 	check(t, s.Close())
 	before, err := os.ReadFile(path)
 	check(t, err)
@@ -68,9 +67,7 @@ func TestOnlyWholeBatchesOfLiveTablesComeBack(t *testing.T) {
 	}) == nil {
 		t.Error("a batch was stored without its rows")
 	}
-	check(t, s.update(func(tx *bolt.Tx) error {
-		return s.Queue(1).put(tx, 50, []byte{rowsKey}, []byte("cut off by a crash"))
-	}))
+	check(t, s.update(put(queuesBucket, s.Queue(1).key(50, rowsKey), []byte("cut off by a crash"))))
 	check(t, s.Close())
 
 	s = open(t, path)
@@ -82,25 +79,34 @@ func TestOnlyWholeBatchesOfLiveTablesComeBack(t *testing.T) {
 	}
 }
 
+// faulty is a backend whose commits fail on demand.
+type faulty struct {
+	Backend
+	full atomic.Bool
+}
+
+func (f *faulty) Commit(writes []Write) error {
+	if f.full.Load() {
+		return errors.New("no space")
+	}
+	return f.Backend.Commit(writes)
+}
+
 func TestAnOutcomeOutlivesAFailedCommitAndItsRowIsSentAsOneBatch(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "runners.db")
 	s := open(t, path)
 	check(t, s.ChangeTables(nil, []Table{{Name: runnerdef.Name{Database: "d", Table: "t"}, ID: 1}}))
 	q := s.Queue(1)
 	check(t, s.Add([]Batch{{Queue: q, FirstID: 10, Rows: io.NewSectionReader(strings.NewReader("r"), 0, 1)}}))
-	full := true
-	s.post(func(*bolt.Tx) error {
-		if full {
-			return errors.New("no space")
-		}
-		return nil
-	}, nil)
+	disk := &faulty{Backend: s.backend}
+	disk.full.Store(true)
+	s.backend = disk
 	q.Finish(10, Mark{Ordinal: 3, Slot: 2, Status: history.OK, Server: "host:9000"}, []byte("first"))
 	if q.Start(10, Mark{Ordinal: 4}) == nil {
 		t.Error("a start is acknowledged on a full disk")
 	}
 	s.committer.Wait()
-	full = false
+	disk.full.Store(false)
 	sent, err := s.Oldest()
 	check(t, err)
 	q.Finish(10, Mark{Ordinal: 5, Status: history.Failed}, []byte("second"))

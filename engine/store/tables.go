@@ -5,9 +5,8 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
@@ -85,52 +84,58 @@ func readTable(key, value []byte) Table {
 
 // Tables returns every table.
 func (s *Store) Tables() (tables []Table, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		return tx.Bucket([]byte(tablesBucket)).ForEach(func(key, value []byte) error {
-			tables = append(tables, readTable(key, value))
-			return nil
-		})
+	err = s.backend.Scan(Span{Bucket: tablesBucket}, func(key, value []byte) error {
+		tables = append(tables, readTable(key, value))
+		return nil
 	})
 	return tables, err
 }
 
-// Dropped returns the durable tables that were removed, but whose queues were
-// not dropped before a crash.
-func (s *Store) Dropped() ([]Table, error) { return readAll[Table](s, droppedBucket) }
-
-// keepDropped notes a removed table if it is durable, until [Queue.Drop].
-func keepDropped(tx *bolt.Tx, table Table) error {
-	if _, options, _ := table.Decode(); !options.Durable {
-		return nil
-	}
-	value, _ := json.Marshal(table) // It has nothing that JSON refuses.
-	return tx.Bucket([]byte(droppedBucket)).Put(number(table.ID), value)
+// Edition changes whenever a table does. It fails for the entries of a newer version.
+func (s *Store) Edition() (uint64, error) {
+	found, err := s.readMeta()
+	return found[editionKey], err
 }
 
-// ChangeTables removes some tables and then stores others, all or nothing.
-func (s *Store) ChangeTables(remove []runnerdef.Name, put []Table) error {
-	return s.update(func(tx *bolt.Tx) error {
-		tables := tx.Bucket([]byte(tablesBucket))
-		for _, name := range remove {
-			key := tableKey(name)
-			old := readTable(key, tables.Get(key))
-			if !slices.ContainsFunc(put, func(renamed Table) bool { return renamed.ID == old.ID }) {
-				if err := keepDropped(tx, old); err != nil {
-					return err
-				}
-			}
-			if err := tables.Delete(key); err != nil {
-				return err
-			}
+// Dropped returns the tables that were removed or temporary, but whose queues were not dropped before a crash.
+func (s *Store) Dropped() ([]Table, error) { return readAll[Table](s, droppedBucket) }
+
+// KeepUnlisted notes, soon, a table that has a queue but is not among Tables, until [Queue.Drop].
+func (s *Store) KeepUnlisted(table Table) { s.post(nil, putDropped(table)) }
+
+func putDropped(table Table) Write {
+	value, _ := json.Marshal(table) // It has nothing that JSON refuses.
+	return put(droppedBucket, number(table.ID), value)
+}
+
+// ChangeTables removes some tables and then stores others, all or nothing. Its calls must not overlap.
+func (s *Store) ChangeTables(removed []runnerdef.Name, added []Table) error {
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	writes := []Write{putMeta(editionKey, rand.Uint64())}
+	for _, name := range removed {
+		key := tableKey(name)
+		value, err := s.get(tablesBucket, key)
+		if err != nil {
+			return err
 		}
-		for _, table := range put {
-			value := append(number(table.ID), flag(table.Detached)*detachedFlag)
-			if err := tables.Put(tableKey(table.Name), append(value, table.Encoded...)); err != nil {
-				return err
-			}
+		old := readTable(key, value)
+		if s.hasQueue(&old) && !slices.ContainsFunc(added, func(renamed Table) bool { return renamed.ID == old.ID }) {
+			writes = append(writes, putDropped(old))
 		}
-		return nil
-	})
+		writes = append(writes, remove(only(tablesBucket, key)))
+	}
+	for _, table := range added {
+		value := append(number(table.ID), flag(table.Detached)*detachedFlag)
+		writes = append(writes, put(tablesBucket, tableKey(table.Name), append(value, table.Encoded...)))
+	}
+	return s.updateOrUndo(writes...)
+}
+
+func (s *Store) hasQueue(table *Table) bool {
+	_, options, err := table.Decode()
+	return err == nil && (options.Durable || s.hasEveryQueue)
 }
 
 func flag(set bool) byte {
@@ -140,23 +145,25 @@ func flag(set bool) byte {
 	return 0
 }
 
-// dropOrphanQueues removes the queues that no definition is left to read.
-func dropOrphanQueues(tx *bolt.Tx) error {
-	queues, orphans := tx.Bucket([]byte(queuesBucket)), map[string]bool{}
-	cursor := queues.Cursor()
-	for id, _ := cursor.First(); id != nil; id, _ = cursor.Next() {
-		if tx.Bucket([]byte(droppedBucket)).Get(id) == nil {
-			orphans[string(id)] = true
-		}
+// orphanRemovals remove the queues that no definition is left to read.
+func (s *Store) orphanRemovals() (writes []Write, _ error) {
+	listed, err := s.Tables()
+	if err != nil {
+		return nil, err
 	}
-	cursor = tx.Bucket([]byte(tablesBucket)).Cursor()
-	for key, value := cursor.First(); key != nil && len(orphans) > 0; key, value = cursor.Next() {
-		delete(orphans, string(number(readTable(key, value).ID)))
+	dropped, err := s.Dropped()
+	if err != nil {
+		return nil, err
 	}
-	for id := range orphans {
-		if err := queues.DeleteBucket([]byte(id)); err != nil {
-			return err
-		}
+	var ids []uint64
+	for _, table := range slices.Concat(listed, dropped) {
+		ids = append(ids, table.ID)
 	}
-	return nil
+	slices.Sort(ids)
+	from := number(0)
+	for _, id := range slices.Compact(ids) {
+		writes = append(writes, remove(Span{Bucket: queuesBucket, From: from, To: number(id)}))
+		from = number(id + 1)
+	}
+	return append(writes, remove(Span{Bucket: queuesBucket, From: from})), nil
 }
