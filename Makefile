@@ -16,7 +16,7 @@ build:
 	go build -ldflags '-s -X main.release=$(VERSION)' -o bin/clickrunner ./cmd/clickrunner
 
 run: build
-	@exec bin/clickrunner serve --data-dir data $(ARGS)
+	@exec bin/clickrunner serve --data-dir data --http-listen $(or $(CLICKRUNNER_HTTP_LISTEN),127.0.0.1:5491) $(ARGS)
 
 # Go's test cache does not see the program that the tests build, and most tests mostly wait.
 TESTFLAGS = -count=1 -parallel 6

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -53,6 +54,13 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 	p.log.Debug().Uint32("session", client.PID()).Str("user", account.Name).
 		Str("client", login.Address).Msg("session started")
 	return s, nil
+}
+
+// Authenticate checks a password for a client that opens no session here, by the rules for one that does.
+func (p *Proxy) Authenticate(ctx context.Context, client netip.AddrPort, user, password string) (*home.Account, error) {
+	return p.authenticate(ctx, wire.Login{
+		User: user, Password: password, Address: client.String(), Loopback: client.Addr().IsLoopback(),
+	})
 }
 
 func (p *Proxy) authenticate(ctx context.Context, login wire.Login) (*home.Account, error) {

@@ -86,6 +86,9 @@ func New(options Options) (_ *Proxy, err error) {
 	return p, nil
 }
 
+// Control is what the sessions steer runners through.
+func (p *Proxy) Control() *control.Service { return p.control }
+
 // Schedules returns every schedule, whoever made it.
 func (p *Proxy) Schedules() []schedule.Status { return p.control.Schedules.List() }
 

@@ -5,11 +5,13 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"net/netip"
 	"sync"
 
 	"github.com/jackc/pgproto3/v2"
 	"github.com/xdg-go/scram"
 
+	"github.com/clickrunner/clickrunner/internal/auth"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
@@ -24,20 +26,17 @@ const (
 var (
 	errWrongPassword  = sqlstate.Errorf(sqlstate.InvalidPassword, "wrong password")
 	errMalformedSCRAM = protocolViolation("malformed SCRAM message")
-	errTLSRequired    = sqlstate.Errorf(sqlstate.InvalidAuthorization, "connections from other hosts must use TLS").
-				WithHint("Connect with sslmode=require or stricter.")
 )
 
 // authenticate asks for the password and opens the session. Nothing that
 // depends on the password reaches the client before the throttle lets it.
 func (h *handshake) authenticate() error {
 	config := &h.server.config
-	private := h.certificate != nil || h.login.Loopback
-	if !private && !config.AllowPlaintext {
-		return errTLSRequired
+	private, err := auth.CheckChannel(h.host, h.certificate != nil, config.AllowPlaintext)
+	if err != nil {
+		return sqlstate.Of(err).WithHint("Connect with sslmode=require or stricter.")
 	}
 	var proof string
-	var err error
 	if password, known := h.server.backend.Password(h.login.User); known || !private || config.SCRAMOnly {
 		h.login.Password = password
 		proof, err = h.exchangeSCRAM(known)
@@ -51,25 +50,16 @@ func (h *handshake) authenticate() error {
 		err = h.openSession()
 	}
 
-	refused := err != nil && sqlstate.Of(err).Code == sqlstate.InvalidPassword
-	if refused {
-		config.Logger.Warn().Str("user", h.login.User).
-			Str("client", h.login.Address).Msg("password authentication failed")
-		err = sqlstate.Errorf(sqlstate.InvalidPassword, `password authentication failed for user "%s"`, h.login.User)
-	}
-	attempt := newAttempt(h.host, h.login.User)
-	if err := h.server.throttle.wait(h.life, attempt, refused); err != nil {
+	if err := config.Throttle.Answer(h.life, h.peer(), h.login.User, err, &config.Logger); err != nil {
 		return err
 	}
-	if err != nil {
-		return err
-	}
-	h.server.throttle.succeeded(attempt)
 	if proof != "" {
 		h.out.send(&pgproto3.AuthenticationSASLFinal{Data: []byte(proof)})
 	}
 	return nil
 }
+
+func (h *handshake) peer() netip.AddrPort { return auth.Peer(h.login.Address) }
 
 func (h *handshake) openSession() error {
 	h.out.reserved = true

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/clickrunner/clickrunner/internal/auth"
 )
 
 // Config is how a Server behaves. The zero value is a server without TLS that
@@ -17,8 +19,10 @@ type Config struct {
 	// SCRAMOnly says that Backend.Password knows every user. Other names then
 	// go through the same exchange, so that it does not give them away.
 	SCRAMOnly bool
-	Limits    Limits
-	Logger    zerolog.Logger
+	// Throttle is shared with the other ways to log in. Nil is one of the server's own.
+	Throttle *auth.Throttle
+	Limits   Limits
+	Logger   zerolog.Logger
 }
 
 // Limits bound what clients can make the server hold. Zero means the default.

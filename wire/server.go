@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/auth"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
@@ -29,12 +30,11 @@ var (
 
 // Server accepts PostgreSQL clients for a Backend.
 type Server struct {
-	backend  Backend
-	config   Config
-	keys     *scramKeys
-	throttle *throttle
-	inputs   bufferPool
-	outputs  bufferPool
+	backend Backend
+	config  Config
+	keys    *scramKeys
+	inputs  bufferPool
+	outputs bufferPool
 
 	draining atomic.Bool
 	running  sync.WaitGroup
@@ -50,15 +50,17 @@ type Server struct {
 
 // NewServer returns a Server that is not listening yet.
 func NewServer(backend Backend, config Config) *Server {
+	if config.Throttle == nil {
+		config.Throttle = auth.NewThrottle()
+	}
 	config.Limits = config.Limits.withDefaults()
 	return &Server{
-		backend:  backend,
-		config:   config,
-		keys:     newSCRAMKeys(),
-		throttle: newThrottle(),
-		inputs:   bufferPool{size: bulkInputSize},
-		outputs:  bufferPool{size: bulkOutputSize},
-		conns:    map[uint32]*conn{},
+		backend: backend,
+		config:  config,
+		keys:    newSCRAMKeys(),
+		inputs:  bufferPool{size: bulkInputSize},
+		outputs: bufferPool{size: bulkOutputSize},
+		conns:   map[uint32]*conn{},
 	}
 }
 

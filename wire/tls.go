@@ -59,6 +59,11 @@ func (c *Certificate) latest(logger *zerolog.Logger) *keyPair {
 	return c.current
 }
 
+// Current is the certificate for a handshake of another protocol.
+func (c *Certificate) Current(logger *zerolog.Logger) *tls.Certificate {
+	return &c.latest(logger).config.Certificates[0]
+}
+
 func (c *Certificate) reload() error {
 	certPEM, certErr := os.ReadFile(c.certFile)
 	keyPEM, keyErr := os.ReadFile(c.keyFile)

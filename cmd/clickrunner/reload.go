@@ -35,6 +35,7 @@ func needRestart(was, now *config.Config) []string {
 	changed := map[string]bool{
 		"listen":                  was.Listen != now.Listen,
 		"http_listen":             was.HTTPListen != now.HTTPListen,
+		"http_hosts":              !slices.Equal(was.HTTPHosts, now.HTTPHosts),
 		"data_dir":                was.DataDir != now.DataDir,
 		"clickhouse":              !sameLogin(was.ClickHouse, now.ClickHouse),
 		"unrestricted_clickhouse": !sameLogin(was.Unrestricted, now.Unrestricted),

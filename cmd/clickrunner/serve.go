@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -37,7 +38,7 @@ order, and a second one exits at once.`,
 	}
 	keys := pflag.NewFlagSet("keys", pflag.ContinueOnError)
 	keys.String("listen", "", "`HOST:PORT` for PostgreSQL clients (default "+config.DefaultListen+")")
-	keys.String("http-listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz (default: off)")
+	keys.String("http-listen", "", "`HOST:PORT` for the web console, /metrics, /healthz and /readyz (default: off)")
 	keys.String("data-dir", "",
 		"`DIR` for definitions, queues and the embedded ClickHouse (default ~/.local/share/clickrunner)")
 	keys.String("clickhouse", "", "`DSN` of the home server and service account (default: the embedded ClickHouse)")
@@ -82,10 +83,23 @@ func printPsqlLine(out io.Writer, address *net.TCPAddr, n *node) {
 	if n.passwordPath != "" {
 		password = `PGPASSWORD="$(cat ` + shellQuote(n.passwordPath) + `)" `
 	}
-	host := address.IP.String()
-	if address.IP.IsUnspecified() {
-		host = "127.0.0.1"
-	}
 	fmt.Fprintf(out, "\nConnect with:\n\n  %spsql -h %s -p %d -U %s default\n\n",
-		password, host, address.Port, embedded.AdminUser)
+		password, reachableHost(address), address.Port, embedded.AdminUser)
+}
+
+// printConsoleLine tells where the console is, and where the embedded engine's password is.
+func printConsoleLine(out io.Writer, address *net.TCPAddr, n *node) {
+	password := "its configured password"
+	if n.passwordPath != "" {
+		password = "the password in " + shellQuote(n.passwordPath)
+	}
+	fmt.Fprintf(out, "Watch in a browser, as %s with %s:\n\n  http://%s/\n\n",
+		embedded.AdminUser, password, net.JoinHostPort(reachableHost(address), strconv.Itoa(address.Port)))
+}
+
+func reachableHost(address *net.TCPAddr) string {
+	if address.IP.IsUnspecified() {
+		return "127.0.0.1"
+	}
+	return address.IP.String()
 }

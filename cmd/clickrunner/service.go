@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/internal/auth"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/ch/embedded"
@@ -100,14 +102,17 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	running.Go(func() { s.greetHome(ctx) })
 	ready := s.log.Info().Stringer("listen", clients.Addr())
 	if monitors != nil {
-		web := s.newConsole().Server()
+		web := console.New(s.consoleOptions(front))
 		defer web.Close()
-		running.Go(func() { _ = web.Serve(monitors) }) // It ends only when closed.
+		running.Go(func() { web.Serve(monitors) })
 		ready = ready.Stringer("http_listen", monitors.Addr())
 	}
 	ready.Str("data_dir", dir.Path("")).Str("version", version()).Msg("accepting clients")
 	if s.node != nil {
 		printPsqlLine(out, clients.Addr().(*net.TCPAddr), s.node)
+		if monitors != nil {
+			printConsoleLine(out, monitors.Addr().(*net.TCPAddr), s.node)
+		}
 	}
 
 	for {
@@ -120,18 +125,30 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	}
 }
 
-func (s *service) newConsole() *console.Console {
-	return &console.Console{
+// consoleOptions give the console the login rules of the PostgreSQL port.
+func (s *service) consoleOptions(front wire.Config) console.Options {
+	options := console.Options{
 		Version: version(), Home: s.home, Engine: s.engine, Timings: s.timings, Log: s.log,
 		Sessions: s.front.Connections, Schedules: s.proxy.Schedules, Stopping: s.stopping.Load,
 		Clusters: func() []*cluster.Cluster { return *s.clusters.Load() },
+		Control:  s.proxy.Control(), Authenticate: s.proxy.Authenticate,
+		Throttle: front.Throttle, AllowPlaintext: front.AllowPlaintext,
+		Hosts: s.settings.HTTPHosts,
 	}
+	if host, _, _ := net.SplitHostPort(s.settings.HTTPListen); host != "" {
+		options.Hosts = append([]string{host}, options.Hosts...)
+	}
+	if front.Certificate != nil {
+		options.Certificate = func() *tls.Certificate { return front.Certificate.Current(&s.log) }
+	}
+	return options
 }
 
 func wireConfig(settings *config.Config) (front wire.Config, err error) {
 	limits := settings.Limits
 	front = wire.Config{
 		AllowPlaintext: settings.AllowPlaintext,
+		Throttle:       auth.NewThrottle(),
 		SCRAMOnly:      settings.ClickHouse == nil,
 		Limits: wire.Limits{
 			Connections: limits.Connections, Statements: limits.Statements, Portals: limits.Portals,

@@ -31,7 +31,9 @@ const variablePrefix = "CLICKRUNNER_"
 type Config struct {
 	Listen     string
 	HTTPListen string
-	DataDir    string
+	// HTTPHosts are further names under which the console answers without TLS.
+	HTTPHosts []string
+	DataDir   string
 	// ClickHouse is the home server and service account. Nil is the embedded engine.
 	ClickHouse   *chconn.Endpoint
 	Unrestricted *chconn.Endpoint

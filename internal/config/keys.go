@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -24,6 +25,7 @@ func (c *Config) keys() map[string]key {
 	return map[string]key{
 		"listen":                  parsed(&c.Listen, parseAddress),
 		"http_listen":             parsed(&c.HTTPListen, parseAddress),
+		"http_hosts":              parsed(&c.HTTPHosts, parseHosts),
 		"data_dir":                path(&c.DataDir),
 		"clickhouse":              optionalEndpoint(&c.ClickHouse),
 		"unrestricted_clickhouse": optionalEndpoint(&c.Unrestricted),
@@ -68,6 +70,13 @@ func optionalEndpoint(target **chconn.Endpoint) key {
 		*target = &endpoint
 		return err
 	}
+}
+
+func parseHosts(text string) ([]string, error) {
+	if strings.ContainsAny(text, ":/*") {
+		return nil, errors.New("want host names without a port, separated by commas, as in ops.example.com")
+	}
+	return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil
 }
 
 func parseAddress(text string) (string, error) {

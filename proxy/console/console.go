@@ -1,75 +1,105 @@
-// Package console is what clickrunner serves over HTTP: health and metrics.
+// Package console is what clickrunner serves over HTTP: the web console, health and metrics.
+//
+// A page is rendered whole on the server, for the account that has logged in, from what
+// engine/control lets that account see. The script only fetches the same page again.
 package console
 
 import (
 	"context"
-	"fmt"
+	"crypto/tls"
 	"log"
+	"net"
 	"net/http"
+	"net/netip"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/engine/schedule"
+	"github.com/clickrunner/clickrunner/internal/auth"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 )
 
 const (
-	readyTimeout = 3 * time.Second
-	httpTimeout  = 30 * time.Second
-	maxScrapes   = 8
+	httpTimeout    = 30 * time.Second
+	maxHeaderBytes = 64 << 10
 )
 
-// Console is the running parts that it reports on. Its functions are called from many goroutines.
-type Console struct {
-	Version   string
-	Home      *home.Server
+// Options are the running parts that a Console reports on. Their functions are called from many goroutines.
+type Options struct {
+	Version string
+	Home    *home.Server
+	Log     zerolog.Logger
+
+	// These check no grants, so they are only for health and metrics.
 	Engine    *engine.Engine
 	Timings   Timings
 	Sessions  func() int
 	Clusters  func() []*cluster.Cluster
 	Schedules func() []schedule.Status
 	Stopping  func() bool
-	Log       zerolog.Logger
+
+	// Control is all that pages read and steer through.
+	Control *control.Service
+	// These are the PostgreSQL port's.
+	Authenticate   func(ctx context.Context, client netip.AddrPort, user, password string) (*home.Account, error)
+	Throttle       *auth.Throttle
+	AllowPlaintext bool
+	// Certificate is nil without TLS.
+	Certificate func() *tls.Certificate
+	// Hosts are the names, beside the machine's own, under which pages are served without TLS.
+	Hosts []string
 }
 
-// Server returns an HTTP server for the caller to start and close.
-func (c *Console) Server() *http.Server {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(c, c.Timings.duration, c.Timings.lag)
-	registry.MustRegister(collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+// Console is the HTTP server.
+type Console struct {
+	Options
+	server *http.Server
+	logins *sessions
+}
 
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		MaxRequestsInFlight: maxScrapes,
-		// A replica that is listed twice must not cost the other metrics.
-		ErrorHandling: promhttp.ContinueOnError,
-	}))
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case c.Stopping():
-			http.Error(w, "shutting down", http.StatusServiceUnavailable)
-		case !c.homeIsUp(r.Context()):
-			http.Error(w, "cannot log in to the home server", http.StatusServiceUnavailable)
-		default:
-			fmt.Fprintln(w, "ok")
-		}
-	})
-	return &http.Server{
-		Handler: routes, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: 4 * httpTimeout,
-		ErrorLog: log.New(c.Log, "", 0),
+// New returns a Console, which must be closed.
+func New(options Options) *Console {
+	c := &Console{Options: options, logins: newSessions()}
+	c.server = &http.Server{
+		Handler: c.routes(), ConnContext: withConnection, ErrorLog: log.New(c.Log, "", 0),
+		ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: 4 * httpTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
 	}
+	return c
 }
 
-func (c *Console) homeIsUp(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
-	defer cancel()
-	return c.Home.Ping(ctx) == nil
+// Serve answers a listener's clients until Close.
+func (c *Console) Serve(listener net.Listener) {
+	if c.Certificate != nil {
+		listener = newDualListener(listener, c.Certificate)
+	}
+	_ = c.server.Serve(listener) // It ends only when closed.
+}
+
+// Close ends every connection.
+func (c *Console) Close() {
+	c.server.Close()
+}
+
+func (c *Console) routes() http.Handler {
+	routes := http.NewServeMux()
+	// Monitors have no login, and come under any name and without TLS.
+	routes.Handle("GET /metrics", c.metricsHandler())
+	c.addHealthRoutes(routes)
+	routes.Handle("/", c.guard(c.pageRoutes()))
+	return routes
+}
+
+func (c *Console) pageRoutes() http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /assets/{file}", serveAsset)
+	routes.HandleFunc("GET /login", c.showLogin)
+	routes.HandleFunc("POST /login", c.logIn)
+	routes.HandleFunc("POST /logout", c.logOut)
+	routes.Handle("GET /", c.loggedIn(func(*visit) error { return errNoPage }))
+	return routes
 }

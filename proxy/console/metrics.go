@@ -2,18 +2,36 @@ package console
 
 import (
 	"context"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 )
 
-const metricPrefix = "clickrunner_"
+const (
+	metricPrefix = "clickrunner_"
+	maxScrapes   = 8
+)
+
+func (c *Console) metricsHandler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(c, c.Timings.duration, c.Timings.lag)
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		MaxRequestsInFlight: maxScrapes,
+		// A replica that is listed twice must not cost the other metrics.
+		ErrorHandling: promhttp.ContinueOnError,
+	})
+}
 
 // Timings are histograms of attempts. They are by cluster and not by
 // runner, so that the configuration bounds their number.

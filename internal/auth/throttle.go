@@ -1,4 +1,5 @@
-package wire
+// Package auth is the rules that every way of logging in shares, whatever its protocol.
+package auth
 
 import (
 	"context"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
@@ -48,24 +50,45 @@ type failures struct {
 	next time.Time
 }
 
-// throttle slows the guessing of passwords. After repeated failures, answers
+// Throttle slows the guessing of passwords. After repeated failures, answers
 // go out one at a time and the right password waits like a wrong one, so
 // neither many connections nor hanging up early gains anything. Other hosts,
 // and other names that have logged in from the same host, never wait.
-type throttle struct {
+type Throttle struct {
 	mu    sync.Mutex
 	names *simplelru.LRU[attempt, *failures]
 	hosts *simplelru.LRU[netip.Prefix, *failures]
 }
 
-func newThrottle() *throttle {
+// NewThrottle returns a Throttle that knows of no failures.
+func NewThrottle() *Throttle {
 	names, _ := simplelru.NewLRU[attempt, *failures](throttleEntries, nil)
 	hosts, _ := simplelru.NewLRU[netip.Prefix, *failures](throttleEntries, nil)
-	return &throttle{names: names, hosts: hosts}
+	return &Throttle{names: names, hosts: hosts}
+}
+
+// Answer takes the outcome of checking a password. It returns what the client
+// is to be told, when it may be told. Every refusal reads the same.
+func (t *Throttle) Answer(
+	ctx context.Context, client netip.AddrPort, user string, outcome error, log *zerolog.Logger,
+) error {
+	refused := outcome != nil && sqlstate.Of(outcome).Code == sqlstate.InvalidPassword
+	if refused {
+		log.Warn().Str("user", user).Stringer("client", client).Msg("password authentication failed")
+		outcome = sqlstate.Errorf(sqlstate.InvalidPassword, `password authentication failed for user "%s"`, user)
+	}
+	who := newAttempt(client.Addr(), user)
+	if err := t.wait(ctx, who, refused); err != nil {
+		return err
+	}
+	if outcome == nil {
+		t.succeeded(who)
+	}
+	return outcome
 }
 
 // wait counts an attempt, and returns when it may be answered.
-func (t *throttle) wait(ctx context.Context, who attempt, failed bool) error {
+func (t *Throttle) wait(ctx context.Context, who attempt, failed bool) error {
 	delay := t.schedule(who, failed, time.Now())
 	if delay > maxWait {
 		return errTooManyFailures
@@ -79,7 +102,7 @@ func (t *throttle) wait(ctx context.Context, who attempt, failed bool) error {
 	return context.Cause(ctx)
 }
 
-func (t *throttle) schedule(who attempt, failed bool, now time.Time) time.Duration {
+func (t *Throttle) schedule(who attempt, failed bool, now time.Time) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	name, seen := t.names.Get(who)
@@ -110,7 +133,7 @@ func (t *throttle) schedule(who attempt, failed bool, now time.Time) time.Durati
 	return delay
 }
 
-func (t *throttle) succeeded(who attempt) {
+func (t *Throttle) succeeded(who attempt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.names.Add(who, &failures{})

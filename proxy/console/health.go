@@ -1,0 +1,30 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+const readyTimeout = 3 * time.Second
+
+func (c *Console) addHealthRoutes(routes *http.ServeMux) {
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case c.Stopping():
+			http.Error(w, "shutting down", http.StatusServiceUnavailable)
+		case !c.homeIsUp(r.Context()):
+			http.Error(w, "cannot log in to the home server", http.StatusServiceUnavailable)
+		default:
+			fmt.Fprintln(w, "ok")
+		}
+	})
+}
+
+func (c *Console) homeIsUp(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	return c.Home.Ping(ctx) == nil
+}
