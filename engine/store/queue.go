@@ -54,11 +54,11 @@ type Batch struct {
 	Ended Ordinals `json:"ended,omitempty"`
 
 	// Only the journal sets the rest. NotOK are among the Ended.
-	NotOK Ordinals `json:"-"`
+	NotOK Ordinals `json:"not_ok,omitempty"`
 	// Unsynced says that the machine has restarted, so that jobs without a mark may have been sent.
-	Unsynced bool `json:"-"`
+	Unsynced bool `json:"unsynced,omitempty"`
 	// LostRows says that the rows did not survive that.
-	LostRows bool `json:"-"`
+	LostRows bool `json:"lost_rows,omitempty"`
 }
 
 // Ordinals is a set of small numbers.
@@ -98,6 +98,15 @@ func (q *Queue) putMark(batch uint64, mark *Mark) Write {
 	return put(queuesBucket, mark.appendKey(q.key(batch, markKey)), mark.Append(nil))
 }
 
+func (q *Queue) putRows(batch, offset uint64, piece []byte) Write {
+	return put(queuesBucket, binary.BigEndian.AppendUint64(q.key(batch, rowsKey), offset), piece)
+}
+
+func (q *Queue) putHeader(batch *Batch) (Write, error) {
+	header, err := json.Marshal(batch)
+	return put(queuesBucket, q.key(batch.FirstID, headerKey), header), err
+}
+
 // Add stores batches, all or none.
 func (s *Store) Add(batches []Batch) (err error) {
 	defer func() {
@@ -114,8 +123,7 @@ func (s *Store) Add(batches []Batch) (err error) {
 			if _, err := batch.Rows.ReadAt(piece, offset); err != nil {
 				return err
 			}
-			key := binary.BigEndian.AppendUint64(batch.Queue.key(batch.FirstID, rowsKey), uint64(offset))
-			writes = append(writes, put(queuesBucket, key, piece))
+			writes = append(writes, batch.Queue.putRows(batch.FirstID, uint64(offset), piece))
 			gathered += len(piece)
 			if gathered >= pieceSize {
 				if err := s.update(writes...); err != nil {
@@ -126,11 +134,11 @@ func (s *Store) Add(batches []Batch) (err error) {
 		}
 	}
 	for i := range batches {
-		header, err := json.Marshal(&batches[i])
+		header, err := batches[i].Queue.putHeader(&batches[i])
 		if err != nil {
 			return err
 		}
-		writes = append(writes, put(queuesBucket, batches[i].Queue.key(batches[i].FirstID, headerKey), header))
+		writes = append(writes, header)
 	}
 	return s.update(writes...)
 }

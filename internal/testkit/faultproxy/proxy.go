@@ -40,6 +40,8 @@ type Proxy struct {
 	mode    Mode
 	links   map[*link]struct{}
 	marker  []byte
+	stallAt []byte
+	stalled chan struct{}
 }
 
 type link struct {
@@ -114,6 +116,15 @@ func (p *Proxy) LoseReplyTo(marker string) {
 	p.marker = []byte(marker)
 }
 
+// StallAt sets Stall when a request holds marker within one read. That request is the first to be held back.
+// The channel is closed then. An empty marker calls this off.
+func (p *Proxy) StallAt(marker string) <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stallAt, p.stalled = []byte(marker), make(chan struct{})
+	return p.stalled
+}
+
 // Switch sends later connections to another target while the open ones stay,
 // which is how a server looks whose users have changed.
 func (p *Proxy) Switch(target string) {
@@ -167,6 +178,10 @@ func (p *Proxy) pump(l *link, from, to net.Conn) {
 func (p *Proxy) admit(l *link, data []byte, isRequest bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if isRequest && len(p.stallAt) > 0 && bytes.Contains(data, p.stallAt) {
+		p.mode, p.stallAt = Stall, nil
+		close(p.stalled)
+	}
 	for p.mode == Stall {
 		p.changed.Wait()
 	}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -28,6 +30,9 @@ const (
 	Database = "postgres"
 )
 
+// RolePassword is that of the roles that NewSchema makes.
+const RolePassword = "role-s3cret"
+
 const (
 	debianBinaries = "/usr/lib/postgresql/15/bin"
 	startTimeout   = 2 * time.Minute
@@ -37,10 +42,11 @@ const (
 type Server struct {
 	Port int
 
-	dir     string
-	owner   *syscall.Credential
-	process *exec.Cmd
-	exited  chan struct{}
+	dir      string
+	settings []string
+	owner    *syscall.Credential
+	process  *exec.Cmd
+	exited   chan struct{}
 }
 
 // Start runs a server until the test ends. Settings are "name=value".
@@ -60,14 +66,12 @@ func Launch(settings ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &Server{dir: dir}
+	server := &Server{dir: dir, settings: settings}
 	if err = server.initialize(); err == nil {
-		// PostgreSQL cannot pick a port itself, and ours may be taken meanwhile.
-		for range 3 {
-			if err = server.run(settings); err == nil {
-				return server, nil
-			}
-		}
+		err = server.Recover()
+	}
+	if err == nil {
+		return server, nil
 	}
 	server.Stop()
 	return nil, fmt.Errorf("start PostgreSQL: %w", err)
@@ -87,13 +91,31 @@ func (s *Server) URL() string {
 	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", User, Password, s.Address(), Database)
 }
 
+// NewSchema returns the URL of an empty schema, for one test. Its role owns that, and is no superuser.
+func (s *Server) NewSchema(t testing.TB) string {
+	t.Helper()
+	name := "test_" + strings.ToLower(rand.Text()[:10])
+	conn, err := pgconn.Connect(t.Context(), s.URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(t.Context())
+	create := fmt.Sprintf("CREATE ROLE %[1]s LOGIN PASSWORD '%[2]s'; CREATE SCHEMA AUTHORIZATION %[1]s",
+		name, RolePassword)
+	if _, err := conn.Exec(t.Context(), create).ReadAll(); err != nil {
+		t.Fatal(err)
+	}
+	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", name, RolePassword, s.Address(), Database)
+}
+
 // Stop ends the server and removes its files.
 func (s *Server) Stop() {
-	s.quit()
+	s.Crash()
 	_ = os.RemoveAll(s.dir)
 }
 
-func (s *Server) quit() {
+// Crash ends the server at once, without a checkpoint, and keeps its files.
+func (s *Server) Crash() {
 	if s.process != nil {
 		_ = s.process.Process.Signal(syscall.SIGQUIT)
 		<-s.exited
@@ -138,7 +160,18 @@ func (s *Server) command(program string, args ...string) *exec.Cmd {
 	return command
 }
 
-func (s *Server) run(settings []string) error {
+// Recover starts the server after Crash. It has another port, since its own may have been taken meanwhile.
+func (s *Server) Recover() (err error) {
+	// PostgreSQL cannot pick a port itself, so ours may be taken before it listens.
+	for range 3 {
+		if err = s.run(); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func (s *Server) run() error {
 	probe, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -150,7 +183,7 @@ func (s *Server) run(settings []string) error {
 	defaults := []string{
 		"listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "TimeZone=UTC", "log_min_messages=fatal",
 	}
-	for _, setting := range append(defaults, settings...) {
+	for _, setting := range append(defaults, s.settings...) {
 		args = append(args, "-c", setting)
 	}
 	var log bytes.Buffer
@@ -165,7 +198,7 @@ func (s *Server) run(settings []string) error {
 		close(exited)
 	}()
 	if err := s.awaitReady(); err != nil {
-		s.quit()
+		s.Crash()
 		return fmt.Errorf("%w: %s", err, &log)
 	}
 	return nil
