@@ -191,7 +191,9 @@ func sessionFunctions() []function {
 		define("pg_sleep", sleep, pgtypes.Float8).withEffects(),
 		// No advisory lock can be taken, so none is ever held.
 		define("pg_advisory_unlock_all", always(eval.Text(""))),
-		define("pg_is_in_recovery", always(no)),
+		define("pg_is_in_recovery", of(func(s *snapshot) eval.Value {
+			return eval.Bool(eval.Must(s.session.Setting(s.Context(), "in_hot_standby")) == "on")
+		})),
 		define("pg_client_encoding", func(s *snapshot, _ []eval.Value) eval.Value {
 			return currentSetting(s, []eval.Value{eval.Text("client_encoding")})
 		}),

@@ -67,13 +67,21 @@ func (j *job) try(p *part, encoded string) bool {
 	}
 	a := j.batch.newAttempt(j, j.ordinal(), encoded, j.parts)
 	defer a.release()
-	a.begin(p)
-	if !a.sent.IsOpen() {
-		a.Started = time.Now()
-		a.Lag = max(a.Started.Sub(j.due), 0)
+	err := errCalledOff
+	for errors.Is(err, errCalledOff) {
+		mayGoOn := j.awaitLease()
+		a.begin(p)
+		if !a.sent.IsOpen() {
+			a.Started = time.Now()
+			a.Lag = max(a.Started.Sub(j.due), 0)
+		}
+		err = errPostponed
+		if mayGoOn {
+			err = a.throughGate()
+		}
 	}
 
-	switch err := a.throughGate(); {
+	switch {
 	case errors.Is(err, errAtGate):
 		p.trouble.notBefore = time.Time{}
 		return false
@@ -137,14 +145,18 @@ func (a *attempt) execute() error {
 	if err := a.check(); err != nil {
 		return err
 	}
-	isRepeat := a.sent.Stage != store.NotSent
+	earlier := a.sent
 	lane, err := a.connectTarget()
 	if err != nil {
 		return err
 	}
 	defer lane.Release()
-	if isRepeat && a.Cleanup != "" {
-		if err := a.cleanUp(lane); err != nil {
+	if earlier.Stage != store.NotSent && a.Cleanup != "" {
+		err := a.cleanUp(lane)
+		if err == nil && a.needsFence() {
+			err = a.announce(lane.Conn(), a.sent, earlier)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -249,7 +261,7 @@ func (a *attempt) connectTarget() (*dispatch.Lane, error) {
 	}
 	a.reachedServer()
 	if err = a.awaitEarlier(lane.Conn()); err == nil {
-		err = a.markSent()
+		err = a.markSent(lane.Conn())
 	}
 	if err != nil {
 		lane.Release()
@@ -296,14 +308,14 @@ func appendQueryID(id []byte, proxy string, jobID uint64, shard, attempt int, sl
 }
 
 // markSent names the query, and stores that it is about to be sent.
-func (a *attempt) markSent() error {
+func (a *attempt) markSent(conn *chconn.Conn) error {
 	id := appendQueryID(a.queryID[:0], a.Proxy, a.JobID, a.Shard, a.Attempt, a.Slot)
 	a.queryID = id
 	sending := store.Sending{
 		Stage: store.InFlight, InDoubt: a.sent.InDoubt, Atomic: a.setup.Atomic, Shard: a.Shard, Replica: a.Replica,
 		QueryID: unsafe.String(&id[0], len(id)), Started: a.Started, // the id is not used beyond the attempt
 	}
-	if err := a.advanceTo(sending); err != nil {
+	if err := a.announce(conn, sending, a.sent); err != nil {
 		return err
 	}
 	a.QueryID = sending.QueryID
@@ -315,10 +327,16 @@ func (a *attempt) advanceTo(next store.Sending) error {
 	if r := a.batch.runner; r.queue != nil {
 		mark := a.mark()
 		mark.Last = next
-		if err := r.queue.Start(a.batch.firstID, mark); err != nil {
+		err := r.queue.Start(a.batch.firstID, mark)
+		if errors.Is(err, store.ErrInDoubt) {
+			a.restoreMark()
+		}
+		if err != nil && !isOutOfReach(err) {
 			r.engine.log.Error().Err(err).Stringer("runner", a.Runner).
 				Uint64("job", a.JobID).Msg("cannot store a job's progress; it waits")
-			return errPostponed
+		}
+		if err != nil {
+			return errors.Join(errPostponed, err)
 		}
 	}
 	a.sent = next

@@ -36,7 +36,7 @@ func (a *attempt) executeStaged(lane *dispatch.Lane) error {
 		err = lane.Shield() // from here on, a cancel would leave readers half of the rows
 	}
 	if err == nil {
-		err = a.enterStage(store.Committing)
+		err = a.beginCommit(conn, table)
 	}
 	if errors.Is(err, errPostponed) {
 		return err
@@ -59,6 +59,9 @@ func (a *attempt) executeStaged(lane *dispatch.Lane) error {
 func (a *attempt) resumeStaged() error {
 	switch a.sent.Stage {
 	case store.InFlight:
+		if a.mayArriveYet() {
+			return errPostponed
+		}
 		a.interrupted = true
 		return errFillLost
 	case store.Committed:

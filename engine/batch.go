@@ -228,6 +228,9 @@ func (b *Batch) release() {
 	if r := b.runner; r.queue != nil && !r.suspended() {
 		r.queue.Remove(b.firstID)
 	}
+	if b.isAbandoned() {
+		b.runner.engine.abandoned.Add(-1)
+	}
 	b.free() // only now, since the journal refers to its pages in the spool
 }
 

@@ -57,6 +57,7 @@ const (
 	dropped  ending = "its table was dropped"
 	detached ending = "its table was detached"
 	shutdown ending = "the server is shutting down"
+	deposed  ending = "another proxy has taken over"
 )
 
 func (how ending) cause() *cancellation { return canceled(string(how)) }
@@ -66,13 +67,20 @@ func (how ending) refusal(r *Runner) error {
 	if how == shutdown {
 		return errShuttingDown
 	}
+	if how == deposed {
+		return r.engine.notLeading()
+	}
 	return cherr.Errorf(cherr.UnknownTable, "Nothing was queued in %s: %s", r.Name().SQL(), how)
 }
 
 // loss is the error for whoever waited for jobs that will not run.
 func (how ending) loss(r *Runner) error {
+	if how == deposed {
+		return ErrDeposed
+	}
 	if r.suspended() {
-		return errShuttingDown.WithHint("The jobs that have not run stay in the durable queue, and resume at start-up.")
+		return errShuttingDown.WithHint(
+			"The jobs that have not run stay in the durable queue, and resume at start-up or on the next leader.")
 	}
 	code := sqlstate.QueryCanceled
 	if how == shutdown {
@@ -82,10 +90,10 @@ func (how ending) loss(r *Runner) error {
 		WithHint("They are recorded in system.query_runner_log.")
 }
 
-// suspended reports whether the runner's jobs are leaving memory but not its durable queue.
+// suspended reports whether the runner's jobs are leaving memory but not its stored queue.
 func (r *Runner) suspended() bool {
 	how := r.ending.Load()
-	return how != nil && *how == shutdown && r.setup.Load().Durable
+	return how != nil && (*how == deposed || *how == shutdown && r.setup.Load().Durable)
 }
 
 // close ends the runner in the background, and returns r.gone.
@@ -105,6 +113,9 @@ func (r *Runner) close(how ending) <-chan struct{} {
 		batches, idle := slices.Collect(r.open.all()), r.watch(nil)
 		r.mu.Unlock()
 		switch {
+		case how == deposed:
+			// The new leader waits for the writes, and takes their outcomes from the servers.
+			e.dispatcher.InterruptReads(r.owns, how.cause())
 		case r.suspended():
 			// A read is simply run again at the next start. A write that is cut short may not be.
 			defer time.AfterFunc(e.shutdownTimeout, func() { e.interrupt(&r.abort, how.cause()) }).Stop()
@@ -145,9 +156,9 @@ func (r *Runner) Cancel(ctx context.Context, person string) (int64, error) {
 	return ended.others.Canceled, err
 }
 
-// cancel cancels the unfinished jobs of a submitted batch, unless a shutdown is dealing with them.
+// cancel cancels the unfinished jobs of a submitted batch, unless a shutdown or a new leader is dealing with them.
 func (b *Batch) cancel(byItsUser bool) {
-	if b.state != enqueued || b.runner.Closed() {
+	if b.state != enqueued || b.runner.Closed() || b.runner.engine.isDeposed() {
 		return
 	}
 	cause := canceled("its INSERT was cancelled")

@@ -32,6 +32,9 @@ func (e *Engine) change(ctx context.Context, apply func() ([]<-chan struct{}, er
 	if closed {
 		return errShuttingDown
 	}
+	if err := e.CheckHasQueues(); err != nil {
+		return err
+	}
 	closing, err := func() ([]<-chan struct{}, error) {
 		e.ddl.Lock()
 		defer e.ddl.Unlock()
@@ -66,6 +69,11 @@ func (e *Engine) commit(remove []runnerdef.Name, add ...*table) error {
 	if e.store != nil && (len(put) > 0 || slices.ContainsFunc(remove, wasStored)) {
 		if err := e.store.ChangeTables(remove, put); err != nil {
 			return err
+		}
+	}
+	for _, t := range add {
+		if t.temporary && e.state != nil {
+			e.store.KeepUnlisted(t.Table)
 		}
 	}
 	e.relist(remove, add)
@@ -168,7 +176,7 @@ func (e *Engine) destroy(tables ...*table) (closing []<-chan struct{}) {
 		if !t.ready() && t.gone == nil {
 			// The jobs on disk are due their history rows too.
 			r.Stop()
-			if err := r.recover(); err != nil {
+			if err := e.outlastOutage(r.recover); err != nil {
 				e.log.Error().Err(err).Stringer("runner", t.Name).Msg("cannot record the jobs of a dropped table")
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/journal"
 	"github.com/clickrunner/clickrunner/engine/store"
+	"github.com/clickrunner/clickrunner/engine/store/postgres"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
@@ -47,6 +47,9 @@ type Config struct {
 	// SharedHome says that other proxies may write to the same history. Job ids
 	// then start from a number of this directory's own instead of from 1.
 	SharedHome bool
+	// State, if set, takes the place of all in Dir but the spool, and is the engine's to close. It needs a Home.
+	// The engine then begins as a standby: see [Engine.Campaign].
+	State *postgres.State
 	// Clusters are the engine's to close.
 	Clusters []*cluster.Cluster
 
@@ -75,11 +78,12 @@ type Engine struct {
 	home    *home.Server
 	store   *store.Store     // nil without a directory
 	history *history.Writer  // nil without a home server
-	journal *journal.Journal // the same
+	journal *journal.Journal // the same, and with state
+	state   *postgres.State  // nil unless it is shared with other proxies
 	log     zerolog.Logger
 	observe func(*Outcome)
 	compare func(context.Context, compare.Pair) compare.Outcome
-	// instance tells this proxy's history rows and query ids from another's.
+	// instance tells the history rows and query ids of this store from another's.
 	instance string
 
 	loader                          *loader.Loader
@@ -93,8 +97,14 @@ type Engine struct {
 	abort                           stopper
 	sweeper                         *sweeper
 	recounter                       recounter
-	opened                          time.Time
 	shutdownTimeout                 time.Duration
+	// resumed is when the stored queues began to be read.
+	resumed atomic.Pointer[time.Time]
+	// abandoned counts the batches that have come back only to be recorded, and have not been yet.
+	abandoned atomic.Int64
+	// hasLed says that a standby has taken over. Until then, edition is that of the tables that it lists.
+	hasLed  atomic.Bool
+	edition uint64
 	// life ends when Close begins.
 	life    context.Context
 	endLife context.CancelFunc
@@ -117,7 +127,7 @@ func Open(config Config) (*Engine, error) {
 	e := &Engine{
 		home: config.Home, log: config.Log, observe: config.Observe,
 		compare: config.Compare, instance: instanceName(rand.Uint64()),
-		opened: time.Now(), shutdownTimeout: config.ShutdownTimeout,
+		state: config.State, shutdownTimeout: config.ShutdownTimeout,
 		loader:        loader.New(),
 		dispatcher:    dispatch.New(cmp.Or(config.Patience, DefaultPatience)),
 		spool:         spool.New(config.Dir, cmp.Or(config.SpoolLimit, DefaultSpoolLimit)),
@@ -126,6 +136,7 @@ func Open(config Config) (*Engine, error) {
 	}
 	e.memory.limit = cmp.Or(config.MemoryLimit, DefaultMemoryLimit)
 	e.life, e.endLife = context.WithCancel(context.Background())
+	e.resumed.Store(new(time.Now()))
 	e.sweeper = newSweeper(e)
 	e.ids.loader = e.loader
 	e.foreground = e.loader.AddPool("ForegroundLoad", 0, 0)
@@ -136,6 +147,9 @@ func Open(config Config) (*Engine, error) {
 		return e, nil
 	}
 	if err := e.openDir(config); err != nil {
+		if e.history != nil {
+			err = errors.Join(err, e.history.Close())
+		}
 		if e.store != nil {
 			err = errors.Join(err, e.store.Close())
 		}
@@ -146,64 +160,45 @@ func Open(config Config) (*Engine, error) {
 
 func instanceName(number uint64) string { return fmt.Sprintf("%012x", number>>16) }
 
+const journalDir = "journal"
+
 func (e *Engine) openDir(config Config) (err error) {
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+	if err := errors.Join(os.MkdirAll(config.Dir, 0o700), checkNotMoving(config.Dir)); err != nil {
 		return err
 	}
-	if e.store, err = store.Open(filepath.Join(config.Dir, "runners.db")); err != nil {
-		return err
+	if e.state != nil {
+		return e.openShared(config)
 	}
-	e.instance = instanceName(e.store.Instance())
-	e.ids.resume(e.store, config.SharedHome)
-	stored, err := e.store.Tables()
-	if err != nil {
-		return err
-	}
-	unfinished, err := e.store.Dropped()
-	if err != nil {
-		return err
-	}
-	leftovers, err := e.store.Leftovers()
-	if err != nil {
+	if e.store, err = store.Open(filepath.Join(config.Dir, storeFile)); err != nil {
 		return err
 	}
 	if e.home != nil {
 		if err := e.openHistory(config); err != nil {
 			return err
 		}
-		// These were temporary, or were being dropped.
-		unfinished = append(unfinished, slices.DeleteFunc(e.journal.Crashed(), func(crashed store.Table) bool {
-			return slices.ContainsFunc(stored, func(t store.Table) bool { return t.ID == crashed.ID && !t.Detached })
-		})...)
 	}
-	for _, entry := range unfinished {
-		e.destroy(&table{Table: entry, detached: true})
-	}
-	for _, entry := range stored {
-		t := &table{Table: entry}
-		e.relist(nil, []*table{t})
-		if !t.Detached {
-			e.scheduleLoad(t)
-		}
-	}
-	for _, left := range leftovers {
-		e.sweeper.resume(left)
-	}
-	return nil
+	return e.resume(config.SharedHome)
 }
 
 func (e *Engine) openHistory(config Config) (err error) {
-	if e.journal, err = journal.Open(filepath.Join(config.Dir, "journal"), config.Dir, e.log); err != nil {
+	if e.journal, err = journal.Open(filepath.Join(config.Dir, journalDir), config.Dir, e.log); err != nil {
 		return err
 	}
-	e.history, err = history.Open(history.Options{
-		Pool:     e.home.Service().Pool(),
-		Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: config.HistoryTTL,
-		Dir: filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
-		Durable: e.store, Journal: e.journal, BeforeFlush: e.awaitRecovery, Log: e.log,
-	})
+	options := historyOptions(config)
+	options.Durable, options.Journal, options.BeforeFlush = e.store, e.journal, e.awaitRecovery
+	e.history, err = history.Open(options)
 	e.journal.History = e.history
 	return err
+}
+
+// historyOptions lacks the sources of rows.
+func historyOptions(config Config) history.Options {
+	return history.Options{
+		Pool:     config.Home.Service().Pool(),
+		Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: config.HistoryTTL,
+		Dir: filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
+		Log: config.Log,
+	}
 }
 
 // Spool is the space that others may share.
@@ -246,7 +241,16 @@ var errShuttingDown = sqlstate.Errorf(sqlstate.AdminShutdown, "the server is shu
 // Close cancels the queued jobs and the running jobs on clusters, and waits for
 // the running local jobs. It cancels those too once ctx ends. Durable queues
 // stay on disk, and their running writes get ShutdownTimeout. It is safe twice.
+//
+// A leader hands over within a moment, even if jobs are still running. One that is
+// deposed leaves every queue as it is, and waits for its running writes until ctx ends.
 func (e *Engine) Close(ctx context.Context) error {
+	how := shutdown
+	if e.isDeposed() {
+		how = deposed
+	} else if e.state != nil {
+		defer time.AfterFunc(handoverGrace, e.handOver).Stop()
+	}
 	e.ddl.Lock()
 	defer e.ddl.Unlock()
 	if e.closed {
@@ -267,7 +271,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	}
 	for _, t := range e.tables {
 		if r := t.runner.Load(); r != nil {
-			r.close(shutdown)
+			r.close(how)
 		}
 	}
 	defer context.AfterFunc(ctx, func() { e.interrupt(&e.abort, shutdown.cause()) })()
@@ -276,6 +280,9 @@ func (e *Engine) Close(ctx context.Context) error {
 	e.sweeper.close()
 	e.dispatcher.Close()
 	e.SetClusters(nil)
+	if e.state != nil {
+		return e.closeShared()
+	}
 	var err error
 	if e.history != nil {
 		err = e.history.Close()

@@ -64,6 +64,8 @@ func (a *attempt) investigate() error {
 		return errPostponed
 	case chconn.NotSent(err) && a.setup.UnreachableTimeout > 0 && !a.batch.isAbandoned():
 		return err // for the gate
+	case a.mayArriveYet():
+		return errPostponed
 	// Even a flushed log is asked twice, since the server may have been yet to read the query.
 	case cherr.CodeOf(err) == 0 && inquiries < maxInquiries && (!flushed || inquiries == 0):
 		return errPostponed

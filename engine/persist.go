@@ -6,7 +6,8 @@ import (
 	"github.com/clickrunner/clickrunner/loader"
 )
 
-// queue is where a runner keeps its jobs' progress: the store if it is durable, and otherwise the journal.
+// queue is where a runner keeps its jobs' progress: the store if it is durable or the state is shared,
+// and otherwise the journal.
 type queue interface {
 	Start(batch uint64, mark store.Mark) error
 	Finish(batch uint64, mark store.Mark, historyRow []byte)

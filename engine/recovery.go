@@ -28,12 +28,28 @@ var (
 
 // awaitRecovery lets the first look at history after a crash find every job.
 func (e *Engine) awaitRecovery(ctx context.Context) {
-	for time.Since(e.opened) < recoveryPatience && ctx.Err() == nil && !e.journal.IsSettled() {
+	for time.Since(*e.resumed.Load()) < recoveryPatience && ctx.Err() == nil && !e.isSettled() {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
 
-// isAbandoned reports whether the batch has come back from the journal, only to be recorded.
+// isSettled reports whether every job that was left by a runner that is not durable has its history row.
+func (e *Engine) isSettled() bool {
+	if e.state == nil {
+		return e.journal.IsSettled()
+	}
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	for _, t := range e.tables {
+		r := t.runner.Load()
+		if t.startup != nil && t.startup.Status() == loader.Pending && (r == nil || !r.Options().Durable) {
+			return false
+		}
+	}
+	return e.abandoned.Load() == 0
+}
+
+// isAbandoned reports whether the batch has come back after a crash, only to be recorded.
 func (b *Batch) isAbandoned() bool { return b.sender.crashed && !b.runner.setup.Load().Durable }
 
 func (b *Batch) isUnsynced() bool { return b.links != nil && b.unsynced }
@@ -89,6 +105,9 @@ func (r *Runner) recover() error {
 		return err
 	}
 
+	if !r.Options().Durable {
+		r.engine.abandoned.Add(int64(len(from.batches)))
+	}
 	r.mu.Lock()
 	for _, b := range from.batches {
 		var jobs Tally

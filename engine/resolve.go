@@ -160,10 +160,14 @@ func resolutionOf(l *lineage, s *history.Share, job *history.Inserted, done bool
 
 // writeResolution adds a row to the history of a job that has ended.
 func (e *Engine) writeResolution(record *history.Record) {
-	if e.journal == nil {
+	switch {
+	case e.state != nil:
+		e.store.AddHistory(record.Append(nil))
+	case e.journal != nil:
+		e.journal.Write(record.Append(nil))
+	default:
 		return
 	}
-	e.journal.Write(record.Append(nil))
 	for _, t := range e.sortedTables() {
 		if r := t.runner.Load(); r != nil && r.id == record.RunnerID {
 			r.unresolved.changes.Add(1)

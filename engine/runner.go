@@ -104,7 +104,7 @@ func (e *Engine) newRunner(id uint64, definition *runnerdef.Definition, options 
 	}
 	r.setup.Store(newSetup(definition, options))
 	r.lastCluster()
-	if options.Durable {
+	if options.Durable || e.state != nil {
 		r.queue = e.store.Queue(id)
 	} else if e.journal != nil {
 		r.queue = e.journal.Queue(id, r.stored)

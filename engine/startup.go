@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/clickrunner/clickrunner/engine/store"
@@ -46,7 +48,58 @@ func (t *table) loadError() error {
 	return t.startup.Err()
 }
 
-// scheduleLoad queues the jobs that bring a stored table to life. Neither uses the network.
+// resume lists the stored tables in place of any others, and sees to all that the store's last writer left.
+func (e *Engine) resume(sharedHome bool) error {
+	e.instance = instanceName(e.store.Instance())
+	e.ids.resume(e.store, sharedHome)
+	stored, err := e.store.Tables()
+	if err != nil {
+		return err
+	}
+	unfinished, err := e.store.Dropped()
+	if err != nil {
+		return err
+	}
+	leftovers, err := e.store.Leftovers()
+	if err != nil {
+		return err
+	}
+	if e.journal != nil {
+		// These were temporary, or were being dropped.
+		unfinished = append(unfinished, slices.DeleteFunc(e.journal.Crashed(), func(crashed store.Table) bool {
+			return slices.ContainsFunc(stored, func(t store.Table) bool { return t.ID == crashed.ID && !t.Detached })
+		})...)
+	}
+	for _, entry := range unfinished {
+		e.destroy(&table{Table: entry, detached: true})
+	}
+	tables := make([]*table, len(stored))
+	for i, entry := range stored {
+		tables[i] = &table{Table: entry}
+		if entry.Detached {
+			e.finishDetach(tables[i])
+		} else {
+			e.scheduleLoad(tables[i])
+		}
+	}
+	e.relist(slices.Collect(maps.Keys(e.tables)), tables)
+	for _, left := range leftovers {
+		e.sweeper.resume(left)
+	}
+	return nil
+}
+
+// finishDetach records the jobs that shared state still has of a detached runner that is not durable.
+func (e *Engine) finishDetach(t *table) {
+	if e.state == nil {
+		return
+	}
+	if _, options, err := t.Decode(); err == nil && !options.Durable {
+		t.gone = e.destroy(&table{Table: t.Table, detached: true})[0]
+	}
+}
+
+// scheduleLoad queues the jobs that bring a stored table to life. Neither needs ClickHouse.
 func (e *Engine) scheduleLoad(t *table) {
 	t.load = loader.NewJob(e.background, "load table "+t.Name.String(), e.logged(t, func() error {
 		definition, options, err := t.Decode()
@@ -54,12 +107,12 @@ func (e *Engine) scheduleLoad(t *table) {
 			return err
 		}
 		r := e.newRunner(t.ID, definition, options)
-		err = r.restoreStop()
+		err = e.outlastOutage(r.restoreStop)
 		t.runner.Store(r)
 		return cmp.Or(err, e.checkClusters(options))
 	}))
 	t.startup = loader.NewJob(e.startup, "startup table "+t.Name.String(), e.logged(t, func() error {
-		return t.runner.Load().recover()
+		return e.outlastOutage(t.runner.Load().recover)
 	}), t.load)
 	_ = e.loader.Schedule(t.startup) // two jobs in pools that are never removed
 }
@@ -67,7 +120,7 @@ func (e *Engine) scheduleLoad(t *table) {
 func (e *Engine) logged(t *table, step func() error) loader.Func {
 	return func(context.Context, *loader.Job) error {
 		err := step()
-		if err != nil {
+		if err != nil && !errors.Is(err, store.ErrDeposed) {
 			e.log.Error().Err(err).Stringer("runner", t.Name).Msg("cannot load a runner table")
 		}
 		return err

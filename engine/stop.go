@@ -45,8 +45,8 @@ func (r *Runner) halt(why *store.Stop) {
 
 func (r *Runner) setStop(why *store.Stop) {
 	r.stop = why
-	if durable, is := r.queue.(*store.Queue); is && !r.Closed() {
-		durable.SetStop(why)
+	if r.Options().Durable && !r.Closed() {
+		r.engine.store.Queue(r.id).SetStop(why)
 	}
 }
 
@@ -59,11 +59,10 @@ func (r *Runner) syncStop() error {
 
 // restoreStop stops a durable runner that was stopped before a restart.
 func (r *Runner) restoreStop() error {
-	durable, is := r.queue.(*store.Queue)
-	if !is {
+	if !r.Options().Durable {
 		return nil
 	}
-	stop, err := durable.Stop()
+	stop, err := r.engine.store.Queue(r.id).Stop()
 	if stop != nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()

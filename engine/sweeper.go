@@ -195,7 +195,7 @@ func (s *sweeper) try(left *leftover) error {
 	ctx, cancel := context.WithTimeout(s.ctx, sweepTimeout)
 	defer cancel()
 	err := s.clear(ctx, left)
-	if err != nil && s.ctx.Err() == nil {
+	if err != nil && s.ctx.Err() == nil && !isOutOfReach(err) {
 		s.engine.log.Warn().Err(err).Uint64("job", left.Record.JobID).Msg("cannot yet remove a staging table")
 	}
 	if cherr.CodeOf(err) != 0 {
@@ -220,6 +220,12 @@ func (s *sweeper) try(left *leftover) error {
 }
 
 func (s *sweeper) clear(ctx context.Context, left *leftover) error {
+	// Another leader may know the attempt at another stage.
+	if s.engine.state != nil {
+		if err := s.engine.store.Confirm(); err != nil {
+			return err
+		}
+	}
 	record, sent := &left.Record, &left.Sending
 	pool, err := s.engine.poolOf(record, sent)
 	if err != nil {

@@ -51,6 +51,9 @@ func (e *Engine) findAttached(name runnerdef.Name) (*table, error) {
 // Runner returns a table's runner. During start-up it promotes the loading of
 // that table, and waits for nothing else.
 func (e *Engine) Runner(ctx context.Context, name runnerdef.Name) (*Runner, error) {
+	if err := e.CheckHasQueues(); err != nil {
+		return nil, err
+	}
 	t, err := e.findAttached(name)
 	if err == nil && !t.ready() {
 		err = e.awaitLoad(ctx, t)

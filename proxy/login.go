@@ -48,7 +48,9 @@ func (p *Proxy) Open(ctx context.Context, login wire.Login, client wire.Client) 
 		State: idle, Start: time.Now(), Cancel: client.Cancel, Terminate: client.Terminate,
 	}
 	s.control.LearnGrants(ctx)
+	s.followRole()
 	s.report()
+	s.stopWatchingProxy = context.AfterFunc(p.sessionsLife, func() { client.Disconnect(context.Cause(p.sessionsLife)) })
 	s.stopWatchingAccount = account.OnRevoke(client.Disconnect)
 	p.register(s)
 	p.log.Debug().Uint32("session", client.PID()).Str("user", account.Name).

@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -62,12 +63,16 @@ type Proxy struct {
 	control      *control.Service
 	dialects     atomic.Pointer[Dialects]
 
+	// sessionsLife ends when every session must.
+	sessionsLife context.Context
+	endSessions  context.CancelCauseFunc
+
 	mu         sync.Mutex
 	activities map[uint32]*activity // by process id
 }
 
-// New returns a Proxy, whose schedules fire from now on. It must be closed before its engine.
-func New(options Options) (_ *Proxy, err error) {
+// New returns a Proxy, whose schedules fire from now on, or once it leads. It must be closed before its engine.
+func New(options Options) (*Proxy, error) {
 	p := &Proxy{
 		home: options.Home, engine: options.Engine, log: options.Logger, schemas: schema.NewCache(),
 		translations: dialect.NewCache(), started: time.Now(), activities: map[uint32]*activity{},
@@ -76,10 +81,14 @@ func New(options Options) (_ *Proxy, err error) {
 		},
 	}
 	p.SetDialects(options.Dialects)
-	p.control.Schedules, err = schedule.Open(schedule.Options{
+	p.sessionsLife, p.endSessions = context.WithCancelCause(context.Background())
+	p.control.Schedules = schedule.New(schedule.Options{
 		Store: p.engine.Store(), Runners: p.engine, Insert: p.insertTick, Log: p.log,
 	})
-	if err != nil {
+	if p.engine.Role() == engine.Standby {
+		return p, nil
+	}
+	if err := p.control.Schedules.Load(); err != nil {
 		return nil, err
 	}
 	p.control.Schedules.Start()

@@ -24,8 +24,9 @@ type session struct {
 	proxy   *Proxy
 	client  wire.Client
 	account *home.Account
-	// stopWatchingAccount undoes the session's ending with its password.
+	// These undo the session's ending with its password, and with its proxy's lead.
 	stopWatchingAccount func() bool
+	stopWatchingProxy   func() bool
 	// database is the one logged in to. Names are looked up in values.Database.
 	database string
 	activity activity
@@ -131,6 +132,7 @@ func (s *session) rest() {
 	if !s.tx.open {
 		s.values = s.lasting
 	}
+	s.followRole()
 	s.report()
 	s.activity.rest(s.Status())
 }
@@ -167,6 +169,7 @@ func (s *session) Charset() pgcharset.Charset { return s.values.Charset }
 // Close implements wire.Session.
 func (s *session) Close() {
 	s.stopWatchingAccount()
+	s.stopWatchingProxy()
 	s.proxy.unregister(s)
 	s.home.Discard()
 	s.runners.DropHeld(0)

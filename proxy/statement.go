@@ -48,6 +48,7 @@ func (st *statement) bind(ctx context.Context, declared []pgtypes.OID) error {
 	if err := s.account.Confirm(ctx); err != nil {
 		return err
 	}
+	s.followRole()
 	now := s.epoch()
 	if st.routedAt == now {
 		return nil
@@ -116,6 +117,9 @@ func (st *statement) Execute(ctx context.Context, params []pgtypes.Value) (wire.
 		return wire.Result{}, s.withStandingWrites(err)
 	}
 	effect := st.route.Effect
+	if err := s.checkRole(st.route); err != nil {
+		return wire.Result{}, err
+	}
 	if err := s.admit(ctx, effect); err != nil {
 		return wire.Result{}, err
 	}

@@ -31,6 +31,9 @@ func memoryTable[Row any](
 		adders[column.Name] = column.add
 	}
 	table.fill = func(ctx context.Context, viewer Viewer, block *chblock.Block, limit int, full func() error) error {
+		if err := viewer.CheckHasQueues(); err != nil && table.needsLeader(block) {
+			return err
+		}
 		wanted := make([]func(*chblock.Column, Row), len(block.Columns))
 		for i, column := range block.Columns {
 			wanted[i] = adders[column.Name]

@@ -6,6 +6,7 @@ package system
 import (
 	"context"
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 
@@ -33,6 +34,8 @@ const (
 // Viewer is what one user may see.
 type Viewer interface {
 	Runners(ctx context.Context) []engine.Table
+	// CheckHasQueues fails where only the runners' definitions are known.
+	CheckHasQueues() error
 	Recount(ctx context.Context)
 	Jobs(ctx context.Context) iter.Seq[*engine.JobInfo]
 	PendingJobs(ctx context.Context) iter.Seq[*engine.PendingJob]
@@ -45,6 +48,8 @@ type Viewer interface {
 type Table struct {
 	Name    string
 	Columns []schema.Column
+	// leadersOnly are the columns that a standby cannot fill. If they are all, it cannot even count the rows.
+	leadersOnly []schema.Column
 	// fill adds a viewer's rows to a block with some of the columns: at most
 	// limit of them, unless that is 0. It calls full whenever it has a block's worth.
 	fill func(ctx context.Context, viewer Viewer, block *chblock.Block, limit int, full func() error) error
@@ -55,14 +60,29 @@ type Table struct {
 // Tables lists the tables, which must not be changed. MayRead relies on an underscore in each name.
 var Tables = sync.OnceValue(func() []*Table {
 	return []*Table{
-		loaderTable(), runnersTable(), jobsTable(),
+		loaderTable().onLeader(), runnersTable().onLeaderFrom("is_stopped"), jobsTable().onLeader(),
 		historyTable("query_runner_log", history.Columns(), func(rows string) string {
 			return "SELECT * FROM " + rows
 		}),
 		historyTable("query_runner_stats", history.StatsColumns(), history.StatsQuery),
-		schedulesTable(), clustersTable(),
+		schedulesTable().onLeader(), clustersTable(),
 	}
 })
+
+func (t *Table) onLeader() *Table { return t.onLeaderFrom(t.Columns[0].Name) }
+
+func (t *Table) onLeaderFrom(column string) *Table {
+	t.leadersOnly = t.Columns[slices.IndexFunc(t.Columns, func(c schema.Column) bool { return c.Name == column }):]
+	return t
+}
+
+// needsLeader reports whether a standby would give a wrong answer for a block's columns.
+func (t *Table) needsLeader(block *chblock.Block) bool {
+	return len(t.leadersOnly) == len(t.Columns) ||
+		slices.ContainsFunc(block.Columns, func(wanted *chblock.Column) bool {
+			return slices.ContainsFunc(t.leadersOnly, func(c schema.Column) bool { return c.Name == wanted.Name })
+		})
+}
 
 // Find returns nil for a table that is not one of ours.
 func Find(database, name string) *Table {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,9 +11,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/clickrunner/clickrunner/engine/store/postgres"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/config"
+	"github.com/clickrunner/clickrunner/internal/pg/pgurl"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
@@ -49,6 +52,10 @@ func checkConfig(ctx context.Context, settings *config.Config, out io.Writer) er
 		})
 	}
 	err = checks.Wait()
+	if settings.State != "" {
+		line, stateErr := checkState(ctx, settings.State)
+		lines, err = append(lines, line), errors.Join(err, stateErr)
+	}
 	fmt.Fprintln(out, "ok      configuration")
 	for _, line := range lines {
 		fmt.Fprintln(out, line)
@@ -57,6 +64,14 @@ func checkConfig(ctx context.Context, settings *config.Config, out io.Writer) er
 		return errors.New("the configuration is valid, but not every login in it works")
 	}
 	return nil
+}
+
+func checkState(ctx context.Context, url string) (line string, _ error) {
+	leader, err := postgres.Probe(ctx, url)
+	if err != nil {
+		return fmt.Sprintf("FAILED  state: %s: %v", pgurl.Describe(url), err), err
+	}
+	return fmt.Sprintf("ok      state: %s, led by %s", pgurl.Describe(url), cmp.Or(leader, "nobody")), nil
 }
 
 func loginsOf(settings *config.Config) []login {

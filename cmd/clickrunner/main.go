@@ -68,6 +68,7 @@ Start with "clickrunner serve", which needs no ClickHouse of your own.`,
 	})
 	root.AddCommand(
 		newServeCommand(),
+		newMoveCommand(),
 		newNodeCommand(),
 		newReplayCommand(),
 		newGraphCommand(),

@@ -22,8 +22,10 @@ func (s *service) reload(sources config.Sources) {
 	if s.node == nil && next.ClickHouse != nil {
 		s.home.SetUsers(next.Users)
 	}
-	s.proxy.SetDialects(dialectsOf(next))
-	s.engine.SetClusters(s.newClusters(next))
+	s.reloaded = next
+	current := s.generation.Load()
+	current.proxy.SetDialects(dialectsOf(next))
+	current.engine.SetClusters(s.newClusters(next))
 	if keys := needRestart(s.settings, next); len(keys) > 0 {
 		s.log.Warn().Strs("keys", keys).Msg("these changes take effect only at a restart")
 	}
@@ -39,6 +41,9 @@ func needRestart(was, now *config.Config) []string {
 		"data_dir":                was.DataDir != now.DataDir,
 		"clickhouse":              !sameLogin(was.ClickHouse, now.ClickHouse),
 		"unrestricted_clickhouse": !sameLogin(was.Unrestricted, now.Unrestricted),
+		"state":                   was.State != now.State,
+		"state_lease":             was.StateLease != now.StateLease,
+		"advertise_host":          was.AdvertiseHost != now.AdvertiseHost,
 		"tls":                     was.CertFile != now.CertFile || was.KeyFile != now.KeyFile,
 		"allow_plaintext":         was.AllowPlaintext != now.AllowPlaintext,
 		"history_database":        was.HistoryDatabase != now.HistoryDatabase,

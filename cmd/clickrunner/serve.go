@@ -19,7 +19,6 @@ import (
 )
 
 func newServeCommand() *cobra.Command {
-	var file string
 	var check bool
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -36,28 +35,11 @@ order, and a second one exits at once.`,
   clickrunner serve --config /etc/clickrunner/clickrunner.yaml --check`,
 		Args: cobra.NoArgs,
 	}
-	keys := pflag.NewFlagSet("keys", pflag.ContinueOnError)
-	keys.String("listen", "", "`HOST:PORT` for PostgreSQL clients (default "+config.DefaultListen+")")
-	keys.String("http-listen", "", "`HOST:PORT` for the web console, /metrics, /healthz and /readyz (default: off)")
-	keys.String("data-dir", "",
-		"`DIR` for definitions, queues and the embedded ClickHouse (default ~/.local/share/clickrunner)")
-	keys.String("clickhouse", "", "`DSN` of the home server and service account (default: the embedded ClickHouse)")
-	cmd.Flags().AddFlagSet(keys)
-	cmd.Flags().StringVar(&file, "config", "", "configuration `FILE`, in YAML (default $"+config.Variable("config")+")")
-	cmd.Flags().BoolVar(&check, "check", false, "check the configuration, log in to each ClickHouse in it, and exit")
-	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml"))
-	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
+	readSources := addConfigFlags(cmd, "listen", "http-listen", "data-dir", "clickhouse", "state")
+	cmd.Flags().BoolVar(&check, "check", false, "check the configuration, log in to each server in it, and exit")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		sources := config.Sources{
-			File:     cmp.Or(file, os.Getenv(config.Variable("config"))),
-			Variable: os.LookupEnv, Flags: map[string]string{},
-		}
-		keys.VisitAll(func(flag *pflag.Flag) {
-			if flag.Changed {
-				sources.Flags[strings.ReplaceAll(flag.Name, "-", "_")] = flag.Value.String()
-			}
-		})
+		sources := readSources()
 		settings, err := config.Load(sources)
 		if err != nil {
 			return err
@@ -68,6 +50,38 @@ order, and a second one exits at once.`,
 		return serve(cmd.Context(), sources, settings, cmd.OutOrStdout())
 	}
 	return cmd
+}
+
+var keyFlagUsages = map[string]string{
+	"listen":      "`HOST:PORT` for PostgreSQL clients (default " + config.DefaultListen + ")",
+	"http-listen": "`HOST:PORT` for the web console, /metrics, /healthz and /readyz (default: off)",
+	"data-dir":    "`DIR` for definitions, queues and the embedded ClickHouse (default ~/.local/share/clickrunner)",
+	"clickhouse":  "`DSN` of the home server and service account (default: the embedded ClickHouse)",
+	"state":       "`URL` of a PostgreSQL in which several proxies share runners, queues and schedules",
+}
+
+// addConfigFlags adds --config and the flags of some keys. Once they are parsed, its result says what was given.
+func addConfigFlags(cmd *cobra.Command, names ...string) func() config.Sources {
+	keys := pflag.NewFlagSet("keys", pflag.ContinueOnError)
+	for _, name := range names {
+		keys.String(name, "", keyFlagUsages[name])
+	}
+	cmd.Flags().AddFlagSet(keys)
+	file := cmd.Flags().String("config", "", "configuration `FILE`, in YAML (default $"+config.Variable("config")+")")
+	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml"))
+	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
+	return func() config.Sources {
+		sources := config.Sources{
+			File:     cmp.Or(*file, os.Getenv(config.Variable("config"))),
+			Variable: os.LookupEnv, Flags: map[string]string{},
+		}
+		keys.VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed {
+				sources.Flags[strings.ReplaceAll(flag.Name, "-", "_")] = flag.Value.String()
+			}
+		})
+		return sources
+	}
 }
 
 func newLogger(settings *config.Config) zerolog.Logger {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"os"
 	"os/signal"
 	"sync"
@@ -16,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/store/postgres"
 	"github.com/clickrunner/clickrunner/internal/auth"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
@@ -35,14 +38,21 @@ const statementGrace = 5 * time.Second
 type service struct {
 	// settings are those of the start. A reload does not change them.
 	settings *config.Config
+	// reloaded has the clusters and dialects of the last reload.
+	reloaded *config.Config
+	dir      *datadir.Dir
 	log      zerolog.Logger
 
 	// node is nil unless the home server is the embedded engine.
-	node   *node
-	home   *home.Server
-	engine *engine.Engine
-	proxy  *proxy.Proxy
-	front  *wire.Server
+	node       *node
+	home       *home.Server
+	generation atomic.Pointer[generation]
+	front      *wire.Server
+
+	// These serve `state`.
+	self              postgres.Leader
+	isCampaignFailing bool
+	formerGenerations sync.WaitGroup
 
 	timings console.Timings
 	// clusters are the engine's, as of the last reload.
@@ -55,7 +65,7 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	s := &service{settings: settings, log: newLogger(settings), timings: console.NewTimings()}
+	s := &service{settings: settings, reloaded: settings, log: newLogger(settings), timings: console.NewTimings()}
 
 	// What can fail at once comes before the embedded engine, which may need a download.
 	dir, err := datadir.Open(settings.DataDir)
@@ -63,6 +73,7 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 		return err
 	}
 	defer dir.Close()
+	s.dir = dir
 	front, err := wireConfig(settings)
 	if err != nil {
 		return err
@@ -85,25 +96,26 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 		return err
 	}
 	defer s.closeHome()
-	if err := s.openEngine(dir); err != nil {
+	s.self = advertised(settings, clients, monitors)
+	if err := s.openGeneration(); err != nil {
 		return err
 	}
-	s.proxy, err = proxy.New(proxy.Options{
-		Home: s.home, Engine: s.engine, Logger: s.log, Dialects: dialectsOf(s.settings),
-	})
-	if err != nil {
-		return errors.Join(err, s.engine.Close(ctx))
+	// A PostgreSQL that is only away does not stop the start, but one that refuses this proxy does.
+	if err := s.campaign(ctx); err != nil && !postgres.IsOutage(err) {
+		return errors.Join(fmt.Errorf("state: %w", err), s.generation.Load().close(ctx))
 	}
-	s.front = wire.NewServer(s.proxy, front)
+	s.front = wire.NewServer(s, front)
 
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { s.front.Serve(clients) })
 	running.Go(func() { s.greetHome(ctx) })
 	ready := s.log.Info().Stringer("listen", clients.Addr())
+	renewConsole := func() {}
 	if monitors != nil {
 		web := console.New(s.consoleOptions(front))
 		defer web.Close()
+		renewConsole = func() { web.Replace(s.consoleOptions(front)) }
 		running.Go(func() { web.Serve(monitors) })
 		ready = ready.Stringer("http_listen", monitors.Addr())
 	}
@@ -115,28 +127,52 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 		}
 	}
 
-	for {
+	return s.run(ctx, hangups, func() { s.reload(sources) }, renewConsole)
+}
+
+// run follows signals and the lease until ctx ends, and then shuts down.
+func (s *service) run(ctx context.Context, hangups <-chan os.Signal, reload, afterStepDown func()) error {
+	overdue, endFormer := context.WithCancel(context.Background())
+	defer endFormer()
+	var campaigns <-chan time.Time
+	if s.settings.State != "" {
+		campaigns = time.Tick(campaignInterval)
+	}
+	var err error
+	for err == nil && ctx.Err() == nil {
 		select {
 		case <-hangups:
-			s.reload(sources)
+			reload()
+		case <-campaigns:
+			_ = s.campaign(ctx) // it is logged, and tried again
+		case <-s.generation.Load().engine.Deposed():
+			if ctx.Err() == nil {
+				err = s.stepDown(overdue)
+				afterStepDown()
+			}
 		case <-ctx.Done():
-			return s.shutDown()
 		}
 	}
+	defer time.AfterFunc(s.settings.ShutdownTimeout, endFormer).Stop()
+	return errors.Join(err, s.shutDown())
 }
 
 // consoleOptions give the console the login rules of the PostgreSQL port.
 func (s *service) consoleOptions(front wire.Config) console.Options {
+	current := s.generation.Load()
 	options := console.Options{
-		Version: version(), Home: s.home, Engine: s.engine, Timings: s.timings, Log: s.log,
-		Sessions: s.front.Connections, Schedules: s.proxy.Schedules, Stopping: s.stopping.Load,
+		Version: version(), Home: s.home, Engine: current.engine, Timings: s.timings, Log: s.log,
+		Sessions: s.front.Connections, Schedules: current.proxy.Schedules, Stopping: s.stopping.Load,
 		Clusters: func() []*cluster.Cluster { return *s.clusters.Load() },
-		Control:  s.proxy.Control(), Authenticate: s.proxy.Authenticate,
+		Control:  current.proxy.Control(), Authenticate: current.proxy.Authenticate,
 		Throttle: front.Throttle, AllowPlaintext: front.AllowPlaintext,
 		Hosts: s.settings.HTTPHosts,
 	}
 	if host, _, _ := net.SplitHostPort(s.settings.HTTPListen); host != "" {
 		options.Hosts = append([]string{host}, options.Hosts...)
+	}
+	if own, err := url.Parse(s.self.Console); err == nil && s.settings.State != "" {
+		options.Hosts = append([]string{own.Hostname()}, options.Hosts...) // standbys send people there
 	}
 	if front.Certificate != nil {
 		options.Certificate = func() *tls.Certificate { return front.Certificate.Current(&s.log) }
@@ -183,19 +219,15 @@ func (s *service) closeHome() {
 	}
 }
 
-func (s *service) openEngine(dir *datadir.Dir) (err error) {
-	limits := s.settings.Limits
-	options := engine.Config{
-		Dir: dir.Path("runners"), Home: s.home, SharedHome: s.node == nil, Clusters: s.newClusters(s.settings),
+// engineConfig lacks the servers.
+func engineConfig(settings *config.Config, dir *datadir.Dir, log zerolog.Logger) engine.Config {
+	limits := settings.Limits
+	return engine.Config{
+		Dir:        dir.Path("runners"),
 		SpoolLimit: int64(limits.SpoolSize), MemoryLimit: int64(limits.QueueMemory), Patience: limits.FrozenTime,
-		HistoryDatabase: s.settings.HistoryDatabase, HistoryTTL: time.Duration(s.settings.HistoryDays) * 24 * time.Hour,
-		ShutdownTimeout: s.settings.ShutdownTimeout, Log: s.log,
+		HistoryDatabase: settings.HistoryDatabase, HistoryTTL: time.Duration(settings.HistoryDays) * 24 * time.Hour,
+		ShutdownTimeout: settings.ShutdownTimeout, Log: log,
 	}
-	if s.settings.HTTPListen != "" {
-		options.Observe = s.timings.Observe
-	}
-	s.engine, err = engine.Open(options)
-	return err
 }
 
 // newClusters makes the clusters that the engine is about to be given.
@@ -226,10 +258,10 @@ func (s *service) shutDown() error {
 	defer endSessions()
 	var sessions sync.WaitGroup
 	sessions.Go(func() { s.front.Shutdown(overdue) })
-	s.proxy.Close()
-	err := s.engine.Close(context.Background())
+	err := s.generation.Load().close(context.Background())
 	defer time.AfterFunc(statementGrace, endSessions).Stop()
 	sessions.Wait()
+	s.formerGenerations.Wait()
 	s.log.Info().Msg("stopped")
 	return err
 }

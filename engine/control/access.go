@@ -2,13 +2,16 @@ package control
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/secrets"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -45,13 +48,16 @@ func (c *Caller) requireChange(ctx context.Context, name runnerdef.Name, privile
 	return c.Require(ctx, name, privileges...)
 }
 
-// checkWritable applies the client's readonly setting, as ClickHouse would.
+// checkWritable applies the client's readonly setting, as ClickHouse would, and refuses on a standby.
 func (c *Caller) checkWritable() error {
 	if level, set := c.client.Setting("readonly"); set && level != "0" {
 		return cherr.Errorf(cherr.Readonly, "%s: Cannot execute query in readonly mode", c.account.Name)
 	}
-	return nil
+	return c.engine.CheckLeads()
 }
+
+// CheckHasQueues fails on a standby, which knows the runners' definitions but not their jobs, nor the schedules.
+func (c *Caller) CheckHasQueues() error { return c.engine.CheckHasQueues() }
 
 // remoteGrants are what it takes to send queries to other servers, if a runner does.
 func remoteGrants(options runnerdef.Options) []home.Grant {
@@ -144,9 +150,13 @@ type History struct {
 }
 
 // History returns the account's own jobs, or all if it may read the query log.
-// Every job that has ended by now is among them.
+// Every job that has ended by now is among them, or on a standby every job whose row the leader has sent.
 func (c *Caller) History(ctx context.Context) (History, error) {
-	if err := c.engine.History().Flush(ctx); err != nil {
+	err := c.engine.History().Flush(ctx)
+	if errors.Is(err, store.ErrAway) {
+		c.client.Notify(sqlstate.Warningf(sqlstate.Warning,
+			"the rows of the latest jobs are missing, until the shared state can be reached again"))
+	} else if err != nil {
 		return History{}, err
 	}
 	readsAll, err := c.account.Has(ctx, home.QueryLog)

@@ -99,7 +99,7 @@ func (c *Caller) Cancel(ctx context.Context, name runnerdef.Name) error {
 	count, err := runner.Cancel(ctx, c.account.Name)
 	c.audit("CANCEL", name).Int64("jobs", count).Msg(audited)
 	c.client.Notify(sqlstate.Noticef("jobs canceled: %d", count))
-	return err
+	return c.stored(err)
 }
 
 // CancelChosen cancels the pending jobs of a runner that choose returns, and those that depend on them.
@@ -115,7 +115,7 @@ func (c *Caller) CancelChosen(ctx context.Context, name runnerdef.Name, choose f
 	count, err := runner.CancelJobs(ctx, ids, "SYSTEM CANCEL QUERY RUNNER", c.account.Name)
 	c.audit("CANCEL WHERE", name).Int64("jobs", count).Msg(audited)
 	c.client.Notify(sqlstate.Noticef("jobs canceled: %d", count))
-	return err
+	return c.stored(err)
 }
 
 // Wait waits for the jobs that are pending in a runner now. It warns of those
@@ -162,7 +162,15 @@ func (c *Caller) CancelJob(ctx context.Context, id uint64) error {
 		return err
 	}
 	c.audit("CANCEL JOB", job.Runner.Name()).Uint64("job", id).Msg(audited)
-	return job.Cancel(ctx, c.account.Name)
+	return c.stored(job.Cancel(ctx, c.account.Name))
+}
+
+// stored returns a cancel's error. One that a takeover would undo has not succeeded.
+func (c *Caller) stored(err error) error {
+	if err != nil {
+		return err
+	}
+	return c.engine.CheckStored()
 }
 
 // PrioritizeJob puts a job and its dependencies at the front of their runner.

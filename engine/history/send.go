@@ -64,7 +64,17 @@ func (w *Writer) rewrite(ctx context.Context, batch Batch) error {
 
 // write sends the batch under its token as query id, which the rows keep.
 func (w *Writer) write(ctx context.Context, batch Batch, deduplication string) error {
-	_, err := w.pool.Exec(ctx,
+	conn, err := w.pool.Get(ctx, "", chconn.Internal)
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+	if w.beforeWrite != nil {
+		if err := w.beforeWrite(ctx, conn); err != nil {
+			return err
+		}
+	}
+	_, err = conn.Exec(ctx,
 		chconn.Query{ID: batch.Token, Text: w.insertStatement(batch.Version) + string(batch.Rows),
 			Settings: []chconn.Setting{
 				{Name: "insert_deduplication_token", Value: deduplication, Optional: true},

@@ -77,6 +77,8 @@ type Options struct {
 	Journal Journal
 	// BeforeFlush waits for rows that are known to be coming.
 	BeforeFlush func(context.Context)
+	// BeforeWrite, if set, is the last use of a connection before a batch is sent on it.
+	BeforeWrite func(context.Context, *chconn.Conn) error
 	Log         zerolog.Logger
 }
 
@@ -89,6 +91,7 @@ type Writer struct {
 	durable     Backlog
 	journal     Journal
 	beforeFlush func(context.Context)
+	beforeWrite func(context.Context, *chconn.Conn) error
 	log         zerolog.Logger
 
 	wake    chan struct{}
@@ -126,7 +129,7 @@ func Open(options Options) (*Writer, error) {
 		pool: options.Pool, table: runnerdef.Name{Database: options.Database, Table: tableName}, ttl: options.TTL,
 		durable: options.Durable, journal: options.Journal, beforeFlush: options.BeforeFlush,
 		unsaved: options.Journal.Undelivered(), token: rand.Text(), cutAt: time.Now(),
-		log: options.Log, outbox: outbox,
+		beforeWrite: options.BeforeWrite, log: options.Log, outbox: outbox,
 		wake: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
 	}
 	w.roundDone.L = &w.mu

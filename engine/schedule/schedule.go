@@ -93,14 +93,21 @@ type Failure struct {
 	Count int
 }
 
-// Open reads the stored schedules. None fires before Start.
-func Open(options Options) (*Scheduler, error) {
-	all, err := options.Store.Schedules()
-	if err != nil {
-		return nil, err
-	}
+// New returns a Scheduler without schedules.
+func New(options Options) *Scheduler {
 	s := &Scheduler{options: options, slots: make(chan struct{}, maxFiring), entries: map[runnerdef.Name]*entry{}}
 	s.life, s.endLife = context.WithCancel(context.Background())
+	return s
+}
+
+// Load reads the stored schedules, once. None fires before Start.
+func (s *Scheduler) Load() error {
+	all, err := s.options.Store.Schedules()
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, stored := range all {
 		e := &entry{turn: make(chan struct{}, 1), stored: stored}
 		if e.clock, err = newClock(stored.Definition.Timing); err != nil {
@@ -110,7 +117,7 @@ func Open(options Options) (*Scheduler, error) {
 		}
 		s.entries[stored.Definition.Name] = e
 	}
-	return s, nil
+	return nil
 }
 
 // Start lets the stored schedules fire.

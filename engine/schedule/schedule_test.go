@@ -79,8 +79,8 @@ func newWorld() *world {
 }
 
 func (w *world) open(t *testing.T) *Scheduler {
-	s, err := Open(Options{Store: w, Runners: w, Insert: w.insert})
-	if err != nil {
+	s := New(Options{Store: w, Runners: w, Insert: w.insert})
+	if err := s.Load(); err != nil {
 		t.Fatal(err)
 	}
 	s.Start()

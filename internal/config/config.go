@@ -38,6 +38,13 @@ type Config struct {
 	ClickHouse   *chconn.Endpoint
 	Unrestricted *chconn.Endpoint
 
+	// State is the URL, with its password, of the PostgreSQL that proxies share. It is empty for a proxy on its own.
+	State string
+	// StateLease is zero for the default.
+	StateLease time.Duration
+	// AdvertiseHost is where other proxies send clients while this one leads. Empty is the host that it listens on.
+	AdvertiseHost string
+
 	CertFile, KeyFile string
 	// AllowPlaintext permits listening beyond loopback without TLS.
 	AllowPlaintext bool
@@ -147,6 +154,10 @@ func (c *Config) complete(sources Sources) error {
 	}
 	if c.ClickHouse != nil {
 		return nil
+	}
+	if c.State != "" {
+		return errors.New("state needs clickhouse: proxies that stand in for each other must have the same home " +
+			"server, and the embedded ClickHouse would be lost with its machine")
 	}
 	for user, password := range c.Users {
 		if user != embedded.AdminUser {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
+	"github.com/clickrunner/clickrunner/internal/pg/pgurl"
 )
 
 // key stores a value. A dot in its name is a level of the file.
@@ -29,6 +31,9 @@ func (c *Config) keys() map[string]key {
 		"data_dir":                path(&c.DataDir),
 		"clickhouse":              optionalEndpoint(&c.ClickHouse),
 		"unrestricted_clickhouse": optionalEndpoint(&c.Unrestricted),
+		"state":                   parsed(&c.State, parseStateURL),
+		"state_lease":             parsed(&c.StateLease, parseLease),
+		"advertise_host":          parsed(&c.AdvertiseHost, parseHost),
 		"tls.cert_file":           path(&c.CertFile),
 		"tls.key_file":            path(&c.KeyFile),
 		"allow_plaintext":         parsed(&c.AllowPlaintext, parseBool),
@@ -83,6 +88,28 @@ func parseAddress(text string) (string, error) {
 	_, port, _ := net.SplitHostPort(text)
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return "", fmt.Errorf("%q is not a host and port such as %s", text, DefaultListen)
+	}
+	return text, nil
+}
+
+func parseStateURL(text string) (string, error) {
+	_, err := pgurl.Parse(text)
+	return text, err
+}
+
+func parseLease(text string) (time.Duration, error) {
+	lease, err := parseDuration(text)
+	if err == nil && (lease < time.Second || lease > time.Hour) {
+		return 0, fmt.Errorf("%q is not between 1s and 1h", text)
+	}
+	return lease, err
+}
+
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
+func parseHost(text string) (string, error) {
+	if net.ParseIP(text) == nil && !hostName.MatchString(text) {
+		return "", fmt.Errorf("%q is not a host name or an IP address, without a port", text)
 	}
 	return text, nil
 }

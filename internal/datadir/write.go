@@ -20,10 +20,15 @@ func WriteFile(path string, content io.Reader) error {
 	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(partial.Name(), path); err != nil {
+	return Rename(partial.Name(), path)
+}
+
+// Rename gives a file another name in its directory, and returns once that would outlast a power cut.
+func Rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	dir, err := os.Open(filepath.Dir(to))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -59,17 +60,30 @@ type Console struct {
 	Options
 	server *http.Server
 	logins *sessions
+	// handler has the routes of the latest options.
+	handler atomic.Pointer[http.Handler]
 }
 
 // New returns a Console, which must be closed.
 func New(options Options) *Console {
 	c := &Console{Options: options, logins: newSessions()}
+	c.handler.Store(new(c.routes()))
 	c.server = &http.Server{
-		Handler: c.routes(), ConnContext: withConnection, ErrorLog: log.New(c.Log, "", 0),
+		Handler: http.HandlerFunc(c.serveHTTP), ConnContext: withConnection, ErrorLog: log.New(c.Log, "", 0),
 		ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: 4 * httpTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 	}
 	return c
+}
+
+func (c *Console) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	(*c.handler.Load()).ServeHTTP(w, r)
+}
+
+// Replace has later requests report on other parts. Those who have logged in stay so.
+func (c *Console) Replace(options Options) {
+	next := &Console{Options: options, logins: c.logins}
+	c.handler.Store(new(next.routes()))
 }
 
 // Serve answers a listener's clients until Close.
@@ -90,7 +104,7 @@ func (c *Console) routes() http.Handler {
 	// Monitors have no login, and come under any name and without TLS.
 	routes.Handle("GET /metrics", c.metricsHandler())
 	c.addHealthRoutes(routes)
-	routes.Handle("/", c.guard(c.pageRoutes()))
+	routes.Handle("/", c.guard(c.pointToLeader(c.pageRoutes())))
 	return routes
 }
 

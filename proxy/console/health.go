@@ -11,6 +11,7 @@ const readyTimeout = 3 * time.Second
 
 func (c *Console) addHealthRoutes(routes *http.ServeMux) {
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /leaderz", c.serveLeaderHealth)
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case c.Stopping():

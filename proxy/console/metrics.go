@@ -100,8 +100,10 @@ func (c *Console) Collect(metrics chan<- prometheus.Metric) {
 	out.add("client_connections", "Sessions.", int64(c.Sessions()))
 	out.add("history_waiting_bytes", "History that the home server has yet to take.", c.Engine.History().Waiting())
 	c.Engine.Recount(context.Background())
+	out.addStanding(c.Engine)
+	hasQueues := c.Engine.Role() != engine.Standby
 	for _, table := range c.Engine.Tables() {
-		if !table.Detached {
+		if hasQueues && !table.Detached {
 			out.addRunner(table)
 		}
 	}

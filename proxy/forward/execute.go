@@ -135,7 +135,7 @@ func (st *Statement) Execute(ctx context.Context, params []pgtypes.Value) (outco
 	}
 	f, translation := st.forwarder, e.translation
 	// ClickHouse has more kinds of space and comment, so it may see a write where we saw none.
-	if f.Session.Values().ReadOnly && !st.generic.FlushesLogs() &&
+	if values := f.Session.Values(); (values.ReadOnly || values.RefusesWrites) && !st.generic.FlushesLogs() &&
 		!sqlkind.IsRead(translation.Text, sqllex.ClickHouse) {
 		return wire.Result{}, operation.ErrReadOnly
 	}

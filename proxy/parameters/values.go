@@ -38,6 +38,10 @@ type Values struct {
 	// Settings are the ClickHouse settings, in the order they were set.
 	Settings []chconn.Setting
 
+	// isStandby says that the proxy does not lead. It then refuses ClickHouse's writes too, if RefusesWrites is set.
+	isStandby     bool
+	RefusesWrites bool
+
 	// assigned is keyed by lower-case name.
 	assigned map[string]string
 }
@@ -54,6 +58,14 @@ func New(user, database string, zone *time.Location) *Values {
 // Get returns a PostgreSQL parameter as SHOW does.
 func (v *Values) Get(name string) (value string, known bool) {
 	name = strings.ToLower(name)
+	if v.isStandby && (name == "in_hot_standby" || name == "transaction_read_only") {
+		return "on", true
+	}
+	return v.stated(name)
+}
+
+// stated is a parameter's value whatever the proxy's role. The name is in lower case.
+func (v *Values) stated(name string) (value string, known bool) {
 	if value, known = v.assigned[name]; known {
 		return value, true
 	}
@@ -113,7 +125,8 @@ func (v *Values) derive(name, value string, before *Values) (err error) {
 	case "statement_timeout":
 		v.Timeout, err = parseDuration(value)
 	case "transaction_read_only", "default_transaction_read_only":
-		v.ReadOnly = v.Text("transaction_read_only") == "on"
+		mode, _ := v.stated("transaction_read_only")
+		v.ReadOnly = mode == "on"
 	case "dialect":
 		// ClickHouse's dialect brings its strings with it.
 		if isClickHouse := value == "clickhouse"; isClickHouse != (before.Text(name) == "clickhouse") {
@@ -154,7 +167,8 @@ func (v *Values) checkSize(value string) error {
 // WithModesOf returns v with the transaction modes that are in force in other.
 func (v *Values) WithModesOf(other *Values) (_ *Values, err error) {
 	for _, name := range []string{"transaction_isolation", "transaction_read_only", "transaction_deferrable"} {
-		if v, err = v.With(name, other.Text(name)); err != nil {
+		mode, _ := other.stated(name)
+		if v, err = v.With(name, mode); err != nil {
 			return nil, err
 		}
 	}
@@ -165,6 +179,16 @@ func (v *Values) WithModesOf(other *Values) (_ *Values, err error) {
 func (v *Values) ForbidsWrites() bool {
 	level, isSet := v.Setting("readonly")
 	return v.ReadOnly || isSet && level != "0"
+}
+
+// WithRole returns v for a proxy in that role, which is v itself if that is no change.
+func (v *Values) WithRole(isStandby, forwardsWrites bool) *Values {
+	if v.isStandby == isStandby && v.RefusesWrites != forwardsWrites {
+		return v
+	}
+	next := *v
+	next.isStandby, next.RefusesWrites = isStandby, !forwardsWrites
+	return &next
 }
 
 // WithDatabase returns v with names looked up in another database.
