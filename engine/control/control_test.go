@@ -91,10 +91,8 @@ func newFixture(t *testing.T) *fixture {
 	f.check(err)
 	t.Cleanup(func() { f.check(runners.Close(t.Context())) })
 	reserved := func(name runnerdef.Name) bool { return name.Table == "reserved" }
-	schedules, err := schedule.Open(schedule.Options{Store: runners.Store(), Runners: runners})
-	if err != nil {
-		t.Fatal(err)
-	}
+	schedules := schedule.New(schedule.Options{Store: runners.Store(), Runners: runners})
+	f.check(schedules.Load())
 	t.Cleanup(schedules.Close)
 	f.service = &Service{Engine: runners, Home: server, Schedules: schedules, Reserved: reserved}
 	f.admin = f.login(testnode.Admin, testnode.Password, nil)
