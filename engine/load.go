@@ -16,9 +16,12 @@ type Load struct {
 
 	Stopped               bool
 	StoppedBy, StopReason string
-	// Unresolved is the number of such jobs, if that is known. [Engine.Recount] finds it.
+	// Unresolved is the number of such jobs, if that is known, and otherwise the last count.
+	// [Engine.Recount] finds it.
 	Unresolved      int64
 	UnresolvedKnown bool
+	// UnresolvedCurrent says more: nothing has happened since the count that could change it.
+	UnresolvedCurrent bool
 	// JobsPerSecond is how fast jobs have ended lately. It is 0 while the runner is idle or stopped.
 	JobsPerSecond float64
 	// ETA is the seconds that the pending jobs will take, if that can be told.
@@ -36,6 +39,7 @@ func (r *Runner) Load() Load {
 		Spooled: max(r.tally.Pending-r.setup.Load().Capacity(), 0),
 		Skipped: r.skipped, Retries: r.retries.Load(), Throttled: r.throttledFor,
 	}
+	_, load.UnresolvedCurrent = r.unresolved.current()
 	load.Unresolved, load.UnresolvedKnown = r.unresolved.recent()
 	if r.stop != nil {
 		load.StoppedBy, load.StopReason = r.stop.By, r.stop.Reason

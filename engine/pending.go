@@ -64,7 +64,10 @@ func (e *Engine) PendingJobs(visible func(runnerdef.Name) bool) iter.Seq[*Pendin
 			if r == nil || visible != nil && !visible(t.Name) {
 				continue
 			}
-			l := listing{runner: r, setup: r.setup.Load(), isOutranked: busiest < r.pool.Priority(), yield: yield}
+			l := listing{
+				runner: r, setup: r.setup.Load(), ids: history.AllJobs(),
+				isOutranked: busiest < r.pool.Priority(), yield: yield,
+			}
 			if !l.run() {
 				return
 			}
@@ -89,6 +92,7 @@ func busiestPriority(tables []*table) int64 {
 type listing struct {
 	runner      *Runner
 	setup       *setup
+	ids         history.Span // of the backlog's rows that are wanted
 	isOutranked bool
 	yield       func(*PendingJob) bool
 
@@ -176,7 +180,11 @@ func (l *listing) addRows(b *Batch, at *place) {
 	found := job{batch: b}
 	for at.next < b.accepted && len(l.found) < listedRows && l.size < listedBytes {
 		ordinal, isWaiting := b.step(at, &found)
-		if !isWaiting {
+		if id := b.firstID + uint64(ordinal); id > l.ids.Last && b.timetable == nil {
+			at.next = b.accepted
+			return
+		} else if !isWaiting || !l.ids.Has(id) {
+			l.size += listedBytes / checkedJobs // passing over rows takes time too
 			continue
 		}
 		encoded, _ := found.encodedRow() // a row that cannot be read is listed without its text

@@ -64,6 +64,16 @@ func (e *Engine) Runner(ctx context.Context, name runnerdef.Name) (*Runner, erro
 	return t.runner.Load(), nil
 }
 
+// RunnerByID returns nil unless the runner is attached and loaded.
+func (e *Engine) RunnerByID(id uint64) *Runner {
+	for _, t := range e.sortedTables() {
+		if t.ID == id && t.attached() {
+			return t.runner.Load()
+		}
+	}
+	return nil
+}
+
 // Definition returns a table's definition, which must not be changed, even if
 // the table cannot run.
 func (e *Engine) Definition(name runnerdef.Name) (*runnerdef.Definition, error) {

@@ -150,10 +150,14 @@ func (e *Engine) recount(stale []*Runner) {
 	c.done = nil
 }
 
-// recent returns the last count if it holds, or is only as old as a Recount that has just returned.
+// recent returns the last count. It is known if it holds, or is only as old as a Recount that has just returned.
 func (t *unresolvedTracker) recent() (jobs int64, known bool) {
-	if counted := t.counted.Load(); counted != nil && time.Since(counted.at) < countPatience {
-		return counted.jobs, true
+	counted := t.counted.Load()
+	if counted == nil {
+		return 0, false
 	}
-	return t.current()
+	if jobs, known = t.current(); known {
+		return jobs, true
+	}
+	return counted.jobs, time.Since(counted.at) < countPatience
 }

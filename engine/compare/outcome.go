@@ -28,6 +28,16 @@ func (v Verdict) String() string {
 	}[v]
 }
 
+// ParseVerdict undoes String. What is no verdict's name is None.
+func ParseVerdict(name string) Verdict {
+	for v := Same; v <= Skipped; v++ {
+		if v.String() == name {
+			return v
+		}
+	}
+	return None
+}
+
 // Agrees reports whether the target's values are known to be right.
 func (v Verdict) Agrees() bool { return v == Same || v == Renamed || v == OrderDependent }
 
@@ -89,4 +99,20 @@ func (o *Outcome) Detail() string {
 		text.WriteString("\n" + note)
 	}
 	return strings.TrimPrefix(text.String(), "\n")
+}
+
+// SetDetail undoes Detail, as far as that can be done: the sample gets no columns.
+func (o *Outcome) SetDetail(detail string) {
+	reason, rest, _ := strings.Cut(detail, "\n")
+	o.Reason = reason
+	for line := range strings.Lines(rest) {
+		line = strings.TrimSuffix(line, "\n")
+		if row, is := strings.CutPrefix(line, "baseline: "); is {
+			o.Sample.Baseline.Rows = append(o.Sample.Baseline.Rows, strings.Split(row, " | "))
+		} else if row, is := strings.CutPrefix(line, "target: "); is {
+			o.Sample.Target.Rows = append(o.Sample.Target.Rows, strings.Split(row, " | "))
+		} else {
+			o.Notes = append(o.Notes, line)
+		}
+	}
 }

@@ -100,12 +100,8 @@ func (c *Caller) Definition(ctx context.Context, name runnerdef.Name) (*runnerde
 // server's own. The error of another user's job can quote a query or data, so it
 // is hidden from an account that may not read the query log.
 func (c *Caller) Jobs(ctx context.Context) iter.Seq[*engine.JobInfo] {
-	readsAll := c.account.Sees(ctx, home.QueryLog)
 	return func(yield func(*engine.JobInfo) bool) {
-		for job := range c.engine.Jobs(c.visibility(ctx)) {
-			if job.Exception != "" && job.User != "" && job.User != c.account.Name && !readsAll {
-				job.Exception = secrets.Hidden
-			}
+		for job := range c.shownJobs(c.engine.Jobs(c.visibility(ctx)), c.ReadsAll(ctx)) {
 			if !yield(job) {
 				return
 			}
@@ -118,22 +114,42 @@ func (c *Caller) Jobs(ctx context.Context) iter.Seq[*engine.JobInfo] {
 	}
 }
 
-// PendingJobs yields the unfinished jobs of the runners that the account may see. It
-// hides the query and the error of another user's job as Jobs does.
-func (c *Caller) PendingJobs(ctx context.Context) iter.Seq[*engine.PendingJob] {
-	readsAll := c.account.Sees(ctx, home.QueryLog)
-	return func(yield func(*engine.PendingJob) bool) {
-		for job := range c.engine.PendingJobs(c.visibility(ctx)) {
-			if job.User != c.account.Name && !readsAll {
-				job.Query = secrets.Hidden
-				if job.LastError != "" {
-					job.LastError = secrets.Hidden
-				}
+func (c *Caller) shownJobs(jobs iter.Seq[*engine.JobInfo], readsAll bool) iter.Seq[*engine.JobInfo] {
+	return func(yield func(*engine.JobInfo) bool) {
+		for job := range jobs {
+			if job.Exception != "" && job.User != "" && job.User != c.account.Name && !readsAll {
+				job.Exception = secrets.Hidden
 			}
 			if !yield(job) {
 				return
 			}
 		}
+	}
+}
+
+// PendingJobs yields the unfinished jobs of the runners that the account may see. It
+// hides the query and the error of another user's job as Jobs does.
+func (c *Caller) PendingJobs(ctx context.Context) iter.Seq[*engine.PendingJob] {
+	return c.shownPending(c.engine.PendingJobs(c.visibility(ctx)), c.ReadsAll(ctx))
+}
+
+func (c *Caller) shownPending(jobs iter.Seq[*engine.PendingJob], readsAll bool) iter.Seq[*engine.PendingJob] {
+	return func(yield func(*engine.PendingJob) bool) {
+		for job := range jobs {
+			if job.User != c.account.Name && !readsAll {
+				hideTexts(job)
+			}
+			if !yield(job) {
+				return
+			}
+		}
+	}
+}
+
+func hideTexts(job *engine.PendingJob) {
+	job.Query = secrets.Hidden
+	if job.LastError != "" {
+		job.LastError = secrets.Hidden
 	}
 }
 

@@ -25,9 +25,14 @@ func (c *Caller) Survey(ctx context.Context, survey cluster.Survey, send func(*c
 	return c.engine.Survey(ctx, survey, send)
 }
 
-// Replicas lists the clusters' servers, for an account that may use them or read system.clusters.
+// SeesReplicas reports whether the account may use the clusters, or read system.clusters.
+func (c *Caller) SeesReplicas(ctx context.Context) bool {
+	return c.account.Sees(ctx, home.Remote) || c.account.Sees(ctx, home.OnTable("SELECT", "system", "clusters"))
+}
+
+// Replicas lists the clusters' servers, for an account that may see them.
 func (c *Caller) Replicas(ctx context.Context) []engine.ReplicaHealth {
-	if !c.account.Sees(ctx, home.Remote) && !c.account.Sees(ctx, home.OnTable("SELECT", "system", "clusters")) {
+	if !c.SeesReplicas(ctx) {
 		return nil
 	}
 	return c.engine.Replicas(ctx)

@@ -80,6 +80,17 @@ func (d *Dispatcher) Activities(owner Owner) (activities []Activity) {
 	return activities
 }
 
+// Owners lists the owner of each lane that is in use.
+func (d *Dispatcher) Owners() []Owner {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	owners := make([]Owner, len(d.busy))
+	for i, l := range d.busy {
+		owners[i] = l.owner
+	}
+	return owners
+}
+
 // Dispatcher hands out lanes. It has no goroutine while all are free. It is
 // safe for concurrent use.
 type Dispatcher struct {

@@ -71,7 +71,8 @@ func (s *Share) IsUnresolved() bool {
 
 // sharesQuery finds the shares of the jobs that have at some time not ended OK. A row of
 // an older release that names no shard, because the cluster was gone, stands for all of them.
-func (w *Writer) sharesQuery(scopes []Scope) string {
+// more is further columns, each after a comma.
+func sharesQuery(source string, scopes []Scope, more string) string {
 	var ids, counts []string
 	for _, scope := range scopes {
 		ids = append(ids, fmt.Sprint(scope.RunnerID))
@@ -92,11 +93,11 @@ func (w *Writer) sharesQuery(scopes []Scope) string {
 		toBool(max(verdict = 'skipped' AND query_id = '')) AS skipped,
 		argMax(shard, located) AS last_shard, argMax(toString(replica), located) AS last_replica,
 		argMax(query_id, located) AS last_query_id, argMax(ifNull(start_time, finish_time), located) AS last_start,
-		toBool(argMax(status = 'FAILED', located)) AS answered
+		toBool(argMax(status = 'FAILED', located)) AS answered%[4]s
 	FROM %[1]s WHERE runner_id IN (%[2]s) AND root IN (
 		SELECT if(retry_of = 0, job_id, retry_of) FROM %[1]s WHERE runner_id IN (%[2]s) AND status != 'OK' AND is_final)
 	GROUP BY runner_id, root, shard_slot, original_replica`,
-		w.Source(""), strings.Join(ids, ", "), strings.Join(counts, ", "))
+		source, strings.Join(ids, ", "), strings.Join(counts, ", "), more)
 }
 
 // wholeAnswer keeps a profile's limits from cutting a result short in silence, and its cache from answering.
@@ -133,7 +134,9 @@ func (w *Writer) Shares(ctx context.Context, scope Scope, visit func(Share)) err
 	if err := w.checkScopes(ctx, scope); err != nil {
 		return err
 	}
-	text := func() string { return w.sharesQuery([]Scope{scope}) + " ORDER BY root, shard_slot, original_replica" }
+	text := func() string {
+		return sharesQuery(w.Source(""), []Scope{scope}, "") + " ORDER BY root, shard_slot, original_replica"
+	}
 	return read(ctx, w, text, func(share Share) error {
 		visit(share)
 		return nil
@@ -150,7 +153,8 @@ func (w *Writer) CountUnresolved(ctx context.Context, scopes []Scope) (map[uint6
 		return nil, err
 	}
 	text := func() string {
-		return "SELECT runner_id, uniqExact(root) AS jobs FROM (" + w.sharesQuery(scopes) + ") WHERE " + unresolved +
+		return "SELECT runner_id, uniqExact(root) AS jobs FROM (" +
+			sharesQuery(w.Source(""), scopes, "") + ") WHERE " + unresolved +
 			" GROUP BY runner_id"
 	}
 	counts := map[uint64]int64{}

@@ -58,15 +58,16 @@ type Options struct {
 // Console is the HTTP server.
 type Console struct {
 	Options
-	server *http.Server
-	logins *sessions
+	server   *http.Server
+	logins   *sessions
+	readings *readings
 	// handler has the routes of the latest options.
 	handler atomic.Pointer[http.Handler]
 }
 
 // New returns a Console, which must be closed.
 func New(options Options) *Console {
-	c := &Console{Options: options, logins: newSessions()}
+	c := &Console{Options: options, logins: newSessions(), readings: newReadings()}
 	c.handler.Store(new(c.routes()))
 	c.server = &http.Server{
 		Handler: http.HandlerFunc(c.serveHTTP), ConnContext: withConnection, ErrorLog: log.New(c.Log, "", 0),
@@ -82,7 +83,7 @@ func (c *Console) serveHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Replace has later requests report on other parts. Those who have logged in stay so.
 func (c *Console) Replace(options Options) {
-	next := &Console{Options: options, logins: c.logins}
+	next := &Console{Options: options, logins: c.logins, readings: c.readings}
 	c.handler.Store(new(next.routes()))
 }
 
@@ -97,6 +98,7 @@ func (c *Console) Serve(listener net.Listener) {
 // Close ends every connection.
 func (c *Console) Close() {
 	c.server.Close()
+	c.readings.close()
 }
 
 func (c *Console) routes() http.Handler {
@@ -114,6 +116,18 @@ func (c *Console) pageRoutes() http.Handler {
 	routes.HandleFunc("GET /login", c.showLogin)
 	routes.HandleFunc("POST /login", c.logIn)
 	routes.HandleFunc("POST /logout", c.logOut)
+	routes.Handle("GET /{$}", c.loggedIn(showOverview))
+	routes.Handle("GET /runners/{database}/{name}", c.loggedIn(showRunner))
+	routes.Handle("GET /reports/{database}/{name}", c.loggedIn(showReport))
+	routes.Handle("GET /jobs/{id}", c.loggedIn(showJob))
+	for path, find := range map[string]func(*visit) (*action, error){
+		"/runners/{database}/{name}/{action}":   runnerAction,
+		"/schedules/{database}/{name}/{action}": scheduleAction,
+		"/jobs/{id}/{action}":                   jobAction,
+	} {
+		routes.Handle("GET "+path, c.loggedIn(steer(find)))
+		routes.Handle("POST "+path, c.loggedIn(steer(find)))
+	}
 	routes.Handle("GET /", c.loggedIn(func(*visit) error { return errNoPage }))
 	return routes
 }

@@ -15,13 +15,17 @@ import (
 
 // formats are the functions that templates may call.
 var formats = template.FuncMap{
-	"number": humanize.Comma, "amount": amount, "bytes": humanize.IBytes, "counted": counted,
-	"span": span, "millis": millis, "rate": rate, "moment": moment, "relative": relative,
-	"clock": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) + " UTC" },
-	"clip":  clip, "sentence": sentence,
+	"number": humanize.Comma, "amount": amount, "bytes": humanize.IBytes, "counted": counted, "share": share,
+	"span": span, "millis": millis, "rate": rate, "since": time.Since, "moment": moment, "relative": relative,
+	"clock": clock, "clip": clip, "sentence": sentence,
+	"sentences": sentences, "shownError": shownError, "waitsFor": waitsFor,
+	"stateBadge": stateBadge, "runnerURL": runnerURL, "scheduleURL": scheduleURL, "jobURL": jobURL,
 }
 
 func amount(n uint64) string { return humanize.Comma(int64(min(n, math.MaxInt64))) }
+
+// share is how many percent a part is of a whole.
+func share(part, whole uint64) int { return int(100 * min(float64(part)/float64(max(whole, 1)), 1)) }
 
 // counted writes a number with its noun.
 func counted(n int64, noun string) string {
@@ -81,6 +85,8 @@ func rate(perSecond float64) string {
 
 func moment(t time.Time) string { return t.UTC().Format(time.DateTime) }
 
+func clock(t time.Time) string { return t.UTC().Format(time.TimeOnly) }
+
 func relative(t time.Time) string {
 	if d := time.Until(t); d > 0 {
 		return "in " + span(max(d, time.Second))
@@ -103,4 +109,11 @@ func sentence(text string) string {
 	}
 	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+}
+
+// sentences cuts a text after its first one.
+func sentences(text string) (cut struct{ First, Rest string }) {
+	first, rest, _ := strings.Cut(text, ". ")
+	cut.First, cut.Rest = sentence(first), rest
+	return cut
 }

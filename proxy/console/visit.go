@@ -11,7 +11,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/secrets"
 )
 
-var errNoPage = sqlstate.Errorf(sqlstate.UndefinedObject, "there is no such page")
+var errNoPage error = sqlstate.Errorf(sqlstate.UndefinedObject, "there is no such page")
 
 // visit is one request of someone who has logged in.
 type visit struct {
@@ -50,6 +50,11 @@ func (v *visit) frame(title string, trail ...link) frame {
 		f.Outcome = v.session.outcome.Swap(nil)
 	}
 	return f
+}
+
+func (v *visit) renderLive(name string, around frame, data any) {
+	around.IsLive = true
+	v.console.render(v.w, http.StatusOK, name, around, data)
 }
 
 // outcome is what became of an action.

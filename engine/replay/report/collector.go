@@ -36,6 +36,8 @@ type Rules struct {
 	Thresholds []Threshold
 	// Ignored is nil if no differences are accepted.
 	Ignored *Ignored
+	// Now is the clock of a replay that is over. Nil is the real one.
+	Now func() time.Time
 }
 
 // Collector gathers results. It is safe for concurrent use.
@@ -66,13 +68,18 @@ type Collector struct {
 
 // NewCollector returns a collector for a replay that starts now.
 func NewCollector(rules Rules) *Collector {
+	if rules.Now == nil {
+		rules.Now = time.Now
+	}
 	return &Collector{
-		rules: rules, started: time.Now(), verdicts: map[string]int64{}, skipped: map[string]int64{},
+		rules: rules, started: rules.Now(), verdicts: map[string]int64{}, skipped: map[string]int64{},
 		differences: findings{}, newErrors: findings{}, accepted: findings{},
 		renamed: findings{}, orderDependent: findings{}, unstable: findings{}, otherErrors: findings{},
 		settings: settingCounts{}, timings: timings{shapes: map[uint64]*timing{}}, load: newLoadMeter(rules),
 	}
 }
+
+func (c *Collector) elapsed() time.Duration { return c.rules.Now().Sub(c.started) }
 
 // Skip counts queries that are not sent. unchecked says that they may be reads.
 func (c *Collector) Skip(reason string, n int64, unchecked bool) {
@@ -111,7 +118,7 @@ func (c *Collector) Progress() Progress {
 func (c *Collector) RampIsOver() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.load.rampIsOver(time.Since(c.started))
+	return c.load.rampIsOver(c.elapsed())
 }
 
 // Add takes a result. It keeps nothing of it but copies.
@@ -128,7 +135,7 @@ func (c *Collector) Add(r *Result) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	offset := time.Since(c.started)
+	offset := c.elapsed()
 	c.progress.Replayed++
 	c.lag.add(r.Lag)
 	c.timeline.add(offset, r.Lag)
@@ -183,7 +190,7 @@ func (c *Collector) file(r *Result, shape uint64, accepted bool) {
 func (c *Collector) Report(setup Setup, stopped string) *Report {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	elapsed := time.Since(c.started)
+	elapsed := c.elapsed()
 	latency, unfinished := c.withCutOff()
 	r := &Report{
 		Setup: setup, Stopped: stopped, Started: c.started.UTC(),

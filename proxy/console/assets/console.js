@@ -139,7 +139,8 @@ function walkGrid(event) {
 // The title of a cell is shown to a pointer only.
 function describeCell(event) {
   const caption = document.getElementById("cell");
-  if (caption && event.target.closest(".cells")) caption.textContent = event.target.title;
+  caption.hidden = !event.target.matches(".cells a:focus-visible");
+  caption.textContent = event.target.title;
 }
 
 function focusSearch(event) {
