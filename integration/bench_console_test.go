@@ -47,7 +47,7 @@ func TestConsoleLoadsWithAMillionJobsPending(t *testing.T) {
 			for range 7 {
 				time.Sleep(50 * time.Millisecond) // Jobs end meanwhile, which outdates the last reading.
 				start := time.Now()
-				loaded := u.get(page.path)
+				loaded := u.send(http.MethodGet, page.path, nil)
 				times = append(times, time.Since(start))
 				u.want(loaded, http.StatusOK, page.text)
 			}
@@ -66,7 +66,7 @@ func jobOf(t *testing.T, conn *pgx.Conn, sql string) (id uint64) {
 // TestConsolePagesBesideDispatch has a backlog run flat out, with ten pages open and with none in turn.
 // The speed moves by more than the pages cost, so the CPU that they take is measured as well.
 func TestConsolePagesBesideDispatch(t *testing.T) {
-	const rounds, lap = 6, 10 * time.Second
+	const rounds, lap = 4, 15 * time.Second
 	track := newRunnerTrack(t, 1)
 	db, conn := track.server.database("default"), track.ours
 	mustExec(t, conn, fmt.Sprintf(`CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS cluster = 'c';

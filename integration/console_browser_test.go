@@ -140,7 +140,10 @@ func TestBrowserTakesAFailingBackfillToACleanFinish(t *testing.T) {
 	b.await("#outcome", "SYSTEM START QUERY RUNNER "+db.name+".backfill")
 
 	// What is being typed outlasts the updates.
-	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("negative"))
+	b.awaitCount("#search", 1)
+	b.do(chromedp.KeyEvent("/"))
+	b.awaitTrue(`(e => { e.select(); return e.id === "search" })(document.activeElement)`)
+	b.do(chromedp.KeyEvent("negative"))
 	b.await("#summary", "Needs attention", "4 jobs ended with work undone")
 	b.await("#failures", "UNKNOWN_TABLE", "negative amount", "1 may have taken effect")
 	b.awaitCount(".cells .is-failed", 3)

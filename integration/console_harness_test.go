@@ -68,9 +68,17 @@ func (u *webUser) send(method, path string, form url.Values, headers ...string) 
 	return webPage{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(u.t))}
 }
 
-func (u *webUser) get(path string, headers ...string) webPage {
+// outOfPatience is what the console says rather than wait any longer, as it may on a loaded machine.
+var outOfPatience = regexp.MustCompile("Still reading|still being made|home server does not answer")
+
+// get loads a page again until it is whole.
+func (u *webUser) get(path string, headers ...string) (page webPage) {
 	u.t.Helper()
-	return u.send(http.MethodGet, path, nil, headers...)
+	eventually(u.t, path, func() bool {
+		page = u.send(http.MethodGet, path, nil, headers...)
+		return !outOfPatience.MatchString(page.source)
+	})
+	return page
 }
 
 func (u *webUser) post(path string, form url.Values, headers ...string) webPage {

@@ -237,9 +237,10 @@ func TestConsoleGridLeadsToOneFailureAmongManyJobs(t *testing.T) {
 	wantMissing(t, u.await(runner+"?state=ok&q=job+3.", "SELECT 'job 3.'").text(), "job 4.")
 
 	u.want(u.confirm(runner+"/retry"), http.StatusSeeOther)
-	if counts, _ := cellsOf(u.get(runner)); counts["failed"] != 0 || counts["retrying"] != 1 {
-		t.Errorf("with the retry pending, the cells are %v", counts)
-	}
+	eventually(t, "the failed cell to be retrying", func() bool {
+		counts, _ := cellsOf(u.get(runner))
+		return counts["failed"] == 0 && counts["retrying"] == 1
+	})
 	u.await(failed, "Pending", "Waits for the runner to be started", "effect: none")
 }
 

@@ -26,7 +26,7 @@ const (
 	// searchedPending bounds a search, since the backlog has no index.
 	searchedPending = 50_000
 	// historyPatience is how long the home server has to show that it is there.
-	historyPatience = 2 * time.Second
+	historyPatience = 5 * time.Second
 )
 
 // jobFilter is what a runner's address asks for.
