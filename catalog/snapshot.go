@@ -230,7 +230,7 @@ const maxColumnLoads = 8
 func (s *snapshot) columnsOf(table schema.Name) []schema.Column {
 	s.columnLoads++
 	if s.columnLoads <= maxColumnLoads {
-		return eval.Must(s.session.Schema().Columns(s.Context(), table))
+		return eval.Must(s.session.Schema().Layout(s.Context(), table)).Columns
 	}
 	if s.allColumns == nil {
 		s.allColumns = eval.Must(s.session.Schema().AllColumns(s.Context()))

@@ -25,12 +25,32 @@ type twins struct {
 	answers *testpg.Recording
 	// postgres is nil while its answers are replayed.
 	postgres, ours *pgx.Conn
+	made           *madeTables
 }
 
 func TestDialectAgainstRecordedAnswers(t *testing.T) {
 	t.Parallel()
-	compareDialect(t, testpg.Replay, func(*testing.T, string) *pgx.Conn { return nil })
+	compareDialect(t, testpg.Replay, noPostgres)
 }
+
+// scripts runs comparisons at the same time, in one schema.
+type scripts struct {
+	t               *testing.T
+	shop            database
+	mode            testpg.Mode
+	connectPostgres func(t *testing.T, zone string) *pgx.Conn
+	made            *madeTables
+}
+
+func (s scripts) run(name, zone string, test func(*testing.T, twins)) {
+	s.t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		answers := testpg.OpenRecording(t, "testdata/dialect/answers/"+name+".tsv", s.mode)
+		test(t, twins{answers, s.connectPostgres(t, zone), s.shop.connect(t, "timezone="+zone), s.made})
+	})
+}
+
+func noPostgres(*testing.T, string) *pgx.Conn { return nil }
 
 // compareDialect starts the comparisons, and returns the database that has clickrunner's tables.
 func compareDialect(
@@ -42,13 +62,7 @@ func compareDialect(
 	shop := server.database("shop")
 	loadShop(t, shop.connect(t), "tables_clickhouse.sql")
 
-	run := func(name, zone string, test func(*testing.T, twins)) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			answers := testpg.OpenRecording(t, "testdata/dialect/answers/"+name+".tsv", mode)
-			test(t, twins{answers, connectPostgres(t, zone), shop.connect(t, "timezone="+zone)})
-		})
-	}
+	run := scripts{t, shop, mode, connectPostgres, newMadeTables(t)}.run
 	script := func(name string) func(*testing.T, twins) {
 		return func(t *testing.T, pair twins) {
 			for _, sql := range dialectLines(t, name) {
@@ -227,6 +241,7 @@ func ask(t *testing.T, conn *pgx.Conn, sql string, params []string) statementRes
 
 func (pair twins) postgresAnswer(t *testing.T, sql string, params ...string) statementResult {
 	t.Helper()
+	pair.made.claim(t, sql)
 	question := strings.Join(strings.Fields(sql), " ")
 	if params != nil {
 		question += fmt.Sprintf(" with %q", params)

@@ -19,6 +19,7 @@ const catalogRow = "(SELECT 1 AS one FROM pg_namespace WHERE nspname = 'pg_catal
 func testExpressions(t *testing.T, pair twins) {
 	const longBacklog = 5001
 	const loaderRow = "(SELECT 1 AS one FROM system.asynchronous_loader LIMIT 1) loader_row"
+	pair.made.claim(t, "CREATE TABLE idle")
 	mustExec(t, pair.ours, "CREATE TABLE idle (query String) ENGINE = QueryRunner; SYSTEM STOP QUERY RUNNER idle")
 	mustExec(t, pair.ours, "INSERT INTO idle VALUES ('SELECT 1')")
 

@@ -38,6 +38,6 @@ func TestDialectAgainstPostgreSQL(t *testing.T) {
 
 	const zone = "America/New_York"
 	unrecorded := testpg.OpenRecording(t, t.TempDir()+"/answers", testpg.Update)
-	pair := twins{unrecorded, connect(t, zone), shop.connect(t, "timezone="+zone)}
+	pair := twins{unrecorded, connect(t, zone), shop.connect(t, "timezone="+zone), newMadeTables(t)}
 	pair.compareGenerated(t, *firstSeed, *seedCount)
 }

@@ -50,12 +50,18 @@ func (f *Forwarder) CopyFrom(statement *translate.CopyFrom) operation.Route {
 }
 
 func (f *Forwarder) copyFrom(ctx context.Context, statement *translate.CopyFrom) (wire.Result, error) {
-	text, err := f.copyInsertText(ctx, statement)
+	table, err := f.copyTarget(ctx, statement.Table)
+	if err != nil {
+		return wire.Result{}, err
+	}
+	query, err := f.copyQuery(ctx, table, statement.Columns)
 	if err != nil {
 		return wire.Result{}, err
 	}
 	// An INSERT of no rows gives the columns, and checks the user's rights.
-	insert, err := f.startInsert(ctx, f.OwnQuery(f.Session.Values(), text))
+	trial := query
+	trial.Purpose = chconn.Internal
+	insert, err := f.startInsert(ctx, trial)
 	if err != nil {
 		return wire.Result{}, err
 	}
@@ -63,14 +69,14 @@ func (f *Forwarder) copyFrom(ctx context.Context, statement *translate.CopyFrom)
 		return wire.Result{}, err
 	}
 	k := &tableSink{
-		forwarder: f, query: f.UserQuery(text), decoder: typemap.NewDecoder(f.Session.Values().Zone),
+		forwarder: f, query: query, decoder: typemap.NewDecoder(f.Session.Values().Zone),
 		spooled: f.Spool.NewBuffer(),
 	}
 	k.decoder.Order = statement.Options.DateOrder
 	f.settleZones(k.decoder)
-	declared, err := f.declaredTypes(ctx, statement)
-	if err != nil {
-		return wire.Result{}, err
+	declared := map[string]string{}
+	for _, column := range table.Columns {
+		declared[column.Name] = column.Declared
 	}
 	var types []*chtype.Type
 	for _, column := range insert.Header().Columns {
@@ -92,10 +98,10 @@ func (f *Forwarder) startInsert(ctx context.Context, query chconn.Query) (*chcon
 	return server.Insert(ctx, query)
 }
 
-// copyInsertText matches names as spelled, then in lower case. What it cannot
+// copyTarget matches names as spelled, then in lower case. What it cannot
 // find it leaves for ClickHouse to refuse.
-func (f *Forwarder) copyInsertText(ctx context.Context, statement *translate.CopyFrom) (string, error) {
-	name, tables := statement.Table, environment{Forwarder: f, ctx: ctx}
+func (f *Forwarder) copyTarget(ctx context.Context, name translate.TableName) (*dialect.Table, error) {
+	tables := environment{Forwarder: f, ctx: ctx}
 	table, err := tables.Table(name.Database, name.Table)
 	if table == nil && err == nil && (name.FoldedDatabase != name.Database || name.FoldedTable != name.Table) {
 		table, err = tables.Table(name.FoldedDatabase, name.FoldedTable)
@@ -103,12 +109,17 @@ func (f *Forwarder) copyInsertText(ctx context.Context, statement *translate.Cop
 	if table == nil {
 		table = &dialect.Table{Database: name.Database, Name: name.Table}
 	}
+	return table, err
+}
+
+// copyQuery returns the INSERT for some of a table's columns, or for all if none is named.
+func (f *Forwarder) copyQuery(ctx context.Context, table *dialect.Table, named []string) (chconn.Query, error) {
 	text := table.Qualified()
 	has := func(name string) bool {
 		return slices.ContainsFunc(table.Columns, func(column dialect.Column) bool { return column.Name == name })
 	}
-	columns := make([]string, len(statement.Columns))
-	for i, column := range statement.Columns {
+	columns := make([]string, len(named))
+	for i, column := range named {
 		if folded := strings.ToLower(column); !has(column) && has(folded) {
 			column = folded
 		}
@@ -117,7 +128,14 @@ func (f *Forwarder) copyInsertText(ctx context.Context, statement *translate.Cop
 	if len(columns) > 0 {
 		text += " (" + sqllex.QuoteNames(columns) + ")"
 	}
-	return "INSERT INTO " + text + " VALUES", err
+	query := f.UserQuery("INSERT INTO " + text + " VALUES")
+	request, err := f.request(ctx, query.Text, sqllex.ClickHouse)
+	if err != nil {
+		return query, err
+	}
+	needed, err := dialect.CopySettings(request, table)
+	query.Settings = withSettings(query.Settings, needed)
+	return query, err
 }
 
 func (k *tableSink) AddText(_ context.Context, row []pgtypes.Value) error {

@@ -27,21 +27,33 @@ type Runners interface {
 }
 
 // request asks for the translation of text in this session.
-func (f *Forwarder) request(ctx context.Context, text string, rules sqllex.Rules) dialect.Request {
+func (f *Forwarder) request(ctx context.Context, text string, rules sqllex.Rules) (dialect.Request, error) {
 	values := f.Session.Values()
-	return dialect.Request{
-		Text: text, Rules: rules, Environment: environment{Forwarder: f, ctx: ctx},
+	server, err := f.Account.Capabilities(ctx)
+	request := dialect.Request{
+		Text: text, Rules: rules, Environment: environment{Forwarder: f, ctx: ctx}, Server: server,
 		Session: dialect.Session{
 			Dialect: dialect.Parse(values.Text("dialect")), User: f.Account.Name,
 			Database: values.Database, Zone: values.Zone, Rules: values.Rules,
 		},
 	}
+	for _, setting := range values.Settings {
+		if !strings.HasPrefix(setting.Name, "param_") {
+			request.Session.Settings = append(request.Session.Settings, dialect.Setting{
+				Name: setting.Name, Value: setting.Value,
+			})
+		}
+	}
+	return request, err
 }
 
 // Respell returns an expression of ClickHouse's without the PostgreSQL spellings in it.
 func (f *Forwarder) Respell(ctx context.Context, expression string, rules sqllex.Rules) (string, error) {
 	const lead = "SELECT "
-	request := f.request(ctx, lead+expression, rules)
+	request, err := f.request(ctx, lead+expression, rules)
+	if err != nil {
+		return "", err
+	}
 	request.Session.Dialect = dialect.ClickHouse
 	translation, err := dialect.Translate(request)
 	if err != nil {
@@ -77,23 +89,6 @@ func (f *Forwarder) settleZones(decoder *typemap.Decoder) {
 	case dialect.Auto:
 		decoder.TwoZones = dialect.ZoneRefusal()
 	}
-}
-
-// declaredTypes returns the PostgreSQL types that the columns of a COPY's table remember, by name.
-func (f *Forwarder) declaredTypes(ctx context.Context, statement *translate.CopyFrom) (map[string]string, error) {
-	name, tables := statement.Table, environment{Forwarder: f, ctx: ctx}
-	table, err := tables.Table(name.Database, name.Table)
-	if table == nil && err == nil {
-		table, err = tables.Table(name.FoldedDatabase, name.FoldedTable)
-	}
-	if table == nil {
-		return nil, err
-	}
-	declared := map[string]string{}
-	for _, column := range table.Columns {
-		declared[column.Name] = column.Declared
-	}
-	return declared, nil
 }
 
 // environment is what a translation may ask of a session, during one call.
@@ -146,8 +141,9 @@ func (e environment) tableIn(database, name string) (*dialect.Table, error) {
 	case e.fresh:
 		return e.describe(table)
 	}
-	columns, err := e.Schema.Columns(e.ctx, schema.Name(runner))
-	return withColumns(table, columns), err
+	layout, err := e.Schema.Layout(e.ctx, schema.Name(runner))
+	table.Engine = layout.Engine
+	return withColumns(table, layout.Columns), err
 }
 
 // withColumns returns nil for a table without columns, which is one that does not exist.
@@ -173,6 +169,11 @@ func (e environment) describe(table *dialect.Table) (*dialect.Table, error) {
 	err := e.ask("DESCRIBE TABLE "+table.Qualified(), system.Described(&columns))
 	if code := cherr.CodeOf(err); code == cherr.UnknownTable || code == cherr.UnknownDatabase {
 		return nil, nil
+	}
+	if err == nil && table.Database != "" {
+		err = e.ask("SELECT engine FROM system.tables WHERE database = "+sqllex.QuoteString(table.Database)+
+			" AND name = "+sqllex.QuoteString(table.Name),
+			chblock.EachRow(func(values []*chblock.Column, row int) { table.Engine = values[0].String(row) }))
 	}
 	return withColumns(table, columns), err
 }
@@ -220,9 +221,9 @@ func (e environment) Setting(name string) (string, bool) {
 
 // fromProfile returns a setting that the user's profile states. One that cannot be read counts as not stated.
 func (e environment) fromProfile(name string) (value string, isStated bool) {
-	err := e.ask("SELECT value FROM system.settings WHERE changed AND name = "+sqllex.QuoteString(name),
-		chblock.EachRow(func(columns []*chblock.Column, row int) { value, isStated = columns[0].String(row), true }))
-	return value, isStated && err == nil
+	server, _ := e.Account.Capabilities(e.ctx)
+	setting := server.Settings()[name]
+	return setting.Value, setting.Stated
 }
 
 // ask runs a query of our own where it sees the session's temporary tables.

@@ -57,9 +57,7 @@ func (e execution) query(ctx context.Context, text string) (chconn.Query, error)
 	if err := f.carryTemporary(ctx, &query); err != nil {
 		return query, err
 	}
-	for _, setting := range e.translation.Settings {
-		query.Settings = append(query.Settings, chconn.Setting{Name: setting.Name, Value: setting.Value})
-	}
+	query.Settings = withSettings(query.Settings, e.translation.Settings)
 	for _, argument := range e.arguments {
 		query.Params = append(query.Params, chconn.Param(argument))
 	}
@@ -75,6 +73,13 @@ func (e execution) query(ctx context.Context, text string) (chconn.Query, error)
 		return query, nil
 	}
 	return f.System.Supply(ctx, query, e.generic, zoneSetting(f.Session.Values()))
+}
+
+func withSettings(settings []chconn.Setting, needed []dialect.Setting) []chconn.Setting {
+	for _, setting := range needed {
+		settings = append(settings, chconn.Setting{Name: setting.Name, Value: setting.Value})
+	}
+	return settings
 }
 
 // start sends one of the translation's texts.

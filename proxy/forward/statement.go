@@ -118,7 +118,10 @@ func (st *Statement) Translate(
 		return nil, st.badCall
 	}
 	f := st.forwarder
-	request := f.request(ctx, st.generic.Text, st.generic.Rules)
+	request, err := f.request(ctx, st.generic.Text, st.generic.Rules)
+	if err != nil {
+		return nil, err
+	}
 	request.Declared, request.Values, request.Fresh = declared, values, environment{Forwarder: f, ctx: ctx, fresh: true}
 	if st.clusterCalls != nil {
 		request.Environment = withClusterCalls{environment{Forwarder: f, ctx: ctx}, st.clusterCalls}

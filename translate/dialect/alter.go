@@ -29,7 +29,7 @@ func (c *compiler) alter(node *pg.AlterTableStmt) *Translation {
 	} else if node.MissingOk && c.findTable(node.Relation) == nil {
 		return c.statements(nothing)
 	}
-	a := &alteration{compiler: c, table: c.table(node.Relation)}
+	a := &alteration{compiler: c, table: ownRows(c.table(node.Relation), "ALTER TABLE")}
 	c.frame.source = newSource("", a.table.Name, c.tableColumns(a.table, ""), nil)
 	t := c.statements(mapped(a.steps(node.Cmds), func(step string) string {
 		return "ALTER TABLE " + a.table.Qualified() + " " + step
@@ -214,7 +214,7 @@ func (c *compiler) rename(node *pg.RenameStmt) *Translation {
 	}
 	table := c.table(node.Relation)
 	if node.RenameType == pg.ObjectType_OBJECT_COLUMN {
-		column := c.targetNamed(table, c.spellings(node.Subname)[0])
+		column := c.targetNamed(ownRows(table, "ALTER TABLE"), c.spellings(node.Subname)[0])
 		c.noteNewName(table, node.Newname)
 		return c.statements("ALTER TABLE " + table.Qualified() + " RENAME COLUMN " +
 			column.quoted() + " TO " + sqllex.QuoteName(node.Newname))

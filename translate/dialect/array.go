@@ -67,12 +67,20 @@ func (c *compiler) subscript(node *pg.A_Indirection) expr {
 			c.differ(fromTheEnd, index.Uidx.GetAConst().GetIval().GetIval() < 0 ||
 				value.native != nil && !value.native.Base().Elems[0].HoldsNull())
 			// ClickHouse counts a negative index from the end.
-			value = c.apply("arrayElementOrNull($1, if($2 > 0, $2, 2147483647))",
+			value = c.apply(c.elementOrNull("if($2 > 0, $2, 2147483647)"),
 				value.typ.element(), value, bound(index.Uidx, ""))
 			value.nullable = true
 		}
 	}
 	return value
+}
+
+// elementOrNull is a template for an element of the array $1, which is NULL past its end.
+func (c *compiler) elementOrNull(index string) string {
+	if c.Server.HasFunction("arrayElementOrNull") {
+		return call("arrayElementOrNull", "$1", index)
+	}
+	return call("arrayElement", "arrayMap(_element -> toNullable(_element), $1)", index)
 }
 
 // asArrays brings arrays, and elements as arrays of one, to a common type.

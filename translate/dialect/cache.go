@@ -40,6 +40,9 @@ type cacheKey struct {
 	makesJobs, dumps bool
 	user, database   string
 	zone, declared   string
+	// server is the digest of its capabilities, and settings are the session's.
+	server   uint64
+	settings string
 }
 
 type cacheEntry struct {
@@ -81,11 +84,16 @@ func (c *compiler) holeFor(e expr) string {
 		typ = int8Type
 	}
 	if !typ.isInteger() && !typ.isText() && !typ.isMoment() && !typ.is(pgtypes.UUID) ||
-		c.typed(*e.literal, typ).sql != e.sql {
+		c.typed(*e.literal, typ).sql != e.sql || !c.canFillHole(e) {
 		return e.sql
 	}
 	*c.holes = append(*c.holes, hole{start: c.tokens[at].Start, typ: typ, sql: e.sql})
 	return holeMark + itoa(len(*c.holes)-1) + holeMark
+}
+
+// canFillHole is false for a literal whose translation depends on more than its text.
+func (c *compiler) canFillHole(e expr) bool {
+	return !isOutside(shortCalendar, pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text}, c.Session.Zone)
 }
 
 func isLiteral(token sqllex.Token) bool {
@@ -115,6 +123,21 @@ var relativeMoment = regexp.MustCompile(`(?i)\b(now|today|tomorrow|yesterday)\b`
 
 // Translate is the function Translate, from the cache where it can be.
 func (c *Cache) Translate(request Request) (*Translation, error) {
+	t, err := c.translate(request)
+	if err != nil {
+		return nil, err
+	}
+	request.literals = t.farParameters(request)
+	if request.literals == nil {
+		return t, nil
+	}
+	if t, err = Translate(request); err != nil {
+		return inlining(request, err)
+	}
+	return t, nil
+}
+
+func (c *Cache) translate(request Request) (*Translation, error) {
 	if len(request.Text) > maxCachedBytes || strings.Contains(request.Text, holeMark) {
 		t, err := Translate(request)
 		if err != nil {
@@ -172,10 +195,15 @@ func keyOf(request Request) cacheKey {
 		declared = binary.AppendUvarint(declared, uint64(oid))
 	}
 	session := request.Session
+	var settings strings.Builder
+	for _, setting := range session.Settings {
+		settings.WriteString(setting.Name + holeMark + setting.Value + holeMark)
+	}
 	return cacheKey{
 		text: request.Text, rules: request.Rules, declared: string(declared),
 		dialect: session.Dialect, user: session.User, database: session.Database, zone: session.Zone.String(),
 		sessionRules: session.Rules, makesJobs: session.MakesJobs, dumps: session.Dumps,
+		server: request.Server.Digest(), settings: settings.String(),
 	}
 }
 
@@ -232,7 +260,11 @@ func (e *cacheEntry) refill(request Request, literals []sqllex.Token) (t *Transl
 	attempt(func() {
 		filled := *e.translation
 		filled.Text = e.text(func(h hole) string {
-			return c.typed(literal{text: literals[h.literal].Value()}, h.typ).sql
+			value := c.typed(literal{text: literals[h.literal].Value()}, h.typ)
+			if !c.canFillHole(value) {
+				panic(failure{})
+			}
+			return value.sql
 		})
 		t = &filled
 	})
@@ -307,5 +339,6 @@ func (r *recording) holds(environment Environment) bool {
 
 func (t *Table) equal(other *Table) bool {
 	return t == other || t != nil && other != nil && t.Database == other.Database &&
-		t.Name == other.Name && t.FromPostgres == other.FromPostgres && slices.Equal(t.Columns, other.Columns)
+		t.Name == other.Name && t.Engine == other.Engine &&
+		t.FromPostgres == other.FromPostgres && slices.Equal(t.Columns, other.Columns)
 }

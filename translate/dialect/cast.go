@@ -222,7 +222,11 @@ func (c *compiler) parseText(e expr, to sqlType) expr {
 	if to = to.plain(); to.is(pgtypes.Numeric) {
 		to = numericType
 	}
-	return c.applyToValues(parser.template, to, e, "'"+parser.sample+"'")
+	parsed := c.applyToValues(parser.template, to, e, "'"+parser.sample+"'")
+	if to.isMoment() {
+		return c.parsedInCalendar(parsed, e)
+	}
+	return parsed
 }
 
 // applyToValues is apply for a template that sees a sample in place of NULL.

@@ -68,6 +68,12 @@ func (c *compiler) compare(operator string, left, right expr) expr {
 	}
 	leftIsConstant, rightIsConstant := left.isConstant(), right.isConstant()
 	left, right = c.comparable(operator, left, right)
+	switch {
+	case right.beyond != 0 && left.beyond == 0:
+		return compareWithBeyond(operator, left, right.beyond)
+	case left.beyond != 0 && right.beyond == 0:
+		return compareWithBeyond(operator, right, -left.beyond)
+	}
 	// Whether a time has an offset matters in another zone, and whether a text ends in spaces for a char(n),
 	// so there the cache must not replace it.
 	if c.frame.filtering && !inOtherZone && !isPadded {
@@ -92,7 +98,7 @@ func (c *compiler) compareWithConstant(operator string, value, constant expr) ex
 	case value.typ.is(pgtypes.Numeric) && value.typ.scale+constant.typ.scale > 0:
 		compared = c.stored(value, widerDecimal(value.typ, constant.typ))
 	default:
-		member = asMember(constant)
+		member = asMember(constant, expr{})
 	}
 	comparison := c.compareValues(operator, compared, member)
 	if !c.frame.filtering {
@@ -274,7 +280,7 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	var in expr
 	switch {
 	case value.typ.hashable() && !slices.ContainsFunc(items, func(item expr) bool { return !item.typ.hashable() }):
-		members := mapped(items, func(item expr) string { return c.comparand(asMember(item), value) })
+		members := mapped(items, func(item expr) string { return c.comparand(asMember(item, value), value) })
 		in = value.as(inText(value.sql, members), boolType)
 		if c.frame.filtering {
 			in.filter = storedIn(value, members...)
@@ -296,12 +302,17 @@ func (c *compiler) inList(value expr, items []expr) expr {
 }
 
 // asMember is a hashable value as a set must have it: ClickHouse does not look for an integer among Decimals.
-func asMember(e expr) expr {
+func asMember(e, value expr) expr {
 	isPlainInteger := e.literal != nil && !e.literal.null && strings.Trim(e.literal.text, "0123456789") == ""
 	if !e.typ.is(pgtypes.Numeric) || isPlainInteger {
 		return e
 	}
-	return e.as(call("toInt256", e.sql), e.typ)
+	sql := call(pick(e.typ.digits < integerDigits[pgtypes.Int8], "toInt64", "toInt256"), e.sql)
+	if value.native != nil && value.native.Base().Kind == chtype.UInt {
+		// A shard is sent an Int256 as text, and fails on one that the column cannot hold.
+		return expr{sql: call("accurateCastOrNull", sql, "'"+value.native.Base().Name+"'"), typ: e.typ, nullable: true}
+	}
+	return e.as(sql, e.typ)
 }
 
 func inText(value string, members []string) string {
@@ -362,7 +373,9 @@ func (c *compiler) quantified(operator string, all bool, value, array expr) expr
 func (c *compiler) member(value, array expr) expr {
 	found := c.fill("(isNotNull($1) AND has($2, $1))", value.sql, array.unboxed())
 	if array.fixed {
-		found = inText(value.sql, []string{c.mapArray(array, asMember).unboxed()})
+		found = inText(value.sql, []string{
+			c.mapArray(array, func(e expr) expr { return asMember(e, value) }).unboxed(),
+		})
 	}
 	unknown := c.fill("$3 OR notEmpty($2) AND (isNull($1) OR has($2, NULL))",
 		value.sql, array.unboxed(), array.isNull())

@@ -50,6 +50,15 @@ type compiler struct {
 	holes *[]hole
 	// writesResult says that only the forms of the result's values are left to write.
 	writesResult bool
+	// readsRemote and readsView say that a table so far may be on other servers, or is a view.
+	readsRemote, readsView bool
+	// computesValues says that the rows of an INSERT have expressions.
+	computesValues bool
+	// pins are those that only this kind of statement needs, and reliesOn has the settings given to relyOn.
+	pins     []pin
+	reliesOn []string
+	// statedSettings are the words in the statement's own SETTINGS.
+	statedSettings []string
 }
 
 // tally counts what has been compiled so far. A part of a statement has whatever is counted while it is compiled.

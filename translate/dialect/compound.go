@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
@@ -45,6 +46,7 @@ func (c *compiler) with(node *pg.WithClause) string {
 			panic(refuse("SEARCH or CYCLE"))
 		}
 		if node.Recursive && refersTo(definition.Ctequery, shared.name) {
+			c.require(capability.RecursiveWith)
 			keyword = "WITH RECURSIVE "
 			return shared.sqlName + " AS (" + c.recursive(shared, names, definition.Ctequery.GetSelectStmt()) + ")"
 		}

@@ -164,7 +164,8 @@ func (c *compiler) joinBack(q *query, aggregate func(rows correlatedRows) string
 	grouped := &query{body: " FROM " + rows.text + " GROUP BY " + strings.Join(mapped(rows.keys, sqlOf), ", ")}
 	export := c.exporter(grouped, table)
 	keys, value := mapped(rows.keys, export), export(expr{sql: aggregate(rows), typ: textType}).sql
-	f.joins = append(f.joins, " ALL LEFT JOIN ("+grouped.text()+") AS "+table+" ON "+q.correlation.matching(keys))
+	f.joins = append(f.joins,
+		" "+c.global()+"ALL LEFT JOIN ("+grouped.text()+") AS "+table+" ON "+q.correlation.matching(keys))
 	switch g := f.grouping; {
 	case g == nil || g.suspended && !g.trying:
 		return value

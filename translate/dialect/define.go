@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -67,8 +68,7 @@ func (c *compiler) createTable(name *pg.RangeVar, ifNotExists bool, columns stri
 	}
 	table := c.newTableName(name, ifNotExists)
 	return "CREATE " + when(c.creates.Temporary, "TEMPORARY ") + "TABLE " +
-		when(ifNotExists, "IF NOT EXISTS ") + table + columns +
-		" ENGINE = MergeTree ORDER BY tuple()"
+		when(ifNotExists, "IF NOT EXISTS ") + table + columns + " ENGINE = " + c.tableEngine()
 }
 
 func (c *compiler) create(node *pg.CreateStmt) *Translation {
@@ -137,6 +137,9 @@ func (c *compiler) columnDefinition(node *pg.ColumnDef) columnDefinition {
 		default:
 			definition.checks = append(definition.checks, constraint)
 		}
+	}
+	if typ.oid == pgtypes.Time {
+		c.require(capability.TimeType)
 	}
 	definition.Column = Column{Name: node.Colname, Type: typ.columnStorage(nullable), Declared: typ.declaration()}
 	// ClickHouse has no NULL array, and would store an empty one.
@@ -236,6 +239,7 @@ func (c *compiler) storedQuery(node *pg.Node, names []*pg.Node, nullable bool) (
 }
 
 func (c *compiler) createAs(into *pg.IntoClause, ifNotExists bool, query *pg.Node) *Translation {
+	c.inserting(&Table{})
 	columns, text := c.storedQuery(query, into.ColNames, true)
 	t := c.statements(c.createTable(into.Rel, ifNotExists, columns, into.OnCommit) +
 		when(into.SkipData, " EMPTY") + " AS " + text)
@@ -342,7 +346,7 @@ func objectName(kind pg.ObjectType) string {
 
 func (c *compiler) truncate(node *pg.TruncateStmt) *Translation {
 	return c.statements(mapped(node.Relations, func(table *pg.Node) string {
-		return "TRUNCATE TABLE " + c.table(table.GetRangeVar()).Qualified()
+		return "TRUNCATE TABLE " + ownRows(c.table(table.GetRangeVar()), "TRUNCATE").Qualified()
 	})...)
 }
 

@@ -35,6 +35,8 @@ type expr struct {
 	native *chtype.Type
 	// fields are those of a row constructor, which has no sql.
 	fields []expr
+	// beyond is -1 for a literal that is before the server's calendar, and 1 for one after it.
+	beyond int
 	// isRow marks the text of a row, which does not sort as the row does.
 	isRow bool
 
@@ -177,7 +179,7 @@ func (c *compiler) exprOrRow(node *pg.Node) expr {
 	if len(e.sql) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
 	}
-	return e
+	return c.forShards(e)
 }
 
 func (c *compiler) node(node *pg.Node) expr {
@@ -190,6 +192,7 @@ func (c *compiler) node(node *pg.Node) expr {
 		found := c.columnRef(n.ColumnRef)
 		value := found.read()
 		value.isColumn = !found.computed
+		c.noteJSON(value)
 		if c.frame.guarded {
 			return expr{
 				sql: call("identity", value.sql), typ: value.typ,
@@ -429,10 +432,19 @@ func (c *compiler) extreme(node *pg.MinMaxExpr) expr {
 	}
 	args := c.exprs(node.Args)
 	c.noteOrder(args...)
-	args = c.unify(name, args)
+	return c.extremeOf(name, operator, c.unify(name, args))
+}
+
+// extremeOf takes values of one type. Before 24.12, ClickHouse's own is NULL if any is.
+func (c *compiler) extremeOf(name, operator string, args []expr) expr {
 	result := args[0].bare()
 	if typ := result.typ; !typ.isFloat() && !typ.array && c.sortKey(result) == result.sql {
-		return expr{sql: call(strings.ToLower(name), mapped(args, sqlOf)...), typ: typ, nullable: anyNullable(args)}
+		for _, arg := range args[1:] {
+			a, b := pick(result.nullable, "ifNull($1, $2)", "$1"), pick(arg.nullable, "ifNull($2, $1)", "$2")
+			result.sql = c.fill(call(strings.ToLower(name), a, b), result.sql, arg.sql)
+			result.nullable = result.nullable || arg.nullable
+		}
+		return expr{sql: result.sql, typ: typ, nullable: result.nullable}
 	}
 	for _, arg := range args[1:] {
 		a, b := result.as("$1", result.typ), arg.as("$2", arg.typ)

@@ -21,8 +21,8 @@ type grouping struct {
 	outputs map[*pg.Node]expr
 	// hasSets says that some rows are not grouped by all of the keys.
 	hasSets bool
-	// hasConstantKey says that a key is a literal or a parameter.
-	hasConstantKey bool
+	// hasConstantKey says that a key is a literal or a parameter, and hasFoldedKey that one reads no column.
+	hasConstantKey, hasFoldedKey bool
 	// separates says that equal result columns are different keys, as they are in grouping sets.
 	separates bool
 	// suspended is set within an aggregate, which sees the rows themselves.
@@ -77,7 +77,8 @@ func (g *grouping) asKey(e expr) expr {
 }
 
 // setKey keeps a key of a grouping set from being folded away, should it be a constant.
-func setKey(sql string) string { return call("materialize", sql) }
+// Before it sends a query to shards, ClickHouse takes a bare materialize off.
+func setKey(sql string) string { return call("identity", call("materialize", sql)) }
 
 func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 	if node.GroupClause == nil {
@@ -106,6 +107,9 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 	}
 	c.frame.grouping = g
 	g.hasSets = len(sets) > 1
+	if g.hasSets && g.hasFoldedKey {
+		c.frame.source.fetchRows() // a shard would be sent such keys in a form that it does not recognise
+	}
 	if g.hasSets {
 		return "GROUPING SETS ((" + strings.Join(texts, "), (") + "))"
 	}
@@ -181,6 +185,7 @@ func (c *compiler) groupKeys(node *pg.Node, g *grouping, outputs []output) (keys
 
 func (g *grouping) key(value expr) expr {
 	g.hasConstantKey = g.hasConstantKey || value.fixed
+	g.hasFoldedKey = g.hasFoldedKey || value.isConstant()
 	key := asKey(value)
 	key.places = value.places
 	return key

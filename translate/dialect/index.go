@@ -44,7 +44,7 @@ func (c *compiler) createIndex(node *pg.IndexStmt) *Translation {
 	case !indexMethods[node.AccessMethod]:
 		panic(refuse("an index with the method " + node.AccessMethod))
 	}
-	table := c.table(node.Relation)
+	table := ownRows(c.table(node.Relation), "CREATE INDEX")
 	c.frame.source = newSource("", table.Name, c.tableColumns(table, ""), nil)
 	if node.WhereClause != nil {
 		c.condition(node.WhereClause)

@@ -39,7 +39,9 @@ const maxInlined = 64
 // inlining translates a statement that has failed with err again, with a literal
 // in place of each parameter whose value is needed.
 func inlining(request Request, err error) (t *Translation, _ error) {
-	request.literals = map[int]pgtypes.Value{}
+	if request.literals == nil {
+		request.literals = map[int]pgtypes.Value{}
+	}
 	for range maxInlined {
 		needed, isNeeded := errors.AsType[*valueNeeded](err)
 		if !isNeeded {

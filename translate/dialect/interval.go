@@ -95,11 +95,11 @@ func (c *compiler) shift(moment, interval expr) expr {
 	if parts.micros != "0" {
 		sql = call("addMicroseconds", sql, parts.micros)
 	}
-	if !interval.fixed || !staysInCalendar(moment, parts.days, parts.months) {
+	if !interval.fixed || !c.staysInCalendar(moment, parts.days, parts.months) {
 		// A month counts as an average one, 2629746 seconds.
 		reach := c.fill("(toFloat64($1) + toInt64($2) * 2629746 + toInt64($3) * 86400 + $4 / 1000000)",
 			inUTC(moment.sql), parts.months, parts.days, parts.micros)
-		sql = call("addSeconds", sql, inCalendar(reach))
+		sql = call("addSeconds", sql, c.calendar().check(reach))
 	}
 	return expr{sql: sql, typ: typ, nullable: moment.nullable || interval.nullable}
 }
@@ -186,14 +186,14 @@ func (c *compiler) age(args []expr) expr {
 	}
 	walls := mapped(args, func(e expr) string { return c.wallClock(e.sql, c.zoneOf(e)) })
 	const (
-		sinceMonthBegan = "(toUnixTimestamp64Micro($1) - toInt64(dateTrunc('month', $1)) * " + microsPerDay + ")"
+		sinceMonthBegan = "(toUnixTimestamp64Micro($1) - toInt64(" + firstOfMonth + ") * " + microsPerDay + ")"
 		monthNumber     = "(toInt64(toYear($1)) * 12 + toMonth($1))"
 	)
 	sign := "sign(" + epochMicros(args[0].sql) + " - " + epochMicros(args[1].sql) + ")"
 	micros := "(" + c.fill(sinceMonthBegan, walls[0]) + " - " + c.fill(sinceMonthBegan, walls[1]) + ")"
 	borrowed := c.fill("if($1 * $2 < 0, $1, 0)", sign, micros)
-	monthLength := c.fill("toInt64(toDayOfMonth(subtractDays(addMonths(dateTrunc('month', least($1, $2)), 1), 1)))",
-		walls...)
+	monthLength := c.fill("toInt64(toDayOfMonth(subtractDays(addMonths("+firstOfMonth+", 1), 1)))",
+		call("least", walls...))
 	return c.inDays("("+c.fill(monthNumber, walls[0])+" - "+c.fill(monthNumber, walls[1])+" - "+borrowed+")",
 		"("+micros+" + "+borrowed+" * "+monthLength+" * "+microsPerDay+")", anyNullable(args))
 }

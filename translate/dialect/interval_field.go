@@ -93,10 +93,9 @@ func (c *compiler) overlaps(args []expr) expr {
 		if to.typ.is(pgtypes.Interval) {
 			to = c.invoke("+", from, to)
 		}
-		starts = append(starts, expr{sql: call("least", from.sql, to.sql), typ: from.typ, nullable: true})
-		ends = append(ends, expr{
-			sql: call("greatest", from.sql, to.sql), typ: from.typ,
-		}.unless(from.isNull()+" OR "+to.isNull()))
+		both := []expr{from.orNull(), to.orNull()}
+		starts = append(starts, c.extremeOf("LEAST", "<=", both))
+		ends = append(ends, c.extremeOf("GREATEST", ">=", both).unless(from.isNull()+" OR "+to.isNull()))
 	}
 	// The later period overlaps if it starts before the other ends. Otherwise it must have a known end.
 	const within = "if($1 < $2, 1, if(isNull($2) OR isNull($3), NULL, 0))"

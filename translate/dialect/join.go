@@ -92,8 +92,13 @@ func combine(left, right *source, kind joinKind, condition string) *source {
 		relations: slices.Concat(left.relations, right.relations),
 		columns:   slices.Concat(left.columns, right.columns),
 		text: func() string {
-			return left.text() + " " + kind.keywords + " " + right.text() + clause("ON", condition)
+			if kind == crossJoin {
+				left.fetchRows()
+			}
+			global := when(left.first != nil && condition != "", "GLOBAL ")
+			return left.text() + " " + global + kind.keywords + " " + right.text() + clause("ON", condition)
 		},
+		first:      left.first,
 		joined:     true,
 		lateral:    left.lateral,
 		preserves:  left.preserves || kind.fillsLeft,

@@ -18,7 +18,7 @@ const (
 	jsonElement = "if(JSONType($1) = 'Array', nullIf(JSONExtractRaw($1, " +
 		"if($2 < 0, toInt64($2), toInt64($2) + 1)), ''), NULL)"
 	jsonAsText = `multiIf(startsWith($1, '"'), JSONExtractString($1), $1 = 'null', NULL, $1)`
-	jsonTypeOf = `transform(left(trimLeft($1, ' \t\n\r'), 1), ['{', '[', '"', 't', ` +
+	jsonTypeOf = `transform(extract($1, '\\S'), ['{', '[', '"', 't', ` +
 		`'f', 'n'], ['object', 'array', 'string', 'boolean', 'boolean', 'null'], 'number')`
 	jsonHasKey = "multiIf(isNull($1) OR isNull($2), NULL, JSONType($1) = 'Object', JSONHas($1, $2), " +
 		"has(JSONExtractArrayRaw(assumeNotNull(if(JSONType($1) = 'Array', " +
@@ -79,6 +79,7 @@ func (c *compiler) jsonText(value expr) expr {
 // toJSON writes any value as JSON. NULL stays NULL.
 func (c *compiler) toJSON(e expr) expr {
 	e = c.settled(e)
+	c.noteJSON(e)
 	switch {
 	case e.typ.opaque:
 		return e.as(call("toJSONString", e.sql), jsonType)

@@ -2,8 +2,10 @@ package dialect
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
@@ -15,12 +17,22 @@ func (c *compiler) regexpMatches(args []expr) setColumn {
 	text, pattern := c.regexp(args, strings.ReplaceAll(flags, "g", ""), true)
 	rows := "if(match($1, $2), [toJSONString([" + strings.Join(groupsOf(args[1]), ", ") + "])], [])"
 	if strings.Contains(flags, "g") {
+		c.checkRepeatable(args[1])
 		rows = allMatches(args[1])
 	}
 	array := c.apply(rows, arrayOf(textType), text, pattern)
 	return setColumn{array: array, read: func(row expr) expr {
 		return c.apply("JSONExtract($1, 'Array(Nullable(String))')", arrayOf(textType), row)
 	}}
+}
+
+// checkRepeatable refuses a pattern with an anchor on a server that takes the end of one match for the text's start.
+func (c *compiler) checkRepeatable(pattern expr) {
+	if pattern.literal == nil ||
+		!pattern.literal.null && hasOperator(must(sem.MatchingRegexp(pattern.literal.text, "")).Tree,
+			syntax.OpBeginLine, syntax.OpBeginText, syntax.OpWordBoundary, syntax.OpNoWordBoundary) {
+		c.require(capability.RepeatedAnchors)
+	}
 }
 
 // allMatches is a template for every match of the pattern $2 in $1.

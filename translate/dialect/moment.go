@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
+	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -147,16 +149,25 @@ var truncations = map[string]string{
 	"microsecond": "$1",
 	"millisecond": "subtractMicroseconds($1, positiveModulo(toUnixTimestamp64Micro($1), 1000))",
 	"second":      "subtractMicroseconds($1, positiveModulo(toUnixTimestamp64Micro($1), 1000000))",
-	"minute":      "toDateTime64(dateTrunc('minute', $1), 6, $2)",
-	"hour":        "toDateTime64(dateTrunc('hour', $1), 6, $2)",
+	"minute":      "subtractMicroseconds($1, " + microsOfMinute + ")",
+	"hour":        "subtractMicroseconds($1, " + microsOfMinute + " + toInt64(toMinute($1)) * 60000000)",
 	"day":         "toDateTime64(toDate32($1), 6, $2)",
-	"week":        "toDateTime64(dateTrunc('week', $1), 6, $2)",
-	"month":       "toDateTime64(dateTrunc('month', $1), 6, $2)",
-	"quarter":     "toDateTime64(dateTrunc('quarter', $1), 6, $2)",
-	"year":        "toDateTime64(dateTrunc('year', $1), 6, $2)",
-	"decade":      "toDateTime64(subtractYears(toDate32(dateTrunc('year', $1)), toYear($1) % 10), 6, $2)",
-	"millennium":  "toDateTime64(subtractYears(toDate32(dateTrunc('year', $1)), (toYear($1) - 1) % 1000), 6, $2)",
-	"century":     "toDateTime64(subtractYears(toDate32(dateTrunc('year', $1)), (toYear($1) - 1) % 100), 6, $2)",
+	"week":        "toDateTime64(subtractDays(toDate32($1), toDayOfWeek($1) - 1), 6, $2)",
+	"month":       "toDateTime64(" + firstOfMonth + ", 6, $2)",
+	"quarter":     "toDateTime64(subtractMonths(" + firstOfMonth + ", (toMonth($1) - 1) % 3), 6, $2)",
+	"year":        "toDateTime64(" + firstOfYear + ", 6, $2)",
+}
+
+// Before 25.4, ClickHouse's own truncations know no date before 1970.
+const (
+	microsOfMinute = "positiveModulo(toUnixTimestamp64Micro($1) + toInt64(timeZoneOffset($1)) * 1000000, 60000000)"
+	firstOfMonth   = "subtractDays(toDate32($1), toDayOfMonth($1) - 1)"
+	firstOfYear    = "subtractDays(toDate32($1), toDayOfYear($1) - 1)"
+)
+
+// yearsInto says how far a local time $1 is into a unit of many years.
+var yearsInto = map[string]string{
+	"decade": "toYear($1) % 10", "century": "(toYear($1) - 1) % 100", "millennium": "(toYear($1) - 1) % 1000",
 }
 
 func (c *compiler) dateTrunc(args []expr) expr {
@@ -168,7 +179,11 @@ func (c *compiler) dateTrunc(args []expr) expr {
 	}
 	return c.byUnit(args[0], commonUnits, func(unit string) expr {
 		truncation, found := truncations[unit]
-		if !found {
+		if years := yearsInto[unit]; years != "" {
+			k := c.calendar()
+			years += " + " + k.failIf("toYear($1) - "+years+" < "+itoa(k.firstYear))
+			truncation = "toDateTime64(subtractYears(" + firstOfYear + ", " + years + "), 6, $2)"
+		} else if !found {
 			panic(unknownUnit(unit, value.typ))
 		}
 		return value.as(c.fill(truncation, local, zone), value.typ).near(value, zoneDays+unitDays[unit])
@@ -182,7 +197,7 @@ var partTemplates = [...]string{
 	sem.JulianDay: "(toInt32(toDate32($1)) + 2440588)", sem.EpochMicros: "toUnixTimestamp64Micro($1)",
 	sem.Hour: "toHour($1)", sem.Minute: "toMinute($1)",
 	sem.SecondOfDay:    "(toHour($1) * 3600 + toMinute($1) * 60 + toSecond($1))",
-	sem.MicrosOfMinute: "positiveModulo(toUnixTimestamp64Micro($1) + toInt64(timeZoneOffset($1)) * 1000000, 60000000)",
+	sem.MicrosOfMinute: microsOfMinute,
 	sem.ZoneOffset:     "timeZoneOffset($1)", sem.Months: "$1", sem.Days: "$2", sem.Micros: "$3",
 	sem.TotalMicros: "((toInt128(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) " +
 		"* 1000000 + $3)",
@@ -274,34 +289,28 @@ func (c *compiler) dateBin(args []expr) expr {
 	return expr{sql: fromEpochMicros(binned), typ: value.typ, nullable: anyNullable(args)}
 }
 
-// countedDate stands in for makeDate32, which knows only the years 1900 to 2299.
-const countedDate = "addDays(addMonths(toDate32('2000-01-01'), ($1 - 2000) * 12 + $2 - 1), $3 - 1)"
-
-var makeDate = "if(" +
-	failIf("$1 < 0 OR $1 > 9999", sqlstate.FeatureNotSupported, "a date outside the years 1 to 9999 is not supported") +
-	" OR " + failIf("$1 < 1 OR $3 > 31 OR toYYYYMMDD("+countedDate+") != $1 * 10000 + $2 * 100 + $3",
-	sqlstate.DatetimeFieldOverflow, "date field value out of range") +
-	", NULL, " + countedDate + ")"
-
-// inCalendar is 0, but fails for a number of seconds since 1970 that ClickHouse
-// would take for the first or the last day that it knows.
-func inCalendar(seconds string) string {
-	const middle, half = (firstMicros + lastMicros + 1) / 2_000_000, (lastMicros + 1 - firstMicros) / 2_000_000
-	return failIf("abs("+seconds+" - "+itoa(middle)+" + 0.25) > "+itoa(half),
-		sqlstate.FeatureNotSupported, "a date outside the years 1 to 9999 is not supported")
-}
-
 // staysInCalendar reports whether moving a value needs no check, which would cost
 // the use of a key. A column is taken to hold the years 1900 to 2299.
-func staysInCalendar(moment expr, days, months string) bool {
-	const mostDays, mostMonths = 100_000, 12_000
+func (c *compiler) staysInCalendar(moment expr, days, months string) bool {
+	mostDays, mostMonths := 100_000, 12_000
 	if moment.origin != nil {
 		moment = moment.origin.value
+	}
+	if c.calendar() == shortCalendar {
+		// A Date or a DateTime has seventy years of room on each side.
+		mostDays, mostMonths = 10_000, 400
+		if moment.sql != now && (moment.native == nil || !hasUnsignedDays(moment.native.Base())) {
+			return false
+		}
 	}
 	dayCount, fewDays := smallInteger(days)
 	monthCount, fewMonths := smallInteger(months)
 	return (moment.isColumn || moment.param > 0 || moment.sql == now) && fewDays && fewMonths &&
 		max(dayCount, -dayCount) <= mostDays && max(monthCount, -monthCount) <= mostMonths
+}
+
+func hasUnsignedDays(t *chtype.Type) bool {
+	return t.Kind == chtype.Date && t.Size == 2 || t.Kind == chtype.DateTime && t.Size == 4
 }
 
 // addingDays makes date + integer, in either order, or date - integer.
@@ -312,9 +321,9 @@ func addingDays(function, operator string) builder {
 			date, days = days, date
 		}
 		template := function + "(toDate32($1), $2)"
-		if days.literal == nil || !staysInCalendar(date, days.literal.text, "0") {
+		if days.literal == nil || !c.staysInCalendar(date, days.literal.text, "0") {
 			template = function + "(toDate32($1), $2 + " +
-				inCalendar("(toInt64(toDate32($1)) "+operator+" $2) * 86400") + ")"
+				c.calendar().check("(toInt64(toDate32($1)) "+operator+" $2) * 86400") + ")"
 		}
 		return c.apply(template, dateType, date, days)
 	}
@@ -348,7 +357,10 @@ func momentFunctions(t functionTable) {
 	const datePlusTime = "addMicroseconds(toDateTime64($1, 6, 'UTC'), $2)"
 	t.builder("now transaction_timestamp", (*compiler).transactionStart)
 	t.builder("statement_timestamp", func(c *compiler, _ []expr) expr { return c.statementStart() })
-	t.template("clock_timestamp", "nowInBlock64(6, 'UTC')")
+	t.builder("clock_timestamp", func(c *compiler, _ []expr) expr {
+		c.require(capability.ClockTimestamp)
+		return expr{sql: "nowInBlock64(6, 'UTC')", typ: timestampTZType}
+	})
 	t.builder("+(date, int4)", addingDays("addDays", "+"))
 	t.builder("+(int4, date)", addingDays("addDays", "+"))
 	t.builder("-(date, int4)", addingDays("subtractDays", "-"))
@@ -360,12 +372,18 @@ func momentFunctions(t functionTable) {
 	t.builder("date_bin", (*compiler).dateBin)
 	t.builder("extract(text, moment|time|interval)", extraction(numericType))
 	t.builder("date_part(text, moment|time|interval)", extraction(float8Type))
-	t.template("to_timestamp(float8)", fromEpochMicros("roundBankers($1 * 1000000) + "+inCalendar("$1")))
+	t.builder("to_timestamp(float8)", func(c *compiler, args []expr) expr {
+		return c.apply(fromEpochMicros("roundBankers($1 * 1000000) + "+c.calendar().check("$1")),
+			timestampTZType, args...)
+	})
 	t.builder("to_timestamp(text, text)", (*compiler).toTimestamp)
 	t.builder("to_date", (*compiler).toDate)
 	t.builder("to_char(moment, text)", (*compiler).momentToChar)
 	t.Define("to_char(number, text)", function{build: (*compiler).numberToChar, keepsNumbers: true})
-	t.Define("make_date", function{template: makeDate, nullable: true})
+	t.builder("make_date", func(c *compiler, args []expr) expr {
+		isConstant := !slices.ContainsFunc(args, func(e expr) bool { return !e.isConstant() })
+		return expr{sql: c.fill(c.makeDate(isConstant), mapped(args, sqlOf)...), typ: dateType, nullable: true}
+	})
 	t.template("make_time", makeTime)
 	t.builder("timestamptz(date, time)", func(c *compiler, args []expr) expr {
 		return c.cast(c.invoke("+", args...), timestampTZType)

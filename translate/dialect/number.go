@@ -68,8 +68,8 @@ func (c *compiler) floatToNumeric(e expr) expr {
 	if e.typ.is(pgtypes.Float4) {
 		digits = 6
 	}
-	return c.applyToValues("round(toDecimal256(toString($1), "+itoa(looseScale)+
-		"), "+itoa(digits-1)+" - toInt32(floor(log10(greatest(abs($1), 1e-30)))))",
+	return c.applyToValues(c.roundTo("round", "toDecimal256(toString($1), "+itoa(looseScale)+")",
+		itoa(digits-1)+" - toInt32(floor(log10(greatest(abs($1), 1e-30))))", -narrowDigits, looseScale),
 		numericType, e, "0")
 }
 
@@ -101,7 +101,12 @@ func rounding(function string) builder {
 		}
 		typ := decimalType(args[0].typ.digits+1, args[0].typ.scale)
 		typ.loose = true
-		return c.apply(function+"($1, $2)", typ, c.stored(args[0], typ), args[1])
+		rounded := c.apply(c.roundTo(function, "$1", "$2", -typ.digits, typ.scale),
+			typ, c.stored(args[0], typ), args[1])
+		if args[1].nullable {
+			return rounded.unless(args[1].isNull())
+		}
+		return rounded
 	}
 }
 
@@ -237,12 +242,12 @@ func (c *compiler) divideNumerics(a, b expr) expr {
 		places, quotient.places = itoa(looseScale), ""
 	}
 	widen := func(sql string) string { return call("toDecimal"+typ.decimalWidth(), sql, itoa(looseScale)) }
-	quotient.sql = widen(call("round", exact, places))
+	quotient.sql = widen(c.roundTo("round", exact, places, 0, looseScale))
 	if width == "256" && least == 0 && a.typ.digits <= narrowDigits && b.typ.digits+scale <= narrowDigits {
 		// Decimal256 divides a hundred times slower, and the remainder alone fits Decimal128.
 		operands := []string{call("toInt128", a.sql), call("toInt64", b.sql)}
 		fraction := "(" + call("toDecimal128", call("modulo", operands...), itoa(scale)) + " / " + operands[1] + ")"
-		fraction = call("toDecimal128", call("round", fraction, places), itoa(looseScale))
+		fraction = call("toDecimal128", c.roundTo("round", fraction, places, 0, looseScale), itoa(looseScale))
 		quotient.sql = "(" + widen(call("intDiv", operands...)) + " + " + widen(fraction) + ")"
 	}
 	return quotient

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
@@ -134,6 +135,12 @@ func groupNumber(args []expr, position int) int {
 
 func (c *compiler) regexpCount(args []expr) expr {
 	if len(args) == 2 {
+		if args[1].literal == nil ||
+			!args[1].literal.null && matchesEmpty(must(sem.MatchingRegexp(args[1].literal.text, ""))) {
+			c.require(capability.EmptyMatches)
+			c.relyOn(emptyMatchSetting)
+		}
+		c.checkRepeatable(args[1])
 		return c.capturing("toInt32(countMatches($1, $2))", int4Type, args)
 	}
 	return c.apply("toInt32(intDiv(length($1), 2))", int4Type, c.findOccurrence(args, 2, len(args), 3, "1").matches())
@@ -161,7 +168,7 @@ func (c *compiler) regexpSubstring(args []expr) expr {
 	}
 	o := c.findOccurrence(args, 2, 3, 4, "1")
 	group := groupNumber(args, 5)
-	template := "arrayElementOrNull($1, 2 * $2)"
+	template := c.elementOrNull("2 * $2")
 	switch {
 	case group > max(o.groups, 1):
 		return null(textType)

@@ -157,6 +157,7 @@ func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
 
 // readDate makes a date of the fields that a format has: those of the calendar, or those of ISO weeks.
 func (c *compiler) readDate(values map[string]string) string {
+	makeDate := c.makeDate(true)
 	fromOne := func(name string) string { return call("greatest", cmp.Or(values[name], "1"), "1") }
 	// Here the year 0 is 1 BC, which is refused, and not an error as in make_date.
 	year := func(name string) string { return c.fill("if(_known, if($1 = 0, -1, $1), 2000)", values[name]) }
@@ -167,7 +168,7 @@ func (c *compiler) readDate(values map[string]string) string {
 		panic(invalid(sqlstate.InvalidDatetimeFormat, "invalid combination of date conventions"))
 	case values["julian"] != "":
 		days := "(if(_known, " + values["julian"] + ", 2440588) - 2440588)"
-		return afterEpoch(days + " + " + inCalendar(days+" * 86400"))
+		return afterEpoch(days + " + " + c.calendar().check(days+" * 86400"))
 	case values["isoyear"] != "" && values["isoweek"] != "" && values["weekday"] == "":
 		return c.fill(intoISOYear, c.fill(makeDate, year("isoyear"), "1", "4"),
 			"("+fromOne("isoweek")+" - 1) * 7 + "+fromOne("isoday"))

@@ -24,6 +24,8 @@ type source struct {
 	// joined says that the text is more than one table, and preserves that it
 	// has a RIGHT or FULL JOIN.
 	joined, preserves bool
+	// first is the first table, if its rows may be on other servers.
+	first *remoteTable
 	// readsOuter says that the text refers to an enclosing query.
 	readsOuter bool
 	// lateral says that the text is an ARRAY JOIN, to follow what it refers to.
@@ -220,7 +222,9 @@ func (c *compiler) namedSource(node *pg.RangeVar) *source {
 		return newSource(shared.sqlName+" AS "+alias, node.Relname, columnsOf(shared.columns, alias), node.Alias)
 	}
 	table := c.table(node)
-	return newSource(table.Qualified()+" AS "+alias, table.Name, c.tableColumns(table, alias+"."), node.Alias)
+	s := c.tableSource(table, alias)
+	s.rename(cmp.Or(node.Alias.GetAliasname(), table.Name), pgtree.Names(node.Alias.GetColnames()))
+	return s
 }
 
 func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *source {

@@ -51,7 +51,7 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		c.holes = holes
 	}
 	var t *Translation
-	failed := attempt(func() { t = c.statement(tree) })
+	failed := attempt(func() { t = c.forServer(c.statement(tree)) })
 	switch {
 	case failed == nil && t == nil:
 		return asClickHouse(request, "a kind of object that is ClickHouse's own")
@@ -87,6 +87,23 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		return nil, &report
 	}
 	return nil, failed.err
+}
+
+// forServer checks a translation against the server, and adds its settings.
+func (c *compiler) forServer(t *Translation) *Translation {
+	if t == nil {
+		return nil
+	}
+	if t.Rows == 0 || c.computesValues {
+		c.checkFunctions(t.Text)
+	}
+	if c.seen.failing > 0 {
+		c.relyOn(shortCircuitSetting)
+	}
+	c.pinZone()
+	t.Settings = c.pinned(append([]string{t.Count, t.Text}, t.Then...)...)
+	t.hasShortCalendar = c.readsRemote || c.calendar() == shortCalendar
+	return t
 }
 
 // evidenceInTokens says why a statement is ClickHouse's without being parsed, or is empty.
@@ -149,6 +166,7 @@ func newCompiler(request Request) (c *compiler, settings string, err error) {
 	return &compiler{
 		Request: request, parameters: newParameters(request.Declared), tokens: tokens,
 		functions: allFunctions(), zone: quotedZone(request.Session), frame: &frame{},
+		statedSettings: mapped(trailing.Settings, sqllex.Token.Value),
 	}, settings, nil
 }
 
@@ -165,6 +183,9 @@ func (c *compiler) statement(tree *pg.Node) *Translation {
 	if c.defining {
 		// The zone is that of whoever later reads or writes, as in PostgreSQL.
 		c.zone = "timezone()"
+	}
+	if tree.GetSelectStmt() == nil || tree.GetSelectStmt().IntoClause != nil {
+		c.pins = slices.Clip(definitionPins)
 	}
 	switch node := tree.GetNode().(type) {
 	case *pg.Node_SelectStmt:

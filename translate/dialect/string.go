@@ -46,8 +46,11 @@ func stringFunctions(t functionTable) {
 	})
 	t.builder("left", keepingNulls(leftPart))
 	t.builder("right", keepingNulls(rightPart))
-	t.template("overlay(text, text, int4)", "overlayUTF8($1, $2, $3)")
-	t.template("overlay(text, text, int4, int4)", "overlayUTF8($1, $2, $3, $4)")
+	for pattern, length := range map[string]string{"int4": "toInt64(lengthUTF8($2))", "int4, int4": "$4"} {
+		t.builder("overlay(text, text, "+pattern+")", keepingNulls(guarded("$3 < 1", sqlstate.SubstringError,
+			"negative substring length not allowed", "concat(substringUTF8($1, 1, toInt64($3) - 1), $2, "+
+				"substringUTF8($1, greatest(toInt64($3) + "+length+", 1)))")))
+	}
 	t.template("position strpos(text, text)", "toInt32(positionUTF8($1, $2))")
 	t.template("starts_with ^@", "startsWith($1, $2)")
 	t.template("replace", "replaceAll($1, $2, $3)")
@@ -57,9 +60,9 @@ func stringFunctions(t functionTable) {
 	t.builder("rpad(text, int4)", keepingNulls("rightPadUTF8($1, greatest($2, 0), ' ')"))
 	t.builder("lpad(text, int4, text)", keepingNulls("concat("+padding+", substringUTF8($1, 1, greatest($2, 0)))"))
 	t.builder("rpad(text, int4, text)", keepingNulls("concat(substringUTF8($1, 1, greatest($2, 0)), "+padding+")"))
-	t.template("btrim(text)", "trimBoth($1, ' ')")
-	t.template("ltrim(text)", "trimLeft($1, ' ')")
-	t.template("rtrim(text)", "trimRight($1, ' ')")
+	t.template("btrim(text)", "trimBoth($1)")
+	t.template("ltrim(text)", "trimLeft($1)")
+	t.template("rtrim(text)", "trimRight($1)")
 	t.builder("btrim(text, text)", trimming(`^[$]+|[$]+\z`))
 	t.builder("ltrim(text, text)", trimming(`^[$]+`))
 	t.builder("rtrim(text, text)", trimming(`[$]+\z`))
@@ -240,8 +243,15 @@ func (c *compiler) translate(args []expr) expr {
 			removed = append(removed, char)
 		}
 	}
-	return args[0].as(call("translateUTF8", args[0].sql, sqllex.QuoteString(string(kept)+string(removed)),
-		sqllex.QuoteString(string(replacements))), textType)
+	text := args[0].sql
+	if removed != nil {
+		class := mapped(removed, func(char rune) string { return `\x{` + strconv.FormatInt(int64(char), 16) + "}" })
+		text = call("replaceRegexpAll", text, sqllex.QuoteString("["+strings.Join(class, "")+"]"), "''")
+	}
+	if kept != nil {
+		text = call("translateUTF8", text, sqllex.QuoteString(string(kept)), sqllex.QuoteString(string(replacements)))
+	}
+	return args[0].as(text, textType)
 }
 
 // split is the array of the parts of $1 between the separators $2, which must be a constant.

@@ -10,6 +10,7 @@ import (
 )
 
 func (c *compiler) subLink(node *pg.SubLink) expr {
+	global := c.global()
 	q := c.subquery(node.Subselect)
 	switch node.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
@@ -28,7 +29,7 @@ func (c *compiler) subLink(node *pg.SubLink) expr {
 	if isMembership(operator, all) && q.correlation == nil {
 		c.differ(unknownMember, (all || c.frame.negated) && q.columns != nil &&
 			q.columns[0].value.nullable)
-		return negateIf(all, c.inSubquery(value, q))
+		return negateIf(all, c.inSubquery(value, global, q))
 	} else if value.fields != nil {
 		panic(refuse("comparing a row with this subquery"))
 	}
@@ -45,7 +46,8 @@ func (q *query) only() expr {
 func (c *compiler) exists(q *query) expr {
 	switch {
 	case q.correlation == nil:
-		return expr{sql: "exists(" + q.text() + ")", typ: boolType}
+		// ClickHouse's own EXISTS may become an IN, which each shard would compute.
+		return expr{sql: "isNotNull((SELECT 1 FROM (" + q.text() + ") LIMIT 1))", typ: boolType}
 	case q.overNoRows != nil:
 		return expr{sql: "true", typ: boolType}
 	case !q.distinct:
@@ -95,7 +97,7 @@ func (c *compiler) scalar(q *query) expr {
 }
 
 // inSubquery compiles value IN (query). ClickHouse's IN is false where PostgreSQL's is unknown.
-func (c *compiler) inSubquery(value expr, q *query) expr {
+func (c *compiler) inSubquery(value expr, global string, q *query) expr {
 	values := value.fields
 	if values == nil {
 		values = []expr{value}
@@ -115,7 +117,7 @@ func (c *compiler) inSubquery(value expr, q *query) expr {
 	})
 	members := mapped(q.columns, func(o output) expr { return o.value.as(o.alias, o.value.typ) })
 	key, set := "("+strings.Join(mapped(keys, sqlOf), ", ")+")", q.text()
-	in := expr{sql: "(" + key + " IN (" + set + "))", typ: boolType}
+	in := expr{sql: "(" + key + " " + global + "IN (" + set + "))", typ: boolType}
 	if !anyNullable(keys) && !anyNullable(members) {
 		return in
 	}

@@ -9,6 +9,7 @@ package dialect
 import (
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -45,6 +46,8 @@ type Request struct {
 	Declared    []pgtypes.OID
 	Session     Session
 	Environment Environment
+	// Server is what ClickHouse can do for the user. Nil stands for the newest, with no setting known.
+	Server *capability.Server
 	// Fresh, if not nil, is asked before a table or a column is found missing,
 	// in case Environment is out of date.
 	Fresh Environment
@@ -67,6 +70,8 @@ type Session struct {
 	User     string
 	Database string
 	Zone     *time.Location
+	// Settings are those of ClickHouse that the session has set.
+	Settings []Setting
 	// Rules are those by which the session reads strings now.
 	Rules sqllex.Rules
 	// MakesJobs says that the statement computes a runner's rows, whose literals are always PostgreSQL's.
@@ -97,6 +102,8 @@ type Table struct {
 	Database string
 	Name     string
 	Columns  []Column
+	// Engine is empty where it is not known.
+	Engine string
 	// FromPostgres says that it has the form which PostgreSQL's CREATE TABLE gives a table.
 	FromPostgres bool
 }
@@ -155,6 +162,8 @@ type Translation struct {
 	// byLiteral says that the evidence may be a literal.
 	byLiteral    bool
 	placeholders []placeholder
+	// hasShortCalendar says that a parameter cannot be a date outside the years 1900 to 2299.
+	hasShortCalendar bool
 	// selected is a ClickHouse query's select list, if that may have a count.
 	selected []selected
 	// rowsStart is where Text has the rows of an INSERT ... VALUES.

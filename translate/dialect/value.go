@@ -7,7 +7,6 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
-	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -91,7 +90,7 @@ func (c *compiler) typed(value literal, typ sqlType) expr {
 		}
 	case typ.isMoment():
 		value.text = c.inDateStyle(value.text, typ)
-		fallthrough
+		return c.momentLiteral(e)
 	default:
 		e.sql = scalarLiteral(value.text, typ, c.Session.Zone)
 	}
@@ -174,23 +173,8 @@ func scalarLiteral(text string, typ sqlType, zone *time.Location) string {
 		return "toUUID('" + must(pgtypes.Canonical(typ.oid, text, zone)) + "')"
 	case typ.is(pgtypes.Time):
 		return "toInt64(" + strconv.FormatInt(must(pgtypes.ParseTime(text)), 10) + ")"
-	case typ.is(pgtypes.Date):
-		return dateLiteral(must(pgtypes.ParseMoment(typ.oid, text, 0, zone)).Days)
-	case typ.isMoment():
-		micros := must(pgtypes.ParseTimestamp(typ.oid, text, zone))
-		if micros < firstMicros || micros > lastMicros {
-			panic(refuse("a timestamp outside the years 1 to 9999"))
-		}
-		return inUTC("'" + time.UnixMicro(micros).UTC().Format("2006-01-02 15:04:05.999999") + "'")
 	}
 	return sqllex.QuoteString(must(pgtypes.Canonical(typ.oid, text, zone)))
-}
-
-func dateLiteral(days int64) string {
-	if days < chtype.FirstDay || days > chtype.LastDay {
-		return afterEpoch(must(dayNumber(days)))
-	}
-	return "toDate32('" + string(pgtypes.AppendDate(nil, days)) + "')"
 }
 
 func dayNumber(days int64) (string, error) {
@@ -199,8 +183,6 @@ func dayNumber(days int64) (string, error) {
 	}
 	return strconv.FormatInt(days, 10), nil
 }
-
-func afterEpoch(days string) string { return call("addDays", "toDate32('1970-01-01')", days) }
 
 // nativeLiteral writes a value in the type that ClickHouse SQL expects.
 func nativeLiteral(text string, typ sqlType, zone *time.Location) (sql string, err error) {

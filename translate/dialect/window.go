@@ -18,13 +18,21 @@ var rankingTypes = map[string]sqlType{
 func (c *compiler) windowFunction(name string, node *pg.FuncCall) expr {
 	args := c.exprs(node.Args)
 	switch typ, ranks := rankingTypes[name]; {
+	case name == "percent_rank" && len(args) == 0:
+		rows := c.over(node.Over, false)
+		others := "greatest(toInt64(count()" + rows.overAll + ") - 1, 1)"
+		return expr{sql: "((rank()" + rows.over + " - 1) / " + others + ")", typ: typ}
+	case name == "cume_dist" && len(args) == 0:
+		rows := c.over(node.Over, false)
+		return expr{sql: "(count()" + rows.over + " / count()" + rows.overAll + ")", typ: typ}
 	case ranks && len(args) == 0:
 		return c.stored(expr{sql: name + "()" + c.over(node.Over, false).over}, typ)
 	case name == "ntile" && len(args) == 1 && args[0].isNullLiteral():
 		return null(int4Type)
 	case name == "ntile" && len(args) == 1:
+		c.frame.source.fetchRows() // from a shard, the number would not come back as a constant
 		buckets := "toUInt64(assumeNotNull(" + c.coerce(args[0], int4Type).sql + "))"
-		return c.stored(expr{sql: call(name, buckets) + c.over(node.Over, false).over}, int4Type)
+		return c.stored(expr{sql: call(name, buckets) + c.over(node.Over, false).overAll}, int4Type)
 	case (name == "lag" || name == "lead") && len(args) >= 1 && len(args) <= 3:
 		return c.neighbour(name, args, node.Over)
 	case (name == "first_value" || name == "last_value") && len(args) == 1, name == "nth_value" && len(args) == 2:
@@ -55,7 +63,8 @@ func (c *compiler) neighbour(name string, args []expr, window *pg.WindowDef) exp
 		name, offset = map[string]string{"lag": "lead", "lead": "lag"}[name], call("abs", offset)
 	}
 	values = mapped(c.unify(name, values), expr.orNull)
-	return values[0].as("("+call(name, values[0].sql, offset, values[1].sql)+c.over(window, false).over+")",
+	return values[0].as("("+call(name+"InFrame", values[0].sql, offset, values[1].sql)+
+		c.over(window, false).overAll+")",
 		values[0].typ)
 }
 
@@ -102,6 +111,10 @@ func (c *compiler) over(node *pg.WindowDef, framed bool) (rows windowRows) {
 	}
 	sorted := clause("PARTITION BY", strings.Join(partition, ", ")) + clause("ORDER BY", orderText(order))
 	rows.over = " OVER (" + strings.TrimSpace(sorted+bounds) + ")"
+	rows.overAll = " OVER (" + strings.TrimSpace(sorted) + " ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
+	if rows.tests != nil {
+		c.frame.source.fetchRows() // each shard would number its own
+	}
 	rows.overNull = " OVER (" + strings.TrimSpace(sorted+rows.overNull) + ")"
 	return rows
 }

@@ -38,7 +38,8 @@ const rowID = "rowNumberInAllBlocks()"
 // ClickHouse has no GROUPS or EXCLUDE, and measures RANGE in small whole numbers only.
 // Such a frame is picked from a wider one, which is collected as an array.
 type windowRows struct {
-	over string
+	// overAll is over with the whole partition as its frame.
+	over, overAll string
 	// overNull takes the place of over where keyIsNull, if such a row's frame has its peers and no other's has.
 	overNull, keyIsNull string
 	// tests pick a _row, which is a tuple of a value, the rowID, the peers' common text and the key.

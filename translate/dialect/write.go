@@ -94,6 +94,9 @@ func (c *compiler) storedValue(target targetColumn, node *pg.Node) expr {
 		if err := c.mention(e.param); err != nil {
 			panic(failure{err: err})
 		}
+		if value, isInlined := c.literals[e.param]; isInlined {
+			c.checkStored(value)
+		}
 		if typ.isUnknown() {
 			typ, _ = c.typeOf(e.param)
 			break
@@ -202,6 +205,7 @@ func (c *compiler) literalFor(target targetColumn, e expr, inExpression bool) st
 		// The column would take more than the type does.
 		value.Text = must(pgtypes.Canonical(target.typ.wireOID(), value.Text, c.Session.Zone))
 	}
+	c.checkStored(value)
 	text := must(typemap.ParamText(value, target.native, c.Session.Zone))
 	return string(typemap.AppendLiteral(nil, target.native, text, inExpression))
 }
@@ -214,6 +218,7 @@ func (c *compiler) insert(node *pg.InsertStmt) *Translation {
 		panic(refuse("RETURNING"))
 	}
 	table := c.table(node.Relation)
+	c.inserting(table)
 	targets := mapped(node.Cols, func(name *pg.Node) targetColumn { return c.target(table, name.GetResTarget()) })
 	if node.Cols == nil {
 		targets = mapped(table.visibleColumns(), newTarget)
@@ -253,7 +258,6 @@ func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lis
 		insert.Rows = joinableRows(c.tokens[firstRow:])
 	}
 	c.marksSlots = true
-	computed := false
 	rows := valueRows(lists, func(i int, node *pg.Node) string {
 		if node.GetSetToDefault() != nil {
 			return "DEFAULT"
@@ -261,29 +265,21 @@ func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lis
 		target := targets[i]
 		value := c.storedValue(target, node)
 		isPlain := value.isNullLiteral() || target.reads(value) && target.native.Kind != chtype.Dynamic
-		computed = computed || !isPlain
+		c.computesValues = c.computesValues || !isPlain
 		return c.valueFor(target, value)
 	})
 	t := c.insertTranslation(PostgreSQL, insert,
 		strings.Join(mapped(rows, func(row []string) string { return call("", row...) }), ", "))
 	t.Rows = int64(len(rows))
-	if computed {
-		// A template made from one row's expression would give the next row's literals its types.
-		t.Settings = []Setting{{"input_format_values_deduce_templates_of_expressions", "0"}}
+	if c.computesValues {
+		c.pins = append(c.pins, computedValuesPins...)
 	}
 	return t
 }
 
-// mutationSettings make a mutation wait until it is done, and read the clock and other tables once.
-var mutationSettings = []Setting{
-	{"mutations_sync", "2"},
-	{"mutations_execute_nondeterministic_on_initiator", "1"},
-	{"mutations_execute_subqueries_on_initiator", "1"},
-}
-
 // mutationScope brings a table's columns into scope, and compiles the WHERE of an UPDATE or a DELETE.
 func (c *compiler) mutationScope(relation *pg.RangeVar, where *pg.Node) (table *Table, condition string) {
-	table = c.table(relation)
+	table = ownRows(c.table(relation), "UPDATE or DELETE")
 	c.frame.source = newSource("", table.Name, c.tableColumns(table, ""), relation.Alias)
 	if where == nil {
 		return table, "1"
@@ -293,7 +289,7 @@ func (c *compiler) mutationScope(relation *pg.RangeVar, where *pg.Node) (table *
 
 func (c *compiler) mutation(text, count string) *Translation {
 	t := c.translation(PostgreSQL, text)
-	t.Count, t.Settings = count, mutationSettings
+	t.Count, c.pins = count, append(c.pins, mutationPins...)
 	return t
 }
 
@@ -362,8 +358,8 @@ func (c *compiler) delete(node *pg.DeleteStmt) *Translation {
 	}
 	table, condition := c.mutationScope(node.Relation, c.usingCondition(node))
 	rows := table.Qualified() + " WHERE " + condition
-	if table.Database == "" {
-		// ClickHouse's own DELETE does not find a temporary table.
+	if table.Database == "" || table.Engine == "Memory" {
+		// ClickHouse's own DELETE does not find a temporary table, and is not for one in memory.
 		return c.mutation("ALTER TABLE "+table.Qualified()+" DELETE WHERE "+condition, "SELECT count() FROM "+rows)
 	}
 	return c.mutation("DELETE FROM "+rows, "SELECT count() FROM "+rows)

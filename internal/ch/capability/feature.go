@@ -12,10 +12,11 @@ const (
 	SourceReadWrite
 	Analyzer
 	RecursiveWith
-	GreatestSkipsNull
-	TruncationBefore1970
-	LagAndLead
-	Overlay
+	ComputedPlaces
+	LongCalendar
+	EmptyMatches
+	RepeatedAnchors
+	TimeType
 	ClockTimestamp
 )
 
@@ -53,16 +54,24 @@ var features = [...]description{
 		name: "WITH RECURSIVE", since: "24.4", without: "recursive queries are refused",
 		setting: "max_recursive_cte_evaluation_depth",
 	},
-	GreatestSkipsNull: {
-		name: "greatest and least that skip NULL", since: "24.12",
-		setting: "least_greatest_legacy_null_behavior",
+	ComputedPlaces: {
+		name: "rounding to computed places", since: "24.6", without: "avg and division of numerics are slower",
+		probe: "SELECT round(toDecimal32(1, 1), materialize(1)) = 1",
 	},
-	TruncationBefore1970: {
-		name: "date_trunc before 1970", since: "25.4", setting: "function_date_trunc_return_type_behavior",
+	LongCalendar: {
+		name: "the years 1 to 9999", since: "26.7", without: "dates outside the years 1900 to 2299 are refused",
+		probe: "SELECT toYear(toDateTime64('9999-01-01', 0, 'UTC')) = 9999",
 	},
-	LagAndLead:     {name: "lag and lead", since: "25.6", function: "lag"},
-	Overlay:        {name: "overlay", since: "24.9", function: "overlayUTF8"},
-	ClockTimestamp: {name: "clock_timestamp", since: "25.8", function: "nowInBlock64"},
+	EmptyMatches: {
+		name: "regexp_count of a pattern that may match nothing", since: "25.6", without: "it is refused",
+		setting: "count_matches_stop_at_empty_match",
+	},
+	RepeatedAnchors: {
+		name: "finding every match of a pattern with ^ or a word boundary", since: "26.7", without: "it is refused",
+		probe: "SELECT length(extractAllGroupsVertical('aa', '(^a)')) = 1",
+	},
+	TimeType:       {name: "a column of type time", since: "25.6", without: "it is refused", function: "toTime64"},
+	ClockTimestamp: {name: "clock_timestamp", since: "25.8", without: "it is refused", function: "nowInBlock64"},
 }
 
 // Features lists them all.

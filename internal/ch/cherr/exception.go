@@ -37,7 +37,9 @@ func Raised(state sqlstate.Code, message string) string {
 const Required = "SQLSTATE " + string(sqlstate.NotNullViolation) +
 	": a column that is left out violates its not-null constraint"
 
-var raised = regexp.MustCompile(`^Cannot parse string 'SQLSTATE (\w{5}): ([^']*)'`)
+// raised also finds the text in an error that a server passes on from a shard.
+var raised = regexp.MustCompile(
+	`^(?:Received from \S+ DB::Exception: )*Cannot parse string 'SQLSTATE (\w{5}): ([^']*)'`)
 
 // Report implements sqlstate.Reporter.
 func (e *Exception) Report() *sqlstate.Error {
@@ -48,9 +50,10 @@ func (e *Exception) Report() *sqlstate.Error {
 	if e.Code == CannotConvertType && strings.Contains(e.Message, "cannot be safely converted") {
 		state = sqlstate.NumericValueOutOfRange
 	}
+	message, _, _ := strings.Cut(e.Message, " Stack trace:\n")
 	return &sqlstate.Error{
 		Code:    state,
-		Message: e.Message,
+		Message: message,
 		Detail:  fmt.Sprintf("ClickHouse code %d (%s)", e.Code, e.Code),
 	}
 }

@@ -31,7 +31,7 @@ type Cache struct {
 
 	databases  answers[[]Database]
 	tables     answers[[]Table]
-	columns    answers[[]Column]
+	layouts    answers[Layout]
 	allColumns answers[map[Name][]Column]
 	views      answers[map[Name]string]
 	indexes    answers[map[Name][]Index]
@@ -44,7 +44,7 @@ type Cache struct {
 func NewCache() *Cache {
 	return &Cache{
 		databases: newAnswers[[]Database](maxTables), tables: newAnswers[[]Table](maxListings),
-		columns: newAnswers[[]Column](maxTables), allColumns: newAnswers[map[Name][]Column](maxColumnListings),
+		layouts: newAnswers[Layout](maxTables), allColumns: newAnswers[map[Name][]Column](maxColumnListings),
 		views: newAnswers[map[Name]string](maxListings), functions: newAnswers[[]Function](maxListings),
 		sizes: newAnswers[map[Name]Size](maxListings), zones: newAnswers[[]string](maxListings),
 		indexes: newAnswers[map[Name][]Index](maxListings),

@@ -162,17 +162,26 @@ type tableColumn struct {
 	Table    string `ch:"table"`
 }
 
-// Columns returns a table's columns in order, or nil if the user sees none.
-func (r Reader) Columns(ctx context.Context, table Name) ([]Column, error) {
-	return r.cache.columns.get(ctx, r, table, func(ctx context.Context) (columns []Column, err error) {
-		err = each(ctx, r, selectColumns+"database = {database:String} AND table = {table:String}",
-			func(row tableColumn) { columns = append(columns, row.Shown()) },
+// Layout returns a table's engine and its columns in order. It has no columns if the user sees none.
+func (r Reader) Layout(ctx context.Context, table Name) (Layout, error) {
+	const query = "SELECT *, ifNull((SELECT engine FROM system.tables WHERE database = {database:String} AND " +
+		"name = {table:String}), '') AS engine FROM (" + selectColumns +
+		"database = {database:String} AND table = {table:String})"
+	type engineColumn struct {
+		Column
+		Database string `ch:"database"`
+		Table    string `ch:"table"`
+		Engine   string `ch:"engine"`
+	}
+	return r.cache.layouts.get(ctx, r, table, func(ctx context.Context) (layout Layout, err error) {
+		err = each(ctx, r, query,
+			func(row engineColumn) { layout = Layout{row.Engine, append(layout.Columns, row.Shown())} },
 			chconn.StringParam("database", table.Database), chconn.StringParam("table", table.Table))
-		return columns, err
+		return layout, err
 	})
 }
 
-// AllColumns is Columns for every table at once.
+// AllColumns returns the columns of every table.
 func (r Reader) AllColumns(ctx context.Context) (map[Name][]Column, error) {
 	return r.cache.allColumns.get(ctx, r, Name{}, func(ctx context.Context) (map[Name][]Column, error) {
 		columns := map[Name][]Column{}

@@ -29,6 +29,12 @@ type Table struct {
 	SortingKey string `ch:"sorting_key"`
 }
 
+// Layout is what a translation needs to know of a table.
+type Layout struct {
+	Engine  string
+	Columns []Column
+}
+
 // Size is how much a table holds.
 type Size struct {
 	// Rows is -1 when the engine does not know it.
