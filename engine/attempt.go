@@ -276,6 +276,9 @@ func (a *attempt) awaitEarlier(conn *chconn.Conn) error {
 	if !earlier.InDoubt || earlier.QueryID == "" {
 		return nil
 	}
+	if a.mayOvertakeFormerLeader() {
+		return errPostponed
+	}
 	err := chwrite.Quiesce(context.Background(), conn,
 		chwrite.Sent{QueryID: earlier.QueryID, Text: a.Query, At: earlier.Started})
 	if err == nil && a.Cleanup != "" {

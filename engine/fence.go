@@ -115,6 +115,12 @@ func (a *attempt) mayArriveYet() bool {
 	return again.postponed == 0 || time.Since(again.stuckSince) < patience
 }
 
+// mayOvertakeFormerLeader covers a job that was cancelled during that wait, and retried at once.
+func (a *attempt) mayOvertakeFormerLeader() bool {
+	return a.RetryOf != 0 && a.needsFence() &&
+		time.Since(*a.batch.runner.engine.resumed.Load()) < chwrite.ArrivesWithin(chconn.Query{})
+}
+
 // beginCommit stores that an atomic job is about to hand over its rows. It waits out an outage
 // of the shared state, so that the staged rows are not wasted.
 func (a *attempt) beginCommit(conn *chconn.Conn, table *staging.Table) error {

@@ -32,7 +32,7 @@ func memoryTable[Row any](
 	}
 	table.fill = func(ctx context.Context, viewer Viewer, block *chblock.Block, limit int, full func() error) error {
 		if err := viewer.CheckHasQueues(); err != nil && table.needsLeader(block) {
-			return err
+			return table.refusal(err)
 		}
 		wanted := make([]func(*chblock.Column, Row), len(block.Columns))
 		for i, column := range block.Columns {

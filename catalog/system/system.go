@@ -17,6 +17,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate"
@@ -82,6 +83,16 @@ func (t *Table) needsLeader(block *chblock.Block) bool {
 		slices.ContainsFunc(block.Columns, func(wanted *chblock.Column) bool {
 			return slices.ContainsFunc(t.leadersOnly, func(c schema.Column) bool { return c.Name == wanted.Name })
 		})
+}
+
+// refusal adds to a standby's error which columns it does have.
+func (t *Table) refusal(err error) error {
+	if len(t.leadersOnly) == len(t.Columns) {
+		return err
+	}
+	report := *sqlstate.Of(err)
+	report.Detail = "A standby has the columns of system." + t.Name + " that come before " + t.leadersOnly[0].Name + "."
+	return &report
 }
 
 // Find returns nil for a table that is not one of ours.

@@ -80,6 +80,9 @@ func (s *Store) Confirm() error { return s.update() }
 func (s *Store) post(rows []byte, writes ...Write) (crowded bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.deposed {
+		return false
+	}
 	s.changes, s.rows = append(s.changes, change{writes: writes}), append(s.rows, rows...)
 	if len(rows) > 0 {
 		s.hasHistory.Store(true)
@@ -122,7 +125,7 @@ func (s *Store) commitAll() {
 		made, err := s.commit(changes)
 		s.mu.Lock()
 
-		isFinal := errors.Is(err, ErrDeposed)
+		s.deposed = s.deposed || errors.Is(err, ErrDeposed)
 		var again []change
 		for i, c := range changes {
 			switch {
@@ -130,12 +133,12 @@ func (s *Store) commitAll() {
 				c.done <- nil
 			case c.done != nil:
 				c.done <- err
-			case i >= made && !isFinal:
+			case i >= made && !s.deposed:
 				again = append(again, c)
 			}
 		}
 		more = len(s.changes) > 0
-		s.failing = len(again) > 0 || isFinal
+		s.failing = len(again) > 0 || s.deposed
 		s.changes = append(again, s.changes...)
 	}
 	s.committing = false

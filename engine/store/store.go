@@ -46,9 +46,11 @@ type Store struct {
 	sequence   uint64
 	committing bool
 	failing    bool
-	closed     bool
-	retry      *time.Timer
-	committer  sync.WaitGroup
+	// deposed says that no commit will succeed again, so that posted changes are dropped.
+	deposed   bool
+	closed    bool
+	retry     *time.Timer
+	committer sync.WaitGroup
 }
 
 // Open opens or creates a file, and resumes from it.

@@ -95,6 +95,7 @@ func (s *State) noteLapse() {
 	defer s.mu.Unlock()
 	if !s.Holds() && s.tenure.Err() == nil {
 		s.endTenure()
+		s.isUp.Store(false)
 		s.options.Log.Error().Msg("the lease was not renewed in time; this proxy is a standby and starts no jobs")
 	}
 }
@@ -108,7 +109,8 @@ func (s *State) currentTenure() context.Context {
 func (s *State) keepLease() {
 	for pause := s.options.Lease / leaseParts; sleep(s.life, pause); {
 		isOurs, err := s.renew()
-		if wasUp := s.isUp.Swap(err == nil); wasUp && err != nil && s.life.Err() == nil {
+		s.isUp.Store(err == nil)
+		if isFirst := pause != retryPause; isFirst && err != nil && s.life.Err() == nil {
 			s.options.Log.Error().Err(err).Msg("cannot renew the lease")
 		}
 		switch {
