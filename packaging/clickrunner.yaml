@@ -11,6 +11,9 @@ data_dir: /var/lib/clickrunner
 # and its user admin has the password in /var/lib/clickrunner/admin.password.
 #clickhouse: clickhouse://svc:${SVC_PW}@db1:9000
 
+# A PostgreSQL in which several proxies share their runners, so that a standby can take over.
+#state: postgres://clickrunner:${STATE_PW}@pg1:5432/clickrunner
+
 # Needed to listen beyond loopback.
 #tls: {cert_file: server.crt, key_file: server.key}
 
