@@ -84,13 +84,21 @@ func (team *team) awaitLeader(among ...*member) *member {
 	return among[at]
 }
 
-// recoverPostgres starts it again after a crash.
+// crashPostgres also closes the links, since its port may be given to someone else.
+func (team *team) crashPostgres() {
+	team.postgres.Crash()
+	for _, m := range team.members {
+		m.toState.Set(faultproxy.Reset)
+	}
+}
+
 func (team *team) recoverPostgres() {
 	if err := team.postgres.Recover(); err != nil {
 		team.t.Fatal(err)
 	}
 	for _, m := range team.members {
 		m.toState.Switch(team.postgres.Address())
+		m.toState.Set(faultproxy.Pass)
 	}
 }
 

@@ -75,7 +75,7 @@ func TestABackfillLandsExactlyOnceThroughFailovers(t *testing.T) {
 	eventually(t, "the staging tables to go", func() bool { return b.home.Query(t, countStaging) == "0" })
 	// Whatever a former leader has still had under way has ended once it has exited.
 	for _, m := range b.members {
-		m.server.stop(t)
+		m.stop(t)
 	}
 	for _, w := range failoverWays {
 		wantOn(t, b.home, "SELECT count(), uniqExact(job, n) FROM "+w.name,
@@ -148,7 +148,7 @@ func (b *failoverBackfill) loseAnswer(leader, standby *member) {
 }
 
 func (b *failoverBackfill) restartPostgres(_, _ *member) {
-	b.postgres.Crash()
+	b.crashPostgres()
 	b.pause(3 * time.Second)
 	b.recoverPostgres()
 }

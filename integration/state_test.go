@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,6 +18,9 @@ import (
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 	"github.com/clickrunner/clickrunner/internal/testkit/testpg"
 )
+
+// patientState keeps a busy machine from being taken for an outage.
+const patientState = "state_lease: " + longLease + "\n"
 
 const role = "SELECT pg_is_in_recovery(), current_setting('in_hot_standby'), current_setting('transaction_read_only')"
 
@@ -182,8 +186,7 @@ func TestWorkWaitsWhilePostgreSQLIsAway(t *testing.T) {
 	team.awaitGatedJobs(2)
 	conn := only.connect(t)
 
-	only.toState.Set(faultproxy.Reset)
-	team.postgres.Crash()
+	team.crashPostgres()
 	awaitText(t, conn, role, "t|on|on")
 	wantContains(t, wantError(t, conn, "INSERT INTO r VALUES ('d', 'SELECT 1')", sqlstate.ReadOnlyTransaction).Message,
 		"standby")
@@ -196,7 +199,6 @@ func TestWorkWaitsWhilePostgreSQLIsAway(t *testing.T) {
 	wantText(t, conn, "SELECT n FROM seen", "1")
 
 	team.recoverPostgres()
-	only.toState.Set(faultproxy.Pass)
 	team.query("SYSTEM WAIT QUERY RUNNER r STRICT ALL; SYSTEM WAIT QUERY RUNNER staged STRICT ALL")
 	wantText(t, conn, "SELECT n FROM seen WHERE n > 0 ORDER BY at", "1\n2\n3")
 	team.want("SELECT status, count(*), sum(written_rows) FROM system.query_runner_log GROUP BY 1", "OK|4|4")
@@ -205,7 +207,7 @@ func TestWorkWaitsWhilePostgreSQLIsAway(t *testing.T) {
 func TestADataDirectoryMovesIntoTheState(t *testing.T) {
 	t.Parallel()
 	team := newTeam(t)
-	alone := startServer(t, serverOptions{home: team.home.DSN()})
+	alone := startServer(t, serverOptions{home: team.home.DSN(), config: patientState})
 	mustExec(t, alone.connect(t), `CREATE TABLE seen (n UInt64) ENGINE = MergeTree ORDER BY n;
 		CREATE TABLE lasting (query String) ENGINE = QueryRunner SETTINGS durable = 1;
 		CREATE TABLE plain (query String) ENGINE = QueryRunner;
@@ -225,7 +227,7 @@ func TestADataDirectoryMovesIntoTheState(t *testing.T) {
 	wantCommand(t, 0, move, "runners 2, schedules 1")
 	wantCommand(t, 1, move, "nothing to move")
 
-	alone.options.config = "state: " + team.state
+	alone.options.config += "state: " + team.state
 	alone.restart(t)
 	conn := alone.connect(t)
 	wantText(t, conn, "SELECT name, state FROM system.query_runner_schedules", "s|stopped")
@@ -234,7 +236,7 @@ func TestADataDirectoryMovesIntoTheState(t *testing.T) {
 	wantText(t, conn, "SELECT n FROM seen ORDER BY n", "1\n2\n3")
 	wantText(t, conn, "SELECT status FROM system.query_runner_log ORDER BY job_id", "OK\nOK\nCANCELED\nOK")
 
-	alone.options.config = ""
+	alone.options.config = patientState
 	alone.restart(t)
 	wantText(t, alone.connect(t), "SELECT count(*) FROM system.query_runners", "0")
 	alone.stop(t)
@@ -249,9 +251,14 @@ func TestBadStateIsRefusedWithoutItsPassword(t *testing.T) {
 	serve := func(flags ...string) []string {
 		return append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir()}, flags...)
 	}
+	patient := filepath.Join(t.TempDir(), "patient.yaml")
+	if err := os.WriteFile(patient, []byte(patientState), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	seen := wantCommand(t, 1, serve("--state", good), "state needs clickhouse") +
 		wantCommand(t, 1, serve("--state", good+"&connect_timeout=x", "--clickhouse", home), "is not a URL") +
-		wantCommand(t, 1, serve("--state", wrong, "--clickhouse", home), "password authentication failed") +
+		wantCommand(t, 1, serve("--state", wrong, "--clickhouse", home, "--config", patient),
+			"password authentication failed") +
 		wantCommand(t, 1, serve("--state", wrong, "--clickhouse", home, "--check"), "FAILED  state") +
 		wantCommand(t, 0, serve("--state", good, "--clickhouse", home, "--check"), "led by nobody")
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,6 +17,8 @@ const schemaVersion = 1
 
 // createSchema is one message, and so one transaction that waits for no client.
 const createSchema = `
+SET LOCAL lock_timeout = 0; -- another proxy may be making them too
+
 CREATE TABLE clickrunner_lease (
 	version integer NOT NULL,
 	fence bigint NOT NULL,
@@ -102,12 +105,12 @@ func (l lease) checkVersion() error {
 
 // Probe logs in and looks at the tables, without making them. It returns who leads, if anyone does.
 func Probe(ctx context.Context, url string) (leader string, err error) {
-	s, err := Open(Options{URL: url})
+	s, err := Open(Options{URL: url, Lease: time.Minute}) // which only makes it patient
 	if err != nil {
 		return "", err
 	}
 	defer s.Close()
-	err = s.leaser.use(ctx, DefaultLease, func(ctx context.Context, conn *pgx.Conn) error {
+	err = s.leaser.use(ctx, s.leaser.patience, func(ctx context.Context, conn *pgx.Conn) error {
 		found, err := readLease(ctx, conn)
 		if codeOf(err) == undefinedTable {
 			return checkMayCreate(ctx, conn)
