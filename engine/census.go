@@ -103,8 +103,8 @@ func (r *Runner) openBatches(ids history.Span) (batches []*Batch) {
 // markPending marks, by ordinal, a tracked batch's pending jobs, or the backlog of another.
 func (b *Batch) markPending(isPending []bool) {
 	if b.tracked() {
-		for j := range b.pendingTracked(history.AllJobs()) {
-			isPending[j.ordinal()] = true
+		for from := 0; from < b.accepted; from += checkedJobs {
+			b.markTracked(from, isPending[from:min(from+checkedJobs, b.accepted)])
 		}
 		return
 	}
@@ -116,24 +116,28 @@ func (b *Batch) markPending(isPending []bool) {
 	}
 }
 
+// markTracked marks the pending jobs of a tracked batch from an ordinal on. It returns those that it has looked at.
+func (b *Batch) markTracked(from int, isPending []bool) []*job {
+	b.runner.mu.Lock()
+	defer b.runner.mu.Unlock()
+	if b.result.Pending == 0 { // so its jobs are gone
+		return nil
+	}
+	jobs := slices.Clone(b.jobs[from : from+len(isPending)])
+	for i, j := range jobs {
+		isPending[i] = j != nil && j.state < recording
+	}
+	return jobs
+}
+
 // pendingTracked yields the pending jobs of a tracked batch among some ids. It holds no lock while it yields.
 func (b *Batch) pendingTracked(ids history.Span) iter.Seq[*job] {
 	return func(yield func(*job) bool) {
 		own, _ := ids.Overlap(history.Span{First: b.firstID, Last: b.firstID + uint64(b.accepted) - 1})
-		var found []*job
 		for id := own.First; id <= own.Last; id += checkedJobs {
-			found = found[:0]
-			b.runner.mu.Lock()
-			if b.result.Pending > 0 { // or else its jobs are gone
-				for _, j := range b.jobs[id-b.firstID : min(id+checkedJobs, own.Last+1)-b.firstID] {
-					if j != nil && j.state < recording {
-						found = append(found, j)
-					}
-				}
-			}
-			b.runner.mu.Unlock()
-			for _, j := range found {
-				if !yield(j) {
+			isPending := make([]bool, min(checkedJobs, own.Last+1-id))
+			for i, j := range b.markTracked(int(id-b.firstID), isPending) {
+				if isPending[i] && !yield(j) {
 					return
 				}
 			}

@@ -232,7 +232,7 @@ func TestConsoleGridLeadsToOneFailureAmongManyJobs(t *testing.T) {
 	last := fmt.Sprint(must(strconv.ParseUint(strings.TrimPrefix(failed, "/jobs/"), 10, 64))(t) - 7 + 99_999)
 	u.await("/jobs/"+last, "job 99999.", "Waits for the runner to be started")
 	u.await(runner+"?q="+last, "job 99999.")
-	u.await(runner+"?q=job+40000.", "SELECT 'job 40000.'", "only the first 50,000 were searched")
+	u.await(runner+"?q=job+19000.", "SELECT 'job 19000.'", "only the first 20,000 were searched")
 	u.await(runner+"?state=pending&page=2", "job 20.", "Previous", "Next")
 	wantMissing(t, u.await(runner+"?state=ok&q=job+3.", "SELECT 'job 3.'").text(), "job 4.")
 

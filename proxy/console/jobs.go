@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,7 +25,7 @@ const (
 	// listedNext is how many pending jobs are shown beside those that have ended.
 	listedNext = 5
 	// searchedPending bounds a search, since the backlog has no index.
-	searchedPending = 50_000
+	searchedPending = 20_000
 	// historyPatience is how long the home server has to show that it is there.
 	historyPatience = 5 * time.Second
 )
@@ -115,14 +116,16 @@ func (j jobsReader) read(ctx context.Context) reading {
 	}
 	// What is pending comes first, so that a job that ends meanwhile is found in history.
 	tab.Grid = newGrid(j.view, j.address, j.filter.ids)
+	var backlog sync.WaitGroup
 	if j.filter.hasPending {
-		j.addPending(&tab)
+		backlog.Go(func() { j.addPending(&tab) })
 	}
 	tab.HistoryErr = j.addHistory(ctx, &tab)
 	if tab.HistoryErr != nil {
 		tab.Grid.arrange(history.Outline{})
 		tab.Grid.fill(nil)
 	}
+	backlog.Wait()
 	upper, upperErr := fragment("jobs-upper", tab)
 	lower, lowerErr := fragment("jobs-lower", tab)
 	return reading{Upper: upper, Lower: lower, Err: errors.Join(tab.HistoryErr, upperErr, lowerErr)}
