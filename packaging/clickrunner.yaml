@@ -4,7 +4,7 @@
 listen: 127.0.0.1:5490
 data_dir: /var/lib/clickrunner
 
-# /metrics, /healthz and /readyz.
+# The web console, /metrics, /healthz and /readyz.
 #http_listen: 127.0.0.1:5491
 
 # The home server and service account. Without it, an embedded ClickHouse runs,

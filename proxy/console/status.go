@@ -188,7 +188,10 @@ type meterPart struct {
 func (s runnerStatus) Meter() (parts []meterPart) {
 	const length, least = 1000, 6
 	notOK := s.Failed + s.Canceled + s.Discarded
-	unresolved := min(notOK, s.Unresolved)
+	unresolved := notOK // until a count says that they are settled
+	if s.UnresolvedCurrent || s.Unresolved > 0 {
+		unresolved = min(notOK, s.Unresolved)
+	}
 	var x int64
 	add := func(class string, jobs int64) {
 		if jobs > 0 {
@@ -211,9 +214,16 @@ func (v *visit) recount(tables ...engine.Table) {
 		return
 	}
 	hasEnded := func(t engine.Table) bool { return isStale(t) && !isMoving(t) }
+	// The last count can be shown meanwhile, but for a 0, which would say that all is well.
+	patience := 50 * time.Millisecond
+	if slices.ContainsFunc(tables, func(t engine.Table) bool {
+		return isStale(t) && (t.Unresolved == 0 || !isMoving(t))
+	}) {
+		patience = livePatience
+	}
 	caller := v.console.Control.As(v.session.account, &client{})
 	v.console.readings.get(v.ctx, readingRequest{
-		key: readingKey{what: "unresolved"}, patience: 150 * time.Millisecond,
+		key: readingKey{what: "unresolved"}, patience: patience,
 		isPaced: isLive(v.r) && !slices.ContainsFunc(tables, hasEnded),
 		read: func(ctx context.Context) reading {
 			caller.Recount(ctx)
