@@ -248,7 +248,7 @@ func (a *attempt) weigh(lane *dispatch.Lane, q chconn.Query, err error) {
 	}
 	a.Effect = history.PossibleEffect
 	if !chconn.Unanswered(err) {
-		sent := chwrite.Sent{QueryID: q.ID, Text: q.Text, At: a.Started}
+		sent := chwrite.Sent{QueryID: q.ID, Text: q.Text, At: a.Started, Node: lane.Conn().KnownNode()}
 		a.note = chwrite.Abort(ctx, lane.Pool(), a.Database, sent, err)
 	}
 }
@@ -299,7 +299,9 @@ func (a *attempt) awaitEarlier(conn *chconn.Conn) error {
 		"to have stopped: %v. Once it has, SYSTEM RETRY runs the job", earlier.QueryID, err)
 }
 
-func appendQueryID(id []byte, proxy string, jobID uint64, shard, attempt int, slot history.Slot) []byte {
+func appendQueryID(
+	id []byte, proxy string, jobID uint64, shard, attempt int, slot history.Slot, node chconn.NodeID,
+) []byte {
 	id = append(id, proxy...)
 	for _, number := range [...]uint64{jobID, uint64(shard), uint64(attempt)} {
 		id = strconv.AppendUint(append(id, '-'), number, 10)
@@ -307,12 +309,15 @@ func appendQueryID(id []byte, proxy string, jobID uint64, shard, attempt int, sl
 	if slot.Replica() != 0 {
 		id = strconv.AppendUint(append(id, "-r"...), uint64(slot.Replica()), 10)
 	}
+	if node != "" {
+		id = append(append(id, '-'), node...)
+	}
 	return id
 }
 
 // markSent names the query, and stores that it is about to be sent.
 func (a *attempt) markSent(conn *chconn.Conn) error {
-	id := appendQueryID(a.queryID[:0], a.Proxy, a.JobID, a.Shard, a.Attempt, a.Slot)
+	id := appendQueryID(a.queryID[:0], a.Proxy, a.JobID, a.Shard, a.Attempt, a.Slot, conn.KnownNode())
 	a.queryID = id
 	sending := store.Sending{
 		Stage: store.InFlight, InDoubt: a.sent.InDoubt, Atomic: a.setup.Atomic, Shard: a.Shard, Replica: a.Replica,

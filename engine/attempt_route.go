@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/clickrunner/clickrunner/engine/dispatch"
 	"github.com/clickrunner/clickrunner/engine/store"
@@ -123,7 +124,9 @@ func (a *attempt) route(clusterName string) (dispatch.Route, error) {
 		if err != nil {
 			return dispatch.Route{}, err
 		}
-		return dispatch.Route{Pool: account.Pool()}, nil
+		route := a.routeBack(account.Pool())
+		route.Together = a.job.node != nil
+		return route, nil
 	}
 	c, err := e.cluster(clusterName)
 	if err != nil {
@@ -178,7 +181,22 @@ func (a *attempt) pinnedRoute(c *cluster.Cluster) (dispatch.Route, error) {
 		return dispatch.Route{}, serverIsGone(c.Name(), a.sent.Replica)
 	}
 	a.Shard = shard
-	return dispatch.Route{Pool: replica.Pool()}, nil
+	return a.routeBack(replica.Pool()), nil
+}
+
+// routeBack goes, behind a balancer, to the node that may still run the last attempt or have its staging table.
+func (a *attempt) routeBack(pool *chconn.Pool) dispatch.Route {
+	route := dispatch.Route{Pool: pool}
+	if a.sent.InDoubt || a.sent.IsOpen() {
+		route.Node, route.NeedsNode = nodeOf(a.sent.QueryID), a.sent.Stage == store.Committing
+	}
+	return route
+}
+
+// nodeOf returns the node that a query id ends in, if it does. So whoever has the id knows where to ask about it.
+func nodeOf(queryID string) chconn.NodeID {
+	node, _ := chconn.ParseNodeID(queryID[strings.LastIndexByte(queryID, '-')+1:])
+	return node
 }
 
 // followServer gives the attempt the number that its part's shard has now.

@@ -138,14 +138,13 @@ func (e *Engine) dropQuerySettings(ctx context.Context, definition *runnerdef.De
 	if e.home == nil || !slices.ContainsFunc(definition.Settings, foreign) {
 		return nil
 	}
-	return e.home.Service().Pool().Each(ctx, chconn.Query{
-		Text: "SELECT name FROM system.settings",
-	}, chblock.EachRow(func(columns []*chblock.Column, row int) {
-		name := columns[0].String(row)
-		definition.Settings = slices.DeleteFunc(definition.Settings, func(s runnerdef.Setting) bool {
-			return s.Name == name && foreign(s)
-		})
-	}))
+	return e.home.Service().Pool().Each(ctx, chconn.Lookup("SELECT name FROM system.settings"),
+		chblock.EachRow(func(columns []*chblock.Column, row int) {
+			name := columns[0].String(row)
+			definition.Settings = slices.DeleteFunc(definition.Settings, func(s runnerdef.Setting) bool {
+				return s.Name == name && foreign(s)
+			})
+		}))
 }
 
 func (e *Engine) checkRunnable(definition *runnerdef.Definition, options runnerdef.Options, temporary bool) error {

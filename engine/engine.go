@@ -20,6 +20,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine/journal"
 	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/engine/store/postgres"
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
@@ -60,6 +61,8 @@ type Config struct {
 	MemoryLimit     int64
 	HistoryDatabase string
 	HistoryTTL      time.Duration
+	// HistoryNode is empty unless the history is to be on a certain one of the home's nodes.
+	HistoryNode chconn.NodeID
 	// Patience is how long a query is waited for after its server has stopped
 	// answering anyone.
 	Patience time.Duration
@@ -186,6 +189,7 @@ func (e *Engine) openHistory(config Config) (err error) {
 	}
 	options := historyOptions(config)
 	options.Durable, options.Journal, options.BeforeFlush = e.store, e.journal, e.awaitRecovery
+	options.Places = e.store
 	e.history, err = history.Open(options)
 	e.journal.History = e.history
 	return err
@@ -196,7 +200,8 @@ func historyOptions(config Config) history.Options {
 	return history.Options{
 		Pool:     config.Home.Service().Pool(),
 		Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: config.HistoryTTL,
-		Dir: filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
+		Node: config.HistoryNode,
+		Dir:  filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
 		Log: config.Log,
 	}
 }

@@ -86,19 +86,20 @@ func (a *attempt) inquire() (end *loggedEnd, flushed bool, err error) {
 	if err := chwrite.CheckEnded(context.Background(), lane.Conn(), a.QueryID); err != nil {
 		return nil, false, err
 	}
-	_, notFlushed := lane.Conn().Exec(context.Background(), chconn.Query{Text: "SYSTEM FLUSH LOGS query_log"})
+	notFlushed := chwrite.FlushQueryLog(context.Background(), lane.Conn(), "")
 
 	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
 	defer cancel()
-	ends, err := chconn.SelectAll[loggedEnd](ctx, lane.Pool(), chconn.Query{Text: fmt.Sprintf(`
+	query := chconn.Lookup(fmt.Sprintf(`
 		SELECT exception_code, exception, toBool(type = 'ExceptionBeforeStart') AS before_start,
 			event_time_microseconds, query_duration_ms, read_rows, read_bytes, written_rows, written_bytes
 		FROM system.query_log
 		WHERE event_date >= toDate(toDateTime(%d)) - 1 AND query_id = %s AND type != 'QueryStart' AND query != %s
-		LIMIT 1`, a.Started.Unix(), sqllex.QuoteString(a.QueryID), sqllex.QuoteString(chwrite.Probe))})
-	if len(ends) > 0 {
-		end = &ends[0]
-	}
+		LIMIT 1`, a.Started.Unix(), sqllex.QuoteString(a.QueryID), sqllex.QuoteString(chwrite.Probe)))
+	err = chconn.SelectOn(ctx, lane.Conn(), query, func(logged loggedEnd) error {
+		end = &logged
+		return nil
+	})
 	return end, err == nil && notFlushed == nil, err
 }
 
@@ -136,7 +137,7 @@ func (a *attempt) connectForLog() (*dispatch.Lane, error) {
 	e := a.batch.runner.engine
 	route, err := a.route(a.setup.Cluster)
 	if a.setup.Cluster == "" {
-		route, err = dispatch.Route{Pool: e.home.Service().Pool()}, nil // the job's own user may not read the log
+		route, err = a.routeBack(e.home.Service().Pool()), nil // the job's own user may not read the log
 	}
 	if err != nil {
 		return nil, err

@@ -337,7 +337,7 @@ func (l *listing) running(found PendingJob, lanes []dispatch.Activity) PendingJo
 	if a.Address != "" {
 		found.Replica, found.Headway = a.Address, a.Headway
 		found.QueryID = string(
-			appendQueryID(nil, l.runner.engine.instance, found.ID, a.Shard, a.Number, history.Slot(a.Slot)))
+			appendQueryID(nil, l.runner.engine.instance, found.ID, a.Shard, a.Number, history.Slot(a.Slot), a.Node))
 	}
 	return found
 }

@@ -231,9 +231,10 @@ func (s *sweeper) clear(ctx context.Context, left *leftover) error {
 	if err != nil {
 		return err
 	}
-	conn, err := pool.Get(ctx, record.Database, chconn.Job)
+	node := nodeOf(sent.QueryID)
+	conn, err := pool.GetOn(ctx, record.Database, chconn.Job, node)
 	if cherr.CodeOf(err) == cherr.UnknownDatabase {
-		conn, err = pool.Get(ctx, "", chconn.Job) // the table may be in another, or gone with this one
+		conn, err = pool.GetOn(ctx, "", chconn.Job, node) // the table may be in another, or gone with this one
 	}
 	if err != nil {
 		return err

@@ -149,10 +149,9 @@ func (a *attempt) askThrottle(pool *chconn.Pool) error {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), errandTimeout,
 		cherr.Errorf(cherr.TimeoutExceeded, "No answer within %v", errandTimeout))
 	defer cancel()
-	stream, err := lane.Conn().Query(ctx, chconn.Query{Text: a.setup.ThrottleQuery, Settings: []chconn.Setting{
-		{Name: "use_query_cache", Value: "0", Optional: true},
-		{Name: "readonly", Value: "2", Optional: true},
-	}})
+	question := chconn.Lookup(a.setup.ThrottleQuery)
+	question.Settings = []chconn.Setting{{Name: "readonly", Value: "2", Optional: true}}
+	stream, err := lane.Conn().Query(ctx, question)
 	if err != nil {
 		return err
 	}

@@ -113,8 +113,9 @@ func accessOutcomes(t *testing.T, mode string, run func(user, sql string) error)
 	return outcomes
 }
 
-func TestAccessAgreesWithClickHouse(t *testing.T) {
-	t.Parallel()
+func TestAccessAgreesWithClickHouse(t *testing.T) { onBothKindsOfHome(t, accessAgreesWithClickHouse) }
+
+func accessAgreesWithClickHouse(t *testing.T, kind homeKind) {
 	start := func(clusters map[string][][]*testnode.Node) *testnode.Node {
 		node := testnode.Start(t, testnode.Options{Users: accessUsers(), Clusters: clusters})
 		for _, sql := range []string{"CREATE DATABASE d", "CREATE DATABASE sink",
@@ -128,7 +129,8 @@ func TestAccessAgreesWithClickHouse(t *testing.T) {
 	ours := start(nil)
 	peer := start(map[string][][]*testnode.Node{"c": {{ours}}})
 	server := startServer(t, serverOptions{
-		home: ours.DSN(), clusters: clusterDSNs{"c": oneReplicaEach(peer)},
+		home:     testnode.DSN(kind(t, ours), testnode.Admin, testnode.Password),
+		clusters: clusterDSNs{"c": oneReplicaEach(peer)},
 		// Whoever may become a definer must be listed.
 		users: map[string]string{
 			"owner": userPassword, "creator": userPassword, "delegate": userPassword, "unbound": userPassword,

@@ -25,6 +25,10 @@ type accessWorld struct {
 // newAccessWorld takes each user's grants. The user "limited" has a profile
 // with constraints, and "definer" is listed in the configuration.
 func newAccessWorld(t *testing.T, grants map[string][]string) accessWorld {
+	return newAccessWorldOn(t, todaysHome, grants)
+}
+
+func newAccessWorldOn(t *testing.T, kind homeKind, grants map[string][]string) accessWorld {
 	users := []testnode.User{{Name: "service", Password: "service-secret", Grants: leastServiceGrants}}
 	for name, granted := range grants {
 		user := testnode.User{Name: name, Password: userPassword, Grants: granted}
@@ -37,7 +41,7 @@ func newAccessWorld(t *testing.T, grants map[string][]string) accessWorld {
 	}
 	node := testnode.Start(t, testnode.Options{Users: users})
 	return accessWorld{t: t, node: node, server: startServer(t, serverOptions{
-		home:     node.DSNAs("service", "service-secret"),
+		home:     testnode.DSN(kind(t, node), "service", "service-secret"),
 		clusters: clusterDSNs{"c": oneReplicaEach(node)},
 		users:    map[string]string{"definer": userPassword, "limited": userPassword},
 	})}
@@ -51,9 +55,12 @@ const denied = sqlstate.InsufficientPrivilege
 
 // ClickHouse's engine has none of these statements to compare with.
 func TestEveryRunnerStatementChecksItsGrant(t *testing.T) {
-	t.Parallel()
+	onBothKindsOfHome(t, everyRunnerStatementChecksItsGrant)
+}
+
+func everyRunnerStatementChecksItsGrant(t *testing.T, kind homeKind) {
 	create := []string{"CREATE TABLE ON default.*", "TABLE ENGINE ON QueryRunner"}
-	w := newAccessWorld(t, map[string][]string{
+	w := newAccessWorldOn(t, kind, map[string][]string{
 		"stranger": nil,
 		"viewer":   {"SHOW TABLES ON default.*"},
 		"inserter": {"INSERT ON default.*"},
@@ -146,8 +153,13 @@ func TestEveryRunnerStatementChecksItsGrant(t *testing.T) {
 }
 
 func TestJobSettingsCannotLiftAUsersLimits(t *testing.T) {
-	t.Parallel()
-	w := newAccessWorld(t, map[string][]string{"limited": {"ALL ON default.*", "CREATE TEMPORARY TABLE ON *.*"}})
+	onBothKindsOfHome(t, jobSettingsCannotLiftAUsersLimits)
+}
+
+func jobSettingsCannotLiftAUsersLimits(t *testing.T, kind homeKind) {
+	w := newAccessWorldOn(t, kind, map[string][]string{
+		"limited": {"ALL ON default.*", "CREATE TEMPORARY TABLE ON *.*"},
+	})
 	admin := w.connect(t)
 	const columns = "(query String, settings Map(String, " +
 		"String)) ENGINE = QueryRunner SETTINGS mode = 'synchronous', threads = 1"
@@ -165,9 +177,10 @@ func TestJobSettingsCannotLiftAUsersLimits(t *testing.T) {
 		"own|SELECT sum(number) FROM numbers(10)\nlent|SELECT sum(number) FROM numbers(10)")
 }
 
-func TestUsersSeeOnlyWhatTheyMay(t *testing.T) {
-	t.Parallel()
-	w := newAccessWorld(t, map[string][]string{
+func TestUsersSeeOnlyWhatTheyMay(t *testing.T) { onBothKindsOfHome(t, usersSeeOnlyWhatTheyMay) }
+
+func usersSeeOnlyWhatTheyMay(t *testing.T, kind homeKind) {
+	w := newAccessWorldOn(t, kind, map[string][]string{
 		"stranger": nil,
 		"author":   {"INSERT ON default.*", "READ, WRITE ON REMOTE"},
 		"peer":     {"INSERT, ALTER SETTINGS, SYSTEM WAIT QUERY RUNNER ON default.r"},
@@ -275,9 +288,12 @@ func TestSecretsStayOutOfHistoryLogsAndErrors(t *testing.T) {
 }
 
 func TestRetryNeverLendsTheRightsOfWhoeverTypesIt(t *testing.T) {
-	t.Parallel()
+	onBothKindsOfHome(t, retryNeverLendsTheRightsOfWhoeverTypesIt)
+}
+
+func retryNeverLendsTheRightsOfWhoeverTypesIt(t *testing.T, kind homeKind) {
 	insert := []string{"INSERT ON default.r"}
-	w := newAccessWorld(t, map[string][]string{"unlisted": insert, "definer": insert})
+	w := newAccessWorldOn(t, kind, map[string][]string{"unlisted": insert, "definer": insert})
 	admin, notices := w.database("default").connectWithNotices(t)
 	mustExec(t, admin, `CREATE TABLE vault (n UInt8) ENGINE = Memory;
 		CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS mode = 'synchronous'`)

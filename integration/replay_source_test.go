@@ -2,44 +2,25 @@ package integration
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/testkit/faultproxy"
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
 // startBalancer hands connections to the nodes in turn.
 func startBalancer(t *testing.T, nodes ...*testnode.Node) (dsn string) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	var relays sync.WaitGroup
-	t.Cleanup(relays.Wait)
-	t.Cleanup(func() { listener.Close() })
-	relays.Go(func() {
-		for turn := 0; ; turn++ {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			server, err := net.Dial("tcp", nodes[turn%len(nodes)].Addr)
-			if err != nil {
-				client.Close()
-				continue
-			}
-			for to, from := range map[net.Conn]net.Conn{client: server, server: client} {
-				relays.Go(func() {
-					_, _ = io.Copy(to, from) // Either end may hang up.
-					to.Close()
-				})
-			}
-		}
-	})
-	return testnode.DSN(listener.Addr().String(), testnode.Admin, testnode.Password)
+	var addresses []string
+	for _, node := range nodes {
+		addresses = append(addresses, node.Addr)
+	}
+	balancer := faultproxy.Start(t, addresses[0])
+	balancer.Switch(addresses...)
+	return testnode.DSN(balancer.Addr, testnode.Admin, testnode.Password)
 }
 
 func TestReplayMergesTheLogsOfSeveralServers(t *testing.T) {

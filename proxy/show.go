@@ -41,12 +41,17 @@ func (s *session) currentSetting(ctx context.Context, name string) (string, erro
 	value, known := s.values.Get(name)
 	if !known && !parameters.IsPostgres(name) {
 		value, known = s.values.Setting(name)
-		query := s.home.OwnQuery(s.values, "SELECT value FROM system.settings WHERE name = {name:String}")
-		query.Params = append(query.Params, chconn.StringParam("name", name))
-		err := s.account.Pool().Each(ctx, query, func(block *chblock.Block) error {
-			value, known = block.Columns[0].String(0), true
-			return nil
-		})
+		var err error
+		if chconn.Overrides(name) {
+			value, known, err = s.overriddenSetting(ctx, name)
+		} else {
+			query := s.home.OwnQuery(s.values, "SELECT value FROM system.settings WHERE name = {name:String}")
+			query.Params, query.IsLookup = append(query.Params, chconn.StringParam("name", name)), true
+			err = s.account.Pool().Each(ctx, query, func(block *chblock.Block) error {
+				value, known = block.Columns[0].String(0), true
+				return nil
+			})
+		}
 		if err != nil {
 			return "", err
 		}
@@ -56,4 +61,14 @@ func (s *session) currentSetting(ctx context.Context, name string) (string, erro
 			"unrecognized configuration parameter %q", strings.ToLower(name))
 	}
 	return value, nil
+}
+
+// overriddenSetting returns a setting that no query can be asked for, since it would spoil that query.
+func (s *session) overriddenSetting(ctx context.Context, name string) (value string, known bool, _ error) {
+	if value, known = s.values.Setting(name); known {
+		return value, true, nil
+	}
+	server, err := s.account.Capabilities(ctx)
+	setting, known := server.Settings()[name]
+	return setting.Value, known, err
 }

@@ -47,6 +47,9 @@ func (h *handshake) authenticate() error {
 		return err
 	}
 	if err == nil {
+		if config.BackendTime > 0 {
+			h.timer.Reset(config.Limits.LoginTime + config.BackendTime)
+		}
 		err = h.openSession()
 	}
 

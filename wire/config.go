@@ -16,6 +16,8 @@ type Config struct {
 	Certificate *Certificate
 	// AllowPlaintext lets clients on other hosts do without TLS.
 	AllowPlaintext bool
+	// BackendTime is how much longer than Limits.LoginTime a login may take once it waits for the Backend.
+	BackendTime time.Duration
 	// SCRAMOnly says that Backend.Password knows every user. Other names then
 	// go through the same exchange, so that it does not give them away.
 	SCRAMOnly bool

@@ -30,7 +30,7 @@ func (c *conn) logIn() error {
 	timer := time.AfterFunc(c.server.config.Limits.LoginTime, func() { c.end(errLoginTime) })
 	defer timer.Stop()
 
-	handshake := handshake{conn: c}
+	handshake := handshake{conn: c, timer: timer}
 	if address, ok := c.socket.RemoteAddr().(*net.TCPAddr); ok {
 		handshake.host = address.AddrPort().Addr().Unmap()
 	}
@@ -57,6 +57,8 @@ type handshake struct {
 	*conn
 	host  netip.Addr
 	login Login
+	// timer ends a login that takes too long.
+	timer *time.Timer
 	// certificate is the one that the client saw, or nil without TLS.
 	certificate *keyPair
 }

@@ -153,11 +153,11 @@ func dispatchValue(column string) string {
 // QueryLogColumns has the server make its query log if it has not yet.
 func (r *Reader) QueryLogColumns(ctx context.Context) (columns []schema.Column, err error) {
 	describe := func() error {
-		return r.Account.Pool().Each(ctx, chconn.Query{Text: "DESCRIBE system.query_log"}, Described(&columns))
+		return r.Account.Pool().Each(ctx, chconn.Lookup("DESCRIBE system.query_log"), Described(&columns))
 	}
 	err = describe()
 	if cherr.CodeOf(err) == cherr.UnknownTable {
-		if _, flushErr := r.Home.Service().Pool().Exec(ctx, chconn.Query{Text: "SYSTEM FLUSH LOGS"}); flushErr == nil {
+		if _, flushErr := r.Home.Service().Pool().Exec(ctx, chconn.Lookup("SYSTEM FLUSH LOGS")); flushErr == nil {
 			err = describe()
 		}
 	}

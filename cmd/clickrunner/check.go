@@ -23,9 +23,35 @@ const checksAtOnce = 32
 
 // login is an account on a server that the configuration names.
 type login struct {
-	role     string
+	role     role
+	name     string
 	endpoint chconn.Endpoint
 }
+
+// role is what an account is used for.
+type role int
+
+const (
+	serviceRole role = iota
+	userRole
+	unrestrictedRole
+	memberRole
+)
+
+// finding is a line of the report.
+type finding struct {
+	level level
+	text  string
+}
+
+type level string
+
+const (
+	passed level = "ok"
+	// noted is something that will not work, or works another way, and that not everybody needs.
+	noted  level = "note"
+	failed level = "FAILED"
+)
 
 // checkConfig reports on each login. It takes no port and no lock, so it can
 // run beside the server that it is meant for.
@@ -38,57 +64,54 @@ func checkConfig(ctx context.Context, settings *config.Config, out io.Writer) er
 		return err
 	}
 	logins := loginsOf(settings)
-	lines := make([]string, len(logins))
+	findings := make([][]finding, len(logins))
 	var checks errgroup.Group
 	checks.SetLimit(checksAtOnce)
 	for i, login := range logins {
 		checks.Go(func() error {
-			server, err := chconn.Probe(ctx, login.endpoint)
-			lines[i] = fmt.Sprintf("ok      %s: %s, ClickHouse %s", login.role, login.endpoint, server.Version)
-			if err != nil {
-				lines[i] = fmt.Sprintf("FAILED  %s: %s: %v", login.role, login.endpoint, err)
-			}
-			return err
+			findings[i] = inspect(ctx, settings, login)
+			return nil
 		})
 	}
-	err = checks.Wait()
+	_ = checks.Wait() // each keeps its own failures
 	if settings.State != "" {
-		line, stateErr := checkState(ctx, settings.State)
-		lines, err = append(lines, line), errors.Join(err, stateErr)
+		findings = append(findings, []finding{checkState(ctx, settings.State)})
 	}
 	fmt.Fprintln(out, "ok      configuration")
-	for _, line := range lines {
-		fmt.Fprintln(out, line)
+	for _, found := range slices.Concat(findings...) {
+		fmt.Fprintf(out, "%-7s %s\n", found.level, found.text)
+		if found.level == failed {
+			err = errors.New("the configuration is valid, but not every login in it works")
+		}
 	}
-	if err != nil {
-		return errors.New("the configuration is valid, but not every login in it works")
-	}
-	return nil
+	return err
 }
 
-func checkState(ctx context.Context, url string) (line string, _ error) {
+func checkState(ctx context.Context, url string) finding {
 	leader, err := postgres.Probe(ctx, url)
 	if err != nil {
-		return fmt.Sprintf("FAILED  state: %s: %v", pgurl.Describe(url), err), err
+		return finding{failed, fmt.Sprintf("state: %s: %v", pgurl.Describe(url), err)}
 	}
-	return fmt.Sprintf("ok      state: %s, led by %s", pgurl.Describe(url), cmp.Or(leader, "nobody")), nil
+	return finding{passed, fmt.Sprintf("state: %s, led by %s", pgurl.Describe(url), cmp.Or(leader, "nobody"))}
 }
 
 func loginsOf(settings *config.Config) []login {
 	var logins []login
 	if settings.ClickHouse != nil {
-		logins = append(logins, login{"clickhouse", *settings.ClickHouse})
+		logins = append(logins, login{serviceRole, "clickhouse", *settings.ClickHouse})
 		for _, user := range slices.Sorted(maps.Keys(settings.Users)) {
-			logins = append(logins, login{"user " + user, home.As(*settings.ClickHouse, user, settings.Users[user])})
+			logins = append(logins, login{
+				userRole, "user " + user, home.As(*settings.ClickHouse, user, settings.Users[user]),
+			})
 		}
 	}
 	if settings.Unrestricted != nil {
-		logins = append(logins, login{"unrestricted_clickhouse", *settings.Unrestricted})
+		logins = append(logins, login{unrestrictedRole, "unrestricted_clickhouse", *settings.Unrestricted})
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings.Clusters)) {
 		for i, replicas := range settings.Clusters[name] {
 			for _, replica := range replicas {
-				logins = append(logins, login{fmt.Sprintf("cluster %s, shard %d", name, i+1), replica})
+				logins = append(logins, login{memberRole, fmt.Sprintf("cluster %s, shard %d", name, i+1), replica})
 			}
 		}
 	}

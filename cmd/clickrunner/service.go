@@ -20,6 +20,7 @@ import (
 	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/store/postgres"
 	"github.com/clickrunner/clickrunner/internal/auth"
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/ch/embedded"
@@ -191,6 +192,9 @@ func wireConfig(settings *config.Config) (front wire.Config, err error) {
 			MessageSize: limits.MessageSize, LoginTime: limits.LoginTime,
 		},
 	}
+	if home := settings.ClickHouse; home != nil && home.MaySleep() {
+		front.BackendTime = home.Patience()
+	}
 	if settings.CertFile != "" {
 		front.Certificate, err = wire.LoadCertificate(settings.CertFile, settings.KeyFile)
 	}
@@ -205,7 +209,9 @@ func (s *service) openHome(ctx context.Context, dir *datadir.Dir) (err error) {
 		if s.node, err = startNode(ctx, dir, 0, s.settings.Users[embedded.AdminUser], s.log); err != nil {
 			return err
 		}
-		options.Service = chconn.Endpoint{Address: s.node.Addr(), User: embedded.AdminUser, Password: s.node.password}
+		options.Service = chconn.Endpoint{
+			Address: s.node.Addr(), User: embedded.AdminUser, Password: s.node.password, IsOneNode: true,
+		}
 		options.Users = map[string]string{embedded.AdminUser: s.node.password}
 	}
 	s.home = home.New(options)
@@ -226,7 +232,7 @@ func engineConfig(settings *config.Config, dir *datadir.Dir, log zerolog.Logger)
 		Dir:        dir.Path("runners"),
 		SpoolLimit: int64(limits.SpoolSize), MemoryLimit: int64(limits.QueueMemory), Patience: limits.FrozenTime,
 		HistoryDatabase: settings.HistoryDatabase, HistoryTTL: time.Duration(settings.HistoryDays) * 24 * time.Hour,
-		ShutdownTimeout: settings.ShutdownTimeout, Log: log,
+		HistoryNode: settings.HistoryNode, ShutdownTimeout: settings.ShutdownTimeout, Log: log,
 	}
 }
 
@@ -246,6 +252,10 @@ func (s *service) greetHome(ctx context.Context) {
 	if err := s.home.Ping(ctx); err != nil && ctx.Err() == nil {
 		s.log.Error().Err(err).Stringer("clickhouse", s.home.Service().Pool().Endpoint()).
 			Msg("cannot log in to the home server")
+	}
+	if info := s.home.Info(); info.Release() != "" && info.Version.Before(capability.OldestHome()) {
+		s.log.Error().Str("version", info.Release()).Str("oldest_supported", capability.OldestHome().Release()).
+			Msg("the home server is too old")
 	}
 }
 

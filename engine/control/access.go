@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/clickrunner/clickrunner/engine"
+	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/engine/store"
-	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -160,9 +160,9 @@ func (c *Caller) Recount(ctx context.Context) { c.engine.Recount(ctx) }
 type History struct {
 	// Rows is a table or a subquery, for a FROM clause on the home server.
 	Rows string
-	// Relay is set if the account itself cannot read Rows. It is the service
-	// account's pool, so it must be sent no expression of the user's.
-	Relay *chconn.Pool
+	// Relay is set if the account itself cannot read Rows, or might reach a node that lacks some. It
+	// runs as the service account, so it must be sent no expression of the user's.
+	Relay *history.Locator
 }
 
 // History returns the account's own jobs, or all if it may read the query log.
@@ -180,15 +180,15 @@ func (c *Caller) History(ctx context.Context) (History, error) {
 		return History{}, err
 	}
 	table := c.engine.History().Table()
-	history := History{Rows: c.engine.History().Source("")}
+	visible := History{Rows: c.engine.History().Source("")}
 	if !readsAll {
 		// PREWHERE goes first, so that the user's own conditions never meet
 		// another's row: one that failed would quote it.
-		history.Rows = c.engine.History().Source("PREWHERE user = " + sqllex.QuoteString(c.account.Name))
+		visible.Rows = c.engine.History().Source("PREWHERE user = " + sqllex.QuoteString(c.account.Name))
 	}
 	direct, err := c.account.Has(ctx, home.OnTable("SELECT", table.Database, table.Table))
-	if !direct {
-		history.Relay = c.service.Home.Service().Pool()
+	if locator := c.engine.History().Locator; !direct || !locator.IsOnEveryNode() {
+		visible.Relay = locator
 	}
-	return history, err
+	return visible, err
 }

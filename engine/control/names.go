@@ -87,7 +87,7 @@ func (c *Caller) ResolveDatabase(ctx context.Context, spelled, folded string) st
 
 // homeHas asks the home server whether "TABLE t" or "DATABASE d" exists.
 func (c *Caller) homeHas(ctx context.Context, object string) (exists bool, err error) {
-	err = c.account.Pool().Each(ctx, chconn.Query{Text: "EXISTS " + object}, func(block *chblock.Block) error {
+	err = c.account.Pool().Each(ctx, chconn.Lookup("EXISTS "+object), func(block *chblock.Block) error {
 		exists = block.Columns[0].Uint(0) == 1
 		return nil
 	})

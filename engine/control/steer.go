@@ -121,7 +121,7 @@ func (c *Caller) CancelChosen(ctx context.Context, name runnerdef.Name, choose f
 // Wait waits for the jobs that are pending in a runner now. It warns of those
 // that did not end OK and of unresolved ones, or if it is strict fails for them.
 func (c *Caller) Wait(ctx context.Context, name runnerdef.Name, strictness engine.Strictness) error {
-	runner, err := c.runner(ctx, name, "SYSTEM WAIT QUERY RUNNER")
+	runner, err := c.runner(ctx, name, home.Waiting)
 	// An outage is when a wait has most to say, and it shows no more than system.query_runners does.
 	if home.IsOutage(err) && c.Has(name) && c.visibility(ctx)(name) {
 		runner, err = c.engine.Runner(ctx, name)

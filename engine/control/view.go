@@ -85,11 +85,7 @@ func (v *View) History(ctx context.Context, ids history.Span) (*history.View, er
 
 func (c *Caller) historyReader(ctx context.Context) (history.Reader, error) {
 	visible, err := c.History(ctx)
-	reader := history.Reader{Pool: visible.Relay, Rows: visible.Rows}
-	if reader.Pool == nil {
-		reader.Pool = c.account.Pool()
-	}
-	return reader, err
+	return history.Reader{Pool: c.account.Pool(), Relay: visible.Relay, Rows: visible.Rows}, err
 }
 
 // JobView is what an account may see of a job and its retries.

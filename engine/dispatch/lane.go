@@ -38,6 +38,12 @@ type Route struct {
 	Pool    *chconn.Pool
 	Cluster *cluster.Cluster
 	cluster.Choice
+	// Node is the one of Pool's nodes that has something to do with an earlier attempt, or is empty.
+	// Another will do if it cannot be found, unless NeedsNode is set.
+	Node      chconn.NodeID
+	NeedsNode bool
+	// Together says that the owner must see the writes of others that ask for the same, on Pool.
+	Together bool
 	// Spread says that the owner also has work for other servers, so that
 	// failing is better than waiting for one that is known to be frozen.
 	Spread bool
@@ -60,6 +66,7 @@ type Activity struct {
 	Attempt
 	// Address is empty while it is connecting.
 	Address string
+	Node    chconn.NodeID
 	chconn.Headway
 }
 
@@ -73,7 +80,7 @@ func (d *Dispatcher) Activities(owner Owner) (activities []Activity) {
 		}
 		activity := Activity{Attempt: l.route.Attempt}
 		if l.conn != nil {
-			activity.Address, activity.Headway = l.conn.Address(), l.conn.Headway()
+			activity.Address, activity.Node, activity.Headway = l.conn.Address(), l.conn.KnownNode(), l.conn.Headway()
 		}
 		activities = append(activities, activity)
 	}
@@ -170,7 +177,7 @@ func (d *Dispatcher) Connect(
 			address = replica.Address()
 		}
 	default:
-		if conn, err = route.Pool.Get(l.ctx, database, purpose); err != nil {
+		if conn, err = route.connectPool(l.ctx, database, purpose); err != nil {
 			address = route.Pool.Endpoint().Address
 		}
 	}
@@ -185,6 +192,19 @@ func (d *Dispatcher) Connect(
 		return nil, address, err
 	}
 	return l, address, nil
+}
+
+func (r *Route) connectPool(ctx context.Context, database string, purpose chconn.Purpose) (*chconn.Conn, error) {
+	switch {
+	case r.Node != "" && r.NeedsNode:
+		return r.Pool.GetOn(ctx, database, purpose, r.Node)
+	case r.Node != "":
+		conn, _, err := r.Pool.GetNear(ctx, database, purpose, r.Node)
+		return conn, err
+	case r.Together:
+		return r.Pool.GetTogether(ctx, database, purpose)
+	}
+	return r.Pool.Get(ctx, database, purpose)
 }
 
 // acquire also returns the address of a frozen server that the route had better not wait for.

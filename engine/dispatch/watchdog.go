@@ -10,7 +10,7 @@ import (
 
 // A query may rightly take hours without a word from its server. So the
 // watchdog never times queries: while one hears nothing, it checks that the server still
-// takes a login. Its times are in ticks.
+// answers a ping. Its times are in ticks.
 const (
 	tickLength = 250 * time.Millisecond
 
@@ -24,9 +24,9 @@ type health uint8
 
 const (
 	answering health = iota
-	// A suspect server is slow to take a login. Other replicas are preferred.
+	// A suspect server is slow to answer a ping. Other replicas are preferred.
 	suspect
-	// A silent server has let a login time out, and has answered no query since.
+	// A silent server has let a ping time out, and has answered no query since.
 	silent
 )
 
@@ -147,7 +147,7 @@ func (d *Dispatcher) probe(pool *chconn.Pool, s *server) {
 	if s.replica != nil {
 		err = s.replica.Probe(d.ctx)
 	} else {
-		_, err = chconn.Probe(d.ctx, pool.Endpoint())
+		err = pool.Ping(d.ctx)
 	}
 	// A refusal is an answer too: it keeps nobody waiting.
 	timedOut := chconn.NotSent(err) && time.Since(began) >= tickLength

@@ -58,15 +58,15 @@ func (w *Writer) traces(
 			max(status != 'OK' AND is_final) OR NOT max(status = 'OK'),
 			groupUniqArrayIf(toString(replica), status = 'OK' AND cluster != '')
 		FROM %s WHERE runner_id = %d AND %s IN _keys GROUP BY root ORDER BY root`, w.table.SQL(), runnerID, column),
-		Settings: wholeAnswer,
 		External: []chconn.Table{
 			{Name: "_keys", Blocks: func(send func(*chblock.Block) error) error { return send(keys) }},
 		},
 	}
-	return w.pool.Each(ctx, query, chblock.EachRow(func(columns []*chblock.Column, row int) {
+	eachRow := chblock.EachRow(func(columns []*chblock.Column, row int) {
 		visit(Trace{
 			Root: columns[0].Uint(row), Name: columns[1].String(row), Troubled: columns[2].Uint(row) != 0,
 			Servers: columns[3].Strings(row),
 		})
-	}))
+	})
+	return w.readWhole(ctx, query, func(conn *chconn.Conn, q chconn.Query) error { return conn.Each(ctx, q, eachRow) })
 }

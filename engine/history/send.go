@@ -12,7 +12,7 @@ import (
 
 // send returns once the table exists and has the batch, once.
 func (w *Writer) send(ctx context.Context, batch Batch) error {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout+w.wakeTime())
 	defer cancel()
 	prepared := !w.preparedAt.IsZero()
 	if !prepared {
@@ -46,11 +46,13 @@ func (w *Writer) send(ctx context.Context, batch Batch) error {
 func (w *Writer) rewrite(ctx context.Context, batch Batch) error {
 	for _, token := range []string{batch.Token, rand.Text()} {
 		found := false
-		err := w.pool.Each(ctx, chconn.Query{
-			Text: "SELECT 1 FROM " + w.table.SQL() + " WHERE batch = " + sqllex.QuoteString(batch.Token) + " LIMIT 1",
-		}, func(*chblock.Block) error {
-			found = true
-			return nil
+		query := chconn.Lookup("SELECT 1 FROM " + w.table.SQL() +
+			" WHERE batch = " + sqllex.QuoteString(batch.Token) + " LIMIT 1")
+		err := w.readWhole(ctx, query, func(conn *chconn.Conn, q chconn.Query) error {
+			return conn.Each(ctx, q, func(*chblock.Block) error {
+				found = true
+				return nil
+			})
 		})
 		if err == nil && !found {
 			err = w.write(ctx, batch, token)
@@ -64,18 +66,21 @@ func (w *Writer) rewrite(ctx context.Context, batch Batch) error {
 
 // write sends the batch under its token as query id, which the rows keep.
 func (w *Writer) write(ctx context.Context, batch Batch, deduplication string) error {
-	conn, err := w.pool.Get(ctx, "", chconn.Internal)
+	conn, err := w.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Release()
+	if err := w.remember(); err != nil {
+		return err
+	}
 	if w.beforeWrite != nil {
 		if err := w.beforeWrite(ctx, conn); err != nil {
 			return err
 		}
 	}
 	_, err = conn.Exec(ctx,
-		chconn.Query{ID: batch.Token, Text: w.insertStatement(batch.Version) + string(batch.Rows),
+		chconn.Query{ID: batch.Token, IsLookup: true, Text: w.insertStatement(batch.Version) + string(batch.Rows),
 			Settings: []chconn.Setting{
 				{Name: "insert_deduplication_token", Value: deduplication, Optional: true},
 				{Name: "insert_deduplicate", Value: "1", Optional: true},
@@ -84,4 +89,12 @@ func (w *Writer) write(ctx context.Context, batch Batch, deduplication string) e
 				{Name: "input_format_skip_unknown_fields", Value: "1", Optional: true},
 			}})
 	return err
+}
+
+// wakeTime is how long a home server that was asleep may take to answer at all.
+func (w *Writer) wakeTime() time.Duration {
+	if endpoint := w.pool.Endpoint(); endpoint.MaySleep() {
+		return endpoint.Patience()
+	}
+	return 0
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
-	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
 
@@ -13,7 +12,7 @@ func startWriter(t *testing.T) (*testnode.Node, *Writer) {
 	node := testnode.Start(t, testnode.Options{})
 	pool := chconn.NewPool(chconn.Endpoint{Address: node.Addr, User: testnode.Admin, Password: testnode.Password})
 	t.Cleanup(pool.Close)
-	w := &Writer{pool: pool, table: runnerdef.Name{Database: "h", Table: tableName}, ttl: time.Hour}
+	w := &Writer{Locator: NewLocator(pool, "h", "", nil), ttl: time.Hour}
 	return node, w
 }
 

@@ -100,22 +100,12 @@ func sharesQuery(source string, scopes []Scope, more string) string {
 		source, strings.Join(ids, ", "), strings.Join(counts, ", "), more)
 }
 
-// wholeAnswer keeps a profile's limits from cutting a result short in silence, and its cache from answering.
-var wholeAnswer = []chconn.Setting{
-	{Name: "result_overflow_mode", Value: "throw", Optional: true},
-	{Name: "read_overflow_mode", Value: "throw", Optional: true},
-	{Name: "group_by_overflow_mode", Value: "throw", Optional: true},
-	{Name: "set_overflow_mode", Value: "throw", Optional: true},
-	{Name: "timeout_overflow_mode", Value: "throw", Optional: true},
-	{Name: "use_query_cache", Value: "0", Optional: true},
-}
-
 // read flushes, and then runs the query that text returns, which may depend on what the flush found.
 func read[Row any](ctx context.Context, w *Writer, text func() string, visit func(Row) error) error {
 	if err := w.Flush(ctx); err != nil {
 		return err
 	}
-	return chconn.Select(ctx, w.pool, chconn.Query{Text: text(), Settings: wholeAnswer}, visit)
+	return selectWhole(ctx, w.Locator, text(), visit)
 }
 
 // checkScopes fails if the table cannot tell a job's replicas apart, since an OK on one would then stand for all.

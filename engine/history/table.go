@@ -12,6 +12,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/chwrite"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -50,19 +51,30 @@ func (c Column) declaration() string {
 	return declaration + " COMMENT " + sqllex.QuoteString(c.Comment)
 }
 
-// createStatement has a deduplication window, for a batch that arrives after it has been sent again.
-// Without partitions a batch is one part, and so is stored whole or not at all. The part is
-// synced, since our copy of the rows goes once the server has answered.
-func createStatement(table string, ttl time.Duration) string {
+// The engines of the table. Each deduplicates, for a batch that arrives after it has been sent again.
+const (
+	// plainEngine syncs its parts, since our copy of the rows goes once the server has answered.
+	plainEngine   = "MergeTree"
+	plainSettings = "SETTINGS non_replicated_deduplication_window = 10000, " +
+		"fsync_after_insert = 1, fsync_part_directory = 1"
+	// replicatedEngine leaves its path to the server. ClickHouse Cloud makes it a SharedMergeTree.
+	replicatedEngine = "ReplicatedMergeTree"
+)
+
+// createStatement has no partitions, so that a batch is one part, and is stored whole or not at all.
+func createStatement(table, engine string, ttl time.Duration) string {
 	var declarations []string
 	for _, column := range columns {
 		declarations = append(declarations, column.declaration())
 	}
-	return fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = MergeTree
-ORDER BY (runner_id, job_id) TTL %s
-SETTINGS non_replicated_deduplication_window = 10000, fsync_after_insert = 1, fsync_part_directory = 1
+	settings := ""
+	if engine == plainEngine {
+		settings = plainSettings
+	}
+	return fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = %s
+ORDER BY (runner_id, job_id) TTL %s %s
 COMMENT '`+tableComment+`'`,
-		table, strings.Join(declarations, ", "), expiry(ttl), tableVersion)
+		table, strings.Join(declarations, ", "), engine, expiry(ttl), settings, tableVersion)
 }
 
 // expiry is spelled as the server shows it.
@@ -79,32 +91,77 @@ type storedTable struct {
 
 // prepare makes the table or brings it up to date, and refuses one that is not ours to write.
 func (w *Writer) prepare(ctx context.Context) error {
-	database, name := sqllex.QuoteString(w.table.Database), sqllex.QuoteString(w.table.Table)
-	found, err := chconn.SelectAll[storedTable](ctx, w.pool, chconn.Query{Text: fmt.Sprintf(`
-		SELECT comment, engine_full,
-			(SELECT groupArray(name) FROM system.columns WHERE database = %[1]s AND table = %[2]s) AS columns
-		FROM system.tables WHERE database = %[1]s AND name = %[2]s`, database, name)})
+	conn, err := w.connect(ctx)
 	if err != nil {
 		return err
 	}
-	if len(found) > 0 {
-		if err := w.checkVersion(found[0].Comment); err != nil {
+	defer conn.Release()
+	var found *storedTable
+	err = chconn.SelectOn(ctx, conn, chconn.Lookup(fmt.Sprintf(`
+		SELECT comment, engine_full,
+			(SELECT groupArray(name) FROM system.columns WHERE database = %[1]s AND table = %[2]s) AS columns
+		FROM system.tables WHERE database = %[1]s AND name = %[2]s`,
+		sqllex.QuoteString(w.table.Database), sqllex.QuoteString(w.table.Table))),
+		func(table storedTable) error {
+			found = &table
+			return w.checkVersion(table.Comment)
+		})
+	switch {
+	case err != nil:
+	case found == nil:
+		err = w.create(ctx, conn)
+	default:
+		err = errors.Join(w.addColumns(ctx, conn, found.Columns), w.applyTTL(ctx, conn, found.Engine))
+	}
+	if err != nil {
+		return err
+	}
+	return w.settle(ctx, conn)
+}
+
+// create makes a table that the home's nodes share, if their database or their default engine is made for that.
+func (w *Writer) create(ctx context.Context, conn *chconn.Conn) error {
+	w.lacking.Store(nil)
+	if err := conn.RequireNeutral(); err != nil {
+		return err
+	}
+	// The database may have been made for an account that cannot make one.
+	_, err := conn.Exec(ctx, chconn.Lookup("CREATE DATABASE IF NOT EXISTS "+sqllex.QuoteName(w.table.Database)))
+	if err != nil && cherr.CodeOf(err) != cherr.AccessDenied {
+		return err
+	}
+	databases, err := chwrite.Ask(ctx, conn,
+		"SELECT engine FROM system.databases WHERE name = %s", sqllex.QuoteString(w.table.Database))
+	if err != nil {
+		return err
+	}
+	createWith := func(engine string) error {
+		_, err := conn.Exec(ctx, chconn.Lookup(createStatement(w.table.SQL(), engine, cmp.Or(w.ttl, defaultTTL))))
+		return err
+	}
+	if len(databases) > 0 && isForSeveralNodes(databases[0][0]) ||
+		isForSeveralNodes(conn.Settings()["default_table_engine"].Value) {
+		if err := createWith(replicatedEngine); !lacksReplication(cherr.CodeOf(err)) {
 			return err
 		}
-		return errors.Join(w.addColumns(ctx, found[0].Columns), w.applyTTL(ctx, found[0].Engine))
 	}
-	w.lacking.Store(nil)
-	// The database may have been made for an account that cannot make one.
-	_, err = w.pool.Exec(ctx, chconn.Query{Text: "CREATE DATABASE IF NOT EXISTS " + sqllex.QuoteName(w.table.Database)})
-	if err == nil || cherr.CodeOf(err) == cherr.AccessDenied {
-		_, err = w.pool.Exec(ctx, chconn.Query{Text: createStatement(w.table.SQL(), cmp.Or(w.ttl, defaultTTL))})
-	}
-	return err
+	return createWith(plainEngine)
+}
+
+func isForSeveralNodes(engine string) bool {
+	return strings.HasPrefix(engine, "Replicated") || strings.HasPrefix(engine, "Shared")
+}
+
+// lacksReplication reports whether an error of CREATE TABLE says that the server is not set up for a replicated one,
+// as with a default path that only ON CLUSTER can fill in, or that the account may not use that engine.
+func lacksReplication(code cherr.Code) bool {
+	const noElementsInConfig, noZooKeeper = 139, 225
+	return code == cherr.BadArguments || code == cherr.AccessDenied || code == noElementsInConfig || code == noZooKeeper
 }
 
 // addColumns migrates a table that an older release made. An account that may
 // not do so goes on without the new columns.
-func (w *Writer) addColumns(ctx context.Context, present []string) error {
+func (w *Writer) addColumns(ctx context.Context, conn *chconn.Conn, present []string) error {
 	var lacking, additions []string
 	for _, column := range columns {
 		if !slices.Contains(present, column.Name) {
@@ -114,8 +171,9 @@ func (w *Writer) addColumns(ctx context.Context, present []string) error {
 	}
 	var err error
 	if len(lacking) > 0 {
-		_, err = w.pool.Exec(ctx, chconn.Query{
-			Text: "ALTER TABLE " + w.table.SQL() + " " + strings.Join(additions, ", "),
+		_, err = conn.Exec(ctx, chconn.Query{
+			IsLookup: true,
+			Text:     "ALTER TABLE " + w.table.SQL() + " " + strings.Join(additions, ", "),
 		})
 	}
 	if err == nil {
@@ -155,9 +213,10 @@ func (w *Writer) Source(filter string) string {
 
 // applyTTL changes the table's TTL to one that was asked for. It does so once,
 // lest two proxies that disagree keep changing it.
-func (w *Writer) applyTTL(ctx context.Context, engine string) error {
+func (w *Writer) applyTTL(ctx context.Context, conn *chconn.Conn, engine string) error {
 	if w.ttl != 0 && !w.ttlApplied && !strings.Contains(engine, expiry(w.ttl)) {
-		_, err := w.pool.Exec(ctx, chconn.Query{
+		_, err := conn.Exec(ctx, chconn.Query{
+			IsLookup: true,
 			Text:     "ALTER TABLE " + w.table.SQL() + " MODIFY TTL " + expiry(w.ttl),
 			Settings: []chconn.Setting{{Name: "alter_sync", Value: "0", Optional: true}},
 		})

@@ -13,13 +13,26 @@ import (
 
 // Reader reads the rows of history that one account may see. What it returns is bounded, however long the history.
 type Reader struct {
-	Pool *chconn.Pool
+	// Pool is the account's own. Relay takes its place if it is set.
+	Pool  *chconn.Pool
+	Relay *Locator
 	// Rows is a table or a subquery.
 	Rows string
 }
 
-func readAll[Row any](ctx context.Context, r Reader, format string, args ...any) ([]Row, error) {
-	return chconn.SelectAll[Row](ctx, r.Pool, chconn.Query{Text: fmt.Sprintf(format, args...), Settings: wholeAnswer})
+func readEach[Row any](ctx context.Context, r Reader, text string, visit func(Row) error) error {
+	if r.Relay == nil {
+		return chconn.Select(ctx, r.Pool, chconn.Lookup(text), visit)
+	}
+	return selectWhole(ctx, r.Relay, text, visit)
+}
+
+func readAll[Row any](ctx context.Context, r Reader, format string, args ...any) (rows []Row, err error) {
+	err = readEach(ctx, r, fmt.Sprintf(format, args...), func(row Row) error {
+		rows = append(rows, row)
+		return nil
+	})
+	return rows, err
 }
 
 // View sums up some of a runner's jobs. A job that was retried counts once, under the id that it first had.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 )
 
 // Origin is where a job comes from.
@@ -90,7 +88,7 @@ func (v *View) Attempts(ctx context.Context, limit int) (attempts []Attempt, _ e
 		replica, query_id, status, effect, exception, canceled_by, resolved_by, start_time, finish_time, duration_ms,
 		read_rows, read_bytes, written_rows, verdict, verdict_detail, baseline_exception
 		FROM %s WHERE %s ORDER BY job_id DESC, attempt DESC, shard, replica LIMIT %d`, v.Rows, v.within(), limit)
-	err := chconn.Select(ctx, v.Pool, chconn.Query{Text: text, Settings: wholeAnswer}, func(a Attempt) error {
+	err := readEach(ctx, v.Reader, text, func(a Attempt) error {
 		if len(attempts) > 0 {
 			a.Query, a.Cleanup = "", ""
 		}
@@ -108,7 +106,7 @@ func (v *View) Unsuccessful(ctx context.Context, column string, value uint64) (m
 	text := fmt.Sprintf("SELECT DISTINCT job_id FROM %s WHERE runner_id = %d AND status != 'OK' AND %s = %d",
 		v.Rows, v.Scope.RunnerID, column, value)
 	ids := map[uint64]bool{}
-	return ids, chconn.Select(ctx, v.Pool, chconn.Query{Text: text, Settings: wholeAnswer}, func(r row) error {
+	return ids, readEach(ctx, v.Reader, text, func(r row) error {
 		ids[r.JobID] = true
 		return nil
 	})
@@ -142,7 +140,7 @@ func (v *View) Comparisons(ctx context.Context, limit int, visit func(Comparison
 		FROM %s WHERE %s AND is_final AND resolved_by = ''
 		ORDER BY job_id DESC LIMIT 1 BY %s, original_shard, original_replica LIMIT %d) ORDER BY finish_time`,
 		v.Rows, v.within(), rootID, limit)
-	return chconn.Select(ctx, v.Pool, chconn.Query{Text: text, Settings: wholeAnswer}, func(c Comparison) error {
+	return readEach(ctx, v.Reader, text, func(c Comparison) error {
 		visit(c)
 		return nil
 	})

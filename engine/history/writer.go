@@ -13,7 +13,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
-	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 
 const (
@@ -67,6 +66,9 @@ type Options struct {
 	// Pool is the service account's.
 	Pool     *chconn.Pool
 	Database string
+	// Node is the one of the home's nodes that is to have the history. If empty, Places has it, or it is found.
+	Node   chconn.NodeID
+	Places Places
 	// TTL is how long rows are kept. Zero leaves the TTL of an existing table as it is.
 	TTL time.Duration
 	// Dir holds up to DiskLimit bytes of rows while the server is away.
@@ -84,8 +86,7 @@ type Options struct {
 
 // Writer sends records to the table. It is safe for concurrent use.
 type Writer struct {
-	pool        *chconn.Pool
-	table       runnerdef.Name
+	*Locator
 	ttl         time.Duration
 	lacking     atomic.Pointer[[]string]
 	durable     Backlog
@@ -126,7 +127,7 @@ func Open(options Options) (*Writer, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Writer{
-		pool: options.Pool, table: runnerdef.Name{Database: options.Database, Table: tableName}, ttl: options.TTL,
+		Locator: NewLocator(options.Pool, options.Database, options.Node, options.Places), ttl: options.TTL,
 		durable: options.Durable, journal: options.Journal, beforeFlush: options.BeforeFlush,
 		unsaved: options.Journal.Undelivered(), token: rand.Text(), cutAt: time.Now(),
 		beforeWrite: options.BeforeWrite, log: options.Log, outbox: outbox,
@@ -136,9 +137,6 @@ func Open(options Options) (*Writer, error) {
 	go w.run(ctx)
 	return w, nil
 }
-
-// Table is the table on the home server.
-func (w *Writer) Table() runnerdef.Name { return w.table }
 
 // Waiting is the number of bytes of rows that the server does not have yet.
 func (w *Writer) Waiting() int64 {

@@ -95,9 +95,11 @@ func (t *Table) Insert() string {
 func (t *Table) StepID() string { return t.queryID + "-staging" }
 
 func (t *Table) exec(ctx context.Context, conn *chconn.Conn, text string, settings ...chconn.Setting) error {
-	settings = append(settings, chconn.Setting{Name: "replace_running_query", Value: "0", Optional: true})
+	settings = append(settings, chconn.Setting{Name: "replace_running_query", Value: "0", Optional: true},
+		// Staged parts are not merged, and under `compatibility` this limit is 0.
+		chconn.Setting{Name: "max_parts_to_move", Value: "1000000", Optional: true})
 	_, err := conn.Exec(ctx, chconn.Query{
-		ID: t.StepID(), Text: text, Settings: chwrite.AppendWaits(settings, conn, text),
+		ID: t.StepID(), Text: text, IsLookup: true, Settings: chwrite.AppendWaits(settings, conn, text),
 	})
 	return err
 }

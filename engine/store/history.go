@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -74,4 +75,26 @@ func (s *Store) seal() (batch history.Batch, err error) {
 // Forget implements [history.Backlog].
 func (s *Store) Forget() error {
 	return s.update(remove(Span{Bucket: historyBucket, To: number(s.sealed + 1)}), putMeta(sealedKey, 0))
+}
+
+// placeKey has the place of the history table, as JSON.
+const placeKey = "history_place"
+
+// HistoryPlace implements [history.Places].
+func (s *Store) HistoryPlace() (place history.Place, _ error) {
+	stored, err := s.get(metaBucket, []byte(placeKey))
+	if err != nil || stored == nil {
+		return place, err
+	}
+	err = json.Unmarshal(stored, &place)
+	return place, err
+}
+
+// SetHistoryPlace implements [history.Places].
+func (s *Store) SetHistoryPlace(place history.Place) error {
+	encoded, err := json.Marshal(place)
+	if err != nil {
+		return err
+	}
+	return s.update(put(metaBucket, []byte(placeKey), encoded))
 }

@@ -65,6 +65,7 @@ type Config struct {
 	// Zero values of these are the engine's defaults.
 	HistoryDatabase string
 	HistoryDays     int
+	HistoryNode     chconn.NodeID
 	// ShutdownTimeout is how long a stop waits for the running writes of durable runners.
 	ShutdownTimeout time.Duration
 }

@@ -40,6 +40,7 @@ func (c *Config) keys() map[string]key {
 		"load_balancing":          parsed(&c.LoadBalancing, parseBalancing),
 		"dialect":                 parsed(&c.Dialect, parseDialect),
 		"history_database":        parsed(&c.HistoryDatabase, func(name string) (string, error) { return name, nil }),
+		"history_node":            parsed(&c.HistoryNode, chconn.ParseNodeID),
 		"history_days":            parsed(&c.HistoryDays, parseDays),
 		"log.level":               parsed(&c.LogLevel, parseLevel),
 		"log.format":              parsed(&c.LogFormat, parseFormat),

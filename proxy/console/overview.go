@@ -149,7 +149,7 @@ func (v *visit) clusters() reading {
 				Clusters    []clusterHealth
 			}
 			page.Clusters = healthOf(caller.Replicas(ctx))
-			page.HomeIsUp, page.HomeVersion = v.console.homeIsUp(ctx), v.console.Home.Info().Version
+			page.HomeIsUp, page.HomeVersion = v.console.homeIsUp(ctx), v.console.Home.Info().Release()
 			r.Upper, r.Err = fragment("clusters", page)
 			return r
 		},

@@ -17,6 +17,7 @@ import (
 type querier interface {
 	Exec(ctx context.Context, q chconn.Query) (chconn.Progress, error)
 	Query(ctx context.Context, q chconn.Query) (*chconn.Stream, error)
+	Each(ctx context.Context, q chconn.Query, visit func(*chblock.Block) error) error
 	Insert(ctx context.Context, q chconn.Query) (*chconn.Insert, error)
 }
 
@@ -64,8 +65,12 @@ func (f *Forwarder) connection(ctx context.Context, query chconn.Query) (querier
 	switch {
 	case t.conn == nil && changes:
 		conn, err := f.Account.Pool().Get(ctx, query.Database, chconn.Forwarded)
+		if err != nil {
+			return nil, err
+		}
+		conn.KeepAlive()
 		t.conn, t.database = conn, query.Database
-		return conn, err
+		return conn, nil
 	case t.conn == nil || !changes && !t.mayConcern(query.Text):
 		return f.Account.Pool(), nil
 	case t.conn.Closed():
@@ -76,8 +81,14 @@ func (f *Forwarder) connection(ctx context.Context, query chconn.Query) (querier
 		return nil, sqlstate.Errorf(sqlstate.ObjectInUse,
 			"the session's temporary tables are in use by an open cursor").
 			WithHint("Read the cursor to its end, or CLOSE it.")
-	case t.database != query.Database:
-		use := chconn.Query{ID: ownID(), Text: "USE " + sqllex.QuoteName(query.Database)}
+	}
+	// The pool checks the password before it hands out a connection, but this one does not go back.
+	if err := f.Account.Confirm(ctx); err != nil {
+		t.drop()
+		return nil, err
+	}
+	if t.database != query.Database {
+		use := ownLookup("USE " + sqllex.QuoteName(query.Database))
 		if _, err := t.conn.Exec(ctx, use); err != nil {
 			return nil, err
 		}
@@ -98,8 +109,24 @@ func (f *Forwarder) Stream(ctx context.Context, query chconn.Query) (*chconn.Str
 	return server.Query(ctx, query)
 }
 
+// Look runs a query of our own where it sees the session's state, and where its settings change no answer.
+func (f *Forwarder) Look(ctx context.Context, query chconn.Query, visit func(*chblock.Block) error) error {
+	server, err := f.connection(ctx, query)
+	if err != nil {
+		return err
+	}
+	query.ID, query.IsLookup = ownID(), true
+	return server.Each(ctx, query, visit)
+}
+
 // ownID marks a query as ours on the connection that has the temporary tables.
 func ownID() string { return sqlkind.OwnIDPrefix + rand.Text() }
+
+func ownLookup(text string) chconn.Query {
+	query := chconn.Lookup(text)
+	query.ID = ownID()
+	return query
+}
 
 // refresh learns which temporary tables there are, and lets the connection go
 // when there are none.
@@ -113,17 +140,11 @@ func (t *temporaryTables) refresh(ctx context.Context) error {
 		}
 		return nil
 	}
-	stream, err := t.conn.Query(ctx, chconn.Query{ID: ownID(), Text: "SHOW TEMPORARY TABLES"})
+	rows, err := t.conn.Strings(ctx, ownLookup("SHOW TEMPORARY TABLES"))
 	if err != nil {
 		return err
 	}
-	var names []string
-	err = stream.Each(ctx, chblock.EachRow(func(columns []*chblock.Column, row int) {
-		names = append(names, columns[0].String(row))
-	}))
-	if err != nil {
-		return err
-	}
+	names := slices.Concat(rows...)
 	t.names = names
 	if len(names) == 0 {
 		t.drop()

@@ -228,9 +228,5 @@ func (e environment) fromProfile(name string) (value string, isStated bool) {
 
 // ask runs a query of our own where it sees the session's temporary tables.
 func (e environment) ask(text string, visit func(*chblock.Block) error) error {
-	stream, err := e.Stream(e.ctx, e.OwnQuery(e.Session.Values(), text))
-	if err != nil {
-		return err
-	}
-	return stream.Each(e.ctx, visit)
+	return e.Look(e.ctx, e.OwnQuery(e.Session.Values(), text), visit)
 }

@@ -103,6 +103,7 @@ func (e execution) mutate(ctx context.Context, query chconn.Query) (*chconn.Stre
 	f := e.forwarder
 	query.ID = uuid.NewString()
 	sent := chwrite.Sent{QueryID: query.ID, Text: query.Text, At: time.Now()}
+	query.OnNode = func(node chconn.NodeID) { sent.Node = node }
 	stream, err := f.Stream(ctx, query)
 	if err == nil || chconn.NotSent(err) || chconn.Unanswered(err) || !chwrite.MayOutlive(err) {
 		return stream, withEvidence(err, e.translation)

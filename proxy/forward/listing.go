@@ -20,11 +20,7 @@ func (f *Forwarder) TemporaryTables() []catalog.OwnTable { return f.temporary.li
 // It is done as they change, since an open cursor may have the connection when the catalog is read.
 func listTemporary(ctx context.Context, conn *chconn.Conn) (tables []catalog.OwnTable, _ error) {
 	each := func(text string, visit func(value func(column int) string)) error {
-		stream, err := conn.Query(ctx, chconn.Query{ID: ownID(), Text: text})
-		if err != nil {
-			return err
-		}
-		return stream.Each(ctx, chblock.EachRow(func(columns []*chblock.Column, row int) {
+		return conn.Each(ctx, ownLookup(text), chblock.EachRow(func(columns []*chblock.Column, row int) {
 			visit(func(column int) string { return pgtypes.ValidText(columns[column].String(row)) })
 		}))
 	}

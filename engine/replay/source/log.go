@@ -10,6 +10,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/ch/chwrite"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -63,17 +64,12 @@ func NewLog(pool *chconn.Pool, cluster string, filter Filter) *Log {
 // Flush asks the servers to write out the rows that they still hold in memory, and reports
 // whether all did. If not, a log lacks the last few seconds.
 func (l *Log) Flush(ctx context.Context) bool {
-	flush := func(where string) bool {
-		for _, name := range []string{" query_log", ""} { // Older servers take no name.
-			if _, err := l.pool.Exec(ctx, chconn.Query{
-				Text:     "SYSTEM FLUSH LOGS" + where + name,
-				Settings: []chconn.Setting{{Name: "distributed_ddl_task_timeout", Value: "10", Optional: true}},
-			}); cherr.CodeOf(err) != cherr.SyntaxError {
-				return err == nil
-			}
-		}
+	conn, err := l.pool.Get(ctx, "", chconn.Internal)
+	if err != nil {
 		return false
 	}
+	defer conn.Release()
+	flush := func(where string) bool { return chwrite.FlushQueryLog(ctx, conn, where) == nil }
 	return flush("") && (l.cluster == "" || flush(" ON CLUSTER "+sqllex.QuoteString(l.cluster)))
 }
 
@@ -115,14 +111,11 @@ func (l *Log) readTable(ctx context.Context, table logTable, tape *Tape, newest 
 	})
 }
 
-// readAll keeps the limits that are meant for the account's other queries from cutting a log short.
+// readAll asks for small blocks, since a query's text can be long.
 func readAll(text string) chconn.Query {
 	return chconn.Query{Text: text, Settings: []chconn.Setting{
 		{Name: "max_block_size", Value: "2048", Optional: true},
 		{Name: "preferred_block_size_bytes", Value: "1000000", Optional: true},
-		{Name: "max_result_rows", Value: "0", Optional: true},
-		{Name: "max_result_bytes", Value: "0", Optional: true},
-		{Name: "skip_unavailable_shards", Value: "0", Optional: true},
 	}}
 }
 

@@ -10,6 +10,8 @@ const (
 	CheckGrant Feature = iota
 	QueryRunnerGrant
 	SourceReadWrite
+	NamedLogFlush
+	FormatQuery
 	Analyzer
 	RecursiveWith
 	ComputedPlaces
@@ -39,13 +41,17 @@ var features = [...]description{
 	},
 	QueryRunnerGrant: {
 		name: "the QueryRunner engine", since: "26.6",
-		without: "creating a runner needs no grant on the engine",
-		probe:   "SELECT count() > 0 FROM system.table_engines WHERE name = 'QueryRunner'",
+		without: "creating a runner needs no grant on the engine, and waiting for one needs SYSTEM FLUSH DISTRIBUTED",
+		probe:   "SELECT count() > 0 FROM system.privileges WHERE toString(privilege) = 'SYSTEM WAIT QUERY RUNNER'",
 	},
 	SourceReadWrite: {
 		name: "READ and WRITE on a source", since: "25.7", without: "cluster runners need REMOTE ON *.* instead",
 		probe: "SELECT count() > 0 FROM system.privileges WHERE toString(privilege) = 'READ'",
 	},
+	NamedLogFlush: {
+		name: "SYSTEM FLUSH LOGS for one log", since: "25.2", probe: "EXPLAIN AST SYSTEM FLUSH LOGS query_log",
+	},
+	FormatQuery: {name: "formatQuery", since: "23.10", probe: "SELECT notEmpty(formatQuery('SELECT 1'))"},
 	Analyzer: {
 		name: "the analyzer", since: "24.3", without: "joins on anything but equality fail",
 		setting: "allow_experimental_analyzer",

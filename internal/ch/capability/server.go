@@ -23,6 +23,12 @@ func (v Version) Before(other Version) bool {
 	return cmp.Or(v.Major-other.Major, v.Minor-other.Minor, v.Patch-other.Patch) < 0
 }
 
+// OldestHome is the first release that can be a home server.
+func OldestHome() Version { return Version{Major: 24, Minor: 3} }
+
+// OldestMember is the first release that can be a cluster's server or the source of a replay.
+func OldestMember() Version { return Version{Major: 23, Minor: 3} }
+
 // Setting is a setting as one user has it.
 type Setting struct {
 	// Value is spelled as in system.settings, where a Bool is 0 or 1.
@@ -31,7 +37,12 @@ type Setting struct {
 	Stated bool
 	// Locked says that the user may not change it, under `readonly` or a constraint.
 	Locked bool
+	// Bounded says that a constraint gives it a least or a greatest value.
+	Bounded bool
 }
+
+// UnknownValue is the Value of a setting that the profile states, but that the server would not show.
+const UnknownValue = "?"
 
 // Settings are all of a server's settings, by name. They are nil when the server would not say.
 type Settings map[string]Setting
@@ -53,8 +64,18 @@ type Build struct {
 	Version Version
 	// Functions has the name of every function, as system.functions spells it.
 	Functions map[string]bool
+	// Privileges has every privilege, as system.privileges spells it.
+	Privileges map[string]Privilege
 	// Passed has the features whose Probe the server has passed.
 	Passed map[Feature]bool
+}
+
+// Privilege is something that can be granted.
+type Privilege struct {
+	// Level is the narrowest thing that it can be granted on, such as TABLE. It may be empty for a group.
+	Level string
+	// Parent is the group that includes it, and is empty for ALL.
+	Parent string
 }
 
 // Server is what one user can do on a server. A nil Server stands for one that has not been asked: it
@@ -104,6 +125,14 @@ func (s *Server) Version() Version {
 
 // HasFunction reports whether system.functions lists a name. It lists no name with a combinator, such as sumIf.
 func (s *Server) HasFunction(name string) bool { return s == nil || s.build.Functions[name] }
+
+// Privileges has them by name, and must not be changed.
+func (s *Server) Privileges() map[string]Privilege {
+	if s == nil {
+		return nil
+	}
+	return s.build.Privileges
+}
 
 // Settings are the user's settings, before a session or a query changes any.
 func (s *Server) Settings() Settings {

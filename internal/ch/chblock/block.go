@@ -12,8 +12,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 )
 
-// Revision is the protocol revision whose blocks this package knows. At later
-// ones a server may send sparse or replicated columns.
+// Revision is the protocol revision that connections ask for. At later ones a server may send
+// sparse columns, which cost time to read, and from 54482 on kinds that this package does not know.
 const Revision = 54459
 
 // ErrUnreadable is wrapped by the error for rows whose layout only the server

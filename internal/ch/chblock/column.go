@@ -26,6 +26,8 @@ type Column struct {
 	ends []int
 	// indexShift is the width of a LowCardinality's indexes, as a power of two.
 	indexShift uint8
+	// isSparse says how the block that is being read has sent the column.
+	isSparse bool
 	// mixed is set for a Variant, Dynamic or JSON.
 	*mixed
 }
@@ -48,7 +50,7 @@ func NewColumn(name string, t *chtype.Type) *Column {
 
 // Reset drops the rows and keeps their memory.
 func (c *Column) Reset() {
-	c.data, c.ends = c.data[:0], c.ends[:0]
+	c.data, c.ends, c.isSparse = c.data[:0], c.ends[:0], false
 	if c.mixed != nil {
 		c.Children = c.Children[:len(c.Type.Elems)]
 		*c.mixed = mixed{cells: c.cells[:0]}

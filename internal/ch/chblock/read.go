@@ -111,7 +111,9 @@ func (in *reader) header(old *Column) *Column {
 		c = NewColumn(name, old.Type)
 	}
 	c.Reset()
-	in.require(unsigned(in.scratch(1)) == 0, "custom serialization")
+	if unsigned(in.scratch(1)) != 0 {
+		in.layouts(c)
+	}
 	return c
 }
 
@@ -147,6 +149,10 @@ func (in *reader) prefix(c *Column) {
 // values reads the rows of an empty column.
 func (in *reader) values(c *Column, rows int) {
 	if rows == 0 || in.err != nil {
+		return
+	}
+	if c.isSparse {
+		in.sparse(c, rows)
 		return
 	}
 	switch c.Type.Kind {

@@ -1,9 +1,9 @@
 package chconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -40,12 +40,18 @@ type Conn struct {
 	// lives as long as this one.
 	driver clickhouse.Conn
 
-	endpoint *Endpoint
-	address  string
-	route    route
-	server   Server
-	revision int
-	info     []byte
+	endpoint      *Endpoint
+	address       string
+	route         route
+	server        Server
+	revision      int
+	info          []byte
+	offersChunks  bool
+	sentSecondary bool
+	// node is nil until it has been asked for.
+	node *Node
+	// keepalive is nil unless KeepAlive was called.
+	keepalive *keepalive
 
 	profile                   *profile
 	mayDiscard, mayOmitEvents bool
@@ -54,6 +60,8 @@ type Conn struct {
 	headway   liveHeadway
 	onSummary func(Summary, *chblock.Block)
 	running   bool
+	// lookup is set while a query runs whose answer a limit could cut short.
+	lookup *sentLookup
 	// needsPing is set after an exception, since after some the server closes the
 	// connection.
 	needsPing bool
@@ -107,6 +115,7 @@ func (c *Conn) Close() {
 
 func (c *Conn) hangUp() {
 	if !c.closed {
+		c.wake()
 		c.closed, c.running = true, false
 		c.link.close()
 		if c.driver != nil {
@@ -136,7 +145,7 @@ func (c *Conn) Exec(ctx context.Context, q Query) (Progress, error) {
 
 // Ping checks that the server still answers on this connection.
 func (c *Conn) Ping(ctx context.Context) error {
-	bounded, cancel := withDialTimeout(ctx, c.endpoint)
+	bounded, cancel := withTimeout(ctx, c.endpoint.dialTimeout())
 	defer cancel()
 	defer c.link.unwatch()
 	if err := c.link.watch(bounded); err != nil {
@@ -171,13 +180,26 @@ func (c *Conn) send(ctx context.Context, q *Query, discard bool) error {
 	if err := c.check(q); err != nil {
 		return err
 	}
+	if q.OnNode != nil {
+		node, err := c.Node(ctx)
+		if err != nil {
+			return err
+		}
+		q.OnNode(node.ID)
+	}
+	c.wake()
 	if c.needsPing {
 		if err := c.Ping(ctx); err != nil {
 			return err
 		}
 	}
 	if err := c.link.watch(ctx); err != nil {
+		c.rest()
 		return err
+	}
+	c.lookup = nil
+	if q.IsLookup && len(c.profile.lookups.stuck) > 0 && isSelect(q.Text) {
+		c.lookup = &sentLookup{at: time.Now(), isCapped: !q.isOneRow}
 	}
 	c.hasState = c.hasState || sqlkind.ChangesSession(q.Text, sqllex.ClickHouse)
 	c.progress, c.onSummary, c.running = Progress{}, q.OnSummary, true
@@ -262,140 +284,16 @@ func (c *Conn) lose(err error) error {
 	return &Error{Address: c.address, Sent: true, Err: err}
 }
 
-// receiveHeader reads the block that names a result's columns. A query without
-// a result ends first, with io.EOF. An INSERT sends one only to ask for data.
-func (c *Conn) receiveHeader(text string) error {
-	code, err := c.receive()
-	if err != nil {
-		return err
-	}
-	if code == proto.ServerCodeTableColumns ||
-		len(c.block.Columns) > 0 && sqlkind.Verb(text, sqllex.ClickHouse) == "INSERT" {
-		c.cancel()
-		return cherr.Errorf(cherr.NotImplemented, "An INSERT that takes its data from a separate "+
-			"stream is not supported: put the data in the query, after VALUES or FORMAT, or use SELECT")
-	}
-	return nil
-}
-
-// receiveRows reads the next block that has rows, or the end, as io.EOF.
-func (c *Conn) receiveRows() error {
-	for {
-		code, err := c.receive()
-		if err != nil || code == proto.ServerCodeData && c.block.Rows() > 0 {
-			return err
-		}
-	}
-}
-
-// receive reads packets up to the next Data or TableColumns.
-func (c *Conn) receive() (proto.ServerCode, error) {
-	for {
-		code, err := c.receivePacket()
-		if err != nil || code == proto.ServerCodeData || code == proto.ServerCodeTableColumns {
-			return code, err
-		}
-	}
-}
-
-func (c *Conn) receivePacket() (proto.ServerCode, error) {
-	first, err := c.in.ReadByte()
-	if err != nil {
-		return 0, c.lose(err)
-	}
-	code := proto.ServerCode(first)
-	switch code {
-	case proto.ServerCodeEndOfStream:
-		return code, c.finish(io.EOF)
-	case proto.ServerCodeException:
-		var exception *cherr.Exception
-		if exception, err = readException(c.in); err == nil {
-			c.needsPing = true
-			return code, c.finish(exception)
-		}
-	case proto.ServerCodeData:
-		err = c.readBlock(&c.block, c.compressor != nil)
-		c.progress.ResultRows += uint64(c.block.Rows())
-		c.oversized = c.oversized || c.block.Size() > keptBuffer
-	case proto.ServerCodeTotals:
-		err = c.readSummary(Totals)
-	case proto.ServerCodeExtremes:
-		err = c.readSummary(Extremes)
-	case proto.ServerCodeLog:
-		err = c.readBlock(&c.ignored, false)
-	case proto.ServerProfileEvents:
-		err = c.readProfileEvents()
-	case proto.ServerCodeProgress:
-		err = c.readProgress()
-	case proto.ServerCodeProfile:
-		var profile proto.Profile
-		err = profile.DecodeAware(c.in, c.revision)
-		c.progress.ResultBytes = profile.Bytes
-	case proto.ServerCodeTableColumns:
-		if _, err = c.in.StrRaw(); err == nil {
-			_, err = c.in.StrRaw()
-		}
-	default:
-		err = unexpectedPacket(first)
-	}
-	if err != nil {
-		return code, c.lose(err)
-	}
-	return code, nil
-}
-
-func unexpectedPacket(code byte) error { return fmt.Errorf("unexpected packet %d", code) }
-
-func (c *Conn) readBlock(block *chblock.Block, compressed bool) error {
-	if _, err := c.in.StrRaw(); err != nil { // the table's name
-		return err
-	}
-	if compressed {
-		c.in.EnableCompression()
-		defer c.in.DisableCompression()
-	}
-	return block.Read(c.in)
-}
-
-func (c *Conn) readSummary(kind Summary) error {
-	err := c.readBlock(&c.ignored, c.compressor != nil)
-	if err == nil && c.onSummary != nil {
-		c.onSummary(kind, &c.ignored)
-	}
-	return err
-}
-
-// readProfileEvents takes the peak of memory from rows that end in a name and a value.
-func (c *Conn) readProfileEvents() error {
-	if err := c.readBlock(&c.ignored, false); err != nil || len(c.ignored.Columns) < 2 {
-		return err
-	}
-	last := c.ignored.Columns[len(c.ignored.Columns)-2:]
-	for row := range c.ignored.Rows() {
-		if string(last[0].Bytes(row)) == "MemoryTrackerPeakUsage" {
-			c.progress.PeakMemory = max(c.progress.PeakMemory, uint64(max(last[1].Int(row), 0)))
-		}
-	}
-	return nil
-}
-
-func (c *Conn) readProgress() error {
-	var step proto.Progress
-	err := step.DecodeAware(c.in, c.revision)
-	c.progress.ReadRows += step.Rows
-	c.progress.ReadBytes += step.Bytes
-	c.progress.WrittenRows += step.WroteRows
-	c.progress.WrittenBytes += step.WroteBytes
-	c.headway.store(c.progress, c.headway.totalRows.Load()+step.TotalRows)
-	return err
-}
-
 // finish ends the query with outcome. A server ends a cancelled query as it
 // does a complete one, so after a cancel the outcome is the cancel's cause.
 func (c *Conn) finish(outcome error) error {
 	c.running, c.onSummary, c.link.grace = false, nil, 0
+	defer c.rest()
 	if c.link.cancelSent {
 		return c.link.cause()
+	}
+	if c.lookup != nil && outcome == io.EOF { //nolint:errorlint // only the end itself
+		return cmp.Or(c.profile.lookups.checkWhole(c.lookup, c.progress), outcome)
 	}
 	return outcome
 }

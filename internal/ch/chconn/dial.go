@@ -3,8 +3,10 @@ package chconn
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
+	"time"
 
 	"github.com/ClickHouse/ch-go/compress"
 	"github.com/ClickHouse/ch-go/proto"
@@ -30,12 +32,12 @@ type Server struct {
 // Dial opens a connection that belongs to no pool. An empty database is the
 // endpoint's. A refused login is a *cherr.Exception.
 func Dial(ctx context.Context, endpoint Endpoint, database string, purpose Purpose) (*Conn, error) {
-	return dialWithProfile(ctx, &endpoint, route{cmp.Or(database, endpoint.Database), purpose}, nil)
+	return dialer{endpoint: &endpoint, to: route{cmp.Or(database, endpoint.Database), purpose}}.open(ctx, nil)
 }
 
 // Probe logs in on a new connection and hangs up.
 func Probe(ctx context.Context, endpoint Endpoint) (Server, error) {
-	c, err := dial(ctx, &endpoint, route{database: endpoint.Database})
+	c, err := dialer{endpoint: &endpoint, to: route{database: endpoint.Database}}.dial(ctx)
 	if err != nil {
 		return Server{}, err
 	}
@@ -43,34 +45,64 @@ func Probe(ctx context.Context, endpoint Endpoint) (Server, error) {
 	return c.server, nil
 }
 
-// dialWithProfile asks the server for the user's settings, unless those of a server of its version are given.
-func dialWithProfile(ctx context.Context, endpoint *Endpoint, to route, known *profile) (*Conn, error) {
-	c, err := dial(ctx, endpoint, to)
+// dialer is how one connection is to be made.
+type dialer struct {
+	endpoint *Endpoint
+	to       route
+	// skipped is how many of the endpoint's addresses are tried last instead of first.
+	skipped int
+	// offersChunks is for a server that has demanded them.
+	offersChunks bool
+}
+
+// open logs in, and asks the server for the user's settings unless those of a server of its version are known.
+func (d dialer) open(ctx context.Context, known *profile) (*Conn, error) {
+	c, err := d.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
+	err = c.acquaint(ctx, known)
+	if demandsChunks(err) && !d.offersChunks {
+		c.Close()
+		d.offersChunks = true
+		return d.open(ctx, known)
+	}
+	if err == nil {
+		return c, nil
+	}
+	c.Close()
+	if cherr.CodeOf(err) == 0 {
+		return nil, dialError(ctx, c.address, err)
+	}
+	// After some errors the server hangs up. One that is too busy to answer will say so to the caller too.
+	again, err := d.dial(ctx)
+	if err == nil {
+		again.setProfile(c.profile)
+	}
+	return again, err
+}
+
+// acquaint learns what a connection needs to know before its first query.
+func (c *Conn) acquaint(ctx context.Context, known *profile) (err error) {
+	ctx, cancel := withTimeout(ctx, c.endpoint.Patience())
+	defer cancel()
+	defer c.link.unwatch()
 	if known == nil || known.version != c.server.Version {
-		bounded, cancel := withDialTimeout(ctx, endpoint)
-		defer cancel()
-		if known, err = c.readProfile(bounded); err != nil {
-			c.Close()
-			if cherr.CodeOf(err) == 0 {
-				return nil, dialError(ctx, c.address, err)
-			}
-			if c, err = dial(ctx, endpoint, to); err != nil {
-				return nil, err
-			}
-		}
-		c.link.unwatch()
+		var settings capability.Settings
+		settings, err = c.readProfile(ctx)
+		known = newProfile(c.server.Version, settings)
 	}
 	c.setProfile(known)
-	return c, nil
+	if err == nil && c.route.purpose == Job {
+		_, err = c.Node(ctx)
+	}
+	return err
 }
 
 var errDialTimeout = errors.New("it did not answer in time: it is stuck, or this is not its native port")
 
-func withDialTimeout(ctx context.Context, endpoint *Endpoint) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, cmp.Or(endpoint.DialTimeout, defaultDialTimeout), errDialTimeout)
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, timeout, errDialTimeout)
 }
 
 func dialError(ctx context.Context, address string, err error) error {
@@ -86,28 +118,39 @@ func dialError(ctx context.Context, address string, err error) error {
 	return &Error{Address: address, Err: err}
 }
 
-func dial(ctx context.Context, endpoint *Endpoint, to route) (*Conn, error) {
-	c, err := dialAddress(ctx, endpoint, endpoint.Address, to)
-	for _, address := range endpoint.Fallbacks {
-		if NotSent(err) {
-			c, err = dialAddress(ctx, endpoint, address, to)
+func (d dialer) dial(ctx context.Context) (c *Conn, err error) {
+	addresses := append([]string{d.endpoint.Address}, d.endpoint.Fallbacks...)
+	for i := range addresses {
+		if c, err = d.dialAddress(ctx, addresses[(i+d.skipped)%len(addresses)]); !NotSent(err) {
+			break
 		}
 	}
 	return c, err
 }
 
-func dialAddress(ctx context.Context, endpoint *Endpoint, address string, to route) (*Conn, error) {
-	bounded, cancel := withDialTimeout(ctx, endpoint)
+func (d dialer) dialAddress(ctx context.Context, address string) (*Conn, error) {
+	endpoint := d.endpoint
+	bounded, cancel := withTimeout(ctx, endpoint.dialTimeout())
 	defer cancel()
 	tcp, err := new(net.Dialer).DialContext(bounded, "tcp", address)
 	if err != nil {
 		return nil, dialError(ctx, address, err)
 	}
-	c := &Conn{endpoint: endpoint, address: address, route: to, profile: &profile{}}
+	c := &Conn{endpoint: endpoint, address: address, route: d.to, profile: &profile{}, offersChunks: d.offersChunks}
 	c.link.raw, _ = tcp.(*net.TCPConn).SyscallConn() // it fails only for a zero value
 	c.link.socket = rawsock.New(tcp, c.link.raw)
 	c.link.conn = endpoint.secure(c.link.socket, address)
-	if err := c.handshake(bounded); err != nil {
+	if secured, isTLS := c.link.conn.(*tls.Conn); isTLS && endpoint.MaySleep() {
+		if err = secured.HandshakeContext(bounded); err != nil {
+			err = cmp.Or(context.Cause(bounded), err)
+		}
+		bounded, cancel = withTimeout(ctx, endpoint.Patience())
+		defer cancel()
+	}
+	if err == nil {
+		err = c.handshake(bounded)
+	}
+	if err != nil {
 		err = cmp.Or(c.link.cause(), err)
 		c.Close()
 		return nil, dialError(ctx, address, err)
@@ -124,7 +167,7 @@ func (c *Conn) handshake(ctx context.Context) error {
 		Name:            c.route.purpose.ClientName(),
 		Major:           clientMajor,
 		Minor:           clientMinor,
-		ProtocolVersion: chblock.Revision,
+		ProtocolVersion: c.offeredRevision(),
 		Database:        c.route.database,
 		User:            cmp.Or(c.endpoint.User, defaultUser),
 		Password:        c.endpoint.Password,
@@ -145,15 +188,32 @@ func (c *Conn) handshake(ctx context.Context) error {
 		return cherr.Errorf(cherr.NotImplemented,
 			"ClickHouse %s at %s is too old: 22.1 or later is needed", c.server.Version, c.address)
 	}
-	c.revision = min(hello.Revision, chblock.Revision)
-	c.info = c.encodeInfo(c.route.purpose)
+	c.revision = min(hello.Revision, c.offeredRevision())
+	chunks, err := c.readLaterHello()
+	if err != nil {
+		return err
+	}
+	c.info = c.encodeInfo(c.route.purpose, false)
 	if c.endpoint.Compress {
 		c.compressor = compress.NewWriter(compress.LevelZero, compress.LZ4)
 	}
 	if proto.FeatureAddendum.In(c.revision) {
 		c.out.PutString("") // the quota key
 	}
-	return c.flush()
+	if c.revision < revisionWithChunks {
+		return c.flush()
+	}
+	chunks.encode(&c.out)
+	err = c.flush()
+	c.link.frame(chunks)
+	return err
+}
+
+func (c *Conn) offeredRevision() int {
+	if c.offersChunks {
+		return revisionWithChunks
+	}
+	return chblock.Revision
 }
 
 func (c *Conn) readHello() (hello proto.ServerHello, err error) {

@@ -24,7 +24,9 @@ const (
 	securePort         = "9440"
 	defaultUser        = "default"
 	defaultDialTimeout = 5 * time.Second
-	caFileOption       = "ca_file"
+	// wakeTimeout is how long a service that was asleep, as on ClickHouse Cloud, may take to answer a login.
+	wakeTimeout  = 2 * time.Minute
+	caFileOption = "ca_file"
 )
 
 // Endpoint is a server and the account to use on it.
@@ -39,10 +41,14 @@ type Endpoint struct {
 	// TLS is nil for a plain connection.
 	TLS      *tls.Config
 	Compress bool
-	// DialTimeout bounds connecting and logging in. Zero is five seconds.
+	// DialTimeout bounds connecting and logging in. Zero is five seconds, or longer for a server that MaySleep.
 	DialTimeout time.Duration
 	// Lifetime is the age at which a pool retires a connection. Zero is never.
 	Lifetime time.Duration
+	// LoginTrust is how long after its last login a pool hands out its connections without another. Zero is for ever.
+	LoginTrust time.Duration
+	// IsOneNode says that only one server can ever answer at the address, so that nobody needs to ask which does.
+	IsOneNode bool
 	// Settings go with every query, ahead of the query's own.
 	Settings []Setting
 }
@@ -106,6 +112,28 @@ func (e *Endpoint) trust(path string) error {
 		return fmt.Errorf("no PEM certificate in %s", path)
 	}
 	return nil
+}
+
+// MaySleep reports whether the server is waited for once its TLS handshake is done. A server that is stuck does
+// not get that far, so it is a front that has answered, and the service behind it may be waking up.
+func (e *Endpoint) MaySleep() bool {
+	return e.TLS != nil && e.DialTimeout == 0 && len(e.Fallbacks) == 0
+}
+
+// Patience is the longest that a login can take.
+func (e *Endpoint) Patience() time.Duration {
+	if e.MaySleep() {
+		return wakeTimeout
+	}
+	return e.dialTimeout()
+}
+
+func (e *Endpoint) dialTimeout() time.Duration { return cmp.Or(e.DialTimeout, defaultDialTimeout) }
+
+// WithoutSleep returns the endpoint of a server that another can stand in for, and so is not waited for.
+func (e Endpoint) WithoutSleep() Endpoint {
+	e.DialTimeout = e.dialTimeout()
+	return e
 }
 
 // secure puts TLS over a socket to address, if the endpoint asks for it.

@@ -51,6 +51,16 @@ func Unanswered(err error) bool {
 	return ok && failure.Sent
 }
 
+// RefusesLogin reports whether err says that the user, or its password, is not let in.
+func RefusesLogin(err error) bool {
+	const wrongPassword, requiredPassword, addressNotAllowed = 193, 194, 195
+	switch cherr.CodeOf(err) {
+	case cherr.AuthenticationFailed, cherr.UnknownUser, wrongPassword, requiredPassword, addressNotAllowed:
+		return true
+	}
+	return false
+}
+
 func readException(reader *proto.Reader) (*cherr.Exception, error) {
 	var exception proto.Exception
 	if err := exception.DecodeAware(reader, 0); err != nil {

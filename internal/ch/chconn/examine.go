@@ -24,6 +24,9 @@ func (c *Conn) Examine(ctx context.Context) (*capability.Build, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing the server's functions: %w", err)
 	}
+	if build.Privileges, err = c.readPrivileges(ctx); err != nil {
+		return nil, fmt.Errorf("listing the server's privileges: %w", err)
+	}
 	for _, feature := range capability.Features() {
 		if feature.Probe() == "" {
 			continue
@@ -33,6 +36,24 @@ func (c *Conn) Examine(ctx context.Context) (*capability.Build, error) {
 		}
 	}
 	return build, nil
+}
+
+func (c *Conn) readPrivileges(ctx context.Context) (map[string]capability.Privilege, error) {
+	const query = `SELECT groupArray([toString(privilege), ifNull(toString(level), ''),
+		ifNull(toString(parent_group), '')]) FROM system.privileges`
+	privileges := map[string]capability.Privilege{}
+	return privileges, c.firstColumn(ctx, query, func(column *chblock.Column) {
+		rows := column.Children[0]
+		for i := range rows.Len() {
+			row := rows.Strings(i)
+			privileges[row[0]] = capability.Privilege{Level: row[1], Parent: row[2]}
+		}
+	})
+}
+
+// Has asks whether the server has one feature that is told by a probe. It is for a server whose Build nobody keeps.
+func (c *Conn) Has(ctx context.Context, feature capability.Feature) (bool, error) {
+	return c.passes(ctx, feature.Probe())
 }
 
 func (c *Conn) passes(ctx context.Context, probe string) (bool, error) {
@@ -57,11 +78,9 @@ func isNotUnderstood(code cherr.Code) bool {
 }
 
 func (c *Conn) firstColumn(ctx context.Context, text string, visit func(*chblock.Column)) error {
-	stream, err := c.Query(ctx, Query{Text: text})
-	if err != nil {
-		return err
-	}
-	return stream.Each(ctx, func(block *chblock.Block) error {
+	q := Lookup(text)
+	q.Settings, q.isOneRow = Unlogged(), true
+	return c.Each(ctx, q, func(block *chblock.Block) error {
 		visit(block.Columns[0])
 		return nil
 	})

@@ -22,7 +22,7 @@ type replySizes struct {
 
 func (l *link) beginReply() {
 	reply := &l.reply
-	reply.early, reply.gathering = 0, reply.count >= gatherAfter && reply.shortest > 1
+	reply.early, reply.gathering = 0, reply.count >= gatherAfter && reply.shortest > 1 && !l.isChunked
 	if !reply.gathering {
 		l.socket.Await(0)
 		return

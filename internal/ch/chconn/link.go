@@ -19,11 +19,12 @@ import (
 // expires its deadline. A read that wakes this way asks the server to cancel,
 // and carries on for a grace period so that the connection can be kept.
 type link struct {
-	conn     net.Conn // the socket, or TLS over it
-	socket   *rawsock.Conn
-	raw      syscall.RawConn
-	reply    replySizes
-	received atomic.Uint64 // bytes
+	conn      net.Conn // the socket, or TLS over it
+	socket    *rawsock.Conn
+	raw       syscall.RawConn
+	isChunked bool
+	reply     replySizes
+	received  atomic.Uint64 // bytes
 
 	// grace is how long the server gets to acknowledge a cancel. It is zero
 	// while there is nothing to cancel.
@@ -123,11 +124,19 @@ func (l *link) cause() error {
 	return l.ended
 }
 
+// frame has the link talk in chunks from now on.
+func (l *link) frame(chunks framing) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.conn, l.isChunked = &chunkedConn{Conn: l.conn, framing: chunks}, true
+}
+
 // Read implements io.Reader.
 func (l *link) Read(p []byte) (int, error) {
 	n, err := l.conn.Read(p)
 	if n == 0 && l.reply.gathering && errors.Is(err, os.ErrDeadlineExceeded) {
 		l.stopGathering()
+		l.reply.count = 1 // replies have stopped being quick, and each deadline that passes costs a wake-up
 		n, err = l.conn.Read(p)
 	}
 	l.received.Add(uint64(n))

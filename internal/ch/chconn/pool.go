@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
@@ -33,15 +35,23 @@ type route struct {
 // them on demand, and closes those that stay idle. It is safe for concurrent use.
 type Pool struct {
 	endpoint Endpoint
+	// searchFailedAt is when Find last gave up, and together the node of GetTogether.
+	searchFailedAt atomic.Pointer[time.Time]
+	together       atomic.Pointer[NodeID]
 
-	mu         sync.Mutex
-	idle       []*Conn // the longest idle first
-	busy, peak int
-	reaper     *time.Timer // set while there are idle connections
-	generation uint64
-	closed     bool
-	profile    *profile
-	profileAt  time.Time
+	mu           sync.Mutex
+	idle         []*Conn // the longest idle first
+	busy, peak   int
+	reaper       *time.Timer // set while there are idle connections
+	generation   uint64
+	closed       bool
+	profile      *profile
+	profileAt    time.Time
+	offersChunks bool
+	// loginAt is when the password last worked, and is zero once it has not. usedSince says that
+	// an older connection has been handed out since.
+	loginAt   time.Time
+	usedSince bool
 }
 
 // NewPool returns an empty pool.
@@ -55,24 +65,45 @@ var errPoolClosed = errors.New("its connections have been shut down")
 // Get returns a live connection, which the caller must Release. An empty
 // database is the endpoint's.
 func (p *Pool) Get(ctx context.Context, database string, purpose Purpose) (*Conn, error) {
-	to := route{cmp.Or(database, p.endpoint.Database), purpose}
-	for c := p.takeIdle(to); c != nil; c = p.takeIdle(to) {
-		if c.alive(ctx) {
-			return c, nil
+	to := p.routeTo(database, purpose)
+	if c := p.reuse(ctx, to); c != nil {
+		return c, nil
+	}
+	return p.open(ctx, to, 0)
+}
+
+func (p *Pool) routeTo(database string, purpose Purpose) route {
+	return route{cmp.Or(database, p.endpoint.Database), purpose}
+}
+
+// reuse returns nil if a connection has to be opened.
+func (p *Pool) reuse(ctx context.Context, to route) *Conn {
+	for {
+		c, isTrusted := p.takeIdle(to)
+		if c == nil || isTrusted && c.alive(ctx) {
+			return c
 		}
 		c.Close()
+		if !isTrusted {
+			return nil // the new connection's login checks the password
+		}
 	}
+}
 
+// open makes a connection, trying the endpoint's first addresses last if some are to be skipped.
+func (p *Pool) open(ctx context.Context, to route, skipped int) (*Conn, error) {
 	p.mu.Lock()
 	closed, generation, known := p.closed, p.generation, p.profile
 	if time.Since(p.profileAt) > profileLifetime {
 		known = nil
 	}
+	how := dialer{endpoint: &p.endpoint, to: to, skipped: skipped, offersChunks: p.offersChunks}
 	p.mu.Unlock()
 	if closed {
 		return nil, &Error{Address: p.endpoint.Address, Err: errPoolClosed}
 	}
-	c, err := dialWithProfile(ctx, &p.endpoint, to, known)
+	c, err := how.open(ctx, known)
+	p.noteLogin(err)
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +114,58 @@ func (p *Pool) Get(ctx context.Context, database string, purpose Purpose) (*Conn
 	if c.profile != known && c.profile.settings != nil {
 		p.profile, p.profileAt = c.profile, time.Now()
 	}
+	p.offersChunks = c.offersChunks
 	p.lend(c)
 	return c, nil
+}
+
+// Probe is the function Probe for the pool's endpoint, and counts as its last login.
+func (p *Pool) Probe(ctx context.Context) (Server, error) {
+	server, err := Probe(ctx, p.endpoint)
+	p.noteLogin(err)
+	return server, err
+}
+
+func (p *Pool) noteLogin(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		p.loginAt, p.usedSince = time.Now(), false
+	} else if RefusesLogin(err) {
+		p.loginAt = time.Time{}
+	}
+}
+
+// LastLogin is when the password last worked, or zero if it has failed since. used says that
+// a connection has been handed out again since then.
+func (p *Pool) LastLogin() (at time.Time, used bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.loginAt, p.usedSince
+}
+
+// Ping checks that the server answers. It keeps to an open connection, since a login
+// shows in session_log and may cost a call to an LDAP server.
+func (p *Pool) Ping(ctx context.Context) error {
+	p.mu.Lock()
+	var c *Conn
+	if last := len(p.idle) - 1; last >= 0 {
+		c, p.idle = p.idle[last], p.idle[:last]
+		p.lend(c)
+	}
+	p.mu.Unlock()
+	if c != nil {
+		err := c.Ping(ctx)
+		c.Release()
+		if err == nil || ctx.Err() != nil || errors.Is(err, errDialTimeout) || errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+	}
+	c, err := p.open(ctx, p.routeTo("", Internal), 0)
+	if err == nil {
+		c.Release()
+	}
+	return err
 }
 
 func (c *Conn) alive(ctx context.Context) bool {
@@ -97,17 +178,18 @@ func (c *Conn) alive(ctx context.Context) bool {
 	return time.Since(c.idleSince) < trustedIdle || !c.link.readable()
 }
 
-func (p *Pool) takeIdle(to route) *Conn {
+// takeIdle also reports whether the password has worked lately enough for the connection to be used.
+func (p *Pool) takeIdle(to route) (c *Conn, isTrusted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i := len(p.idle) - 1; i >= 0; i-- {
 		if c := p.idle[i]; c.route == to {
-			p.idle = slices.Delete(p.idle, i, i+1)
+			p.idle, p.usedSince = slices.Delete(p.idle, i, i+1), true
 			p.lend(c)
-			return c
+			return c, p.endpoint.LoginTrust == 0 || time.Since(p.loginAt) < p.endpoint.LoginTrust
 		}
 	}
-	return nil
+	return nil, false
 }
 
 func (p *Pool) lend(c *Conn) {
@@ -204,22 +286,17 @@ func (p *Pool) Query(ctx context.Context, q Query) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, err := c.Query(ctx, q)
-	if err == nil && stream.conn != nil {
-		stream.pooled = true
-	} else {
-		c.Release()
-	}
-	return stream, err
+	return c.QueryAndRelease(ctx, q)
 }
 
-// Each runs a query and calls visit for every block of its rows.
+// Each is Conn.Each on a connection of the pool.
 func (p *Pool) Each(ctx context.Context, q Query, visit func(*chblock.Block) error) error {
-	stream, err := p.Query(ctx, q)
+	c, err := p.Get(ctx, q.Database, q.Purpose)
 	if err != nil {
 		return err
 	}
-	return stream.Each(ctx, visit)
+	defer c.Release()
+	return c.Each(ctx, q, visit)
 }
 
 // Insert is Conn.Insert on a connection that is released when the INSERT ends.

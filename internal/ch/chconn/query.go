@@ -42,6 +42,15 @@ type Query struct {
 	External []Table
 	// OnSummary sees the result's totals and extremes, which are otherwise left out.
 	OnSummary func(Summary, *chblock.Block)
+	// OnNode is told which node the query is about to be sent to.
+	OnNode func(NodeID)
+	// IsLookup is set by Lookup.
+	IsLookup bool
+
+	// secondary sends it as a server passes a query on to another.
+	secondary bool
+	// isOneRow says that the answer is never more.
+	isOneRow bool
 }
 
 // Summary is a kind of rows that follow a result.
@@ -113,6 +122,11 @@ func (c *Conn) check(q *Query) error {
 			return cherr.Errorf(cherr.UnknownSetting, "A setting has an empty name")
 		}
 	}
+	if q.IsLookup {
+		if err := c.profile.lookups.admit(q.Text); err != nil {
+			return err
+		}
+	}
 	if len(q.Params) > 0 && !proto.FeatureParameters.In(c.revision) {
 		return cherr.Errorf(cherr.NotImplemented, "ClickHouse %s is too old for query parameters", c.server.Version)
 	}
@@ -133,14 +147,23 @@ func (c *Conn) check(q *Query) error {
 }
 
 // encodeInfo returns the part of a query packet that describes the client.
-func (c *Conn) encodeInfo(purpose Purpose) []byte {
+func (c *Conn) encodeInfo(purpose Purpose, secondary bool) []byte {
+	kind := proto.ClientQueryInitial
+	if secondary {
+		kind = proto.ClientQuerySecondary
+	}
+	major, minor := clientMajor, clientMinor
+	if c.sentSecondary {
+		// On such a connection a server takes a low version for an old server's, and turns its analyzer off.
+		major, minor = c.server.Version.Major, c.server.Version.Minor
+	}
 	var info proto.Buffer
 	proto.ClientInfo{
-		ProtocolVersion: chblock.Revision,
-		Major:           clientMajor,
-		Minor:           clientMinor,
+		ProtocolVersion: c.offeredRevision(),
+		Major:           major,
+		Minor:           minor,
 		Interface:       proto.InterfaceTCP,
-		Query:           proto.ClientQueryInitial,
+		Query:           kind,
 		InitialAddress:  "0.0.0.0:0",
 		ClientName:      purpose.ClientName(),
 	}.EncodeAware(&info, c.revision)
@@ -151,13 +174,20 @@ func (c *Conn) encodeQuery(q *Query, discard bool) {
 	out := &c.out
 	proto.ClientCodeQuery.Encode(out)
 	out.PutString(q.ID)
-	out.PutRaw(c.info)
+	if q.secondary || q.IsLookup && c.profile.lookups.secondary && isSelect(q.Text) {
+		c.sentSecondary = true
+		c.info = c.encodeInfo(c.route.purpose, false)
+		out.PutRaw(c.encodeInfo(Internal, true))
+	} else {
+		out.PutRaw(c.info)
+	}
 
-	c.encodeSettings(c.endpoint.Settings)
+	endpointSettings, ownSettings := c.settingsOf(q)
+	c.encodeSettings(endpointSettings)
 	if c.mayOmitEvents {
 		proto.Setting{Key: profileEventsSetting, Value: "0"}.Encode(out)
 	}
-	c.encodeSettings(q.Settings)
+	c.encodeSettings(ownSettings)
 	if discard && c.mayDiscard {
 		proto.Setting{Key: discardSetting, Value: "1"}.Encode(out)
 	}

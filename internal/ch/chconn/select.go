@@ -10,12 +10,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ClickHouse/ch-go/proto"
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+	driver "github.com/ClickHouse/clickhouse-go/v2/lib/proto"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 )
 
-// Select runs one of clickrunner's own reads on clickhouse-go, and calls visit
+// Select runs a Lookup on clickhouse-go, and calls visit
 // for each row as it arrives. Row is a struct, in which every column of the
 // result has a field of its exact Go type, tagged `ch:"column"`.
 //
@@ -29,6 +33,10 @@ func Select[Row any](ctx context.Context, pool *Pool, q Query, visit func(Row) e
 		return err
 	}
 	defer c.Release()
+	q.IsLookup = true
+	if !c.suitsDriver() {
+		return SelectOn(ctx, c, q, visit)
+	}
 	if c.driver == nil {
 		if c.driver, err = clickhouse.Open(c.driverOptions()); err != nil {
 			return err
@@ -63,6 +71,37 @@ func Select[Row any](ctx context.Context, pool *Pool, q Query, visit func(Row) e
 	return c.driverError(ctx, rows.Err())
 }
 
+// suitsDriver is false where a lookup takes more than clickhouse-go can do: chunks, or care for a stuck setting.
+func (c *Conn) suitsDriver() bool {
+	return !c.offersChunks && c.Settings() != nil && len(c.profile.lookups.stuck) == 0
+}
+
+// SelectOn is Select on the connection itself, and so on its very node, where the driver's own might reach another.
+// The driver only decodes the rows.
+func SelectOn[Row any](ctx context.Context, c *Conn, q Query, visit func(Row) error) error {
+	q.IsLookup = true
+	return c.Each(ctx, q, func(block *chblock.Block) error {
+		var encoded proto.Buffer
+		block.Write(&encoded)
+		decoded := driver.Block{ServerContext: &column.ServerContext{Revision: chblock.Revision, Timezone: time.UTC}}
+		if err := decoded.Decode(encoded.Reader(), chblock.Revision); err != nil {
+			return err
+		}
+		var row, empty Row
+		fields, err := fieldsOf(reflect.ValueOf(&row).Elem(), decoded.ColumnsNames())
+		for i := 0; i < decoded.Rows() && err == nil; i++ {
+			row = empty
+			for j, values := range decoded.Columns {
+				err = cmp.Or(err, values.ScanRow(fields[j], i))
+			}
+			if err == nil {
+				err = visit(row)
+			}
+		}
+		return err
+	})
+}
+
 // SelectAll is Select for a result that is small enough to hold.
 func SelectAll[Row any](ctx context.Context, pool *Pool, q Query) (rows []Row, err error) {
 	err = Select(ctx, pool, q, func(row Row) error {
@@ -76,10 +115,10 @@ func SelectAll[Row any](ctx context.Context, pool *Pool, q Query) (rows []Row, e
 // would look them up anew for every row.
 func fieldsOf(row reflect.Value, columns []string) (addresses []any, err error) {
 	fields := reflect.VisibleFields(row.Type())
-	for _, column := range columns {
-		i := slices.IndexFunc(fields, func(field reflect.StructField) bool { return field.Tag.Get("ch") == column })
+	for _, name := range columns {
+		i := slices.IndexFunc(fields, func(field reflect.StructField) bool { return field.Tag.Get("ch") == name })
 		if i < 0 {
-			return nil, fmt.Errorf("%s has no field for the column %s", row.Type(), column)
+			return nil, fmt.Errorf("%s has no field for the column %s", row.Type(), name)
 		}
 		addresses = append(addresses, row.FieldByIndex(fields[i].Index).Addr().Interface())
 	}
@@ -94,7 +133,7 @@ func (c *Conn) driverOptions() *clickhouse.Options {
 			Database: c.route.database, Username: c.endpoint.User, Password: c.endpoint.Password,
 		},
 		DialStrategy: c.dialDriver,
-		DialTimeout:  cmp.Or(c.endpoint.DialTimeout, defaultDialTimeout),
+		DialTimeout:  c.endpoint.Patience(),
 		// The driver applies this to a whole result, not to each read.
 		ReadTimeout:     never,
 		MaxIdleConns:    1,
@@ -132,7 +171,8 @@ func (c *Conn) dialDriver(
 func (c *Conn) withQuery(ctx context.Context, q Query) context.Context {
 	settings := clickhouse.Settings{}
 	noEvents := Setting{Name: profileEventsSetting, Value: "0", Optional: true}
-	for _, setting := range slices.Concat(c.endpoint.Settings, q.Settings, []Setting{noEvents}) {
+	endpointSettings, ownSettings := c.settingsOf(&q)
+	for _, setting := range slices.Concat(endpointSettings, ownSettings, []Setting{noEvents}) {
 		switch {
 		case c.leavesOut(setting), setting.Optional && !c.Knows(setting.Name):
 		case c.profile.isCustom(setting.Name):

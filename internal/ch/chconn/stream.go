@@ -40,6 +40,17 @@ func (c *Conn) Query(ctx context.Context, q Query) (*Stream, error) {
 	return stream, nil
 }
 
+// QueryAndRelease is Query, and releases the connection when the stream ends or cannot begin.
+func (c *Conn) QueryAndRelease(ctx context.Context, q Query) (*Stream, error) {
+	stream, err := c.Query(ctx, q)
+	if err == nil && stream.conn != nil {
+		stream.pooled = true
+	} else {
+		c.Release()
+	}
+	return stream, err
+}
+
 // Read runs a query, and calls visit for its header and then for every block of rows. Unlike a
 // Stream it may hold the first bytes back for a moment, which makes a quick query cheaper.
 func (c *Conn) Read(ctx context.Context, q Query, visit func(*chblock.Block) error) (Progress, error) {
@@ -71,11 +82,7 @@ func (c *Conn) Read(ctx context.Context, q Query, visit func(*chblock.Block) err
 
 // Strings returns a small result whose columns are all strings. Unlike Select, it needs no second connection.
 func (c *Conn) Strings(ctx context.Context, q Query) (rows [][]string, err error) {
-	stream, err := c.Query(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	err = stream.Each(ctx, func(block *chblock.Block) error {
+	err = c.Each(ctx, q, func(block *chblock.Block) error {
 		for i := range block.Rows() {
 			row := make([]string, len(block.Columns))
 			for j, column := range block.Columns {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -32,7 +33,7 @@ func AppendWaits(settings []chconn.Setting, conn *chconn.Conn, text string) []ch
 	}
 	// 2 waits for every replica, since the next job may go to any of them.
 	set("mutations_sync", "2")
-	set("alter_sync", "2")
+	set(alterSyncName(conn), "2")
 	set("lightweight_deletes_sync", "2")
 	// The other modes of ON CLUSTER report a host's failure as a row, or not at all.
 	set("distributed_ddl_output_mode", "throw")
@@ -51,13 +52,21 @@ func foregroundName(conn *chconn.Conn) string {
 	return foregroundInsert[1]
 }
 
+// alterSyncName falls back on the older name, for a server that lists no aliases among its settings.
+func alterSyncName(conn *chconn.Conn) string {
+	if conn.Knows("alter_sync") {
+		return "alter_sync"
+	}
+	return "replication_alter_partitions_sync"
+}
+
 // Complete waits for the effect of a statement that has been answered, where the
 // user's profile did not let AppendWaits have the server do so.
 func Complete(ctx context.Context, conn *chconn.Conn, q chconn.Query, sent time.Time) error {
 	if !conn.Allows(foregroundName(conn)) && verbOf(q.Text) == "INSERT" && !States(q, foregroundInsert...) {
 		return flushDistributed(ctx, conn, q.Text)
 	}
-	if conn.Allows("mutations_sync") && conn.Allows("alter_sync") || !MayMutate(q.Text) ||
+	if conn.Allows("mutations_sync") && conn.Allows(alterSyncName(conn)) || !MayMutate(q.Text) ||
 		States(q, "mutations_sync", "alter_sync", "lightweight_deletes_sync") {
 		return nil
 	}
@@ -85,23 +94,33 @@ func flushDistributed(ctx context.Context, conn *chconn.Conn, text string) error
 		"SELECT name FROM system.tables WHERE database = %s AND name = %s AND engine = 'Distributed'",
 		DatabaseOf(target), sqllex.QuoteString(target.Table))
 	if len(rows) > 0 {
-		_, err = conn.Exec(ctx, chconn.Query{Text: "SYSTEM FLUSH DISTRIBUTED " + target.Text})
+		_, err = conn.Exec(ctx, chconn.Lookup("SYSTEM FLUSH DISTRIBUTED "+target.Text))
 	}
 	return err
 }
 
-var unlogged = []chconn.Setting{
-	{Name: "log_queries", Value: "0", Optional: true}, {Name: "use_query_cache", Value: "0", Optional: true},
-	// A profile must not cut an answer short in silence.
-	{Name: "limit", Value: "0", Optional: true}, {Name: "offset", Value: "0", Optional: true},
-	{Name: "result_overflow_mode", Value: "throw", Optional: true},
-	{Name: "read_overflow_mode", Value: "throw", Optional: true},
-	{Name: "distinct_overflow_mode", Value: "throw", Optional: true},
-	{Name: "timeout_overflow_mode", Value: "throw", Optional: true},
+// aside is a look of our own on a user's connection.
+func aside(text string) chconn.Query {
+	q := chconn.Lookup(text)
+	q.Settings = chconn.Unlogged()
+	return q
 }
 
-// aside is a look of our own on a user's connection.
-func aside(text string) chconn.Query { return chconn.Query{Text: text, Settings: unlogged} }
+// FlushQueryLog has the server write out the rows of its query log that it still holds in memory.
+// where is empty, or an ON CLUSTER clause.
+func FlushQueryLog(ctx context.Context, conn *chconn.Conn, where string) error {
+	isNamed, err := conn.Has(ctx, capability.NamedLogFlush)
+	if err != nil {
+		return err
+	}
+	q := chconn.Lookup("SYSTEM FLUSH LOGS" + where)
+	if isNamed {
+		q.Text += " query_log"
+	}
+	q.Settings = []chconn.Setting{{Name: "distributed_ddl_task_timeout", Value: "10", Optional: true}}
+	_, err = conn.Exec(ctx, q)
+	return err
+}
 
 // Ask returns the rows of a query about the server's state, whose columns must be strings.
 func Ask(ctx context.Context, conn *chconn.Conn, format string, quoted ...any) ([][]string, error) {

@@ -31,10 +31,11 @@ const (
 // LimitIdle has the server run the connection's next statement only if that arrives within a few seconds.
 // Any statement lifts the limit again.
 func LimitIdle(ctx context.Context, conn *chconn.Conn) error {
-	_, err := conn.Exec(ctx, chconn.Query{Text: "SELECT 1", Settings: slices.Concat(unlogged, []chconn.Setting{
-		{Name: idleSetting, Value: strconv.Itoa(idleSeconds), Optional: true},
-		{Name: "poll_interval", Value: "1", Optional: true},
-	})})
+	_, err := conn.Exec(ctx,
+		chconn.Query{Text: "SELECT 1", IsLookup: true, Settings: slices.Concat(chconn.Unlogged(), []chconn.Setting{
+			{Name: idleSetting, Value: strconv.Itoa(idleSeconds), Optional: true},
+			{Name: "poll_interval", Value: "1", Optional: true},
+		})})
 	return err
 }
 

@@ -139,7 +139,7 @@ func targetWasFull(ctx context.Context, conn *chconn.Conn, q chconn.Query, messa
 	}
 	rows, err := conn.Strings(ctx, chconn.Query{
 		Text:     "SELECT " + DatabaseOf(target) + ", toString(getSetting('max_insert_threads'))",
-		Settings: slices.Concat(q.Settings, unlogged),
+		Settings: slices.Concat(q.Settings, chconn.Unlogged()), IsLookup: true,
 	})
 	if err != nil || len(rows) == 0 {
 		return false

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -32,10 +33,10 @@ func Stop(ctx context.Context, conn *chconn.Conn, queryID string) error {
 }
 
 func takeID(ctx context.Context, conn *chconn.Conn, queryID, replace string) error {
-	_, err := conn.Exec(ctx, chconn.Query{ID: queryID, Text: Probe, Settings: append([]chconn.Setting{
+	_, err := conn.Exec(ctx, chconn.Query{ID: queryID, Text: Probe, IsLookup: true, Settings: append([]chconn.Setting{
 		{Name: "replace_running_query", Value: replace, Optional: true},
 		{Name: "replace_running_query_max_wait_ms", Value: "500", Optional: true},
-	}, unlogged...)})
+	}, chconn.Unlogged()...)})
 	if cherr.CodeOf(err) == cherr.QueryIsAlreadyRunning {
 		return ErrRunning
 	}
@@ -52,6 +53,8 @@ func MayMutate(text string) bool {
 type Sent struct {
 	QueryID, Text string
 	At            time.Time
+	// Node is the one that it reached behind a balancer, if that is known.
+	Node chconn.NodeID
 }
 
 // Quiesce returns nil once neither a statement nor its mutation is at work. It
@@ -80,7 +83,7 @@ func Abort(ctx context.Context, pool *chconn.Pool, database string, sent Sent, c
 	if has(tokensOf(sent.Text), "ON", "CLUSTER") {
 		return "It goes on in the background: see system.distributed_ddl_queue and system.mutations."
 	}
-	conn, err := pool.Get(ctx, database, chconn.Internal)
+	conn, err := pool.GetOn(ctx, database, chconn.Internal, sent.Node)
 	if err != nil {
 		return unreached(err)
 	}
@@ -94,9 +97,9 @@ func Abort(ctx context.Context, pool *chconn.Pool, database string, sent Sent, c
 		switch {
 		case err != nil:
 			return unreached(err)
-		case found == nil && errors.Is(running, ErrRunning):
+		case (found == nil || others) && errors.Is(running, ErrRunning):
 			continue
-		case found == nil && others:
+		case others:
 			return "It may have changed rows, and may still be running: see system.mutations."
 		case found == nil:
 			return "It has no mutation that is still running, but may have changed some or all of its rows."
@@ -144,7 +147,7 @@ func (m *mutation) failed() error {
 
 // kill reports false if the mutation had gone meanwhile.
 func (m *mutation) kill(ctx context.Context, conn *chconn.Conn) (bool, error) {
-	rows, err := conn.Strings(ctx, chconn.Query{Text: "KILL MUTATION WHERE " + m.where})
+	rows, err := conn.Strings(ctx, chconn.Lookup("KILL MUTATION WHERE "+m.where))
 	return len(rows) > 0 && rows[0][0] != "finished", err
 }
 
@@ -175,7 +178,12 @@ func findMutation(
 		match = onlyMatchWithValues(statement, rows)
 	}
 	if match < 0 {
-		return nil, true, nil
+		canFormat, err := conn.Has(ctx, capability.FormatQuery)
+		if canFormat || err != nil {
+			return nil, true, err
+		}
+		// The statement's may be among them in another spelling, so they are waited for, and none is killed.
+		return &mutation{id: rows[0][0], failure: rows[0][2]}, true, nil
 	}
 	id, failure, database := rows[match][0], rows[match][2], rows[match][3]
 	return &mutation{

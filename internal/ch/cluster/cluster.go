@@ -31,6 +31,9 @@ func New(name string, shards [][]chconn.Endpoint, balancing Balancing) *Cluster 
 	c := &Cluster{name: name, balancing: balancing, shards: make([]shard, len(shards))}
 	for i, endpoints := range shards {
 		for j, endpoint := range endpoints {
+			if len(endpoints) > 1 {
+				endpoint = endpoint.WithoutSleep()
+			}
 			host, _, _ := net.SplitHostPort(endpoint.Address)
 			c.shards[i].replicas = append(c.shards[i].replicas, &Replica{
 				pool:    chconn.NewPool(endpoint),

@@ -29,9 +29,9 @@ func (r *Replica) Pool() *chconn.Pool { return r.pool }
 // Up reports whether the replica answered when it was last tried.
 func (r *Replica) Up() bool { return r.retryAt.Load() == nil }
 
-// Probe checks that the replica accepts a new login, and remembers the answer.
+// Probe checks that the replica answers, and remembers the answer.
 func (r *Replica) Probe(ctx context.Context) error {
-	_, err := chconn.Probe(ctx, r.pool.Endpoint())
+	err := r.pool.Ping(ctx)
 	r.observe(err)
 	return err
 }

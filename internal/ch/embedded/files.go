@@ -74,6 +74,7 @@ const usersTemplate = `<clickhouse>
   </default>
   %s
 </users>
+<roles>%s</roles>
 </clickhouse>`
 
 const userTemplate = `<%[1]s>
@@ -109,16 +110,26 @@ func (o Options) writeFiles() error {
 func (o Options) path(name string) string { return filepath.Join(o.Dir, name) }
 
 func (o Options) users() string {
-	var profiles, users strings.Builder
+	var profiles, users, roles strings.Builder
 	for _, user := range o.Users {
-		var grants strings.Builder
-		for _, grant := range user.Grants {
-			fmt.Fprintf(&grants, "<query>GRANT %s</query>", html.EscapeString(grant))
-		}
 		fmt.Fprintf(&profiles, "<user_%[1]s><profile>default</profile>%[2]s</user_%[1]s>", user.Name, user.Profile)
-		fmt.Fprintf(&users, userTemplate, user.Name, sha256.Sum256([]byte(user.Password)), &grants)
+		fmt.Fprintf(&users, userTemplate, user.Name, sha256.Sum256([]byte(user.Password)), grantQueries(user.Grants))
 	}
-	return fmt.Sprintf(usersTemplate, &profiles, &users)
+	for _, role := range o.Roles {
+		fmt.Fprintf(&roles, "<%[1]s><grants>%[2]s</grants></%[1]s>", role.Name, grantQueries(role.Grants))
+	}
+	return fmt.Sprintf(usersTemplate, &profiles, &users, &roles)
+}
+
+func grantQueries(grants []string) string {
+	var queries strings.Builder
+	for _, grant := range grants {
+		if !strings.HasPrefix(grant, "REVOKE ") {
+			grant = "GRANT " + grant
+		}
+		fmt.Fprintf(&queries, "<query>%s</query>", html.EscapeString(grant))
+	}
+	return queries.String()
 }
 
 // script opens the listeners and then reports their ports, which tells the

@@ -23,6 +23,7 @@ type Options struct {
 	TimeZone string
 	// Users are read once, at the start: the engine has no CREATE USER.
 	Users []User
+	Roles []Role
 	// Config holds further elements of ClickHouse's server configuration.
 	Config string
 }
@@ -31,11 +32,17 @@ type Options struct {
 type User struct {
 	Name     string
 	Password string
-	// Grants are what follows GRANT, such as "SELECT ON db.*".
+	// Grants are what follows GRANT, such as "SELECT ON db.*" or a role, or are "REVOKE " and what follows that.
 	Grants []string
 	// Profile holds elements of the user's settings profile, such as
 	// "<readonly>1</readonly>" or "<constraints>...</constraints>".
 	Profile string
+}
+
+// Role is a ClickHouse role. Its Grants are like a user's.
+type Role struct {
+	Name   string
+	Grants []string
 }
 
 // Admin returns the user that has every grant.

@@ -9,7 +9,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
-	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
@@ -21,9 +20,12 @@ type Account struct {
 	pool   *chconn.Pool
 	grants *lru.Cache[Grant, answer]
 	builds *builds
+	// service is nil for the accounts of the configuration's own DSNs.
+	service *Account
 
 	capabilities atomic.Pointer[knownCapabilities]
-	verifiedAt   atomic.Pointer[time.Time]
+	// rights are read only from a server that lacks CHECK GRANT.
+	rights atomic.Pointer[knownRights]
 	// unansweredAt is when the server last failed to answer a check.
 	unansweredAt atomic.Pointer[time.Time]
 	// needsPassword says that the user was seen not to get in without one.
@@ -37,6 +39,7 @@ type Account struct {
 }
 
 func newAccount(endpoint chconn.Endpoint, builds *builds) *Account {
+	endpoint.LoginTrust = loginTrust
 	grants, _ := lru.New[Grant, answer](maxGrants) // The size is valid.
 	a := &Account{Name: endpoint.User, pool: chconn.NewPool(endpoint), grants: grants, builds: builds}
 	a.valid, a.invalidate = context.WithCancelCause(context.Background())
@@ -67,7 +70,7 @@ func (a *Account) validity() context.Context {
 // account has not been verified lately; those in use are verified by Server.watch. While
 // the server is unreachable it succeeds, since nothing can run then anyway.
 func (a *Account) Confirm(ctx context.Context) error {
-	if at := a.verifiedAt.Load(); at != nil && time.Since(*at) < 2*trustFor {
+	if a.verifiedWithin(loginTrust) {
 		return nil
 	}
 	if !recent(a.unansweredAt.Load()) {
@@ -82,8 +85,8 @@ func (a *Account) Confirm(ctx context.Context) error {
 
 // verify logs in afresh.
 func (a *Account) verify(ctx context.Context) (chconn.Server, error) {
-	server, err := chconn.Probe(ctx, a.pool.Endpoint())
-	if refusesLogin(err) {
+	server, err := a.pool.Probe(ctx)
+	if chconn.RefusesLogin(err) {
 		a.revoke()
 		return server, loginFailed(a.Name)
 	}
@@ -93,7 +96,6 @@ func (a *Account) verify(ctx context.Context) (chconn.Server, error) {
 		if a.valid.Err() != nil {
 			a.valid, a.invalidate = context.WithCancelCause(context.Background())
 		}
-		a.verifiedAt.Store(new(time.Now()))
 	}
 	return server, err
 }
@@ -110,7 +112,7 @@ func (a *Account) RequirePassword(ctx context.Context) error {
 	endpoint.Password = ""
 	_, err := chconn.Probe(ctx, endpoint)
 	switch {
-	case refusesLogin(err):
+	case chconn.RefusesLogin(err):
 		a.needsPassword.Store(true)
 		return nil
 	case err == nil:
@@ -119,7 +121,20 @@ func (a *Account) RequirePassword(ctx context.Context) error {
 	return err
 }
 
-func (a *Account) recentlyVerified() bool { return recent(a.verifiedAt.Load()) }
+func (a *Account) verifiedWithin(age time.Duration) bool {
+	at, _ := a.pool.LastLogin()
+	return time.Since(at) < age && a.Err() == nil
+}
+
+// isDueForCheck reports whether it is time to see if the password of the open connections still works.
+func (a *Account) isDueForCheck() bool {
+	busy, idle := a.pool.Connections()
+	at, used := a.pool.LastLogin()
+	if busy+idle == 0 {
+		return used && at.IsZero() && a.Err() == nil // the pool's own login has just been refused
+	}
+	return time.Since(at) > quietCheck || used && time.Since(at) > trustFor
+}
 
 func recent(at *time.Time) bool { return at != nil && time.Since(*at) < trustFor }
 
@@ -127,19 +142,10 @@ func (a *Account) revoke() {
 	a.mu.Lock()
 	a.invalidate(
 		sqlstate.Errorf(sqlstate.InvalidPassword, `user "%s" was dropped, or its password has changed`, a.Name))
-	a.verifiedAt.Store(nil)
 	a.mu.Unlock()
 	a.pool.Reset()
+	a.rights.Store(nil)
 	a.grants.Purge()
-}
-
-func refusesLogin(err error) bool {
-	const wrongPassword, requiredPassword, addressNotAllowed = 193, 194, 195
-	switch cherr.CodeOf(err) {
-	case cherr.AuthenticationFailed, cherr.UnknownUser, wrongPassword, requiredPassword, addressNotAllowed:
-		return true
-	}
-	return false
 }
 
 // loginFailed is the same for a wrong password and an unknown user.

@@ -79,6 +79,12 @@ func (a *Account) askCapabilities(ctx context.Context) (*capability.Server, erro
 	}
 	defer conn.Release()
 	build, err := a.builds.of(ctx, conn)
+	if err != nil && !IsOutage(err) && a.service != nil {
+		// A user may be held to limits that are too tight for the list of functions, which is the same for all.
+		if _, serviceErr := a.service.Capabilities(ctx); serviceErr == nil {
+			build, err = a.builds.of(ctx, conn)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

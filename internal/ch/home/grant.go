@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
@@ -31,6 +30,9 @@ const (
 	System            Grant = "SYSTEM ON *.*"
 	QueryLog          Grant = "SELECT ON system.query_log"
 )
+
+// Waiting is the privilege to wait for a runner's jobs.
+const Waiting = "SYSTEM WAIT QUERY RUNNER"
 
 // OnTable is a privilege, such as "INSERT", on a table or on some of its columns.
 func OnTable(privilege, database, table string, columns ...string) Grant {
@@ -73,31 +75,22 @@ func (a *Account) Require(ctx context.Context, grants ...Grant) error {
 // denial returns the error for a grant that CHECK GRANT refused. It also refuses a grant
 // that the user has, if the user's profile forbids using it.
 func (a *Account) denial(ctx context.Context, grant Grant) error {
-	denial := cherr.Errorf(cherr.AccessDenied,
-		"%s: Not enough privileges. To execute this query, it's necessary to have the grant %s", a.Name, grant)
-	privilege, _, _ := strings.Cut(string(grant), " ")
-	if privilege == "SHOW" || privilege == "SELECT" {
-		return denial
-	}
-	ctx, cancel := context.WithTimeout(ctx, outagePatience)
+	bounded, cancel := context.WithTimeout(ctx, outagePatience)
 	defer cancel()
-	type profile struct {
-		ReadOnly  bool `ch:"read_only"`
-		AllowsDDL bool `ch:"allows_ddl"`
-	}
-	// Without an answer, the grant is the likeliest cause.
-	rows, _ := chconn.SelectAll[profile](ctx, a.pool, chconn.Query{
-		Text: "SELECT toBool(getSetting('readonly')) AS read_only, toBool(getSetting('allow_ddl')) AS allows_ddl",
-	})
+	server, _ := a.Capabilities(bounded) // without an answer, the grant is the likeliest cause
+	settings := server.Settings()
+	privilege, _, _ := strings.Cut(string(grant), " ")
 	switch isDDL := privilege == "CREATE" || privilege == "ALTER" || privilege == "DROP"; {
-	case len(rows) == 0:
-	case rows[0].ReadOnly:
+	case privilege == "SHOW" || privilege == "SELECT" || settings == nil:
+	case settings["readonly"].Value != "0":
 		return cherr.Errorf(cherr.Readonly, "%s: Cannot execute query in readonly mode", a.Name)
-	case isDDL && !rows[0].AllowsDDL:
+	case isDDL && settings["allow_ddl"].Value == "0":
 		return cherr.Errorf(cherr.QueryIsProhibited,
 			"%s: Cannot execute query. DDL queries are prohibited for the user", a.Name)
 	}
-	return denial
+	return cherr.Errorf(cherr.AccessDenied,
+		"%s: Not enough privileges. To execute this query, it's necessary to have the grant %s",
+		a.Name, grant.Spelled(server))
 }
 
 // IsDenial tells a refusal by Require from a failure to check.
@@ -173,20 +166,20 @@ func IsOutage(err error) bool {
 }
 
 func (a *Account) check(ctx context.Context, grant Grant, patience time.Duration) (bool, error) {
+	if patience == checkTimeout { // there is no older answer, so a server that wakes up is waited for
+		endpoint := a.pool.Endpoint()
+		patience = max(patience, endpoint.Patience())
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience,
 		sqlstate.Errorf(sqlstate.UnableToConnect, "cannot check the grant %s: the home server does not answer", grant))
 	defer cancel()
-	fresh := answer{at: time.Now()}
-	err := a.pool.Each(ctx, chconn.Query{Text: "CHECK GRANT " + string(grant)}, func(block *chblock.Block) error {
-		fresh.granted = block.Columns[0].Uint(0) == 1
-		return nil
-	})
+	fresh, err := a.ask(ctx, grant)
 	switch {
 	case err == nil:
 		a.grants.Add(grant, fresh)
 		a.unansweredAt.Store(nil)
 		return fresh.granted, nil
-	case refusesLogin(err):
+	case chconn.RefusesLogin(err):
 		a.revoke()
 		return false, cmp.Or(a.Err(), err)
 	case IsOutage(err):

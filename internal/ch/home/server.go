@@ -12,12 +12,19 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/clickrunner/clickrunner/internal/ch/capability"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 )
 
 const (
 	// trustFor is how long an answer about a login or a grant is reused.
 	trustFor = 2 * time.Second
+	// loginTrust is how long after its password last worked an account may start a query. One that is
+	// in use is checked sooner in the background, so that its queries need not wait for that.
+	loginTrust = 4 * time.Second
+	// quietCheck is how often the password is checked of an account that starts no queries, and has
+	// connections that are idle or wait for a long one. Each check is a login, which the server may log.
+	quietCheck = 15 * time.Second
 	// connectionLifetime lets a change to a user's profile or default roles
 	// take effect, since ClickHouse reads those when a connection opens.
 	connectionLifetime = 10 * time.Second
@@ -40,8 +47,16 @@ type Options struct {
 
 // Info is what the home server last said of itself.
 type Info struct {
-	Version string
+	Version capability.Version
 	Zone    *time.Location
+}
+
+// Release returns the version as text, which is empty until the server has answered.
+func (i Info) Release() string {
+	if i.Version == (capability.Version{}) {
+		return ""
+	}
+	return i.Version.String()
 }
 
 // Server is the home server. It is safe for concurrent use.
@@ -130,7 +145,7 @@ func (s *Server) Login(ctx context.Context, user, password string) (*Account, er
 	account, known := s.accounts.Get(key)
 	if !known {
 		account = s.accountOf(user, password)
-	} else if account.recentlyVerified() {
+	} else if account.verifiedWithin(trustFor) && s.info.Load() != nil {
 		return account, nil
 	}
 	if err := s.verify(ctx, account); err != nil {
@@ -146,7 +161,9 @@ func (s *Server) Login(ctx context.Context, user, password string) (*Account, er
 }
 
 func (s *Server) accountOf(user, password string) *Account {
-	return newAccount(As(s.service.pool.Endpoint(), user, password), s.service.builds)
+	account := newAccount(As(s.service.pool.Endpoint(), user, password), s.service.builds)
+	account.service = s.service
+	return account
 }
 
 // As returns the service account's server as another user reaches it.
@@ -171,7 +188,7 @@ func (s *Server) verify(ctx context.Context, account *Account) error {
 	if err != nil {
 		return err
 	}
-	if known := s.info.Load(); known != nil && known.Version == server.Version.String() &&
+	if known := s.info.Load(); known != nil && known.Version == server.Version &&
 		known.Zone.String() == server.TimeZone {
 		return nil
 	}
@@ -179,7 +196,7 @@ func (s *Server) verify(ctx context.Context, account *Account) error {
 	if err != nil {
 		return fmt.Errorf("the home server's time zone: %w", err)
 	}
-	s.info.Store(&Info{Version: server.Version.String(), Zone: zone})
+	s.info.Store(&Info{Version: server.Version, Zone: zone})
 	return nil
 }
 
@@ -197,7 +214,7 @@ func (s *Server) Info() Info {
 // watch takes away the connections of a user who is dropped or gets another
 // password, since ClickHouse checks a password only when a connection opens.
 func (s *Server) watch(ctx context.Context) {
-	ticker := time.NewTicker(trustFor)
+	ticker := time.NewTicker(trustFor / 2)
 	defer ticker.Stop()
 	for {
 		select {
@@ -206,7 +223,7 @@ func (s *Server) watch(ctx context.Context) {
 		case <-ticker.C:
 		}
 		for _, account := range s.allAccounts() {
-			if busy, idle := account.pool.Connections(); busy+idle > 0 && chconn.NotSent(s.verify(ctx, account)) {
+			if account.isDueForCheck() && chconn.NotSent(s.verify(ctx, account)) {
 				break // The server is away.
 			}
 		}

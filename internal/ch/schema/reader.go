@@ -57,12 +57,8 @@ func (r Reader) thawed() Reader {
 
 // each runs a query and visits its rows.
 func each[Row any](ctx context.Context, r Reader, sql string, visit func(Row), params ...chconn.Param) error {
-	// A profile's limits on results are meant for data, and would cut a listing short.
-	query := chconn.Query{Database: "system", Text: sql, Params: params, Settings: []chconn.Setting{
-		{Name: "limit", Value: "0", Optional: true},
-		{Name: "max_result_rows", Value: "0", Optional: true},
-		{Name: "max_rows_to_read", Value: "0", Optional: true},
-	}}
+	query := chconn.Lookup(sql, params...)
+	query.Database = "system"
 	var row Row
 	return chconn.Select(ctx, r.pool, query, func(read Row) error {
 		row = read

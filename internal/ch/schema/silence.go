@@ -25,7 +25,7 @@ const (
 var errSilent = errors.New("it has stopped answering")
 
 // whileAnswering lets load take as long as it needs, provided that the server
-// still takes a login. A frozen one would keep it waiting for ever.
+// still answers a ping. A frozen one would keep it waiting for ever.
 func whileAnswering[V any](
 	ctx context.Context, r Reader, hasOlder bool, load func(context.Context) (V, error),
 ) (V, error) {
@@ -59,7 +59,7 @@ func (r Reader) answers(ctx context.Context, hasOlder bool) bool {
 		ctx, cancel = context.WithTimeout(ctx, loginPatience)
 		defer cancel()
 	}
-	_, err := chconn.Probe(ctx, r.pool.Endpoint())
+	err := r.pool.Ping(ctx)
 	return err == nil || cherr.CodeOf(err) != 0
 }
 

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -36,18 +37,27 @@ type Proxy struct {
 
 	mu      sync.Mutex
 	changed sync.Cond
-	target  string
-	mode    Mode
-	links   map[*link]struct{}
-	marker  []byte
+	targets []string
+	// accepted counts the connections so far.
+	accepted int
+	rewrites []rewrite
+	mode     Mode
+	links    map[*link]struct{}
+	marker   []byte
+	// holds says that the reply to marker is kept back, and its link left open.
+	holds   bool
 	stallAt []byte
 	stalled chan struct{}
 }
+
+type rewrite struct{ from, to []byte }
 
 type link struct {
 	client, server net.Conn
 	// doomed means that the link breaks in place of the server's next reply.
 	doomed bool
+	// muted means that no more replies are delivered.
+	muted bool
 }
 
 // Start starts a proxy for target that ends with the test.
@@ -76,7 +86,7 @@ func listen(t testing.TB) net.Listener {
 }
 
 func start(t testing.TB, listener net.Listener, target string) *Proxy {
-	p := &Proxy{Addr: listener.Addr().String(), target: target, links: map[*link]struct{}{}}
+	p := &Proxy{Addr: listener.Addr().String(), targets: []string{target}, links: map[*link]struct{}{}}
 	p.changed.L = &p.mu
 	p.running.Go(func() {
 		for {
@@ -113,7 +123,35 @@ func (p *Proxy) Set(mode Mode) {
 func (p *Proxy) LoseReplyTo(marker string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.marker = []byte(marker)
+	p.marker, p.holds = []byte(marker), false
+}
+
+// HoldReplyTo is LoseReplyTo, but leaves the connection open, so that its client waits.
+func (p *Proxy) HoldReplyTo(marker string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.marker, p.holds = []byte(marker), true
+}
+
+// Rewrite replaces a text in every request that holds it within one read. Both must be of one length.
+func (p *Proxy) Rewrite(from, to string) {
+	if len(from) != len(to) {
+		panic("a rewrite must not change the length of a packet")
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rewrites = append(p.rewrites, rewrite{[]byte(from), []byte(to)})
+}
+
+// Misspell changes the second letter of some words in every request, so that the server
+// knows them as little as one from before their time.
+func (p *Proxy) Misspell(words string) { p.Rewrite(words, words[:1]+"Z"+words[2:]) }
+
+// Connections counts those that clients have made.
+func (p *Proxy) Connections() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.accepted
 }
 
 // StallAt sets Stall when a request holds marker within one read. That request is the first to be held back.
@@ -126,16 +164,19 @@ func (p *Proxy) StallAt(marker string) <-chan struct{} {
 }
 
 // Switch sends later connections to another target while the open ones stay,
-// which is how a server looks whose users have changed.
-func (p *Proxy) Switch(target string) {
+// which is how a server looks whose users have changed. Several targets
+// take turns, from the first on, as behind a balancer.
+func (p *Proxy) Switch(targets ...string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.target = target
+	p.targets = targets
 }
 
 func (p *Proxy) serve(client net.Conn) {
 	p.mu.Lock()
-	target := p.target
+	target := p.targets[0]
+	p.targets = slices.Concat(p.targets[1:], p.targets[:1])
+	p.accepted++
 	p.mu.Unlock()
 	server, err := net.DialTimeout("tcp", target, dialTimeout)
 	if err != nil {
@@ -157,10 +198,11 @@ func (p *Proxy) pump(l *link, from, to net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
-		if !p.admit(l, buffer[:n], from == l.client) {
+		open, passes := p.admit(l, buffer[:n], from == l.client)
+		if !open {
 			return
 		}
-		if err == nil {
+		if err == nil && passes {
 			_, err = to.Write(buffer[:n])
 		}
 		if err != nil {
@@ -174,8 +216,8 @@ func (p *Proxy) pump(l *link, from, to net.Conn) {
 	to.Close()
 }
 
-// admit waits out a stall, and reports whether data may go on.
-func (p *Proxy) admit(l *link, data []byte, isRequest bool) bool {
+// admit waits out a stall, and reports whether the link is open, and whether data, as rewritten, goes on.
+func (p *Proxy) admit(l *link, data []byte, isRequest bool) (open, passes bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if isRequest && len(p.stallAt) > 0 && bytes.Contains(data, p.stallAt) {
@@ -186,13 +228,18 @@ func (p *Proxy) admit(l *link, data []byte, isRequest bool) bool {
 		p.changed.Wait()
 	}
 	if isRequest && p.marker != nil && bytes.Contains(data, p.marker) {
-		l.doomed, p.marker = true, nil
+		l.doomed, l.muted, p.marker = !p.holds, p.holds, nil
+	}
+	for _, r := range p.rewrites {
+		if isRequest {
+			copy(data, bytes.ReplaceAll(data, r.from, r.to))
+		}
 	}
 	if !isRequest && l.doomed {
 		p.sever(l)
 	}
-	_, open := p.links[l]
-	return open
+	_, open = p.links[l]
+	return open, isRequest || !l.muted
 }
 
 func (p *Proxy) sever(l *link) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/url"
@@ -19,18 +20,19 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/embedded"
 )
 
-// The user of every node that has every grant.
-const (
-	Admin    = embedded.AdminUser
-	Password = "node-secret"
-)
+// Admin is the user of every node that has every grant.
+const Admin = embedded.AdminUser
 
 // User is a further user of a node.
 type User = embedded.User
 
+// Role is a role that users can be granted.
+type Role = embedded.Role
+
 // Options describe a node. The zero value is a node in UTC with only Admin.
 type Options struct {
 	Users []User
+	Roles []Role
 	// Clusters become remote_servers: by name, shards of replicas, reached as Admin.
 	Clusters map[string][][]*Node
 	TimeZone string
@@ -43,7 +45,10 @@ type Node struct {
 	// Addr and HTTPAddr are the host and port of each protocol. They outlast restarts.
 	Addr, HTTPAddr string
 
-	process *embedded.Process
+	// process is nil for an outside server, which may need TLS and other options in its DSN.
+	process    *embedded.Process
+	isSecure   bool
+	dsnOptions string
 }
 
 // Start starts a node that ends with the test.
@@ -70,7 +75,7 @@ func Launch(options Options) (*Node, error) {
 	}
 	process, err := embedded.Start(ctx, embedded.Options{
 		Library: library, Dir: dir, HTTP: true, TimeZone: cmp.Or(options.TimeZone, "UTC"),
-		Users: withAdmin(options.Users), Config: options.config(),
+		Users: withAdmin(options.Users), Roles: options.Roles, Config: options.config(),
 	})
 	if err != nil {
 		os.RemoveAll(dir)
@@ -93,7 +98,7 @@ func (o Options) config() string {
 			for _, replica := range replicas {
 				fmt.Fprintf(&config,
 					"<replica><host>127.0.0.1</host><port>%d</port><user>%s</user><password>%s</password></replica>",
-					replica.process.Options().Port, Admin, Password)
+					replica.process.Options().Port, Admin, html.EscapeString(Password))
 			}
 			config.WriteString("</shard>")
 		}
@@ -106,7 +111,7 @@ func (o Options) config() string {
 func (n *Node) DSN() string { return n.DSNAs(Admin, Password) }
 
 // DSNAs reaches the database `default` as a user.
-func (n *Node) DSNAs(user, password string) string { return DSN(n.Addr, user, password) }
+func (n *Node) DSNAs(user, password string) string { return DSN(n.Addr, user, password) + n.dsnOptions }
 
 // DSN reaches the database `default` at addr.
 func DSN(addr, user, password string) string {
@@ -128,8 +133,12 @@ func (n *Node) Query(t testing.TB, sql string) string {
 // QueryAs is Query as any user. It goes over HTTP, so it shares no code with
 // what is under test.
 func (n *Node) QueryAs(user, password, sql string) (string, error) {
+	scheme := "http://"
+	if n.isSecure {
+		scheme = "https://"
+	}
 	request, err := http.NewRequest(http.MethodPost,
-		"http://"+n.HTTPAddr+"/?database=default&wait_end_of_query=1", strings.NewReader(sql))
+		scheme+n.HTTPAddr+"/?database=default&wait_end_of_query=1", strings.NewReader(sql))
 	if err != nil {
 		return "", err
 	}
@@ -194,6 +203,9 @@ func (n *Node) signal(t testing.TB, signal os.Signal) {
 
 // Close ends the node and deletes its data.
 func (n *Node) Close() {
+	if n.IsOutside() {
+		return
+	}
 	n.Kill()
 	os.RemoveAll(n.process.Options().Dir)
 }
