@@ -63,6 +63,9 @@ func newDatabase(t testing.TB) database {
 	environment := shared(t)
 	db := environment.database("test_" + strings.ToLower(rand.Text()[:10]))
 	environment.home.Query(t, "CREATE DATABASE "+db.name)
+	if environment.home.IsOutside() {
+		t.Cleanup(func() { environment.home.Query(t, "DROP DATABASE IF EXISTS "+db.name) })
+	}
 	return db
 }
 

@@ -20,12 +20,22 @@ var suite struct {
 	dir     string
 	program func() (string, error)
 	shared  func() (*environment, error)
+	// outside is the shared home server, if testnode.OutsideVariable names one.
+	outside *testnode.Node
 	// running is set once shared has been called.
 	running *environment
 }
 
 func TestMain(m *testing.M) {
 	var err error
+	if suite.outside, err = testnode.Outside(); err != nil {
+		fmt.Fprintln(os.Stderr, "FAIL:", err)
+		os.Exit(1)
+	}
+	if suite.outside != nil {
+		fmt.Printf("The shared home server is %s. Tests that set up or harm a server still start their own.\n",
+			suite.outside.Addr)
+	}
 	if suite.dir, err = os.MkdirTemp("", "integration"); err != nil {
 		panic(err)
 	}
@@ -92,8 +102,11 @@ func (e *environment) launch() (err error) {
 		e.shards = append(e.shards, shard)
 		clusters[sharedCluster] = append(clusters[sharedCluster], []*testnode.Node{shard})
 	}
-	if e.home, err = testnode.Launch(testnode.Options{Clusters: clusters}); err != nil {
-		return err
+	e.home = suite.outside
+	if e.home == nil {
+		if e.home, err = testnode.Launch(testnode.Options{Clusters: clusters}); err != nil {
+			return err
+		}
 	}
 	e.server = &server{dir: suite.dir, options: serverOptions{
 		home:     e.home.DSN(),
