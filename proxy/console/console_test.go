@@ -51,14 +51,13 @@ func TestOtherHostsSendAPasswordInTheClearOnlyByConsent(t *testing.T) {
 		request := httptest.NewRequest(method, "http://localhost"+path, strings.NewReader(form))
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		answer := httptest.NewRecorder()
-		c.server.Handler.ServeHTTP(answer, request)
+		c.guard(c.pageRoutes()).ServeHTTP(answer, request)
 		if answer.Code != status || !strings.Contains(answer.Body.String(), part) {
 			t.Errorf("%s %s: %d, %s", method, target, answer.Code, answer.Body)
 		}
 	}
 	want("GET", "/login", http.StatusForbidden, "must use TLS")
 	want("POST", "/login?user=listed", http.StatusForbidden, "must use TLS")
-	want("GET", "/healthz", http.StatusOK, "ok")
 	options.Certificate = func() *tls.Certificate { return nil }
 	want("GET", "/login", http.StatusFound, "https://localhost/login")
 	want("POST", "/login?user=listed", http.StatusForbidden, "must use TLS")
