@@ -139,7 +139,7 @@ func wantMissing(t testing.TB, text string, parts ...string) {
 	}
 }
 
-// startWithUsers starts a server of its own, whose home node has some users, the database shop, and is the cluster prod.
+// startWithUsers starts a server whose home node has some users and the database shop, and is the cluster prod.
 func startWithUsers(t testing.TB, users ...testnode.User) (database, *testnode.Node) {
 	t.Helper()
 	home := testnode.Start(t, testnode.Options{Users: users})
