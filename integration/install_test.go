@@ -77,7 +77,9 @@ func TestInstalledProgramRunsTheReadme(t *testing.T) {
 		return newCommand("make", append([]string{"-C", clone, "VERSION=1.2.3", "ARGS="}, args...)...)
 	}
 	mustRun(t, makeIn("dist", "install", "PREFIX="+filepath.Join(dir, "git")))
-	t.Run("make run", func(t *testing.T) { runReadmeExample(t, makeIn("run", "ARGS=--listen 127.0.0.1:0 --http-listen 127.0.0.1:0")) })
+	t.Run("make run", func(t *testing.T) {
+		runReadmeExample(t, makeIn("run", "ARGS=--listen 127.0.0.1:0 --http-listen 127.0.0.1:0"))
+	})
 
 	mustRun(t, exec.Command("sh", "-ec", `cd "$0"; dist=clone/dist
 		(cd $dist; sha256sum --check --quiet SHA256SUMS)
