@@ -59,7 +59,7 @@ func TestABackfillLandsExactlyOnceThroughFailovers(t *testing.T) {
 	for _, strike := range faults {
 		b.queue(12)
 		leader := b.awaitLeader(b.members...)
-		b.pause(500 * time.Millisecond)
+		b.pause(400 * time.Millisecond)
 		strike(leader, b.members[1-slices.Index(b.members, leader)])
 	}
 
@@ -90,16 +90,18 @@ func (b *failoverBackfill) pause(most time.Duration) {
 	time.Sleep(time.Duration(b.random.Int64N(int64(most))))
 }
 
-// queue adds jobs of different lengths, each of which stores its rows in one block.
+// queue gives every way jobs at the same moment. They differ in length, and each stores its rows in one block.
 func (b *failoverBackfill) queue(count int) {
+	var inserts strings.Builder
 	for _, w := range failoverWays {
-		_, err := b.try(fmt.Sprintf("INSERT INTO fill_%[1]s SELECT format('INSERT INTO %[1]s "+
-			"SELECT {0}, number + sleep({0} %% 4 / 8) FROM numbers(%[2]d)', number), "+
-			"replaceAll('%[3]s', '{}', toString(number)), toString(number) FROM numbers(%[4]d, %[5]d)",
-			w.name, rowsPerJob, w.cleanup, b.jobs, count))
-		if err != nil { // An earlier try has queued them all, and one of them is in doubt by now.
-			wantState(b.t, err, sqlstate.ObjectNotInPrerequisiteState)
-		}
+		fmt.Fprintf(&inserts, "INSERT INTO fill_%[1]s SELECT format('INSERT INTO %[1]s "+
+			"SELECT {0}, number + sleep({0} %% 4 / 6) FROM numbers(%[2]d)', number), "+
+			"replaceAll('%[3]s', '{}', toString(number)), toString(number) FROM numbers(%[4]d, %[5]d);",
+			w.name, rowsPerJob, w.cleanup, b.jobs, count)
+	}
+	_, err := b.try("BEGIN; " + inserts.String() + " COMMIT")
+	if err != nil { // An earlier try has queued them all, and one of them is in doubt by now.
+		wantState(b.t, err, sqlstate.ObjectNotInPrerequisiteState)
 	}
 	b.jobs += count
 }
