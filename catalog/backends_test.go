@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -34,6 +35,7 @@ func TestOwnFunctionsHavePostgreSQLSignatures(t *testing.T) {
 // noTables is a dialect.Environment that knows only its settings.
 type noTables struct{ dialect.Environment }
 
+func (noTables) Context() context.Context      { return context.Background() }
 func (noTables) Setting(string) (string, bool) { return "1", true }
 
 // sampleTypes has the types that both back ends can take, and a type for each polymorphic one.
@@ -85,7 +87,7 @@ func TestFunctionsOfOneBackEnd(t *testing.T) {
 		return err == nil || !missingInDialect.MatchString(err.Error())
 	}
 	inCatalog := func(sql string) bool {
-		query, err := Parse(bareSession{}, sql, sqllex.Standard)
+		query, err := Parse(t.Context(), bareSession{}, sql, sqllex.Standard)
 		if query != nil {
 			_, err = query.Plan(t.Context(), nil)
 		}

@@ -61,7 +61,7 @@ func FuzzQuery(f *testing.F) {
 func runBare(t *testing.T, sql string) error {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	query, err := Parse(bareSession{}, sql, sqllex.Standard)
+	query, err := Parse(ctx, bareSession{}, sql, sqllex.Standard)
 	if query == nil {
 		return err
 	}

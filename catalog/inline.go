@@ -73,7 +73,7 @@ func FindMixed(ctx context.Context, session Session, text string, rules sqllex.R
 			return nil, cannotMix(table.FoldedTable)
 		}
 		// In ClickHouse's dialect, information_schema is ClickHouse's own.
-		if _, err := pgtree.Parse(standardized(text, rules)); err == nil && !ownDialect {
+		if _, err := pgtree.Parse(ctx, standardized(text, rules)); err == nil && !ownDialect {
 			return nil, cannotMix(informationSchema + "." + table.FoldedTable)
 		}
 	}
@@ -137,7 +137,10 @@ func (f *finder) partAt(ctx context.Context, first int) (found *part, last int, 
 	if !found.isList {
 		sql = "SELECT " + sql
 	}
-	query, err := Parse(f.session, sql, f.rules)
+	query, err := Parse(ctx, f.session, sql, f.rules)
+	if err != nil && pgtree.Halted(ctx, err) {
+		return nil, 0, err
+	}
 	if !isCall && (query == nil || !query.readsCatalog) {
 		return nil, 0, nil
 	}

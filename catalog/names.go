@@ -8,6 +8,7 @@ import (
 	"github.com/clickrunner/clickrunner/catalog/eval"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 	"github.com/clickrunner/clickrunner/translate/scan"
@@ -49,8 +50,11 @@ func (s *snapshot) mustFindRelation(name string) *relation {
 	return s.relation(s.mustFind(regclass, name))
 }
 
-func findType(_ *snapshot, name string) int64 {
-	tree := eval.Must(pgtree.Parse("SELECT NULL::" + name))
+func findType(s *snapshot, name string) int64 {
+	ctx := s.Context()
+	work := quota.Of(ctx)
+	defer work.Keep(work.Held())
+	tree := eval.Must(pgtree.Parse(ctx, "SELECT NULL::"+name))
 	targets := tree.GetSelectStmt().GetTargetList()
 	if len(targets) != 1 || targets[0].GetResTarget().Name != "" ||
 		targets[0].GetResTarget().Val.GetTypeCast().GetArg().GetAConst() == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/clickrunner/clickrunner/catalog/eval"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
 	"github.com/clickrunner/clickrunner/translate/scan"
@@ -34,16 +35,26 @@ type Query struct {
 
 // Parse returns nil for a statement that is not a SELECT in PostgreSQL's
 // syntax, or that reads a ClickHouse table.
-func Parse(session Session, text string, rules sqllex.Rules) (*Query, error) {
+func Parse(ctx context.Context, session Session, text string, rules sqllex.Rules) (*Query, error) {
 	q := &Query{env: &environment{session: session, mentioned: map[string]bool{}}}
 	if q.env.startsOnClickHouse(text, rules) {
 		return nil, nil
 	}
 	q.sql = standardized(text, rules)
-	tree, err := pgtree.Parse(q.sql)
+	work := quota.Of(ctx)
+	before := work.Held()
+	query, err := q.parse(ctx, text, rules)
+	if query == nil {
+		work.Keep(before)
+	}
+	return query, err
+}
+
+// parse returns q if it is the catalog's.
+func (q *Query) parse(ctx context.Context, text string, rules sqllex.Rules) (*Query, error) {
+	tree, err := pgtree.Parse(ctx, q.sql)
 	if err != nil {
-		if sqlstate.Of(err).Code == sqlstate.StatementTooComplex ||
-			slices.ContainsFunc(catalogTables(text, rules), isOnlyOurs) {
+		if pgtree.Halted(ctx, err) || slices.ContainsFunc(catalogTables(text, rules), isOnlyOurs) {
 			return nil, err
 		}
 		return nil, nil

@@ -136,7 +136,7 @@ func (s *twinSession) askPostgres(t *testing.T, sql string, format pgtypes.Forma
 func (s *twinSession) askCatalog(
 	t *testing.T, sql string, format pgtypes.Format, params []string,
 ) (got answer, err error) {
-	query, err := Parse(s, sql, sqllex.Standard)
+	query, err := Parse(t.Context(), s, sql, sqllex.Standard)
 	if query == nil {
 		return got, errors.Join(err, eval.ErrUnsupported)
 	}

@@ -175,7 +175,7 @@ func (r *Runner) load(j *job, b *Batch, ordinal int) {
 
 // leaveWindow gives the place of a job that waits to another, if the engine's memory allows.
 func (r *Runner) leaveWindow(j *job) bool {
-	if j.room != inWindow || !r.engine.memory.takeSpare(pausedCost) {
+	if j.room != inWindow || !r.engine.memory.takeSpare(j.batch.sender.user, pausedCost) {
 		return false
 	}
 	r.unload(j)
@@ -213,7 +213,7 @@ func (r *Runner) unload(j *job) {
 		r.backlog.loaded--
 		r.backlog.loadedBytes -= len(j.row)
 	case inBudget:
-		r.engine.memory.give(pausedCost)
+		r.engine.memory.give(j.batch.sender.user, pausedCost)
 	}
 	j.room = inItsBatch
 }

@@ -82,6 +82,9 @@ func (b *Batch) Runner() *Runner { return b.runner }
 // Len is the number of rows.
 func (b *Batch) Len() int { return b.count }
 
+// Memory is about what a sealed batch takes, beside the spool.
+func (b *Batch) Memory() int64 { return batchCost + int64(len(b.rows.text)) }
+
 // FirstID is the id of the first row's job, once the batch is sealed. The others follow it.
 func (b *Batch) FirstID() uint64 { return b.firstID }
 
@@ -152,7 +155,7 @@ func (b *Batch) Add(row *Row) error {
 	case b.count > maxBatchRows:
 		d.err = sqlstate.Errorf(sqlstate.ProgramLimitExceeded, "a statement may queue at most %d jobs", maxBatchRows)
 	case len(d.rows) >= spool.PageSize:
-		d.rows, d.err = b.rows.writePages(b.runner.engine.spool, d.rows)
+		d.rows, d.err = b.rows.writePages(b.spool(), d.rows)
 	}
 	return d.err
 }
@@ -171,7 +174,7 @@ func (b *Batch) Seal() (firstID uint64, err error) {
 	}
 	b.state = sealed
 	if d.err == nil {
-		d.err = b.rows.end(b.runner.engine.spool, d.rows)
+		d.err = b.rows.end(b.spool(), d.rows)
 	}
 	if d.err == nil {
 		b.firstID, d.err = b.runner.engine.ids.reserve(b.count)
@@ -188,7 +191,7 @@ func (b *Batch) Spill() error {
 	if _, err := b.Seal(); err != nil {
 		return err
 	}
-	return b.rows.spill(b.runner.engine.spool)
+	return b.rows.spill(b.spool())
 }
 
 // Discard drops a batch that has not been submitted, and does nothing to one that has.
@@ -201,18 +204,26 @@ func (b *Batch) Discard() {
 
 // free gives back the batch's room. Listed jobs may keep the rest of it alive.
 func (b *Batch) free() {
-	e := b.runner.engine
-	b.rows.close(e.spool)
-	e.memory.give(b.charged)
+	b.rows.close(b.spool())
+	b.runner.engine.memory.give(b.sender.user, b.charged)
 	b.charged, b.timetable, b.place = 0, nil, place{next: b.accepted, skipped: b.place.skipped}
 	if b.links != nil {
 		*b.links = links{}
 	}
 }
 
+// spool is where the batch keeps its rows.
+func (b *Batch) spool() spool.Share {
+	share := b.runner.engine.spool.Of(b.sender.user)
+	if b.sender.crashed {
+		return share.Restoring()
+	}
+	return share
+}
+
 // charge counts memory that the batch keeps until it is freed.
 func (b *Batch) charge(bytes int64) error {
-	err := b.runner.engine.memory.take(bytes)
+	err := b.runner.engine.memory.take(b.sender, bytes, b.charged+bytes)
 	if err == nil {
 		b.charged += bytes
 	}

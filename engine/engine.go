@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -25,6 +26,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/spool"
 	"github.com/clickrunner/clickrunner/loader"
@@ -34,7 +36,6 @@ import (
 const (
 	DefaultSpoolLimit      = 16 << 30
 	DefaultHistoryDatabase = "clickrunner"
-	DefaultMemoryLimit     = 2 << 30
 	DefaultPatience        = 30 * time.Second
 )
 
@@ -56,9 +57,10 @@ type Config struct {
 
 	// SpoolLimit bounds the spool, and separately the history that waits on disk.
 	SpoolLimit int64
-	// MemoryLimit bounds what queued jobs need in memory although their text is
-	// spooled: their statements, names, dependencies and times.
-	MemoryLimit     int64
+	// Memory is the process's, or nil for no limit. QueueMemory may further bound what queued jobs need
+	// of it although their text is spooled: their statements, names, dependencies and times.
+	Memory          *quota.Pool
+	QueueMemory     int64
 	HistoryDatabase string
 	HistoryTTL      time.Duration
 	// HistoryNode is empty unless the history is to be on a certain one of the home's nodes.
@@ -137,7 +139,8 @@ func Open(config Config) (*Engine, error) {
 		spareAttempts: make(chan *attempt, maxSpareAttempts),
 		tables:        map[runnerdef.Name]*table{},
 	}
-	e.memory.limit = cmp.Or(config.MemoryLimit, DefaultMemoryLimit)
+	e.memory.process = cmp.Or(config.Memory, quota.NewPool(math.MaxInt64))
+	e.memory.limit = cmp.Or(config.QueueMemory, math.MaxInt64)
 	e.life, e.endLife = context.WithCancel(context.Background())
 	e.resumed.Store(new(time.Now()))
 	e.sweeper = newSweeper(e)
@@ -208,6 +211,9 @@ func historyOptions(config Config) history.Options {
 
 // Spool is the space that others may share.
 func (e *Engine) Spool() *spool.Space { return e.spool }
+
+// Memory is the process's memory, which queued jobs and statements draw on.
+func (e *Engine) Memory() *quota.Pool { return e.memory.process }
 
 // Store is what the engine keeps on disk; nil without a directory.
 func (e *Engine) Store() *store.Store { return e.store }

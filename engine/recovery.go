@@ -204,7 +204,7 @@ func (from *recovery) Rows(piece []byte) error {
 		from.rows = append(from.rows, piece...)
 		return nil
 	}
-	return b.rows.write(b.runner.engine.spool, piece)
+	return b.rows.write(b.spool(), piece)
 }
 
 // endBatch works out what is left to do of the last batch.
@@ -216,7 +216,7 @@ func (from *recovery) endBatch() error {
 	for i := 0; from.lostRows && i < b.count; i++ {
 		from.rows, _ = new(Row).encode(from.rows)
 	}
-	if err := b.rows.end(b.runner.engine.spool, from.rows); err != nil {
+	if err := b.rows.end(b.spool(), from.rows); err != nil {
 		return err
 	}
 	from.marks, from.rows = nil, from.rows[:0]

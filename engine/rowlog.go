@@ -51,7 +51,7 @@ func (l *rowLog) reader() *io.SectionReader {
 }
 
 // write appends to the part on disk.
-func (l *rowLog) write(space *spool.Space, rows []byte) error {
+func (l *rowLog) write(space spool.Share, rows []byte) error {
 	if l.buffer == nil {
 		l.buffer = space.NewBuffer()
 	}
@@ -60,14 +60,14 @@ func (l *rowLog) write(space *spool.Space, rows []byte) error {
 }
 
 // writePages appends the whole pages of rows, and returns the rest in the same memory.
-func (l *rowLog) writePages(space *spool.Space, rows []byte) ([]byte, error) {
+func (l *rowLog) writePages(space spool.Share, rows []byte) ([]byte, error) {
 	whole := len(rows) - len(rows)%spool.PageSize
 	err := l.write(space, rows[:whole])
 	return rows[:copy(rows, rows[whole:])], err
 }
 
 // end appends the last rows, which stay in memory if they are all there is.
-func (l *rowLog) end(space *spool.Space, rows []byte) error {
+func (l *rowLog) end(space spool.Share, rows []byte) error {
 	if l.buffer == nil && len(rows) < spool.PageSize {
 		l.text = string(rows)
 		return nil
@@ -79,7 +79,7 @@ func (l *rowLog) end(space *spool.Space, rows []byte) error {
 }
 
 // spill moves the log to the spool.
-func (l *rowLog) spill(space *spool.Space) error {
+func (l *rowLog) spill(space spool.Share) error {
 	if l.counted {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (l *rowLog) spill(space *spool.Space) error {
 	return l.end(space, []byte(text))
 }
 
-func (l *rowLog) close(space *spool.Space) {
+func (l *rowLog) close(space spool.Share) {
 	if l.buffer != nil {
 		l.buffer.Close()
 	}

@@ -149,11 +149,11 @@ func (r *Runner) reserve(b *Batch) (spooled bool) {
 // settleIn finds the batch the room that it needs while it waits.
 func (b *Batch) settleIn(spooled bool) error {
 	if spooled {
-		if err := b.rows.spill(b.runner.engine.spool); err != nil {
+		if err := b.rows.spill(b.spool()); err != nil {
 			return err
 		}
 	}
-	if err := b.charge(batchCost + int64(len(b.rows.text))); err != nil {
+	if err := b.charge(b.Memory()); err != nil {
 		return err
 	}
 	return b.index()

@@ -52,7 +52,7 @@ func TestAStatedQueueSizeDiscardsTheSurplus(t *testing.T) {
 }
 
 func TestASubmissionIsAllOrNothing(t *testing.T) {
-	f := newFixture(t, func(f *fixture) { f.config.SpoolLimit, f.config.MemoryLimit = 200_000, 100_000 })
+	f := newFixture(t, func(f *fixture) { f.config.SpoolLimit, f.config.QueueMemory = 200_000, 100_000 })
 	a, b := f.create("a", "durable=1"), f.create("b", "max_queue_size=1 overflow='spool'")
 	ring := func(n int) Row { return named(free(n), fmt.Sprint("j", n), fmt.Sprint("j", (n+1)%3)) }
 	for name, c := range map[string]struct {

@@ -48,10 +48,10 @@ func (s *Session) screen(ctx context.Context, r *Runner, batches []*Batch) error
 	names := map[string]bool{}
 	for _, b := range batches {
 		cost := int64(b.count) * nodeCost
-		if err := s.engine.memory.take(cost); err != nil {
+		if err := s.engine.memory.take(b.sender, cost, cost); err != nil {
 			return err
 		}
-		defer s.engine.memory.give(cost)
+		defer s.engine.memory.give(b.sender.user, cost)
 		err := b.eachRow(func(_ int, row *Row) error {
 			names[strings.Clone(row.Name)] = true
 			for _, name := range row.DependsOn {
@@ -148,7 +148,7 @@ func (known *screening) readHistory(ctx context.Context, names []string) (err er
 // on the servers that lack them, and only if that is safe.
 func (known *screening) apply(b *Batch) error {
 	b.links = &links{earlier: known.earlier}
-	space, rewrites := b.runner.engine.spool, len(known.unfinished) > 0
+	space, rewrites := b.spool(), len(known.unfinished) > 0
 	var rewritten rowLog
 	var rows []byte
 	err := b.eachRow(func(ordinal int, row *Row) (err error) {

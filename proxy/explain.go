@@ -35,7 +35,7 @@ type translator interface {
 
 // routeExplain binds EXPLAIN TRANSLATION, which shows the route of a statement and does not run it.
 func (s *session) routeExplain(ctx context.Context, text string, declared []pgtypes.OID) (operation.Route, error) {
-	parsed, err := explainedStatement(text, s.values.Rules)
+	parsed, err := explainedStatement(ctx, text, s.values.Rules)
 	if err != nil {
 		return operation.Route{}, err
 	}
@@ -50,8 +50,8 @@ func (s *session) routeExplain(ctx context.Context, text string, declared []pgty
 }
 
 // explainedStatement parses text. The query of a cursor or of COPY TO stands for the whole.
-func explainedStatement(text string, rules sqllex.Rules) (translate.Statement, error) {
-	statements, err := translate.Split(text, rules)
+func explainedStatement(ctx context.Context, text string, rules sqllex.Rules) (translate.Statement, error) {
+	statements, err := translate.Split(ctx, text, rules)
 	if err != nil {
 		return nil, err
 	}

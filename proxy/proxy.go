@@ -119,7 +119,8 @@ func (p *Proxy) newSession(account *home.Account, client wire.Client) *session {
 	s.control = p.control.As(account, controlClient{s})
 	s.home = &forward.Forwarder{
 		Session: s, Client: client, Account: account, Home: p.home,
-		Schema: p.schemas.As(account.Name, account.Pool()), Translations: p.translations, Spool: p.engine.Spool(),
+		Schema: p.schemas.As(account.Name, account.Pool()), Translations: p.translations,
+		Spool:   p.engine.Spool().Of(account.Name),
 		Runners: s.control, Clusters: s.control, Catalog: catalogSession{s},
 		System: &system.Reader{Viewer: s.control, Account: account, Home: p.home},
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/catalog"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/proxy/operation"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/wire"
@@ -43,12 +44,15 @@ func (s *session) route(
 func (s *session) RouteQuery(
 	ctx context.Context, generic *translate.Generic, declared []pgtypes.OID,
 ) (operation.Route, error) {
-	query, err := catalog.Parse(catalogSession{s}, generic.Text, generic.Rules)
+	work := quota.Of(ctx)
+	before := work.Held()
+	query, err := catalog.Parse(ctx, catalogSession{s}, generic.Text, generic.Rules)
 	if err != nil {
 		return operation.Route{}, err
 	}
 	if query == nil || s.home.MeansClickHouse(generic) && !catalog.Mentioned(generic.Text, generic.Rules) ||
 		!query.SuitsCatalog(ctx, declared) {
+		work.Keep(before)
 		return s.home.Route(ctx, generic)
 	}
 	return operation.Route{

@@ -54,8 +54,8 @@ func (c controlClient) Query(text string) chconn.Query     { return c.s.home.Use
 func (c controlClient) Notify(notice sqlstate.Notice)      { c.s.Notify(notice) }
 
 // Parse implements wire.Session.
-func (s *session) Parse(sql string) ([]wire.Statement, error) {
-	parsed, err := translate.Split(sql, s.values.Rules)
+func (s *session) Parse(ctx context.Context, sql string) ([]wire.Statement, error) {
+	parsed, err := translate.Split(ctx, sql, s.values.Rules)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,11 @@ func (s *session) Parse(sql string) ([]wire.Statement, error) {
 	rules := s.values.Rules
 	for i := range parsed {
 		rules = followDialect(parsed[i], rules)
-		statements[i] = &statement{session: s, parsed: parsed[i], text: text}
+		st := &statement{session: s, parsed: parsed[i], text: text}
+		if generic, isGeneric := parsed[i].(*translate.Generic); isGeneric {
+			st.scanCost = generic.ScanCost()
+		}
+		statements[i] = st
 	}
 	return statements, nil
 }
@@ -96,7 +100,7 @@ func followDialect(parsed translate.Statement, rules sqllex.Rules) sqllex.Rules 
 
 // nested returns a statement that runs as part of another.
 func (s *session) nested(generic *translate.Generic) *statement {
-	return &statement{session: s, parsed: generic}
+	return &statement{session: s, parsed: generic, scanCost: generic.ScanCost()}
 }
 
 // Flush implements wire.Session.

@@ -6,6 +6,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/proxy/operation"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate"
@@ -19,11 +20,17 @@ type statement struct {
 	parsed  translate.Statement
 	// text is what the client sent, for pg_stat_activity. A nested statement has none.
 	text string
+	// scanCost is memory that each use of it takes.
+	scanCost int64
 
 	// declared are the parameters' types as first given, so that the owner stays the same when they are inferred.
-	declared []pgtypes.OID
-	route    operation.Route
-	routedAt epoch
+	declared  []pgtypes.OID
+	route     operation.Route
+	routedAt  epoch
+	wasRouted bool
+	// planSize is about the memory of the route. A prepared statement has room for it.
+	planSize int64
+	room     *quota.Claim
 	// rowless says that the client was told to expect no rows.
 	rowless bool
 }
@@ -53,17 +60,39 @@ func (st *statement) bind(ctx context.Context, declared []pgtypes.OID) error {
 	if st.routedAt == now {
 		return nil
 	}
-	if !st.isRouted() {
+	if !st.wasRouted {
 		st.declared = declared
 	}
 	route, err := s.route(ctx, st.parsed, st.declared)
 	if err == nil {
-		st.route, st.routedAt = route, now
+		st.route, st.routedAt, st.wasRouted = route, now, true
 	}
 	return err
 }
 
-func (st *statement) isRouted() bool { return st.route.Statement != nil }
+// KeepPlanIn implements wire.Planner.
+func (st *statement) KeepPlanIn(room *quota.Claim) {
+	st.room = room
+	st.keepPlan()
+}
+
+// endCall takes what a call has left in the statement's claim for the size of its route.
+func (st *statement) endCall(work *quota.Claim, heldBefore int64) {
+	size := work.Held() - heldBefore
+	work.Give(st.scanCost)
+	if size > st.planSize {
+		st.planSize = size
+		st.keepPlan()
+	}
+}
+
+// keepPlan forgets the route of a prepared statement if memory is short, to be worked out at each use.
+func (st *statement) keepPlan() {
+	if st.room != nil && !st.room.ReachSpare(st.planSize) {
+		st.route, st.routedAt, st.planSize = operation.Route{}, epoch{}, 0
+		st.room.Release()
+	}
+}
 
 func endsOrRewinds(parsed translate.Statement) bool {
 	switch parsed.(type) {
@@ -86,6 +115,11 @@ func (st *statement) explained(ctx context.Context, err error) error {
 
 // Describe implements wire.Statement.
 func (st *statement) Describe(ctx context.Context, declared []pgtypes.OID) (wire.Description, error) {
+	work := quota.Of(ctx)
+	if err := work.Take(ctx, st.scanCost); err != nil {
+		return wire.Description{}, err
+	}
+	defer st.endCall(work, work.Held())
 	if err := st.bind(ctx, declared); err != nil {
 		return wire.Description{}, err
 	}
@@ -96,6 +130,11 @@ func (st *statement) Describe(ctx context.Context, declared []pgtypes.OID) (wire
 
 // DescribeParameters implements wire.ParameterDescriber.
 func (st *statement) DescribeParameters(ctx context.Context, declared []pgtypes.OID) ([]pgtypes.OID, error) {
+	work := quota.Of(ctx)
+	if err := work.Take(ctx, st.scanCost); err != nil {
+		return nil, err
+	}
+	defer st.endCall(work, work.Held())
 	if err := st.bind(ctx, declared); err != nil {
 		return nil, err
 	}
@@ -104,13 +143,18 @@ func (st *statement) DescribeParameters(ctx context.Context, declared []pgtypes.
 
 // Execute implements wire.Statement.
 func (st *statement) Execute(ctx context.Context, params []pgtypes.Value) (wire.Result, error) {
+	work := quota.Of(ctx)
+	if err := work.Take(ctx, st.scanCost); err != nil {
+		return wire.Result{}, err
+	}
+	defer st.endCall(work, work.Held())
 	s := st.session
 	if st.text != "" {
 		s.activity.start(st.text)
 	}
 	generic, isGeneric := st.parsed.(*translate.Generic)
 	var declared []pgtypes.OID
-	if !st.isRouted() && isGeneric && generic.Verb != "INSERT" { // no INSERT's owner depends on them
+	if !st.wasRouted && isGeneric && generic.Verb != "INSERT" { // no INSERT's owner depends on them
 		declared = pgtypes.TypesOf(params)
 	}
 	if err := st.bind(ctx, declared); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/schedule"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/wire"
@@ -40,5 +41,7 @@ func (p *Proxy) insertTick(
 	s := p.newSession(account, noClient{})
 	s.database = definition.Database
 	s.values, s.initial, s.lasting = values, values, values
-	return s.runners.InsertTick(ctx, definition, tick, use)
+	work := p.engine.Memory().Claim(account.Name)
+	defer work.Release()
+	return s.runners.InsertTick(quota.With(ctx, &work), definition, tick, use)
 }

@@ -1,9 +1,11 @@
 package translate
 
 import (
+	"context"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -12,11 +14,18 @@ import (
 // memory than its text.
 const maxStatements = 250_000
 
+const (
+	// statementCost is about the memory of a statement, beside its text.
+	statementCost = 512
+	// tokensPerCheck is how many tokens pass between looks at the context.
+	tokensPerCheck = 1 << 16
+)
+
 // Split reads the statements of sql, leaving out empty ones.
-func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
+func Split(ctx context.Context, sql string, rules sqllex.Rules) ([]Statement, error) {
 	var statements []Statement
 	for offset := 0; offset < len(sql); {
-		start, end, next, err := nextStatement(sql[offset:], rules)
+		start, end, next, err := nextStatement(ctx, sql[offset:], rules)
 		if err != nil {
 			return nil, sqlstate.Moved(err, "", sql[:offset])
 		}
@@ -25,6 +34,9 @@ func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
 				return nil, sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
 					"a query can have at most %d statements", maxStatements).
 					WithHint("Send them in several queries.")
+			}
+			if err := quota.Of(ctx).Take(ctx, statementCost); err != nil {
+				return nil, err
 			}
 			statement, err := parseStatement(sql[offset+start:offset+end], rules)
 			if err != nil {
@@ -37,20 +49,34 @@ func Split(sql string, rules sqllex.Rules) ([]Statement, error) {
 	return statements, nil
 }
 
-// checkLength leaves out an INSERT's data, which is read a row at a time.
 func checkLength(text string, rules sqllex.Rules) error {
 	if len(text) <= sqllex.MaxTokens {
 		return nil
 	}
+	return sqllex.CheckLength(withoutData(text, rules), rules)
+}
+
+// withoutData leaves out an INSERT's data, which is read a row at a time.
+func withoutData(text string, rules sqllex.Rules) string {
 	if insert := sqlkind.InspectInsert(text, rules); insert.DataStart > 0 {
-		text = text[:insert.DataStart]
+		return text[:insert.DataStart]
 	}
-	return sqllex.CheckLength(text, rules)
+	return text
+}
+
+// ScanCost is the memory that lists of the statement's tokens take while it is worked on, where that is much.
+func (g *Generic) ScanCost() int64 {
+	const short, tokenCost = 1 << 10, 96
+	if len(g.Text) < short {
+		return 0
+	}
+	tokens, _ := sqllex.Count(withoutData(g.Text, g.Rules), g.Rules) // Split has checked it
+	return int64(tokens) * tokenCost
 }
 
 // nextStatement finds the bounds of the first statement in sql, and where the
 // next one may start.
-func nextStatement(sql string, rules sqllex.Rules) (start, end, next int, err error) {
+func nextStatement(ctx context.Context, sql string, rules sqllex.Rules) (start, end, next int, err error) {
 	scanner := sqllex.NewScanner(sql, rules)
 	token := scanner.Next()
 	start, end = token.Start, token.Start
@@ -61,7 +87,10 @@ func nextStatement(sql string, rules sqllex.Rules) (start, end, next int, err er
 		}
 		return start, len(sql), len(sql), nil
 	}
-	for ; token.Kind != sqllex.EOF && !token.Is(";"); token = scanner.Next() {
+	for count := 0; token.Kind != sqllex.EOF && !token.Is(";"); count, token = count+1, scanner.Next() {
+		if count%tokensPerCheck == 0 && ctx.Err() != nil {
+			return 0, 0, 0, context.Cause(ctx)
+		}
 		if token.Kind == sqllex.Invalid {
 			return 0, 0, 0, sqllex.SyntaxError(sql, token)
 		}

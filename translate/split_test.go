@@ -53,7 +53,7 @@ func TestSplit(t *testing.T) {
 			&Fetch{Name: "next", Count: 1}, &CloseCursor{Name: "c"},
 		},
 	} {
-		got, err := Split(sql, sqllex.Standard)
+		got, err := Split(t.Context(), sql, sqllex.Standard)
 		if err != nil {
 			t.Errorf("%s: %v", sql, err)
 		} else if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(node{})); diff != "" {
@@ -76,7 +76,7 @@ func TestSplitErrors(t *testing.T) {
 		{"LISTEN x", sqlstate.FeatureNotSupported, 0},
 		{"EXECUTE AS admin", sqlstate.FeatureNotSupported, 0},
 	} {
-		_, err := Split(c.sql, sqllex.Standard)
+		_, err := Split(t.Context(), c.sql, sqllex.Standard)
 		if err == nil {
 			t.Errorf("%s: no error", c.sql)
 		} else if report := sqlstate.Of(err); report.Code != c.code || report.Position != c.position {
@@ -88,7 +88,7 @@ func TestSplitErrors(t *testing.T) {
 func FuzzSplit(f *testing.F) {
 	f.Add("BEGIN READ ONLY; SET a = {1}, b TO -2; PREPARE p (int) AS SELECT $1; FETCH 1 c; INSERT INTO t FORMAT CSV 1;")
 	f.Fuzz(func(t *testing.T, sql string) {
-		statements, err := Split(sql, sqllex.Standard)
+		statements, err := Split(t.Context(), sql, sqllex.Standard)
 		if err != nil {
 			if report := sqlstate.Of(err); report.Code == sqlstate.InternalError ||
 				report.Position > utf8.RuneCountInString(sql)+1 {

@@ -69,6 +69,8 @@ func (h *handshake) openSession() error {
 	session, err := h.server.backend.Open(h.life, h.login, h.conn)
 	if err == nil {
 		h.session, h.out.charset = session, session.Charset
+		h.work = h.server.config.Memory.Claim(h.login.User)
+		h.kept = h.work.Another()
 	}
 	return err
 }

@@ -64,7 +64,7 @@ type toySession struct {
 	held error
 }
 
-func (s *toySession) Parse(sql string) (statements []Statement, err error) {
+func (s *toySession) Parse(_ context.Context, sql string) (statements []Statement, err error) {
 	for text := range strings.SplitSeq(sql, ";") {
 		if verb, argument, _ := strings.Cut(strings.TrimSpace(text), " "); verb != "" {
 			statements = append(statements, &toyStatement{toySession: s, verb: verb, argument: argument})

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/internal/auth"
+	"github.com/clickrunner/clickrunner/internal/quota"
 )
 
 // Config is how a Server behaves. The zero value is a server without TLS that
@@ -24,7 +25,9 @@ type Config struct {
 	// Throttle is shared with the other ways to log in. Nil is one of the server's own.
 	Throttle *auth.Throttle
 	Limits   Limits
-	Logger   zerolog.Logger
+	// Memory is what sessions draw on, or nil for no limit.
+	Memory *quota.Pool
+	Logger zerolog.Logger
 }
 
 // Limits bound what clients can make the server hold. Zero means the default.

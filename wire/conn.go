@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/rawsock"
 )
 
@@ -49,6 +50,8 @@ type conn struct {
 	// retained is the size of the named statements and portals, and
 	// statementSize that of the statement that is running.
 	retained, statementSize int
+	// work is the memory of the message that is being served, and kept that of the statements and portals.
+	work, kept quota.Claim
 
 	// query is the SQL that an error would be about.
 	query string
@@ -91,6 +94,11 @@ func (c *conn) run() {
 	if c.session != nil {
 		c.recovering(c.session.Close)
 	}
+	for name := range c.statements {
+		c.dropStatement(name)
+	}
+	c.work.Release()
+	c.kept.Release()
 	// The socket closes last, so that a client that sees it close finds its slot free.
 	c.server.forget(c)
 	_ = c.transport.Close()
@@ -150,6 +158,10 @@ func (c *conn) serveRequest(kind byte, length int) {
 	if err != nil {
 		c.fail(err)
 	}
+	if length > bulkInputSize {
+		c.in.shrink()
+	}
+	c.work.Release()
 	switch {
 	case c.life.Err() != nil:
 	case kind == 'Q' || kind == 'F':
@@ -168,6 +180,13 @@ func (c *conn) handle(kind byte, length int) error {
 		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
 			"a message of %d bytes is over the limit of %d", length, limit).
 			WithHint("Send the rows with COPY, or in several statements.")
+	}
+	if length > idleBufferSize {
+		if err := c.claimCopies(c.statementContext(), length); err != nil {
+			c.in.discard(length)
+			return err
+		}
+		c.watch.stopClock() // the time that the message takes to arrive is not the statement's
 	}
 	body, err := c.in.take(length)
 	if err != nil {
@@ -195,6 +214,15 @@ func (c *conn) handle(kind byte, length int) error {
 		return c.flush()
 	}
 	return sqlstate.Errorf(sqlstate.FeatureNotSupported, "fast-path function calls are not supported")
+}
+
+// messageCopies is how often a statement's text or values can be in memory at once:
+// as they came, as strings, translated, and on their way out.
+const messageCopies = 4
+
+// claimCopies takes the memory to work on a statement or on values of that size.
+func (c *conn) claimCopies(ctx context.Context, size int) error {
+	return c.work.Take(ctx, messageCopies*int64(size))
 }
 
 // fail tells the client of an error, unless the connection is ending anyway.

@@ -19,7 +19,7 @@ func (c *conn) parse(message *payload) error {
 		return err
 	}
 	if len(name) == 0 {
-		delete(c.statements, "")
+		c.dropStatement("")
 	}
 	statements, err := c.parseQuery(sql)
 	if err != nil {
@@ -154,13 +154,14 @@ func (c *conn) bind(message *payload) error {
 	var p *portal
 	if len(b.portal) == 0 {
 		p = c.openUnnamedPortal()
+		err = c.claimPortal(p, size)
 	} else {
 		p, err = c.openPortal(string(b.portal), size+source.size)
 	}
 	if err != nil {
 		return err
 	}
-	p.source, p.params = source, params
+	p.source, p.params, p.valueSize = source, params, size
 	for i := range b.resultFormats.len() {
 		p.formats = append(p.formats, b.resultFormats.at(i))
 	}
@@ -292,6 +293,9 @@ func (c *conn) runPortal(ctx context.Context, p *portal, limit int) (suspended b
 // startBound runs the statement of a portal that Bind made.
 func (c *conn) startBound(ctx context.Context, p *portal) (err error) {
 	c.query, c.statementSize = p.source.query, p.source.size
+	if err := c.claimCopies(ctx, p.source.size+p.valueSize); err != nil {
+		return err
+	}
 	if err := c.start(ctx, p, p.source.statement); err != nil {
 		return err
 	}
@@ -335,6 +339,7 @@ func (c *conn) sync() {
 		}
 	}
 	c.skipping = false
+	c.work.Release()
 	if c.life.Err() == nil {
 		c.ready()
 	}

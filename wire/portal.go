@@ -24,12 +24,16 @@ type commandTag struct {
 // portal is a statement with its parameters, and then its place in the result.
 // A cursor is a portal that SQL made, already started.
 type portal struct {
-	name    string
+	name string
+	// size counts against the session's limit, and claimed against the process's.
 	size    int
+	claimed int64
 	source  *prepared // nil for a cursor and a simple query
 	params  []pgtypes.Value
-	formats []pgtypes.Format
-	options CursorOptions
+	// valueSize is that of the Bind message.
+	valueSize int
+	formats   []pgtypes.Format
+	options   CursorOptions
 
 	// running is set while the statement executes, when its portal must not be closed.
 	// failed follows an error or a close. committed is set on a WITH HOLD cursor at
@@ -217,7 +221,20 @@ func (c *conn) openPortal(name string, size int) (*portal, error) {
 	}
 	p := &portal{name: name, size: size}
 	c.portals = append(c.portals, p)
-	return p, nil
+	return p, c.claimPortal(p, size+portalCost)
+}
+
+// portalCost is about what an open result takes before it has rows.
+const portalCost = 256 << 10
+
+// claimPortal takes the memory of a new portal, or else closes it.
+func (c *conn) claimPortal(p *portal, size int) error {
+	if err := c.kept.Take(c.statementContext(), int64(size)); err != nil {
+		c.closePortal(p)
+		return err
+	}
+	p.claimed = int64(size)
+	return nil
 }
 
 func (c *conn) closeUnnamedPortal() { c.closePortal(&c.unnamed) }
@@ -231,6 +248,7 @@ func (c *conn) closePortals(matches func(*portal) bool) {
 		if p := c.portals[i]; matches(p) {
 			c.portals = slices.Delete(c.portals, i, i+1)
 			c.retained -= p.size
+			c.kept.Give(p.claimed)
 			p.source, p.params = nil, nil
 			p.fail()
 		}

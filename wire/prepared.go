@@ -8,6 +8,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 )
 
 var errResultChanged = sqlstate.Errorf(sqlstate.FeatureNotSupported, "cached plan must not change result type")
@@ -19,6 +20,8 @@ type prepared struct {
 	query     string
 	declared  []pgtypes.OID
 	size      int
+	// plan is the memory of what the statement has worked out.
+	plan quota.Claim
 
 	// typed says that description has its Params, and described that it has its Fields
 	// too.
@@ -118,8 +121,19 @@ func (c *conn) keepStatement(name string, statement *prepared) error {
 		}
 	}
 	c.statements[name] = statement
+	if err := c.kept.Take(c.statementContext(), statement.cost()); err != nil {
+		c.forgetStatement(name)
+		return err
+	}
+	if planner, plans := statement.statement.(Planner); plans {
+		statement.plan = c.kept.Another()
+		planner.KeepPlanIn(&statement.plan)
+	}
 	return nil
 }
+
+// cost is about the memory of the statement, without its plan.
+func (s *prepared) cost() int64 { return int64(s.size) + 2<<10 }
 
 // retain counts bytes that the session keeps under a name.
 func (c *conn) retain(size int) error {
@@ -132,8 +146,17 @@ func (c *conn) retain(size int) error {
 }
 
 func (c *conn) dropStatement(name string) {
-	if statement := c.statements[name]; statement != nil && name != "" {
-		c.retained -= statement.size
+	if statement := c.statements[name]; statement != nil {
+		c.kept.Give(statement.cost())
+		statement.plan.Release()
+		statement.plan = quota.Claim{} // a portal may still run it, and nobody would release what it took then
+		c.forgetStatement(name)
+	}
+}
+
+func (c *conn) forgetStatement(name string) {
+	if name != "" {
+		c.retained -= c.statements[name].size
 	}
 	delete(c.statements, name)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 )
 
 // Backend decides who may log in and opens their sessions.
@@ -47,11 +48,11 @@ const (
 // Session is the server's side of one client. All calls come from that
 // client's goroutine. A context is good for its call only, and is reused
 // rather than cancelled after it. When one ends, its cause says why, and is
-// what the client is told.
+// what the client is told. It carries the statement's [quota.Claim].
 type Session interface {
 	// Parse splits sql into statements, leaving out empty ones. It has no
 	// side effect. The statements may keep sql.
-	Parse(sql string) ([]Statement, error)
+	Parse(ctx context.Context, sql string) ([]Statement, error)
 	// Flush finishes the writes that were acknowledged but are waiting in a batch.
 	// It is called when the client sends Flush.
 	Flush(ctx context.Context) error
@@ -80,6 +81,12 @@ type Statement interface {
 // less than a whole Describe costs. Bind needs no more than that.
 type ParameterDescriber interface {
 	DescribeParameters(ctx context.Context, declared []pgtypes.OID) ([]pgtypes.OID, error)
+}
+
+// Planner is a Statement that keeps what it has worked out from one execution to the next.
+type Planner interface {
+	// KeepPlanIn says that the statement is prepared, and gives the claim for its plan. The wire releases it.
+	KeepPlanIn(room *quota.Claim)
 }
 
 // Description gives a statement's parameter types and result columns.

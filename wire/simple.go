@@ -8,7 +8,7 @@ func (c *conn) simpleQuery(message *payload) error {
 	if err := message.finish(); err != nil {
 		return err
 	}
-	delete(c.statements, "")
+	c.dropStatement("")
 	c.closeUnnamedPortal()
 	statements, err := c.parseQuery(sql)
 	if err != nil {
@@ -45,13 +45,14 @@ func (c *conn) parseQuery(sql []byte) ([]Statement, error) {
 		return nil, err
 	}
 	c.query = string(sql)
-	return c.session.Parse(c.query)
+	return c.session.Parse(c.statementContext(), c.query)
 }
 
 func (c *conn) runSimple(statement Statement) (commandTag, error) {
 	ctx := c.statementContext()
 	p := c.openUnnamedPortal()
 	defer c.closeUnnamedPortal()
+	defer c.work.Keep(c.work.Held())
 	if err := c.start(ctx, p, statement); err != nil {
 		return commandTag{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 )
 
 // watchInterval is how often a long statement's client is checked on.
@@ -52,7 +53,7 @@ func (w *watchdog) begin(timeout time.Duration) context.Context {
 	defer w.mu.Unlock()
 	if !w.busy {
 		if w.ctx == nil || w.ctx.Err() != nil {
-			w.ctx, w.stopWork = context.WithCancelCause(w.conn.life)
+			w.ctx, w.stopWork = context.WithCancelCause(quota.With(w.conn.life, &w.conn.work))
 		}
 		w.busy, w.seen = true, false
 		w.slow.Store(false)

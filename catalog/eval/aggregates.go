@@ -93,7 +93,8 @@ func aggregateFunctions(t functionTable) {
 }
 
 // joinWithOwnSeparators takes pairs of a string and what goes before it.
-func joinWithOwnSeparators(_ *Call, pairs []Value) Value {
+func joinWithOwnSeparators(c *Call, pairs []Value) Value {
+	c.needs(c, sizeOf(pairs))
 	var joined strings.Builder
 	for i := 0; i < len(pairs); i += 2 {
 		if i > 0 {

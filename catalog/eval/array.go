@@ -14,13 +14,17 @@ import (
 // maxArrayItems bounds an array that a function builds.
 const maxArrayItems = 1 << 22
 
+func checkItems(count int) {
+	if count > maxArrayItems {
+		fail(sqlstate.ProgramLimitExceeded, "array size exceeds the maximum allowed (%d)", maxArrayItems)
+	}
+}
+
 func (v Value) upper() int64 { return v.n + int64(len(v.Items())) - 1 }
 
 // withItems returns an array that starts at the same subscript as v.
 func (v Value) withItems(items []Value) Value {
-	if len(items) > maxArrayItems {
-		fail(sqlstate.ProgramLimitExceeded, "array size exceeds the maximum allowed (%d)", maxArrayItems)
-	}
+	checkItems(len(items))
 	array := Array(items)
 	if len(v.Items()) > 0 && len(items) > 0 {
 		array.n = v.n
@@ -147,7 +151,7 @@ func arrayFunctions(t functionTable) {
 
 func (c *Call) equalTo(v Value) func(Value) bool {
 	checkOrdered(c.types[0])
-	return func(item Value) bool { c.tick(); return compare(item, v) == 0 }
+	return func(item Value) bool { c.ticks(1 + len(item.s)/largeValue); return compare(item, v) == 0 }
 }
 
 // shared counts the elements of one argument that another has too.
@@ -183,7 +187,7 @@ func arrayToString(c *Call) Value {
 			texts = append(texts, c.Args[2].s)
 		}
 	}
-	return joined(texts, c.Args[1].s)
+	return c.joined(texts, c.Args[1].s)
 }
 
 func stringToArray(c *Call) Value {
@@ -195,7 +199,8 @@ func stringToArray(c *Call) Value {
 	case separator.s == "" && !separator.IsNull():
 		return Array([]Value{whole})
 	default:
-		return Value{}.withItems(mapped(strings.SplitN(whole.s, separator.s, maxArrayItems+1), Text))
+		c.makesItems(strings.Count(whole.s, separator.s))
+		return Value{}.withItems(mapped(strings.Split(whole.s, separator.s), Text))
 	}
 }
 

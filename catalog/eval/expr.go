@@ -128,15 +128,13 @@ func (b *binder) fold(e *expr) *expr {
 		return e
 	}
 	var v Value
-	err := Try(func() {
-		v = e.eval(b.folder)
-		b.folder.holdValues(v)
-	})
-	if errors.Is(err, ErrUnsupported) {
+	err := Try(func() { v = e.eval(b.folder) })
+	if errors.Is(err, ErrUnsupported) || err != nil && pgtree.Halted(b.folder.ctx, err) {
 		Raise(err)
 	} else if err != nil {
 		return e
 	}
+	b.folder.hold(v.ownSize())
 	folded := newConstant(e.typ, v)
 	folded.shape = e.shape
 	return folded
@@ -147,6 +145,7 @@ func (b *binder) exprs(nodes []*pg.Node, s *scope) []*expr {
 }
 
 func (b *binder) expr(node *pg.Node, s *scope) *expr {
+	b.grow(1)
 	switch n := node.Node.(type) {
 	case *pg.Node_AConst:
 		return b.literal(n.AConst)

@@ -58,6 +58,7 @@ func (b *binder) fromItem(node *pg.Node, outer *scope, before names) fromItem {
 
 // relation gives a source its slot and its names.
 func (b *binder) relation(named relation, alias *pg.Alias, outputs []output, from *source) fromItem {
+	b.grow(len(outputs))
 	from.slot = b.newSlot()
 	from.slots = []int{from.slot}
 	for i, o := range outputs {
@@ -157,11 +158,13 @@ func (b *binder) joinExpr(n *pg.JoinExpr, outer *scope, before names) fromItem {
 func (b *binder) using(n *pg.JoinExpr, left, right []column) (columns []column, on []*expr) {
 	shared := pgtree.Names(n.UsingClause)
 	for _, c := range left {
+		b.folder.ticks(len(right))
 		if n.IsNatural && !c.system && findColumn(right, c.name) != nil {
 			shared = append(shared, c.name)
 		}
 	}
 	for _, name := range shared {
+		b.grow(1)
 		pair := []*expr{findColumn(left, name), findColumn(right, name)}
 		if slices.Contains(pair, nil) {
 			fail(sqlstate.UndefinedColumn, "column %q specified in USING clause does not exist in both tables", name)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -39,7 +38,7 @@ type Call struct {
 	shapes []shape
 	result pgtypes.OID
 	// pattern is the last one compiled here, from patternKey.
-	pattern    *regexp.Regexp
+	pattern    *pattern
 	patternKey [2]string
 }
 
@@ -58,7 +57,8 @@ func (t functionTable) set(pattern string, rows func(*Call) *Rows, fields ...pgt
 var builtins = sync.OnceValue(func() functionTable {
 	t := functionTable{sem.Table[Function]{}}
 	for _, define := range []func(functionTable){
-		mathFunctions, numericFunctions, stringFunctions, quoteFunctions, patternFunctions, arrayFunctions,
+		mathFunctions, numericFunctions, stringFunctions, quoteFunctions,
+		patternFunctions, likeFunctions, arrayFunctions,
 		timeFunctions, fieldFunctions, jsonFunctions, setFunctions, aggregateFunctions,
 	} {
 		define(t)
@@ -85,6 +85,8 @@ func (c *boundCall) load(r *Run) bool {
 	for i, arg := range c.args {
 		c.site.Args[i] = arg.eval(r)
 	}
+	r.tick()
+	c.site.needsForArguments()
 	return !c.Strict || !slices.ContainsFunc(c.site.Args, Value.IsNull)
 }
 
@@ -144,7 +146,9 @@ func (b *binder) scalar(c *boundCall) *expr {
 		if !c.load(r) {
 			return Value{}
 		}
-		return c.Call(c.site)
+		v := c.Call(c.site)
+		r.needs(c.site, v.ownSize())
+		return v
 	}, c.args...)
 	if c.HasEffects {
 		return e.as(volatile)

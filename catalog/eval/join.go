@@ -125,6 +125,7 @@ type pending struct {
 // and checks every condition as soon as its columns are there. It also
 // returns a guess at the number of rows.
 func (b *binder) plan(j join) (producer, int) {
+	b.grow(len(j.sources) + len(j.conditions))
 	sources, unbound := slices.Clone(j.sources), j.slots()
 	conditions := mapped(j.conditions, func(e *expr) pending {
 		return pending{e, slotsRead(e), e.hasRole(volatile), e.hasRole(subquery)}
@@ -145,6 +146,7 @@ func (b *binder) plan(j join) (producer, int) {
 	for len(sources) > 0 {
 		best, least := 0, math.MaxInt
 		for i, candidate := range sources {
+			b.folder.ticks(len(conditions))
 			if overlaps(slotsRead(candidate.outer...), unbound) {
 				continue
 			}

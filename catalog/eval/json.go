@@ -13,8 +13,9 @@ import (
 // wholeHours is a zone offset to which JSON adds minutes.
 var wholeHours = regexp.MustCompile(`(:[\d.]+[+-]\d\d)( BC)?$`)
 
-func (r *Run) toJSON(of shape, v Value) string {
+func (c *Call) toJSON(of shape, v Value) string {
 	t := of.typ
+	c.needsForText(v)
 	switch {
 	case v.IsNull():
 		return "null"
@@ -22,18 +23,18 @@ func (r *Run) toJSON(of shape, v Value) string {
 		return strconv.FormatBool(v.Bool())
 	case sem.ElementOf(t) != 0:
 		return "[" +
-			joined(mapped(v.Items(), func(item Value) string { return r.toJSON(plain(sem.ElementOf(t)), item) }),
+			c.joined(mapped(v.Items(), func(item Value) string { return c.toJSON(plain(sem.ElementOf(t)), item) }),
 				",").s + "]"
 	case t == tRecord && len(of.fields) == 0:
 		lack("JSON of a record inside a record")
 	case t == tRecord:
 		members := make([]string, len(of.fields))
 		for i, field := range of.fields {
-			members[i] = jsonString(field.Name) + ":" + r.toJSON(plain(field.Type), v.Items()[i])
+			members[i] = jsonString(field.Name) + ":" + c.toJSON(plain(field.Type), v.Items()[i])
 		}
-		return "{" + joined(members, ",").s + "}"
+		return "{" + c.joined(members, ",").s + "}"
 	}
-	s := r.Format(t, v)
+	s := c.Format(t, v)
 	switch {
 	case t == tJSON || t == pgtypes.JSONB || isNumber(t) && !strings.ContainsAny(s, "NI"):
 		return s
@@ -56,18 +57,19 @@ func jsonObject(c *Call) Value {
 		}
 		members = append(members, jsonString(c.Args[i].s)+" : "+c.toJSON(c.shapes[i+1], c.Args[i+1]))
 	}
-	return Text("{" + joined(members, ", ").s + "}")
+	return Text("{" + c.joined(members, ", ").s + "}")
 }
 
 // jsonAggregate starts a new line for each array or record after the first item.
 func jsonAggregate(c *Call, items []Value) Value {
+	c.needsForText(items...)
 	texts := mapped(items, func(item Value) string { return c.toJSON(c.shapes[0], item) })
 	for i := 1; i < len(items); i++ {
 		if items[i].kind == list {
 			texts[i] = "\n " + texts[i]
 		}
 	}
-	return Text("[" + joined(texts, ", ").s + "]")
+	return Text("[" + c.joined(texts, ", ").s + "]")
 }
 
 func jsonFunctions(t functionTable) {

@@ -57,7 +57,7 @@ func (o ordering) compare(x, y []Value) int {
 }
 
 func (o ordering) sort(r *Run, rows [][]Value) {
-	slices.SortStableFunc(rows, func(x, y []Value) int { r.tick(); return o.compare(x, y) })
+	slices.SortStableFunc(rows, func(x, y []Value) int { r.ticks(1 + len(x[0].s)/largeValue); return o.compare(x, y) })
 }
 
 // isReversed reports whether each row belongs before the one that it follows.

@@ -11,6 +11,7 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
@@ -82,23 +84,29 @@ type Plan struct {
 	env          Environment
 	query        *query
 	slots, memos int
+	// size is about its memory.
+	size int
 	// lookups are the object names written in the query, which are resolved
 	// before each run.
 	lookups []*expr
 }
 
 // Prepare binds a SELECT that was parsed from sql. Declared has the parameter
-// types that the client gave.
+// types that the client gave. The plan's memory is taken from the claim of ctx.
 func Prepare(
 	ctx context.Context, env Environment, sql string, tree *pg.SelectStmt, declared []pgtypes.OID,
 ) (plan *Plan, err error) {
 	defer catch(&err)
-	b := &binder{env: env, sql: sql, params: append([]pgtypes.OID{}, declared...), folder: &Run{ctx: ctx, env: env}}
+	work := cmp.Or(quota.Of(ctx), &quota.Claim{})
+	before := work.Held()
+	b := &binder{env: env, sql: sql, params: append([]pgtypes.OID{}, declared...)}
+	b.folder = &Run{ctx: ctx, env: env, claim: work}
+	defer b.folder.forgetLarge()
 	top := b.resolvedQuery(tree, nil)
 	chooseScans(b.scannable)
 	plan = &Plan{
 		Params: b.params, Fields: []pgtypes.Field{}, Volatile: b.volatile, Partial: b.partial,
-		env: env, query: top, slots: b.slots, memos: b.memos, lookups: b.lookups,
+		env: env, query: top, slots: b.slots, memos: b.memos, lookups: b.lookups, size: int(work.Held() - before),
 	}
 	for _, output := range top.columns {
 		if output.typ == tRecord {
@@ -132,6 +140,12 @@ type binder struct {
 	partial   bool
 }
 
+// grow counts nodes of the plan.
+func (b *binder) grow(nodes int) {
+	b.folder.ticks(nodes)
+	b.folder.hold(nodes * nodeBytes)
+}
+
 func (b *binder) newSlot() int {
 	b.slots++
 	return b.slots - 1
@@ -148,6 +162,7 @@ func (b *binder) outerReads(bind func()) (outer []*expr) {
 	firstSlot, firstRead := b.slots, len(b.reads)
 	bind()
 	for _, read := range b.reads[firstRead:] {
+		b.folder.ticks(len(outer))
 		if read.slot < firstSlot && !containsSame(outer, read) {
 			outer = append(outer, read)
 		}

@@ -64,6 +64,7 @@ func quoteFunctions(t functionTable) {
 	t.scalar("quote_literal quote_nullable(text)", func(c *Call) Value { return Text(c.formatted('L', 0)) })
 	t.scalar("format", format)
 	t.scalar("parse_ident(text)", func(c *Call) Value {
+		c.makesItems(strings.Count(c.Args[0].s, "."))
 		parts := SplitName(c.Args[0].s, false)
 		if parts == nil || slices.Contains(parts, "") {
 			fail(sqlstate.InvalidParameterValue, "string is not a valid identifier: %q", c.Args[0].s)
@@ -89,13 +90,17 @@ func format(c *Call) Value {
 		return Value{}
 	}
 	var pieces []string
+	var length int64
+	c.makesItems(strings.Count(c.Args[0].s, "%"))
 	for _, item := range Must(sem.SplitFormat(c.Args[0].s, len(c.Args)-1)) {
 		pieces = append(pieces, item.Text)
 		if item.Verb != 0 {
 			pieces = append(pieces, c.padded(c.formatted(item.Verb, item.Argument), item))
+			length += int64(len(pieces[len(pieces)-1]))
+			c.makesText(length)
 		}
 	}
-	return joined(pieces, "")
+	return c.joined(pieces, "")
 }
 
 // padded fills a value of format() up to its width.
@@ -105,7 +110,7 @@ func (c *Call) padded(text string, item sem.FormatItem) string {
 		width = Must(pgtypes.ParseInt(pgtypes.Int4, c.Format(c.types[at], c.Args[at])))
 	}
 	missing := max(max(width, -width)-int64(utf8.RuneCountInString(text)), 0)
-	checkLength(missing)
+	c.makesText(missing)
 	if item.Left || width < 0 {
 		return text + strings.Repeat(" ", int(missing))
 	}

@@ -8,36 +8,45 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
-func (p *Plan) start(ctx context.Context, params []pgtypes.Value) *Run {
+// newRun returns a run, which must be ended.
+func (p *Plan) newRun(ctx context.Context) *Run {
+	return &Run{
+		ctx: ctx, env: p.env, claim: new(quota.Of(ctx).Another()), params: make([]Value, len(p.Params)),
+		slots: make([]cursor, p.slots), moved: make([]uint64, p.slots), memos: make([]memo, p.memos),
+	}
+}
+
+func (p *Plan) start(r *Run, params []pgtypes.Value) {
 	if len(params) < len(p.Params) {
 		Raise(pgtypes.NoParameterError(len(params) + 1))
 	}
-	r := &Run{
-		ctx: ctx, env: p.env, params: make([]Value, len(p.Params)),
-		slots: make([]cursor, p.slots), moved: make([]uint64, p.slots), memos: make([]memo, p.memos),
-	}
+	r.hold(p.size) // a cursor keeps its plan alive
 	for i, typ := range p.Params {
 		if !params[i].Null {
 			r.params[i] = r.Parse(typ, params[i].Text)
+			r.holdValues(r.params[i])
 		}
 	}
 	for _, lookup := range p.lookups {
 		lookup.eval(r)
 	}
-	return r
 }
 
 // Column returns the first column of a query without parameters, as text.
 func (p *Plan) Column(ctx context.Context, maxRows int) (values []pgtypes.Value, err error) {
 	defer catch(&err)
-	r := p.start(ctx, nil)
+	r := p.newRun(ctx)
+	defer r.end()
+	p.start(r, nil)
 	p.query.rows(r, func(row []Value) bool {
 		if len(values) == maxRows {
 			fail(sqlstate.ProgramLimitExceeded, "catalog subquery returns more than %d rows", maxRows)
 		}
+		r.holdRow(row)
 		values = append(values, r.text(p.Fields[0].Type, pgtypes.TextFormat, row[0]))
 		return true
 	})
@@ -45,21 +54,28 @@ func (p *Plan) Column(ctx context.Context, maxRows int) (values []pgtypes.Value,
 }
 
 // Execute starts the query. Its rows are computed as they are read.
-func (p *Plan) Execute(ctx context.Context, params []pgtypes.Value) (rows result.Rows, err error) {
-	defer catch(&err)
-	r := p.start(ctx, params)
-	out := &stream{run: r, fields: p.Fields}
-	if p.query.single {
-		var only []Value
-		p.query.rows(r, func(row []Value) bool { only = row; return true })
-		out.next = func() (row []Value, ok bool) {
-			row, only = only, nil
-			return row, row != nil
-		}
-		return out, nil
+func (p *Plan) Execute(ctx context.Context, params []pgtypes.Value) (result.Rows, error) {
+	out := &stream{run: p.newRun(ctx), fields: p.Fields}
+	if err := Try(func() { p.open(out, params) }); err != nil {
+		out.Close()
+		return nil, err
 	}
-	out.next, out.stop = iter.Pull(func(yield func([]Value) bool) { p.query.rows(r, yield) })
 	return out, nil
+}
+
+func (p *Plan) open(out *stream, params []pgtypes.Value) {
+	r := out.run
+	p.start(r, params)
+	if !p.query.single {
+		out.next, out.stop = iter.Pull(func(yield func([]Value) bool) { p.query.rows(r, yield) })
+		return
+	}
+	var only []Value
+	p.query.rows(r, func(row []Value) bool { only = row; return true })
+	out.next = func() (row []Value, ok bool) {
+		row, only = only, nil
+		return row, row != nil
+	}
 }
 
 // stream is a run as result.Rows.
@@ -85,6 +101,7 @@ func (s *stream) Append(
 				ended = true
 				return
 			}
+			s.run.needsForText(row...)
 			for i, v := range row {
 				texts[i] = s.run.text(s.fields[i].Type, formats[i], v)
 			}
@@ -115,4 +132,5 @@ func (s *stream) Close() {
 	if s.stop != nil {
 		s.stop()
 	}
+	s.run.end()
 }

@@ -4,17 +4,11 @@ import (
 	"context"
 	"unsafe"
 
-	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 )
 
-const (
-	// maxHeldBytes bounds all that one run sorts, groups and stores.
-	maxHeldBytes = 1 << 30
-	// maxTextBytes bounds a computed string.
-	maxTextBytes = 64 << 20
-	// ticksPerCheck is how many rows pass between looks at the context.
-	ticksPerCheck = 1024
-)
+// ticksPerCheck is how many rows pass between looks at the context.
+const ticksPerCheck = 256
 
 // Run is one execution of a Plan.
 type Run struct {
@@ -26,8 +20,11 @@ type Run struct {
 	moved []uint64
 	clock uint64
 	memos []memo
-	ticks int
-	held  int
+	// unchecked counts the ticks since the last look at the context.
+	unchecked int
+	claim     *quota.Claim
+	// largest has the memory that is held for each place's large values.
+	largest map[*Call]int
 	// local is the environment's own state.
 	local any
 }
@@ -114,43 +111,19 @@ func (r *Run) recall(id int, outer []*expr) (m *memo, fresh bool) {
 	return m, fresh
 }
 
-func (r *Run) tick() {
-	r.ticks++
-	if r.ticks%ticksPerCheck == 0 && r.ctx.Err() != nil {
+func (r *Run) tick() { r.ticks(1) }
+
+// ticks counts work that is worth so many rows.
+func (r *Run) ticks(count int) {
+	r.unchecked += count
+	if r.unchecked >= ticksPerCheck {
+		r.checkCancel()
+	}
+}
+
+func (r *Run) checkCancel() {
+	r.unchecked = 0
+	if r.ctx.Err() != nil {
 		Raise(context.Cause(r.ctx))
-	}
-}
-
-func (r *Run) hold(bytes int) {
-	r.held += bytes
-	if r.held > maxHeldBytes {
-		fail(sqlstate.ProgramLimitExceeded, "catalog query needs more than %d MiB of memory", maxHeldBytes>>20)
-	}
-}
-
-func (r *Run) holdValues(values ...Value) { r.hold(sizeOf(values)) }
-
-func sizeOf(values []Value) int {
-	bytes := len(values) * int(unsafe.Sizeof(Value{}))
-	for _, v := range values {
-		bytes += len(v.s) + sizeOf(v.Items())
-	}
-	return bytes
-}
-
-// keep appends row to rows, within the run's memory.
-func (r *Run) keep(rows [][]Value, row []Value) [][]Value {
-	r.holdRow(row)
-	return append(rows, row)
-}
-
-func (r *Run) holdRow(row []Value) { r.hold(sizeOf(row) + int(unsafe.Sizeof(row))) }
-
-// release undoes holdRow.
-func (r *Run) release(row []Value) { r.held -= sizeOf(row) + int(unsafe.Sizeof(row)) }
-
-func checkLength(bytes int64) {
-	if bytes > maxTextBytes {
-		fail(sqlstate.ProgramLimitExceeded, "requested length too large")
 	}
 }

@@ -3,12 +3,14 @@ package eval
 import (
 	"slices"
 	"strings"
+	"unsafe"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
+	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // column is a name for a value of the current row.
@@ -95,6 +97,7 @@ func (b *binder) columnRef(n *pg.ColumnRef, s *scope) *expr {
 	}
 	isRelation := false
 	for s := s; s != nil; s = s.parent {
+		b.folder.ticks(len(s.columns))
 		if found := findColumn(s.columns, name); found != nil {
 			return b.read(found)
 		}
@@ -109,6 +112,7 @@ func (b *binder) columnRef(n *pg.ColumnRef, s *scope) *expr {
 
 // wholeRow is a relation's row as a record, which is NULL where an outer join found none.
 func (b *binder) wholeRow(columns []column) *expr {
+	b.grow(len(columns))
 	var items []*expr
 	var fields []pgtypes.Field
 	for _, c := range columns {
@@ -133,7 +137,9 @@ func (b *binder) wholeRow(columns []column) *expr {
 // read notes the columns behind e as used.
 func (b *binder) read(e *expr) *expr {
 	e.has(func(part *expr) bool {
+		b.folder.tick()
 		if part.role == columnRead {
+			b.folder.hold(int(unsafe.Sizeof(part)))
 			b.reads = append(b.reads, part)
 		}
 		return false
@@ -144,6 +150,7 @@ func (b *binder) read(e *expr) *expr {
 // targets binds a select list, expanding its stars.
 func (b *binder) targets(list []*pg.Node, s *scope) (outputs []column) {
 	for _, node := range list {
+		checkWidth(len(outputs))
 		target := node.GetResTarget()
 		ref := target.Val.GetColumnRef()
 		if ref == nil || pgtree.LastName(ref.Fields) != "" {
@@ -162,11 +169,12 @@ func (b *binder) targets(list []*pg.Node, s *scope) (outputs []column) {
 			}
 		}
 	}
-	if len(outputs) > maxTargets {
-		fail(sqlstate.ProgramLimitExceeded, "target lists can have at most %d entries", maxTargets)
-	}
+	checkWidth(len(outputs))
 	return outputs
 }
 
-// maxTargets is PostgreSQL's limit.
-const maxTargets = 1664
+func checkWidth(columns int) {
+	if err := sem.CheckWidth(columns); err != nil {
+		Raise(err)
+	}
+}

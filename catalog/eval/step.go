@@ -35,25 +35,25 @@ func (b *binder) newStep(from *source, conditions []pending, leads bool) *step {
 	if from.table != nil && from.table.Scan != nil {
 		b.scannable = append(b.scannable, st)
 	}
+	isFilter := map[*expr]bool{}
 	for _, c := range conditions {
 		own, probe := from.equated(c)
 		if own != nil && from.isKey(own) && from.table.Lookup != nil {
 			st.lookup = probe
 		}
 		if c.expense() == 0 && slices.Equal(c.slots, from.slots) {
-			st.filters = append(st.filters, c)
+			st.filters, isFilter[c.expr] = append(st.filters, c), true
 		} else if own != nil {
 			st.keys, st.probes = append(st.keys, own), append(st.probes, probe)
 		}
 	}
 	// Filters come first in a scan too: they may guard the other conditions.
-	st.conditions = slices.DeleteFunc(conditions, func(c pending) bool {
-		return slices.ContainsFunc(st.filters, func(filter pending) bool { return filter.expr == c.expr })
-	})
+	st.conditions = slices.DeleteFunc(conditions, func(c pending) bool { return isFilter[c.expr] })
 	return st
 }
 
 func allHold(r *Run, conditions []pending) bool {
+	r.ticks(len(conditions))
 	for i := range conditions {
 		if !conditions[i].eval(r).Bool() {
 			return false

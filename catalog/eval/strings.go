@@ -25,13 +25,13 @@ func firstRunes(s string, count int64) string {
 
 func afterRunes(s string, count int64) string { return s[len(firstRunes(s, count)):] }
 
-func pad(s string, length int64, fill string, onLeft bool) string {
+func (c *Call) pad(s string, length int64, fill string, onLeft bool) string {
 	s = firstRunes(s, length)
 	missing := length - runeCount(s)
 	if missing <= 0 || fill == "" {
 		return s
 	}
-	checkLength(length)
+	c.makesText(int64(len(s)) + missing*int64(len(fill))/runeCount(fill))
 	padding := firstRunes(strings.Repeat(fill, int(missing/runeCount(fill)+1)), missing)
 	if onLeft {
 		return padding + s
@@ -39,12 +39,12 @@ func pad(s string, length int64, fill string, onLeft bool) string {
 	return s + padding
 }
 
-func joined(texts []string, separator string) Value {
+func (c *Call) joined(texts []string, separator string) Value {
 	length := 0
 	for _, s := range texts {
 		length += len(s) + len(separator)
 	}
-	checkLength(int64(length))
+	c.makesText(int64(length))
 	return Text(strings.Join(texts, separator))
 }
 
@@ -72,12 +72,12 @@ func (c *Call) shown(first int) (texts []string) {
 
 func stringFunctions(t functionTable) {
 	t.scalar("||(text|anynonarray, text|anynonarray)", concatenate)
-	t.scalar("concat", func(c *Call) Value { return joined(c.shown(0), "") })
+	t.scalar("concat", func(c *Call) Value { return c.joined(c.shown(0), "") })
 	t.scalar("concat_ws", func(c *Call) Value {
 		if c.Args[0].IsNull() {
 			return Value{}
 		}
-		return joined(c.shown(1), c.Args[0].s)
+		return c.joined(c.shown(1), c.Args[0].s)
 	})
 	t.scalar("length char_length character_length(text)", func(c *Call) Value { return Int(runeCount(c.Args[0].s)) })
 	t.scalar("octet_length(text)", func(c *Call) Value { return Int(len(c.Args[0].s)) })
@@ -90,7 +90,7 @@ func stringFunctions(t functionTable) {
 	t.scalar("left", func(c *Call) Value { return Text(firstRunes(c.Args[0].s, keptRunes(c))) })
 	t.scalar("right", func(c *Call) Value { return Text(afterRunes(c.Args[0].s, runeCount(c.Args[0].s)-keptRunes(c))) })
 	t.scalar("repeat", func(c *Call) Value {
-		checkLength(int64(len(c.Args[0].s)) * c.Args[1].n)
+		c.makesText(int64(len(c.Args[0].s)) * c.Args[1].n)
 		return Text(strings.Repeat(c.Args[0].s, int(max(c.Args[1].n, 0))))
 	})
 	t.scalar("replace", func(c *Call) Value {
@@ -98,7 +98,7 @@ func stringFunctions(t functionTable) {
 		if old == "" {
 			return c.Args[0]
 		}
-		checkLength(int64(len(whole) + strings.Count(whole, old)*len(replacement)))
+		c.makesText(int64(len(whole) + strings.Count(whole, old)*len(replacement)))
 		return Text(strings.ReplaceAll(whole, old, replacement))
 	})
 	t.scalar("translate", translate)
@@ -109,13 +109,22 @@ func stringFunctions(t functionTable) {
 		}
 		return Text(string(rune(c.Args[0].n)))
 	})
-	for name, trim := range map[string]func(s, cutset string) string{
-		"btrim": strings.Trim, "ltrim": strings.TrimLeft, "rtrim": strings.TrimRight,
+	for name, trim := range map[string]func(string, func(rune) bool) string{
+		"btrim": strings.TrimFunc, "ltrim": strings.TrimLeftFunc, "rtrim": strings.TrimRightFunc,
 	} {
-		t.scalar(name+"(text, text?)", func(c *Call) Value { return Text(trim(c.Args[0].s, c.textAt(1, " "))) })
+		t.scalar(name+"(text, text?)", func(c *Call) Value {
+			return Text(trim(c.Args[0].s, c.oneOf(c.textAt(1, " "))))
+		})
 	}
-	t.scalar("lpad", func(c *Call) Value { return Text(pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), true)) })
-	t.scalar("rpad", func(c *Call) Value { return Text(pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), false)) })
+	t.scalar("lpad", func(c *Call) Value { return Text(c.pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), true)) })
+	t.scalar("rpad", func(c *Call) Value { return Text(c.pad(c.Args[0].s, c.Args[1].n, c.textAt(2, " "), false)) })
+}
+
+func (r *Run) oneOf(characters string) func(rune) bool {
+	return func(character rune) bool {
+		r.ticks(1 + len(characters)/64)
+		return strings.ContainsRune(characters, character)
+	}
 }
 
 func concatenate(c *Call) Value {
@@ -126,7 +135,7 @@ func concatenate(c *Call) Value {
 		}
 		texts[i] = v.s
 	}
-	return joined(texts[:], "")
+	return c.joined(texts[:], "")
 }
 
 // keptRunes is the count of left and right, where a negative one says how
@@ -157,14 +166,17 @@ func substring(c *Call) Value {
 }
 
 func translate(c *Call) Value {
+	c.needs(c, 4*(len(c.Args[0].s)+len(c.Args[1].s)+len(c.Args[2].s)))
 	replacements, to := map[rune]rune{}, []rune(c.Args[2].s)
 	for i, from := range slices.Backward([]rune(c.Args[1].s)) {
+		c.tick()
 		replacements[from] = -1
 		if i < len(to) {
 			replacements[from] = to[i]
 		}
 	}
 	return Text(strings.Map(func(r rune) rune {
+		c.tick()
 		if replacement, ok := replacements[r]; ok {
 			return replacement
 		}
@@ -175,6 +187,7 @@ func translate(c *Call) Value {
 func splitPart(c *Call) Value {
 	parts, nth := []string{c.Args[0].s}, int(c.Args[2].n)
 	if c.Args[1].s != "" {
+		c.makesItems(strings.Count(c.Args[0].s, c.Args[1].s))
 		parts = strings.Split(c.Args[0].s, c.Args[1].s)
 	}
 	if nth == 0 {

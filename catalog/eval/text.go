@@ -13,6 +13,7 @@ import (
 
 // Parse reads a value from its text form.
 func (r *Run) Parse(t pgtypes.OID, s string) Value {
+	r.tick()
 	switch {
 	case isString(t) || t == tUnknown:
 		return Text(s)
@@ -38,6 +39,7 @@ func (r *Run) Parse(t pgtypes.OID, s string) Value {
 		parsed := Must(pgtypes.ParseInterval(s))
 		return interval(int64(parsed.Months), int64(parsed.Days), parsed.Micros)
 	case isVector(t):
+		r.needs(nil, len(s)*valueBytes)
 		return Vector(mapped(strings.Fields(s), func(item string) Value { return r.Parse(sem.ElementOf(t), item) }))
 	case sem.ElementOf(t) != 0:
 		return r.parseArray(sem.ElementOf(t), s)
@@ -72,6 +74,7 @@ func (r *Run) parseObject(class pgtypes.OID, s string) Value {
 }
 
 func (r *Run) parseArray(element pgtypes.OID, s string) Value {
+	r.needs(nil, len(s)+strings.Count(s, ",")*2*valueBytes)
 	array := Must(pgtypes.ParseArray(s))
 	if len(array.Dims) > 1 || strings.HasPrefix(strings.TrimSpace(s), "[") {
 		lack("an array with bounds or several dimensions")
@@ -86,6 +89,7 @@ func (r *Run) parseArray(element pgtypes.OID, s string) Value {
 
 // Format returns the text form of a value that is not NULL.
 func (r *Run) Format(t pgtypes.OID, v Value) string {
+	r.tick()
 	switch {
 	case v.kind == text || v.kind == number:
 		return v.s
@@ -122,6 +126,7 @@ func (r *Run) formatList(t pgtypes.OID, v Value) string {
 	if t == tRecord {
 		lack("the text of a record")
 	}
+	r.needsForText(v)
 	if isVector(t) {
 		return strings.Join(mapped(v.Items(), func(item Value) string { return r.Format(tInt8, item) }), " ")
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/config"
 	"github.com/clickrunner/clickrunner/internal/datadir"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/proxy"
 	"github.com/clickrunner/clickrunner/proxy/console"
 	"github.com/clickrunner/clickrunner/wire"
@@ -44,6 +45,7 @@ type service struct {
 	dir      *datadir.Dir
 	log      zerolog.Logger
 
+	memory *quota.Pool
 	// node is nil unless the home server is the embedded engine.
 	node       *node
 	home       *home.Server
@@ -79,7 +81,10 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	if err != nil {
 		return err
 	}
-	front.Logger = s.log
+	if s.memory, err = limitMemory(int64(settings.Limits.Memory)); err != nil {
+		return err
+	}
+	front.Logger, front.Memory = s.log, s.memory
 	clients, err := wire.Listen(settings.Listen, front)
 	if err != nil {
 		return err
@@ -230,7 +235,7 @@ func engineConfig(settings *config.Config, dir *datadir.Dir, log zerolog.Logger)
 	limits := settings.Limits
 	return engine.Config{
 		Dir:        dir.Path("runners"),
-		SpoolLimit: int64(limits.SpoolSize), MemoryLimit: int64(limits.QueueMemory), Patience: limits.FrozenTime,
+		SpoolLimit: int64(limits.SpoolSize), QueueMemory: int64(limits.QueueMemory), Patience: limits.FrozenTime,
 		HistoryDatabase: settings.HistoryDatabase, HistoryTTL: time.Duration(settings.HistoryDays) * 24 * time.Hour,
 		HistoryNode: settings.HistoryNode, ShutdownTimeout: settings.ShutdownTimeout, Log: log,
 	}

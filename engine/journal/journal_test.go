@@ -185,7 +185,7 @@ func TestSpooledRowsComeBackOnlyAsTheyWereWritten(t *testing.T) {
 	dir := t.TempDir()
 	j, err := Open(dir, dir, zerolog.Nop())
 	check(t, err)
-	buffer, text := spool.New(dir, 1<<20).NewBuffer(), strings.Repeat("0123456789", spool.PageSize/4)
+	buffer, text := spool.New(dir, 1<<20).Of("ann").NewBuffer(), strings.Repeat("0123456789", spool.PageSize/4)
 	defer buffer.Close()
 	_, err = buffer.Write([]byte(text))
 	check(t, err)

@@ -73,9 +73,9 @@ type Config struct {
 // Limits bound what the server holds and waits for. Zero is the default of the
 // part that enforces the limit.
 type Limits struct {
-	Connections, Statements, Portals    int
-	MessageSize, SpoolSize, QueueMemory int
-	LoginTime, FrozenTime               time.Duration
+	Connections, Statements, Portals            int
+	Memory, MessageSize, SpoolSize, QueueMemory int
+	LoginTime, FrozenTime                       time.Duration
 }
 
 // LogFormat is how log lines are written.

@@ -49,6 +49,7 @@ func (c *Config) keys() map[string]key {
 		"limits.portals":          parsed(&c.Limits.Portals, parseCount),
 		"limits.message_size":     parsed(&c.Limits.MessageSize, parseSize),
 		"limits.spool_size":       parsed(&c.Limits.SpoolSize, parseSize),
+		"limits.memory":           parsed(&c.Limits.Memory, parseMemory),
 		"limits.queue_memory":     parsed(&c.Limits.QueueMemory, parseSize),
 		"shutdown_timeout":        parsed(&c.ShutdownTimeout, parseDurationOrZero),
 		"limits.frozen_time":      parsed(&c.Limits.FrozenTime, parseDuration),
@@ -178,6 +179,17 @@ func parseSize(text string) (int, error) {
 		return 0, fmt.Errorf("%q is not a size such as 256MiB or 1.5GB", text)
 	}
 	return int(size), nil
+}
+
+// leastMemory is what the program needs to start, and to answer a small query.
+const leastMemory = 64 << 20
+
+func parseMemory(text string) (int, error) {
+	size, err := parseSize(text)
+	if err == nil && size < leastMemory {
+		return 0, fmt.Errorf("%q is less than %s", text, humanize.IBytes(leastMemory))
+	}
+	return size, err
 }
 
 func parseDurationOrZero(text string) (time.Duration, error) {

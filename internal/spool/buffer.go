@@ -10,7 +10,7 @@ import (
 // Buffer is a sequence of bytes that grows at its end. It is safe for
 // concurrent use, and may be read while it grows. It must be closed.
 type Buffer struct {
-	space *Space
+	share Share
 
 	mu       sync.RWMutex
 	file     *os.File
@@ -21,7 +21,7 @@ type Buffer struct {
 }
 
 // NewBuffer returns an empty buffer.
-func (s *Space) NewBuffer() *Buffer { return &Buffer{space: s} }
+func (s Share) NewBuffer() *Buffer { return &Buffer{share: s} }
 
 // Size is the number of bytes written.
 func (b *Buffer) Size() int64 {
@@ -34,11 +34,11 @@ func (b *Buffer) size() int64 { return int64(len(b.pages))*PageSize + int64(len(
 
 // Write appends all of data or, past the limit or on a full disk, none of it.
 func (b *Buffer) Write(data []byte) (int, error) {
-	if err := b.space.Reserve(int64(len(data))); err != nil {
-		return 0, err
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if err := b.share.reserve(int64(len(data)), b.size()+int64(len(data))); err != nil {
+		return 0, err
+	}
 	pages, tail, rest := len(b.pages), b.tail, data
 	for len(tail)+len(rest) >= PageSize {
 		taken := PageSize - len(tail)
@@ -46,10 +46,10 @@ func (b *Buffer) Write(data []byte) (int, error) {
 		if len(tail) > 0 {
 			full = append(tail, full...)
 		}
-		file, page, err := b.space.store(full)
+		file, page, err := b.share.space.store(full)
 		if err != nil {
 			b.truncate(pages)
-			b.space.Release(int64(len(data)))
+			b.share.Release(int64(len(data)))
 			return 0, err
 		}
 		b.file, b.pages = file, append(b.pages, page)
@@ -65,7 +65,7 @@ func (b *Buffer) Seal() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.tail) > 0 {
-		file, page, err := b.space.store(b.tail)
+		file, page, err := b.share.space.store(b.tail)
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (b *Buffer) Seal() error {
 
 func (b *Buffer) truncate(pages int) {
 	if pages < len(b.pages) {
-		b.space.discard(b.pages[pages:]...)
+		b.share.space.discard(b.pages[pages:]...)
 		b.pages = b.pages[:pages]
 	}
 }
@@ -113,7 +113,7 @@ func (b *Buffer) Reader() *io.SectionReader { return io.NewSectionReader(b, 0, b
 func (b *Buffer) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.space.Release(b.size())
+	b.share.Release(b.size())
 	b.truncate(0)
 	b.file, b.pages, b.tail, b.slack, b.checksum = nil, nil, nil, 0, 0
 	return nil

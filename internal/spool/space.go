@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 )
 
 // PageSize is the most that a buffer keeps in memory.
@@ -21,10 +22,9 @@ const PageSize = 64 << 10
 // holds no file while no buffer needs one.
 type Space struct {
 	dir   string
-	limit int64
+	bytes *quota.Pool
 
 	mu    sync.Mutex
-	used  int64
 	file  *os.File
 	pages int64   // the length of the file
 	free  []int64 // pages of the file that no buffer has
@@ -32,35 +32,47 @@ type Space struct {
 
 // New returns a space of limit bytes in dir, whose owner must remove the [Files] that a crash
 // leaves. With "" it is a temporary file without a name, which cannot outlive the process.
-func New(dir string, limit int64) *Space { return &Space{dir: dir, limit: limit} }
+func New(dir string, limit int64) *Space { return &Space{dir: dir, bytes: quota.NewPool(limit)} }
 
 // Used is the number of bytes that count against the limit.
-func (s *Space) Used() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.used
+func (s *Space) Used() int64 { return s.bytes.Used() }
+
+// Share is one user's way to a space, of which they cannot take all.
+type Share struct {
+	space *Space
+	user  string
+	// wasAccepted lifts the limit.
+	wasAccepted bool
+}
+
+// Of returns a user's share.
+func (s *Space) Of(user string) Share { return Share{space: s, user: user} }
+
+// Restoring returns the share for data that an earlier process has accepted, which is never refused.
+func (s Share) Restoring() Share {
+	s.wasAccepted = true
+	return s
 }
 
 // Reserve counts n bytes that the caller keeps elsewhere against the limit,
 // until it calls Release.
-func (s *Space) Reserve(n int64) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.used+n > s.limit {
+func (s Share) Reserve(n int64) error { return s.reserve(n, n) }
+
+func (s Share) reserve(n, total int64) error {
+	bytes := s.space.bytes
+	if s.wasAccepted {
+		bytes.Force(s.user, n)
+	} else if !bytes.Take(s.user, n, total) {
 		return sqlstate.Errorf(sqlstate.ConfigurationLimitExceeded,
-			"the spool is full: its limit is %d bytes", s.limit).
-			WithHint("Wait for queued work to finish, send fewer rows at a time, or raise the spool's limit.")
+			"the spool is full: its limit is %d bytes, and a user may take three quarters of what others leave",
+			bytes.Limit()).
+			WithHint("Wait for queued work to finish, send fewer rows at a time, or raise limits.spool_size.")
 	}
-	s.used += n
 	return nil
 }
 
 // Release undoes Reserve.
-func (s *Space) Release(n int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.used -= n
-}
+func (s Share) Release(n int64) { s.space.bytes.Give(s.user, n) }
 
 // store writes data to a free page. The file stays open until the page is freed.
 func (s *Space) store(data []byte) (*os.File, int64, error) {

@@ -16,7 +16,7 @@ func TestBuffersThatShareAFileKeepTheirOwnBytes(t *testing.T) {
 	space := New(dir, 1<<30)
 	source := rand.NewChaCha8([32]byte{1})
 	random := rand.New(source)
-	buffers := []*Buffer{space.NewBuffer(), space.NewBuffer(), space.NewBuffer()}
+	buffers := []*Buffer{space.Of("ann").NewBuffer(), space.Of("ann").NewBuffer(), space.Of("ann").NewBuffer()}
 	written := make([][]byte, len(buffers))
 	for range 300 {
 		i := random.IntN(len(buffers))
@@ -53,7 +53,7 @@ func TestARefusedWriteChangesNothing(t *testing.T) {
 		sqlstate.ConfigurationLimitExceeded: New(t.TempDir(), PageSize),
 		sqlstate.IOError:                    New(filepath.Join(t.TempDir(), "missing"), 1<<30),
 	} {
-		buffer := space.NewBuffer()
+		buffer := space.Of("ann").NewBuffer()
 		if _, err := buffer.Write([]byte("kept")); err != nil {
 			t.Fatal(err)
 		}

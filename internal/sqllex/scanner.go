@@ -29,23 +29,34 @@ var errTooManyTokens = sqlstate.Errorf(sqlstate.StatementTooComplex,
 	WithHint("Put long lists of values in a table, with COPY.")
 
 // CheckLength fails for text that has more than MaxTokens tokens.
-func CheckLength(src string, rules Rules) error {
-	scanner := NewScanner(src, rules)
-	for count := 0; len(src) > MaxTokens && scanner.Next().Kind != EOF; count++ {
+func CheckLength(src string, rules Rules) (err error) {
+	if len(src) > MaxTokens {
+		_, err = Count(src, rules)
+	}
+	return err
+}
+
+// Count returns the number of tokens, and fails as CheckLength does.
+func Count(src string, rules Rules) (count int, _ error) {
+	for scanner := NewScanner(src, rules); scanner.Next().Kind != EOF; count++ {
 		if count == MaxTokens {
-			return errTooManyTokens
+			return 0, errTooManyTokens
 		}
 	}
-	return nil
+	return count, nil
 }
 
 // Tokens returns all of src's tokens, or an error if one never ends or there
 // are too many.
 func Tokens(src string, rules Rules) (List, error) {
-	if err := CheckLength(src, rules); err != nil {
-		return nil, err
-	}
 	var tokens List
+	if len(src) > 4<<10 { // a list that grows takes several times its size
+		count, err := Count(src, rules)
+		if err != nil {
+			return nil, err
+		}
+		tokens = make(List, 0, count)
+	}
 	scanner := NewScanner(src, rules)
 	for {
 		switch token := scanner.Next(); token.Kind {

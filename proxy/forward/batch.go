@@ -7,12 +7,13 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/proxy/operation"
 	"github.com/clickrunner/clickrunner/translate/dialect"
 	"github.com/clickrunner/clickrunner/wire"
 )
 
-// A batch is written early when it reaches either bound.
+// A batch is written early when it reaches either bound, or when memory is short.
 const (
 	maxBatchBytes  = 32 << 20
 	maxBatchTables = 32
@@ -25,7 +26,11 @@ type insertBatch struct {
 	// pending are in the order in which their tables first came.
 	pending []pendingInsert
 	size    int
+	memory  quota.Claim
 }
+
+// fits reports whether there is memory to spare for a batch. A small one always fits.
+func (b *insertBatch) fits(bytes int) bool { return bytes < 1<<20 || b.memory.ReachSpare(int64(bytes)) }
 
 type pendingInsert struct {
 	first    *dialect.ValuesInsert
@@ -58,8 +63,12 @@ func (b batchedInsert) Execute(ctx context.Context, params []pgtypes.Value) (wir
 	}
 	before := len(pending.text)
 	pending.text = values.AppendRows(pending.text, e.arguments)
+	if f.batch.size == 0 {
+		f.batch.memory = quota.Of(ctx).Another()
+	}
 	f.batch.size += len(pending.text) - before
-	if f.batch.size > maxBatchBytes || !f.Client.InBatch() {
+	// The text is copied twice on its way out.
+	if f.batch.size > maxBatchBytes || !f.Client.InBatch() || !f.batch.fits(3*f.batch.size) {
 		err = f.Flush(ctx)
 	}
 	return wire.Result{Command: b.generic.Command(), Counted: true, Count: values.Rows}, err
@@ -105,7 +114,7 @@ func (b batchedInsert) pendingFor(ctx context.Context, translation *dialect.Tran
 // Flush writes the gathered rows, if there are any.
 func (f *Forwarder) Flush(ctx context.Context) error {
 	all := f.batch.pending
-	f.Discard()
+	defer f.Discard()
 	for i, pending := range all {
 		pending.query.Text = string(pending.text[:len(pending.text)-len(",")])
 		server, err := f.connection(ctx, pending.query)
@@ -126,4 +135,7 @@ func (f *Forwarder) Flush(ctx context.Context) error {
 }
 
 // Discard drops the gathered rows.
-func (f *Forwarder) Discard() { f.batch = insertBatch{} }
+func (f *Forwarder) Discard() {
+	f.batch.memory.Release()
+	f.batch = insertBatch{}
+}

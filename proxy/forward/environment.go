@@ -99,6 +99,9 @@ type environment struct {
 	fresh bool
 }
 
+// Context implements dialect.Environment.
+func (e environment) Context() context.Context { return e.ctx }
+
 // Table implements dialect.Environment.
 func (e environment) Table(database, name string) (*dialect.Table, error) {
 	values := e.Session.Values()

@@ -17,6 +17,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/spool"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
 	"github.com/clickrunner/clickrunner/translate/dialect"
@@ -43,7 +44,7 @@ type Forwarder struct {
 	// Schema is the home server's tables, as Account sees them.
 	Schema       schema.Reader
 	Translations *dialect.Cache
-	Spool        *spool.Space
+	Spool        spool.Share
 	// Runners, Clusters, System and Catalog have the tables that ClickHouse lacks.
 	Runners  Runners
 	Clusters Clusters
@@ -64,7 +65,7 @@ func (f *Forwarder) UserQuery(text string) chconn.Query {
 
 // OwnQuery is UserQuery for what the proxy asks on the client's behalf.
 func (f *Forwarder) OwnQuery(values *parameters.Values, text string) chconn.Query {
-	query := chconn.Query{Database: values.Database, Text: text}
+	query := chconn.Query{Database: values.Database, Text: text, Spool: &f.Spool}
 	if values.Zone.String() != f.Home.Info().Zone.String() {
 		query.Settings = append(query.Settings, zoneSetting(values))
 	}
@@ -90,6 +91,11 @@ func zoneSetting(values *parameters.Values) chconn.Setting {
 func (f *Forwarder) MapRows(
 	ctx context.Context, input *chblock.Block, expressions []string, visit func(*chblock.Block) error,
 ) error {
+	sending := quota.Of(ctx).Another()
+	defer sending.Release()
+	if err := sending.Take(ctx, 2*int64(input.Size())); err != nil {
+		return err
+	}
 	// The rows are numbered, since ClickHouse promises no order.
 	numbers := chblock.NewColumn("_row", chtype.MustParse("UInt32"))
 	for row := range input.Rows() {

@@ -11,8 +11,16 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgcopy"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/wire"
+)
+
+const (
+	// copyCost is about the memory of the rows that are on their way through a COPY.
+	copyCost = 4 << 20
+	// rowCopies is how often a long row is in memory at once: as read, as values, and for its destination.
+	rowCopies = 5
 )
 
 // Sink takes the rows of a COPY. None of them has any effect before Finish.
@@ -67,9 +75,16 @@ func (c CopyIn) read(ctx context.Context, client wire.Client) error {
 	if err != nil {
 		return err
 	}
+	// The reader may have a goroutine of its own, and so has its own claim.
+	memory := quota.Of(ctx).Another()
+	defer memory.Release()
+	grow := func(bytes int) error { return memory.Reach(ctx, copyCost+rowCopies*int64(bytes)) }
 	if options.Format == pgcopy.Binary {
-		return c.readBinary(ctx, pgcopy.NewBinaryReader(data, len(c.Fields)))
+		binary := pgcopy.NewBinaryReader(data, len(c.Fields))
+		binary.Grow = grow
+		return c.readBinary(ctx, binary)
 	}
+	reader.Grow = grow
 	each := reader.Each
 	if c.ReadAhead {
 		each = reader.EachAhead

@@ -14,34 +14,58 @@ import (
 // stagedBytes is how much of a statement's rows goes to ClickHouse at a time.
 const stagedBytes = 4 << 20
 
-// readable returns a block's columns in types that the given job columns read.
+// readColumn is a column's values from some row on.
+type readColumn struct {
+	values *chblock.Column
+	first  int
+}
+
+// readable hands a block's rows to visit, in types that the given job columns read.
+// Only the columns that need a cast go back to ClickHouse.
 func (f *Front) readable(
-	ctx context.Context, block *chblock.Block, columns []jobColumn, visit func(*chblock.Block) error,
+	ctx context.Context, block *chblock.Block, columns []jobColumn, visit func(read []readColumn, rows int) error,
 ) error {
-	expressions, casts := make([]string, len(columns)), false
+	read := make([]readColumn, len(columns))
+	var uncast chblock.Block
+	var casts []string
+	var castAt []int
 	for i, column := range columns {
-		expressions[i] = fmt.Sprint("_", i)
-		if from := block.Columns[i].Type; !column.reads(from) {
-			to := column.clickHouseType()
-			if column == shardColumn {
-				to = "String" // a cast to a number would make a shard of one that is out of range
-			}
-			if from.HoldsNull() && column != settingsColumn && column != dependsOnColumn {
-				to = "Nullable(" + to + ")"
-			}
-			expressions[i], casts = fmt.Sprintf("CAST(_%d, '%s')", i, to), true
+		read[i].values = block.Columns[i]
+		from := block.Columns[i].Type
+		if column.reads(from) {
+			continue
 		}
-	}
-	if !casts {
-		return visit(block)
-	}
-	for i, column := range block.Columns {
-		if column.Type.Contains(chtype.Variant, chtype.Dynamic, chtype.JSON) {
+		if from.Contains(chtype.Variant, chtype.Dynamic, chtype.JSON) {
 			return cherr.Errorf(cherr.TypeMismatch, "Cast the value of type %s to %s for the column %s",
-				column.Type, columns[i].clickHouseType(), columns[i].name())
+				from, column.clickHouseType(), column.name())
 		}
+		casts = append(casts, fmt.Sprintf("CAST(_%d, '%s')", len(casts), castType(column, from)))
+		uncast.Columns, castAt = append(uncast.Columns, block.Columns[i]), append(castAt, i)
 	}
-	return f.Home.MapRows(ctx, block, expressions, visit)
+	if casts == nil {
+		return visit(read, block.Rows())
+	}
+	return f.Home.MapRows(ctx, &uncast, casts, func(cast *chblock.Block) error {
+		for j, i := range castAt {
+			read[i] = readColumn{values: cast.Columns[j]}
+		}
+		err := visit(read, cast.Rows())
+		for i := range read {
+			read[i].first += cast.Rows()
+		}
+		return err
+	})
+}
+
+func castType(column jobColumn, from *chtype.Type) string {
+	to := column.clickHouseType()
+	if column == shardColumn {
+		to = "String" // a cast to a number would make a shard of one that is out of range
+	}
+	if from.HoldsNull() && column != settingsColumn && column != dependsOnColumn {
+		return "Nullable(" + to + ")"
+	}
+	return to
 }
 
 // stagingBlock has a definition's columns, then the set of those that were given.
@@ -101,6 +125,9 @@ func (k *sink) stage(ctx context.Context) (err error) {
 		k.row.appendTo(k.staged.Columns[i], jobColumnNamed(column.Name))
 	}
 	k.staged.Columns[len(definition.Columns)].AppendUint(uint64(k.row.given))
+	if err := k.memory.Reach(ctx, 2*int64(k.staged.Size())); err != nil {
+		return err
+	}
 	if k.staged.Size() < stagedBytes {
 		return nil
 	}
@@ -131,7 +158,7 @@ func (k *sink) evaluateStaged(ctx context.Context) error {
 					return err
 				}
 			}
-			if err := k.add(&row); err != nil {
+			if err := k.add(ctx, &row); err != nil {
 				return err
 			}
 		}

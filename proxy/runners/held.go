@@ -6,6 +6,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/control"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 )
 
 // maxHeldStatements bounds the memory that statements take beside their rows,
@@ -19,7 +20,7 @@ const heldInMemory = 64
 // Held counts the INSERTs whose rows wait for COMMIT or Sync.
 func (f *Front) Held() int { return len(f.held) }
 
-func (f *Front) hold(insert control.Insert) error {
+func (f *Front) hold(ctx context.Context, insert control.Insert) error {
 	if len(f.held) >= maxHeldStatements {
 		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
 			"a transaction holds at most %d INSERTs into runners", maxHeldStatements).
@@ -29,6 +30,12 @@ func (f *Front) hold(insert control.Insert) error {
 		if err := insert.Batch.Spill(); err != nil {
 			return err
 		}
+	}
+	if len(f.held) == 0 {
+		f.heldMemory = quota.Of(ctx).Another()
+	}
+	if err := f.heldMemory.Take(ctx, insert.Batch.Memory()); err != nil {
+		return err
 	}
 	f.held = append(f.held, insert)
 	return nil
@@ -41,7 +48,11 @@ func (f *Front) DropHeld(keep int) {
 		insert.Batch.Discard()
 	}
 	f.held = slices.Delete(f.held, keep, len(f.held))
-	if keep == 0 && cap(f.held) > 16 {
+	if keep > 0 {
+		return
+	}
+	f.heldMemory.Release()
+	if cap(f.held) > 16 {
 		f.held = nil
 	}
 }

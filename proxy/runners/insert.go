@@ -79,7 +79,7 @@ func (i *insert) Execute(ctx context.Context, params []pgtypes.Value) (wire.Resu
 		return wire.Result{}, err
 	}
 	defer sink.Discard()
-	sink.returned = i.returning.start(sink.row.zone)
+	sink.returned = i.returning.start(ctx, sink.row.zone)
 	for _, setting := range i.parsed.Settings {
 		if setting.Name == "max_execution_time" {
 			sink.insert.TimeLimit = setting.Value
@@ -99,9 +99,8 @@ func (i *insert) Execute(ctx context.Context, params []pgtypes.Value) (wire.Resu
 	outcome := wire.Result{Command: "INSERT 0", Counted: true}
 	outcome.Count, err = sink.Finish(ctx)
 	if err == nil && sink.returned != nil {
-		outcome.Rows = sink.returned.of(sink.finished)
+		outcome.Rows, sink.returned = sink.returned.of(sink.finished), nil
 	}
-	sink.returned = nil
 	return outcome, err
 }
 
@@ -196,10 +195,10 @@ func (i *insert) addBlocks(ctx context.Context, stream *chconn.Stream) error {
 		}
 		columns = columns[:len(header.Columns)]
 	}
-	add := func(block *chblock.Block) error {
-		for row := range block.Rows() {
+	add := func(read []readColumn, rows int) error {
+		for row := range rows {
 			for j, column := range columns {
-				if err := sink.row.setFrom(column, block.Columns[j], row); err != nil {
+				if err := sink.row.setFrom(column, read[j].values, read[j].first+row); err != nil {
 					return err
 				}
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate"
@@ -55,11 +56,11 @@ func (r *returning) add(source string, field pgtypes.Field) {
 }
 
 // start returns an empty result, or nil if nothing is to be returned.
-func (r *returning) start(zone *time.Location) *returnedRows {
+func (r *returning) start(ctx context.Context, zone *time.Location) *returnedRows {
 	if r.fields == nil {
 		return nil
 	}
-	rows := &returnedRows{fields: r.fields, encoder: typemap.NewEncoder(zone)}
+	rows := &returnedRows{fields: r.fields, encoder: typemap.NewEncoder(zone), memory: quota.Of(ctx).Another()}
 	for _, source := range r.sources {
 		var values *chblock.Column
 		if source != jobIDName {
@@ -76,13 +77,14 @@ type returnedRows struct {
 	fields  []pgtypes.Field
 	encoder *typemap.Encoder
 	kept    chblock.Block
+	memory  quota.Claim
 	// columns has the values of each field, and nil for job_id.
 	columns []*chblock.Column
 	firstID uint64
 	ids     engine.JobIDs
 }
 
-func (r *returnedRows) keep(row *jobRow) error {
+func (r *returnedRows) keep(ctx context.Context, row *jobRow) error {
 	for _, values := range r.kept.Columns {
 		row.appendTo(values, jobColumnNamed(values.Name))
 	}
@@ -91,7 +93,7 @@ func (r *returnedRows) keep(row *jobRow) error {
 			"RETURNING can hold at most %d MiB of a runner's rows", maxReturnedBytes>>20).
 			WithHint("Return only job_id, or insert fewer rows at a time.")
 	}
-	return nil
+	return r.memory.Reach(ctx, 2*int64(r.kept.Size()))
 }
 
 // of returns the result for the rows that the runner has accepted.
@@ -144,4 +146,7 @@ func (r *returnedRows) read(row []pgtypes.Value, id uint64) (err error) {
 }
 
 // Close implements result.Rows.
-func (r *returnedRows) Close() { *r = returnedRows{fields: r.fields} }
+func (r *returnedRows) Close() {
+	r.memory.Release()
+	*r = returnedRows{fields: r.fields}
+}

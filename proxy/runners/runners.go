@@ -12,6 +12,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/proxy/forward"
 	"github.com/clickrunner/clickrunner/proxy/operation"
@@ -38,7 +39,8 @@ type Front struct {
 	Home    *forward.Forwarder
 
 	// held are the INSERTs that wait for COMMIT or Sync.
-	held []control.Insert
+	held       []control.Insert
+	heldMemory quota.Claim
 }
 
 // Route binds a statement that is no query. It is the runners' if it is about a

@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/typemap"
@@ -67,6 +68,7 @@ type sink struct {
 	row    jobRow
 	// staged has rows that ClickHouse must complete or check first.
 	staged *chblock.Block
+	memory quota.Claim // of staged
 	// finished is the batch once Finish has returned.
 	finished *engine.Batch
 	// returned is nil without RETURNING.
@@ -75,7 +77,7 @@ type sink struct {
 
 // open starts a statement, keeping the memory of the sink's last one.
 func (k *sink) open(ctx context.Context, t *target) (err error) {
-	*k = sink{target: t, row: k.row}
+	*k = sink{target: t, row: k.row, memory: quota.Of(ctx).Another()}
 	k.row.zone = t.front.Session.Values().Zone
 	k.row.reset()
 	k.insert, err = t.front.Control.NewInsert(ctx, &t.Target)
@@ -110,13 +112,13 @@ func (k *sink) endRow(ctx context.Context) error {
 	if t.checked || t.computed&^row.given != 0 || k.staged != nil && k.staged.Rows() > 0 {
 		return k.stage(ctx)
 	}
-	return k.add(row)
+	return k.add(ctx, row)
 }
 
 // add takes a row that is complete.
-func (k *sink) add(row *jobRow) error {
+func (k *sink) add(ctx context.Context, row *jobRow) error {
 	if k.returned != nil {
-		if err := k.returned.keep(row); err != nil {
+		if err := k.returned.keep(ctx, row); err != nil {
 			return err
 		}
 	}
@@ -135,7 +137,7 @@ func (k *sink) Finish(ctx context.Context) (count int64, err error) {
 			return 0, err
 		}
 	}
-	if err := f.hold(k.insert); err != nil {
+	if err := f.hold(ctx, k.insert); err != nil {
 		return 0, err
 	}
 	k.insert.Batch, k.finished = nil, batch
@@ -151,7 +153,11 @@ func (k *sink) Discard() {
 	if k.insert.Batch != nil {
 		k.insert.Batch.Discard()
 	}
-	k.insert.Batch, k.staged, k.finished = nil, nil, nil
+	if k.returned != nil {
+		k.returned.Close()
+	}
+	k.memory.Release()
+	k.insert.Batch, k.staged, k.finished, k.returned = nil, nil, nil, nil
 }
 
 // CopyFrom binds a COPY into a runner, or else into a ClickHouse table.

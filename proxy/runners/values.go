@@ -10,6 +10,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate"
 )
@@ -47,7 +48,7 @@ func (p *pendingRows) add(row []translate.Cell, columns []jobColumn) (full bool)
 // eachValues calls plain for the rows that need no evaluation and have none
 // ahead of them that does, and evaluate for runs of the others.
 func (i *insert) eachValues(
-	plain func([]translate.Cell) error, evaluate func(*pendingRows, *translate.Generic) error,
+	ctx context.Context, plain func([]translate.Cell) error, evaluate func(*pendingRows, *translate.Generic) error,
 ) error {
 	var pending *pendingRows
 	flush := func() error {
@@ -59,6 +60,9 @@ func (i *insert) eachValues(
 	defer clear(i.cells[:])
 	width := -1
 	err := i.parsed.Values.Each(i.cells[:0], func(row []translate.Cell) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		if err := i.checkWidth(len(row)); err != nil {
 			return err
 		}
@@ -84,7 +88,7 @@ func (i *insert) eachValues(
 }
 
 func (i *insert) addValues(ctx context.Context, params []pgtypes.Value) error {
-	return i.eachValues(
+	return i.eachValues(ctx,
 		func(row []translate.Cell) error { return i.addCells(ctx, row, params, nil) },
 		func(pending *pendingRows, query *translate.Generic) error {
 			return i.addPending(ctx, pending, query, params)
@@ -93,12 +97,12 @@ func (i *insert) addValues(ctx context.Context, params []pgtypes.Value) error {
 
 // addCells takes the values of a row's expressions from the front of evaluated.
 func (i *insert) addCells(
-	ctx context.Context, row []translate.Cell, params []pgtypes.Value, evaluated *[]*chblock.Column,
+	ctx context.Context, row []translate.Cell, params []pgtypes.Value, evaluated *[]readColumn,
 ) (err error) {
 	sink := &i.sink
 	for j, column := range i.target.columns[:len(row)] {
 		if isExpression(row[j]) {
-			err = sink.row.setFrom(column, (*evaluated)[0], 0)
+			err = sink.row.setFrom(column, (*evaluated)[0].values, 0)
 			*evaluated = (*evaluated)[1:]
 		} else {
 			err = sink.row.setCell(column, row[j], params)
@@ -113,6 +117,8 @@ func (i *insert) addCells(
 func (i *insert) addPending(
 	ctx context.Context, pending *pendingRows, query *translate.Generic, params []pgtypes.Value,
 ) error {
+	work := quota.Of(ctx)
+	defer work.Keep(work.Held())
 	f := i.target.front
 	settings := i.settings()
 	if len(query.Text) > 2*pendingTextLimit { // ClickHouse itself puts no limit on VALUES
@@ -129,8 +135,7 @@ func (i *insert) addPending(
 			return notOneValue
 		}
 		added = true
-		return f.readable(ctx, block, pending.columns, func(block *chblock.Block) error {
-			evaluated := block.Columns
+		return f.readable(ctx, block, pending.columns, func(evaluated []readColumn, _ int) error {
 			for _, row := range pending.rows {
 				if err := i.addCells(ctx, row, params, &evaluated); err != nil {
 					return err
@@ -155,7 +160,7 @@ func (i *insert) describeValues(ctx context.Context, declared []pgtypes.OID) ([]
 		}
 		return nil
 	}
-	err := i.eachValues(plain, func(pending *pendingRows, query *translate.Generic) error {
+	err := i.eachValues(ctx, plain, func(pending *pendingRows, query *translate.Generic) error {
 		for _, row := range pending.rows {
 			_ = plain(row)
 		}

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// maxSteps and maxExpressionBytes bound the work on one statement.
-	maxSteps           = 4_000_000
-	maxExpressionBytes = 4 << 20
 	// maxConstantBytes is the longest constant that is repeated to bound a key.
 	maxConstantBytes = 8 << 10
 	// aliasAbove is the length past which a repeated operand is named, not copied.
@@ -27,6 +24,7 @@ const (
 type compiler struct {
 	Request
 	parameters
+	effort
 	tokens    sqllex.List
 	functions functionTable
 	// zone is the session's time zone, quoted.
@@ -44,8 +42,8 @@ type compiler struct {
 	differenceList
 	ownFunction        string
 	onClickHouseTables bool
-	// names counts the aliases made so far, and steps the expressions.
-	names, steps int
+	// names counts the aliases made so far.
+	names int
 	// holes, when not nil, collects the literals that the cache may replace.
 	holes *[]hole
 	// writesResult says that only the forms of the result's values are left to write.
@@ -131,6 +129,7 @@ func attempt(compile func()) (failed *failure) {
 // it can shadow nothing.
 func (c *compiler) newName(prefix string) string {
 	c.names++
+	c.step(nameCost)
 	return prefix + itoa(c.names)
 }
 

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ type oneTable struct {
 	setting string
 }
 
+func (*oneTable) Context() context.Context          { return context.Background() }
 func (*oneTable) Indexes(string) ([]Index, error)   { return nil, nil }
 func (*oneTable) Dependents(*Table) ([]View, error) { return nil, nil }
 

@@ -168,10 +168,8 @@ func (c *compiler) expr(node *pg.Node) expr {
 func (c *compiler) value(node *pg.Node) expr { return c.settled(c.expr(node)) }
 
 func (c *compiler) exprOrRow(node *pg.Node) expr {
-	c.steps++
-	if c.steps > maxSteps {
-		panic(invalid(sqlstate.StatementTooComplex, "statement is too complex to translate"))
-	}
+	c.step(0)
+	held, names := c.work.Held(), c.names
 	references, before := c.frame.references, c.seen
 	e := c.frame.grouping.resolve(node, c.node)
 	e.constant = c.frame.references == references && c.seen.volatile == before.volatile && len(e.sql) < maxConstantBytes
@@ -179,6 +177,10 @@ func (c *compiler) exprOrRow(node *pg.Node) expr {
 	if len(e.sql) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
 	}
+	if c.names == names { // it has made no join or subquery, so all its parts are in its text
+		c.work.Keep(held)
+	}
+	c.step(len(e.sql))
 	return c.forShards(e)
 }
 

@@ -192,6 +192,7 @@ func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 	if len(q.body) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "query is too complex to translate"))
 	}
+	c.step(len(q.body))
 	return q
 }
 
@@ -220,6 +221,7 @@ func (c *compiler) where(node *pg.Node) string {
 func (c *compiler) targets(list []*pg.Node) []output {
 	var outputs []output
 	for _, item := range list {
+		checkWidth(len(outputs))
 		target := item.GetResTarget()
 		o := output{name: pgtree.ColumnName(target), node: target.Val}
 		ref := target.Val.GetColumnRef()
@@ -235,6 +237,7 @@ func (c *compiler) targets(list []*pg.Node) []output {
 		o.alias = c.newName("_c")
 		outputs = append(outputs, o)
 	}
+	checkWidth(len(outputs))
 	return outputs
 }
 

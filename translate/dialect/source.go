@@ -188,6 +188,10 @@ func (c *compiler) from(items []*pg.Node) *source {
 func (c *compiler) fromItem(node *pg.Node, before *source) *source {
 	earlier, outerReferences := c.seen, c.frame.outerReferences
 	s := c.sourceOf(node, before)
+	c.step(len(s.columns) * nameCost)
+	if before != nil && len(before.columns)+len(s.columns) > maxJoinedColumns || len(s.columns) > maxJoinedColumns {
+		panic(invalid(sqlstate.ProgramLimitExceeded, "joins can have at most %d columns", maxJoinedColumns))
+	}
 	s.readsOuter = c.frame.outerReferences > outerReferences
 	c.frame.volatileRows = c.frame.volatileRows || c.seen.volatile > earlier.volatile
 	return s

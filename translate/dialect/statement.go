@@ -9,6 +9,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
@@ -22,7 +23,19 @@ func Translate(request Request) (*Translation, error) { return translate(request
 var clickHouseVerbs = wordSet("SHOW DESCRIBE DESC EXISTS CHECK SYSTEM KILL " +
 	"OPTIMIZE GRANT REVOKE RENAME EXCHANGE ATTACH DETACH UNDROP BACKUP RESTORE")
 
+// translate leaves in the statement's claim only the memory of a text that has grown long.
 func translate(request Request, holes *[]hole) (*Translation, error) {
+	work := quota.Of(request.Environment.Context())
+	before := work.Held()
+	t, err := translateAnew(request, holes)
+	if err == nil && len(t.Text) > maxCachedBytes {
+		before += 2 * int64(max(len(t.Text)-len(request.Text), 0))
+	}
+	work.Keep(before)
+	return t, err
+}
+
+func translateAnew(request Request, holes *[]hole) (*Translation, error) {
 	if bounds := rowSlices(request); bounds != nil {
 		return translateSlices(request, bounds)
 	}
@@ -38,9 +51,9 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		return nil, err
 	}
 	auto := request.Session.Dialect == Auto
-	tree, err := pgtree.Parse(c.Text)
+	tree, err := pgtree.Parse(c.ctx, c.Text)
 	if err != nil {
-		if report := sqlstate.Of(err); auto && report.Code != sqlstate.StatementTooComplex &&
+		if report := sqlstate.Of(err); auto && !pgtree.Halted(c.ctx, err) &&
 			!strings.HasPrefix(report.Message, "invalid Unicode") {
 			request.hasBytes = report.Code == sqlstate.CharacterNotInRepertoire
 			return asClickHouse(request, "syntax that PostgreSQL lacks ("+report.Message+")")
@@ -59,6 +72,8 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 		t.Text += settings
 		c.conclude(t)
 		return t, nil
+	case c.halt != nil:
+		return nil, c.halt
 	case failed.lift != nil:
 		request.lifted = append(request.lifted, *failed.lift)
 		if holes != nil {
@@ -163,7 +178,9 @@ func newCompiler(request Request) (c *compiler, settings string, err error) {
 	if end := len(trailing.Body); end < len(tokens) {
 		request.Text = request.Text[:tokens[end].Start]
 	}
+	ctx := request.Environment.Context()
 	return &compiler{
+		effort:  effort{ctx: ctx, work: quota.Of(ctx)},
 		Request: request, parameters: newParameters(request.Declared), tokens: tokens,
 		functions: allFunctions(), zone: quotedZone(request.Session), frame: &frame{},
 		statedSettings: mapped(trailing.Settings, sqllex.Token.Value),

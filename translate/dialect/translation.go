@@ -7,6 +7,7 @@
 package dialect
 
 import (
+	"context"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/capability"
@@ -82,6 +83,8 @@ type Session struct {
 
 // Environment answers what only some statements ask.
 type Environment interface {
+	// Context ends when the statement is cancelled, and has the claim that its memory is taken from.
+	Context() context.Context
 	// Table finds a table by its exact name, or returns nil. An empty
 	// database means wherever the session looks for tables.
 	Table(database, name string) (*Table, error)

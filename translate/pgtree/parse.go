@@ -3,6 +3,7 @@
 package pgtree
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"unicode/utf8"
@@ -11,6 +12,7 @@ import (
 	"github.com/pganalyze/pg_query_go/v5/parser"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
@@ -20,12 +22,64 @@ const (
 	MaxDepth = 2000
 )
 
+// What the parser needs for each token and each byte of a statement, in its C code and in the tree.
+const (
+	tokenCost = 640
+	byteCost  = 8
+	// quickTokens is as many as are parsed in a few milliseconds.
+	quickTokens = 4096
+)
+
 // Parse returns the tree of one statement, whose strings follow
 // standard_conforming_strings. Locations in the tree are byte offsets into
-// sql. Its errors are *sqlstate.Error.
-func Parse(sql string) (*pg.Node, error) {
+// sql. The tree's memory is taken from the claim of ctx.
+func Parse(ctx context.Context, sql string) (*pg.Node, error) {
+	if len(sql) > MaxBytes {
+		return nil, sqlstate.Errorf(sqlstate.StatementTooComplex, "statement is longer than %d bytes", MaxBytes)
+	}
+	tokens, err := sqllex.Count(sql, sqllex.Standard)
+	if err != nil {
+		return nil, err
+	}
+	cost, work := int64(tokens*tokenCost+len(sql)*byteCost), quota.Of(ctx)
+	if err := work.Take(ctx, cost); err != nil {
+		return nil, err
+	}
+	if tokens <= quickTokens {
+		return parse(ctx, sql)
+	}
+	return parseAside(ctx, sql, cost)
+}
+
+// parseAside returns as soon as ctx ends. A call of the parser cannot be interrupted,
+// so its goroutine then ends by itself, and holds its memory until it does.
+func parseAside(ctx context.Context, sql string, cost int64) (*pg.Node, error) {
+	var tree *pg.Node
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		tree, err = parse(ctx, sql)
+	}()
+	select {
+	case <-done:
+		return tree, err
+	case <-ctx.Done():
+		left := quota.Of(ctx).Split(cost)
+		go func() {
+			<-done
+			left.Release()
+		}()
+		return nil, context.Cause(ctx)
+	}
+}
+
+func parse(ctx context.Context, sql string) (*pg.Node, error) {
 	if err := checkLimits(sql); err != nil {
 		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
 	tree, err := pg.Parse(sql)
 	if err != nil {
@@ -47,15 +101,10 @@ func Position(sql string, location int32) int {
 
 func checkLimits(sql string) error {
 	switch {
-	case len(sql) > MaxBytes:
-		return sqlstate.Errorf(sqlstate.StatementTooComplex, "statement is longer than %d bytes", MaxBytes)
 	case !utf8.ValidString(sql) || strings.IndexByte(sql, 0) >= 0:
 		return sqlstate.Errorf(sqlstate.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
 	case len(sql) <= MaxDepth:
 		return nil
-	}
-	if err := sqllex.CheckLength(sql, sqllex.Standard); err != nil {
-		return err
 	}
 	// Only the parser's own scanner is sure to agree with it on where strings end.
 	scan, err := pg.Scan(sql)
@@ -67,6 +116,12 @@ func checkLimits(sql string) error {
 			WithHint("Shorten its longest chain of operators, joins or UNIONs.")
 	}
 	return nil
+}
+
+// Halted reports whether Parse failed for the size of a statement or for a cancel, and not for its syntax.
+func Halted(ctx context.Context, err error) bool {
+	code := sqlstate.Of(err).Code
+	return code == sqlstate.StatementTooComplex || code == sqlstate.OutOfMemory || ctx.Err() != nil
 }
 
 func report(err error) error {

@@ -12,7 +12,7 @@ func TestDeepStatementsAreRefused(t *testing.T) {
 		"-2", "::int", " IS NULL", " UNION ALL SELECT 1, 2", " + t.and", "+(1)", " || CASE WHEN a THEN b END",
 		" BETWEEN 1 AND 2 IS NULL", " + t./**/or", ` COLLATE "C"`,
 	} {
-		_, err := Parse("SELECT 2" + strings.Repeat(link, 30_000))
+		_, err := Parse(t.Context(), "SELECT 2"+strings.Repeat(link, 30_000))
 		if err == nil || sqlstate.Of(err).Code != sqlstate.StatementTooComplex {
 			t.Errorf("a chain of %q: got %v, want 54001", link, err)
 		}
@@ -26,7 +26,7 @@ func TestLongFlatStatementsParse(t *testing.T) {
 		"SELECT CASE" + strings.Repeat(" WHEN a = 1 THEN 2", 3000) + " END",
 		"SELECT 1" + strings.Repeat(" UNION ALL SELECT 1, 2", 1700),
 	} {
-		if _, err := Parse(sql); err != nil {
+		if _, err := Parse(t.Context(), sql); err != nil {
 			t.Errorf("%.40s: %v", sql, err)
 		}
 	}
@@ -41,7 +41,7 @@ func TestErrors(t *testing.T) {
 		},
 		"SELECT 1; SELECT 2": {Code: sqlstate.SyntaxError, Message: "expected one statement, found 2"},
 	} {
-		_, err := Parse(sql)
+		_, err := Parse(t.Context(), sql)
 		if err == nil || *sqlstate.Of(err) != want {
 			t.Errorf("%q: got %#v, want %#v", sql, err, want)
 		}

@@ -80,7 +80,7 @@ func readStatements(in *bufio.Reader, into *selector) error {
 	if err := into.requires(false, false, true); err != nil {
 		return err
 	}
-	head := into.tape.space.NewBuffer()
+	head := into.tape.space.Of("").NewBuffer()
 	defer head.Close()
 	copied := bufio.NewWriter(head)
 	var l layout

@@ -47,7 +47,7 @@ type extent struct {
 
 // NewTape returns an empty tape, which must be closed.
 func NewTape(space *spool.Space) *Tape {
-	return &Tape{space: space, disk: space.NewBuffer(), Skipped: map[Reason]int64{}}
+	return &Tape{space: space, disk: space.Of("").NewBuffer(), Skipped: map[Reason]int64{}}
 }
 
 // Close frees the tape's room on disk.

@@ -27,6 +27,8 @@ const maxRows = 1 << 32
 // the wire it ends a stream of data.
 type Block struct {
 	Columns []*Column
+	// longest is the length of the longest string among those that have overflowed.
+	longest int
 }
 
 // Def names a column and its type.
@@ -62,6 +64,9 @@ func sizeOf(columns []*Column) int {
 	size := 0
 	for _, c := range columns {
 		size += len(c.data) + 8*len(c.ends) + sizeOf(c.Children)
+		if c.overflow != nil {
+			size += int(c.overflow.Size())
+		}
 	}
 	return size
 }
@@ -75,12 +80,15 @@ func (b *Block) Reset() {
 
 // Read replaces the block with the next one in r. It reuses the columns whose
 // names and types are unchanged, so earlier values are no longer valid.
-func (b *Block) Read(r *proto.Reader) error {
+func (b *Block) Read(r *proto.Reader) error { return b.ReadWithin(r, nil) }
+
+// ReadWithin is Read with a limit on memory, unless room is nil.
+func (b *Block) ReadWithin(r *proto.Reader, room Room) error {
 	var info proto.BlockInfo
 	if err := info.Decode(r); err != nil {
 		return fmt.Errorf("block info: %w", err)
 	}
-	in := reader{r: r}
+	in := reader{r: r, room: room}
 	count, rows := in.count(), in.count()
 	previous := b.Columns[:cap(b.Columns)]
 	b.Columns = b.Columns[:0]
@@ -102,6 +110,7 @@ func (b *Block) Read(r *proto.Reader) error {
 			return fmt.Errorf("column %q of type %s: %w", c.Name, c.Type, in.err)
 		}
 	}
+	b.longest = in.longest
 	return in.err
 }
 
@@ -160,6 +169,9 @@ func (c *Column) writeValues(buf *proto.Buffer) {
 		}
 	default:
 		buf.PutRaw(c.data)
+		if c.overflow != nil {
+			buf.PutRaw(c.overflowed(len(c.data), c.ends[len(c.ends)-1]))
+		}
 	}
 	for _, child := range c.Children {
 		child.writeValues(buf)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chtype"
+	"github.com/clickrunner/clickrunner/internal/spool"
 )
 
 const secondsPerDay = 24 * 60 * 60
@@ -22,6 +23,8 @@ type Column struct {
 	// data is as on the wire: values of one width, strings with their lengths,
 	// a Nullable's flags or a LowCardinality's indexes.
 	data []byte
+	// overflow has the strings that follow data, in a block too large for memory.
+	overflow *spool.Buffer
 	// ends says where each row ends: in data, in the Children or in cells.
 	ends []int
 	// indexShift is the width of a LowCardinality's indexes, as a power of two.
@@ -50,7 +53,7 @@ func NewColumn(name string, t *chtype.Type) *Column {
 
 // Reset drops the rows and keeps their memory.
 func (c *Column) Reset() {
-	c.data, c.ends, c.isSparse = c.data[:0], c.ends[:0], false
+	c.data, c.ends, c.overflow, c.isSparse = c.data[:0], c.ends[:0], nil, false
 	if c.mixed != nil {
 		c.Children = c.Children[:len(c.Type.Elems)]
 		*c.mixed = mixed{cells: c.cells[:0]}
@@ -144,10 +147,14 @@ func (c *Column) Range(row int) (from, to int) {
 // StringAt is Bytes for a column that is known to be a plain String.
 func (c *Column) StringAt(row int) []byte {
 	from, to := c.Range(row)
-	for c.data[from] >= 0x80 {
+	data := c.data
+	if to > len(data) {
+		data, from, to = c.overflowed(from, to), 0, to-from
+	}
+	for data[from] >= 0x80 {
 		from++
 	}
-	return c.data[from+1 : to]
+	return data[from+1 : to]
 }
 
 // Bytes returns a string, or the little-endian bytes of a value of fixed

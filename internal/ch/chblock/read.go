@@ -3,6 +3,7 @@ package chblock
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/ClickHouse/ch-go/proto"
 
@@ -18,6 +19,9 @@ type reader struct {
 	r     *proto.Reader
 	err   error
 	depth int
+	room  Room
+	// stringBytes counts the strings that are in memory, and longest is the longest of the others.
+	stringBytes, longest int
 }
 
 func (in *reader) fail(err error) {
@@ -65,7 +69,12 @@ func (in *reader) extend(buf []byte, size int) []byte {
 		step, start := min(size, readStep), len(buf)
 		if cap(buf)-start < step {
 			// append grows a large slice by a quarter, and so would copy it five times over.
-			buf = append(make([]byte, 0, start+max(step, start)), buf...)
+			room := start + max(step, start)
+			in.grow(room - cap(buf))
+			if in.err != nil {
+				break
+			}
+			buf = append(make([]byte, 0, room), buf...)
 		}
 		buf = buf[:start+step]
 		in.fail(in.r.ReadFull(buf[start:]))
@@ -198,6 +207,8 @@ func (in *reader) offsets(c *Column, rows int) int {
 // strings reads in bulk without knowing where the column ends. Every string still to come
 // takes at least one byte, so that many bytes can be read without passing the end.
 func (in *reader) strings(c *Column, rows int) {
+	inMemory := in.roomForStrings()
+	in.grow(8 * max(rows-cap(c.ends), 0))
 	data, ends, next := c.data, c.ends, 0
 	for len(ends) < rows && in.err == nil {
 		if next >= len(data) {
@@ -214,7 +225,17 @@ func (in *reader) strings(c *Column, rows int) {
 		}
 		next += width + int(size)
 		ends = append(ends, next)
+		if next > inMemory && in.err == nil {
+			c.overflow = in.room.Overflow()
+			if c.overflow != nil {
+				c.data, c.ends = data, ends
+				in.overflowingStrings(c, rows)
+				return
+			}
+			inMemory = math.MaxInt
+		}
 	}
+	in.stringBytes += next
 	c.data, c.ends = in.extend(data, next-len(data)), ends
 }
 

@@ -41,6 +41,7 @@ func (in *reader) sparse(c *Column, rows int) {
 	}
 	stated := NewColumn("", c.Type)
 	in.values(stated, len(gaps)-1)
+	in.grow(sizeOf([]*Column{stated}) + rows*max(c.Type.Size, 8) - cap(c.data))
 	for i := 0; i < len(gaps) && in.err == nil; i++ {
 		for range gaps[i] {
 			appendBytes(c, "")

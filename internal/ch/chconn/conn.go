@@ -13,6 +13,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -36,6 +37,7 @@ type Conn struct {
 	compressor *compress.Writer
 	block      chblock.Block // the last one received
 	ignored    chblock.Block // totals, extremes, logs and profile events
+	room       resultRoom    // of block
 	// driver is the connection that Select uses. It is opened on first use, and
 	// lives as long as this one.
 	driver clickhouse.Conn
@@ -118,6 +120,7 @@ func (c *Conn) hangUp() {
 		c.wake()
 		c.closed, c.running = true, false
 		c.link.close()
+		c.room.close()
 		if c.driver != nil {
 			c.driver.Close()
 		}
@@ -209,6 +212,7 @@ func (c *Conn) send(ctx context.Context, q *Query, discard bool) error {
 		c.link.grace = statefulCancelGrace
 	}
 
+	c.room.open(ctx, q)
 	c.encodeQuery(q, discard)
 	for _, table := range q.External {
 		if err := c.sendTable(table); err != nil {
@@ -273,6 +277,9 @@ func (c *Conn) lose(err error) error {
 	if cause != nil {
 		return cause
 	}
+	if refusal, isOurs := errors.AsType[*sqlstate.Error](err); isOurs { // there was no room for a block
+		return refusal
+	}
 	if errors.Is(err, chblock.ErrUnreadable) {
 		return cherr.Errorf(cherr.NotImplemented,
 			"Cannot read %v; convert it in the query, as finalizeAggregation or toString do", err)
@@ -289,6 +296,8 @@ func (c *Conn) lose(err error) error {
 func (c *Conn) finish(outcome error) error {
 	c.running, c.onSummary, c.link.grace = false, nil, 0
 	defer c.rest()
+	c.room.close()
+	c.trim()
 	if c.link.cancelSent {
 		return c.link.cause()
 	}

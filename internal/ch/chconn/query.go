@@ -7,6 +7,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/spool"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -40,6 +41,8 @@ type Query struct {
 	Settings []Setting
 	Params   []Param
 	External []Table
+	// Spool, if set, takes the strings of a block that is too large for memory.
+	Spool *spool.Share
 	// OnSummary sees the result's totals and extremes, which are otherwise left out.
 	OnSummary func(Summary, *chblock.Block)
 	// OnNode is told which node the query is about to be sent to.

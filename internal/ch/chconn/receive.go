@@ -64,7 +64,10 @@ func (c *Conn) receivePacket() (proto.ServerCode, error) {
 			return code, c.finish(exception)
 		}
 	case proto.ServerCodeData:
-		err = c.readBlock(&c.block, c.compressor != nil)
+		c.room.dropOverflows()
+		if err = c.readBlock(&c.block, c.compressor != nil); err == nil {
+			err = c.room.fitRows(&c.block)
+		}
 		c.progress.ResultRows += uint64(c.block.Rows())
 		c.oversized = c.oversized || c.block.Size() > keptBuffer
 	case proto.ServerCodeTotals:
@@ -105,7 +108,7 @@ func (c *Conn) readBlock(block *chblock.Block, compressed bool) error {
 		c.in.EnableCompression()
 		defer c.in.DisableCompression()
 	}
-	return block.Read(c.in)
+	return block.ReadWithin(c.in, &c.room)
 }
 
 func (c *Conn) readSummary(kind Summary) error {

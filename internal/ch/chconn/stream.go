@@ -109,6 +109,7 @@ func (s *Stream) Next(ctx context.Context) (*chblock.Block, error) {
 	if c == nil {
 		return nil, s.err
 	}
+	c.room.ctx = ctx
 	err := c.link.watch(ctx)
 	switch {
 	case err != nil:

@@ -12,6 +12,9 @@ const signature = "PGCOPY\n\xff\r\n\x00"
 
 // BinaryReader reads rows in the binary format.
 type BinaryReader struct {
+	// Grow, if set, is asked before so many bytes are read at a time.
+	Grow func(bytes int) error
+
 	source io.Reader
 	// rest is the part of buf that has not been returned yet.
 	buf, rest []byte
@@ -32,9 +35,15 @@ func (r *BinaryReader) need(size int) error {
 	if size > MaxRowSize {
 		return rowSizeError()
 	}
-	if len(r.rest) < size {
-		r.buf = append(r.buf[:0], r.rest...)
+	if len(r.rest) >= size {
+		return nil
 	}
+	if r.Grow != nil {
+		if err := r.Grow(size); err != nil {
+			return err
+		}
+	}
+	r.buf = append(r.buf[:0], r.rest...)
 	for len(r.rest) < size {
 		r.buf = slices.Grow(r.buf, chunkSize)
 		count, err := r.source.Read(r.buf[len(r.buf):cap(r.buf)])

@@ -20,6 +20,9 @@ const (
 
 // TextReader reads rows in the text or the CSV format.
 type TextReader struct {
+	// Grow, if set, is asked before so many bytes are read at a time.
+	Grow func(bytes int) error
+
 	source                  io.Reader
 	options                 Options
 	fields                  []pgtypes.Field
@@ -120,6 +123,11 @@ func (r *TextReader) fill() error {
 		return rowSizeError().WithHint("A quote that is never closed makes one row of all that follows it.")
 	}
 	first, size := r.buf == nil, kept+max(chunkSize, min(kept, MaxRowSize-kept))
+	if r.Grow != nil {
+		if err := r.Grow(size); err != nil {
+			return err
+		}
+	}
 	r.buf = append(slices.Grow(r.buf[:0], size), r.rest...)[:size]
 	for kept < size && !r.last {
 		count, err := r.source.Read(r.buf[kept:])
