@@ -94,6 +94,12 @@ func (a *attempt) connect(clusterName string) (*dispatch.Lane, string, error) {
 		}
 		route.Text, route.Attempt = a.Query, a.label()
 		lane, address, err := e.dispatcher.Connect(a.job, route, a.Database, chconn.Job)
+		if err == nil && !a.sent.IsOpen() {
+			if err := a.checkSettings(lane.Pool().Endpoint()); err != nil {
+				lane.Release()
+				return nil, address, err
+			}
+		}
 		if !chconn.NotSent(err) || clusterName == "" {
 			return lane, address, err
 		}
@@ -106,6 +112,11 @@ func (a *attempt) connect(clusterName string) (*dispatch.Lane, string, error) {
 		}
 		a.Shard, a.repicks = 0, a.repicks+1
 	}
+}
+
+// checkSettings holds the job, and its cleanup, to the settings of the server's DSN.
+func (a *attempt) checkSettings(server chconn.Endpoint) error {
+	return cmp.Or(server.CheckSettings(a.Query, a.Settings), server.CheckSettings(a.Cleanup, nil))
 }
 
 func (a *attempt) label() dispatch.Attempt {

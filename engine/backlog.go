@@ -21,6 +21,8 @@ const (
 type backlog struct {
 	inOrder []*Batch
 	timed   timedBatches
+	// exhausted is about how many of inOrder have nothing left to hand over.
+	exhausted int
 	// lastDue is when the last of the timed jobs is due.
 	lastDue time.Time
 	// isMixed says that the jobs do not all go to the same servers, and user is whose the newest are.
@@ -73,7 +75,23 @@ func (q *backlog) dropFirst() {
 func (q *backlog) prune() {
 	exhausted := func(b *Batch) bool { return b.place.next >= b.accepted }
 	q.inOrder, q.timed = slices.DeleteFunc(q.inOrder, exhausted), slices.DeleteFunc(q.timed, exhausted)
+	q.exhausted = 0
+	for i, b := range q.timed {
+		b.timetable.heapAt = i
+	}
 	heap.Init(&q.timed)
+}
+
+// remove takes out a batch whose last jobs have ended before their turn.
+func (q *backlog) remove(b *Batch) {
+	if t := b.timetable; t != nil && t.heapAt < len(q.timed) && q.timed[t.heapAt] == b {
+		heap.Remove(&q.timed, t.heapAt)
+	}
+	b.place.next = b.accepted
+	q.exhausted++
+	if q.exhausted > (len(q.inOrder)+len(q.timed))/2 {
+		q.prune()
+	}
 }
 
 // room is how many more jobs the window takes.
@@ -239,7 +257,7 @@ func (b *Batch) step(at *place, j *job) (ordinal int, waiting bool) {
 	if b.timetable != nil {
 		j.row, j.where = "", b.timetable.slots[at.next].where()
 	} else {
-		j.row, j.where, _ = b.rows.next(&at.cursor) // a row that cannot be read fails its job
+		j.row, j.where, _ = b.rows.skim(&at.cursor) // a row that cannot be read fails its job
 	}
 	at.next++
 	return ordinal, !at.skipped.Has(ordinal)
@@ -247,17 +265,15 @@ func (b *Batch) step(at *place, j *job) (ordinal int, waiting bool) {
 
 // loadOutOfTurn hands the loader a job of an untracked batch, if it is still in the backlog.
 func (r *Runner) loadOutOfTurn(b *Batch, ordinal int) *job {
-	j := &job{due: time.Now()}
-	for at := b.place; at.next < b.accepted && (b.timetable != nil || at.next <= ordinal); {
-		if found, waiting := b.step(&at, j); found == ordinal && waiting {
-			b.place.skipped = slices.Clone(b.place.skipped).Add(ordinal)
-			r.backlog.round++
-			r.load(j, b, ordinal)
-			_ = r.engine.loader.Schedule(&j.Job) // as in feed
-			return j
-		}
+	if !b.isWaiting(ordinal) {
+		return nil
 	}
-	return nil
+	j := &job{due: time.Now(), where: b.locate(ordinal)}
+	b.place.skipped = slices.Clone(b.place.skipped).Add(ordinal)
+	r.backlog.round++
+	r.load(j, b, ordinal)
+	_ = r.engine.loader.Schedule(&j.Job) // as in feed
+	return j
 }
 
 func (r *Runner) setAlarm(at time.Time) {

@@ -48,6 +48,8 @@ type Batch struct {
 	result result
 	// place is how far the runner has come in handing jobs to the loader.
 	place place
+	// finder is made when one of its jobs is first looked for.
+	finder *rowFinder
 	// keepers counts the reasons to keep the rows: pending jobs, a submission
 	// under way, and the batches that depend on this one.
 	keepers int32
@@ -207,6 +209,7 @@ func (b *Batch) free() {
 	b.rows.close(b.spool())
 	b.runner.engine.memory.give(b.sender.user, b.charged)
 	b.charged, b.timetable, b.place = 0, nil, place{next: b.accepted, skipped: b.place.skipped}
+	b.finder = nil
 	if b.links != nil {
 		*b.links = links{}
 	}

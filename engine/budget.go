@@ -1,7 +1,13 @@
 package engine
 
 import (
+	"cmp"
+	"context"
+	"math"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/quota"
@@ -18,11 +24,28 @@ const (
 	pausedCost  = 768 // of a job between attempts, with its parts
 )
 
+const (
+	// largeRow is the size from which a row is read only to be run, and only when there is memory for it.
+	largeRow = 128 << 10
+	// runningCopies is how often a job's text is in memory while it runs: as read, as sent, and for history.
+	runningCopies = 4
+	// runningPart is the part of the process's memory that large jobs may take. A larger one runs alone.
+	runningPart = 4
+)
+
 // budget is the memory of queued jobs: a part of the process's, which may have a limit of its own.
 type budget struct {
 	process *quota.Pool
 	limit   int64
 	used    atomic.Int64
+	// running is the memory for large jobs while they run.
+	running *semaphore.Weighted
+}
+
+// open takes nil and 0 for no limit.
+func (b *budget) open(process *quota.Pool, limit int64) {
+	b.process, b.limit = cmp.Or(process, quota.NewPool(math.MaxInt64)), cmp.Or(limit, math.MaxInt64)
+	b.running = semaphore.NewWeighted(b.process.Limit() / runningPart)
 }
 
 // take draws bytes for a batch that will then hold total of them. Jobs from before a restart are never refused.
@@ -59,4 +82,41 @@ func (b *budget) takeSpare(user string, bytes int64) bool {
 func (b *budget) give(user string, bytes int64) {
 	b.used.Add(-bytes)
 	b.process.Give(user, bytes)
+}
+
+// lend waits for the memory to run a large job, unless the job is stopped first. It never fails for want of memory.
+func (b *budget) lend(j *job) (giveBack func(), _ error) {
+	cost := runningCopies * int64(j.where.size)
+	weight := min(cost, b.process.Limit()/runningPart)
+	if !b.running.TryAcquire(weight) {
+		if err := b.awaitRoom(j, weight); err != nil {
+			return nil, err
+		}
+	}
+	user := j.batch.sender.user
+	b.process.Force(user, cost)
+	return func() {
+		b.process.Give(user, cost)
+		b.running.Release(weight)
+	}, nil
+}
+
+func (b *budget) awaitRoom(j *job, weight int64) error {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	acquired := make(chan error)
+	go func() { acquired <- b.running.Acquire(ctx, weight) }()
+	for checks := time.Tick(50 * time.Millisecond); ; {
+		select {
+		case err := <-acquired:
+			if err != nil {
+				return context.Cause(ctx)
+			}
+			return nil
+		case <-checks:
+			if cause := j.Stopped(); cause != nil {
+				cancel(cause)
+			}
+		}
+	}
 }

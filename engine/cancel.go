@@ -203,17 +203,21 @@ func (r *Runner) cancelQueued(batches []*Batch, cause *cancellation) {
 			r.cancelBacklog(b, rest, cause)
 		}
 	}
-	r.forgetCanceled()
+	r.forgetCanceled(hasLeft)
 }
 
 // forgetCanceled takes the jobs that have been cancelled out of the lines that they stood in.
-func (r *Runner) forgetCanceled() {
+func (r *Runner) forgetCanceled(isCanceled func(*job) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ceiling.forgetEnded()
-	r.forgetEndedAtGates()
+	r.ceiling.waiting = slices.DeleteFunc(r.ceiling.waiting, isCanceled)
+	for _, g := range r.gates {
+		g.waiting = slices.DeleteFunc(g.waiting, func(w waitingPart) bool { return isCanceled(w.job) })
+	}
 	r.advance()
 }
+
+func hasLeft(j *job) bool { return j.Status() != loader.Pending }
 
 // cancelBacklog ends the rows from a place on, and releases their batch.
 func (r *Runner) cancelBacklog(b *Batch, rest place, cause *cancellation) {

@@ -13,23 +13,33 @@ import (
 // person's word. It waits until the running ones have ended, and returns how many of the jobs it cancelled.
 // Its time is linear in the backlog.
 func (r *Runner) CancelJobs(ctx context.Context, ids map[uint64]bool, statement, person string) (int64, error) {
-	e, cause := r.engine, canceledAtWord(statement, person)
+	cause := canceledAtWord(statement, person)
 	// Jobs move only from the backlog to the loader, so in this order none is missed.
 	chosen, count := r.takeFromBacklog(ids)
 	listed := slices.DeleteFunc(r.pool.Jobs(), func(j *loader.Job) bool {
 		return !ids[j.ID()] || j.Status() != loader.Pending
 	})
-	for _, j := range listed {
-		jobOf(j).stop.CompareAndSwap(nil, cause)
-	}
-	e.dispatcher.InterruptStopped()
-	e.loader.Cancel(cause, listed...)
+	r.cancelListed(listed, cause)
 	for _, some := range chosen {
 		r.cancelBacklog(some.batch, some.place, cause)
 	}
-	r.forgetCanceled()
+	r.forgetCanceled(hasLeft)
+	canceled, err := r.awaitCanceled(ctx, listed)
+	return count + canceled, err
+}
 
-	err := e.loader.Await(ctx, listed...)
+// cancelListed cancels jobs that the loader has, and stops those that are running.
+func (r *Runner) cancelListed(listed []*loader.Job, cause *cancellation) {
+	for _, j := range listed {
+		jobOf(j).stop.CompareAndSwap(nil, cause)
+	}
+	r.engine.dispatcher.InterruptStopped()
+	r.engine.loader.Cancel(cause, listed...)
+}
+
+// awaitCanceled waits until the jobs have ended, and counts those that did not finish after all.
+func (r *Runner) awaitCanceled(ctx context.Context, listed []*loader.Job) (count int64, _ error) {
+	err := r.engine.loader.Await(ctx, listed...)
 	for _, j := range listed {
 		for err == nil && !jobOf(j).hasEnded() { // its rows are written just after the loader has let go of it
 			time.Sleep(100 * time.Microsecond)

@@ -51,11 +51,6 @@ func (c *ceiling) hurry(j *job) {
 	}
 }
 
-// forgetEnded drops the jobs that were cancelled while they waited.
-func (c *ceiling) forgetEnded() {
-	c.waiting = slices.DeleteFunc(c.waiting, func(j *job) bool { return j.Status() != loader.Pending })
-}
-
 // mayStart reports whether j may run now. If not, it must park, and will be released in its turn.
 func (r *Runner) mayStart(j *job) bool {
 	r.mu.Lock()

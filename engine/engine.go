@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -139,8 +138,7 @@ func Open(config Config) (*Engine, error) {
 		spareAttempts: make(chan *attempt, maxSpareAttempts),
 		tables:        map[runnerdef.Name]*table{},
 	}
-	e.memory.process = cmp.Or(config.Memory, quota.NewPool(math.MaxInt64))
-	e.memory.limit = cmp.Or(config.QueueMemory, math.MaxInt64)
+	e.memory.open(config.Memory, config.QueueMemory)
 	e.life, e.endLife = context.WithCancel(context.Background())
 	e.resumed.Store(new(time.Now()))
 	e.sweeper = newSweeper(e)

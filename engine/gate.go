@@ -307,13 +307,6 @@ func (r *Runner) tendGate(to destination, g *gate, now time.Time) (next time.Tim
 	return next
 }
 
-// forgetEndedAtGates drops the jobs that were cancelled while they waited.
-func (r *Runner) forgetEndedAtGates() {
-	for _, g := range r.gates {
-		g.waiting = slices.DeleteFunc(g.waiting, func(w waitingPart) bool { return w.job.Status() != loader.Pending })
-	}
-}
-
 // obstacle says what keeps jobs at a gate, with mu held. It is empty if nothing does.
 func (r *Runner) obstacle() string {
 	var oldest *gate

@@ -98,6 +98,13 @@ func (j *job) Run(context.Context, *loader.Job) error {
 	if j.isEarly() || !r.mayStart(j) {
 		return loader.ErrParked
 	}
+	if j.where.size > largeRow {
+		giveBack, cause := r.engine.memory.lend(j)
+		if cause != nil {
+			return loader.Abandon(cause)
+		}
+		defer giveBack()
+	}
 	encoded, err := j.encodedRow()
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ func (e *Engine) FindJob(id uint64) (Job, bool) {
 		if r := t.runner.Load(); r != nil {
 			if b := r.batchWith(id); b != nil {
 				found := Job{ID: id, Runner: r, User: b.sender.user, batch: b}
-				return found, found.pending(false) != nil || found.waiting()
+				return found, found.waiting() || found.pending(false) != nil
 			}
 		}
 	}
@@ -36,10 +36,8 @@ func (e *Engine) FindJob(id uint64) (Job, bool) {
 func (r *Runner) batchWith(id uint64) *Batch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for b := range r.open.all() {
-		if b.state == enqueued && id-b.firstID < uint64(b.accepted) {
-			return b
-		}
+	if b := r.byID.find(&r.open, id); b != nil && b.state == enqueued && b.result.Pending > 0 {
+		return b
 	}
 	return nil
 }
@@ -47,14 +45,8 @@ func (r *Runner) batchWith(id uint64) *Batch {
 // waiting reports whether the job is in the backlog.
 func (j Job) waiting() bool {
 	j.Runner.mu.Lock()
-	rest := j.batch.rest()
-	j.Runner.mu.Unlock()
-	for id := range rest.ids() {
-		if id == j.ID {
-			return true
-		}
-	}
-	return false
+	defer j.Runner.mu.Unlock()
+	return !j.batch.tracked() && j.batch.isWaiting(int(j.ID-j.batch.firstID))
 }
 
 // pending returns the job if the loader has it and it has not ended. With
@@ -85,8 +77,14 @@ func (j Job) pending(fetch bool) *job {
 // Cancel cancels the job and those that depend on it, at a person's word. If it
 // is running, Cancel stops its query and waits for its end.
 func (j Job) Cancel(ctx context.Context, person string) error {
-	j.pending(true) // so that it is listed among the finished jobs
-	_, err := j.Runner.CancelJobs(ctx, map[uint64]bool{j.ID: true}, "SYSTEM CANCEL JOB", person)
+	found := j.pending(true)
+	if found == nil {
+		return nil
+	}
+	r, listed := j.Runner, []*loader.Job{&found.Job}
+	r.cancelListed(listed, canceledAtWord("SYSTEM CANCEL JOB", person))
+	r.forgetCanceled(func(inLine *job) bool { return inLine == found && hasLeft(found) })
+	_, err := r.awaitCanceled(ctx, listed)
 	return err
 }
 

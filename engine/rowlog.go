@@ -129,6 +129,15 @@ func (l *rowLog) read(where span) (string, error) {
 
 // next returns the row at the cursor, and moves past it.
 func (l *rowLog) next(c *cursor) (row string, where span, err error) {
+	row, where, err = l.skim(c)
+	if row == "" && err == nil {
+		row, err = l.read(where)
+	}
+	return row, where, err
+}
+
+// skim is next, but leaves a large row unread and returns "" for it.
+func (l *rowLog) skim(c *cursor) (row string, where span, err error) {
 	const readAhead = 16 << 10
 	if len(c.ahead) < rowHeader {
 		if c.ahead, err = l.at(c.offset, rowHeader, readAhead); err != nil {
@@ -136,12 +145,17 @@ func (l *rowLog) next(c *cursor) (row string, where span, err error) {
 		}
 	}
 	size := encodedSize(c.ahead)
+	where = span{c.offset, uint32(size)}
+	if size > largeRow {
+		*c = cursor{offset: c.offset + int64(size)}
+		return "", where, nil
+	}
 	if len(c.ahead) < size || size < rowHeader {
 		if c.ahead, err = l.at(c.offset, size, readAhead); err != nil {
 			return "", span{}, err
 		}
 	}
-	row, where = c.ahead[:size], span{c.offset, uint32(size)}
+	row = c.ahead[:size]
 	c.offset, c.ahead = c.offset+int64(size), c.ahead[size:]
 	return row, where, nil
 }

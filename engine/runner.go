@@ -62,6 +62,7 @@ type Runner struct {
 	reserved  int64 // room set aside for submissions under way
 	sequence  uint64
 	open      batchList // those with pending jobs
+	byID      batchIndex
 	backlog   backlog
 	ceiling   ceiling
 	gates     map[destination]*gate

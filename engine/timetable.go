@@ -21,6 +21,8 @@ type timetable struct {
 	event int64
 	wall  time.Time
 	speed float64
+	// heapAt is the batch's place in timedBatches.
+	heapAt int
 }
 
 type slot struct {
@@ -160,9 +162,17 @@ func (q *backlog) reorder() {
 // timedBatches is a heap, by when each batch's next job is due.
 type timedBatches []*Batch
 
-func (h *timedBatches) Len() int      { return len(*h) }
-func (h *timedBatches) Swap(i, j int) { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *timedBatches) Push(b any)    { *h = append(*h, b.(*Batch)) }
+func (h *timedBatches) Len() int { return len(*h) }
+
+func (h *timedBatches) Swap(i, j int) {
+	(*h)[i], (*h)[j] = (*h)[j], (*h)[i]
+	(*h)[i].timetable.heapAt, (*h)[j].timetable.heapAt = i, j
+}
+
+func (h *timedBatches) Push(b any) {
+	b.(*Batch).timetable.heapAt = len(*h)
+	*h = append(*h, b.(*Batch))
+}
 
 func (h *timedBatches) Less(i, j int) bool {
 	a, b := (*h)[i], (*h)[j]

@@ -106,9 +106,9 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 	}
 	r.open.remove(b)
 	if b.place.next < b.accepted { // its last jobs ended before their turn
-		b.place.next = b.accepted
-		r.backlog.prune()
+		r.backlog.remove(b)
 	}
+	r.byID.noteEnd()
 	if b.done != nil {
 		close(b.done)
 	}

@@ -74,7 +74,11 @@ func fitTo(t pgtypes.OID, modifier int32) conversion {
 	case t == tVarchar:
 		return func(_ *Run, v Value) Value { return Text(firstRunes(v.s, int64(pgtypes.LengthLimit(modifier)))) }
 	case t == tBPChar:
-		return func(_ *Run, v Value) Value { return Text(pad(v.s, int64(pgtypes.LengthLimit(modifier)), " ", false)) }
+		place := &Call{}
+		return func(r *Run, v Value) Value {
+			place.Run = r
+			return Text(place.pad(v.s, int64(pgtypes.LengthLimit(modifier)), " ", false))
+		}
 	case t == tNumeric:
 		return func(_ *Run, v Value) Value { return fitNumeric(v, modifier) }
 	}

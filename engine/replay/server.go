@@ -51,7 +51,7 @@ func (s *server) String() string {
 }
 
 func (s *server) takes(setting string) bool {
-	return s == nil || isCustom(setting) || s.conn.Allows(setting)
+	return s == nil || !s.conn.Binds(setting) && (isCustom(setting) || s.conn.Allows(setting))
 }
 
 // locks reports whether the server has a setting that the account may not change.

@@ -99,7 +99,10 @@ type walk struct {
 	depth            int
 	open             []call
 	// These last to the end of a statement.
-	identified, collection, database bool
+	identified, collection, database, settings bool
+	// aliases are looked for when a call that may have a secret is given a name.
+	aliases      map[string]*alias
+	knowsAliases bool
 }
 
 // run reads tokens from an offset and returns where it stopped: at the end or,
@@ -165,7 +168,8 @@ func (w *walk) unreadable(token sqllex.Token) bool {
 }
 
 func namesSecret(token sqllex.Token) bool {
-	return token.Kind != sqllex.Symbol && isSecretName(token.Value())
+	return token.Kind != sqllex.Symbol && isSecretName(token.Value()) ||
+		token.Kind == sqllex.String && isParameterName(token.Value())
 }
 
 // isSecret reports whether the tokens before this one make it a secret.
@@ -174,6 +178,8 @@ func (w *walk) isSecret(token sqllex.Token) bool {
 	switch {
 	case token.Kind == sqllex.Param || token.Kind == sqllex.EOF:
 		return false
+	case w.settings && w.previous.IsAny("=", "TO") && isParameterName(w.before.Value()):
+		return token.Kind != sqllex.Symbol
 	case w.identified && w.previous.IsAny("BY", "SALT"):
 		return !token.IsAny("KEY", "{")
 	case w.previous.IsAny("=", ":", "=>"):
@@ -247,6 +253,8 @@ func (w *walk) follow(token sqllex.Token) {
 		w.identified = true
 	case w.previous.Is("COLLECTION") && w.afterNamed(w.previous):
 		w.collection = true
+	case token.Is("SETTINGS"), token.Is("SET") && (w.previous.Text == "" || w.previous.Is(";")):
+		w.settings = true
 	case token.Is("DATABASE") && w.previous.IsAny("CREATE", "ATTACH"):
 		w.database = true
 	}
@@ -256,7 +264,7 @@ func (w *walk) follow(token sqllex.Token) {
 		}
 	}
 	if len(w.open) > 0 {
-		w.open[len(w.open)-1].add(token, w.depth)
+		w.open[len(w.open)-1].add(token, w.depth, w.namesString(token))
 	}
 	w.depth += token.Nesting()
 	if token.Is("(") {
@@ -269,7 +277,7 @@ func (w *walk) follow(token sqllex.Token) {
 	}
 }
 
-func (c *call) add(token sqllex.Token, depth int) {
+func (c *call) add(token sqllex.Token, depth int, namesString bool) {
 	top := depth == c.depth
 	if top && token.Is(",") {
 		c.arguments = append(c.arguments, argument{})
@@ -280,7 +288,7 @@ func (c *call) add(token sqllex.Token, depth int) {
 		a.first = token
 	}
 	a.end = token.End()
-	a.literal = a.literal || token.Kind == sqllex.String || token.Kind == sqllex.Invalid
+	a.literal = a.literal || namesString || token.Kind == sqllex.String || token.Kind == sqllex.Invalid
 	a.dotted = a.dotted || top && token.Is(".")
 	a.called = a.called || top && token.Is("(")
 	a.named = a.named || top && token.Is("=")
@@ -300,6 +308,7 @@ func (w *walk) closeCall(end int) {
 	for _, i := range closed.rule(closed) {
 		if i < len(closed.arguments) && closed.arguments[i].first.Kind != sqllex.Param {
 			w.hide(closed.arguments[i].first.Start, closed.arguments[i].end)
+			w.hideAliased(extent{closed.arguments[i].first.Start, closed.arguments[i].end})
 		}
 	}
 }
@@ -308,7 +317,7 @@ func (w *walk) endStatement() {
 	for len(w.open) > 0 {
 		w.closeCall(w.previous.End())
 	}
-	w.identified, w.collection, w.database = false, false, false
+	w.identified, w.collection, w.database, w.settings = false, false, false, false
 }
 
 // hideRest also hides the open calls' arguments, whose quotes may be mispaired.

@@ -36,9 +36,12 @@ func MaskWith(sql string, rules sqllex.Rules) string {
 	return new(masker).sql(sql, rules)
 }
 
+// MayHold reports whether text has any word that could lead to a secret.
+func MayHold(text string) bool { return mayHoldSecret(text) }
+
 // MaskSetting returns a setting's value as it may be shown.
 func MaskSetting(name, value string) string {
-	if value != "" && isSecretName(name) {
+	if value != "" && (isSecretName(name) || isParameterName(name)) {
 		return Hidden
 	}
 	if !mayHoldSecret(value) {

@@ -60,10 +60,17 @@ func isSecretName(name string) bool {
 	})
 }
 
+// isParameterName finds the settings that give a placeholder its value, which may be for anything.
+func isParameterName(name string) bool {
+	const prefix = "param_"
+	return len(name) > len(prefix) && name[len(prefix)-1] == '_' && strings.EqualFold(name[:len(prefix)], prefix)
+}
+
 func isTrigger(word string) bool {
-	return mayTrigger(word) && (isSecretName(word) || slices.ContainsFunc(triggers, func(trigger string) bool {
-		return len(trigger) == len(word) && strings.EqualFold(trigger, word)
-	}))
+	return isParameterName(word) ||
+		mayTrigger(word) && (isSecretName(word) || slices.ContainsFunc(triggers, func(trigger string) bool {
+			return len(trigger) == len(word) && strings.EqualFold(trigger, word)
+		}))
 }
 
 // nextTrigger returns where the first trigger in text[from:] starts, or -1.

@@ -16,6 +16,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/result"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/secrets"
 	"github.com/clickrunner/clickrunner/internal/sqlkind"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/internal/typemap"
@@ -130,7 +131,19 @@ func (st *Statement) Open(
 	query.Purpose = chconn.Internal
 	query.Settings = append(query.Settings, settings...)
 	query.Params = append(query.Params, arguments...)
+	if st.queues {
+		KeepOutOfLog(&query)
+	}
 	return st.forwarder.Stream(ctx, query)
+}
+
+// KeepOutOfLog is for a query that makes jobs. ClickHouse masks the secrets of a query in its log,
+// but not those of a query within a string, and the strings may come apart or as parameters.
+func KeepOutOfLog(query *chconn.Query) {
+	mayHoldSecret := func(param chconn.Param) bool { return secrets.MayHold(param.Value) }
+	if secrets.MayHold(query.Text) || slices.ContainsFunc(query.Params, mayHoldSecret) {
+		query.Settings = append(query.Settings, chconn.Setting{Name: "log_queries", Value: "0", Optional: true})
+	}
 }
 
 // Execute implements wire.Statement.

@@ -175,6 +175,9 @@ func (st *Statement) Header(ctx context.Context, translation *dialect.Translatio
 		return nil, err
 	}
 	query.Purpose = chconn.Internal
+	if st.queues {
+		KeepOutOfLog(&query)
+	}
 	isSelect := st.generic.Verb == "SELECT"
 	if isSelect {
 		query.Text = "DESCRIBE (" + query.Text + "\n)"

@@ -141,6 +141,7 @@ func (i *insert) addFormatted(ctx context.Context) error {
 	query.Params = append(query.Params, chconn.StringParam("_data", i.parsed.Data))
 	query.Settings = append(query.Settings, i.settings()...)
 	query.Settings = append(query.Settings, chconn.Setting{Name: "max_threads", Value: "1", Optional: true})
+	forward.KeepOutOfLog(&query)
 	stream, err := f.Home.Stream(ctx, query)
 	if err != nil {
 		return err
