@@ -27,7 +27,7 @@ func loadFacts(table string) func() *factTable {
 		header, rows := readFacts(table)
 		loaded, fields := &factTable{columns: header, byID: map[int64]factRow{}}, findBuiltin("", table).fields
 		// The files hold nothing whose reading depends on a session.
-		var reader eval.Run
+		reader := eval.Detached()
 		for _, texts := range rows {
 			row := factRow{}
 			for i, name := range header {

@@ -67,7 +67,7 @@ func TestASubmissionIsAllOrNothing(t *testing.T) {
 		"memory": {repeat(1000, func(n int) Row { return named(free(n), fmt.Sprint(n)) }), func(err error) {
 			f.wantState(err, sqlstate.ConfigurationLimitExceeded)
 		}},
-		"spool": {repeat(20, func(int) Row { return Row{Query: strings.Repeat("x", 10_000)} }), func(err error) {
+		"spool": {repeat(19, func(int) Row { return Row{Query: strings.Repeat("x", 10_000)} }), func(err error) {
 			f.wantState(err, sqlstate.ConfigurationLimitExceeded)
 		}},
 	} {

@@ -30,7 +30,7 @@ func (s *session) prepare(ctx context.Context, prepare *translate.Prepare) error
 	if err != nil {
 		return err
 	}
-	return s.client.Prepare(prepare.Name, body, description)
+	return s.client.Prepare(prepare.Name, prepare.Body.Text, body, description)
 }
 
 // executeStatement is SQL's EXECUTE.

@@ -115,7 +115,7 @@ func (p *Proxy) definitionsChanged() {
 
 // newSession returns a session with its statements' owners, but no parameters yet.
 func (p *Proxy) newSession(account *home.Account, client wire.Client) *session {
-	s := &session{proxy: p, client: client, account: account}
+	s := &session{proxy: p, client: client, account: account, state: p.engine.Memory().Claim(account.Name)}
 	s.control = p.control.As(account, controlClient{s})
 	s.home = &forward.Forwarder{
 		Session: s, Client: client, Account: account, Home: p.home,

@@ -72,7 +72,7 @@ func (s *session) routeOwn(parsed translate.Statement) (operation.Route, error) 
 	case *translate.Rollback:
 		bound = command("ROLLBACK", func(context.Context) error { return s.rollback(st.Chain) })
 	case *translate.Savepoint:
-		bound = command("SAVEPOINT", func(context.Context) error { return s.savepoint(st.Name) })
+		bound = command("SAVEPOINT", func(ctx context.Context) error { return s.savepoint(ctx, st.Name) })
 	case *translate.Release:
 		bound = command("RELEASE", func(context.Context) error { return s.release(st.Name) })
 	case *translate.RollbackTo:

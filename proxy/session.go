@@ -11,6 +11,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/home"
 	"github.com/clickrunner/clickrunner/internal/pg/pgcharset"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
+	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 	"github.com/clickrunner/clickrunner/proxy/forward"
 	"github.com/clickrunner/clickrunner/proxy/parameters"
@@ -34,6 +35,9 @@ type session struct {
 	// values are in force now, and lasting leaves out SET LOCAL. RESET goes
 	// back to initial, and the client was last told of reported.
 	values, lasting, initial, reported *parameters.Values
+
+	// state is the memory of the values, and of the savepoints.
+	state quota.Claim
 
 	tx transaction
 
@@ -137,6 +141,9 @@ func (s *session) rest() {
 		s.values = s.lasting
 	}
 	s.followRole()
+	if s.state.IsLarge() {
+		s.state.Keep(s.stateSize(s.values))
+	}
 	s.report()
 	s.activity.rest(s.Status())
 }
@@ -178,6 +185,7 @@ func (s *session) Close() {
 	s.home.Discard()
 	s.runners.DropHeld(0)
 	s.home.DropTemporary()
+	s.state.Release()
 	if err := s.control.DropTemporary(context.Background()); err != nil {
 		s.proxy.log.Error().Err(err).Uint32("session", s.client.PID()).Msg("cannot drop a session's temporary runners")
 	}

@@ -52,7 +52,19 @@ func (s *session) assign(ctx context.Context, assignments []translate.Assignment
 			return err
 		}
 	}
+	if err := s.state.Reach(ctx, s.stateSize(values)); err != nil {
+		return err
+	}
 	return s.adopt(values, lasting)
+}
+
+// stateSize is the memory of the session's parameters, and of those that its savepoints keep.
+func (s *session) stateSize(values *parameters.Values) int64 {
+	size := values.Size()
+	if last := len(s.tx.points) - 1; last >= 0 {
+		size += s.tx.points[last].size
+	}
+	return size
 }
 
 // adopt puts values in force, unless that would lift READ ONLY part-way.
@@ -69,6 +81,7 @@ func (s *session) assigned(
 	ctx context.Context, values *parameters.Values, assignment translate.Assignment,
 ) (*parameters.Values, error) {
 	name, value, reset := assignment.Name, strings.Join(assignment.Values, ", "), assignment.Values == nil
+	name, value = strings.Clone(name), strings.Clone(value) // or they would keep their whole message
 	if !parameters.IsPostgres(name) {
 		if reset {
 			var wasSet bool

@@ -44,6 +44,8 @@ type restorePoint struct {
 	lasting *parameters.Values
 	// held and writes are how many there were of each.
 	held, writes int
+	// size is the memory of this point and those before it.
+	size int64
 }
 
 // Wrote records a write that cannot be undone.
@@ -216,7 +218,7 @@ func (s *session) lock() error {
 	return nil
 }
 
-func (s *session) savepoint(name string) error {
+func (s *session) savepoint(ctx context.Context, name string) error {
 	switch {
 	case !s.tx.open:
 		return needsBlock("SAVEPOINT")
@@ -224,8 +226,14 @@ func (s *session) savepoint(name string) error {
 		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
 			"a transaction holds at most %d savepoints", maxSavepoints)
 	}
-	s.markPoint(name)
-	return nil
+	before := s.tx.points[len(s.tx.points)-1]
+	s.markPoint(strings.Clone(name))
+	point := &s.tx.points[len(s.tx.points)-1]
+	point.size = before.size + int64(len(name))
+	if point.values != before.values {
+		point.size += point.values.Size()
+	}
+	return s.state.Reach(ctx, s.stateSize(s.values))
 }
 
 // findSavepoint returns the place in points of the latest one of that name.

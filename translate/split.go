@@ -17,6 +17,7 @@ const maxStatements = 250_000
 const (
 	// statementCost is about the memory of a statement, beside its text.
 	statementCost = 512
+	longMessage   = 4 << 10
 	// tokensPerCheck is how many tokens pass between looks at the context.
 	tokensPerCheck = 1 << 16
 )
@@ -38,7 +39,11 @@ func Split(ctx context.Context, sql string, rules sqllex.Rules) ([]Statement, er
 			if err := quota.Of(ctx).Take(ctx, statementCost); err != nil {
 				return nil, err
 			}
-			statement, err := parseStatement(sql[offset+start:offset+end], rules)
+			text := sql[offset+start : offset+end]
+			if len(sql) > longMessage && len(text) < len(sql)/2 {
+				text = strings.Clone(text) // a statement that is kept must not keep all the others
+			}
+			statement, err := parseStatement(text, rules)
 			if err != nil {
 				return nil, sqlstate.Moved(err, "", sql[:offset+start])
 			}

@@ -154,7 +154,13 @@ func (c *conn) serveMessage() {
 }
 
 func (c *conn) serveRequest(kind byte, length int) {
-	err := c.handle(kind, length)
+	err := c.makeRoom(length)
+	isRefused := err != nil
+	if isRefused {
+		c.in.discard(length)
+	} else {
+		err = c.handle(kind, length)
+	}
 	if err != nil {
 		c.fail(err)
 	}
@@ -165,6 +171,9 @@ func (c *conn) serveRequest(kind byte, length int) {
 	switch {
 	case c.life.Err() != nil:
 	case kind == 'Q' || kind == 'F':
+		if isRefused {
+			c.finishRefused()
+		}
 		c.ready()
 	case err != nil:
 		c.skipping = true
@@ -174,20 +183,33 @@ func (c *conn) serveRequest(kind byte, length int) {
 	}
 }
 
-func (c *conn) handle(kind byte, length int) error {
+// finishRefused sends the error for a message that is still arriving, and waits for its end.
+// libpq would miss a whole reply that came while it was sending, and wait for ever.
+func (c *conn) finishRefused() {
+	_ = c.flush()
+	if err := c.in.skip(); err != nil {
+		c.end(err)
+	}
+}
+
+// makeRoom takes the memory for a message, or refuses it.
+func (c *conn) makeRoom(length int) error {
 	if limit := c.server.config.Limits.MessageSize; length > limit {
-		c.in.discard(length)
 		return sqlstate.Errorf(sqlstate.ProgramLimitExceeded,
 			"a message of %d bytes is over the limit of %d", length, limit).
 			WithHint("Send the rows with COPY, or in several statements.")
 	}
-	if length > idleBufferSize {
-		if err := c.claimCopies(c.statementContext(), length); err != nil {
-			c.in.discard(length)
-			return err
-		}
-		c.watch.stopClock() // the time that the message takes to arrive is not the statement's
+	if length <= idleBufferSize {
+		return nil
 	}
+	if err := c.claimCopies(c.statementContext(), length); err != nil {
+		return err
+	}
+	c.watch.stopClock() // the time that the message takes to arrive is not the statement's
+	return nil
+}
+
+func (c *conn) handle(kind byte, length int) error {
 	body, err := c.in.take(length)
 	if err != nil {
 		c.end(err)

@@ -40,11 +40,8 @@ func (in *input) buffered() []byte { return in.buf[in.pos:] }
 // header reads a message's type and the length of its body. After an error it
 // can be called again.
 func (in *input) header() (kind byte, length int, err error) {
-	for in.unread > 0 {
-		if err := in.fill(1); err != nil {
-			return 0, 0, err
-		}
-		in.discard(in.unread)
+	if err := in.skip(); err != nil {
+		return 0, 0, err
 	}
 	header, err := in.take(headerSize)
 	if err != nil {
@@ -55,6 +52,17 @@ func (in *input) header() (kind byte, length int, err error) {
 		return 0, 0, errInvalidLength
 	}
 	return header[0], int(total) - 4, nil
+}
+
+// skip reads past what is still to come of the current message.
+func (in *input) skip() error {
+	for in.unread > 0 {
+		if err := in.fill(1); err != nil {
+			return err
+		}
+		in.discard(in.unread)
+	}
+	return nil
 }
 
 // take returns the next n bytes.

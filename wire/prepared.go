@@ -169,9 +169,9 @@ func noSuchStatement(name string) error {
 }
 
 // Prepare implements Client.
-func (c *conn) Prepare(name string, statement Statement, description Description) error {
+func (c *conn) Prepare(name, query string, statement Statement, description Description) error {
 	return c.keepStatement(strings.Clone(name), &prepared{
-		statement: statement, query: c.query, size: c.statementSize,
+		statement: statement, query: query, size: max(c.statementSize, len(query)),
 		description: description, typed: true, described: true,
 	})
 }

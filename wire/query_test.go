@@ -184,8 +184,9 @@ func TestLimitsOfASession(t *testing.T) {
 	// The refusal comes at the header, and the body is dropped as it arrives.
 	query := pgscript.Encode(t, `Query "`+strings.Repeat("x", 100_000)+`"`)
 	_, _ = client.Write(query[:5])
-	client.Expect("ErrorResponse ERROR 54000 a message of 100001 bytes is over the limit of 1000", "ReadyForQuery I")
+	client.Expect("ErrorResponse ERROR 54000 a message of 100001 bytes is over the limit of 1000")
 	_, _ = client.Write(query[5:])
+	client.Expect("ReadyForQuery I")
 
 	padded := `"write` + strings.Repeat(" ", 600) + `"`
 	client.Play(`

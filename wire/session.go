@@ -133,7 +133,7 @@ type Client interface {
 
 	// Prepare, Prepared and the two Deallocates serve SQL's PREPARE, which
 	// shares its names with the protocol's statements.
-	Prepare(name string, statement Statement, description Description) error
+	Prepare(name, query string, statement Statement, description Description) error
 	Prepared(name string) (Statement, Description, error)
 	Deallocate(name string) error
 	DeallocateAll()

@@ -65,6 +65,7 @@ func (b *binder) aggregateCall(name string, n *pg.FuncCall, s *scope) *expr {
 		return l.aggregates[i].result
 	}
 	l.aggregates = append(l.aggregates, a)
+	checkWidth(len(l.aggregates))
 	return a.result
 }
 

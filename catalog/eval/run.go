@@ -44,6 +44,9 @@ type memo struct {
 	index *index
 }
 
+// Detached returns a run outside any query, for reading values that depend on no session.
+func Detached() *Run { return &Run{ctx: context.Background()} }
+
 // Context ends when the statement is cancelled.
 func (r *Run) Context() context.Context { return r.ctx }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/translate/pgtree"
-	"github.com/clickrunner/clickrunner/translate/sem"
 )
 
 // column is a name for a value of the current row.
@@ -174,7 +173,7 @@ func (b *binder) targets(list []*pg.Node, s *scope) (outputs []column) {
 }
 
 func checkWidth(columns int) {
-	if err := sem.CheckWidth(columns); err != nil {
+	if err := pgtree.CheckWidth(columns); err != nil {
 		Raise(err)
 	}
 }

@@ -64,6 +64,7 @@ func (b *binder) windowCall(name string, n *pg.FuncCall, s *scope) *expr {
 	}
 	checkNotSpread(parts)
 	l.windows = append(l.windows, w)
+	checkWidth(len(l.windows))
 	read := readColumn(result, l.windowSlot, len(l.windows)-1)
 	return newExpr(result.typ, fmt.Sprint(name, w.partition, w.order), read.eval, parts...).as(spread)
 }

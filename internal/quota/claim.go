@@ -10,8 +10,9 @@ import (
 const (
 	// step is what a claim draws at a time. It has the first without asking, so that a small query always runs.
 	step = 64 << 10
-	// patience is how long a claim waits for others to give memory back.
-	patience = 2 * time.Second
+	// patience is how long a claim waits in all for others to give memory back. One that holds more waits up to
+	// three times as long, so that of several which need each other's memory, the furthest gets it.
+	patience = time.Second
 )
 
 // Claim is the memory that one piece of work holds, by its own estimate. One goroutine at a time may use it,
@@ -21,6 +22,7 @@ type Claim struct {
 	user string
 	// held is what the work has said, and drawn what the pool has given for that.
 	held, drawn int64
+	waited      time.Duration
 }
 
 // Claim returns an empty claim of a user's. A nil pool has no limit.
@@ -56,6 +58,9 @@ func (c *Claim) Held() int64 {
 	return c.held
 }
 
+// IsLarge reports whether the claim has had to draw on its pool.
+func (c *Claim) IsLarge() bool { return c.drawn > 0 }
+
 // Take adds bytes to the claim, before they are allocated. It waits a moment for them, and fails with 53200.
 func (c *Claim) Take(ctx context.Context, bytes int64) error {
 	if c == nil {
@@ -75,33 +80,41 @@ func needed(held int64) int64 { return max(held-1, 0) / step * step }
 
 func (c *Claim) draw(ctx context.Context, bytes int64) error {
 	total := c.drawn + bytes
-	if total > c.pool.Share() {
+	if total > c.pool.share() {
+		c.pool.refusals.Add(1)
 		return sqlstate.Errorf(sqlstate.OutOfMemory,
-			"out of memory: the statement needs more than the %d MiB that one user may take", c.pool.Share()>>20).
+			"out of memory: the statement needs more than the %d MiB that one user may take", c.pool.share()>>20).
 			WithHint("Make the statement or its values smaller, or raise limits.memory.")
 	}
-	var expired <-chan time.Time
 	for {
 		freed := c.pool.takeOrWatch(c.user, bytes, total)
 		if freed == nil {
 			c.drawn = total
 			return nil
 		}
-		if expired == nil {
-			expired = time.After(patience)
-		}
-		select {
-		case <-freed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-expired:
-			return ErrTaken
+		if err := c.await(ctx, freed); err != nil {
+			return err
 		}
 	}
 }
 
-// ErrTaken refuses work that would fit if less else were going on.
-var ErrTaken = sqlstate.Errorf(sqlstate.OutOfMemory,
+func (c *Claim) await(ctx context.Context, freed <-chan struct{}) error {
+	began, progress := time.Now(), float64(c.drawn)/float64(c.pool.share())
+	left := time.Duration((1+2*progress)*float64(patience)) - c.waited
+	select {
+	case <-freed:
+		c.waited += time.Since(began)
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(left):
+		c.pool.refusals.Add(1)
+		return errTaken
+	}
+}
+
+// errTaken refuses work that would fit if less else were going on.
+var errTaken = sqlstate.Errorf(sqlstate.OutOfMemory,
 	"out of memory: other statements, cursors and queued jobs have taken what this user may use").
 	WithHint("Try again when they have finished, or raise limits.memory.")
 
@@ -124,7 +137,7 @@ func (c *Claim) ReachSpare(bytes int64) bool {
 
 // Keep gives back all but so many bytes.
 func (c *Claim) Keep(bytes int64) {
-	if c == nil || bytes >= c.held {
+	if c == nil || bytes > c.held {
 		return
 	}
 	c.held = bytes
@@ -149,4 +162,9 @@ func (c *Claim) Split(bytes int64) Claim {
 func (c *Claim) Give(bytes int64) { c.Keep(c.Held() - bytes) }
 
 // Release gives everything back. The claim can be used again.
-func (c *Claim) Release() { c.Keep(0) }
+func (c *Claim) Release() {
+	if c != nil {
+		c.Keep(0)
+		c.waited = 0
+	}
+}

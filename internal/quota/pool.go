@@ -1,7 +1,10 @@
 // Package quota shares out the process's memory, and the spool, so that no user can take all of either.
 package quota
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // A user may hold so many times what is still free. One alone can take three quarters of a pool, and the next
 // three quarters of the rest. Small work may go further, so that it runs beside the same user's large work.
@@ -16,7 +19,8 @@ const (
 
 // Pool is a number of bytes that users draw on. It is safe for concurrent use.
 type Pool struct {
-	limit int64
+	limit    int64
+	refusals atomic.Int64
 
 	mu     sync.Mutex
 	used   int64
@@ -42,8 +46,15 @@ func (p *Pool) Used() int64 {
 func (p *Pool) Take(user string, bytes, total int64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.take(user, bytes, total)
+	if !p.take(user, bytes, total) {
+		p.refusals.Add(1)
+		return false
+	}
+	return true
 }
+
+// Refusals counts the work that has gone without.
+func (p *Pool) Refusals() int64 { return p.refusals.Load() }
 
 func (p *Pool) take(user string, bytes, total int64) bool {
 	free := p.limit - p.used - bytes
@@ -74,8 +85,8 @@ func (p *Pool) takeOrWatch(user string, bytes, total int64) (freed <-chan struct
 	return p.freed
 }
 
-// Share is the most that one user's large work can hold.
-func (p *Pool) Share() int64 { return p.limit / (largeRatio + 1) * largeRatio }
+// share is the most that one user's large work can hold.
+func (p *Pool) share() int64 { return p.limit / (largeRatio + 1) * largeRatio }
 
 // TakeSpare draws bytes that only save time, if the pool is far from full.
 func (p *Pool) TakeSpare(user string, bytes int64) bool {

@@ -36,6 +36,8 @@ var withSecret = []string{
 	"SELECT * FROM azureBlobStorage('http://h', 'c', 'p', 'account', %s, 'CSV')",
 	"SELECT * FROM url('http://h/f', 'CSV', headers('Authorization' = %s, 'X-Key' = %s))",
 	"SELECT encrypt('aes-128-cbc', %s, %s), decrypt('aes-128-cbc', c, %s)",
+	"SET param_key = %s, param_other = %s",
+	"INSERT INTO r VALUES ('SELECT 1', {'param_key': %s})",
 	"SELECT HMAC('sha256', message, %s)",
 	"CREATE TABLE t (x Int8) ENGINE = MySQL('h', 'db', 't', 'u', %s)",
 	"CREATE TABLE t (k String) ENGINE = Redis('h', 0, %s) PRIMARY KEY k",
@@ -107,6 +109,18 @@ func TestOtherPlaces(t *testing.T) {
 			"SELECT * FROM url('http://h/f?X-Amz-Signature=abc&x=1')",
 			"SELECT * FROM url('http://h/f?X-Amz-Signature=[HIDDEN]&x=1')",
 		},
+		{
+			"WITH 'key' AS k, 'shown' AS s SELECT encrypt('aes-128-cbc', c, k), s",
+			"WITH '[HIDDEN]' AS k, 'shown' AS s SELECT encrypt('aes-128-cbc', c, '[HIDDEN]'), s",
+		},
+		{
+			"WITH unhex('6b') AS a, concat(a, 'y', 1) AS b SELECT decrypt('aes-128-cbc', c, b)",
+			"WITH unhex('[HIDDEN]') AS a, concat(a, '[HIDDEN]', 1) AS b SELECT decrypt('aes-128-cbc', c, '[HIDDEN]')",
+		},
+		{
+			"SELECT *, 'pw'::String AS p FROM remote('h', db, t, 'u', p)",
+			"SELECT *, '[HIDDEN]'::String AS p FROM remote('h', db, t, 'u', '[HIDDEN]')",
+		},
 		{"SELECT 'DSN=d;Pwd={a;b};Uid=u'", "SELECT 'DSN=d;Pwd=[HIDDEN];Uid=u'"},
 		{
 			"SELECT * FROM azureBlobStorage('AccountName=a;AccountKey=k/k==;', 'c', 'p', 'CSV')",
@@ -143,6 +157,8 @@ var withoutSecret = []string{
 	"SELECT * FROM remote('h', db, t, 'u')",
 	"SELECT * FROM remote('h', db.t, 'u', rand())",
 	"SELECT decrypt('aes-128-cbc', data, key_column) FROM t",
+	"UPDATE t SET param_name = 'a' WHERE param_value = 'b'",
+	"SELECT 'x' AS label, decrypt('aes-128-cbc', data, key_column) FROM t",
 	"SELECT identified, password FROM t WHERE password = other ORDER BY 'x'",
 	"INSERT INTO t SETTINGS insert_deduplication_token = 'batch 1' VALUES (map('k', " +
 		"'v'), 'Forgot password', 'it''s a secret')",

@@ -99,6 +99,11 @@ func (c *Console) Collect(metrics chan<- prometheus.Metric) {
 	out.add("build_info", "The version.", 1, "version", c.Version)
 	out.add("client_connections", "Sessions.", int64(c.Sessions()))
 	out.add("history_waiting_bytes", "History that the home server has yet to take.", c.Engine.History().Waiting())
+	out.add("memory_used_bytes", "Memory that statements and queues hold, by their estimates.",
+		c.Engine.Memory().Used())
+	out.add("memory_limit_bytes", "The part of limits.memory that they may hold.", c.Engine.Memory().Limit())
+	out.add("memory_refusals_total", "Times that work was refused memory.", c.Engine.Memory().Refusals())
+	out.add("spool_used_bytes", "What waits in the spool.", c.Engine.Spool().Used())
 	c.Engine.Recount(context.Background())
 	out.addStanding(c.Engine)
 	hasQueues := c.Engine.Role() != engine.Standby

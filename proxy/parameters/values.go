@@ -164,6 +164,19 @@ func (v *Values) checkSize(value string) error {
 	return nil
 }
 
+// Size is about the memory that the values take.
+func (v *Values) Size() int64 {
+	const entry = 64
+	size := 0
+	for name, value := range v.assigned {
+		size += entry + len(name) + len(value)
+	}
+	for _, setting := range v.Settings {
+		size += entry + len(setting.Name) + len(setting.Value)
+	}
+	return int64(size)
+}
+
 // WithModesOf returns v with the transaction modes that are in force in other.
 func (v *Values) WithModesOf(other *Values) (_ *Values, err error) {
 	for _, name := range []string{"transaction_isolation", "transaction_read_only", "transaction_deferrable"} {

@@ -20,6 +20,8 @@ import (
 const (
 	pendingRowLimit  = 200
 	pendingTextLimit = 32 << 10
+	// With one more row, they must still fit a select list.
+	pendingExpressionLimit = 1600
 )
 
 // pendingRows are rows of VALUES from one with an expression onwards. The
@@ -42,7 +44,7 @@ func (p *pendingRows) add(row []translate.Cell, columns []jobColumn) (full bool)
 			p.columns, p.size = append(p.columns, columns[i]), p.size+len(cell.Text)
 		}
 	}
-	return len(p.rows) >= pendingRowLimit || p.size >= pendingTextLimit
+	return len(p.rows) >= pendingRowLimit || len(p.expressions) >= pendingExpressionLimit || p.size >= pendingTextLimit
 }
 
 // eachValues calls plain for the rows that need no evaluation and have none

@@ -141,6 +141,10 @@ func (c *compiler) fill(template string, args ...string) string {
 	for _, arg := range args {
 		size += len(arg)
 	}
+	if size > maxExpressionBytes {
+		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
+	}
+	c.step(0)
 	var out strings.Builder
 	out.Grow(size)
 	for {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/quota"
-	"github.com/clickrunner/clickrunner/translate/sem"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 const (
@@ -25,6 +25,8 @@ type effort struct {
 	ctx   context.Context
 	work  *quota.Claim
 	steps int
+	// widestTable counts the columns of the widest table so far.
+	widestTable int
 	// halt is why the compiler must stop, whatever the statement's dialect.
 	halt error
 }
@@ -46,9 +48,9 @@ func (e *effort) step(bytes int) {
 	}
 }
 
-// checkWidth stops a select list that doubles from one query to the next.
-func checkWidth(columns int) {
-	if err := sem.CheckWidth(columns); err != nil {
+// checkWidth stops a select list that doubles from one query to the next. A table of ClickHouse's may be wider.
+func (e *effort) checkWidth(columns int) {
+	if err := pgtree.CheckWidth(columns); err != nil && columns > e.widestTable {
 		panic(failure{err: err})
 	}
 }

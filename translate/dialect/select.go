@@ -221,7 +221,7 @@ func (c *compiler) where(node *pg.Node) string {
 func (c *compiler) targets(list []*pg.Node) []output {
 	var outputs []output
 	for _, item := range list {
-		checkWidth(len(outputs))
+		c.checkWidth(len(outputs))
 		target := item.GetResTarget()
 		o := output{name: pgtree.ColumnName(target), node: target.Val}
 		ref := target.Val.GetColumnRef()
@@ -237,7 +237,7 @@ func (c *compiler) targets(list []*pg.Node) []output {
 		o.alias = c.newName("_c")
 		outputs = append(outputs, o)
 	}
-	checkWidth(len(outputs))
+	c.checkWidth(len(outputs))
 	return outputs
 }
 

@@ -145,6 +145,7 @@ func (t *Table) Qualified() string { return qualified(t.Database, t.Name) }
 
 // tableColumns makes the columns of a table, whose texts start with prefix.
 func (c *compiler) tableColumns(table *Table, prefix string) []*column {
+	c.widestTable = max(c.widestTable, len(table.Columns))
 	return mapped(table.Columns, func(stored Column) *column {
 		return &column{
 			name: stored.Name, hidden: stored.Hidden && (!stored.Computed || c.Session.Dumps),
@@ -179,6 +180,7 @@ func (c *compiler) from(items []*pg.Node) *source {
 		case next.preserves:
 			next, _ = c.enclose(next, enclosure{})
 		}
+		c.step(len(all.columns) * 8) // each join has a list of all the columns before it
 		all = combine(all, next, crossJoin, "")
 	}
 	return all

@@ -26,8 +26,8 @@ const (
 const (
 	tokenCost = 640
 	byteCost  = 8
-	// quickTokens is as many as are parsed in a few milliseconds.
-	quickTokens = 4096
+	// quickTokens is as many as are parsed in a few milliseconds, and too few for a list that is too long.
+	quickTokens = 2 * MaxList
 )
 
 // Parse returns the tree of one statement, whose strings follow
@@ -45,7 +45,7 @@ func Parse(ctx context.Context, sql string) (*pg.Node, error) {
 	if err := work.Take(ctx, cost); err != nil {
 		return nil, err
 	}
-	if tokens <= quickTokens {
+	if tokens <= quickTokens && len(sql) < 1<<20 {
 		return parse(ctx, sql)
 	}
 	return parseAside(ctx, sql, cost)
@@ -60,6 +60,10 @@ func parseAside(ctx context.Context, sql string, cost int64) (*pg.Node, error) {
 	go func() {
 		defer close(done)
 		tree, err = parse(ctx, sql)
+		returnParserMemory()
+		if err == nil && ctx.Err() == nil {
+			err = checkLists(tree)
+		}
 	}()
 	select {
 	case <-done:
