@@ -265,3 +265,11 @@ func FuzzReadFile(f *testing.F) {
 		}
 	})
 }
+
+func TestNormalizedQueriesStandOneToALine(t *testing.T) {
+	tape := newTape(t)
+	const queries = "SHOW TABLES\nSELECT ?\nSELECT a FROM t LIMIT ?"
+	if err := ReadFile("accepted.tsv", strings.NewReader(queries), Filter{}, tape); err != nil || tape.Len != 3 {
+		t.Errorf("got %d queries, %v", tape.Len, err)
+	}
+}

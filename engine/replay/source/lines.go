@@ -71,7 +71,7 @@ func isWholeStatement(line string) bool {
 		return scan.EndsOperand(last) && (outer["COLUMN"] || outer["WHERE"] || outer["PARTITION"] ||
 			outer["MODIFY"] || outer["INDEX"] || outer["PROJECTION"])
 	}
-	return scan.EndsOperand(last)
+	return scan.EndsOperand(last) || last.Is("?") // which normalizeQuery puts in a literal's place
 }
 
 // readStatements reads a script, or a file with a query on each line. Only the whole of the
