@@ -41,8 +41,12 @@ func inspect(ctx context.Context, settings *config.Config, l login) []finding {
 		i.checkSettling(ctx)
 	case memberRole:
 		i.checkSettling(ctx)
+		i.checkWatching(ctx)
 	case userRole:
 		i.checkRunnerRights(ctx)
+		i.checkWatching(ctx)
+	case unrestrictedRole:
+		i.checkWatching(ctx)
 	}
 	return i.findings
 }
@@ -82,8 +86,13 @@ func (i *inspection) need(ctx context.Context, level level, grant home.Grant, wi
 func (i *inspection) checkSettling(ctx context.Context) {
 	i.need(ctx, noted, home.QueryLog, "a job that is in flight at a crash ends UNKNOWN")
 	i.need(ctx, noted, home.Everywhere("SYSTEM FLUSH LOGS"), "settling such a job waits for the query log")
+}
+
+// checkWatching is for the accounts that jobs run as.
+func (i *inspection) checkWatching(ctx context.Context) {
 	i.need(ctx, noted, home.OnTable("SELECT", "system", "mutations"),
 		"a job's mutation cannot be stopped or waited for")
+	i.need(ctx, noted, home.OnTable("SELECT", "system", "parts"), "atomic jobs fail")
 }
 
 func (i *inspection) checkRunnerRights(ctx context.Context) {
