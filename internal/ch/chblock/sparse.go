@@ -9,6 +9,8 @@ const (
 	sparseLayout = 1
 	// lastGap marks the gap that no value follows.
 	lastGap = 1 << 62
+	// maxSparseBytes bounds what a few bytes on the wire can grow to.
+	maxSparseBytes = 1 << 30
 )
 
 // layouts reads which of a column and the fields of its tuples are sparse.
@@ -36,7 +38,7 @@ func (in *reader) sparse(c *Column, rows int) {
 		total += gaps[len(gaps)-1] + 1
 		in.require(total <= rows+1, "sparse rows")
 	}
-	if !in.require(total == rows+1, "sparse rows") {
+	if !in.require(total == rows+1 && rows*max(c.Type.Size, 1) <= maxSparseBytes, "sparse rows") {
 		return
 	}
 	stated := NewColumn("", c.Type)
