@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -49,8 +50,7 @@ func (r *Runner) awaitCanceled(ctx context.Context, listed []*loader.Job) (count
 			count++
 		}
 	}
-	r.conclude(ctx)
-	return count, err
+	return count, cmp.Or(err, r.concludeCancel(ctx))
 }
 
 // chosenRows is a place in a batch from which all but the chosen rows are skipped.

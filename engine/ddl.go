@@ -9,6 +9,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/datadir"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 )
 
@@ -108,6 +109,9 @@ func (e *Engine) Create(ctx context.Context, typed *runnerdef.Definition, how Cr
 	if err != nil {
 		return false, err
 	}
+	if !how.Temporary && e.state == nil && e.DiskIsFull() {
+		return false, datadir.ErrShort
+	}
 	err = e.change(ctx, func() ([]<-chan struct{}, error) {
 		old := e.tables[definition.Name]
 		if old != nil && how.IfNotExists {
@@ -177,6 +181,11 @@ func (e *Engine) destroy(tables ...*table) (closing []<-chan struct{}) {
 			r.Stop()
 			if err := e.outlastOutage(r.recover); err != nil {
 				e.log.Error().Err(err).Stringer("runner", t.Name).Msg("cannot record the jobs of a dropped table")
+				if datadir.IsFull(err) {
+					e.disk.recordLater(t.Table)
+					closing = append(closing, r.close(detached)) // which keeps its queue
+					continue
+				}
 			}
 		}
 		closing = append(closing, r.close(dropped))

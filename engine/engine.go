@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -24,6 +23,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
 	"github.com/clickrunner/clickrunner/internal/ch/cluster"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
+	"github.com/clickrunner/clickrunner/internal/datadir"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/quota"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
@@ -54,6 +54,8 @@ type Config struct {
 	// Clusters are the engine's to close.
 	Clusters []*cluster.Cluster
 
+	// Reserve is that of Dir's disk, or nil for none.
+	Reserve *datadir.Reserve
 	// SpoolLimit bounds the spool, and separately the history that waits on disk.
 	SpoolLimit int64
 	// Memory is the process's, or nil for no limit. QueueMemory may further bound what queued jobs need
@@ -95,6 +97,7 @@ type Engine struct {
 	dispatcher                      *dispatch.Dispatcher
 	spool                           *spool.Space
 	memory                          budget
+	disk                            diskWatch
 	ids                             jobIDs
 	spareAttempts                   chan *attempt
 	clusters                        atomic.Pointer[map[string]*cluster.Cluster]
@@ -139,6 +142,7 @@ func Open(config Config) (*Engine, error) {
 		tables:        map[runnerdef.Name]*table{},
 	}
 	e.memory.open(config.Memory, config.QueueMemory)
+	e.disk.reserve, e.spool.Reserve = config.Reserve, config.Reserve
 	e.life, e.endLife = context.WithCancel(context.Background())
 	e.resumed.Store(new(time.Now()))
 	e.sweeper = newSweeper(e)
@@ -159,6 +163,9 @@ func Open(config Config) (*Engine, error) {
 		}
 		return nil, err
 	}
+	if config.Reserve != nil {
+		e.disk.watching.Go(e.watchDisk)
+	}
 	return e, nil
 }
 
@@ -167,13 +174,13 @@ func instanceName(number uint64) string { return fmt.Sprintf("%012x", number>>16
 const journalDir = "journal"
 
 func (e *Engine) openDir(config Config) (err error) {
-	if err := errors.Join(os.MkdirAll(config.Dir, 0o700), checkNotMoving(config.Dir)); err != nil {
+	if err := errors.Join(datadir.MakeDir(config.Dir), checkNotMoving(config.Dir)); err != nil {
 		return err
 	}
 	if e.state != nil {
 		return e.openShared(config)
 	}
-	if e.store, err = store.Open(filepath.Join(config.Dir, storeFile)); err != nil {
+	if e.store, err = store.Open(filepath.Join(config.Dir, storeFile), config.Reserve); err != nil {
 		return err
 	}
 	if e.home != nil {
@@ -185,7 +192,8 @@ func (e *Engine) openDir(config Config) (err error) {
 }
 
 func (e *Engine) openHistory(config Config) (err error) {
-	if e.journal, err = journal.Open(filepath.Join(config.Dir, journalDir), config.Dir, e.log); err != nil {
+	if e.journal, err = journal.Open(filepath.Join(config.Dir, journalDir),
+		config.Dir, config.Reserve, e.log); err != nil {
 		return err
 	}
 	options := historyOptions(config)
@@ -203,7 +211,7 @@ func historyOptions(config Config) history.Options {
 		Database: cmp.Or(config.HistoryDatabase, DefaultHistoryDatabase), TTL: config.HistoryTTL,
 		Node: config.HistoryNode,
 		Dir:  filepath.Join(config.Dir, "history"), DiskLimit: cmp.Or(config.SpoolLimit, DefaultSpoolLimit),
-		Log: config.Log,
+		Reserve: config.Reserve, Log: config.Log,
 	}
 }
 
@@ -235,7 +243,7 @@ func (e *Engine) SetClusters(clusters []*cluster.Cluster) {
 			c.Close()
 		}
 	}
-	e.reloadBroken()
+	e.reloadWhere(func(t *table) bool { return t.loadError() != nil })
 }
 
 func (e *Engine) cluster(name string) (*cluster.Cluster, error) {
@@ -260,6 +268,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	} else if e.state != nil {
 		defer time.AfterFunc(handoverGrace, e.handOver).Stop()
 	}
+	defer e.disk.watching.Wait() // it may be waiting for ddl
 	e.ddl.Lock()
 	defer e.ddl.Unlock()
 	if e.closed {

@@ -213,7 +213,7 @@ func (j *job) Finished(*loader.Job) {
 	defer r.mu.Unlock()
 	j.moveTo(ended)
 	r.unload(j)
-	j.row, j.parts = "", nil
+	j.row, j.parts, j.only = "", nil, [1]part{}
 	if j.node != nil {
 		j.node.needs = nil
 	}

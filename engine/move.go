@@ -94,7 +94,7 @@ func prepareMove(ctx context.Context, config Config, target *store.Store) error 
 	if err := target.CheckEmpty(); err != nil {
 		return err
 	}
-	source, err := store.Open(filepath.Join(config.Dir, storeFile))
+	source, err := store.Open(filepath.Join(config.Dir, storeFile), config.Reserve)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func prepareMove(ctx context.Context, config Config, target *store.Store) error 
 
 // deliverHistory sends the rows that wait in the directory, since only there is it known which were sent before.
 func deliverHistory(ctx context.Context, config Config, source *store.Store) error {
-	kept, err := journal.Open(filepath.Join(config.Dir, journalDir), config.Dir, config.Log)
+	kept, err := journal.Open(filepath.Join(config.Dir, journalDir), config.Dir, config.Reserve, config.Log)
 	if err != nil {
 		return err
 	}
@@ -125,12 +125,12 @@ func deliverHistory(ctx context.Context, config Config, source *store.Store) err
 }
 
 func copyDir(config Config, target *store.Store) (moved Moved, err error) {
-	source, err := store.Open(filepath.Join(config.Dir, movingFile))
+	source, err := store.Open(filepath.Join(config.Dir, movingFile), config.Reserve)
 	if err != nil {
 		return moved, err
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
-	crashed, err := journal.Open(filepath.Join(config.Dir, journalDir), config.Dir, config.Log)
+	crashed, err := journal.Open(filepath.Join(config.Dir, journalDir), config.Dir, config.Reserve, config.Log)
 	if err != nil {
 		return moved, err
 	}

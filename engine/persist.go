@@ -11,7 +11,7 @@ import (
 type queue interface {
 	Start(batch uint64, mark store.Mark) error
 	Finish(batch uint64, mark store.Mark, historyRow []byte)
-	Sync()
+	Sync() error
 	Remove(batch uint64)
 	Drop()
 	Load(into store.Loader) error
@@ -36,6 +36,9 @@ func (e *Engine) persist(batches []*Batch) error {
 		}
 	}
 	if len(journaled) > 0 {
+		if err := e.disk.reserve.Admit(0); err != nil {
+			return err
+		}
 		if err := e.journal.Add(journaled); err != nil {
 			return err
 		}

@@ -258,6 +258,7 @@ func (a *attempt) publish() {
 	if r.queue != nil {
 		r.queue.Finish(a.batch.firstID, a.mark(), a.encoded)
 	}
+	e.paceHistory(len(a.encoded))
 	if a.Status != history.OK || a.RetryOf != 0 {
 		r.unresolved.changes.Add(1)
 	}

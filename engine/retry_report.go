@@ -155,7 +155,8 @@ func (report *RetryReport) explain(l *lineage) (why, remedy string) {
 	case notCompared:
 		return "it is a write, which a runner with compare_with does not run", "To let it go, run " + resolveIt + "."
 	case hasSecret:
-		return "its secrets are masked in the history", "INSERT it again, and then run " + resolveIt + "."
+		return "its secrets are masked in the history, or its text is cut", "INSERT it again, and then run " +
+			resolveIt + "."
 	case canceledByPerson:
 		return "a person cancelled it", "To run it after all, choose it: " + retryIt + "."
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/store"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
+	"github.com/clickrunner/clickrunner/internal/datadir"
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/runnerdef"
 	"github.com/clickrunner/clickrunner/loader"
 )
@@ -133,6 +135,11 @@ func (e *Engine) awaitLoad(ctx context.Context, t *table) error {
 		return nil
 	}
 	err := e.loader.Load(ctx, e.foreground, t.load, t.startup)
+	if datadir.IsFull(err) {
+		return sqlstate.Errorf(sqlstate.DiskFull,
+			"the jobs of %s cannot be loaded, since the disk is full", t.Name.SQL()).
+			WithHint("They are kept, and resume as soon as there is room for a copy of them.")
+	}
 	if failure, ok := errors.AsType[*loader.Error](err); ok {
 		return cherr.Errorf(cherr.AsyncLoadWaitFailed, "%s", failure.Message())
 	}
@@ -146,8 +153,8 @@ func (e *Engine) abandonLoad(t *table) {
 	}
 }
 
-// reloadBroken gives the tables that failed to load another try.
-func (e *Engine) reloadBroken() {
+// reloadWhere gives some tables that failed to load another try.
+func (e *Engine) reloadWhere(isBroken func(*table) bool) {
 	e.mu.RLock()
 	closed := e.closed
 	e.mu.RUnlock()
@@ -157,7 +164,7 @@ func (e *Engine) reloadBroken() {
 	e.ddl.Lock()
 	defer e.ddl.Unlock()
 	for _, t := range e.tables {
-		if !e.closed && t.loadError() != nil {
+		if !e.closed && isBroken(t) {
 			e.reload(t, t.Table)
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -71,7 +72,7 @@ func (r *Runner) Unresolved(ctx context.Context) (int64, error) {
 		return jobs, nil
 	}
 	counts, err := r.engine.countUnresolved(ctx, []*Runner{r})
-	return counts[r.id], err
+	return counts[r.id], cmp.Or(err, r.engine.history.CheckWhole(r.id))
 }
 
 func (e *Engine) countUnresolved(ctx context.Context, runners []*Runner) (map[uint64]int64, error) {
@@ -80,12 +81,18 @@ func (e *Engine) countUnresolved(ctx context.Context, runners []*Runner) (map[ui
 	for i, r := range runners {
 		scopes[i], changes[i] = r.scope(), r.unresolved.changes.Load()
 	}
+	wasWhole := make([]bool, len(runners))
+	for i, r := range runners {
+		wasWhole[i] = e.history.CheckWhole(r.id) == nil
+	}
 	counts, err := e.history.CountUnresolved(ctx, scopes)
 	if err != nil {
 		return nil, err
 	}
 	for i, r := range runners {
-		r.unresolved.counted.Store(&unresolvedCount{jobs: counts[r.id], changes: changes[i], at: time.Now()})
+		if wasWhole[i] && e.history.CheckWhole(r.id) == nil {
+			r.unresolved.counted.Store(&unresolvedCount{jobs: counts[r.id], changes: changes[i], at: time.Now()})
+		}
 	}
 	return counts, nil
 }

@@ -236,11 +236,21 @@ func (r *Runner) await(
 
 // conclude comes before a client is told that jobs have ended. It stores their
 // outcomes, so that a crash cannot undo them, and drops their staging tables.
-func (r *Runner) conclude(ctx context.Context) {
+// Outcomes that cannot be stored now are stored later, or after a crash found on their servers.
+func (r *Runner) conclude(ctx context.Context) { _ = r.concludeCancel(ctx) }
+
+// concludeCancel is conclude for jobs that were cancelled, which nothing but the store would tell of.
+func (r *Runner) concludeCancel(ctx context.Context) (err error) {
 	if r.queue != nil {
-		r.queue.Sync()
+		err = r.queue.Sync()
 	}
 	r.engine.sweeper.sweepFor(ctx, r)
+	if err != nil {
+		return sqlstate.Errorf(sqlstate.Of(err).Code, "the cancel is not stored yet: %w", err).
+			WithHint(
+				"The jobs will not run unless clickrunner restarts first. Run the statement again until it succeeds.")
+	}
+	return nil
 }
 
 // Wait waits for the jobs that are pending in a runner now. The summary covers

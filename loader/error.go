@@ -82,33 +82,44 @@ func cycleError(path []step, first *Job) *Error {
 }
 
 // Error returns the message with its code.
-func (e *Error) Error() string { return e.text(maxNamed) }
+func (e *Error) Error() string {
+	var text strings.Builder
+	e.writeText(&text, maxNamed)
+	return text.String()
+}
 
 // Message returns the message without its own code.
-func (e *Error) Message() string { return e.message(maxNamed) }
+func (e *Error) Message() string {
+	var text strings.Builder
+	e.writeMessage(&text, maxNamed)
+	return text.String()
+}
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Cause }
 
-func (e *Error) text(names int) string {
-	return fmt.Sprintf("Code: %d. %s (%s)", e.Code, e.message(names), e.Code)
+func (e *Error) writeText(text *strings.Builder, names int) {
+	fmt.Fprintf(text, "Code: %d. ", e.Code)
+	e.writeMessage(text, names)
+	fmt.Fprintf(text, " (%s)", e.Code)
 }
 
-func (e *Error) message(names int) string {
+func (e *Error) writeMessage(text *strings.Builder, names int) {
 	switch {
 	case e.Code == CodeCycle:
-		return fmt.Sprintf("Load job dependency cycle detected: %v", e.Cause)
+		fmt.Fprintf(text, "Load job dependency cycle detected: %v", e.Cause)
 	case e.Code == CodeWaitFailed:
-		return fmt.Sprintf("Waited job failed: %v", e.Cause)
+		fmt.Fprintf(text, "Waited job failed: %v", e.Cause)
 	case e.Code == CodeFailed:
-		return fmt.Sprintf("Load job '%s' failed: %v", e.Job, e.Cause)
+		fmt.Fprintf(text, "Load job '%s' failed: %v", e.Job, e.Cause)
 	case e.hops > 1 && names == 1:
-		return fmt.Sprintf("Load job '%s' -> (%d more) -> %v", e.Job, e.hops-1, e.Cause)
+		fmt.Fprintf(text, "Load job '%s' -> (%d more) -> %v", e.Job, e.hops-1, e.Cause)
 	case e.via != nil:
-		return fmt.Sprintf("Load job '%s' -> %s", e.Job, e.via.text(names-1))
+		fmt.Fprintf(text, "Load job '%s' -> ", e.Job)
+		e.via.writeText(text, names-1)
 	case e.Cause != nil:
-		return fmt.Sprintf("Load job '%s' canceled: %v", e.Job, e.Cause)
+		fmt.Fprintf(text, "Load job '%s' canceled: %v", e.Job, e.Cause)
 	default:
-		return fmt.Sprintf("Load job '%s' canceled", e.Job)
+		fmt.Fprintf(text, "Load job '%s' canceled", e.Job)
 	}
 }

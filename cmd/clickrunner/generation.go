@@ -39,7 +39,7 @@ func (s *service) Open(ctx context.Context, login wire.Login, client wire.Client
 func (s *service) openGeneration() (err error) {
 	options := engineConfig(s.settings, s.dir, s.log)
 	options.Home, options.SharedHome, options.Clusters = s.home, s.node == nil, s.newClusters(s.reloaded)
-	options.Memory = s.memory
+	options.Memory, options.Reserve = s.memory, s.reserve
 	if s.settings.HTTPListen != "" {
 		options.Observe = s.timings.Observe
 	}

@@ -45,7 +45,8 @@ type service struct {
 	dir      *datadir.Dir
 	log      zerolog.Logger
 
-	memory *quota.Pool
+	memory  *quota.Pool
+	reserve *datadir.Reserve
 	// node is nil unless the home server is the embedded engine.
 	node       *node
 	home       *home.Server
@@ -79,6 +80,9 @@ func serve(ctx context.Context, sources config.Sources, settings *config.Config,
 	s.dir = dir
 	front, err := wireConfig(settings)
 	if err != nil {
+		return err
+	}
+	if s.reserve, err = dir.Reserve(); err != nil {
 		return err
 	}
 	if s.memory, err = limitMemory(int64(settings.Limits.Memory)); err != nil {

@@ -175,6 +175,10 @@ func (c *Caller) History(ctx context.Context) (History, error) {
 	} else if err != nil {
 		return History{}, err
 	}
+	if count := c.engine.History().SetAside(); count > 0 {
+		c.client.Notify(sqlstate.Warningf(sqlstate.Warning,
+			"%d rows are missing from the history, since the home server refuses them", count))
+	}
 	readsAll, err := c.account.Has(ctx, home.QueryLog)
 	if err != nil {
 		return History{}, err

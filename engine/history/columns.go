@@ -93,7 +93,7 @@ var columns = []Column{
 	count("baseline_read_bytes", "Bytes that it read on the baseline.",
 		func(r *Record) uint64 { return r.BaselineProgress.ReadBytes }),
 	text("baseline_exception", "The baseline's error.", func(r *Record) string { return r.BaselineException }),
-	flag("is_masked", "1 if the job had a secret, so that it cannot be retried from here.",
+	flag("is_masked", "1 if the job had a secret or its text was cut, so that it cannot be retried from here.",
 		func(r *Record) bool { return r.masked }),
 	label("run_as", "The home server's user that ran the job; empty for a cluster and for SQL SECURITY NONE.",
 		func(r *Record) string { return r.RunAs }),

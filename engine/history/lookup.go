@@ -50,7 +50,7 @@ func (w *Writer) traces(
 	if keys.Rows() == 0 {
 		return nil
 	}
-	if err := w.Flush(ctx); err != nil {
+	if err := w.flushFor(ctx, runnerID); err != nil {
 		return err
 	}
 	query := chconn.Query{

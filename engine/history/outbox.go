@@ -23,10 +23,11 @@ const frameHeader = 8
 
 // outbox is a directory of batches, a file each, named TOKEN.vVERSION.
 type outbox struct {
-	dir   string
-	limit int64
-	size  int64
-	files []*outboxFile
+	dir     string
+	limit   int64
+	reserve *datadir.Reserve
+	size    int64
+	files   []*outboxFile
 }
 
 type outboxFile struct {
@@ -35,15 +36,15 @@ type outboxFile struct {
 	size    int64
 }
 
-func openOutbox(dir string, limit int64) (*outbox, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+func openOutbox(dir string, limit int64, reserve *datadir.Reserve) (*outbox, error) {
+	if err := datadir.MakeDir(dir); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	o := &outbox{dir: dir, limit: limit}
+	o := &outbox{dir: dir, limit: limit, reserve: reserve}
 	for _, entry := range entries {
 		token, suffix, _ := strings.Cut(entry.Name(), ".v")
 		found, _ := strconv.Atoi(suffix) // a file without a version is not ours
@@ -69,6 +70,9 @@ func (o *outbox) keep(batch Batch) error {
 	if o.size+file.size > o.limit {
 		return fmt.Errorf("the job history on disk has reached its limit of %d bytes", o.limit)
 	}
+	if err := o.reserve.Admit(file.size); err != nil { // the journal or the store has the rows meanwhile
+		return err
+	}
 	header := binary.LittleEndian.AppendUint32(nil, uint32(len(batch.Rows)))
 	header = binary.LittleEndian.AppendUint32(header, crc32.ChecksumIEEE(batch.Rows))
 	if err := datadir.WriteFile(o.path(file),
@@ -85,7 +89,10 @@ func (o *outbox) oldest() (Batch, error) {
 	if len(o.files) == 0 {
 		return Batch{}, nil
 	}
-	file := o.files[0]
+	return o.read(o.files[0])
+}
+
+func (o *outbox) read(file *outboxFile) (Batch, error) {
 	frames, err := os.ReadFile(o.path(file))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return Batch{}, err
@@ -102,11 +109,13 @@ func (o *outbox) oldest() (Batch, error) {
 	return batch, nil
 }
 
-func (o *outbox) forget() error {
-	if err := os.Remove(o.path(o.files[0])); err != nil && !errors.Is(err, os.ErrNotExist) {
+func (o *outbox) forget() error { return o.remove(o.files[0]) }
+
+func (o *outbox) remove(file *outboxFile) error {
+	if err := os.Remove(o.path(file)); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	o.size -= o.files[0].size
-	o.files = slices.Delete(o.files, 0, 1)
+	at := slices.Index(o.files, file)
+	o.files, o.size = slices.Delete(o.files, at, at+1), o.size-file.size
 	return nil
 }

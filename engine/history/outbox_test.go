@@ -16,7 +16,7 @@ func TestTheOutboxKeepsBatchesAsTheyWereSent(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	o, err := openOutbox(dir, 100)
+	o, err := openOutbox(dir, 100, nil)
 	check(err)
 	check(o.keep(Batch{Token: "old", Version: 1, Rows: []byte("one two")}))
 	for range 2 { // as after a crash
@@ -28,7 +28,7 @@ func TestTheOutboxKeepsBatchesAsTheyWereSent(t *testing.T) {
 	}
 	check(os.Truncate(o.path(o.files[2]), o.files[2].size-1))
 
-	o, err = openOutbox(dir, 100)
+	o, err = openOutbox(dir, 100, nil)
 	check(err)
 	var found []string
 	for len(o.files) > 0 {
@@ -42,7 +42,7 @@ func TestTheOutboxKeepsBatchesAsTheyWereSent(t *testing.T) {
 	}
 
 	check(os.WriteFile(filepath.Join(dir, "TOKEN.v99"), nil, 0o600))
-	if _, err := openOutbox(dir, 100); err == nil || !strings.Contains(err.Error(), "newer clickrunner") {
+	if _, err := openOutbox(dir, 100, nil); err == nil || !strings.Contains(err.Error(), "newer clickrunner") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
@@ -33,6 +34,9 @@ func (w *Writer) send(ctx context.Context, batch Batch) error {
 	if err == nil {
 		return nil
 	}
+	if isRefused(err) {
+		return err
+	}
 	w.preparedAt, w.sure = (time.Time{}), false
 	if prepared && ctx.Err() == nil {
 		return w.send(ctx, batch) // the table may have been dropped
@@ -45,15 +49,7 @@ func (w *Writer) send(ctx context.Context, batch Batch) error {
 // can remember the token without having the rows.
 func (w *Writer) rewrite(ctx context.Context, batch Batch) error {
 	for _, token := range []string{batch.Token, rand.Text()} {
-		found := false
-		query := chconn.Lookup("SELECT 1 FROM " + w.table.SQL() +
-			" WHERE batch = " + sqllex.QuoteString(batch.Token) + " LIMIT 1")
-		err := w.readWhole(ctx, query, func(conn *chconn.Conn, q chconn.Query) error {
-			return conn.Each(ctx, q, func(*chblock.Block) error {
-				found = true
-				return nil
-			})
-		})
+		found, err := w.isInTable(ctx, batch.Token)
 		if err == nil && !found {
 			err = w.write(ctx, batch, token)
 		}
@@ -62,6 +58,26 @@ func (w *Writer) rewrite(ctx context.Context, batch Batch) error {
 		}
 	}
 	return nil
+}
+
+// isInTable reports whether a batch has been written, by itself or within a larger one.
+func (w *Writer) isInTable(ctx context.Context, token string) (found bool, _ error) {
+	query := chconn.Lookup(fmt.Sprintf(
+		"SELECT startsWith(%[2]s, batch || '%[3]s') FROM %[1]s "+
+			"WHERE startsWith(%[2]s, batch || '%[3]s') OR startsWith(batch, %[2]s) LIMIT 1",
+		w.table.SQL(), sqllex.QuoteString(token+partMark), partMark))
+	var isInParts bool
+	err := w.readWhole(ctx, query, func(conn *chconn.Conn, q chconn.Query) error {
+		return conn.Each(ctx, q, func(block *chblock.Block) error {
+			found = block.Columns[0].Uint(0) != 0
+			isInParts = !found
+			return nil
+		})
+	})
+	if err == nil && isInParts {
+		return false, errInParts
+	}
+	return found, err
 }
 
 // write sends the batch under its token as query id, which the rows keep.
@@ -88,6 +104,9 @@ func (w *Writer) write(ctx context.Context, batch Batch, deduplication string) e
 				{Name: "input_format_with_names_use_header", Value: "1", Optional: true},
 				{Name: "input_format_skip_unknown_fields", Value: "1", Optional: true},
 			}})
+	if mayBeAboutRows(err) {
+		return refusal{err}
+	}
 	return err
 }
 

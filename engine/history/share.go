@@ -121,6 +121,9 @@ func (w *Writer) checkScopes(ctx context.Context, scopes ...Scope) error {
 
 // Shares visits the shares of a runner's jobs that have at some time not ended OK: by root, then in a rollout's order.
 func (w *Writer) Shares(ctx context.Context, scope Scope, visit func(Share)) error {
+	if err := w.flushFor(ctx, scope.RunnerID); err != nil {
+		return err
+	}
 	if err := w.checkScopes(ctx, scope); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
+	"github.com/clickrunner/clickrunner/internal/datadir"
 )
 
 const (
@@ -29,7 +31,7 @@ const (
 	// BatchSize is how many bytes of rows are worth sending at once.
 	BatchSize = 4 << 20
 	// maxBuffered is how many bytes of rows wait in memory before they go to disk.
-	maxBuffered = 4 * BatchSize
+	maxBuffered = 2 * BatchSize
 )
 
 // Batch is rows that are always sent together under one token, by which a
@@ -74,6 +76,7 @@ type Options struct {
 	// Dir holds up to DiskLimit bytes of rows while the server is away.
 	Dir       string
 	DiskLimit int64
+	Reserve   *datadir.Reserve
 	// Durable holds the rows that were stored along with their jobs' outcomes.
 	Durable Backlog
 	Journal Journal
@@ -95,6 +98,7 @@ type Writer struct {
 	beforeWrite func(context.Context, *chconn.Conn) error
 	log         zerolog.Logger
 
+	aside   *setAside
 	wake    chan struct{}
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -121,7 +125,15 @@ type Writer struct {
 
 // Open starts a writer without connecting to anything.
 func Open(options Options) (*Writer, error) {
-	outbox, err := openOutbox(options.Dir, options.DiskLimit)
+	outbox, err := openOutbox(options.Dir, options.DiskLimit, options.Reserve)
+	if err != nil {
+		return nil, err
+	}
+	refused, err := openOutbox(filepath.Join(options.Dir, "refused"), options.DiskLimit, nil)
+	if err != nil {
+		return nil, err
+	}
+	aside, err := openSetAside(refused)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +142,7 @@ func Open(options Options) (*Writer, error) {
 		Locator: NewLocator(options.Pool, options.Database, options.Node, options.Places), ttl: options.TTL,
 		durable: options.Durable, journal: options.Journal, beforeFlush: options.BeforeFlush,
 		unsaved: options.Journal.Undelivered(), token: rand.Text(), cutAt: time.Now(),
-		beforeWrite: options.BeforeWrite, log: options.Log, outbox: outbox,
+		beforeWrite: options.BeforeWrite, log: options.Log, outbox: outbox, aside: aside,
 		wake: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
 	}
 	w.roundDone.L = &w.mu
@@ -263,6 +275,9 @@ func (w *Writer) round(ctx context.Context) {
 	w.mu.Unlock()
 
 	err := w.sendAll(ctx)
+	if err == nil {
+		err = w.offerAside(ctx)
+	}
 	if err == nil && len(flushes) > 0 && time.Since(w.preparedAt) > preparedFor {
 		w.preparedAt = time.Time{}
 		err = w.send(ctx, Batch{})
@@ -305,7 +320,9 @@ func (w *Writer) sendAll(ctx context.Context) error {
 			return err
 		}
 	}
-	w.spare = batch.Rows
+	if cap(batch.Rows) <= 2*maxBuffered {
+		w.spare = batch.Rows
+	}
 	// Rows may have gone from memory to disk between the two steps above.
 	if err := w.drain(ctx, lockedOutbox{w}); err != nil {
 		return err
@@ -318,7 +335,7 @@ func (w *Writer) sendUnsaved(ctx context.Context) (err error) {
 	for len(w.unsaved) > 0 {
 		batch := w.unsaved[0]
 		if err == nil {
-			err = w.send(ctx, batch)
+			err = w.deliver(ctx, batch)
 		}
 		if err != nil {
 			if diskErr := (lockedOutbox{w}).keep(batch); diskErr != nil {
@@ -338,7 +355,7 @@ func (w *Writer) drain(ctx context.Context, backlog Backlog) error {
 		if err != nil || batch.Token == "" {
 			return err
 		}
-		if err := w.send(ctx, batch); err != nil {
+		if err := w.deliver(ctx, batch); err != nil {
 			return err
 		}
 		if err := backlog.Forget(); err != nil {

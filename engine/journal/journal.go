@@ -19,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/clickrunner/clickrunner/engine/history"
+	"github.com/clickrunner/clickrunner/internal/datadir"
 	"github.com/clickrunner/clickrunner/internal/packed"
 	"github.com/clickrunner/clickrunner/internal/spool"
 )
@@ -37,6 +38,7 @@ type Journal struct {
 	History *history.Writer
 
 	dir, spoolDir string
+	reserve       *datadir.Reserve
 	log           zerolog.Logger
 	// crashed is what Open found. Its batches leave as they are removed.
 	crashed *state
@@ -59,7 +61,7 @@ func (j *Journal) add(tail []byte) error {
 	if err := j.makeRoom(); err != nil {
 		return err
 	}
-	err := j.current.add(j.record, tail)
+	err := j.reserve.Write(func() error { return j.current.add(j.record, tail) })
 	j.size += int64(len(j.record) + len(tail))
 	if cap(j.record) > keptRecord {
 		j.record = nil
@@ -76,7 +78,11 @@ func (j *Journal) makeRoom() error {
 	}
 	j.endSegment()
 	path := j.path(j.number+1, segmentSuffix)
-	created, err := createSegment(path)
+	var created *segment
+	err := j.reserve.Write(func() (err error) {
+		created, err = createSegment(path)
+		return err
+	})
 	if err != nil {
 		return spool.DiskError("write to the journal", err)
 	}
@@ -207,7 +213,11 @@ func (j *Journal) compact(amend func(*state)) error {
 	if amend != nil {
 		amend(folded)
 	}
-	size, err := writeSnapshot(path, folded)
+	var size int64
+	err = j.reserve.Write(func() (err error) {
+		size, err = writeSnapshot(path, folded)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -236,7 +246,7 @@ func writeSnapshot(path string, folded *state) (size int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return info.Size(), os.Rename(unfinished, path)
+	return info.Size(), datadir.Rename(unfinished, path)
 }
 
 func (j *Journal) path(number uint64, suffix string) string {

@@ -79,7 +79,7 @@ func TestACrashAtAnyPointLeavesWhatWasOpen(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		dir := newDir()
 		defer os.RemoveAll(dir)
-		j, err := Open(dir, dir, zerolog.Nop())
+		j, err := Open(dir, dir, nil, zerolog.Nop())
 		check(t, err)
 		defer func() { j.endSegment() }()
 		q, nextID, token := j.Queue(1, table), uint64(1), 0
@@ -139,7 +139,7 @@ func TestACrashAtAnyPointLeavesWhatWasOpen(t *testing.T) {
 			"compact": func(t *rapid.T) { check(t, j.compact(nil)) },
 			"crash": func(t *rapid.T) {
 				j.endSegment()
-				j, err = Open(dir, dir, zerolog.Nop())
+				j, err = Open(dir, dir, nil, zerolog.Nop())
 				check(t, err)
 				q = j.Queue(1, table)
 				undelivered := map[string]string{}
@@ -159,7 +159,7 @@ func TestACrashAtAnyPointLeavesWhatWasOpen(t *testing.T) {
 
 func TestATransactionThatWasCutShortDoesNotComeBack(t *testing.T) {
 	dir := t.TempDir()
-	j, err := Open(dir, dir, zerolog.Nop())
+	j, err := Open(dir, dir, nil, zerolog.Nop())
 	check(t, err)
 	q := j.Queue(1, table)
 	entry := func(id uint64) Entry {
@@ -170,20 +170,20 @@ func TestATransactionThatWasCutShortDoesNotComeBack(t *testing.T) {
 	j.current.mapped[j.current.size-3] = 0
 	j.endSegment()
 
-	j, err = Open(dir, dir, zerolog.Nop())
+	j, err = Open(dir, dir, nil, zerolog.Nop())
 	check(t, err)
 	if got := load(t, j); len(got) != 1 || got[1] == nil {
 		t.Errorf("got %v", got)
 	}
 	check(t, os.WriteFile(filepath.Join(dir, "0000000000000009.segment.v2"), nil, 0o600))
-	if _, err := Open(dir, dir, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "newer clickrunner") {
+	if _, err := Open(dir, dir, nil, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "newer clickrunner") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestSpooledRowsComeBackOnlyAsTheyWereWritten(t *testing.T) {
 	dir := t.TempDir()
-	j, err := Open(dir, dir, zerolog.Nop())
+	j, err := Open(dir, dir, nil, zerolog.Nop())
 	check(t, err)
 	buffer, text := spool.New(dir, 1<<20).Of("ann").NewBuffer(), strings.Repeat("0123456789", spool.PageSize/4)
 	defer buffer.Close()
@@ -193,7 +193,7 @@ func TestSpooledRowsComeBackOnlyAsTheyWereWritten(t *testing.T) {
 	check(t, j.Add([]Entry{{Header: store.Batch{FirstID: 1}, Queue: j.Queue(1, table), Spooled: buffer.Location()}}))
 	j.endSegment()
 
-	j, err = Open(dir, dir, zerolog.Nop())
+	j, err = Open(dir, dir, nil, zerolog.Nop())
 	check(t, err)
 	if got := load(t, j)[1].Rows; got != text {
 		t.Errorf("got %.50q", got)
@@ -206,7 +206,7 @@ func TestSpooledRowsComeBackOnlyAsTheyWereWritten(t *testing.T) {
 
 func TestTheJournalStaysSmallBesideALongLivedBatch(t *testing.T) {
 	dir := t.TempDir()
-	j, err := Open(dir, dir, zerolog.Nop())
+	j, err := Open(dir, dir, nil, zerolog.Nop())
 	check(t, err)
 	defer j.Close()
 	q, row := j.Queue(1, table), strings.Repeat("x", 1000)

@@ -27,9 +27,9 @@ const (
 
 // Open reads what the last process left in dir. It must come before the first use
 // of the spool in spoolDir, whose files from that process it takes over.
-func Open(dir, spoolDir string, log zerolog.Logger) (*Journal, error) {
-	j := &Journal{dir: dir, spoolDir: spoolDir, log: log, undelivered: map[string]bool{}}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+func Open(dir, spoolDir string, reserve *datadir.Reserve, log zerolog.Logger) (*Journal, error) {
+	j := &Journal{dir: dir, spoolDir: spoolDir, reserve: reserve, log: log, undelivered: map[string]bool{}}
+	if err := datadir.MakeDir(dir); err != nil {
 		return nil, err
 	}
 	if err := j.findFiles(); err != nil {

@@ -25,7 +25,7 @@ type place func(*testing.T) store.Backend
 func newFile(t *testing.T) place {
 	path := filepath.Join(t.TempDir(), "runners.db")
 	return func(t *testing.T) store.Backend {
-		backend, err := store.OpenFile(path)
+		backend, err := store.OpenFile(path, nil)
 		check(t, err)
 		return backend
 	}

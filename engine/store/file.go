@@ -2,30 +2,82 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/clickrunner/clickrunner/internal/datadir"
 	"github.com/clickrunner/clickrunner/internal/spool"
 )
 
 // file is the embedded Backend: one bbolt file. Its queues are nested: a bucket for each, with one for each batch.
-type file struct{ db *bolt.DB }
+type file struct {
+	path    string
+	reserve *datadir.Reserve
+
+	// mu is locked for writing only to replace db.
+	mu sync.RWMutex
+	db *bolt.DB
+}
 
 // OpenFile opens or creates a file, and brings it up to this version. It changes nothing in one of a newer version.
-func OpenFile(path string) (Backend, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{
-		Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType,
-	})
+// Its commits may spend reserve.
+func OpenFile(path string, reserve *datadir.Reserve) (Backend, error) {
+	db, err := openBolt(path)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	if err := db.Update(prepareFile); err != nil {
+	err = reserve.Write(func() error { return db.Update(prepareFile) })
+	if err = cmp.Or(err, datadir.SyncName(path)); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
-	return file{db}, nil
+	return &file{path: path, reserve: reserve, db: db}, nil
+}
+
+func openBolt(path string) (*bolt.DB, error) {
+	return bolt.Open(path, 0o600, &bolt.Options{
+		Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType,
+	})
+}
+
+// shrink replaces the file by a copy without its free pages, if what is in use fits on the disk beside it.
+func (f *file) shrink() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var size int64
+	_ = f.db.View(func(tx *bolt.Tx) error { // a closed file has no size
+		size = tx.Size()
+		return nil
+	})
+	free := int64(f.db.Stats().FreeAlloc)
+	if used := size - free; free < max(used, f.reserve.Piece()) || 2*used > f.reserve.Free()+4*f.reserve.Piece() {
+		return nil
+	}
+	return f.reserve.WriteSparingly(f.replaceByCopy)
+}
+
+func (f *file) replaceByCopy() error {
+	partial := f.path + ".partial"
+	_ = os.Remove(partial) // a crash may have left one
+	defer os.Remove(partial)
+	smaller, err := openBolt(partial)
+	if err != nil {
+		return err
+	}
+	if err = bolt.Compact(smaller, f.db, pieceSize); err == nil {
+		err = os.Rename(partial, f.path)
+	}
+	if err != nil {
+		return errors.Join(err, smaller.Close())
+	}
+	old := f.db
+	f.db = smaller
+	return errors.Join(datadir.SyncName(f.path), old.Close())
 }
 
 func prepareFile(tx *bolt.Tx) error {
@@ -38,8 +90,10 @@ func prepareFile(tx *bolt.Tx) error {
 }
 
 // Commit implements Backend.
-func (f file) Commit(writes []Write) error {
-	err := f.db.Update(func(tx *bolt.Tx) (err error) {
+func (f *file) Commit(writes []Write) error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	apply := func(tx *bolt.Tx) (err error) {
 		for i := 0; err == nil && i < len(writes); i++ {
 			if write := &writes[i]; write.Removes {
 				err = removeFromFile(tx, write.Span)
@@ -48,9 +102,9 @@ func (f file) Commit(writes []Write) error {
 			}
 		}
 		return err
-	})
-	if err != nil {
-		return spool.DiskError("write to "+f.db.Path(), err)
+	}
+	if err := f.reserve.Write(func() error { return f.db.Update(apply) }); err != nil {
+		return spool.DiskError("write to "+f.path, err)
 	}
 	return nil
 }
@@ -103,7 +157,9 @@ func eachInFile(bucket *bolt.Bucket, span Span, visit func(key, value []byte) er
 }
 
 // Scan implements Backend.
-func (f file) Scan(span Span, visit func(key, value []byte) error) error {
+func (f *file) Scan(span Span, visit func(key, value []byte) error) error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
 	return f.db.View(func(tx *bolt.Tx) error {
 		top := tx.Bucket([]byte(span.Bucket))
 		if span.Bucket != queuesBucket {
@@ -123,4 +179,8 @@ func (f file) Scan(span Span, visit func(key, value []byte) error) error {
 }
 
 // Close implements Backend.
-func (f file) Close() error { return f.db.Close() }
+func (f *file) Close() error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.db.Close()
+}

@@ -126,7 +126,7 @@ func (s *Store) Add(batches []Batch) (err error) {
 			writes = append(writes, batch.Queue.putRows(batch.FirstID, uint64(offset), piece))
 			gathered += len(piece)
 			if gathered >= pieceSize {
-				if err := s.update(writes...); err != nil {
+				if err := s.addPieces(writes, gathered); err != nil {
 					return err
 				}
 				writes, gathered = nil, 0
@@ -140,6 +140,14 @@ func (s *Store) Add(batches []Batch) (err error) {
 		}
 		writes = append(writes, header)
 	}
+	return s.addPieces(writes, gathered)
+}
+
+// addPieces stores new work of about that size, which must leave the disk's reserve alone.
+func (s *Store) addPieces(writes []Write, size int) error {
+	if err := s.reserve.Admit(2 * int64(size)); err != nil {
+		return err
+	}
 	return s.update(writes...)
 }
 
@@ -149,12 +157,12 @@ func (q *Queue) Start(batch uint64, mark Mark) error { return q.store.update(q.p
 // Finish stores the end of an attempt together with its history row, soon.
 func (q *Queue) Finish(batch uint64, mark Mark, row []byte) {
 	if q.store.post(row, q.putMark(batch, &mark)) {
-		q.Sync()
+		_ = q.Sync() // it is tried again later
 	}
 }
 
 // Sync waits for what is to be stored soon. If that fails, it is tried again later.
-func (q *Queue) Sync() { _ = q.store.Flush() }
+func (q *Queue) Sync() error { return q.store.Flush() }
 
 // Remove forgets a batch, soon.
 func (q *Queue) Remove(batch uint64) {

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/clickrunner/clickrunner/internal/datadir"
 )
 
 // The keys of metaBucket.
@@ -30,6 +32,8 @@ const (
 // Store is safe for concurrent use. Until Resume it can only be read.
 type Store struct {
 	backend Backend
+	// reserve is that of the file's disk.
+	reserve *datadir.Reserve
 	// hasEveryQueue says that the runners that are not durable keep their jobs here too.
 	hasEveryQueue bool
 	instance      uint64
@@ -54,12 +58,12 @@ type Store struct {
 }
 
 // Open opens or creates a file, and resumes from it.
-func Open(path string) (*Store, error) {
-	backend, err := OpenFile(path)
+func Open(path string, reserve *datadir.Reserve) (*Store, error) {
+	backend, err := OpenFile(path, reserve)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{backend: backend}
+	s := &Store{backend: backend, reserve: reserve}
 	if err := s.Resume(); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), backend.Close())
 	}
@@ -135,6 +139,14 @@ func readAll[T any](s *Store, bucket Bucket) (all []T, err error) {
 		return json.Unmarshal(value, &all[len(all)-1])
 	})
 	return all, err
+}
+
+// Shrink gives the disk back the room of a file that is mostly empty.
+func (s *Store) Shrink() error {
+	if f, isFile := s.backend.(*file); isFile {
+		return f.shrink()
+	}
+	return nil
 }
 
 // Close commits what has been posted, and closes the backend.

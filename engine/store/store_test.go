@@ -17,7 +17,7 @@ func check(t *testing.T, err error) {
 
 func open(t *testing.T, path string) *Store {
 	t.Helper()
-	s, err := Open(path)
+	s, err := Open(path, nil)
 	check(t, err)
 	return s
 }
@@ -29,7 +29,7 @@ func TestANewerFileIsRefusedAndLeftAlone(t *testing.T) {
 	check(t, s.Close())
 	before, err := os.ReadFile(path)
 	check(t, err)
-	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "newer clickrunner") {
+	if _, err := Open(path, nil); err == nil || !strings.Contains(err.Error(), "newer clickrunner") {
 		t.Errorf("got %v", err)
 	}
 	if after, _ := os.ReadFile(path); !bytes.Equal(before, after) {

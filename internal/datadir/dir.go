@@ -29,7 +29,7 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(path, 0o700); err != nil {
+	if err := MakeDir(path); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
 	lock, err := tryLock(filepath.Join(path, "lock"))

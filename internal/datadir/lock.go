@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"syscall"
 	"time"
@@ -31,7 +30,7 @@ func tryLock(path string) (*os.File, error) {
 }
 
 // WaitLock locks the file at path, waiting while another process holds it.
-func WaitLock(ctx context.Context, path string) (io.Closer, error) {
+func WaitLock(ctx context.Context, path string) (*os.File, error) {
 	for {
 		file, err := tryLock(path)
 		if !errors.Is(err, errLocked) {

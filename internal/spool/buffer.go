@@ -46,7 +46,7 @@ func (b *Buffer) Write(data []byte) (int, error) {
 		if len(tail) > 0 {
 			full = append(tail, full...)
 		}
-		file, page, err := b.share.space.store(full)
+		file, page, err := b.share.store(full)
 		if err != nil {
 			b.truncate(pages)
 			b.share.Release(int64(len(data)))
@@ -65,7 +65,7 @@ func (b *Buffer) Seal() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.tail) > 0 {
-		file, page, err := b.share.space.store(b.tail)
+		file, page, err := b.share.store(b.tail)
 		if err != nil {
 			return err
 		}

@@ -9,8 +9,8 @@ import (
 	"errors"
 	"os"
 	"sync"
-	"syscall"
 
+	"github.com/clickrunner/clickrunner/internal/datadir"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/quota"
 )
@@ -21,6 +21,9 @@ const PageSize = 64 << 10
 // Space is the room that buffers share. It is safe for concurrent use, and
 // holds no file while no buffer needs one.
 type Space struct {
+	// Reserve may be set before the first use.
+	Reserve *datadir.Reserve
+
 	dir   string
 	bytes *quota.Pool
 
@@ -75,6 +78,21 @@ func (s Share) reserve(n, total int64) error {
 func (s Share) Release(n int64) { s.space.bytes.Give(s.user, n) }
 
 // store writes data to a free page. The file stays open until the page is freed.
+func (s Share) store(data []byte) (file *os.File, page int64, err error) {
+	write := func() (err error) {
+		file, page, err = s.space.store(data)
+		return err
+	}
+	if s.wasAccepted {
+		err = s.space.Reserve.WriteSparingly(write)
+	} else if s.space.Reserve.IsShort() {
+		err = datadir.ErrShort
+	} else {
+		err = write()
+	}
+	return file, page, err
+}
+
 func (s *Space) store(data []byte) (*os.File, int64, error) {
 	file, page, err := s.allocate()
 	if err != nil {
@@ -131,7 +149,7 @@ func (s *Space) discard(pages ...int64) {
 // tells a full disk from other causes.
 func DiskError(action string, err error) error {
 	code := sqlstate.IOError
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+	if datadir.IsFull(err) {
 		code = sqlstate.DiskFull
 	}
 	return sqlstate.Errorf(code, "could not %s: %w", action, err)

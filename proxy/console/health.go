@@ -16,6 +16,8 @@ func (c *Console) addHealthRoutes(routes *http.ServeMux) {
 		switch {
 		case c.Stopping():
 			http.Error(w, "shutting down", http.StatusServiceUnavailable)
+		case c.Engine.DiskIsFull():
+			http.Error(w, "the disk is full", http.StatusServiceUnavailable)
 		case !c.homeIsUp(r.Context()):
 			http.Error(w, "cannot log in to the home server", http.StatusServiceUnavailable)
 		default:

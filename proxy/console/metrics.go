@@ -99,6 +99,8 @@ func (c *Console) Collect(metrics chan<- prometheus.Metric) {
 	out.add("build_info", "The version.", 1, "version", c.Version)
 	out.add("client_connections", "Sessions.", int64(c.Sessions()))
 	out.add("history_waiting_bytes", "History that the home server has yet to take.", c.Engine.History().Waiting())
+	out.add("history_refused_rows", "Rows of history that are set aside.", int64(c.Engine.History().SetAside()))
+	out.add("disk_full", "Whether new jobs are refused for want of room.", oneIf(c.Engine.DiskIsFull()))
 	out.add("memory_used_bytes", "Memory that statements and queues hold, by their estimates.",
 		c.Engine.Memory().Used())
 	out.add("memory_limit_bytes", "The part of limits.memory that they may hold.", c.Engine.Memory().Limit())

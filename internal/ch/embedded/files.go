@@ -25,6 +25,8 @@ const (
 	userFilesDir = "user_files"
 	// statusFile is locked by the engine while it runs.
 	statusFile = "status"
+	// lockFile is locked for as long as the engine's process is there, and so also while it starts.
+	lockFile = "process.lock"
 )
 
 // The configured default database is an overlay that reads table names as
@@ -88,7 +90,7 @@ const userTemplate = `<%[1]s>
 // writeFiles prepares o.Dir for a start.
 func (o Options) writeFiles() error {
 	for _, dir := range []string{startDir, userFilesDir, "metadata"} {
-		if err := os.MkdirAll(o.path(dir), 0o700); err != nil {
+		if err := datadir.MakeDir(o.path(dir)); err != nil {
 			return err
 		}
 	}

@@ -51,6 +51,14 @@ func start(ctx context.Context, options Options) (_ *Process, err error) {
 	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
 		return nil, err
 	}
+	if err := datadir.MakeDir(options.Dir); err != nil {
+		return nil, err
+	}
+	lock, err := datadir.WaitLock(ctx, options.path(lockFile))
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close() // the engine inherits it
 	if err := awaitLastEngine(ctx, options); err != nil {
 		return nil, err
 	}
@@ -64,7 +72,7 @@ func start(ctx context.Context, options Options) (_ *Process, err error) {
 	}
 	defer ready.Close()
 	p := &Process{options: options, done: make(chan struct{})}
-	err = p.spawn(childReady)
+	err = p.spawn(childReady, lock)
 	childReady.Close()
 	if err != nil {
 		return nil, err
@@ -78,7 +86,7 @@ func start(ctx context.Context, options Options) (_ *Process, err error) {
 	return p, nil
 }
 
-// awaitLastEngine waits until an earlier engine, whose parent was killed, has stopped. It
+// awaitLastEngine waits for an earlier engine that has only ClickHouse's own lock. It
 // also checks that the ports are free, since an engine that cannot listen does not exit.
 func awaitLastEngine(ctx context.Context, options Options) error {
 	if status := options.path(statusFile); exists(status) {
@@ -103,7 +111,7 @@ func awaitLastEngine(ctx context.Context, options Options) error {
 	return nil
 }
 
-func (p *Process) spawn(ready *os.File) error {
+func (p *Process) spawn(ready, lock *os.File) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
@@ -128,7 +136,7 @@ func (p *Process) spawn(ready *os.File) error {
 		Env:        p.options.environment(),
 		Stdin:      childTerminal,
 		Stderr:     &p.stderr,
-		ExtraFiles: []*os.File{childHold, ready},
+		ExtraFiles: []*os.File{childHold, ready, lock},
 		// SYSTEM SHUTDOWN signals the engine's whole process group.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -133,6 +134,24 @@ func TestStartFailuresNameTheirCause(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+// An engine whose parent is killed while it starts has not taken ClickHouse's own lock yet.
+func TestTwoStartsAtOnceTakeTurns(t *testing.T) {
+	t.Parallel()
+	options := options(t)
+	var starts sync.WaitGroup
+	for range 2 {
+		starts.Go(func() {
+			process, err := embedded.Start(t.Context(), options)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			process.Stop()
+		})
+	}
+	starts.Wait()
 }
 
 // startedPIDs is a log that passes on the process id of each engine started.
