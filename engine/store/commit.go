@@ -87,8 +87,9 @@ func (s *Store) post(rows []byte, writes ...Write) (crowded bool) {
 	if len(rows) > 0 {
 		s.hasHistory.Store(true)
 	}
-	crowded = len(s.rows) > maxQueuedRows
-	if crowded {
+	s.queuedRows += len(rows)
+	crowded = s.queuedRows > maxQueuedRows
+	if len(s.rows) > pieceSize {
 		s.cutRows()
 	}
 	if s.failing {
@@ -120,7 +121,7 @@ func (s *Store) commitAll() {
 	for more := true; more; {
 		s.cutRows()
 		changes := s.changes
-		s.changes = nil
+		s.changes, s.queuedRows = nil, 0
 		s.mu.Unlock()
 		made, err := s.commit(changes)
 		s.mu.Lock()

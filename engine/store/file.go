@@ -69,7 +69,7 @@ func (f *file) replaceByCopy() error {
 	if err != nil {
 		return err
 	}
-	if err = bolt.Compact(smaller, f.db, pieceSize); err == nil {
+	if err = bolt.Compact(smaller, f.db, commitSize); err == nil {
 		err = os.Rename(partial, f.path)
 	}
 	if err != nil {

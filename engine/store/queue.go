@@ -21,8 +21,12 @@ const (
 	rowsKey   = 'r' // then the piece's offset
 )
 
-// pieceSize bounds the rows that one commit holds of a batch.
-const pieceSize = 4 << 20
+const (
+	// commitSize bounds the rows that one commit holds of a batch.
+	commitSize = 4 << 20
+	// pieceSize is the rows of one entry. A change in the file rewrites the entries beside it, so they are small.
+	pieceSize = 64 << 10
+)
 
 // Queue is the stored queue of one table.
 type Queue struct {
@@ -125,7 +129,7 @@ func (s *Store) Add(batches []Batch) (err error) {
 			}
 			writes = append(writes, batch.Queue.putRows(batch.FirstID, uint64(offset), piece))
 			gathered += len(piece)
-			if gathered >= pieceSize {
+			if gathered >= commitSize {
 				if err := s.addPieces(writes, gathered); err != nil {
 					return err
 				}

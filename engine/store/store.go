@@ -46,6 +46,8 @@ type Store struct {
 	mu      sync.Mutex
 	changes []change
 	rows    []byte // history rows that go with changes
+	// queuedRows counts the bytes of history rows since the last commit began.
+	queuedRows int
 	// sequence numbers the entries of history rows.
 	sequence   uint64
 	committing bool
