@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -142,7 +141,7 @@ func TestRunnersThatAFullDiskKeepsFromLoadingLoseNothing(t *testing.T) {
 	s.awaitReadiness(t, http.StatusOK)
 }
 
-func TestABacklogThatFillsTheDiskRunsAndGivesItBack(t *testing.T) {
+func TestABacklogThatFillsTheDiskRuns(t *testing.T) {
 	t.Parallel()
 	disk, s := onSmallDisk(t)
 	conn, accepted := s.connect(t), 0
@@ -158,14 +157,25 @@ func TestABacklogThatFillsTheDiskRunsAndGivesItBack(t *testing.T) {
 	wantText(t, conn, "SELECT count(*) FROM done", strconv.Itoa(accepted))
 	wantText(t, conn, outcomesByRunner, fmt.Sprintf("r|OK|%d|%[1]d", accepted))
 	s.awaitReadiness(t, http.StatusOK)
+}
 
-	// Only the store's own file can make room for this.
-	store := fmt.Sprintf("/proc/%d/root/mnt/data/runners/*.db", disk.keeper.pid())
+func TestAStoreThatHasEmptiedGivesItsRoomBack(t *testing.T) {
+	t.Parallel()
+	disk, s := onSmallDisk(t)
+	conn := s.connect(t)
+	mustExec(t, conn, durableBacklog("r", 300, 50_000))
+	mustExec(t, conn, "SYSTEM START QUERY RUNNER r; SYSTEM WAIT QUERY RUNNER r STRICT")
+	s.awaitMetric(t, "spool_used_bytes 0")
+	wantText(t, conn, outcomesByRunner, "r|OK|300|300")
+	s.signal(t, syscall.SIGSTOP) // or the ballast could take what it gives back
 	disk.fill(t)
-	eventually(t, "the store to shrink", func() bool {
-		paths := must(filepath.Glob(store))(t)
-		return must(os.Stat(paths[0]))(t).Size() < 1<<20
-	})
+	s.signal(t, syscall.SIGCONT)
 	s.awaitReadiness(t, http.StatusOK)
-	mustExec(t, conn, durableBacklog("r", 10, 50_000)+"; DROP TABLE r")
+
+	mustExec(t, conn, durableBacklog("r", 10, 50_000))
+	s.kill()
+	s.restart(t)
+	conn = s.connect(t)
+	mustExec(t, conn, "SYSTEM START QUERY RUNNER r; SYSTEM WAIT QUERY RUNNER r STRICT")
+	wantText(t, conn, "SELECT count(*) FROM done", "310")
 }

@@ -95,7 +95,7 @@ type copier struct {
 
 func (c *copier) add(write Write) error {
 	c.writes, c.size = append(c.writes, write), c.size+len(write.From)+len(write.Value)
-	if c.size < pieceSize {
+	if c.size < commitSize {
 		return nil
 	}
 	writes := c.writes
