@@ -96,6 +96,9 @@ func AppendTime(buf []byte, micros uint64) []byte {
 }
 
 func appendOffset(buf []byte, offset int) []byte {
+	if offset == 0 {
+		return append(buf, "+00"...)
+	}
 	sign := byte('+')
 	if offset < 0 {
 		sign, offset = '-', -offset

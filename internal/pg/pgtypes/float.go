@@ -52,19 +52,42 @@ func AppendFloat(buf []byte, oid OID, value float64) []byte {
 	return appendScientific(buf, value, floatBits(oid))
 }
 
-// appendWithPoint adds a number with digits on both sides of its point. It
-// moves the point of strconv's 'e' form, since its 'f' form copies byte by byte.
+// appendWithPoint adds a number with digits on both sides of its point. Its fraction has few enough bits for exact
+// arithmetic, so it is rounded to more and more places until it reads back, which is quicker than strconv.
 func appendWithPoint(buf []byte, value float64, size int) []byte {
-	point := len(buf) + 1
 	if value < 0 {
-		point++
+		buf = append(buf, '-')
 	}
-	buf = strconv.AppendFloat(buf, value, 'e', -1, size)
-	exponent := int(digitsValue(buf[len(buf)-2:]))
-	copy(buf[point:], buf[point+1:][:exponent])
-	buf[point+exponent] = '.'
-	return buf[:len(buf)-len("e+00")]
+	raw := math.Float64bits(value)
+	significand, fractionBits := raw&(1<<52-1)|1<<52, 1023+52-raw>>52&0x7ff
+	// No two numbers of so many digits are the same float, so shorter ones need not be tried.
+	uniqueDigits := 15
+	if size == 32 {
+		significand, fractionBits, uniqueDigits = significand>>29, fractionBits-29, 6
+	}
+	one := uint64(1) << fractionBits
+	start := len(buf)
+	buf = AppendUint(buf, significand>>fractionBits)
+	point := len(buf)
+	for scale := powersOfTen[uniqueDigits-(point-start)]; ; scale *= 10 {
+		high, low := bits.Mul64(significand&(one-1), scale)
+		digits, miss := high<<(64-fractionBits)|low>>fractionBits, low&(one-1)
+		if 2*miss+digits&1 > one { // a tie goes to the even digit
+			digits, miss = digits+1, one-miss
+		}
+		if 2*miss < scale { // nearer to this float than to the next
+			buf = AppendUint(buf, scale+digits) // whose leading 1 keeps the fraction's zeros
+			break
+		}
+	}
+	buf[point] = '.'
+	for buf[len(buf)-1] == '0' {
+		buf = buf[:len(buf)-1]
+	}
+	return buf
 }
+
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14}
 
 // appendScientific differs from strconv in one thing, as PostgreSQL does: it
 // takes no digits that lie exactly halfway to the next float.

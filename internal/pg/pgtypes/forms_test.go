@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"math"
+	"math/rand/v2"
 	"os"
 	"strconv"
 	"strings"
@@ -112,6 +113,33 @@ func TestNumbersMatchTheLibraries(t *testing.T) {
 			t.Fatalf("%v read as %v, %v", value, got, err)
 		}
 	})
+}
+
+func TestFractionsHaveTheLibrarysDigits(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range 300_000 {
+		value := math.Ldexp(1+random.Float64(), random.IntN(49))
+		switch i % 3 {
+		case 1: // few bits, which makes ties
+			value = math.Round(value*64) / 64
+		case 2: // few digits, or the float beside them
+			value = math.Nextafter(math.Round(value*1e7)/1e7, value*float64(random.IntN(3)))
+		}
+		if value < 1e-4 || value >= 1e15 {
+			continue
+		}
+		got, want := string(AppendFloat([]byte("x"), Float8, -value)), strconv.FormatFloat(-value, 'f', -1, 64)
+		if got != "x"+want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+		if value = float64(float32(value)); value >= 1e6 {
+			continue
+		}
+		got, want = string(AppendFloat(nil, Float4, value)), strconv.FormatFloat(value, 'f', -1, 32)
+		if got != want {
+			t.Fatalf("float4: got %s, want %s", got, want)
+		}
+	}
 }
 
 func TestTextIsAlwaysValid(t *testing.T) {

@@ -57,6 +57,12 @@ func AppendText(buf, value []byte) []byte {
 			break
 		}
 	}
+	// The last bytes are checked as a word too, which overlaps the one before.
+	if last := len(value) - 8; last >= 0 && last < plain {
+		if word := binary.LittleEndian.Uint64(value[last:]); (word|(word-ones))&highs == 0 {
+			return append(buf, value...)
+		}
+	}
 	for plain < len(value) {
 		if value[plain]-1 < utf8.RuneSelf-1 {
 			plain++
