@@ -121,47 +121,6 @@ func (d *Decoder) Text(in Input, text string) error {
 	return d.text(in.present(), text, pgtypes.Unspecified)
 }
 
-// Binary adds a value given in the binary form of a type.
-func (d *Decoder) Binary(in Input, oid pgtypes.OID, data []byte) error {
-	if in.Declared != "" && !pgtypes.IsTextual(oid) {
-		text, err := pgtypes.AppendDecoded(nil, oid, data, &d.clock)
-		if err != nil {
-			return err
-		}
-		return d.declared(in, string(text))
-	}
-	in = in.present()
-	t := in.Target
-	switch {
-	case t.Kind == chtype.String && pgtypes.IsTextual(oid):
-		in.AppendBytes(data)
-		return nil
-	case isInteger(t) && (oid == pgtypes.Int2 || oid == pgtypes.Int4 || oid == pgtypes.Int8):
-		if value, err := pgtypes.DecodeInt(oid, data); err != nil || addInt(in.Column, value) {
-			return err
-		}
-	case t.Kind == chtype.Float && t.Size == len(data):
-		value, err := pgtypes.DecodeFloat(oid, data)
-		in.AppendFloat(value)
-		return err
-	case t.Kind == chtype.Date && oid == pgtypes.Date:
-		if days, err := pgtypes.DecodeDate(data); err != nil || addDate(in.Column, days) {
-			return err
-		}
-	case t.Kind == chtype.DateTime && oid == oidOf(t):
-		micros, err := pgtypes.DecodeTimestamp(data)
-		if seconds, rest := pgtypes.FloorDiv(micros, 1e6); err != nil || addInstant(in.Column, seconds, rest*1e3) {
-			return err
-		}
-	}
-	text, err := pgtypes.AppendDecoded(d.scratch[:0], oid, data, &d.clock)
-	if err != nil {
-		return err
-	}
-	d.scratch = text
-	return d.text(in, string(text), oid)
-}
-
 // text adds a value, given as type from, to a column that is not a wrapper.
 func (d *Decoder) text(in Input, text string, from pgtypes.OID) error {
 	switch t := in.Target; t.Kind {

@@ -72,18 +72,22 @@ func addDate(c *chblock.Column, days int64) bool {
 	return true
 }
 
-// addInstant cuts a time to the column's precision, as ClickHouse does. It is
-// false if the column's type cannot hold the time.
+// addInstant is false if the column's type cannot hold the time.
 func addInstant(c *chblock.Column, seconds, nanos int64) bool {
-	if c.Type.Size == 4 {
-		if seconds != int64(uint32(seconds)) {
-			return false
-		}
-		c.AppendInt(seconds)
-		return true
+	ticks, fits := ticksOf(c.Type, seconds, nanos)
+	if fits {
+		c.AppendInt(ticks)
 	}
-	perSecond := c.Type.TicksPerSecond()
-	if Rounds(c.Type) {
+	return fits
+}
+
+// ticksOf cuts a time to a type's precision, as ClickHouse does.
+func ticksOf(t *chtype.Type, seconds, nanos int64) (ticks int64, fits bool) {
+	if t.Size == 4 {
+		return seconds, seconds == int64(uint32(seconds))
+	}
+	perSecond := t.TicksPerSecond()
+	if Rounds(t) {
 		// PostgreSQL rounds a half away from its epoch.
 		const year2000 = 946684800
 		nanos += 1e9 / perSecond / 2
@@ -91,13 +95,11 @@ func addInstant(c *chblock.Column, seconds, nanos int64) bool {
 			nanos--
 		}
 	}
-	ticks := seconds*perSecond + nanos/(1e9/perSecond)
 	if seconds < firstSecond || seconds > lastSecond ||
-		c.Type.Scale > 7 && max(seconds, -seconds) >= math.MaxInt64/perSecond {
-		return false
+		t.Scale > 7 && max(seconds, -seconds) >= math.MaxInt64/perSecond {
+		return 0, false
 	}
-	c.AppendInt(ticks)
-	return true
+	return seconds*perSecond + nanos/(1e9/perSecond), true
 }
 
 // addSpan adds a Time, or an Interval, which must be a whole number of units.

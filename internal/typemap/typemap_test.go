@@ -174,6 +174,26 @@ func BenchmarkThousandValues(b *testing.B) {
 	})
 }
 
+// FuzzBinaryAdder holds that a column's own way to add values agrees with the general one.
+func FuzzBinaryAdder(f *testing.F) {
+	types := []string{"Int64", "Nullable(Int32)", "UInt32", "Float64", "LowCardinality(String)", "DateTime",
+		"Nullable(DateTime64(3, 'Etc/Universal'))", "DateTime64(9)"}
+	for i := range types {
+		for _, data := range []string{"", "\xff\xff\xff\xfe", "\x00\x02\x03\x04\x05\x06\x07\x08", "\x7f1234567"} {
+			f.Add(uint8(i), []byte(data))
+		}
+	}
+	f.Fuzz(func(t *testing.T, choice uint8, data []byte) {
+		target, decoder := chtype.MustParse(types[int(choice)%len(types)]), NewDecoder(time.UTC)
+		got, want := NewInput("c", target), NewInput("c", target)
+		err, wantErr := decoder.BinaryAdder(got, oidOf(target))(data), decoder.Binary(want, oidOf(target), data)
+		if (err == nil) != (wantErr == nil) ||
+			err == nil && !slices.Equal(got.AppendKey(nil, 0), want.AppendKey(nil, 0)) {
+			t.Fatalf("%s: %x is added differently: %v, %v", target, data, err, wantErr)
+		}
+	})
+}
+
 // FuzzDecode holds that a value that is accepted prints as text that gives the
 // same value again.
 func FuzzDecode(f *testing.F) {

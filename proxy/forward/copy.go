@@ -34,6 +34,7 @@ type tableSink struct {
 	decoder   *typemap.Decoder
 	// inputs are the columns of block, which has about size bytes.
 	inputs []typemap.Input
+	adders []typemap.BinaryAdder
 	block  chblock.Block
 	size   int
 	rows   int64
@@ -84,7 +85,8 @@ func (f *Forwarder) copyFrom(ctx context.Context, statement *translate.CopyFrom)
 		input := typemap.NewInput(column.Name, column.Type)
 		input.Declared = declared[column.Name]
 		k.inputs, k.block.Columns = append(k.inputs, input), append(k.block.Columns, input.Column)
-		k.fields = append(k.fields, typemap.DeclaredField(column.Name, column.Type, declared[column.Name]))
+		field := typemap.DeclaredField(column.Name, column.Type, declared[column.Name])
+		k.fields, k.adders = append(k.fields, field), append(k.adders, k.decoder.BinaryAdder(input, field.Type))
 	}
 	load := operation.CopyIn{CopyFrom: statement, Fields: k.fields, Types: types, Sink: k, ReadAhead: true}
 	return load.Run(ctx, f.Client)
@@ -153,7 +155,7 @@ func (k *tableSink) AddBinary(_ context.Context, row [][]byte) (err error) {
 		if data == nil {
 			err = k.inputs[i].Null()
 		} else {
-			err = k.decoder.Binary(k.inputs[i], k.fields[i].Type, data)
+			err = k.adders[i](data)
 		}
 		if err != nil {
 			return operation.ColumnError{Column: i, Err: err}

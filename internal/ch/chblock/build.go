@@ -127,6 +127,11 @@ func (c *Column) appendInteger(low uint64, high byte) {
 	c.data = c.data[:end]
 }
 
+// AppendBits adds the low bytes of a word to a column that Present has returned, whose values have at most 8.
+func (c *Column) AppendBits(word uint64) {
+	c.data = binary.LittleEndian.AppendUint64(c.data, word)[:len(c.data)+c.Type.Size]
+}
+
 // AppendFloat adds a floating-point number.
 func (c *Column) AppendFloat(value float64) {
 	if c = c.Present(); c.Type.Size == 8 {

@@ -93,10 +93,12 @@ func (r *BinaryReader) Next() ([][]byte, error) {
 		}
 	}
 	// Some drivers send no trailer.
-	if err := r.need(2); err != nil && len(r.rest) == 0 {
-		return nil, err
-	} else if err != nil {
-		return nil, cutShort(err)
+	if len(r.rest) < 2 {
+		if err := r.need(2); err != nil && len(r.rest) == 0 {
+			return nil, err
+		} else if err != nil {
+			return nil, cutShort(err)
+		}
 	}
 	switch count := int(int16(binary.BigEndian.Uint16(r.rest))); {
 	case count == -1:
@@ -125,22 +127,23 @@ func (r *BinaryReader) Next() ([][]byte, error) {
 // split finds the values of the row that starts the rest. It returns the row's
 // size or, if the rest is too short, how much it takes to get further.
 func (r *BinaryReader) split() (size int, err error) {
+	rest, row := r.rest, r.row
 	size = 2
-	for i := range r.row {
+	for i := range row {
 		size += 4
-		if size > len(r.rest) {
+		if size > len(rest) {
 			return size, nil
 		}
-		length := int(int32(binary.BigEndian.Uint32(r.rest[size-4:])))
-		r.row[i] = nil
-		if length < -1 {
+		switch length := int(int32(binary.BigEndian.Uint32(rest[size-4:]))); {
+		case length < -1:
 			return 0, formatError("invalid field size")
-		} else if length >= 0 {
+		case length == -1:
+			row[i] = nil
+		case size+length > len(rest):
+			return size + length, nil
+		default:
+			row[i] = rest[size : size+length]
 			size += length
-			if size > len(r.rest) {
-				return size, nil
-			}
-			r.row[i] = r.rest[size-length : size]
 		}
 	}
 	return size, nil
