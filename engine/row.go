@@ -86,7 +86,7 @@ func flagsOf(encoded string) byte {
 // encode appends the row to buffer, and also returns its flags.
 func (r *Row) encode(buffer []byte) ([]byte, byte) {
 	start, flags := len(buffer), byte(0)
-	buffer = packed.AppendTexts(append(buffer, 0, 0, 0, 0, 0), r.Query)
+	buffer = packed.AppendText(append(buffer, 0, 0, 0, 0, 0), r.Query)
 	if r.Database != "" {
 		flags |= hasDatabase
 		buffer = packed.AppendTexts(buffer, r.Database)

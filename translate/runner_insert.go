@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"context"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
@@ -56,7 +57,7 @@ func (p *parser) insertTarget() Statement {
 }
 
 // Parse reads the rest of the statement, but for the rows of VALUES.
-func (i *InsertInto) Parse() (*RunnerInsert, error) {
+func (i *InsertInto) Parse(ctx context.Context) (*RunnerInsert, error) {
 	p, insert := i.rest, &RunnerInsert{}
 	if p.Accept("AS") {
 		p.name()
@@ -87,7 +88,7 @@ func (i *InsertInto) Parse() (*RunnerInsert, error) {
 		if !mayHaveTail(p.text) {
 			return insert, nil
 		}
-		p.until("RETURNING", "ON")
+		p.skipRows(ctx)
 	default:
 		insert.Select = i.with + p.query("RETURNING")
 	}
@@ -107,6 +108,19 @@ func (p *parser) query(stops ...string) string {
 		p.unexpected()
 	}
 	return p.until(stops...)
+}
+
+// skipRows takes the rows of VALUES, up to a clause that follows them.
+func (p *parser) skipRows(ctx context.Context) {
+	if p.AtEnd() || p.Token.IsAny("RETURNING", "ON") {
+		p.unexpected()
+	}
+	for !p.AtEnd() && !p.Token.IsAny("RETURNING", "ON") && p.Token.Nesting() >= 0 {
+		p.Skip()
+		if ctx.Err() != nil {
+			p.fail(context.Cause(ctx))
+		}
+	}
 }
 
 // mayHaveTail reports whether a clause can follow the rows. Usually they end the text, and

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -98,7 +99,7 @@ func showRows(text string) string {
 	if !ok {
 		return ""
 	}
-	insert, err := into.Parse()
+	insert, err := into.Parse(context.Background())
 	var rows []string
 	if err == nil && insert.Values != nil {
 		err = insert.Values.Each(nil, func(row []Cell) error {
@@ -132,8 +133,12 @@ var insertRows = map[string]string{
 	`VALUES ('a') ON CONFLICT DO NOTHING`:                                 `0A000`,
 	`VALUES`:                                                              `0A000`,
 	`VALUES ('a'), 'b'`:                                                   `42601`,
-	`VALUES ('a') junk`:                                                   `42601`,
-	`VALUES ($0)`:                                                         `42P02`,
+	`VALUES ('a' || 'b''c' || 10, 'a' || 01, 1 || 'a', ` +
+		`'a' || 1 + 2)`: `<ab'c10> eval 'a' || 01 eval 1 || 'a' eval 'a' || 1 + 2`,
+	`VALUES ( 'a' , 'b' ),('c', $1), /* ( */ ('d','e'),`: `<a> <b>; <c> $1; <d> <e>`,
+	`VALUES ('a' 'b'), ('c'`:                             `42601`,
+	`VALUES ('a') junk`:                                  `42601`,
+	`VALUES ($0)`:                                        `42P02`,
 }
 
 func TestInsertRows(t *testing.T) {

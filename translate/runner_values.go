@@ -34,8 +34,12 @@ type Cell struct {
 	Items []Cell
 }
 
-// maxRowValues is far more than a runner has columns.
-const maxRowValues = 1000
+const (
+	// maxRowValues is far more than a runner has columns.
+	maxRowValues = 1000
+	// plainRowValues is the most strings of a row that are read in one go.
+	plainRowValues = 10
+)
 
 // Values is the rows of VALUES. They stay text and are read anew for each
 // execution, so that a million of them take no memory of their own.
@@ -50,15 +54,17 @@ func (v *Values) With() string { return v.with }
 // Each calls visit for every row, with cells that it reuses for the next.
 func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
 	p := v.rows
-	for more := true; more; more = p.Accept(",") && !p.AtEnd() || p.Token.Is("(") {
+	var room [plainRowValues]string
+	for more := true; more; more = p.Token.Is("(") || p.Accept(",") && !p.AtEnd() {
 		cells = cells[:0]
-		p.expect("(")
-		for more := true; more; more = p.Accept(",") && !p.Token.Is(")") {
-			if cells = append(cells, p.cell()); len(cells) > maxRowValues {
-				return sqlstate.Errorf(sqlstate.SyntaxError, "a row has more than %d values", maxRowValues)
+		texts, isPlain := p.AcceptStrings(room[:0], len(room))
+		if isPlain {
+			for _, text := range texts {
+				cells = append(cells, Cell{Kind: LiteralCell, Text: text})
 			}
+		} else {
+			cells = p.row(cells)
 		}
-		p.expect(")")
 		if p.err != nil {
 			return p.err
 		}
@@ -70,6 +76,19 @@ func (v *Values) Each(cells []Cell, visit func(row []Cell) error) error {
 		p.expectEnd()
 	}
 	return p.err
+}
+
+// row takes a row of any cells, and appends them.
+func (p *parser) row(cells []Cell) []Cell {
+	p.expect("(")
+	for more := true; more; more = p.Accept(",") && !p.Token.Is(")") {
+		cells = append(cells, p.cell())
+		if len(cells) > maxRowValues {
+			p.fail(sqlstate.Errorf(sqlstate.SyntaxError, "a row has more than %d values", maxRowValues))
+		}
+	}
+	p.expect(")")
+	return cells
 }
 
 // ParseCell reads text as one cell.
@@ -92,7 +111,29 @@ func (p *parser) cell() Cell {
 		return Cell{}
 	}
 	*p = start
+	if text, ok := p.joinedText(); ok {
+		return Cell{Kind: LiteralCell, Text: text}
+	}
+	*p = start
 	return Cell{Kind: ExpressionCell, Text: p.until(",")}
+}
+
+// joinedText takes a cell that joins strings and whole numbers to a string with ||. Both dialects
+// make the same text of that, so ClickHouse need not be asked. When it fails, the parser is of no further use.
+func (p *parser) joinedText() (_ string, ok bool) {
+	var text strings.Builder
+	for first := true; first || p.Accept("||"); first = false {
+		token := p.Take()
+		// The dialects differ on backslashes, and on numbers that are padded or long.
+		isText := token.Kind == sqllex.String && !strings.Contains(token.Text, `\`)
+		isWhole := token.Kind == sqllex.Number && strings.Trim(token.Text, "0123456789") == "" &&
+			len(token.Text) <= 18 && (token.Text[0] != '0' || token.Text == "0")
+		if !isText && (first || !isWhole) {
+			return "", false
+		}
+		text.WriteString(token.Value())
+	}
+	return text.String(), p.Token.IsAny(",", ")")
 }
 
 // plainCell takes a value, with any brackets and casts around it that leave it

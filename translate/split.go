@@ -18,8 +18,8 @@ const (
 	// statementCost is about the memory of a statement, beside its text.
 	statementCost = 512
 	longMessage   = 4 << 10
-	// tokensPerCheck is how many tokens pass between looks at the context.
-	tokensPerCheck = 1 << 16
+	// bytesPerCheck is how much text passes between looks at the context.
+	bytesPerCheck = 256 << 10
 )
 
 // Split reads the statements of sql, leaving out empty ones.
@@ -92,14 +92,17 @@ func nextStatement(ctx context.Context, sql string, rules sqllex.Rules) (start, 
 		}
 		return start, len(sql), len(sql), nil
 	}
-	for count := 0; token.Kind != sqllex.EOF && !token.Is(";"); count, token = count+1, scanner.Next() {
-		if count%tokensPerCheck == 0 && ctx.Err() != nil {
-			return 0, 0, 0, context.Cause(ctx)
+	for nextCheck := 0; token.Kind != sqllex.EOF && !token.Is(";"); token = scanner.Next() {
+		if token.Start >= nextCheck {
+			if ctx.Err() != nil {
+				return 0, 0, 0, context.Cause(ctx)
+			}
+			nextCheck = token.Start + bytesPerCheck
 		}
 		if token.Kind == sqllex.Invalid {
 			return 0, 0, 0, sqllex.SyntaxError(sql, token)
 		}
-		end = token.End()
+		end = max(token.End(), scanner.SkipLists(nextCheck))
 	}
 	return start, end, token.End(), nil
 }

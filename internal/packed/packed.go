@@ -15,10 +15,15 @@ func AppendNumbers[T int | uint64](buffer []byte, numbers ...T) []byte {
 	return buffer
 }
 
+// AppendText adds a text.
+func AppendText(buffer []byte, text string) []byte {
+	return append(binary.AppendUvarint(buffer, uint64(len(text))), text...)
+}
+
 // AppendTexts adds texts.
 func AppendTexts(buffer []byte, texts ...string) []byte {
 	for _, text := range texts {
-		buffer = append(binary.AppendUvarint(buffer, uint64(len(text))), text...)
+		buffer = AppendText(buffer, text)
 	}
 	return buffer
 }

@@ -57,11 +57,47 @@ func (c *Cursor) AcceptAny(texts ...string) bool {
 	return found
 }
 
+// AcceptStrings takes a list such as ('a', 'b') if one comes next, and appends its values. It also takes a
+// comma that leads straight to another bracket. This is quicker than taking the tokens one by one.
+func (c *Cursor) AcceptStrings(values []string, most int) (_ []string, found bool) {
+	if c.Token.Kind != Symbol || c.Token.Text[0] != '(' {
+		return values, false
+	}
+	s := c.Scanner
+	for separator := byte(','); separator != ')'; s.pos++ {
+		s.skipSpace()
+		start := s.pos
+		if separator != ',' || len(values) == most || s.at(start) != '\'' ||
+			s.quoted(String, s.rules != Standard) != String {
+			return values, false
+		}
+		values = append(values, Token{Text: s.src[start:s.pos], Kind: String, rules: s.rules}.Value())
+		s.skipSpace()
+		separator = s.at(s.pos)
+	}
+	c.Taken, c.Scanner.pos = s.pos, s.pos
+	if s.at(s.pos) == ',' {
+		s.pos++
+		s.skipSpace()
+		if s.at(s.pos) == '(' {
+			c.Taken, c.Token.Start, c.Scanner.pos = c.Taken+1, s.pos, s.pos+1
+			return values, true
+		}
+	}
+	c.Token = c.Scanner.Next()
+	return values, true
+}
+
 // SkipTo takes the tokens before one of stops outside brackets, or before a
 // closing bracket that it did not open.
 func (c *Cursor) SkipTo(stops ...string) {
 	for !c.AtEnd() && !c.Token.IsAny(stops...) && c.Token.Nesting() >= 0 {
-		c.Taken = c.Scanner.Close(c.Token).End()
-		c.Token = c.Scanner.Next()
+		c.Skip()
 	}
+}
+
+// Skip takes the next token and, if that opens a bracket, all up to the one that closes it.
+func (c *Cursor) Skip() {
+	c.Taken = c.Scanner.Close(c.Token).End()
+	c.Token = c.Scanner.Next()
 }

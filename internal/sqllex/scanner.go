@@ -96,14 +96,36 @@ func SyntaxError(src string, token Token) *sqlstate.Error {
 // end it returns EOF, again and again.
 func (s *Scanner) Next() Token {
 	for {
-		for s.pos < len(s.src) && isSpace(s.src[s.pos]) {
-			s.pos++
-		}
+		s.skipSpace()
 		start := s.pos
+		if isListSymbol(s.at(start)) { // most of the tokens in a long text
+			s.pos++
+			return Token{Text: s.src[start:s.pos], Start: start, Kind: Symbol, rules: s.rules}
+		}
 		if kind, isToken := s.scan(); isToken {
 			return Token{Text: s.src[start:s.pos], Start: start, Kind: kind, rules: s.rules}
 		}
 	}
+}
+
+// SkipLists passes over strings in plain quotes, round brackets and commas, which is quicker than reading them as
+// tokens. It starts none beyond the offset limit. It returns where the last one ends, or 0 if there was none.
+func (s *Scanner) SkipLists(limit int) (end int) {
+	for limit = min(limit, len(s.src)); s.pos < limit; {
+		switch start, c := s.pos, s.src[s.pos]; {
+		case isListSymbol(c):
+			s.pos++
+			end = s.pos
+		case isSpace(c):
+			s.pos++
+		case c == '\'' && s.quoted(String, s.rules != Standard) == String:
+			end = s.pos
+		default:
+			s.pos = start
+			return end
+		}
+	}
+	return end
 }
 
 // NextOuter is Next, except that after returning an opening bracket it has
@@ -196,6 +218,12 @@ func (s *Scanner) at(pos int) byte {
 		return 0
 	}
 	return s.src[pos]
+}
+
+func (s *Scanner) skipSpace() {
+	for s.pos < len(s.src) && isSpace(s.src[s.pos]) {
+		s.pos++
+	}
 }
 
 func (s *Scanner) skip(while func(byte) bool) {
@@ -348,7 +376,7 @@ var longSymbols = []string{
 
 func symbolLength(text string) int {
 	switch text[0] {
-	case '(', ')', ',', ';', '.', '*':
+	case ';', '.', '*':
 		return 1
 	}
 	for _, symbol := range longSymbols {
@@ -359,6 +387,7 @@ func symbolLength(text string) int {
 	return 1
 }
 
+func isListSymbol(c byte) bool       { return c == '(' || c == ')' || c == ',' }
 func isSpace(c byte) bool            { return c == ' ' || c >= '\t' && c <= '\r' }
 func isDigit(c byte) bool            { return c >= '0' && c <= '9' }
 func isDigitOrSeparator(c byte) bool { return isDigit(c) || c == '_' }

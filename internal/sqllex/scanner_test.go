@@ -2,6 +2,7 @@ package sqllex_test
 
 import (
 	"encoding/hex"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,6 +80,45 @@ func TestStringsMeanWhatTheyDoToClickHouse(t *testing.T) {
 			t.Errorf("%q: got %s, ClickHouse has %s", literal, got, answers[i])
 		}
 	}
+}
+
+// FuzzShortcuts holds that the quick ways through lists end where the tokens do.
+func FuzzShortcuts(f *testing.F) {
+	for _, seed := range []string{`('a', 'b''c'), ('d\'),('e')`, `( 'a' ) , ('b`, `('a',)`, `('a'),--('b')`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, rules := range []sqllex.Rules{sqllex.Standard, sqllex.Backslash, sqllex.ClickHouse} {
+			quick, slow := sqllex.NewCursor(text, rules), sqllex.NewCursor(text, rules)
+			if values, found := quick.AcceptStrings(nil, 3); found {
+				var want []string
+				for slow.Token.Start < quick.Token.Start {
+					if token := slow.Take(); token.Kind == sqllex.String {
+						want = append(want, token.Value())
+					}
+				}
+				if !slices.Equal(values, want) {
+					t.Fatalf("took %q, want %q", values, want)
+				}
+			}
+			if quick != slow {
+				t.Fatalf("stopped at %+v, want %+v", quick, slow)
+			}
+
+			scanner := sqllex.NewScanner(text, rules)
+			end := scanner.SkipLists(len(text))
+			slow = sqllex.NewCursor(text, rules)
+			for slow.Token.Kind == sqllex.String && slow.Token.Text[0] == '\'' || slow.Token.IsAny("(", ")", ",") {
+				if slow.Taken == end {
+					break // at a comment
+				}
+				slow.Take()
+			}
+			if next := scanner.Next(); slow.Taken != end || next != slow.Token {
+				t.Fatalf("skipped to %d and %+v, want %+v", end, next, slow)
+			}
+		}
+	})
 }
 
 func FuzzScanner(f *testing.F) {

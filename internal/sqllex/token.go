@@ -49,7 +49,8 @@ func (t Token) End() int { return t.Start + len(t.Text) }
 
 // Is reports whether the token is the given keyword, in any case, or symbol.
 func (t Token) Is(text string) bool {
-	return (t.Kind == Word || t.Kind == Symbol) && len(t.Text) == len(text) && strings.EqualFold(t.Text, text)
+	return len(t.Text) == len(text) &&
+		(t.Kind == Symbol && t.Text == text || t.Kind == Word && strings.EqualFold(t.Text, text))
 }
 
 // IsAny reports whether the token is one of the keywords or symbols.

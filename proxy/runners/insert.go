@@ -35,7 +35,7 @@ type insert struct {
 func (f *Front) insert(
 	ctx context.Context, name runnerdef.Name, into *translate.InsertInto, rules sqllex.Rules,
 ) (operation.Route, error) {
-	parsed, err := into.Parse()
+	parsed, err := into.Parse(ctx)
 	if err != nil {
 		return operation.Route{}, err
 	}

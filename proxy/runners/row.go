@@ -98,6 +98,10 @@ type jobRow struct {
 }
 
 func (r *jobRow) reset() {
+	if r.given&^(1<<queryColumn) == 0 && len(r.Settings)+len(r.DependsOn) == 0 { // as in most long statements
+		r.Query, r.given = "", 0
+		return
+	}
 	clear(r.Settings)
 	clear(r.DependsOn)
 	r.Row, r.given = engine.Row{Settings: r.Settings[:0], DependsOn: r.DependsOn[:0]}, 0

@@ -74,7 +74,7 @@ func (f *Front) parseScheduled(text string, tick time.Time) (*translate.InsertIn
 }
 
 func (f *Front) bindScheduled(ctx context.Context, name runnerdef.Name, into *translate.InsertInto) (*insert, error) {
-	parsed, err := into.Parse()
+	parsed, err := into.Parse(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -96,8 +96,14 @@ func (k *sink) AddText(ctx context.Context, values []pgtypes.Value) error {
 
 // endRow adds the row whose values have been set, and starts the next.
 func (k *sink) endRow(ctx context.Context) error {
+	err := k.complete(ctx)
+	k.row.reset()
+	return err
+}
+
+// complete adds the row with its defaults, or stages it if ClickHouse must see it first.
+func (k *sink) complete(ctx context.Context) error {
 	t, row := k.target, &k.row
-	defer row.reset()
 	for _, constant := range t.constants {
 		if !row.given.has(constant.column) {
 			if err := row.setCell(constant.column, constant.value, nil); err != nil {

@@ -103,10 +103,13 @@ func (i *insert) addCells(
 ) (err error) {
 	sink := &i.sink
 	for j, column := range i.target.columns[:len(row)] {
-		if isExpression(row[j]) {
+		switch row[j].Kind {
+		case translate.LiteralCell:
+			err = sink.row.setText(column, row[j].Text)
+		case translate.ExpressionCell:
 			err = sink.row.setFrom(column, (*evaluated)[0].values, 0)
 			*evaluated = (*evaluated)[1:]
-		} else {
+		default:
 			err = sink.row.setCell(column, row[j], params)
 		}
 		if err != nil {

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -13,53 +14,65 @@ import (
 // A tree takes hundreds of times the memory of its text.
 const sliceBytes = 64 << 10
 
-// rowSlices returns where the rows of a long INSERT ... VALUES start, and then
-// where each slice of them ends. It is nil for any other statement, and for one
-// with parameters or with a clause after its rows.
-func rowSlices(request Request) (bounds []int) {
+// valueSlices is a long INSERT ... VALUES, cut between its rows.
+type valueSlices struct {
+	// bounds has where the rows start, and then where each slice of them ends.
+	bounds []int
+	rows   int64
+}
+
+// rowSlices returns nil for any other statement, and for one with parameters or with a clause after its rows.
+func rowSlices(request Request) (*valueSlices, error) {
 	if len(request.Text) < 2*sliceBytes {
-		return nil
+		return nil, nil
 	}
 	insert := sqlkind.InspectInsert(request.Text, request.Rules)
 	if insert.Source != sqlkind.FromValues {
-		return nil
+		return nil, nil
 	}
-	bounds = []int{insert.DataStart}
-	scanner := sqllex.NewScanner(request.Text[insert.DataStart:], request.Rules)
-	for token := scanner.NextOuter(); token.Kind != sqllex.EOF; token = scanner.NextOuter() {
-		switch at := insert.DataStart + token.Start; {
-		case !token.IsAny("(", ","):
-			return nil
-		case token.Is(",") && at-bounds[len(bounds)-1] >= sliceBytes && scanner.Peek().Is("("):
-			bounds = append(bounds, at)
-		}
-	}
-	if len(bounds) == 1 || hasParameters(request) {
-		return nil
-	}
-	return append(bounds, len(request.Text))
-}
-
-func hasParameters(request Request) bool {
-	if !strings.Contains(request.Text, "$") {
-		return false
-	}
+	ctx := request.Environment.Context()
+	cut := &valueSlices{bounds: []int{insert.DataStart}}
 	scanner := sqllex.NewScanner(request.Text, request.Rules)
+	depth, nextCheck := 0, 0
 	for token := scanner.Next(); token.Kind != sqllex.EOF; token = scanner.Next() {
-		if token.Kind == sqllex.Param {
-			return true
+		if token.Start >= nextCheck {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			nextCheck = token.Start + sliceBytes
+		}
+		switch {
+		case token.Kind == sqllex.Param, token.Kind == sqllex.Invalid, token.Is(";"):
+			return nil, nil
+		case token.Start < insert.DataStart:
+		case depth > 0:
+			depth += token.Nesting()
+		case token.Is("("):
+			depth, cut.rows = 1, cut.rows+1
+		case !token.Is(","):
+			return nil, nil
+		case token.Start-cut.bounds[len(cut.bounds)-1] >= sliceBytes && scanner.Peek().Is("("):
+			cut.bounds = append(cut.bounds, token.Start)
 		}
 	}
-	return false
+	if len(cut.bounds) == 1 {
+		return nil, nil
+	}
+	cut.bounds = append(cut.bounds, len(request.Text))
+	return cut, nil
 }
 
 // translateSlices translates each slice as a statement of its own, and joins
 // their rows. If one is ClickHouse's, so is the whole statement.
-func translateSlices(request Request, bounds []int) (*Translation, error) {
+func translateSlices(request Request, cut *valueSlices) (*Translation, error) {
+	ctx, bounds := request.Environment.Context(), cut.bounds
 	var whole Translation
 	var text strings.Builder
 	var head string
 	for i, end := range bounds[1:] {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		start := bounds[i] + min(i, 1) // past the comma
 		slice := request
 		slice.Text = request.Text[:bounds[0]] + request.Text[start:end]
@@ -69,7 +82,7 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 		}
 		if t.Dialect == ClickHouse && request.evidence == "" {
 			request.evidence = t.Evidence
-			return translateSlices(request, bounds)
+			return translateSlices(request, cut)
 		}
 		if i == 0 {
 			whole, head = *t, t.Text[:t.rowsStart]
@@ -82,7 +95,6 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 		// The line break ends a comment that the slice before may end with.
 		text.WriteString("\n,")
 		text.WriteString(t.Text[t.rowsStart:])
-		whole.Rows += t.Rows
 		whole.pinned = whole.pinned && t.pinned
 		for _, d := range t.differences {
 			whole.differences.differ(d, true)
@@ -98,7 +110,7 @@ func translateSlices(request Request, bounds []int) (*Translation, error) {
 			}
 		}
 	}
-	whole.Text = text.String()
+	whole.Text, whole.Rows = text.String(), cut.rows
 	if whole.Insert != nil {
 		whole.Insert.tail = whole.Text[len(whole.Insert.Head):]
 	}

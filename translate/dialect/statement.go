@@ -36,8 +36,10 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 }
 
 func translateAnew(request Request, holes *[]hole) (*Translation, error) {
-	if bounds := rowSlices(request); bounds != nil {
-		return translateSlices(request, bounds)
+	if cut, err := rowSlices(request); err != nil {
+		return nil, err
+	} else if cut != nil {
+		return translateSlices(request, cut)
 	}
 	verb := sqlkind.Verb(request.Text, request.Rules)
 	if verb == "EXPLAIN" {
