@@ -136,7 +136,7 @@ func (a *attempt) route(clusterName string) (dispatch.Route, error) {
 			return dispatch.Route{}, err
 		}
 		route := a.routeBack(account.Pool())
-		route.Together = a.job.node != nil
+		route.Together = a.job.isTracked
 		return route, nil
 	}
 	c, err := e.cluster(clusterName)

@@ -29,6 +29,9 @@ type backlog struct {
 	isMixed bool
 	user    string
 
+	// jobs are the untracked ones that have been handed over and have not ended, in no order.
+	jobs []*job
+	// loaded counts those that are in the window, and loadedBytes their text.
 	loaded, loadedBytes int
 	// round counts the feeds, so that a snapshot can tell which jobs came after it began.
 	round   uint64
@@ -91,6 +94,16 @@ func (q *backlog) remove(b *Batch) {
 	q.exhausted++
 	if q.exhausted > (len(q.inOrder)+len(q.timed))/2 {
 		q.prune()
+	}
+}
+
+// forget takes an untracked job that has ended out of jobs.
+func (q *backlog) forget(j *job) {
+	last := len(q.jobs) - 1
+	q.jobs[j.loadedAt], q.jobs[last].loadedAt = q.jobs[last], j.loadedAt
+	q.jobs[last], q.jobs = nil, q.jobs[:last]
+	if last == 0 && cap(q.jobs) > slabSize {
+		q.jobs = nil
 	}
 }
 
@@ -161,15 +174,18 @@ func (r *Runner) feed(b *Batch, count, threads int) {
 		for end := b.place.next + min(count, slabSize); b.place.next < end; b.place.next++ {
 			if j := b.jobs[b.ordinalAt(b.place.next)]; j != nil && j.state == inBacklog {
 				j.moveTo(queued)
-				j.due = b.dueAt(b.place.next)
+				if j.work != nil || b.timetable != nil { // any other is due from when it was submitted
+					j.equip()
+					j.due = b.dueAt(b.place.next)
+				}
 				jobs = append(jobs, &j.Job)
 			}
 		}
 		r.engine.loader.Release(jobs...)
 	} else {
-		slab := make([]job, min(count, slabSize, q.room(threads)))
+		slab := make([]untrackedJob, min(count, slabSize, q.room(threads)))
 		for i := 0; i < len(slab) && q.room(threads) > 0; i++ {
-			j := &slab[i]
+			j := slab[i].of(b)
 			j.due = b.dueAt(b.place.next)
 			if ordinal, ok := b.step(&b.place, j); ok {
 				r.load(j, b, ordinal)
@@ -184,7 +200,9 @@ func (r *Runner) feed(b *Batch, count, threads int) {
 
 // load counts a job into the window.
 func (r *Runner) load(j *job, b *Batch, ordinal int) {
-	j.init(b, ordinal)
+	j.init(b, ordinal, "")
+	j.parts = b.resumedParts(ordinal)
+	j.loadedAt, r.backlog.jobs = len(r.backlog.jobs), append(r.backlog.jobs, j)
 	j.moveTo(queued)
 	j.round, j.room = r.backlog.round, inWindow
 	r.backlog.loaded++
@@ -268,7 +286,8 @@ func (r *Runner) loadOutOfTurn(b *Batch, ordinal int) *job {
 	if !b.isWaiting(ordinal) {
 		return nil
 	}
-	j := &job{due: time.Now(), where: b.locate(ordinal)}
+	j := new(untrackedJob).of(b)
+	j.due, j.where = time.Now(), b.locate(ordinal)
 	b.place.skipped = slices.Clone(b.place.skipped).Add(ordinal)
 	r.backlog.round++
 	r.load(j, b, ordinal)

@@ -15,13 +15,14 @@ import (
 
 // What the things that stay in memory count as, in bytes.
 const (
-	batchCost   = 384
-	jobCost     = 352
-	nodeCost    = 320 // on top of jobCost and the name
-	edgeCost    = 32
-	slotCost    = 24  // in a timetable
-	retriedCost = 24  // for each share of a retried job
-	pausedCost  = 768 // of a job between attempts, with its parts
+	batchCost    = 384
+	trackedCost  = 280 // of a job with a name or dependencies, on top of the name
+	workCost     = 144 // of such a job, if it also has a time
+	screenedCost = 320 // of a row while unique_names looks it up
+	edgeCost     = 16
+	slotCost     = 24  // in a timetable
+	retriedCost  = 24  // for each share of a retried job
+	pausedCost   = 768 // of a job between attempts, with its parts
 )
 
 const (

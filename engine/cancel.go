@@ -224,10 +224,10 @@ func hasLeft(j *job) bool { return j.Status() != loader.Pending }
 
 // cancelBacklog ends the rows from a place on, and releases their batch.
 func (r *Runner) cancelBacklog(b *Batch, rest place, cause *cancellation) {
-	found := job{batch: b}
+	found := new(untrackedJob).of(b)
 	var count int64
 	for !b.tracked() && rest.next < b.accepted {
-		ordinal, waiting := b.step(&rest, &found)
+		ordinal, waiting := b.step(&rest, found)
 		if !waiting {
 			continue
 		}

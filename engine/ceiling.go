@@ -55,7 +55,7 @@ func (c *ceiling) hurry(j *job) {
 func (r *Runner) mayStart(j *job) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if j.state == queued && j.node != nil && (len(j.node.needs) > 0 || j.due.IsZero()) {
+	if j.state == queued && j.isTracked && (j.hasNeeds || j.due.IsZero()) {
 		j.due = latest(j.due, j.Info().Enqueued) // waiting for dependencies is not lag
 	}
 	c, rate := &r.ceiling, r.setup.Load().MaxQueriesPerSecond

@@ -75,6 +75,32 @@ func TestABacklogTakesNoMemoryPerJob(t *testing.T) {
 	}
 }
 
+func TestANamedJobWithADependencyTakesLittleMemory(t *testing.T) {
+	e := unconnected(t, "")
+	r, s := createUnconnected(t, e, "r", "max_queue_size=1000000"), e.NewSession(nil)
+	r.Stop()
+	const jobs = 50_000
+	before := memoryStats()
+	b, err := s.NewBatch(r)
+	row := Row{Query: "SELECT 1"}
+	for i := 0; err == nil && i < jobs; i++ {
+		row.Name = fmt.Sprint(i)
+		err = b.Add(&row)
+		row.DependsOn = []string{row.Name}
+	}
+	if err == nil {
+		err = s.Submit(t.Context(), b)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	each, charged := int64(memoryStats().HeapAlloc-before.HeapAlloc)/jobs, e.memory.used.Load()/jobs
+	t.Logf("a job takes %d bytes, and counts as %d", each, charged)
+	if each > 300 || each > charged {
+		t.Error("that is too much")
+	}
+}
+
 // unconnected returns an engine whose cluster "c" is never reached.
 func unconnected(t testing.TB, dir string) *Engine {
 	e, err := Open(Config{

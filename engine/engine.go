@@ -100,11 +100,13 @@ type Engine struct {
 	disk                            diskWatch
 	ids                             jobIDs
 	spareAttempts                   chan *attempt
-	clusters                        atomic.Pointer[map[string]*cluster.Cluster]
-	abort                           stopper
-	sweeper                         *sweeper
-	recounter                       recounter
-	shutdownTimeout                 time.Duration
+	// longRecords has the buffers of long history rows, until the garbage collector takes them.
+	longRecords     sync.Pool
+	clusters        atomic.Pointer[map[string]*cluster.Cluster]
+	abort           stopper
+	sweeper         *sweeper
+	recounter       recounter
+	shutdownTimeout time.Duration
 	// resumed is when the stored queues began to be read.
 	resumed atomic.Pointer[time.Time]
 	// abandoned counts the batches that have come back only to be recorded, and have not been yet.

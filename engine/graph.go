@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -22,9 +23,7 @@ type links struct {
 	// wired says that the dependencies are given by id, and names only label them.
 	// It also returns the servers of those that have ended.
 	wired func(j *job) (needs []*job, servers []string)
-	// wanted has, by ordinal, the names to look up until the batch is linked.
-	wanted [][]string
-	// earlier has, until then, the names that unique_names has found to be pending or OK.
+	// earlier has, until the batch is linked, the names that unique_names has found to be pending or OK.
 	earlier map[string]earlierJob
 	// pinned are the durable batches that a restart would need to settle this one's dependencies.
 	pinned map[*Batch]struct{}
@@ -41,21 +40,10 @@ type retriedShare struct {
 	ordinal int32
 }
 
-// node is a tracked job's place in the graph.
-type node struct {
-	name string
-	// needs is dropped when the job ends, or a chain would keep itself alive.
-	needs []*job
-	// group is guarded by the runner's mu.
-	group *group
-	// excused says that it has been resolved as OK, so that new jobs need not depend on it. The runner's mu guards it.
-	excused bool
-}
-
 func (b *Batch) tracked() bool { return b.flags&(hasName|hasDependsOn) != 0 }
 
 // index reads the rows once, if the batch needs more than their order.
-func (b *Batch) index() error {
+func (b *Batch) index(ctx context.Context) error {
 	if b.flags&(hasName|hasDependsOn|isTimed|isRetry) == 0 {
 		b.timetable = nil
 		return nil
@@ -65,7 +53,10 @@ func (b *Batch) index() error {
 	}
 	var cost int64
 	if b.tracked() {
-		cost += jobCost + nodeCost
+		cost += trackedCost
+	}
+	if b.tracked() && b.flags&isTimed != 0 {
+		cost += workCost
 	}
 	if b.flags&isTimed != 0 {
 		cost += slotCost
@@ -76,47 +67,57 @@ func (b *Batch) index() error {
 	if err := b.charge(cost * int64(b.count)); err != nil {
 		return err
 	}
-	return b.scan()
+	return b.scan(ctx)
 }
 
-func (b *Batch) scan() error {
+func (b *Batch) scan(ctx context.Context) error {
 	var (
-		at    cursor
-		row   Row
 		slots []slot
-		slab  []trackedJob
+		slab  []job
 	)
-	if b.flags&hasDependsOn != 0 && b.wired == nil {
-		b.wanted = make([][]string, b.count)
-	}
 	if b.flags&isTimed != 0 {
 		slots = make([]slot, 0, b.accepted)
 	}
 	if b.tracked() {
 		b.jobs = make([]*job, b.count)
 	}
+	err := b.eachRow(ctx, func(ordinal int, where span, row *Row) error {
+		b.noteRetried(ordinal, row)
+		if slots != nil && ordinal < b.accepted {
+			slots = append(slots, newSlot(ordinal, where, b.timeOf(row)))
+		}
+		if !b.tracked() || b.place.skipped.Has(ordinal) {
+			return nil
+		}
+		if len(slab) == 0 {
+			slab = make([]job, min(slabSize, b.count-ordinal))
+		}
+		b.jobs[ordinal], slab = &slab[0], slab[1:]
+		return b.track(ordinal, where, row)
+	})
+	if err == nil {
+		b.arrange(slots)
+	}
+	return err
+}
+
+// eachRow reads the rows in order. It reuses the one that it hands to visit.
+func (b *Batch) eachRow(ctx context.Context, visit func(ordinal int, where span, row *Row) error) error {
+	var at cursor
+	var row Row
 	for ordinal := range b.count {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		encoded, where, err := b.rows.next(&at)
 		if err != nil {
 			return err
 		}
 		row.decode(encoded)
-		b.noteRetried(ordinal, &row)
-		if slots != nil && ordinal < b.accepted {
-			slots = append(slots, newSlot(ordinal, where, b.timeOf(&row)))
-		}
-		if !b.tracked() || b.place.skipped.Has(ordinal) {
-			continue
-		}
-		if len(slab) == 0 {
-			slab = make([]trackedJob, min(slabSize, b.count-ordinal))
-		}
-		if err := b.track(&slab[0], ordinal, where, &row); err != nil {
+		if err := visit(ordinal, where, &row); err != nil {
 			return err
 		}
-		slab = slab[1:]
 	}
-	b.arrange(slots)
 	return nil
 }
 
@@ -129,27 +130,15 @@ func (b *Batch) noteRetried(ordinal int, row *Row) {
 	}
 }
 
-// trackedJob is a job and its node in one allocation.
-type trackedJob struct {
-	job  job
-	node node
-}
-
-func (b *Batch) track(room *trackedJob, ordinal int, where span, row *Row) error {
-	room.node = node{name: strings.Clone(row.Name)}
-	cost := len(row.Name)
-	for _, name := range row.DependsOn {
-		if b.wanted != nil {
-			b.wanted[ordinal] = append(b.wanted[ordinal], strings.Clone(name))
-		}
-		cost += edgeCost + len(name)
+func (b *Batch) track(ordinal int, where span, row *Row) error {
+	j := b.jobs[ordinal]
+	j.isTracked, j.where = true, where
+	j.init(b, ordinal, strings.Clone(row.Name))
+	if parts := b.resumedParts(ordinal); parts != nil {
+		j.work = &work{parts: parts}
 	}
-	j := &room.job
-	j.node, j.where = &room.node, where
-	j.init(b, ordinal)
 	j.Hold()
-	b.jobs[ordinal] = j
-	return b.charge(int64(cost))
+	return b.charge(int64(len(row.Name) + edgeCost*len(row.DependsOn)))
 }
 
 // trackedJobs lists the jobs of those batches that are tracked.
@@ -169,24 +158,23 @@ func trackedJobs(batches []*Batch) (jobs []*loader.Job) {
 }
 
 // link finds the dependencies of the jobs that are submitted together, and checks the graph.
-func (r *Runner) link(batches []*Batch) error {
+func (r *Runner) link(ctx context.Context, batches []*Batch) error {
 	jobs := trackedJobs(batches)
 	if len(jobs) == 0 {
 		return nil
 	}
-	together := make(map[string]*job, len(jobs))
+	var together nameIndex
+	together.reserve(len(jobs))
 	for _, listed := range jobs {
-		j := jobOf(listed)
-		if j.name() == "" || j.batch.wired != nil {
-			continue
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
-		if together[j.name()] != nil {
+		if j := jobOf(listed); j.name() != "" && j.batch.wired == nil && together.put(j) != nil {
 			return cherr.Errorf(cherr.BadArguments, "The job name '%s' is used more than once", j.name())
 		}
-		together[j.name()] = j
 	}
-	for _, listed := range jobs {
-		if err := r.linkJob(jobOf(listed), together); err != nil {
+	for _, b := range batches {
+		if err := r.linkBatch(ctx, b, &together); err != nil {
 			return err
 		}
 	}
@@ -197,41 +185,66 @@ func (r *Runner) link(batches []*Batch) error {
 	return err
 }
 
-func (r *Runner) linkJob(j *job, together map[string]*job) error {
-	b := j.batch
-	var servers []string
-	if b.wired != nil {
-		j.node.needs, servers = b.wired(j)
+func (r *Runner) linkBatch(ctx context.Context, b *Batch, together *nameIndex) error {
+	if !b.tracked() || b.wired == nil && b.flags&hasDependsOn == 0 {
+		return nil
 	}
-	for i := 0; b.wanted != nil && i < len(b.wanted[j.ordinal()]); i++ {
-		name := b.wanted[j.ordinal()][i]
-		needed, found := earlierJob{job: together[name]}, true
-		if needed.job == nil {
-			needed, found = b.earlier[name]
+	var needs []*job
+	return b.eachRow(ctx, func(ordinal int, _ span, row *Row) error {
+		j := b.jobs[ordinal]
+		if j == nil {
+			return nil
 		}
-		if !found {
-			r.mu.Lock()
-			needed, found = r.listedAs(name)
-			r.mu.Unlock()
+		if b.wired != nil {
+			wired, servers := b.wired(j)
+			r.linkJob(j, wired, servers)
+			return nil
 		}
-		if !found {
-			return cherr.Errorf(cherr.BadArguments,
-				"Job '%s' depends on '%s', which is neither inserted with it nor listed among the jobs of %s",
-				j.JobName(), name, r.Name().SQL())
+		var servers []string
+		needs = needs[:0]
+		for _, name := range row.DependsOn {
+			needed, err := r.findNeeded(j, name, together)
+			if err != nil {
+				return err
+			}
+			if needed.job != nil {
+				needs = append(needs, needed.job)
+			}
+			servers = append(servers, needed.servers...)
 		}
-		if needed.job != nil {
-			j.node.needs = append(j.node.needs, needed.job)
-		}
-		servers = append(servers, needed.servers...)
+		r.linkJob(j, needs, servers)
+		return nil
+	})
+}
+
+// findNeeded looks up a name that j depends on.
+func (r *Runner) findNeeded(j *job, name string, together *nameIndex) (earlierJob, error) {
+	if needed := together.find(name); needed != nil {
+		return earlierJob{job: needed}, nil
 	}
-	r.bind(j, j.node.needs, servers)
-	for _, needed := range j.node.needs {
+	if needed, found := j.batch.earlier[name]; found {
+		return needed, nil
+	}
+	r.mu.Lock()
+	needed, found := r.listedAs(name)
+	r.mu.Unlock()
+	if !found {
+		return needed, cherr.Errorf(cherr.BadArguments,
+			"Job '%s' depends on '%s', which is neither inserted with it nor listed among the jobs of %s",
+			j.JobName(), name, r.Name().SQL())
+	}
+	return needed, nil
+}
+
+func (r *Runner) linkJob(j *job, needs []*job, servers []string) {
+	j.hasNeeds = len(needs) > 0
+	r.bind(j, needs, servers)
+	for _, needed := range needs {
 		j.DependOn(&needed.Job)
 		if r.queue != nil && needed.batch != j.batch && needed.batch != nil {
 			j.batch.pin(needed.batch)
 		}
 	}
-	return nil
 }
 
 // earlierJob is what a name stands for: a job that is listed, or else work that is done, and where it ran.
@@ -242,11 +255,11 @@ type earlierJob struct {
 
 // listedAs needs mu.
 func (r *Runner) listedAs(name string) (_ earlierJob, found bool) {
-	j := r.named[name]
-	if j == nil || !j.node.excused {
+	j := r.named.find(name)
+	if j == nil || !j.excused {
 		return earlierJob{job: j}, j != nil
 	}
-	if g := j.node.ownGroup(); g != nil {
+	if g := j.ownGroup(); g != nil {
 		return earlierJob{servers: slices.Clone(g.servers)}, true
 	}
 	return earlierJob{}, true
@@ -283,12 +296,10 @@ func (r *Runner) listNames(b *Batch) {
 	if b.flags&hasName == 0 {
 		return
 	}
-	if r.named == nil {
-		r.named = make(map[string]*job, len(b.jobs))
-	}
+	r.named.reserve(len(b.jobs))
 	for _, j := range b.jobs {
 		if j != nil && j.name() != "" {
-			r.named[j.name()] = j
+			r.named.put(j)
 		}
 	}
 }
@@ -303,24 +314,26 @@ func (r *Runner) schedule(batches []*Batch) {
 
 // releaseWithNeeds takes a job, and all that it depends on, out of the backlog, with mu held.
 func (r *Runner) releaseWithNeeds(j *job) {
-	seen := map[*job]bool{j: true}
+	seen := map[*loader.Job]bool{&j.Job: true}
 	for rest := []*job{j}; len(rest) > 0; {
 		j, rest = rest[len(rest)-1], rest[:len(rest)-1]
 		r.ceiling.hurry(j)
-		if j.state == queued && j.batch.flags&hasRunAt != 0 && j.due.After(time.Now()) {
+		if j.state == queued && j.batch.flags&hasRunAt != 0 && j.work != nil && j.due.After(time.Now()) {
 			j.due = time.Now()
 			r.engine.loader.Release(&j.Job)
 		}
-		if j.node == nil {
+		if !j.isTracked {
 			continue
 		}
 		if j.state == inBacklog {
+			j.equip()
+			j.due = time.Time{} // so that its lag counts from when it is ready
 			j.moveTo(queued)
 			r.engine.loader.Release(&j.Job)
 		}
-		for _, needed := range j.node.needs {
+		for _, needed := range j.AppendDependencies(nil) {
 			if !seen[needed] && needed.Status() == loader.Pending {
-				seen[needed], rest = true, append(rest, needed)
+				seen[needed], rest = true, append(rest, jobOf(needed))
 			}
 		}
 	}

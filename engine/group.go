@@ -22,17 +22,17 @@ type group struct {
 func (s *setup) formsGroups() bool { return s.Cluster != "" && !s.AllReplicas }
 
 // ownGroup returns nil if the job has none yet.
-func (n *node) ownGroup() *group {
-	root := n.group
+func (j *job) ownGroup() *group {
+	root := j.group
 	for root != nil && root.mergedInto != nil {
 		root = root.mergedInto
 	}
-	for g := n.group; g != root; {
+	for g := j.group; g != root; {
 		next := g.mergedInto
 		g.mergedInto = root
 		g = next
 	}
-	n.group = root
+	j.group = root
 	return root
 }
 
@@ -77,19 +77,19 @@ func (r *Runner) bind(j *job, needs []*job, servers []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, needed := range needs {
-		if needed.node != nil {
-			r.unite(j.node, needed.node)
+		if needed.isTracked {
+			r.unite(j, needed)
 		}
 	}
-	if j.node.ownGroup() == nil {
-		j.node.group = new(group)
+	if j.ownGroup() == nil {
+		j.group = new(group)
 	}
-	j.node.group.isBinding = true
-	r.adopt(j.node.group, servers)
+	j.group.isBinding = true
+	r.adopt(j.group, servers)
 }
 
 // unite merges two jobs' groups, unless they have already gone to different replicas of a shard.
-func (r *Runner) unite(a, b *node) {
+func (r *Runner) unite(a, b *job) {
 	first, second := a.ownGroup(), b.ownGroup()
 	switch {
 	case first == nil && second == nil:
@@ -112,10 +112,10 @@ func (r *Runner) unite(a, b *node) {
 // serverNear returns the replica that a job's group binds one of its parts to, or "". It needs mu.
 func (r *Runner) serverNear(j *job, p *part) string {
 	c := r.lastCluster()
-	if j == nil || j.node == nil || c == nil {
+	if j == nil || !j.isTracked || c == nil {
 		return ""
 	}
-	g := j.node.ownGroup()
+	g := j.ownGroup()
 	if g == nil || !g.isBinding {
 		return ""
 	}
@@ -126,7 +126,7 @@ func (r *Runner) serverNear(j *job, p *part) string {
 	return ""
 }
 
-func (a *attempt) followsGroup() bool { return a.job.node != nil && a.setup.formsGroups() }
+func (a *attempt) followsGroup() bool { return a.job.isTracked && a.setup.formsGroups() }
 
 // settleOn makes a server that of the job's group. It fails if another job has just picked a different one, which
 // the attempt must then go to.
@@ -134,7 +134,7 @@ func (a *attempt) settleOn(address string) bool {
 	if !a.followsGroup() {
 		return true
 	}
-	r, n := a.batch.runner, a.job.node
+	r, j := a.batch.runner, a.job
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	near := r.serverNear(a.job, a.part)
@@ -142,10 +142,10 @@ func (a *attempt) settleOn(address string) bool {
 		a.near, a.Shard, a.repicks, a.throttled = near, int(a.part.shard), 0, a.throttled[:0]
 		return false
 	}
-	if n.ownGroup() == nil {
-		n.group = new(group)
+	if j.ownGroup() == nil {
+		j.group = new(group)
 	}
-	c, g := r.lastCluster(), n.group
+	c, g := r.lastCluster(), j.group
 	shard, _ := a.part.locate(c, nil)
 	if at := g.indexIn(c, shard); at >= 0 {
 		g.servers[at] = address
@@ -160,13 +160,13 @@ func (b *Batch) groupServers() (servers map[int][]string) {
 	b.runner.mu.Lock()
 	defer b.runner.mu.Unlock()
 	for ordinal, j := range b.jobs {
-		if j == nil || j.node.ownGroup() == nil || len(j.node.group.servers) == 0 {
+		if j == nil || j.ownGroup() == nil || len(j.group.servers) == 0 {
 			continue
 		}
 		if servers == nil {
 			servers = map[int][]string{}
 		}
-		servers[ordinal] = slices.Clone(j.node.group.servers)
+		servers[ordinal] = slices.Clone(j.group.servers)
 	}
 	return servers
 }

@@ -10,22 +10,17 @@ import (
 )
 
 // job is a row that the loader knows. It is the body of its own loader job.
+// A tracked batch has one for each row, so every field counts.
 type job struct {
 	loader.Job
 	batch *Batch
-	node  *node // nil in an untracked batch
 	stop  stopper
-	// row is the encoded row, or "" if it is read from where when needed.
-	row   string
 	where span
-
-	// These belong to whoever runs or ends the job.
-	due   time.Time
-	parts []part // nil until planned
-	only  [1]part
+	// work is nil for a tracked job that has ended, or that so far only waits. The runner's mu guards the pointer.
+	*work
 
 	// The runner's mu guards these.
-	round  uint64 // of the feed that loaded it
+	group  *group // of a tracked job
 	state  jobState
 	room   jobRoom
 	urgent bool // by SYSTEM PRIORITIZE
@@ -33,26 +28,66 @@ type job struct {
 	isFannedOut bool
 	// hasFailed says that it has been counted among the consecutive failures.
 	hasFailed bool
+	// excused says that it has been resolved as OK, so that new jobs need not depend on it.
+	excused bool
+
+	// These are fixed before it is scheduled.
+	isTracked, hasNeeds bool
+}
+
+// work is what a job needs to run.
+type work struct {
+	// row is the encoded row, or "" if it is read from where when needed.
+	row string
+
+	// These belong to whoever runs or ends the job.
+	due   time.Time
+	parts []part // nil until planned
+	only  [1]part
+
+	// The runner's mu guards these, which an untracked job has.
+	round    uint64 // of the feed that loaded it
+	loadedAt int    // its index among the backlog's jobs
+}
+
+// untrackedJob is a job and its work in one allocation.
+type untrackedJob struct {
+	job  job
+	work work
+}
+
+func (u *untrackedJob) of(b *Batch) *job {
+	u.job.batch, u.job.work = b, &u.work
+	return &u.job
 }
 
 func jobOf(listed *loader.Job) *job { return listed.Body().(*job) }
 
-func (j *job) init(b *Batch, ordinal int) {
+func (j *job) init(b *Batch, ordinal int, name string) {
 	j.batch = b
-	j.Init(b.runner.pool, j.name(), j)
+	j.Init(b.runner.pool, name, j)
 	j.SetID(b.firstID + uint64(ordinal))
 	j.SetScheduleTime(b.submitted)
-	j.parts = b.resumedParts(ordinal)
+}
+
+// equip gives a job its work if it has none. It needs the runner's mu.
+func (j *job) equip() {
+	if j.work == nil {
+		j.work = &work{due: j.batch.submitted}
+	}
+}
+
+// loadedIn returns the round of the feed that loaded an untracked job, and 0 for a tracked one.
+func (j *job) loadedIn() uint64 {
+	if j.isTracked {
+		return 0
+	}
+	return j.round
 }
 
 func (j *job) ordinal() int { return int(j.ID() - j.batch.firstID) }
 
-func (j *job) name() string {
-	if j.node == nil {
-		return ""
-	}
-	return j.node.name
-}
+func (j *job) name() string { return j.GivenName() }
 
 // JobName implements loader.Namer.
 func (j *job) JobName() string {
@@ -83,7 +118,7 @@ func (j *job) Stalled(stalled bool) {
 }
 
 func (j *job) encodedRow() (string, error) {
-	if j.row != "" {
+	if j.work != nil && j.row != "" {
 		return j.row, nil
 	}
 	return j.batch.rows.read(j.where)
@@ -94,6 +129,11 @@ func (j *job) Run(context.Context, *loader.Job) error {
 	r := j.batch.runner
 	if cause := j.Stopped(); cause != nil {
 		return loader.Abandon(cause)
+	}
+	if j.isTracked {
+		r.mu.Lock()
+		j.equip()
+		r.mu.Unlock()
 	}
 	if j.isEarly() || !r.mayStart(j) {
 		return loader.ErrParked
@@ -203,6 +243,7 @@ func (j *job) Finished(*loader.Job) {
 		status = history.OK
 	} else {
 		r.mu.Lock()
+		j.equip()
 		j.moveTo(recording)
 		r.callNextAfter(j)
 		r.mu.Unlock()
@@ -213,9 +254,14 @@ func (j *job) Finished(*loader.Job) {
 	defer r.mu.Unlock()
 	j.moveTo(ended)
 	r.unload(j)
-	j.row, j.parts, j.only = "", nil, [1]part{}
-	if j.node != nil {
-		j.node.needs = nil
+	if j.isTracked {
+		j.work = nil
+	} else {
+		j.row, j.parts, j.only = "", nil, [1]part{}
+		r.backlog.forget(j)
+	}
+	if r.justEnded != nil {
+		r.justEnded[j.ID()] = j
 	}
 	r.remember(j)
 	switch status {

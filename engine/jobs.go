@@ -60,14 +60,12 @@ func (j Job) pending(fetch bool) *job {
 	} else if fetch {
 		found = r.loadOutOfTurn(b, ordinal)
 	}
-	r.mu.Unlock()
 	if found == nil && !b.tracked() {
-		for info := range r.pool.Snapshot() {
-			if info.Job.ID() == j.ID {
-				found = jobOf(info.Job)
-			}
+		if at := slices.IndexFunc(r.backlog.jobs, func(loaded *job) bool { return loaded.ID() == j.ID }); at >= 0 {
+			found = r.backlog.jobs[at]
 		}
 	}
+	r.mu.Unlock()
 	if found == nil || found.Status() != loader.Pending {
 		return nil
 	}
@@ -209,7 +207,7 @@ func (r *Runner) yieldJobs(info *JobInfo, yield func(*JobInfo) bool) bool {
 			listed.Waiters += j.batch.countWaiters(waiters)
 		}
 		// A job that was loaded since is shown with the backlog.
-		if j.round <= round && !yield(info.set(listed, j.batch.sender.user)) {
+		if j.loadedIn() <= round && !yield(info.set(listed, j.batch.sender.user)) {
 			return false
 		}
 	}

@@ -110,7 +110,7 @@ func (l *listing) run() bool {
 	r.mu.Lock()
 	began, batches := r.backlog.round, slices.Concat(r.backlog.inOrder, r.backlog.timed)
 	r.mu.Unlock()
-	if !l.listLoaded(func(j *job) bool { return j.round <= began }) {
+	if !l.listLoaded(func(j *job) bool { return j.loadedIn() <= began }) {
 		return false
 	}
 	// fed has the round in which each batch was read, if any of its jobs may have left it before.
@@ -120,7 +120,9 @@ func (l *listing) run() bool {
 			return false
 		}
 	}
-	return len(fed) == 0 || l.listLoaded(func(j *job) bool { return j.round > began && j.round <= fed[j.batch] })
+	return len(fed) == 0 || l.listLoaded(func(j *job) bool {
+		return j.loadedIn() > began && j.loadedIn() <= fed[j.batch]
+	})
 }
 
 func (l *listing) listLoaded(isWanted func(*job) bool) bool {
@@ -177,9 +179,9 @@ func (l *listing) addRows(b *Batch, at *place) {
 	if b.result.Pending == 0 { // so its rows may be gone
 		at.next = b.accepted
 	}
-	found := job{batch: b}
+	found := new(untrackedJob).of(b)
 	for at.next < b.accepted && len(l.found) < listedRows && l.size < listedBytes {
-		ordinal, isWaiting := b.step(at, &found)
+		ordinal, isWaiting := b.step(at, found)
 		if id := b.firstID + uint64(ordinal); id > l.ids.Last && b.timetable == nil {
 			at.next = b.accepted
 			return
@@ -220,23 +222,28 @@ func (l *listing) partsOf(planned []part, encoded string) []part {
 func (l *listing) addLoaded(j *job, isBlocked bool) {
 	encoded, _ := j.encodedRow() // as in addRows
 	whole := l.describe(j.batch, j.ordinal(), encoded)
-	switch {
-	case j.state == running:
+	if j.state == running {
 		l.addRunning(whole, j)
 		return
+	}
+	due, parts := j.batch.submitted, []part(nil)
+	if j.work != nil {
+		due, parts = j.due, j.parts
+	}
+	switch {
 	case j.state == inBacklog:
 		whole.Due = j.batch.dueOf(&l.row)
 	case j.state == awaitingTurn:
-		whole.Due = latest(j.due, l.runner.ceiling.next)
+		whole.Due = latest(due, l.runner.ceiling.next)
 	case j.urgent:
-		whole.Due = latest(j.due, whole.Scheduled)
+		whole.Due = latest(due, whole.Scheduled)
 	default:
-		whole.Due = latest(latest(j.due, whole.Scheduled), l.row.RunAt)
+		whole.Due = latest(latest(due, whole.Scheduled), l.row.RunAt)
 	}
 	if isBlocked {
 		whole.WaitReason = ForDependency
 	}
-	l.addWaiting(whole, j, l.partsOf(j.parts, encoded))
+	l.addWaiting(whole, j, l.partsOf(parts, encoded))
 }
 
 // addWaiting adds the parts that have no outcome and no attempt under way. j is nil for a row in the backlog.

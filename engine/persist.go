@@ -65,11 +65,13 @@ func (b *Batch) header() store.Batch {
 		return header
 	}
 	header.Dependencies = make(map[int][]uint64, len(b.jobs))
+	var needs []*loader.Job
 	for ordinal, j := range b.jobs {
 		if j == nil {
 			continue
 		}
-		for _, needed := range j.node.needs {
+		needs = j.AppendDependencies(needs[:0])
+		for _, needed := range needs {
 			header.Dependencies[ordinal] = append(header.Dependencies[ordinal], needed.ID())
 			if needed.Status() > loader.OK {
 				header.Failed = append(header.Failed, needed.ID())

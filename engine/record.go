@@ -103,10 +103,8 @@ func (a *attempt) begin(p *part) {
 		Cluster: a.setup.Cluster, Shard: int(p.shard), Slot: p.slot, Replica: p.server,
 		Scheduled: b.submitted,
 	}}
-	if a.job != nil && a.job.node != nil {
-		for _, needed := range a.job.node.needs {
-			a.Dependencies = append(a.Dependencies, needed.ID())
-		}
+	if a.job != nil && a.job.hasNeeds {
+		a.Dependencies = a.job.AppendDependencyIDs(nil)
 	}
 	if p.trouble != nil {
 		a.sent = p.trouble.last
@@ -137,6 +135,7 @@ func (a *attempt) release() {
 	clear(a.settings)
 	a.Outcome, a.sent, a.batch, a.job, a.part, a.parts = Outcome{}, store.Sending{}, nil, nil, nil, nil
 	if cap(a.encoded) > keptEncoded {
+		e.longRecords.Put(new(a.encoded))
 		a.encoded = nil
 	}
 	select {
@@ -251,6 +250,9 @@ func (a *attempt) publish() {
 			Int("shard", a.Shard).Str("replica", a.Replica).Stringer("status", a.Status).Stringer("effect", a.Effect).
 			Str("error", shorten(a.Exception, maxPassedOn)).Msg("a job failed")
 	}
+	if len(a.Query) > cap(a.encoded) && len(a.Query) > keptEncoded {
+		a.encoded = e.longRecord(len(a.Query) + keptEncoded)
+	}
 	a.encoded = a.encoded[:0]
 	if e.history != nil {
 		a.encoded = a.Append(a.encoded)
@@ -265,6 +267,14 @@ func (a *attempt) publish() {
 	if e.observe != nil {
 		e.observe(&a.Outcome)
 	}
+}
+
+// longRecord returns a buffer of at least that size. Fresh memory costs more than the copying into it.
+func (e *Engine) longRecord(size int) []byte {
+	if spare, found := e.longRecords.Get().(*[]byte); found && cap(*spare) >= size {
+		return *spare
+	}
+	return make([]byte, 0, size)
 }
 
 func (a *attempt) mark() store.Mark {

@@ -96,7 +96,7 @@ func (r *Runner) recover() error {
 		err = from.endBatch()
 	}
 	if err == nil {
-		err = r.link(from.batches)
+		err = r.link(context.Background(), from.batches)
 	}
 	if err != nil {
 		for _, b := range from.batches {
@@ -236,7 +236,7 @@ func (from *recovery) endBatch() error {
 		}
 		marks = marks[own:]
 	}
-	err := b.settleIn(true)
+	err := b.settleIn(context.Background(), true)
 	if err == nil && b.timetable != nil {
 		b.timetable.resume(b)
 	}

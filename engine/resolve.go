@@ -179,7 +179,7 @@ func (e *Engine) writeResolution(record *history.Record) {
 func (r *Runner) excuse(l *lineage) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if listed := r.named[l.shares[0].Name]; listed != nil && listed.ID() == l.latest {
-		listed.node.excused = true
+	if listed := r.named.find(l.shares[0].Name); listed != nil && listed.ID() == l.latest {
+		listed.excused = true
 	}
 }

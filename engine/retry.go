@@ -8,7 +8,6 @@ import (
 
 	"github.com/clickrunner/clickrunner/engine/history"
 	"github.com/clickrunner/clickrunner/internal/ch/cherr"
-	"github.com/clickrunner/clickrunner/loader"
 )
 
 // RetryRequest chooses the jobs of SYSTEM RETRY.
@@ -70,30 +69,83 @@ func (s *Session) readLineages(ctx context.Context, r *Runner) (*retryPlan, erro
 	e.sweeper.sweepFor(ctx, r)
 	// These come before history, so that a job that ends in between is still taken as unfinished.
 	plan := &retryPlan{session: s, runner: r, byID: map[uint64]*lineage{}, committing: e.sweeper.committing()}
-	plan.notePending()
-	return plan, e.history.Shares(ctx, r.scope(), plan.add)
+	plan.startWatching()
+	defer plan.stopWatching()
+	if err := e.history.Shares(ctx, r.scope(), plan.add); err != nil {
+		return plan, err
+	}
+	return plan, plan.notePending(ctx)
 }
 
-func (plan *retryPlan) notePending() {
+// noteRetry lists an open batch if it runs earlier jobs again, with mu held.
+func (r *Runner) noteRetry(b *Batch) {
+	if b.flags&isRetry == 0 {
+		return
+	}
+	if r.openRetries == nil {
+		r.openRetries = map[*Batch]struct{}{}
+	}
+	r.openRetries[b] = struct{}{}
+}
+
+// startWatching notes the retries that are under way, and has the runner gather the jobs that end from now on.
+// The runner's requeuing must be held.
+func (plan *retryPlan) startWatching() {
 	r := plan.runner
 	plan.pending, plan.retrying = map[uint64]*job{}, map[shareKey]uint64{}
 	r.admission.Lock()
+	defer r.admission.Unlock()
 	r.mu.Lock()
-	for b := range r.open.all() {
-		if b.flags&isRetry != 0 {
-			for _, retried := range b.retried {
-				plan.retrying[retried.shareKey] = max(plan.retrying[retried.shareKey],
-					b.firstID+uint64(retried.ordinal))
-			}
+	defer r.mu.Unlock()
+	r.justEnded = map[uint64]*job{}
+	for b := range r.openRetries {
+		for _, retried := range b.retried {
+			plan.retrying[retried.shareKey] = max(plan.retrying[retried.shareKey], b.firstID+uint64(retried.ordinal))
 		}
 	}
-	r.mu.Unlock()
-	r.admission.Unlock()
-	for info := range r.pool.Snapshot() {
-		if info.Status == loader.Pending {
-			plan.pending[info.Job.ID()] = jobOf(info.Job)
+}
+
+// stopWatching takes the jobs that have ended meanwhile as pending, along with the loader's untracked ones.
+func (plan *retryPlan) stopWatching() {
+	r := plan.runner
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.Copy(plan.pending, r.justEnded)
+	for _, j := range r.backlog.jobs {
+		plan.pending[j.ID()] = j
+	}
+	r.justEnded = nil
+}
+
+// notePending looks up the tracked jobs that the plan can ask about, and none of the rest of the backlog.
+func (plan *retryPlan) notePending(ctx context.Context) error {
+	ids := slices.AppendSeq(slices.Collect(maps.Keys(plan.byID)), maps.Values(plan.retrying))
+	for _, l := range plan.lineages {
+		ids = append(ids, l.dependencies...)
+	}
+	for _, id := range ids {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if j := plan.runner.unendedTracked(id); j != nil {
+			plan.pending[id] = j
 		}
 	}
+	return nil
+}
+
+// unendedTracked returns nil unless the id is that of a tracked job which has not ended.
+func (r *Runner) unendedTracked(id uint64) *job {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	b := r.byID.find(&r.open, id)
+	if b == nil || !b.tracked() || b.result.Pending == 0 {
+		return nil
+	}
+	if j := b.jobs[id-b.firstID]; j != nil && j.state != ended {
+		return j
+	}
+	return nil
 }
 
 // gather makes batches of the chosen lineages.

@@ -17,7 +17,8 @@ type retryPlan struct {
 	// lineages are the jobs that have not always ended OK, and byID has them by each id that they have had.
 	lineages []*lineage
 	byID     map[uint64]*lineage
-	// pending are the loader's jobs, and retrying has the ids of the retries in open batches.
+	// pending has the jobs among these that were unfinished when history was read.
+	// retrying has the ids of the retries in open batches.
 	pending    map[uint64]*job
 	retrying   map[shareKey]uint64
 	committing map[uint64]bool

@@ -57,12 +57,16 @@ type Runner struct {
 
 	// mu guards the rest, and what changes in the runner's batches. A job's end
 	// takes it, so it must be unlocked before any call that can end a job.
-	mu        sync.Mutex
-	tally     Tally
-	reserved  int64 // room set aside for submissions under way
-	sequence  uint64
-	open      batchList // those with pending jobs
-	byID      batchIndex
+	mu       sync.Mutex
+	tally    Tally
+	reserved int64 // room set aside for submissions under way
+	sequence uint64
+	open     batchList // those with pending jobs
+	byID     batchIndex
+	// openRetries are the open batches that run earlier jobs again.
+	openRetries map[*Batch]struct{}
+	// justEnded gathers the jobs that end while a retry plan reads history, and is otherwise nil.
+	justEnded map[uint64]*job
 	backlog   backlog
 	ceiling   ceiling
 	gates     map[destination]*gate
@@ -82,7 +86,7 @@ type Runner struct {
 	skipped     int64
 	speedometer speedometer
 	waiters     []*waiter
-	named       map[string]*job
+	named       nameIndex
 	finished    [2][]*loader.Job // without and with a name, oldest first
 }
 
@@ -180,8 +184,8 @@ func (r *Runner) remember(j *job) {
 	oldest := (*recent)[:unlistStep]
 	r.engine.loader.Remove(oldest...)
 	for _, listed := range oldest {
-		if old := jobOf(listed); old.name() != "" && r.named[old.name()] == old {
-			delete(r.named, old.name())
+		if old := jobOf(listed); old.name() != "" {
+			r.named.remove(old)
 		}
 	}
 	*recent = slices.Delete(*recent, 0, unlistStep)

@@ -35,7 +35,7 @@ func (s *Session) Submit(ctx context.Context, batches ...*Batch) error {
 	case slices.ContainsFunc(group, (*Batch).checksNames):
 		err = s.submitUnique(ctx, slices.Clone(group)) // a copy, so that group stays on the stack
 	default:
-		err = s.engine.submit(group)
+		err = s.engine.submit(ctx, group)
 	}
 	for _, b := range batches {
 		b.Discard()
@@ -63,7 +63,7 @@ func sortByRunner(batches []*Batch) {
 	slices.SortStableFunc(batches, func(a, b *Batch) int { return cmp.Compare(a.runner.pool.ID(), b.runner.pool.ID()) })
 }
 
-func (e *Engine) submit(batches []*Batch) error {
+func (e *Engine) submit(ctx context.Context, batches []*Batch) error {
 	sortByRunner(batches)
 	for i, b := range batches {
 		if i == 0 || b.runner != batches[i-1].runner {
@@ -78,7 +78,7 @@ func (e *Engine) submit(batches []*Batch) error {
 		}
 	}()
 
-	err := byRunner(batches, (*Runner).prepare)
+	err := byRunner(batches, func(r *Runner, own []*Batch) error { return r.prepare(ctx, own) })
 	if err == nil {
 		err = e.persist(batches)
 	}
@@ -95,7 +95,7 @@ func (e *Engine) submit(batches []*Batch) error {
 }
 
 // prepare does all that can fail, short of storing the batches.
-func (r *Runner) prepare(batches []*Batch) error {
+func (r *Runner) prepare(ctx context.Context, batches []*Batch) error {
 	if ending := r.ending.Load(); ending != nil {
 		return ending.refusal(r)
 	}
@@ -105,11 +105,11 @@ func (r *Runner) prepare(batches []*Batch) error {
 		if err := r.checkTakes(b); err != nil {
 			return err
 		}
-		if err := b.settleIn(r.reserve(b)); err != nil {
+		if err := b.settleIn(ctx, r.reserve(b)); err != nil {
 			return err
 		}
 	}
-	return r.link(batches)
+	return r.link(ctx, batches)
 }
 
 // checkTakes refuses a batch that history could not account for, or whose INSERT would wait in vain.
@@ -147,7 +147,7 @@ func (r *Runner) reserve(b *Batch) (spooled bool) {
 }
 
 // settleIn finds the batch the room that it needs while it waits.
-func (b *Batch) settleIn(spooled bool) error {
+func (b *Batch) settleIn(ctx context.Context, spooled bool) error {
 	if spooled {
 		if err := b.rows.spill(b.spool()); err != nil {
 			return err
@@ -156,7 +156,7 @@ func (b *Batch) settleIn(spooled bool) error {
 	if err := b.charge(b.Memory()); err != nil {
 		return err
 	}
-	return b.index()
+	return b.index(ctx)
 }
 
 // withdraw undoes prepare, as far as it got.
@@ -204,7 +204,7 @@ func (r *Runner) admit(b *Batch, jobs Tally) {
 	r.sequence++
 	b.sequence = r.sequence
 	if b.links != nil {
-		b.wired, b.wanted, b.earlier = nil, nil, nil // and with them what the batch was linked from
+		b.wired, b.earlier = nil, nil // and with them what the batch was linked from
 	}
 	if r.tally.Pending == 0 {
 		r.speedometer.restart(r.tally, time.Now())
@@ -216,6 +216,7 @@ func (r *Runner) admit(b *Batch, jobs Tally) {
 	b.sender.hasQueued = true
 	if jobs.Pending > 0 {
 		r.open.add(b)
+		r.noteRetry(b)
 	} else {
 		b.unpin()
 		b.release()

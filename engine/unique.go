@@ -31,7 +31,7 @@ func (s *Session) submitUnique(ctx context.Context, batches []*Batch) error {
 	if err := byRunner(checked, func(r *Runner, own []*Batch) error { return s.screen(ctx, r, own) }); err != nil {
 		return err
 	}
-	return s.engine.submit(batches)
+	return s.engine.submit(ctx, batches)
 }
 
 // screening is what is known of the names that a submission has, or depends on.
@@ -47,12 +47,12 @@ type screening struct {
 func (s *Session) screen(ctx context.Context, r *Runner, batches []*Batch) error {
 	names := map[string]bool{}
 	for _, b := range batches {
-		cost := int64(b.count) * nodeCost
+		cost := int64(b.count) * screenedCost
 		if err := s.engine.memory.take(b.sender, cost, cost); err != nil {
 			return err
 		}
 		defer s.engine.memory.give(b.sender.user, cost)
-		err := b.eachRow(func(_ int, row *Row) error {
+		err := b.eachRow(ctx, func(_ int, _ span, row *Row) error {
 			names[strings.Clone(row.Name)] = true
 			for _, name := range row.DependsOn {
 				names[strings.Clone(name)] = true
@@ -73,23 +73,7 @@ func (s *Session) screen(ctx context.Context, r *Runner, batches []*Batch) error
 		return err
 	}
 	for _, b := range batches {
-		if err := known.apply(b); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *Batch) eachRow(visit func(ordinal int, row *Row) error) error {
-	var at cursor
-	var row Row
-	for ordinal := range b.count {
-		encoded, _, err := b.rows.next(&at)
-		if err != nil {
-			return err
-		}
-		row.decode(encoded)
-		if err := visit(ordinal, &row); err != nil {
+		if err := known.apply(ctx, b); err != nil {
 			return err
 		}
 	}
@@ -146,12 +130,12 @@ func (known *screening) readHistory(ctx context.Context, names []string) (err er
 
 // apply skips the rows with earlier names. Those with unfinished ones become retries, so that they run only
 // on the servers that lack them, and only if that is safe.
-func (known *screening) apply(b *Batch) error {
+func (known *screening) apply(ctx context.Context, b *Batch) error {
 	b.links = &links{earlier: known.earlier}
 	space, rewrites := b.spool(), len(known.unfinished) > 0
 	var rewritten rowLog
 	var rows []byte
-	err := b.eachRow(func(ordinal int, row *Row) (err error) {
+	err := b.eachRow(ctx, func(ordinal int, _ span, row *Row) (err error) {
 		if earlier, skips := known.earlier[row.Name]; skips {
 			b.place.skipped, b.leftOut = b.place.skipped.Add(ordinal), b.leftOut+1
 			b.sender.reliesOnOthers = b.sender.reliesOnOthers || earlier.job != nil && earlier.job.Status() != loader.OK

@@ -105,6 +105,7 @@ func (r *Runner) settle(b *Batch, status history.Status, n int64, failure error)
 		return
 	}
 	r.open.remove(b)
+	delete(r.openRetries, b)
 	if b.place.next < b.accepted { // its last jobs ended before their turn
 		r.backlog.remove(b)
 	}

@@ -59,11 +59,13 @@ func (a abandonment) Unwrap() error { return a.cause }
 
 // conclude finishes one job. Its dependents learn of it in propagate.
 func (l *Loader) conclude(job *Job, status Status, err *Error) {
-	job.state, job.finished = Finished, l.clock()
-	if err != nil || job.more != nil {
-		more := job.extras()
-		more.err, more.left, more.dependencies = err, 0, nil
+	if job.dependencies.first != nil {
+		job.extras().dependencyIDs = job.appendDependencyIDs(nil)
 	}
+	if err != nil || job.more != nil {
+		job.extras().err = err
+	}
+	job.state, job.finished, job.left, job.dependencies = Finished, l.clock(), 0, jobList{}
 	job.status.Store(uint32(status))
 	if job.more != nil && job.more.done != nil {
 		close(job.more.done)
@@ -80,15 +82,12 @@ func (l *Loader) conclude(job *Job, status Status, err *Error) {
 func (l *Loader) propagate() {
 	for i := 0; i < len(l.ended); i++ { //nolint:intrange // the list grows
 		job := l.ended[i]
-		if job.more == nil {
-			continue
-		}
-		for _, dependent := range job.more.dependents {
+		for dependent := range job.dependents.all() {
 			if dependent.state == Finished {
 				continue
 			}
-			dependent.more.left--
-			last := dependent.more.left == 0
+			dependent.left--
+			last := dependent.left == 0
 			if !survives(dependent, job) {
 				if last {
 					dependent.enqueued = l.clock()
@@ -98,7 +97,7 @@ func (l *Loader) propagate() {
 				l.unblock(dependent)
 			}
 		}
-		job.more.dependents = nil
+		job.dependents = jobList{}
 	}
 }
 

@@ -12,10 +12,28 @@ import (
 const never = math.MaxInt64
 
 // Hold keeps a job that is not scheduled yet from becoming ready until it is released.
-func (j *Job) Hold() { j.extras().due = never }
+func (j *Job) Hold() { j.setDue(never) }
 
 // HoldUntil keeps a job that is not scheduled yet from becoming ready before t.
-func (j *Job) HoldUntil(t time.Time) { j.extras().due = j.execPool.loader.dueTime(t) }
+func (j *Job) HoldUntil(t time.Time) { j.setDue(j.execPool.loader.dueTime(t)) }
+
+func (j *Job) setDue(due int64) {
+	j.held = due == never
+	if !j.held && (due != 0 || j.more != nil) {
+		j.extras().due = due
+	}
+}
+
+// due is 0 for a job that need not wait.
+func (j *Job) due() int64 {
+	switch {
+	case j.held:
+		return never
+	case j.more != nil:
+		return j.more.due
+	}
+	return 0
+}
 
 // Release ends the hold on jobs, whichever kind it is.
 func (l *Loader) Release(jobs ...*Job) { l.ReleaseAt(time.Time{}, jobs...) }
@@ -30,7 +48,8 @@ func (l *Loader) ReleaseAt(t time.Time, jobs ...*Job) {
 		if job.state == Ready || job.state == Finished {
 			continue
 		}
-		job.extras().due, job.recalled = due, job.state == Executing
+		job.setDue(due)
+		job.recalled = job.state == Executing
 		if job.state == Held {
 			l.detach(job)
 			l.unblock(job)
@@ -56,7 +75,7 @@ func (l *Loader) dueTime(t time.Time) int64 { return max(0, int64(t.Sub(l.epoch)
 func (l *Loader) holdAgain(job *Job, due int64) {
 	job.started, job.parked = 0, due == never
 	if !job.parked || !job.recalled {
-		job.more.due = due
+		job.setDue(due)
 	}
 	job.recalled = false
 	l.unblock(job)
@@ -64,7 +83,7 @@ func (l *Loader) holdAgain(job *Job, due int64) {
 
 // unblock moves on a job that has no dependencies left.
 func (l *Loader) unblock(job *Job) {
-	due := job.more.due
+	due := job.due()
 	// A job that is due does not overtake those that the timer is about to release.
 	if due == 0 || due <= int64(time.Since(l.epoch)) && (len(l.timed) == 0 || due < l.timed[0].key) {
 		l.enqueue(job)

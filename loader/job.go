@@ -98,23 +98,26 @@ type Job struct {
 
 	scheduled, enqueued, started, finished int64 // Unix nanoseconds, or zero
 
+	// dependencies are dropped at the end, or the newest job of a chain would keep it all alive.
+	dependencies, dependents jobList
+	left                     int32 // how many dependencies have not finished
+
 	status   atomic.Uint32
 	state    State
 	mark     mark
+	held     bool // until it is released
 	parked   bool // Held, and still owns the place in the queue that key gives
 	recalled bool // released while Executing, perhaps just before it parks
 }
 
-// jobExtras is what an independent job that just runs and ends OK has no need of.
+// jobExtras is what most jobs that are only waiting have no need of.
 type jobExtras struct {
-	dependencies  []*Job // dropped at the end, or the newest job of a chain would keep it all alive
-	dependencyIDs []uint64
-	dependents    []*Job
+	dependencyIDs []uint64 // once it has finished
 	done          chan struct{}
 	err           *Error // while Executing: a cancellation that came too late for this run
 	due           int64
 	frontRank     int64
-	left, waiters int32
+	waiters       int32
 }
 
 // NewJob returns an unscheduled job. Names need not be unique.
@@ -129,14 +132,6 @@ func NewJob(pool *Pool, name string, body Body, dependencies ...*Job) *Job {
 func (j *Job) Init(pool *Pool, name string, body Body) {
 	j.body, j.name, j.execPool = body, name, pool
 	j.pool.Store(pool)
-}
-
-// DependOn adds dependencies to a job that is not scheduled yet.
-func (j *Job) DependOn(dependencies ...*Job) {
-	if len(dependencies) > 0 {
-		more := j.extras()
-		more.dependencies = append(more.dependencies, dependencies...)
-	}
 }
 
 // SetID gives a job that is not scheduled yet an id from [Loader.ReserveIDs].
@@ -155,6 +150,9 @@ func (j *Job) Name() string {
 	}
 	return j.name
 }
+
+// GivenName returns the name that the job was made with, which may be empty.
+func (j *Job) GivenName() string { return j.name }
 
 // Body returns the job's body.
 func (j *Job) Body() Body { return j.body }
@@ -179,11 +177,4 @@ func (j *Job) extras() *jobExtras {
 		j.more = new(jobExtras)
 	}
 	return j.more
-}
-
-func (j *Job) dependencies() []*Job {
-	if j.more == nil {
-		return nil
-	}
-	return j.more.dependencies
 }

@@ -21,7 +21,9 @@ func (l *Loader) Schedule(jobs ...*Job) error {
 		}
 	}
 	for _, job := range slices.Backward(fresh) {
-		l.promote(job.Pool(), job.dependencies())
+		for dependency := range job.dependencies.all() {
+			l.promote(job.Pool(), []*Job{dependency})
+		}
 	}
 	for _, job := range fresh {
 		l.admit(job)
@@ -41,26 +43,18 @@ func (l *Loader) Check(jobs ...*Job) error {
 func (l *Loader) admit(job *Job) {
 	l.register(job)
 	job.linkBefore(&job.execPool.listed)
-	if job.more == nil {
-		l.enqueue(job)
-		return
-	}
 	var fatal *Job
-	more := job.more
-	more.dependencies = distinct(more.dependencies)
-	more.dependencyIDs = make([]uint64, len(more.dependencies))
-	for i, dependency := range more.dependencies {
-		more.dependencyIDs[i] = dependency.id
+	for dependency := range job.dependencies.distinct() {
 		if dependency.state != Finished {
-			more.left++
-			dependency.extras().dependents = append(dependency.extras().dependents, job)
+			job.left++
+			dependency.dependents.add(job)
 		} else if fatal == nil && !survives(job, dependency) {
 			fatal = dependency
 		}
 	}
 	if fatal != nil {
 		l.conclude(job, Canceled, fatal.more.err.passTo(job))
-	} else if more.left == 0 {
+	} else if job.left == 0 {
 		l.unblock(job)
 	}
 }
@@ -120,7 +114,7 @@ func (l *Loader) Promote(pool *Pool, jobs ...*Job) {
 }
 
 func (l *Loader) promote(pool *Pool, jobs []*Job) {
-	var rest []*Job
+	var rest, next []*Job
 	for {
 		for _, job := range jobs {
 			// Such a job's dependencies are as urgent already, or will be once it is scheduled.
@@ -139,7 +133,8 @@ func (l *Loader) promote(pool *Pool, jobs []*Job) {
 		if len(rest) == 0 {
 			return
 		}
-		jobs, rest = rest[len(rest)-1].dependencies(), rest[:len(rest)-1]
+		next = slices.AppendSeq(next[:0], rest[len(rest)-1].dependencies.all())
+		jobs, rest = next, rest[:len(rest)-1]
 	}
 }
 

@@ -17,7 +17,7 @@ type Info struct {
 	Status           Status
 	State            State
 	Err              error
-	Dependencies     []uint64 // ids, of finished ones too; shared, so read only
+	Dependencies     []uint64 // ids, of finished ones too
 	DependenciesLeft int
 	Waiters          int
 	// ReadySeqno orders Ready jobs, smallest first. It is 0 for those moved to
@@ -52,8 +52,11 @@ func (j *Job) info() Info {
 		Scheduled: instant(j.scheduled), Enqueued: instant(j.enqueued),
 		Started: instant(j.started), Ended: instant(j.finished),
 	}
-	if more := j.more; more != nil {
-		info.Dependencies, info.DependenciesLeft, info.Waiters = more.dependencyIDs, int(more.left), int(more.waiters)
+	if j.state != Unscheduled {
+		info.Dependencies, info.DependenciesLeft = distinctIDs(j.appendDependencyIDs(nil)), int(j.left)
+	}
+	if j.more != nil {
+		info.Waiters = int(j.more.waiters)
 	}
 	switch {
 	case j.state == Ready:

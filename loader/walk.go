@@ -33,13 +33,12 @@ func closure(found, roots []*Job, wanted func(*Job) bool) ([]*Job, error) {
 		path = append(path, step{job: root})
 		for len(path) > 0 {
 			top := &path[len(path)-1]
-			dependencies := top.job.dependencies()
-			if err != nil || top.next == len(dependencies) {
+			dependency := top.job.dependencies.at(top.next)
+			if err != nil || dependency == nil {
 				top.job.mark = visited
 				found, path = append(found, top.job), path[:len(path)-1]
 				continue
 			}
-			dependency := dependencies[top.next]
 			top.next++
 			if dependency.mark == onPath {
 				err = cycleError(path, dependency)
@@ -58,19 +57,6 @@ func pendingClosure(roots []*Job) []*Job {
 	// Scheduled jobs form no cycle, so there is no error.
 	found, _ := closure(nil, roots, func(job *Job) bool { return job.state != Unscheduled && job.state != Finished })
 	return found
-}
-
-// distinct drops repeats in place.
-func distinct(jobs []*Job) []*Job {
-	kept := jobs[:0]
-	for _, job := range jobs {
-		if job.mark == unmarked {
-			job.mark = visited
-			kept = append(kept, job)
-		}
-	}
-	unmark(kept)
-	return kept
 }
 
 func unmark(jobs []*Job) {
