@@ -3,6 +3,7 @@ package catalog
 import (
 	"hash/crc32"
 	"slices"
+	"sync"
 
 	"github.com/clickrunner/clickrunner/catalog/eval"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
@@ -53,6 +54,7 @@ type snapshot struct {
 	own            []OwnTable
 	temporary      map[string]bool
 	relationList   []*relation
+	relationSlab   []relation // has room for those that are still to be added
 	relationByID   map[int64]*relation
 	relationsNamed map[string][]*relation
 
@@ -153,32 +155,33 @@ func (s *snapshot) relations() []*relation {
 	ordered, _ := builtins()
 	count := len(ordered) + len(own) + 2*len(tables)
 	s.relationList, s.relationByID = make([]*relation, 0, count), make(map[int64]*relation, count)
+	s.relationSlab = make([]relation, count)
 	for _, b := range ordered {
-		s.addRelation(&relation{Table: &schema.Table{Name: b.Name}, id: b.id, kind: b.kind, builtin: b})
+		s.addRelation(relation{Table: &schema.Table{Name: b.Name}, id: b.id, kind: b.kind, builtin: b})
 	}
 	hidden := map[schema.Name]bool{}
 	for i := range own {
 		hidden[own[i].Name] = true
-		s.addTable(&relation{Table: &own[i].Table, own: own[i].Columns}, own[i].Indexes)
+		s.addTable(relation{Table: &own[i].Table, own: own[i].Columns}, own[i].Indexes)
 	}
 	for i := range tables {
 		if !hidden[tables[i].Name] {
-			s.addTable(&relation{Table: &tables[i]}, indexes[tables[i].Name])
+			s.addTable(relation{Table: &tables[i]}, indexes[tables[i].Name])
 		}
 	}
 	return s.relationList
 }
 
-func (s *snapshot) addTable(table *relation, indexes []schema.Index) {
-	switch table.Engine {
+func (s *snapshot) addTable(made relation, indexes []schema.Index) {
+	switch made.Engine {
 	case "View":
-		table.kind = "v"
+		made.kind = "v"
 	case "MaterializedView":
-		table.kind = "m"
+		made.kind = "m"
 	default:
-		table.kind = "r"
+		made.kind = "r"
 	}
-	s.addRelation(table)
+	table := s.addRelation(made)
 	if table.SortingKey != "" {
 		s.addIndex(table, &schema.Index{Name: table.name() + "_sorting_key", Type: "btree", Key: table.SortingKey})
 	}
@@ -189,11 +192,16 @@ func (s *snapshot) addTable(table *relation, indexes []schema.Index) {
 
 func (s *snapshot) addIndex(table *relation, index *schema.Index) {
 	name := schema.Name{Database: table.Database, Table: index.Name}
-	s.addRelation(&relation{Table: &schema.Table{Name: name}, kind: "i", indexed: table, index: index})
+	s.addRelation(relation{Table: &schema.Table{Name: name}, kind: "i", indexed: table, index: index})
 	table.hasIndex = true
 }
 
-func (s *snapshot) addRelation(r *relation) {
+func (s *snapshot) addRelation(made relation) *relation {
+	if len(s.relationSlab) == 0 {
+		s.relationSlab = make([]relation, 64)
+	}
+	r := &s.relationSlab[0]
+	*r, s.relationSlab = made, s.relationSlab[1:]
 	r.snapshot, r.namespace = s, s.findNamespace(r.Database)
 	if r.namespace == nil {
 		// The two listings were not taken at the same moment.
@@ -205,6 +213,7 @@ func (s *snapshot) addRelation(r *relation) {
 	}
 	r.id = claim(s.relationByID, r.id, r)
 	s.relationList = append(s.relationList, r)
+	return r
 }
 
 // relation returns nil for an OID that is no relation's.
@@ -238,8 +247,24 @@ func (s *snapshot) columnsOf(table schema.Name) []schema.Column {
 	return s.allColumns[table]
 }
 
+// loadRelationsAndColumns asks for both listings at once. If that of the columns fails, columnsOf reports it.
+func (s *snapshot) loadRelationsAndColumns() {
+	reader, ctx := s.session.Schema(), s.Context()
+	var listing sync.WaitGroup
+	defer listing.Wait()
+	listing.Go(func() {
+		if columns, err := reader.AllColumns(ctx); err == nil {
+			s.allColumns = columns
+		}
+	})
+	s.relations()
+}
+
 // allAttributes lists the columns of the relations that pass a test.
 func (s *snapshot) allAttributes(keep func(*relation) bool) []*attribute {
 	s.columnLoads = maxColumnLoads
+	if s.allColumns == nil {
+		s.loadRelationsAndColumns()
+	}
 	return each(where(s.relations(), keep), (*relation).attributes)
 }

@@ -151,13 +151,6 @@ func (r Reader) Views(ctx context.Context) (map[Name]string, error) {
 	})
 }
 
-// tableColumn is a row of selectColumns.
-type tableColumn struct {
-	Column
-	Database string `ch:"database"`
-	Table    string `ch:"table"`
-}
-
 // Layout returns a table's engine and its columns in order. It has no columns if the user sees none.
 func (r Reader) Layout(ctx context.Context, table Name) (Layout, error) {
 	const query = "SELECT *, ifNull((SELECT engine FROM system.tables WHERE database = {database:String} AND " +
@@ -174,16 +167,5 @@ func (r Reader) Layout(ctx context.Context, table Name) (Layout, error) {
 			func(row engineColumn) { layout = Layout{row.Engine, append(layout.Columns, row.Shown())} },
 			chconn.StringParam("database", table.Database), chconn.StringParam("table", table.Table))
 		return layout, err
-	})
-}
-
-// AllColumns returns the columns of every table.
-func (r Reader) AllColumns(ctx context.Context) (map[Name][]Column, error) {
-	return r.cache.allColumns.get(ctx, r, Name{}, func(ctx context.Context) (map[Name][]Column, error) {
-		columns := map[Name][]Column{}
-		return columns, each(ctx, r, selectColumns+"database"+ownSchemas, func(row tableColumn) {
-			table := Name{row.Database, row.Table}
-			columns[table] = append(columns[table], row.Shown())
-		})
 	})
 }
