@@ -7,9 +7,11 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 	"github.com/clickrunner/clickrunner/internal/testkit/testpg"
 )
@@ -65,4 +67,18 @@ func TestRaceCatalog(t *testing.T) {
 		ours: entrant{before: forget, lap: listColumns(ours)},
 		peer: entrant{name: "PostgreSQL", lap: listColumns(peer)},
 	}.run(t)
+
+	direct := dialNode(t, node, "default")
+	fmt.Println("\nthe listings behind these, sent to ClickHouse directly")
+	for _, listing := range []string{
+		"SELECT database, name, engine, comment, sorting_key FROM system.tables",
+		"SELECT name, type FROM system.columns WHERE database = 'default' AND table = 't1000'",
+		"SELECT name, type, comment, default_kind, default_expression, database, table FROM system.columns",
+	} {
+		var laps []time.Duration
+		for range raceRounds {
+			laps = append(laps, timed(func() { must(direct.Exec(t.Context(), chconn.Query{Text: listing}))(t) }))
+		}
+		fmt.Printf("  %.3f s: %s\n", median(laps).Seconds(), listing)
+	}
 }

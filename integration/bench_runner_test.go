@@ -169,6 +169,31 @@ func TestRaceBulkQueueing(t *testing.T) {
 	}, track.onPeer("INSERT INTO r FORMAT TSV\n"+lines.String())).run(t)
 }
 
+func TestRaceValuesWithExpressions(t *testing.T) {
+	const count = 5000
+	track := newRunnerTrack(t, 1)
+	values := func(table, row string) string {
+		rows := make([]string, count)
+		for i := range rows {
+			rows[i] = fmt.Sprintf(row, i)
+		}
+		return "INSERT INTO " + table + " VALUES " + strings.Join(rows, ", ")
+	}
+	for _, row := range []string{"('SELECT ' || %d)", "(concat('SELECT ', %d))"} {
+		insert := values("r", row)
+		track.queueing("jobs queued as "+row, count, track.onOurs(insert), track.onPeer(insert)).run(t)
+	}
+	const create = "CREATE TABLE t (n Int64) ENGINE = MergeTree ORDER BY n"
+	track.onOurs(create)()
+	track.onPeer(create)()
+	insert := values("t", "(%d + 1)")
+	race{
+		path: "a table's rows as (%d + 1)", count: count, unit: "rows",
+		ours: entrant{lap: track.onOurs(insert), pids: []int{track.server.pid(), track.home.PID()}},
+		peer: entrant{name: "sent directly", lap: track.onPeer(insert), pids: []int{track.home.PID()}},
+	}.run(t)
+}
+
 func TestRaceAtomicJob(t *testing.T) {
 	track := newRunnerTrack(t, 1)
 	track.onOurs(`CREATE TABLE t (day Date, id UInt64, amount Float64, label String) ENGINE = MergeTree

@@ -63,7 +63,11 @@ func TestRaceLongTexts(t *testing.T) {
 	for _, size := range []int{100_000, 1_000_000} {
 		// The text leaves its quotes, to be built by the INSERT's own SELECT.
 		query := fmt.Sprintf("INSERT INTO FUNCTION null(''s String'') VALUES (''' || repeat('x', %d) || ''')", size)
-		track.dispatch(fmt.Sprintf("queries of %d bytes", size), "cluster = 'c'", query, 200).run(t)
+		long := track.dispatch(fmt.Sprintf("queries of %d bytes", size), "cluster = 'c'", query, 200)
+		long.run(t)
+		long.ours.pids = []int{track.home.PID()}
+		fmt.Printf("  of clickrunner's CPU, %.0f us each are the home server's\n",
+			long.ours.time(t).cpu.Seconds()*1e6/float64(long.count))
 	}
 	fmt.Printf("  clickrunner's memory peaked at %d MB\n", memoryOf(t, track.server.pid(), "VmHWM")>>20)
 }

@@ -123,6 +123,17 @@ func TestRaceStreaming(t *testing.T) {
 	fmt.Printf("peak memory while streaming: %d MB\n", memoryOf(t, r.server.pid(), "VmHWM")/1e6)
 }
 
+func TestRaceDraining(t *testing.T) {
+	r, query := newStreamRig(t), &pgproto3.Query{String: "SELECT * FROM t"}
+	race{
+		path: "5 columns to a draining client, text", count: streamedRows, unit: "rows",
+		ours: entrant{lap: func() { drain(t, r.ours, query) }, pids: []int{r.server.pid(), r.node.PID()}},
+		peer: entrant{
+			name: "PostgreSQL", lap: func() { drain(t, r.peer, query) }, pids: []int{int(r.peer.PgConn().PID())},
+		},
+	}.run(t)
+}
+
 func TestRaceCopyFrom(t *testing.T) {
 	r := newStreamRig(t)
 	for _, format := range []string{"text", "csv", "binary"} {

@@ -183,7 +183,7 @@ func TestAnInsertWithoutColumnsMayLeaveOutTheLastOnes(t *testing.T) {
 	mustExec(t, conn, "CREATE TABLE r (query String, database String DEFAULT 'system', "+
 		"name String) ENGINE = QueryRunner SETTINGS mode = 'synchronous'")
 	for _, rows := range []string{
-		"VALUES ('SELECT 1')", "VALUES ('SELECT ' || 1)",
+		"VALUES ('SELECT 1')", "VALUES ('SELECT ' || abs(1))",
 		"SELECT 'SELECT 1' FROM numbers(1)", "SELECT 'SELECT 1' FROM pg_type LIMIT 1",
 	} {
 		mustExec(t, conn, "INSERT INTO r "+rows)

@@ -50,7 +50,15 @@ func tail(word string) int {
 	return code
 }
 
-func isWordByte(c byte) bool { return c|0x20-'a' < 26 || c-'0' < 10 || c == '_' }
+// wordBytes is a table, since every byte of every job is looked up in it.
+var wordBytes = func() (table [256]bool) {
+	for c := range byte(128) {
+		table[c] = c|0x20-'a' < 26 || c-'0' < 10 || c == '_'
+	}
+	return table
+}()
+
+func isWordByte(c byte) bool { return wordBytes[c] }
 
 func mayTrigger(word string) bool { return len(word) >= 2 && triggerTails[tail(word)] }
 
