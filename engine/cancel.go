@@ -151,9 +151,6 @@ func (r *Runner) Cancel(ctx context.Context, person string) (int64, error) {
 	r.admission.Unlock()
 	r.cancel(batches, canceledAtWord("SYSTEM CANCEL QUERY RUNNER", person))
 	err := r.await(ctx, ended.done, pending, nil, func() (Tally, error) { return ended.others.Tally, nil })
-	if err == nil {
-		err = r.concludeCancel(ctx)
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return ended.others.Canceled, err

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -50,7 +49,8 @@ func (r *Runner) awaitCanceled(ctx context.Context, listed []*loader.Job) (count
 			count++
 		}
 	}
-	return count, cmp.Or(err, r.concludeCancel(ctx))
+	r.conclude(ctx)
+	return count, err
 }
 
 // chosenRows is a place in a batch from which all but the chosen rows are skipped.

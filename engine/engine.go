@@ -200,7 +200,7 @@ func (e *Engine) openHistory(config Config) (err error) {
 	}
 	options := historyOptions(config)
 	options.Durable, options.Journal, options.BeforeFlush = e.store, e.journal, e.awaitRecovery
-	options.Places = e.store
+	options.Places, options.Refusals = e.store, e.store
 	e.history, err = history.Open(options)
 	e.journal.History = e.history
 	return err

@@ -113,7 +113,7 @@ func deliverHistory(ctx context.Context, config Config, source *store.Store) err
 	defer kept.Close()
 	options := historyOptions(config)
 	options.Durable, options.Journal, options.BeforeFlush = source, kept, func(context.Context) {}
-	options.Places = source
+	options.Places, options.Refusals = source, source
 	writer, err := history.Open(options)
 	if err != nil {
 		return err

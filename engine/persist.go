@@ -11,7 +11,7 @@ import (
 type queue interface {
 	Start(batch uint64, mark store.Mark) error
 	Finish(batch uint64, mark store.Mark, historyRow []byte)
-	Sync() error
+	Sync()
 	Remove(batch uint64)
 	Drop()
 	Load(into store.Loader) error

@@ -97,10 +97,17 @@ func (e *Engine) notLeading() error {
 			"To find it, list every proxy as a host, with target_session_attrs=read-write.")
 }
 
-// CheckStored fails if what has been done so far would not outlast a takeover.
+// CheckStored fails if what has been done so far would not outlast a restart or a takeover.
 func (e *Engine) CheckStored() error {
-	if e.state == nil || e.store.Flush() == nil {
+	if e.store == nil {
 		return nil
+	}
+	switch err := e.store.Flush(); {
+	case err == nil:
+		return nil
+	case e.state == nil:
+		return sqlstate.Errorf(sqlstate.Of(err).Code,
+			"it is done, but is not stored yet, and a restart would undo it: %w", err)
 	}
 	return sqlstate.Errorf(sqlstate.StatementCompletionUnknown, "it is done on this proxy, but is not in the "+
 		"shared state yet: if another proxy takes over, it will not know of it")

@@ -34,7 +34,7 @@ func (e *Engine) openShared(config Config) error {
 	options := historyOptions(config)
 	options.Durable, options.Journal = e.store, noJournal{}
 	options.BeforeFlush, options.BeforeWrite = e.awaitRecovery, e.fenceHistory
-	options.Places = e.store
+	options.Places, options.Refusals = e.store, e.store
 	e.history, err = history.Open(options)
 	return err
 }

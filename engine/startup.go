@@ -66,6 +66,11 @@ func (e *Engine) resume(sharedHome bool) error {
 	if err != nil {
 		return err
 	}
+	if e.history != nil {
+		if err := e.history.LoadRefused(); err != nil {
+			return err
+		}
+	}
 	if e.journal != nil {
 		// These were temporary, or were being dropped.
 		unfinished = append(unfinished, slices.DeleteFunc(e.journal.Crashed(), func(crashed store.Table) bool {

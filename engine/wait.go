@@ -237,21 +237,11 @@ func (r *Runner) await(
 
 // conclude comes before a client is told that jobs have ended. It stores their
 // outcomes, so that a crash cannot undo them, and drops their staging tables.
-// Outcomes that cannot be stored now are stored later, or after a crash found on their servers.
-func (r *Runner) conclude(ctx context.Context) { _ = r.concludeCancel(ctx) }
-
-// concludeCancel is conclude for jobs that were cancelled, which nothing but the store would tell of.
-func (r *Runner) concludeCancel(ctx context.Context) (err error) {
+func (r *Runner) conclude(ctx context.Context) {
 	if r.queue != nil {
-		err = r.queue.Sync()
+		r.queue.Sync()
 	}
 	r.engine.sweeper.sweepFor(ctx, r)
-	if err != nil {
-		return sqlstate.Errorf(sqlstate.Of(err).Code, "the cancel is not stored yet: %w", err).
-			WithHint(
-				"The jobs will not run unless clickrunner restarts first. Run the statement again until it succeeds.")
-	}
-	return nil
 }
 
 // Wait waits for the jobs that are pending in a runner now. The summary covers

@@ -89,10 +89,7 @@ func (o *outbox) oldest() (Batch, error) {
 	if len(o.files) == 0 {
 		return Batch{}, nil
 	}
-	return o.read(o.files[0])
-}
-
-func (o *outbox) read(file *outboxFile) (Batch, error) {
+	file := o.files[0]
 	frames, err := os.ReadFile(o.path(file))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return Batch{}, err
@@ -109,13 +106,11 @@ func (o *outbox) read(file *outboxFile) (Batch, error) {
 	return batch, nil
 }
 
-func (o *outbox) forget() error { return o.remove(o.files[0]) }
-
-func (o *outbox) remove(file *outboxFile) error {
-	if err := os.Remove(o.path(file)); err != nil && !errors.Is(err, os.ErrNotExist) {
+func (o *outbox) forget() error {
+	if err := os.Remove(o.path(o.files[0])); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	at := slices.Index(o.files, file)
-	o.files, o.size = slices.Delete(o.files, at, at+1), o.size-file.size
+	o.size -= o.files[0].size
+	o.files = slices.Delete(o.files, 0, 1)
 	return nil
 }

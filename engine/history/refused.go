@@ -61,103 +61,97 @@ func (w *Writer) deliver(ctx context.Context, batch Batch) error {
 	if halves != nil {
 		return nil
 	}
-	if err = w.sendCut(ctx, batch, err); !isRefused(err) {
+	if cut, isShorter := batch.shortened(); isShorter {
+		w.log.Warn().Int("bytes", len(batch.Rows)).Msg("the home server refuses a row of job history, so it is cut")
+		batch, err = cut, w.send(ctx, cut)
+	}
+	if !isRefused(err) {
 		return err
 	}
 	return w.aside.keep(batch, err)
 }
 
-// sendCut tries a single row with its long strings cut. If it has none, its refusal stands.
-func (w *Writer) sendCut(ctx context.Context, row Batch, refused error) error {
-	cut, isShorter := row.shortened()
-	if !isShorter {
-		return refused
-	}
-	w.log.Warn().Int("bytes", len(row.Rows)).Msg("the home server refuses a row of job history, so its texts are cut")
-	return w.send(ctx, cut)
+// Refusals stores the rows that are set aside, each as a batch.
+type Refusals interface {
+	Refused() ([]Batch, error)
+	KeepRefused(row Batch) error
+	ForgetRefused(token string) error
 }
 
-// setAside is the rows that the server will not take, each a batch on disk.
+// setAside is the rows that the server will not take.
 type setAside struct {
+	stored    Refusals
 	offeredAt time.Time // belongs to the sender
 
-	mu   sync.Mutex
-	rows *outbox
-	// runners has each row's runner, by its token.
-	runners map[string]uint64
+	mu sync.Mutex
+	// rows is replaced, never changed.
+	rows []Batch
 }
 
-func openSetAside(rows *outbox) (*setAside, error) {
-	a := &setAside{rows: rows, runners: map[string]uint64{}}
-	for _, file := range rows.files {
-		row, err := rows.read(file)
-		if err != nil {
-			return nil, err
-		}
-		a.runners[file.token] = row.runnerID()
-	}
-	return a, nil
-}
-
-func (a *setAside) keep(row Batch, reason error) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if _, isKept := a.runners[row.Token]; !isKept && len(a.runners) == maxSetAside {
-		return reason
-	}
-	if err := a.rows.keep(row); err != nil {
-		return errors.Join(reason, err)
-	}
-	a.runners[row.Token] = row.runnerID()
-	return nil
-}
-
-// offerAside sends the rows that were set aside again, now and then.
-func (w *Writer) offerAside(ctx context.Context) error {
-	a := w.aside
-	if len(a.rows.files) == 0 || time.Since(a.offeredAt) < asideInterval {
-		return nil
-	}
-	a.offeredAt = time.Now()
-	for _, file := range slices.Clone(a.rows.files) {
-		row, err := a.rows.read(file)
-		if err != nil {
-			return err
-		}
-		row.MaybeSent = true
-		if err = w.send(ctx, row); isRefused(err) {
-			err = w.sendCut(ctx, row, err)
-		}
-		if isRefused(err) {
-			w.log.Error().Str("error", cherr.CodeOf(err).String()).Msg("the home server refuses a row of job history")
-			continue
-		}
-		if err == nil {
-			err = a.forget(file)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *setAside) forget(file *outboxFile) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	err := a.rows.remove(file)
-	if err == nil {
-		delete(a.runners, file.token)
-	}
+// LoadRefused takes over the rows that an earlier writer has set aside.
+func (w *Writer) LoadRefused() error {
+	rows, err := w.aside.stored.Refused()
+	w.aside.change(func([]Batch) []Batch { return rows })
 	return err
 }
 
-// SetAside counts the rows that the server refuses.
-func (w *Writer) SetAside() int {
-	w.aside.mu.Lock()
-	defer w.aside.mu.Unlock()
-	return len(w.aside.runners)
+func (a *setAside) list() []Batch {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.rows
 }
+
+func (a *setAside) change(apply func([]Batch) []Batch) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.rows = apply(slices.Clone(a.rows))
+}
+
+func (a *setAside) keep(row Batch, reason error) error {
+	switch kept := a.list(); {
+	case slices.ContainsFunc(kept, row.isSame):
+		return nil
+	case len(kept) >= maxSetAside:
+		return reason
+	}
+	row.Rows = slices.Clone(row.Rows)
+	if err := a.stored.KeepRefused(row); err != nil {
+		return errors.Join(reason, err)
+	}
+	a.change(func(rows []Batch) []Batch { return append(rows, row) })
+	return nil
+}
+
+func (b *Batch) isSame(other Batch) bool { return b.Token == other.Token }
+
+// offerAside sends the rows that were set aside again, now and then.
+func (w *Writer) offerAside(ctx context.Context) error {
+	a := &w.aside
+	if time.Since(a.offeredAt) < asideInterval {
+		return nil
+	}
+	a.offeredAt = time.Now()
+	for _, row := range a.list() {
+		row.MaybeSent = true
+		err := w.send(ctx, row)
+		if isRefused(err) {
+			// The server's message may quote the row.
+			w.log.Error().Stringer("code", cherr.CodeOf(err)).Msg("the home server refuses a row of job history")
+			continue
+		}
+		if err == nil {
+			err = a.stored.ForgetRefused(row.Token)
+		}
+		if err != nil {
+			return err
+		}
+		a.change(func(rows []Batch) []Batch { return slices.DeleteFunc(rows, row.isSame) })
+	}
+	return nil
+}
+
+// SetAside counts the rows that the server refuses.
+func (w *Writer) SetAside() int { return len(w.aside.list()) }
 
 // flushFor is Flush for a reader who must have every row of a runner.
 func (w *Writer) flushFor(ctx context.Context, runnerID uint64) error {
@@ -169,10 +163,8 @@ func (w *Writer) flushFor(ctx context.Context, runnerID uint64) error {
 
 // CheckWhole fails while any of a runner's rows is set aside.
 func (w *Writer) CheckWhole(runnerID uint64) error {
-	w.aside.mu.Lock()
-	defer w.aside.mu.Unlock()
-	for _, id := range w.aside.runners {
-		if id == runnerID {
+	for _, row := range w.aside.list() {
+		if row.runnerID() == runnerID {
 			return sqlstate.Errorf(sqlstate.ObjectNotInPrerequisiteState,
 				"the runner's history lacks rows that the home server refuses").
 				WithHint(

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -78,8 +77,9 @@ type Options struct {
 	DiskLimit int64
 	Reserve   *datadir.Reserve
 	// Durable holds the rows that were stored along with their jobs' outcomes.
-	Durable Backlog
-	Journal Journal
+	Durable  Backlog
+	Journal  Journal
+	Refusals Refusals
 	// BeforeFlush waits for rows that are known to be coming.
 	BeforeFlush func(context.Context)
 	// BeforeWrite, if set, is the last use of a connection before a batch is sent on it.
@@ -98,7 +98,7 @@ type Writer struct {
 	beforeWrite func(context.Context, *chconn.Conn) error
 	log         zerolog.Logger
 
-	aside   *setAside
+	aside   setAside
 	wake    chan struct{}
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -129,20 +129,12 @@ func Open(options Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	refused, err := openOutbox(filepath.Join(options.Dir, "refused"), options.DiskLimit, nil)
-	if err != nil {
-		return nil, err
-	}
-	aside, err := openSetAside(refused)
-	if err != nil {
-		return nil, err
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Writer{
 		Locator: NewLocator(options.Pool, options.Database, options.Node, options.Places), ttl: options.TTL,
 		durable: options.Durable, journal: options.Journal, beforeFlush: options.BeforeFlush,
 		unsaved: options.Journal.Undelivered(), token: rand.Text(), cutAt: time.Now(),
-		beforeWrite: options.BeforeWrite, log: options.Log, outbox: outbox, aside: aside,
+		beforeWrite: options.BeforeWrite, log: options.Log, outbox: outbox, aside: setAside{stored: options.Refusals},
 		wake: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
 	}
 	w.roundDone.L = &w.mu

@@ -68,7 +68,7 @@ func (q *Queue) Remove(batch uint64) {
 }
 
 // Sync has nothing to wait for.
-func (q *Queue) Sync() error { return nil }
+func (q *Queue) Sync() {}
 
 // Drop has nothing to forget but the batches, each of which is removed.
 func (q *Queue) Drop() {}

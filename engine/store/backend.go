@@ -37,13 +37,15 @@ const (
 	droppedBucket   Bucket = "dropped" // the tables that are not listed, but whose queues have jobs yet to be recorded
 	queuesBucket    Bucket = "queues"
 	historyBucket   Bucket = "history"
+	refusedBucket   Bucket = "refused" // rows of history that the home server does not take
 	leftoversBucket Bucket = "leftovers"
 	schedulesBucket Bucket = "schedules"
 	stopsBucket     Bucket = "stops"
 )
 
 var buckets = []Bucket{
-	metaBucket, tablesBucket, droppedBucket, queuesBucket, historyBucket, leftoversBucket, schedulesBucket, stopsBucket,
+	metaBucket, tablesBucket, droppedBucket, queuesBucket, historyBucket, refusedBucket,
+	leftoversBucket, schedulesBucket, stopsBucket,
 }
 
 // Span is the keys of a bucket from From up to, but without, To. A nil To is the bucket's end.

@@ -77,6 +77,23 @@ func (s *Store) Forget() error {
 	return s.update(remove(Span{Bucket: historyBucket, To: number(s.sealed + 1)}), putMeta(sealedKey, 0))
 }
 
+// Refused implements [history.Refusals].
+func (s *Store) Refused() ([]history.Batch, error) { return readAll[history.Batch](s, refusedBucket) }
+
+// KeepRefused implements [history.Refusals].
+func (s *Store) KeepRefused(row history.Batch) error {
+	encoded, err := json.Marshal(row)
+	if err != nil {
+		return err
+	}
+	return s.update(put(refusedBucket, []byte(row.Token), encoded))
+}
+
+// ForgetRefused implements [history.Refusals].
+func (s *Store) ForgetRefused(token string) error {
+	return s.update(remove(only(refusedBucket, []byte(token))))
+}
+
 // placeKey has the place of the history table, as JSON.
 const placeKey = "history_place"
 

@@ -161,12 +161,12 @@ func (q *Queue) Start(batch uint64, mark Mark) error { return q.store.update(q.p
 // Finish stores the end of an attempt together with its history row, soon.
 func (q *Queue) Finish(batch uint64, mark Mark, row []byte) {
 	if q.store.post(row, q.putMark(batch, &mark)) {
-		_ = q.Sync() // it is tried again later
+		q.Sync()
 	}
 }
 
 // Sync waits for what is to be stored soon. If that fails, it is tried again later.
-func (q *Queue) Sync() error { return q.store.Flush() }
+func (q *Queue) Sync() { _ = q.store.Flush() }
 
 // Remove forgets a batch, soon.
 func (q *Queue) Remove(batch uint64) {
