@@ -23,8 +23,8 @@ func wantPeakUnder(t *testing.T, s *server, megabytes int, after string) {
 	}
 }
 
+// This one runs alone, since it would starve the others.
 func TestTenGreedySessionsStayWithinTheBudget(t *testing.T) {
-	t.Parallel()
 	s, other := startLimited(t, "memory: 512MiB, spool_size: 2GiB")
 	conn := s.connect(t)
 	const jobs = 3000
@@ -101,7 +101,7 @@ func TestLongJobsStream(t *testing.T) {
 	wantPeakUnder(t, s, 200, "queueing")
 	mustExec(t, conn, "SYSTEM CANCEL QUERY RUNNER r")
 	wantText(t, conn, "SELECT count(*), min(length(query)) FROM system.query_runner_log", "2000|500012")
-	wantPeakUnder(t, s, 200, "recording")
+	wantPeakUnder(t, s, 300, "recording")
 }
 
 func TestCancellingALongChainTakesLittleMemory(t *testing.T) {

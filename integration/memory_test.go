@@ -166,7 +166,7 @@ func TestOurOwnWorkNoticesATimeout(t *testing.T) {
 	}
 	wantError(t, conn, "SELECT 'a' ~ repeat('a{200}', 1000) FROM pg_am", sqlstate.InvalidRegularExpression)
 
-	mustExec(t, conn, "SET statement_timeout = 200")
+	mustExec(t, conn, "SET statement_timeout = 50")
 	const long = "repeat(left(amname, 0) || 'a', 3000000)"
 	for _, expression := range []string{
 		long + " LIKE '%' || repeat('a_', 500000) || 'b'",

@@ -87,7 +87,7 @@ func TestClusterLogsIncludeTheRenamedOnes(t *testing.T) {
 }
 
 func TestReplayFailsALoadThatItCouldNotSend(t *testing.T) {
-	p := newReplayPair(t)
+	p := newReplayPairAlone(t)
 	args := []string{"--file", "-", "--to", p.dsn(p.new), "--concurrency", "2"}
 	r := runReplay(t, 1, "SELECT sleep(0.2)", append(args, "--rate", "200", "--duration", "2s")...)
 	if r.Load.Held || r.Load.Achieved > 12 || r.Load.Limit != "sender" || !strings.HasPrefix(r.Headline, "Only ") {

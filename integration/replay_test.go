@@ -29,6 +29,11 @@ type replayPair struct {
 
 func newReplayPair(t *testing.T) replayPair {
 	t.Parallel()
+	return newReplayPairAlone(t)
+}
+
+// newReplayPairAlone is for a test of a load's verdict, which other tests' load would change.
+func newReplayPairAlone(t *testing.T) replayPair {
 	shards := shared(t).shards
 	p := replayPair{"replay_" + strings.ToLower(rand.Text()[:10]), shards[0], shards[1]}
 	for _, node := range shards {
@@ -153,7 +158,7 @@ func TestReplayDoesNotOverlookAQueryThatNeverEnds(t *testing.T) {
 }
 
 func TestReplayAsALoadTest(t *testing.T) {
-	p := newReplayPair(t)
+	p := newReplayPairAlone(t)
 	r := runReplay(t, 0, "SELECT 1; SELECT 2", "--file", "-", "--to",
 		p.dsn(p.new), "--iterations", "150", "--concurrency", "3")
 	wantEqual(t, "replayed",
