@@ -71,9 +71,9 @@ func TestFullDiskRefusesWorkAndLosesNone(t *testing.T) {
 			wantText(t, r.conn, "SELECT name, pending FROM system.query_runners", "r|200")
 			mustExec(t, r.conn, "SYSTEM START QUERY RUNNER r")
 			awaitText(t, r.conn, "SELECT count(*) FROM system.query_runner_log WHERE status = 'OK'", "200")
-			r.server.awaitReadiness(t, http.StatusServiceUnavailable)
+			r.awaitReadiness(t, http.StatusServiceUnavailable)
 			free()
-			r.server.awaitReadiness(t, http.StatusOK)
+			r.awaitReadiness(t, http.StatusOK)
 
 			r.awaitService(t)
 			if got := r.audit(t, home.Query(t, readLedger)); got["OK"] != r.submitted {

@@ -147,7 +147,9 @@ func TestAnUnfinishedCopyLeavesTheSpoolToOthers(t *testing.T) {
 	must(io.WriteString(feed, strings.Repeat(line, 185)))(t)
 	must(other.PgConn().CopyFrom(t.Context(), strings.NewReader(strings.Repeat(line, 40)), "COPY r FROM STDIN"))(t)
 	feed.Close()
-	<-copied // whether its last rows fit depends on which came first
+	if err := <-copied; err != nil { // whether its last rows fit depends on which came first
+		wantState(t, err, sqlstate.ConfigurationLimitExceeded)
+	}
 	wantText(t, other, "SELECT pending >= 40 FROM system.query_runners", "t")
 }
 
