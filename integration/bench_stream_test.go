@@ -137,20 +137,22 @@ func TestRaceDraining(t *testing.T) {
 func TestRaceCopyFrom(t *testing.T) {
 	r := newStreamRig(t)
 	for _, format := range []string{"text", "csv", "binary"} {
-		options := " (FORMAT " + format + ")"
-		data := copyOut(t, r.peer, "COPY t TO STDOUT"+options)
-		loader := func(name string, conn *pgx.Conn, pids ...int) entrant {
-			return entrant{
-				name: name, pids: pids,
-				before: func() { mustExec(t, conn, "TRUNCATE TABLE t") },
-				lap:    func() { must(copyIn(t, conn, "COPY t FROM STDIN"+options, data))(t) },
+		t.Run(format, func(t *testing.T) {
+			options := " (FORMAT " + format + ")"
+			data := copyOut(t, r.peer, "COPY t TO STDOUT"+options)
+			loader := func(name string, conn *pgx.Conn, pids ...int) entrant {
+				return entrant{
+					name: name, pids: pids,
+					before: func() { mustExec(t, conn, "TRUNCATE TABLE t") },
+					lap:    func() { must(copyIn(t, conn, "COPY t FROM STDIN"+options, data))(t) },
+				}
 			}
-		}
-		race{
-			path: "COPY FROM, " + format, count: streamedRows, unit: "rows",
-			ours: loader("", r.ours, r.server.pid(), r.node.PID()),
-			peer: loader("PostgreSQL, unlogged", r.peer, int(r.peer.PgConn().PID())),
-		}.run(t)
+			race{
+				path: "COPY FROM, " + format, count: streamedRows, unit: "rows",
+				ours: loader("", r.ours, r.server.pid(), r.node.PID()),
+				peer: loader("PostgreSQL, unlogged", r.peer, int(r.peer.PgConn().PID())),
+			}.run(t)
+		})
 	}
 	fmt.Printf("peak memory while loading: %d MB\n", memoryOf(t, r.server.pid(), "VmHWM")/1e6)
 }

@@ -83,10 +83,11 @@ func (r *Rows) Append(ctx context.Context, buf []byte, formats []pgtypes.Format,
 	case first > 0 && first == r.ahead.from:
 		buf, r.next = r.ahead.take(buf)
 		if r.next > first {
+			r.lookAhead() // now, so that it works while these rows are sent
 			return buf, r.next - first, nil
 		}
-	case r.ahead.from == 0 && r.chunkRows > 0 && first+2*r.chunkRows <= end:
-		r.ahead.start(r.columns, first+min((end-first)/2, aheadChunks*r.chunkRows), end)
+	case r.ahead.from == 0:
+		r.lookAhead()
 	}
 	if r.ahead.from > 0 {
 		end = r.ahead.from
@@ -98,6 +99,14 @@ func (r *Rows) Append(ctx context.Context, buf []byte, formats []pgtypes.Format,
 		r.chunkRows = count*result.ChunkSize/(len(buf)-start) + 1
 	}
 	return buf, r.next - first, r.encoder.err
+}
+
+// lookAhead has later rows of the block encoded meanwhile, if enough are left. It keeps the smaller share,
+// since its caller also sends them all.
+func (r *Rows) lookAhead() {
+	if left := r.end - r.next; r.chunkRows > 0 && left >= 3*r.chunkRows {
+		r.ahead.start(r.columns, r.next+min(left/3, aheadChunks/2*r.chunkRows), r.end)
+	}
 }
 
 func (r *Rows) nextBlock(ctx context.Context) error {
