@@ -54,7 +54,7 @@ func (r *Runner) syncStop() error {
 	if !r.Options().Durable {
 		return nil
 	}
-	return r.engine.store.Flush()
+	return r.engine.CheckStored()
 }
 
 // restoreStop stops a durable runner that was stopped before a restart.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -202,6 +203,29 @@ func TestWorkWaitsWhilePostgreSQLIsAway(t *testing.T) {
 	team.query("SYSTEM WAIT QUERY RUNNER r STRICT ALL; SYSTEM WAIT QUERY RUNNER staged STRICT ALL")
 	wantText(t, conn, "SELECT n FROM seen WHERE n > 0 ORDER BY at", "1\n2\n3")
 	team.want("SELECT status, count(*), sum(written_rows) FROM system.query_runner_log GROUP BY 1", "OK|4|4")
+}
+
+func TestSteeringIsNotAcknowledgedUntilItIsStored(t *testing.T) {
+	t.Parallel()
+	team := newTeam(t)
+	conn := team.join(longLease).connect(t)
+	mustExec(t, conn, `CREATE TABLE going (query String) ENGINE = QueryRunner SETTINGS durable = 1;
+		CREATE TABLE halted AS going; SYSTEM STOP QUERY RUNNER halted; INSERT INTO halted VALUES ('SELECT 1')`)
+	statements := []string{
+		"SYSTEM STOP QUERY RUNNER going", "SYSTEM CANCEL QUERY RUNNER halted", "SYSTEM START QUERY RUNNER halted",
+	}
+	state := must(pgx.Connect(t.Context(), team.state))(t)
+	defer state.Close(t.Context())
+	must(state.Exec(t.Context(), "ALTER FUNCTION clickrunner_commit RENAME TO hidden"))(t)
+	for _, statement := range slices.Repeat(statements, 2) {
+		wantError(t, conn, statement, sqlstate.StatementCompletionUnknown)
+	}
+	wantText(t, conn, "SELECT name, is_stopped, pending FROM system.query_runners ORDER BY name",
+		"going|1|0\nhalted|0|0")
+	must(state.Exec(t.Context(), "ALTER FUNCTION hidden RENAME TO clickrunner_commit"))(t)
+	for _, statement := range statements {
+		mustExec(t, conn, statement)
+	}
 }
 
 func TestADataDirectoryMovesIntoTheState(t *testing.T) {

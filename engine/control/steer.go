@@ -84,10 +84,7 @@ func (c *Caller) setStopped(ctx context.Context, name runnerdef.Name, stopped bo
 	} else {
 		err = runner.StartAndSync()
 	}
-	if err != nil {
-		c.client.Notify(sqlstate.Warningf(sqlstate.Warning, "this holds only until the next restart: %v", err))
-	}
-	return runner, nil
+	return runner, err
 }
 
 // Cancel cancels every pending job of a runner.
