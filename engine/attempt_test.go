@@ -51,6 +51,30 @@ func TestEveryJobGetsAnOutcome(t *testing.T) {
 	f.wantRows(0, "SELECT arraySort(groupArray(n)) FROM $.ran", "[3,4,5]")
 }
 
+func TestAnErrorFromTheQueryLogReadsAsFromTheConnection(t *testing.T) {
+	f := newFixture(t)
+	r := f.create("r", "")
+	queries := []string{`SELECT throwIf(1, 'two\nlines (ONE) (version 2)')`, "SELECT missing"}
+	for _, query := range queries {
+		f.insert(r, Row{Query: query, Database: f.database})
+	}
+	f.wait(r, Tally{Failed: 2})
+	for _, query := range queries {
+		var end loggedEnd
+		f.eventually("the query's end in the log", func() bool {
+			nodes[0].Query(t, "SYSTEM FLUSH LOGS query_log")
+			end.Exception = nodes[0].Query(t, fmt.Sprintf(`SELECT exception FROM system.query_log
+				WHERE current_database = '%s' AND hex(query) = '%X' AND exception != '' FORMAT TSVRaw`,
+				f.database, query))
+			return end.Exception != ""
+		})
+		_, err := fmt.Sscanf(end.Exception, "Code: %d.", &end.Code)
+		f.check(err)
+		f.wantHistory("hex(exception)", fmt.Sprintf("WHERE hex(query) = '%X'", query),
+			fmt.Sprintf("%X", end.failure().Error()))
+	}
+}
+
 func TestHistoryHasEveryColumnAndNoSecret(t *testing.T) {
 	f := newFixture(t)
 	r := f.create("r", "cluster='pair' shard='2'")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/clickrunner/clickrunner/engine/dispatch"
@@ -112,7 +113,7 @@ func (a *attempt) adopt(end *loggedEnd) error {
 	if end.Code == 0 {
 		return nil
 	}
-	failure := &loggedError{&cherr.Exception{Code: cherr.Code(end.Code), Message: end.Exception}}
+	failure := end.failure()
 	// Any other statement does its work before it counts as started.
 	neverBegan := end.BeforeStart && sqlkind.Verb(a.Query, sqllex.ClickHouse) == "INSERT" &&
 		!chwrite.IsCompound(a.Query)
@@ -126,11 +127,13 @@ func (a *attempt) adopt(end *loggedEnd) error {
 	return failure
 }
 
-// loggedError is an exception from a query log, whose message is its whole text.
-type loggedError struct{ *cherr.Exception }
+// loggedText is what a query log puts around an exception's message.
+var loggedText = regexp.MustCompile(`(?s)^Code: \d+\. (?:[\w:]+Exception: )?(.*)\. \(\w+\) \(version [^\n]*\)$`)
 
-func (e *loggedError) Error() string { return e.Message }
-func (e *loggedError) Unwrap() error { return e.Exception }
+// failure reads as it would have from the query's own connection, so that equal errors are grouped together.
+func (end *loggedEnd) failure() *cherr.Exception {
+	return &cherr.Exception{Code: cherr.Code(end.Code), Message: loggedText.ReplaceAllString(end.Exception, "$1")}
+}
 
 // connectForLog goes to the very server that the query was sent to.
 func (a *attempt) connectForLog() (*dispatch.Lane, error) {
