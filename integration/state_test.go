@@ -198,6 +198,7 @@ func TestWorkWaitsWhilePostgreSQLIsAway(t *testing.T) {
 	wantText(t, conn, "SELECT count(*) FROM system.query_runner_log", "0")
 	eventually(t, "the metrics to show it", func() bool { return only.metrics(t)["clickrunner_state_up"] == 0 })
 	wantText(t, conn, "SELECT n FROM seen", "1")
+	only.database("default").browse(t).await("/runners/default/r", "the shared state does not answer")
 
 	team.recoverPostgres()
 	team.query("SYSTEM WAIT QUERY RUNNER r STRICT ALL; SYSTEM WAIT QUERY RUNNER staged STRICT ALL")

@@ -85,6 +85,7 @@ func (c *Console) serveHTTP(w http.ResponseWriter, r *http.Request) {
 func (c *Console) Replace(options Options) {
 	next := &Console{Options: options, logins: c.logins, readings: c.readings}
 	c.handler.Store(new(next.routes()))
+	c.readings.forget()
 }
 
 // Serve answers a listener's clients until Close.

@@ -117,6 +117,11 @@ func TestOpenPagesShareReadingsAndRest(t *testing.T) {
 		if got := all.get(t.Context(), want); !got.At.IsZero() {
 			t.Error("a reading was served under other rights")
 		}
+		want.key.readsAll, want.isPaced = false, true
+		all.forget()
+		if got := all.get(t.Context(), want); !got.At.IsZero() {
+			t.Error("a reading outlived its engine")
+		}
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/clickrunner/clickrunner/engine"
 )
 
 const readyTimeout = 3 * time.Second
@@ -24,6 +26,18 @@ func (c *Console) addHealthRoutes(routes *http.ServeMux) {
 			fmt.Fprintln(w, "ok")
 		}
 	})
+}
+
+// trouble says what no runner's own figures would, or is empty.
+func (c *Console) trouble() string {
+	switch standing, isShared := c.Engine.Standing(); {
+	case isShared && (standing.Role == engine.Lapsed || !standing.IsUp):
+		return "The PostgreSQL that has the shared state does not answer. Until it does, no job starts or is " +
+			"accepted, and history lacks the latest rows."
+	case c.Engine.DiskIsFull():
+		return "The disk is full. Jobs that need room on it are refused until there is some."
+	}
+	return ""
 }
 
 func (c *Console) homeIsUp(ctx context.Context) bool {

@@ -102,6 +102,13 @@ func (all *readings) close() {
 	all.running.Wait()
 }
 
+// forget drops every reading, also those that are under way.
+func (all *readings) forget() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.entries.Purge()
+}
+
 func (all *readings) get(ctx context.Context, want readingRequest) reading {
 	ctx, cancel := context.WithTimeout(ctx, want.patience)
 	defer cancel()

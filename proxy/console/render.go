@@ -34,6 +34,8 @@ type frame struct {
 	// User is empty before a login.
 	User    string
 	Outcome *outcome
+	// Trouble is what holds up the whole proxy.
+	Trouble string
 	// IsLive has the script keep the page up to date.
 	IsLive bool
 

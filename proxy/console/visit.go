@@ -45,7 +45,7 @@ func (c *Console) loggedIn(page func(*visit) error) http.Handler {
 func isLive(r *http.Request) bool { return r.Header.Get("Clickrunner-Live") != "" }
 
 func (v *visit) frame(title string, trail ...link) frame {
-	f := frame{Title: title, Trail: trail, User: v.session.account.Name}
+	f := frame{Title: title, Trail: trail, User: v.session.account.Name, Trouble: v.console.trouble()}
 	if !isLive(v.r) {
 		f.Outcome = v.session.outcome.Swap(nil)
 	}
