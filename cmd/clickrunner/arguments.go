@@ -7,22 +7,29 @@ import (
 	"unsafe"
 )
 
-var urlPassword = regexp.MustCompile(`://[^:/]*:(.*)@|password=([^&]*)`)
+// The two are looked for apart, since a match of one can end inside the other's.
+var (
+	userPassword      = regexp.MustCompile(`://[^:/]*:(.*)@`)
+	parameterPassword = regexp.MustCompile(`password=([^&]*)`)
+)
 
 // takeArguments returns a copy of the program's arguments, and overwrites the
 // passwords in the originals, which every local user can list.
 func takeArguments() []string {
 	args := make([]string, 0, len(os.Args))
 	for _, original := range os.Args[1:] {
-		arg := strings.Clone(original)
-		args = append(args, arg)
+		args = append(args, strings.Clone(original))
 		// Go's strings are the very memory that the kernel shows.
-		memory := unsafe.Slice(unsafe.StringData(original), len(original))
-		for _, match := range urlPassword.FindAllStringSubmatchIndex(arg, -1) {
-			for i := max(match[2], match[4]); i < max(match[3], match[5]); i++ {
-				memory[i] = '*'
-			}
-		}
+		wipePasswords(unsafe.Slice(unsafe.StringData(original), len(original)))
 	}
 	return args
+}
+
+func wipePasswords(arg []byte) {
+	matches := append(userPassword.FindAllSubmatchIndex(arg, -1), parameterPassword.FindAllSubmatchIndex(arg, -1)...)
+	for _, match := range matches {
+		for i := match[2]; i < match[3]; i++ {
+			arg[i] = '*'
+		}
+	}
 }

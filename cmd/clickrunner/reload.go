@@ -47,6 +47,7 @@ func needRestart(was, now *config.Config) []string {
 		"tls":                     was.CertFile != now.CertFile || was.KeyFile != now.KeyFile,
 		"allow_plaintext":         was.AllowPlaintext != now.AllowPlaintext,
 		"history_database":        was.HistoryDatabase != now.HistoryDatabase,
+		"history_node":            was.HistoryNode != now.HistoryNode,
 		"shutdown_timeout":        was.ShutdownTimeout != now.ShutdownTimeout,
 		"history_days":            was.HistoryDays != now.HistoryDays,
 		"log.format":              was.LogFormat != now.LogFormat,
