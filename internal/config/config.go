@@ -153,6 +153,9 @@ func (c *Config) complete(sources Sources) error {
 	if (c.CertFile == "") != (c.KeyFile == "") {
 		return errors.New("tls needs both cert_file and key_file")
 	}
+	if c.HTTPListen == c.Listen && !strings.HasSuffix(c.Listen, ":0") {
+		return fmt.Errorf("listen and http_listen are both %s: give each a port of its own", c.Listen)
+	}
 	if c.ClickHouse != nil {
 		return nil
 	}

@@ -105,6 +105,24 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	}
 }
 
+func TestTheConsolesKeys(t *testing.T) {
+	for _, hosts := range []string{"a.example, b", "a.example. b", "[a.example, b]", "\n  - a.example\n  - b"} {
+		got := load(t, sources(t, "http_hosts: "+hosts, nil, nil)).HTTPHosts
+		if diff := cmp.Diff([]string{"a.example", "b"}, got); diff != "" {
+			t.Errorf("%s: %s", hosts, diff)
+		}
+	}
+	for text, want := range (table{
+		"http_hosts: a.example;b":              "separated by commas",
+		"http_hosts: [a: 80]":                  "list of single values",
+		"http_listen: " + config.DefaultListen: "a port of its own",
+	}) {
+		if _, err := config.Load(sources(t, text, nil, nil)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
 func TestAnyPasswordGoesIntoADSN(t *testing.T) {
 	variables := table{}
 	from := sources(t, "clickhouse: clickhouse://svc:${PW}@db1:9000", variables, nil)

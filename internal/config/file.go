@@ -156,6 +156,8 @@ func (r *reader) section(prefix string, node *yaml.Node) error {
 			return r.mapping(name, entry, nil, r.user)
 		case r.keys[name] == nil:
 			return r.section(name+".", entry)
+		case name == "http_hosts" && entry.Kind == yaml.SequenceNode:
+			return r.list(name, key, entry)
 		case entry.Kind != yaml.ScalarNode:
 			return r.errorAt(key, "%s takes a single value", name)
 		case !isNull(entry):
@@ -163,6 +165,19 @@ func (r *reader) section(prefix string, node *yaml.Node) error {
 		}
 		return nil
 	})
+}
+
+// list reads YAML's list for a key whose variable has values separated by commas.
+func (r *reader) list(name string, key, node *yaml.Node) error {
+	var texts []string
+	for _, item := range items(node) {
+		if item.Kind != yaml.ScalarNode {
+			return r.errorAt(item, "%s takes a list of single values", name)
+		}
+		texts = append(texts, item.Value)
+	}
+	r.values[name] = value{text: strings.Join(texts, ","), origin: r.origin(key)}
+	return nil
 }
 
 // only returns the value of a mapping's one key, which it must have.

@@ -79,11 +79,14 @@ func optionalEndpoint(target **chconn.Endpoint) key {
 	}
 }
 
-func parseHosts(text string) ([]string, error) {
-	if strings.ContainsAny(text, ":/*") {
-		return nil, errors.New("want host names without a port, separated by commas, as in ops.example.com")
+func parseHosts(text string) (hosts []string, _ error) {
+	for host := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+		if !hostName.MatchString(host) {
+			return nil, errors.New("want host names without a port, separated by commas, as in ops.example.com")
+		}
+		hosts = append(hosts, strings.TrimSuffix(host, "."))
 	}
-	return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil
+	return hosts, nil
 }
 
 func parseAddress(text string) (string, error) {
