@@ -176,7 +176,7 @@ func instanceName(number uint64) string { return fmt.Sprintf("%012x", number>>16
 const journalDir = "journal"
 
 func (e *Engine) openDir(config Config) (err error) {
-	if err := errors.Join(datadir.MakeDir(config.Dir), checkNotMoving(config.Dir)); err != nil {
+	if err := errors.Join(datadir.MakeDir(config.Dir), CheckDir(config.Dir, e.state != nil)); err != nil {
 		return err
 	}
 	if e.state != nil {

@@ -32,18 +32,17 @@ func rename(dir, from, to string) error {
 	return datadir.Rename(filepath.Join(dir, from), filepath.Join(dir, to))
 }
 
-// checkMoved refuses a directory whose runners would be passed over in silence.
-func checkMoved(dir string) error {
-	if exists(dir, storeFile) {
+// CheckDir refuses a Config.Dir whose runners would be passed over in silence. It changes nothing.
+func CheckDir(dir string, hasState bool) error {
+	switch {
+	case exists(dir, movingFile):
+		return fmt.Errorf("%s was being moved into `state`: run `clickrunner move-state` again", dir)
+	case hasState && exists(dir, storeFile):
 		return fmt.Errorf("%s has a proxy's own runners and schedules, which `state` would leave unused: "+
 			"move them there with `clickrunner move-state`, or remove that directory if none is wanted", dir)
-	}
-	return nil
-}
-
-func checkNotMoving(dir string) error {
-	if exists(dir, movingFile) {
-		return fmt.Errorf("%s was being moved into `state`: run `clickrunner move-state` again", dir)
+	case !hasState && exists(dir, movedFile):
+		return fmt.Errorf("the runners and schedules of %s have been moved into `state`: set that key, "+
+			"or remove %s there to start without them", dir, movedFile)
 	}
 	return nil
 }

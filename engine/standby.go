@@ -19,9 +19,6 @@ const handoverGrace = 2 * time.Second
 
 // openShared makes the engine a standby. It asks nothing of the state.
 func (e *Engine) openShared(config Config) error {
-	if err := checkMoved(config.Dir); err != nil {
-		return err
-	}
 	// No journal refers to these. One that an earlier engine of this process still has open stays readable.
 	stale, err := spool.Files(config.Dir)
 	if err != nil {

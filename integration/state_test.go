@@ -246,11 +246,14 @@ func TestADataDirectoryMovesIntoTheState(t *testing.T) {
 	wantCommand(t, 1, move, "in use by another clickrunner")
 	alone.kill()
 	wantCommand(t, 1, serve, "clickrunner move-state")
+	wantCommand(t, 1, append(serve, "--check"), "FAILED  data_dir", "clickrunner move-state")
 	early := team.join(longLease)
 	wantCommand(t, 1, move, "in use by "+early.addr)
 	early.stop(t)
 	wantCommand(t, 0, move, "runners 2, schedules 1")
 	wantCommand(t, 1, move, "nothing to move")
+	wantCommand(t, 1, []string{"serve", "--config", alone.configFile(), "--data-dir", alone.dataDir()},
+		"have been moved into `state`")
 
 	alone.options.config += "state: " + team.state
 	alone.restart(t)
@@ -261,6 +264,9 @@ func TestADataDirectoryMovesIntoTheState(t *testing.T) {
 	wantText(t, conn, "SELECT n FROM seen ORDER BY n", "1\n2\n3")
 	wantText(t, conn, "SELECT status FROM system.query_runner_log ORDER BY job_id", "OK\nOK\nCANCELED\nOK")
 
+	if err := os.Remove(filepath.Join(alone.dataDir(), "runners", "runners.db.moved")); err != nil {
+		t.Fatal(err)
+	}
 	alone.options.config = patientState
 	alone.restart(t)
 	wantText(t, alone.connect(t), "SELECT count(*) FROM system.query_runners", "0")
@@ -285,6 +291,8 @@ func TestBadStateIsRefusedWithoutItsPassword(t *testing.T) {
 		wantCommand(t, 1, serve("--state", wrong, "--clickhouse", home, "--config", patient),
 			"password authentication failed") +
 		wantCommand(t, 1, serve("--state", wrong, "--clickhouse", home, "--check"), "FAILED  state") +
+		wantCommand(t, 1, serve("--state", good+"&default_transaction_read_only=on", "--clickhouse", home, "--check"),
+			"FAILED  state", "read-only") +
 		wantCommand(t, 0, serve("--state", good, "--clickhouse", home, "--check"), "led by nobody")
 
 	link := faultproxy.Start(t, postgres.Address())

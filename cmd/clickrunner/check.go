@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/clickrunner/clickrunner/engine"
 	"github.com/clickrunner/clickrunner/engine/store/postgres"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
 	"github.com/clickrunner/clickrunner/internal/ch/home"
@@ -77,14 +80,27 @@ func checkConfig(ctx context.Context, settings *config.Config, out io.Writer) er
 	if settings.State != "" {
 		findings = append(findings, []finding{checkState(ctx, settings.State)})
 	}
+	findings = append(findings, checkDataDir(settings))
 	fmt.Fprintln(out, "ok      configuration")
 	for _, found := range slices.Concat(findings...) {
 		fmt.Fprintf(out, "%-7s %s\n", found.level, found.text)
 		if found.level == failed {
-			err = errors.New("the configuration is valid, but not every login in it works")
+			err = errors.New("the configuration is valid, but a check has FAILED")
 		}
 	}
 	return err
+}
+
+// checkDataDir has nothing to say of a directory that is yet to be made, or is another user's.
+func checkDataDir(settings *config.Config) []finding {
+	dir := filepath.Join(settings.DataDir, runnersDir)
+	if _, err := os.ReadDir(dir); err != nil {
+		return nil
+	}
+	if err := engine.CheckDir(dir, settings.State != ""); err != nil {
+		return []finding{{failed, "data_dir: " + err.Error()}}
+	}
+	return nil
 }
 
 func checkState(ctx context.Context, url string) finding {

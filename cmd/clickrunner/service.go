@@ -36,6 +36,9 @@ import (
 // statementGrace is how long a shutdown lets clients' statements run on.
 const statementGrace = 5 * time.Second
 
+// runnersDir is the engine's part of the data directory.
+const runnersDir = "runners"
+
 // service is the parts of a running server.
 type service struct {
 	// settings are those of the start. A reload does not change them.
@@ -238,7 +241,7 @@ func (s *service) closeHome() {
 func engineConfig(settings *config.Config, dir *datadir.Dir, log zerolog.Logger) engine.Config {
 	limits := settings.Limits
 	return engine.Config{
-		Dir:        dir.Path("runners"),
+		Dir:        dir.Path(runnersDir),
 		SpoolLimit: int64(limits.SpoolSize), QueueMemory: int64(limits.QueueMemory), Patience: limits.FrozenTime,
 		HistoryDatabase: settings.HistoryDatabase, HistoryTTL: time.Duration(settings.HistoryDays) * 24 * time.Hour,
 		HistoryNode: settings.HistoryNode, ShutdownTimeout: settings.ShutdownTimeout, Log: log,

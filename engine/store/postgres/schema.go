@@ -111,6 +111,9 @@ func Probe(ctx context.Context, url string) (leader string, err error) {
 	}
 	defer s.Close()
 	err = s.leaser.use(ctx, s.leaser.patience, func(ctx context.Context, conn *pgx.Conn) error {
+		if err := checkTakesWrites(ctx, conn); err != nil {
+			return err
+		}
 		found, err := readLease(ctx, conn)
 		if codeOf(err) == undefinedTable {
 			return checkMayCreate(ctx, conn)
@@ -121,6 +124,16 @@ func Probe(ctx context.Context, url string) (leader string, err error) {
 		return cmp.Or(err, found.checkVersion())
 	})
 	return leader, err
+}
+
+func checkTakesWrites(ctx context.Context, conn *pgx.Conn) error {
+	var isReadOnly bool
+	err := conn.QueryRow(ctx, "SELECT current_setting('transaction_read_only')::boolean").Scan(&isReadOnly)
+	if err == nil && isReadOnly {
+		return errors.New("it is read-only, so no proxy could lead: " +
+			"name the primary, or with several hosts add target_session_attrs=read-write")
+	}
+	return err
 }
 
 func checkMayCreate(ctx context.Context, conn *pgx.Conn) error {
