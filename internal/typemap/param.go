@@ -44,11 +44,17 @@ func HasLiteral(t *chtype.Type, inExpression bool) bool {
 
 func hasWideTime(t *chtype.Type) bool { return strings.Contains(t.Name, "DateTime64") }
 
+// isLateTime reports whether a value is a Unix time of over ten digits, which VALUES would store as NULL.
+func isLateTime(t *chtype.Type, param string) bool {
+	seconds, _, _ := strings.Cut(param, ".")
+	return t.Base().Kind == chtype.DateTime && len(seconds) > 10 && !strings.Contains(param, ":")
+}
+
 // AppendLiteral adds what ParamText has returned for a type to a row of VALUES.
 // A column's whole value needs no cast, unless it has a time on the clock, which
 // the column would read in its own zone.
 func AppendLiteral(buf []byte, t *chtype.Type, param string, inExpression bool) []byte {
-	casts := inExpression || hasWideTime(t) && strings.Contains(param, "-")
+	casts := inExpression || hasWideTime(t) && strings.Contains(param, "-") || isLateTime(t, param)
 	if casts {
 		buf = append(buf, "CAST("...)
 	}
