@@ -87,6 +87,18 @@ func compareDialect(
 	for _, zone := range []string{"UTC", "America/New_York", "Asia/Kolkata"} {
 		run("times_"+strings.ToLower(path.Base(zone)), zone, script("times.sql"))
 	}
+	run("narrow", "UTC", func(t *testing.T, pair twins) {
+		for _, sql := range dialectLines(t, "narrow.sql") {
+			pair.agreeToTheDigit(t, sql)
+		}
+	})
+	for _, zone := range []string{"UTC", "America/New_York", "America/Sao_Paulo", "America/Havana", "Asia/Kathmandu"} {
+		run("narrow_times_"+strings.ToLower(path.Base(zone)), zone, func(t *testing.T, pair twins) {
+			for _, sql := range dialectLines(t, "narrow_times.sql") {
+				pair.agreeToTheDigit(t, sql)
+			}
+		})
+	}
 	run("times_in_memory", "America/New_York", withoutUserTables("times.sql", 24))
 	run("parameters", "America/New_York", testParameters)
 	run("refusals", "UTC", testRefusals)
@@ -165,6 +177,14 @@ func testParameters(t *testing.T, pair twins) {
 		{
 			"SELECT id FROM customers WHERE tier = $1 OR token = $2 OR ip = $3 OR tags @> $4",
 			"none", "f0000000-0000-0000-0000-000000000001", "1.1.1.1", "{c}",
+		},
+		{
+			"SELECT id FROM readings WHERE ts >= $1 AND ts < $2 AND amount > $3 AND extract(epoch FROM ts) <> $4",
+			"1969-12-31 23:59:59.5+00", "2024-11-03 05:30:00.5+00", "-0.055", "0",
+		},
+		{
+			"SELECT id FROM readings WHERE level = ANY($1) AND day <= $2 AND (share < $3 OR ts::date = $4)",
+			"{low,none,NULL}", "9999-12-31", "NULL", "2024-03-10",
 		},
 		{"SELECT id FROM orders WHERE id = $1", "seven"},
 		{"CREATE TABLE bound (id int NOT NULL, name text, at timestamptz, price numeric(6, 2))"},
@@ -260,6 +280,22 @@ func (pair twins) postgresAnswer(t *testing.T, sql string, params ...string) sta
 func (pair twins) agree(t *testing.T, sql string, params ...string) {
 	t.Helper()
 	pair.compare(t, sql, pair.postgresAnswer(t, sql, params...), ask(t, pair.ours, sql, params))
+}
+
+// agreeToTheDigit is agree without its allowance for a numeric's last digits.
+func (pair twins) agreeToTheDigit(t *testing.T, sql string) {
+	t.Helper()
+	asText := func(result statementResult) statementResult {
+		for i, column := range result.Columns {
+			if column.Type == pgtype.NumericOID {
+				result.Columns[i] = resultColumn{column.Name + " numeric", pgtype.TextOID}
+			}
+		}
+		return result
+	}
+	want := pair.postgresAnswer(t, sql)
+	want.Columns = slices.Clone(want.Columns)
+	pair.compare(t, sql, asText(want), asText(ask(t, pair.ours, sql, nil)))
 }
 
 func (twins) compare(t *testing.T, sql string, want, got statementResult) {

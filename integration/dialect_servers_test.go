@@ -33,6 +33,8 @@ func replayScripts(t *testing.T, reader, writer database) {
 	read("queries", "UTC", script("queries.sql"))
 	read("times_new_york", "America/New_York", script("times.sql"))
 	read("generated", "America/New_York", func(t *testing.T, pair twins) { pair.compareGenerated(t, 1, 60) })
+	write("narrow", "UTC", script("narrow.sql"))
+	write("narrow_times_new_york", "America/New_York", script("narrow_times.sql"))
 	write("edges", "Europe/Paris", script("edges.sql"))
 	write("writes", "Europe/Paris", script("writes.sql"))
 	write("parameters", "America/New_York", testParameters)

@@ -164,6 +164,12 @@ func TestTranslationKeepsKeysAndNeedsNoSetting(t *testing.T) {
 		{"by_time WHERE at::date = '2020-03-08'", 23, nil},
 		{"by_time WHERE date_trunc('month', at) = DATE '2020-02-01'", 29 * 24, nil},
 		{"by_time WHERE at < to_timestamp('2020-01-01 01:00:00', 'YYYY-MM-DD HH24:MI:SS')", 6, nil},
+		{"by_time WHERE extract(epoch FROM at) BETWEEN 1580515200 AND 1580533200.5", 6, nil},
+		{"by_time WHERE extract(epoch FROM at) < $1", 2, []any{1577840401}},
+		{"by_time WHERE trunc(extract(year FROM at))::int = 2019", 5, nil},
+		{"by_time WHERE date_trunc('quarter', at) = '2020-04-01'", 91 * 24, nil},
+		{"by_kind WHERE kind = ANY($1)", 1, []any{[]string{"rare", "none"}}},
+		{"by_id a WHERE id < 3 AND (SELECT count(*) FROM by_id b WHERE b.id = a.id) = 1", 3, nil},
 		{"by_day WHERE day = '2020-02-01' OR day > current_date - 7", 24, nil},
 		{"by_day WHERE day > now() - INTERVAL '7 days'", 0, nil},
 		{"by_name WHERE name = 'n5' OR name LIKE 'n1999_' OR name ~ '^n1888'", 22, nil},
@@ -239,4 +245,41 @@ func TestMissingArrayIsNotStoredAsEmpty(t *testing.T) {
 	wantError(t, conn, "ALTER TABLE lists ADD COLUMN more int[]", sqlstate.NotNullViolation)
 	wantError(t, conn, "ALTER TABLE lists ALTER COLUMN tags DROP NOT NULL", sqlstate.FeatureNotSupported)
 	wantText(t, conn, "SELECT * FROM lists", "1|{}")
+}
+
+func TestZoneThatCrossedTheDateLine(t *testing.T) {
+	t.Parallel()
+	conn := startServer(t, serverOptions{}).database("default").connect(t, "timezone=Pacific/Apia")
+	var clock string
+	var offset, epoch int64
+	err := conn.QueryRow(t.Context(), "SELECT at::timestamp::text, extract(timezone FROM at)::int8, "+
+		"extract(epoch FROM at::timestamp::timestamptz)::int8 "+
+		"FROM (SELECT to_timestamp(1700000000 + dummy) AS at FROM system.one) t").Scan(&clock, &offset, &epoch)
+	if err != nil || clock != "2023-11-15 11:13:20" || offset != 13*3600 || epoch != 1700000000 {
+		t.Errorf("got %s, %d, %d and %v", clock, offset, epoch, err)
+	}
+}
+
+func TestExplainPointsToWhatIsCostly(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn,
+		"CREATE TABLE t (k Int32, a Decimal(15, 2), f Float64, m Map(String, String), s String) "+
+			"ENGINE = Memory")
+	for sql, want := range map[string]string{
+		"SELECT sum(a / k) FROM t":                                 "exact division of each row (divide the sums",
+		"SELECT sum(a / 3 / k) FROM t":                             "or of a quotient",
+		"SELECT sum(f::numeric) FROM t":                            "a float made numeric",
+		"SELECT m ->> s FROM t":                                    "a literal key",
+		"SELECT (SELECT count(*) FROM t u WHERE u.k < t.k) FROM t": "its outer query twice",
+		"SELECT sum(a) / sum(k), avg(a), sum(a / 8) FROM t":        "",
+		"SELECT sum(f)::numeric FROM t":                            "",
+		"SELECT floor(k / 60.0), m ->> 'x', 1 / 3.0 FROM t":        "",
+		"SELECT (SELECT count(*) FROM t u WHERE u.k = t.k) FROM t": "",
+	} {
+		_, costs, _ := strings.Cut(queryText(t, conn, "EXPLAIN TRANSLATION "+sql), "costly: ")
+		if !strings.Contains(costs, want) || want == "" && costs != "" {
+			t.Errorf("%s: got %q, want %q", sql, costs, want)
+		}
+	}
 }

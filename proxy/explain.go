@@ -99,6 +99,9 @@ func explain(
 		}
 		notes = append(notes, verdict+difference.Construct)
 	}
+	for _, cost := range translation.Costs {
+		notes = append(notes, "costly: "+cost.String())
+	}
 	for _, setting := range translation.Settings {
 		notes = append(notes, setting.Name+" = "+setting.Value)
 	}

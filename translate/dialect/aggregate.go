@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,7 +44,10 @@ func (c *compiler) aggregate(name string, node *pg.FuncCall) expr {
 		defer f.grouping.suspend()()
 	}
 	references, outerReferences := f.references, f.outerReferences
+	inAggregate := f.inAggregate
+	f.inAggregate = true
 	result := a.compile(node)
+	f.inAggregate = inAggregate
 	if outer := f.outerReferences - outerReferences; node.Over == nil && outer > 0 && outer == f.references-references {
 		c.foundOuter(node)
 	}
@@ -99,7 +104,12 @@ func (a aggregator) compile(node *pg.FuncCall) expr {
 	if a.name == "min" || a.name == "max" {
 		a.noteOrder(args...)
 	}
+	failing := a.seen.failing
 	chosen, _, args := a.resolve(a.name, args)
+	if a.name == "sum" || a.name == "avg" {
+		a.seen.failing = failing // they add in a type that cannot overflow
+	}
+	a.frame.inAggregate = false
 	return chosen.aggregate(a, args)
 }
 
@@ -193,9 +203,15 @@ func (a aggregator) count(args []expr) expr {
 	case args != nil:
 		return a.countOf(args[0])
 	case a.rows.filter == "":
-		return expr{sql: call("toInt64", a.rows.call("count")), typ: int8Type}
+		return rowCount(a.rows.call("count"))
 	}
-	return expr{sql: call("toInt64", a.rows.call("countIf", isTrue(a.rows.filter))), typ: int8Type}
+	return rowCount(a.rows.call("countIf", isTrue(a.rows.filter)))
+}
+
+func rowCount(sql string) expr {
+	const mostRows = 1e15
+	count := units{sql: call("toInt64", sql), holder: "Int64", high: mostRows}
+	return expr{sql: count.sql, typ: int8Type}.knowing(shortcuts{units: &count})
 }
 
 func (a aggregator) countOf(e expr) expr {
@@ -209,7 +225,15 @@ func (a aggregator) countOf(e expr) expr {
 	if a.rows.distinct {
 		function = "uniqExact"
 	}
-	return expr{sql: "toInt64(ifNull(" + a.rows.call(function, a.input(e).sql) + ", 0))", typ: int8Type}
+	if r := e.known().ratio; r != nil && !a.rows.distinct {
+		e = r.dividend
+	} else if keys := e.groupingKeys(); len(keys) == 1 {
+		e.sql = keys[0]
+	}
+	if !e.nullable && !a.rows.distinct && !a.mayFail {
+		return a.count(nil)
+	}
+	return rowCount(call("ifNull", a.rows.call(function, a.input(e).sql), "0"))
 }
 
 // sum adds in a type that cannot overflow.
@@ -217,12 +241,28 @@ func (a aggregator) sum(value expr) expr {
 	switch typ := value.typ.plain(); {
 	case typ.is(pgtypes.Int2, pgtypes.Int4):
 		return a.of("sum", int8Type, value)
-	case typ.is(pgtypes.Int8):
-		return a.of("sum", decimalType(integerDigits[typ.oid]+sumDigits, 0), value.as(call("toInt128", value.sql), typ))
+	case typ.is(pgtypes.Int8) || typ.is(pgtypes.Numeric) && typ.scale == 0 && value.known().units != nil:
+		count, _ := value.inUnits()
+		total := decimalType(cmp.Or(typ.digits, integerDigits[typ.oid])+sumDigits, 0)
+		isSmall := !value.isNullLiteral() && count.largest() <= math.MaxUint16
+		return a.of("sum", total, value.as(call(pick(isSmall, "toInt64", "toInt128"), value.sql), typ))
 	case typ.is(pgtypes.Numeric):
 		total := decimalType(typ.digits+sumDigits, typ.scale)
 		total.loose = typ.loose
-		result := a.of("sum", total, a.stored(value, total))
+		if result, done := a.sumOfRatios(value, total); done {
+			return result
+		}
+		if count := value.known().units; count != nil {
+			result := a.of("sum", total, value.as(call("toInt128", count.sql), int8Type))
+			return a.stored(result.as(call("reinterpret", result.sql, "'Decimal128("+itoa(count.scale)+")'"), total),
+				total)
+		}
+		// ClickHouse adds a Decimal64 in 128 bits.
+		addend := total
+		if typ.decimalWidth() == "64" {
+			addend = typ
+		}
+		result := a.of("sum", total, a.stored(value, addend))
 		if value.places != "" {
 			result.places = a.of("max", int4Type, expr{sql: value.places}.unless(value.isNull())).sql
 		}
@@ -239,10 +279,16 @@ func (a aggregator) average(value expr) expr {
 		return a.floatTotal("avg", float8Type, value)
 	}
 	total := a.sum(value)
-	if value.typ.isExact() {
-		total = a.coerce(total, numericType)
+	if !value.typ.isExact() {
+		return a.invoke("/", total, a.countOf(value))
 	}
-	return a.invoke("/", total, a.countOf(value))
+	total, count := a.coerce(total, numericType), a.coerce(a.countOf(value), numericType)
+	if total.nullable {
+		counted := *count.known().units
+		counted.sql = call("nullIf", counted.sql, "0")
+		count = counted.as(count.typ, true)
+	}
+	return a.quotient(total, count, a.coerce(value, numericType).typ.digits+1)
 }
 
 func (a aggregator) extremum(value expr) expr {

@@ -62,6 +62,8 @@ type hole struct {
 	start, literal int
 	typ            sqlType
 	sql            string
+	// admits, if set, tells the literals that the translation is right for.
+	admits func(literal expr) bool
 }
 
 // NewCache returns an empty Cache.
@@ -89,6 +91,17 @@ func (c *compiler) holeFor(e expr) string {
 	}
 	*c.holes = append(*c.holes, hole{start: c.tokens[at].Start, typ: typ, sql: e.sql})
 	return holeMark + itoa(len(*c.holes)-1) + holeMark
+}
+
+// decideBy tests a constant. If that is a hole, the cache will fill it only with literals that test alike.
+// The test must not keep the compiler alive.
+func (c *compiler) decideBy(constant expr, test func(literal expr) bool) bool {
+	outcome := test(constant)
+	if number, isHole := strings.CutPrefix(constant.sql, holeMark); isHole {
+		at, _ := smallInteger(strings.TrimSuffix(number, holeMark))
+		(*c.holes)[at].admits = func(literal expr) bool { return test(literal) == outcome }
+	}
+	return outcome
 }
 
 // canFillHole is false for a literal whose translation depends on more than its text.
@@ -261,7 +274,7 @@ func (e *cacheEntry) refill(request Request, literals []sqllex.Token) (t *Transl
 		filled := *e.translation
 		filled.Text = e.text(func(h hole) string {
 			value := c.typed(literal{text: literals[h.literal].Value()}, h.typ)
-			if !c.canFillHole(value) {
+			if !c.canFillHole(value) || h.admits != nil && !h.admits(value) {
 				panic(failure{})
 			}
 			return value.sql

@@ -85,6 +85,7 @@ func roundedMoment(e expr, digits int) expr {
 
 // cast converts e as CAST does.
 func (c *compiler) cast(e expr, to sqlType) expr {
+	failing := c.seen.failing
 	if to.modifier != 0 || !implicit(e.typ, to) {
 		c.seen.failing++
 	}
@@ -107,12 +108,21 @@ func (c *compiler) cast(e expr, to sqlType) expr {
 		e.fixed = fixed && from.element().isInteger() && to.element().isExact()
 		return e
 	case to.isText():
-		e = c.castToText(e)
+		text := c.castToText(e)
+		if e.typ.isMoment() || e.typ.isInteger() {
+			e = text.keyedLike(e)
+		} else {
+			e = text
+		}
 		e.typ = to.plain()
 	case from.isText():
 		e = c.parseText(e, to)
 	default:
-		e = c.convert(e, to)
+		e.cannotFail = false
+		if e = c.convert(e, to); e.cannotFail && to.modifier == 0 {
+			c.seen.failing = failing
+		}
+		e.cannotFail = false
 	}
 	return c.limit(e, to)
 }
@@ -142,6 +152,17 @@ func failIf(condition string, state sqlstate.Code, message string) string {
 	return "toUInt8(if(ifNull(" + condition + ", 0), '" + cherr.Raised(state, message) + "', '0'))"
 }
 
+var throwing = strings.NewReplacer("toUInt8(if(ifNull(", "toUInt8(throwIf(ifNull(", "', '0'))", "'))")
+
+// perRow turns each failIf in a template into a throwIf, which is ten times faster, if the expression
+// that is being compiled reads a column and so is no constant anyway.
+func (c *compiler) perRow(template string) string {
+	if c.frame == nil || c.frame.references == c.frame.referencesBefore {
+		return template
+	}
+	return throwing.Replace(template)
+}
+
 // guarded is value, but raises an error where condition holds.
 func guarded(condition string, state sqlstate.Code, message, value string) string {
 	return "if(" + failIf(condition, state, message) + " = 0, " + value + ", " + value + ")"
@@ -166,7 +187,7 @@ func (c *compiler) convert(e expr, to sqlType) expr {
 	case from.is(pgtypes.Interval) && to.is(pgtypes.Time):
 		return e.as(timeOfDay(c.partsOf(e).micros), to)
 	case from.isJSON() && to.isJSON():
-		return e.as(e.sql, to)
+		return e.as(e.sql, to).knowing(e.known())
 	case from.is(pgtypes.JSONB) && to.isInteger():
 		return c.convertNumber(c.parseText(e, numericType), to)
 	case from.is(pgtypes.JSONB) && (to.isNumber() || to.is(pgtypes.Bool)):

@@ -77,11 +77,23 @@ func (c *compiler) columnValue(sql string, native *chtype.Type) expr {
 	case base.Kind == chtype.DateTime && base.Scale > 6:
 		e.sql = inUTC(sql)
 	}
-	if e.sql != sql {
-		e.stored = sql
+	if e.sql == sql {
+		return e.heldAs(native)
 	}
+	e.stored = sql
 	if base := native.Base(); base.Kind == chtype.FixedString {
 		e.maxBytes = base.Size
+	}
+	return e.storedAs(native)
+}
+
+// storedAs notes what follows from the ClickHouse type of e's stored form.
+func (e expr) storedAs(native *chtype.Type) expr {
+	switch kind := native.Base().Kind; {
+	case e.typ.isJSON():
+		return e.knowing(shortcuts{part: &jsonPart{sql: e.stored, typ: native, isColumn: true}})
+	case kind == chtype.Enum, kind == chtype.FixedString, kind == chtype.IPv4, kind == chtype.IPv6:
+		return e.knowing(shortcuts{keys: []string{e.stored}})
 	}
 	return e
 }

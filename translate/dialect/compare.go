@@ -76,7 +76,8 @@ func (c *compiler) compare(operator string, left, right expr) expr {
 	}
 	// Whether a time has an offset matters in another zone, and whether a text ends in spaces for a char(n),
 	// so there the cache must not replace it.
-	if c.frame.filtering && !inOtherZone && !isPadded {
+	if c.frame.filtering && !inOtherZone && !isPadded && left.known().inverse == nil &&
+		left.typ.scale == 0 {
 		right.sql = c.comparand(right, left)
 	}
 	switch {
@@ -89,6 +90,17 @@ func (c *compiler) compare(operator string, left, right expr) expr {
 }
 
 func (c *compiler) compareWithConstant(operator string, value, constant expr) expr {
+	comparison, isNarrow := c.narrowComparison(operator, value, constant)
+	if !isNarrow {
+		comparison = c.wideComparison(operator, value, constant)
+	}
+	if c.frame.filtering {
+		comparison.filter = cmp.Or(c.inverted(operator, value, constant), comparison.filter)
+	}
+	return comparison
+}
+
+func (c *compiler) wideComparison(operator string, value, constant expr) expr {
 	compared, member := value, constant
 	// ClickHouse turns a run of equalities into IN, which needs the value in the constants' type.
 	switch {
@@ -167,11 +179,18 @@ func (c *compiler) comparable(operator string, left, right expr) (expr, expr) {
 	case left.typ.scale == right.typ.scale:
 	case leftIsConstant:
 		// ClickHouse scales both within the wider type, which must have the room.
-		left = c.stored(left, wide)
+		left = c.widened(left, wide)
 	default:
-		right = c.stored(right, wide)
+		right = c.widened(right, wide)
 	}
 	return left, right
+}
+
+// widened is a constant in a wider numeric type. A literal stays one.
+func (c *compiler) widened(constant expr, wide sqlType) expr {
+	e := c.stored(constant, wide)
+	e.literal = constant.literal
+	return e
 }
 
 // comparand is the text of a right operand. A literal there is one that nothing else looks at.
@@ -282,7 +301,9 @@ func (c *compiler) inList(value expr, items []expr) expr {
 	case value.typ.hashable() && !slices.ContainsFunc(items, func(item expr) bool { return !item.typ.hashable() }):
 		members := mapped(items, func(item expr) string { return c.comparand(asMember(item, value), value) })
 		in = value.as(inText(value.sql, members), boolType)
-		if c.frame.filtering {
+		if value.isEnum() && !value.nullable && !anyNullable(items) {
+			in.sql = storedIn(value, members...)
+		} else if c.frame.filtering {
 			in.filter = storedIn(value, members...)
 		}
 	case len(items) <= maxSpelledOut:
@@ -376,6 +397,9 @@ func (c *compiler) member(value, array expr) expr {
 		found = inText(value.sql, []string{
 			c.mapArray(array, func(e expr) expr { return asMember(e, value) }).unboxed(),
 		})
+	}
+	if array.fixed && value.isEnum() {
+		found = inText(value.stored, []string{call("arrayIntersect", "["+labelList(value)+"]", array.unboxed())})
 	}
 	unknown := c.fill("$3 OR notEmpty($2) AND (isNull($1) OR has($2, NULL))",
 		value.sql, array.unboxed(), array.isNull())

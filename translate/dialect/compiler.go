@@ -50,6 +50,9 @@ type compiler struct {
 	writesResult bool
 	// readsRemote and readsView say that a table so far may be on other servers, or is a view.
 	readsRemote, readsView bool
+	// costs are those that have been noted, and zoneRules those that have been read.
+	costs     []*Cost
+	zoneRules map[zoneEra]zoneRules
 	// computesValues says that the rows of an INSERT have expressions.
 	computesValues bool
 	// pins are those that only this kind of statement needs, and reliesOn has the settings given to relyOn.

@@ -53,7 +53,7 @@ func (c *compiler) with(node *pg.WithClause) string {
 		before := c.seen
 		q := c.settledQuery(definition.Ctequery)
 		shared.volatile = c.seen.volatile > before.volatile
-		c.exportPlaces(q)
+		c.exportForms(q)
 		c.share(shared, names, q.columns)
 		return shared.sqlName + " AS (" + q.text() + ")"
 	})

@@ -20,6 +20,10 @@ type correlation struct {
 	outer, inner []*column
 	// unchanged leaves references as they are, for text that goes in the outer query.
 	unchanged bool
+	// asksForAny says that only whether there is a row matters.
+	asksForAny bool
+	// links take the place of the domain if the subquery has been unlinked, and bounds has the one that is no equality.
+	links, bounds []link
 }
 
 // pass returns the column that stands for an outer one within the subquery.
@@ -37,11 +41,16 @@ func (r *correlation) pass(outer *column) *column {
 	return r.inner[at]
 }
 
-func (r *correlation) keys() []expr { return mapped(r.inner, (*column).read) }
+func (r *correlation) keys() []expr {
+	if r.links != nil {
+		return mapped(r.links, func(l link) expr { return l.inner })
+	}
+	return mapped(r.inner, (*column).read)
+}
 
 // subquery compiles a query that may refer to the columns in scope.
-func (c *compiler) subquery(node *pg.Node) *query {
-	defer c.enter(&frame{correlation: &correlation{table: c.newName("_t")}})()
+func (c *compiler) subquery(node *pg.Node, asksForAny bool) *query {
+	defer c.enter(&frame{correlation: &correlation{table: c.newName("_t"), asksForAny: asksForAny}})()
 	return c.settledQuery(node)
 }
 
@@ -59,7 +68,7 @@ func (c *compiler) tables(f *frame) string {
 	switch {
 	case r == nil && f.source == nil:
 		return ""
-	case r == nil:
+	case r == nil, r.links != nil:
 		return f.source.text()
 	}
 	outer := f.parent.parent
@@ -72,7 +81,7 @@ func (c *compiler) tables(f *frame) string {
 		panic(refuse("a subquery that is correlated with random rows"))
 	}
 	domain := "(SELECT DISTINCT " + strings.Join(keys, ", ") + " FROM " + rows +
-		clause("WHERE", strings.Join(outer.filters, " AND ")) + ") AS " + r.table
+		clause("WHERE", whereText(outer.filters)) + ") AS " + r.table
 	switch {
 	case f.source == nil:
 		return domain
@@ -144,6 +153,10 @@ func (c *compiler) rowsOf(q *query) correlatedRows {
 func (r *correlation) matching(keys []expr) string {
 	tests := make([]string, len(keys))
 	for i, key := range keys {
+		if r.links != nil {
+			tests[i] = call("equals", r.links[i].outer.sql, key.sql)
+			continue
+		}
 		tests[i] = call("equals", r.outer[i].value.sql, key.sql)
 		if key.nullable && !key.typ.array {
 			tests[i] = call("isNotDistinctFrom", r.outer[i].value.sql, key.sql)
@@ -152,28 +165,53 @@ func (r *correlation) matching(keys []expr) string {
 	return strings.Join(tests, " AND ")
 }
 
-// joinBack joins the current query with an aggregate over the rows of a
-// correlated subquery, and returns it. It must be an array, so that it is
-// empty for an outer row that has none.
-func (c *compiler) joinBack(q *query, aggregate func(rows correlatedRows) string) string {
-	f := c.frame
-	if !f.selects || f.joining || f.readingFrom {
+func (c *compiler) checkJoinable() {
+	switch f := c.frame; {
+	case !f.selects || f.joining || f.readingFrom:
 		panic(refuse("a correlated subquery in this clause or statement"))
+	case f.isPerGroup() && f.grouping.hasSets:
+		panic(refuse("a correlated subquery beside ROLLUP, CUBE or GROUPING SETS"))
 	}
+}
+
+func (f *frame) isPerGroup() bool {
+	return f.grouping != nil && (!f.grouping.suspended || f.grouping.trying)
+}
+
+// joinRows joins the current query with a table that has at most a row for each key of a correlated subquery.
+// It returns the function that reads a column of it.
+func (c *compiler) joinRows(q *query, table string, keys []expr) (read func(sql string) string) {
+	c.checkJoinable()
+	f := c.frame
+	f.joins = append(f.joins, " "+c.global()+"ALL LEFT JOIN "+table+" ON "+q.correlation.matching(keys))
+	// It depends only on keys, so it is the same throughout a group.
+	return func(sql string) string { return pick(f.isPerGroup(), call("any", sql), sql) }
+}
+
+// joinBack joins the current query with aggregates over the rows of a correlated subquery, and returns them.
+// Each must be an array or Nullable, so that it is empty or NULL for an outer row that has none.
+func (c *compiler) joinBack(q *query, aggregates ...func(rows correlatedRows) string) []string {
 	rows, table := c.rowsOf(q), c.newName("_t")
 	grouped := &query{body: " FROM " + rows.text + " GROUP BY " + strings.Join(mapped(rows.keys, sqlOf), ", ")}
 	export := c.exporter(grouped, table)
-	keys, value := mapped(rows.keys, export), export(expr{sql: aggregate(rows), typ: textType}).sql
-	f.joins = append(f.joins,
-		" "+c.global()+"ALL LEFT JOIN ("+grouped.text()+") AS "+table+" ON "+q.correlation.matching(keys))
-	switch g := f.grouping; {
-	case g == nil || g.suspended && !g.trying:
+	keys := mapped(rows.keys, export)
+	values := mapped(aggregates, func(aggregate func(correlatedRows) string) string {
+		return export(expr{sql: aggregate(rows), typ: textType}).sql
+	})
+	return mapped(values, c.joinRows(q, "("+grouped.text()+") AS "+table, keys))
+}
+
+// joinGroup joins the current query with the one group that a correlated subquery has for each row, and
+// returns its value.
+func (c *compiler) joinGroup(q *query) expr {
+	q.columns = []output{{value: q.only().orNull()}, {value: expr{sql: "toNullable(1)", typ: int4Type}}}
+	rows := c.rowsOf(q)
+	read := c.joinRows(q, rows.text, rows.keys)
+	value := rows.values[0].as(read(rows.values[0].sql), rows.values[0].typ)
+	if q.overNoRows[0].isNullLiteral() {
 		return value
-	case g.hasSets:
-		panic(refuse("a correlated subquery beside ROLLUP, CUBE or GROUPING SETS"))
 	}
-	// It depends only on keys, so it is the same throughout a group.
-	return call("any", value)
+	return c.either(call("isNull", read(rows.values[1].sql)), q.overNoRows[0], value)
 }
 
 // lateralSource is a LATERAL subquery, with the condition that joins it.

@@ -29,6 +29,8 @@ type expr struct {
 	constant bool
 	// mayFail marks one that raises an error for some values, and isColumn one that is just a column.
 	mayFail, isColumn bool
+	// cannotFail tells invoke that a call which may fail for some types cannot for these.
+	cannotFail bool
 	// places is the number of decimal places that PostgreSQL shows for a loose numeric, or "" if that is not known.
 	places string
 	// native is the ClickHouse type of a table's column that is passed on as it is.
@@ -48,8 +50,8 @@ type expr struct {
 	stored string
 	// maxBytes is the size of a stored FixedString.
 	maxBytes int
-	// rough is a quotient that is exact enough to be rounded to a whole number.
-	rough string
+	// shortcuts are read with known.
+	shortcuts *shortcuts
 	// parts are those of an interval.
 	parts *intervalParts
 	// origin is what a date or a timestamp was made from.
@@ -171,9 +173,15 @@ func (c *compiler) exprOrRow(node *pg.Node) expr {
 	c.step(0)
 	held, names := c.work.Held(), c.names
 	references, before := c.frame.references, c.seen
+	enclosing := c.frame.referencesBefore
+	c.frame.referencesBefore = references
 	e := c.frame.grouping.resolve(node, c.node)
+	c.frame.referencesBefore = enclosing
+	if g := c.frame.grouping; g != nil && g.varying[node] {
+		c.frame.references++
+	}
 	e.constant = c.frame.references == references && c.seen.volatile == before.volatile && len(e.sql) < maxConstantBytes
-	e.mayFail = c.seen.failing > before.failing
+	e.mayFail, e.cannotFail = c.seen.failing > before.failing, false
 	if len(e.sql) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
 	}

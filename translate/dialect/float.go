@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -34,10 +35,44 @@ var (
 func (c *compiler) floatCall(name string, args []expr, compile func([]expr) expr) expr {
 	mayOverflow := scalingFunctions[name] || (name == "+" || name == "-") && len(args) == 2
 	continues := slices.ContainsFunc(args, func(e expr) bool { return e.unchecked != nil })
+	if magnitude := magnitudeOf(name, args); magnitude > 0 {
+		return compile(args).knowing(shortcuts{magnitude: magnitude})
+	}
 	if unboundedFunctions[name] || !mayOverflow && !continues {
 		return compile(args)
 	}
 	return c.checkedFloat(scalingFunctions[name], args, compile)
+}
+
+// magnitudeOf returns that of a result on float8, if its arguments' leave it no way out of range, and otherwise 0.
+func magnitudeOf(name string, args []expr) int {
+	const safeMagnitude, cancelledDigits = 300, 17
+	var total, largest int
+	for _, arg := range args {
+		magnitude := arg.known().magnitude
+		if arg.literal != nil && !arg.literal.null && arg.typ.isFloat() {
+			if value := math.Abs(must(pgtypes.ParseFloat(arg.typ.oid, arg.literal.text))); value < math.MaxFloat64 {
+				magnitude = int(math.Abs(math.Log10(cmp.Or(value, 1)))) + 1
+			}
+		}
+		if magnitude == 0 || !arg.typ.isFloat() {
+			return 0
+		}
+		total, largest = total+magnitude, max(largest, magnitude)
+	}
+	switch name {
+	case "*", "/":
+	case "+", "-":
+		total = largest + cancelledDigits
+	case "floor", "ceil", "round", "trunc", "abs":
+		total = largest
+	default:
+		return 0
+	}
+	if total > safeMagnitude || !hasType(args, func(t sqlType) bool { return t == float8Type }) {
+		return 0
+	}
+	return total
 }
 
 func (c *compiler) checkedFloat(scales bool, args []expr, compile func([]expr) expr) expr {
@@ -85,6 +120,9 @@ func (c *compiler) checkRange(result expr, whole *uncheckedFloat) expr {
 	outOfRange := "(NOT isFinite($1)" + when(whole.onlyScales, " OR $1 = 0 AND $3") + ") AND $2"
 	raise := failIf(outOfRange, sqlstate.NumericValueOutOfRange, "value out of range: overflow or underflow")
 	template := call("if", isTrue(outOfRange), call("to"+result.typ.storage(false), raise), "$1")
+	if thrown := c.perRow(raise); thrown != raise {
+		template = call("to"+result.typ.storage(false), "$1 - "+thrown)
+	}
 	whole.sql = result.sql
 	checked := result.as(c.fill(template, result.sql, all(" * 0 = 0"), all(" != 0")), result.typ)
 	checked.unchecked = whole

@@ -18,11 +18,8 @@ func splitFormat(e expr) []sem.DatePiece {
 
 // shownWords are the codes of to_char that do not show a number.
 var shownWords = map[string]string{
-	"MONTH": "dateName('month', $1)", "MON": "left(dateName('month', $1), 3)",
-	"DAY": "dateName('weekday', $1)", "DY": "left(dateName('weekday', $1), 3)",
 	"AM": "formatDateTime($1, '%p')", "PM": "formatDateTime($1, '%p')",
 	"A.M.": meridiemWithDots, "P.M.": meridiemWithDots, "AD": "'AD'", "BC": "'AD'", "A.D.": "'A.D.'", "B.C.": "'A.D.'",
-	"RM":    "['I', 'II', 'III', 'IV', 'V', 'VI', 'VII', 'VIII', 'IX', 'X', 'XI', 'XII'][toMonth($1)]",
 	"Y,YYY": "concat(toString(intDiv(toYear($1), 1000)), ',', leftPad(toString(toYear($1) % 1000), 3, '0'))",
 	"TZH":   "left(formatDateTime($1, '%z'), 3)",
 	"OF":    strings.Replace(zoneOffsetText, "toDateTime64($1, 6, $z)", "$1", 1),
@@ -30,32 +27,77 @@ var shownWords = map[string]string{
 
 const meridiemWithDots = "if(toHour($1) < 12, 'A.M.', 'P.M.')"
 
-func (c *compiler) momentToChar(args []expr) expr {
-	// The moment is worked out once, in a lambda.
-	const name = "_at"
-	texts := []string{"''"}
-	for _, piece := range splitFormat(args[1]) {
-		texts = append(texts, c.showPiece(piece, name, args[0].typ))
-	}
-	if len(texts) == 1 {
-		return null(textType)
-	}
-	return args[0].as("arrayMap("+name+" -> "+call("concat", texts...)+", ["+c.local(args[0])+"])[1]", textType)
+// listedWords are the codes that show a word for each value of a part.
+var listedWords = map[string]struct {
+	part  sem.Part
+	words string
+}{
+	"MONTH": {sem.Month, "January February March April May June July August September October November December"},
+	"MON":   {sem.Month, "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"},
+	"RM":    {sem.Month, "I II III IV V VI VII VIII IX X XI XII"},
+	"DAY":   {sem.ISODayOfWeek, "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"},
+	"DY":    {sem.ISODayOfWeek, "Mon Tue Wed Thu Fri Sat Sun"},
 }
 
-func (c *compiler) showPiece(piece sem.DatePiece, moment string, typ sqlType) string {
-	word := shownWords[piece.Code]
+// momentToChar gives the text the fields that it shows as its keys, if no two sets of them look alike.
+func (c *compiler) momentToChar(args []expr) expr {
+	moment, pieces := args[0], splitFormat(args[1])
+	if len(pieces) == 0 {
+		return null(textType)
+	}
+	// A long moment is worked out once, in a lambda.
+	isNamed := len(c.dateFields(moment, c.zoneOf(moment))) > aliasAbove ||
+		slices.ContainsFunc(pieces, func(piece sem.DatePiece) bool {
+			return piece.Code != "" && piece.Number == nil && listedWords[piece.Code].words == ""
+		})
+	if isNamed {
+		moment = moment.as("_at", moment.typ)
+	}
+	texts, keys, isDistinct := []string{"''"}, []string(nil), !isNamed
+	for i, piece := range pieces {
+		text, key := c.showPiece(piece, moment)
+		texts = append(texts, text)
+		if key != "" && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+		if key != "" && piece.Width == 0 && i+1 < len(pieces) {
+			next := pieces[i+1]
+			isDistinct = isDistinct && next.Code == "" && next.Text != "" && !isLetterOrDigit(rune(next.Text[0]))
+		}
+	}
+	sql := call("concat", texts...)
 	switch {
+	case isNamed:
+		return args[0].as(naming(sql, []string{moment.sql}, []string{c.local(args[0])}), textType)
+	case keys == nil:
+		return args[0].as(sql, textType).unless(args[0].isNull())
+	case isDistinct:
+		return args[0].as(sql, textType).knowing(shortcuts{keys: keys})
+	}
+	return args[0].as(sql, textType)
+}
+
+// showPiece returns a piece's text, and the field that it is made of, if it is made of just one.
+func (c *compiler) showPiece(piece sem.DatePiece, value expr) (text, key string) {
+	word, moment, typ := shownWords[piece.Code], value.sql, value.typ
+	switch listed := listedWords[piece.Code]; {
 	case piece.Code == "":
-		return sqllex.QuoteString(piece.Text)
+		return sqllex.QuoteString(piece.Text), ""
 	case piece.Number != nil:
-		return c.showNumber(piece, call("abs", c.fill(fieldTemplate(*piece.Number), moment)))
+		field := *piece.Number
+		field.Scale = 0
+		count := c.momentField(field, value)
+		key = pick(count.low < 0, call("abs", count.sql), count.sql)
+		return c.showNumber(piece, key), key
+	case listed.words != "":
+		key = c.momentField(sem.Field{Part: listed.part}, value).sql
+		word, moment = "["+sqllex.QuoteStrings(strings.Fields(listed.words))+"][$1]", key
 	case piece.Code == "IDDD":
-		return c.showNumber(piece, c.fill("((toISOWeek($1) - 1) * 7 + toDayOfWeek($1))", moment))
+		return c.showNumber(piece, c.fill("((toISOWeek($1) - 1) * 7 + toDayOfWeek($1))", moment)), ""
 	case piece.Code == "Y,YYY" && piece.Ordinal != "":
 		panic(refuse("the format code Y,YYY with TH"))
 	case piece.Code == "TZ" && typ.is(pgtypes.Timestamp):
-		return "''"
+		return "''", ""
 	case piece.Code == "TZ" && strings.HasPrefix(c.Session.Zone.String(), "Fixed/"):
 		word = shownWords["OF"]
 	case piece.Code == "TZ":
@@ -71,9 +113,9 @@ func (c *compiler) showPiece(piece sem.DatePiece, moment string, typ sqlType) st
 		word = call("lower", word)
 	}
 	if piece.Width > 0 {
-		return call("rightPad", word, itoa(piece.Width))
+		return call("rightPad", word, itoa(piece.Width)), key
 	}
-	return word
+	return word, key
 }
 
 func (c *compiler) showNumber(piece sem.DatePiece, number string) string {
@@ -96,8 +138,6 @@ func (c *compiler) showNumber(piece sem.DatePiece, number string) string {
 // abbreviations is a template for a zone's short name at the moment $1. Its history
 // is cut into eras, in each of which an offset has one name.
 func abbreviations(zone *time.Location) string {
-	// From then on, zones only repeat their rules.
-	const lastYear = 2037
 	var eras []string
 	names := map[int]string{}
 	era := func() string {
@@ -106,7 +146,7 @@ func abbreviations(zone *time.Location) string {
 		return "transform(timeZoneOffset($1), [" + strings.Join(mapped(offsets, itoa), ", ") +
 			"], [" + strings.Join(quoted, ", ") + "], '')"
 	}
-	for at := time.UnixMicro(firstMicros).In(zone); at.Year() <= lastYear; {
+	for at := time.UnixMicro(firstMicros).In(zone); at.Year() <= lastRuleYear; {
 		name, offset := at.Zone()
 		if known, found := names[offset]; found && known != name {
 			eras = append(eras, "toUnixTimestamp64Micro($1) < "+itoa(int(at.UnixMicro())), era())

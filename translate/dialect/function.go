@@ -51,19 +51,24 @@ var allFunctions = sync.OnceValue(func() functionTable {
 
 // invoke compiles a call of a scalar function or an operator.
 func (c *compiler) invoke(name string, args ...expr) expr {
+	failing := c.seen.failing
 	chosen, signature, args := c.resolve(name, mapped(args, shownAsText))
 	compile := func(args []expr) expr {
 		if chosen.build != nil {
 			return chosen.build(c, args)
 		}
-		e := c.apply(chosen.template, typeOfOID(signature.Result), args...)
+		e := c.apply(c.perRow(chosen.template), typeOfOID(signature.Result), args...)
 		e.nullable = e.nullable || chosen.nullable
 		return e
 	}
 	if signature.Result == pgtypes.Float4 || signature.Result == pgtypes.Float8 {
 		return c.floatCall(name, args, compile)
 	}
-	return compile(args)
+	result := compile(args)
+	if result.cannotFail {
+		c.seen.failing, result.cannotFail = failing, false
+	}
+	return result
 }
 
 // resolve picks the overload that PostgreSQL would, and converts the arguments for it.

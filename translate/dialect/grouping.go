@@ -19,6 +19,8 @@ type grouping struct {
 	// outputs has the keys that were given as result columns, which must not be
 	// compiled again, since a subquery or random() would come out different.
 	outputs map[*pg.Node]expr
+	// varying marks those of them that are not constants.
+	varying map[*pg.Node]bool
 	// hasSets says that some rows are not grouped by all of the keys.
 	hasSets bool
 	// hasConstantKey says that a key is a literal or a parameter, and hasFoldedKey that one reads no column.
@@ -69,7 +71,7 @@ func (g *grouping) asKey(e expr) expr {
 	case g.hasSets:
 		return e.as(setKey(e.sql), e.typ).unless("grouping(" + setKey(e.sql) + ") = 1")
 	}
-	key := e.bare()
+	key := e.grouped()
 	if e.places != "" {
 		key.places = call("any", e.places)
 	}
@@ -84,7 +86,7 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 	if node.GroupClause == nil {
 		return ""
 	}
-	g := &grouping{keys: map[string]bool{}, outputs: map[*pg.Node]expr{}}
+	g := &grouping{keys: map[string]bool{}, outputs: map[*pg.Node]expr{}, varying: map[*pg.Node]bool{}}
 	g.separates = slices.ContainsFunc(node.GroupClause, func(item *pg.Node) bool {
 		return item.GetGroupingSet() != nil
 	})
@@ -174,19 +176,26 @@ func (c *compiler) groupKeys(node *pg.Node, g *grouping, outputs []output) (keys
 		key = named.value
 	default:
 		if _, compiled := g.outputs[named.node]; !compiled {
-			g.outputs[named.node] = g.separated(c.value(named.node))
+			value := c.value(named.node)
+			g.outputs[named.node], g.varying[named.node] = g.separated(value), !value.constant
 		}
 		key = g.outputs[named.node]
 	}
 	g.keys[key.sql] = true
 	c.differ(rolledUpKey, g.separates && !key.nullable)
-	return []string{key.sql}
+	if g.separates {
+		return []string{key.sql}
+	}
+	return key.groupingKeys()
 }
 
 func (g *grouping) key(value expr) expr {
 	g.hasConstantKey = g.hasConstantKey || value.fixed
 	g.hasFoldedKey = g.hasFoldedKey || value.isConstant()
 	key := asKey(value)
+	if !g.separates && !value.isConstant() {
+		key = value.grouped()
+	}
 	key.places = value.places
 	return key
 }

@@ -74,6 +74,17 @@ func (c *compiler) shift(moment, interval expr) expr {
 	if typ.is(pgtypes.Date) {
 		typ = timestampType
 	}
+	if folded, done := c.foldedShift(moment, interval, typ); done {
+		return folded
+	}
+	if step := interval.known().units; step != nil && moment.known().units != nil {
+		k, from := c.calendar(), ticksOf(moment)
+		scale := max(from.scale, step.scale)
+		inCalendar := units{low: float64(k.first()), high: float64(k.end() - 1)}.atScale(scale)
+		if count := from.atScale(scale).combine("+", step.atScale(scale)); count.within(inCalendar) {
+			return fromTicks(count, typ, moment.nullable || interval.nullable)
+		}
+	}
 	parts, zone, sql := c.partsOf(interval), c.zoneOf(moment), moment.sql
 	if parts.months != "0" || parts.days != "0" {
 		wall := c.wallClock(sql, zone)
@@ -84,7 +95,8 @@ func (c *compiler) shift(moment, interval expr) expr {
 			wall = call("addDays", wall, parts.days)
 		}
 		shifted := c.instant(wall, zone)
-		if interval.literal == nil && zone != utc {
+		if _, isKnown := smallInteger(parts.days); zone != utc &&
+			(!isKnown || parts.days == "0") && interval.literal == nil {
 			// A repeated hour does not survive the way through the wall clock.
 			shifted = call("if", parts.months+" = 0 AND "+parts.days+" = 0", inUTC(sql), shifted)
 		}
@@ -99,9 +111,37 @@ func (c *compiler) shift(moment, interval expr) expr {
 		// A month counts as an average one, 2629746 seconds.
 		reach := c.fill("(toFloat64($1) + toInt64($2) * 2629746 + toInt64($3) * 86400 + $4 / 1000000)",
 			inUTC(moment.sql), parts.months, parts.days, parts.micros)
-		sql = call("addSeconds", sql, c.calendar().check(reach))
+		sql = call("addSeconds", sql, c.fill(c.perRow(c.calendar().check("$1")), reach))
 	}
-	return expr{sql: sql, typ: typ, nullable: moment.nullable || interval.nullable}
+	shifted := expr{sql: sql, typ: typ, nullable: moment.nullable || interval.nullable}
+	if !interval.fixed || interval.nullable || parts.months != "0" {
+		return shifted
+	}
+	return shifted.knowing(c.shiftedShortcuts(moment, parts))
+}
+
+// shiftedShortcuts are those of a moment after constant days or microseconds have been added.
+func (c *compiler) shiftedShortcuts(moment expr, parts intervalParts) (s shortcuts) {
+	const fewDays = 400
+	from, zone := moment.known(), c.zoneOf(moment)
+	if moment.typ.is(pgtypes.Date) {
+		from.keys, from.isDaily = moment.groupingKeys(), true
+	}
+	if parts.days == "0" || zone == utc {
+		s.keys = from.keys
+	}
+	days, isSmall := smallInteger(parts.days)
+	// Far from the calendar's ends, the check in the sql cannot fail.
+	if parts.micros != "0" || !isSmall || max(days, -days) > fewDays || !c.rulesOf(zone, expr{}).keepsDays ||
+		!c.staysInCalendar(moment, parts.days, "0") {
+		return s
+	}
+	s.day, s.isDaily = call("addDays", call("toDate32", c.dateFields(moment, zone)), parts.days), from.isDaily
+	s.room = roomAfter(moment)
+	if s.isDaily {
+		s.keys = from.keys
+	}
+	return s
 }
 
 func (c *compiler) negateInterval(args []expr) expr {
@@ -142,7 +182,7 @@ func scaling(operator string) builder {
 			if product := (intervalParts{
 				times(parts.months), times(parts.days), times(parts.micros),
 			}); product != (intervalParts{"0", "0", "0"}) {
-				return c.interval(product, nullable)
+				return c.interval(product, nullable).knowing(timesLiteral(interval, factor))
 			}
 		}
 		factor = c.cast(factor, float8Type)
@@ -167,6 +207,20 @@ func scaling(operator string) builder {
 	}
 }
 
+// timesLiteral returns the shortcuts of a whole number times a literal that has only whole seconds.
+func timesLiteral(interval, factor expr) shortcuts {
+	micros, isSmall := smallInterval(interval)
+	times, hasUnits := factor.inUnits()
+	if !isSmall || !hasUnits || interval.parts.days != "0" || micros%pgtypes.MicrosPerSecond != 0 {
+		return shortcuts{}
+	}
+	seconds := times.combine("*", wholeUnits(micros/pgtypes.MicrosPerSecond))
+	if !seconds.fits() {
+		return shortcuts{}
+	}
+	return shortcuts{units: &seconds, elapsed: &seconds}
+}
+
 // inDays makes an interval of elapsed time, with each 24 hours as a day.
 func (c *compiler) inDays(months, micros string, nullable bool) expr {
 	return c.interval(intervalParts{
@@ -176,7 +230,10 @@ func (c *compiler) inDays(months, micros string, nullable bool) expr {
 }
 
 func (c *compiler) difference(args []expr) expr {
-	return c.inDays("0", "("+epochMicros(args[0].sql)+" - "+epochMicros(args[1].sql)+")", anyNullable(args))
+	later, earlier := ticksOf(args[0]), ticksOf(args[1])
+	scale := max(later.scale, earlier.scale)
+	elapsed := later.atScale(scale).combine("-", earlier.atScale(scale))
+	return c.inDays("0", elapsed.atScale(6).sql, anyNullable(args)).knowing(shortcuts{elapsed: &elapsed})
 }
 
 // age subtracts field by field, borrowing the length of the earlier month.

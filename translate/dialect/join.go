@@ -32,8 +32,8 @@ func (c *compiler) enclose(inner *source, how enclosure) (outer *source, key str
 	aliasAt := func(position int) string { return keyName + "_" + itoa(position) }
 	pass := func(original *column) *column {
 		if passed[original] == nil {
-			value := original.value.as(table+"."+aliasAt(len(order)), original.value.typ)
-			value.nullable, value.native = value.nullable || how.nullable, original.value.native
+			value := original.value.movedTo(table + "." + aliasAt(len(order)))
+			value.nullable = value.nullable || how.nullable
 			passed[original] = &column{
 				name: original.name, hidden: original.hidden,
 				computed: original.computed, value: value, inner: original,

@@ -35,6 +35,12 @@ func jsonResult(value expr) sqlType {
 
 // jsonStep goes to an object's member or an array's element.
 func (c *compiler) jsonStep(value, key expr) expr {
+	if part := c.jsonPartAt(value.known().part, key); part != nil {
+		return c.partAsJSON(part, jsonResult(value))
+	}
+	if value.known().part != nil {
+		c.noteCost(wholeJSON, value)
+	}
 	template := jsonMember
 	if key.typ.isInteger() {
 		template = jsonElement
@@ -45,6 +51,11 @@ func (c *compiler) jsonStep(value, key expr) expr {
 // jsonPath follows keys, each of which may also be an array's index.
 func (c *compiler) jsonPath(value expr, keys []expr) expr {
 	for _, key := range keys {
+		if part := c.jsonPartAt(value.known().part, key); part != nil &&
+			strings.Trim(key.literal.text, "-0123456789") != "" {
+			value = c.partAsJSON(part, jsonResult(value))
+			continue
+		}
 		template := jsonMember
 		if key.literal == nil || strings.Trim(key.literal.text, "-0123456789") == "" {
 			template = "if(JSONType($1) = 'Array', " +
@@ -73,7 +84,11 @@ func asJSONText(extract builder) builder {
 }
 
 func (c *compiler) jsonText(value expr) expr {
-	return expr{sql: c.fill(jsonAsText, value.sql), typ: textType, nullable: true}
+	sql := c.fill(jsonAsText, value.sql)
+	if part := value.known().part; part != nil {
+		sql = part.text(sql)
+	}
+	return expr{sql: sql, typ: textType, nullable: true}
 }
 
 // toJSON writes any value as JSON. NULL stays NULL.
@@ -94,9 +109,11 @@ func (c *compiler) toJSON(e expr) expr {
 		return c.apply(`concat('"', replaceRegexpOne(replaceOne($1, ' ', 'T'), 'T.*[+-]\\d\\d$', '\\0:00'), '"')`,
 			jsonType, c.text(e))
 	}
-	// ClickHouse escapes a slash, which JSON allows but PostgreSQL does not do.
-	return c.apply(`replaceAll(toJSONString($1), '\\/', '/')`, jsonType, c.text(e))
+	return c.apply(plainSlashes, jsonType, c.text(e))
 }
+
+// plainSlashes writes JSON. ClickHouse escapes a slash, which JSON allows but PostgreSQL does not do.
+const plainSlashes = `replaceAll(toJSONString($1), '\\/', '/')`
 
 // building makes json_build_object or json_build_array.
 func building(result sqlType, brackets string) builder {

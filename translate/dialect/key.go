@@ -21,11 +21,6 @@ type origin struct {
 // zoneDays covers any change of time zone, and the loss of a time of day.
 const zoneDays = 2
 
-// unitDays bound the units of date_trunc that are longer than a day.
-var unitDays = map[string]int{
-	"week": 7, "month": 31, "quarter": 92, "year": 366, "decade": 3653, "century": 36525, "millennium": 365250,
-}
-
 // near notes that e is within some days of from.
 func (e expr) near(from expr, days int) expr {
 	e.origin = &origin{from.bare(), days}
@@ -100,8 +95,7 @@ func storedIn(value expr, constants ...string) string {
 	}
 	if value.nullable && value.native != nil && value.native.Base().Kind == chtype.Enum {
 		// Unlike a plain Enum, a Nullable one fails for a text that is not among its labels.
-		labels := sqllex.QuoteStrings(
-			mapped(value.native.Base().Labels, func(label chtype.Label) string { return label.Text }))
+		labels := labelList(value)
 		constants = mapped(constants, func(sql string) string {
 			return "if(has([" + labels + "], " + sql + "), " + sql + ", NULL)"
 		})
@@ -113,4 +107,8 @@ func storedIn(value expr, constants ...string) string {
 		})
 	}
 	return inText(value.stored, constants)
+}
+
+func labelList(enum expr) string {
+	return sqllex.QuoteStrings(mapped(enum.native.Base().Labels, func(label chtype.Label) string { return label.Text }))
 }

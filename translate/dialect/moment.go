@@ -3,9 +3,9 @@ package dialect
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clickrunner/clickrunner/internal/ch/capability"
-	"github.com/clickrunner/clickrunner/internal/ch/chtype"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
@@ -41,7 +41,8 @@ func (c *compiler) wallClock(instant, zone string) string {
 	if zone == utc {
 		return inUTC(instant)
 	}
-	return c.fill("addSeconds(toDateTime64($1, 6, 'UTC'), timeZoneOffset(toDateTime64($1, 6, $2)))", instant, zone)
+	return c.fill("addSeconds(toDateTime64($1, 6, 'UTC'), "+c.offsetIn(zone, "toDateTime64($1, 6, $2)")+")",
+		instant, zone)
 }
 
 // instant is when a clock in the zone shows a time. Like PostgreSQL, and
@@ -50,8 +51,8 @@ func (c *compiler) instant(wallClock, zone string) string {
 	if zone == utc {
 		return wallClock
 	}
-	return c.fill("subtractSeconds($1, timeZoneOffset(toTimeZone(subtractSeconds($1, "+
-		"timeZoneOffset(toTimeZone(addHours($1, 24), $2))), $2)))", wallClock, zone)
+	guess := "subtractSeconds($1, " + c.offsetIn(zone, "toTimeZone(addHours($1, 24), $2)") + ")"
+	return c.fill("subtractSeconds($1, "+c.offsetIn(zone, "toTimeZone("+guess+", $2)")+")", wallClock, zone)
 }
 
 // zoneOf is the zone in which a date or a timestamp shows its fields.
@@ -70,18 +71,88 @@ func (c *compiler) local(e expr) string {
 	return inUTC(e.sql)
 }
 
-func (c *compiler) convertMoment(e expr, to sqlType) expr {
-	switch {
-	case e.literal != nil && e.typ.is(pgtypes.Date):
-		return c.typed(literal{text: e.literal.text, location: -1}, to)
-	case to.is(pgtypes.Date):
-		return e.as(call("toDate32", c.local(e)), to)
-	case to.is(pgtypes.Timestamp):
-		return e.as(c.wallClock(e.sql, c.zoneOf(e)), to)
-	case e.typ.is(pgtypes.Date):
-		return e.as(inZone(e.sql, c.zone), to)
+// clockIn is a timestamp that shows its fields in a zone. Unlike local, it keeps the precision.
+func (c *compiler) clockIn(e expr, zone string) string {
+	if clock := e.known().clock; clock != "" && zone == c.zoneOf(e) {
+		return clock
 	}
-	return e.as(c.instant(inUTC(e.sql), c.zone), to)
+	if e.typ.is(pgtypes.Date) {
+		return inUTC(e.sql)
+	}
+	return call("toTimeZone", e.sql, zone)
+}
+
+// dateFields is the cheapest value that has the date which e has in a zone.
+func (c *compiler) dateFields(e expr, zone string) string {
+	if day := e.known().day; day != "" && zone == c.zoneOf(e) {
+		return day
+	}
+	if e.typ.is(pgtypes.Date) {
+		return e.sql
+	}
+	return c.clockIn(e, zone)
+}
+
+func (c *compiler) convertMoment(e expr, to sqlType) expr {
+	from, zone := e.known(), c.zoneOf(e)
+	s := shortcuts{room: roomAfter(e)}
+	switch {
+	case e.literal != nil && e.typ.is(pgtypes.Date), c.isFoldable(e):
+		return c.momentOnClock(c.wallOf(e), to)
+	case to.is(pgtypes.Date):
+		if from.isDaily {
+			s.keys = from.keys
+		}
+		if c.rulesOf(zone, e).keepsDays {
+			s.inverse = &inverse{operand: e, after: nextDay(time.UTC, c.locationOf(zone))}
+		}
+		day := e.as(call("toDate32", c.dateFields(e, zone)), to).knowing(s)
+		day.cannotFail = true
+		return day
+	case e.typ.is(pgtypes.Date):
+		start := e.as(c.startOfDay(e.sql, c.zoneOf(expr{typ: to}), e), to)
+		if c.rulesOf(c.zoneOf(start), e).keepsDays {
+			s.keys, s.day, s.isDaily = e.groupingKeys(), e.sql, true
+			s.inverse = &inverse{operand: e, after: nextDay(c.locationOf(c.zoneOf(start)), time.UTC)}
+		}
+		return start.knowing(s)
+	case to.is(pgtypes.Timestamp):
+		return c.wallClockOf(e, zone)
+	}
+	return c.instantOf(e, c.zone)
+}
+
+// wallClockOf is what a clock in a zone shows at an instant.
+func (c *compiler) wallClockOf(e expr, zone string) expr {
+	from := e.known()
+	s := shortcuts{clock: c.clockIn(e, zone), room: roomAfter(e)}
+	if zone == c.zoneOf(e) {
+		s.day, s.isDaily = from.day, from.isDaily
+	}
+	if s.isDaily || zone == utc {
+		s.keys = from.keys
+	}
+	if zone == utc {
+		s.units, s.inverse = from.units, sameInUTC(e)
+	}
+	return e.as(c.wallClock(e.sql, zone), timestampType).knowing(s)
+}
+
+// instantOf is when a clock in a zone shows a timestamp.
+func (c *compiler) instantOf(e expr, zone string) expr {
+	from := e.known()
+	s := shortcuts{room: roomAfter(e)}
+	if from.isDaily && c.rulesOf(zone, e).keepsDays || zone == utc {
+		s.keys = from.keys
+	}
+	if zone == utc {
+		s.units, s.inverse = from.units, sameInUTC(e)
+	}
+	return e.as(c.instant(inUTC(e.sql), zone), timestampTZType).knowing(s)
+}
+
+func sameInUTC(e expr) *inverse {
+	return &inverse{operand: e, after: func(micros int64) int64 { return micros + 1 }}
 }
 
 // zoneArgument quotes the name of a time zone.
@@ -114,9 +185,9 @@ func (c *compiler) atTimeZone(args []expr) expr {
 	case zone.param == 0 && strings.EqualFold(constantText(zone, "a time zone", "UTC"), "MSK"):
 		return value.as(c.fill(pick(result == timestampType, toMoscow, fromMoscow), inUTC(value.sql)), result)
 	case result == timestampType:
-		return value.as(c.wallClock(value.sql, c.zoneArgument(zone)), result).near(value, zoneDays)
+		return c.wallClockOf(value, c.zoneArgument(zone)).near(value, zoneDays)
 	}
-	return value.as(c.instant(inUTC(value.sql), c.zoneArgument(zone)), result).near(value, zoneDays)
+	return c.instantOf(value, c.zoneArgument(zone)).near(value, zoneDays)
 }
 
 func unknownUnit(unit string, typ sqlType) failure {
@@ -144,138 +215,10 @@ func (c *compiler) byUnit(unit expr, units string, compile func(unit string) exp
 
 const commonUnits = "second minute hour day week month quarter year"
 
-// truncations are date_trunc's, of a local time $1 in the zone $2.
-var truncations = map[string]string{
-	"microsecond": "$1",
-	"millisecond": "subtractMicroseconds($1, positiveModulo(toUnixTimestamp64Micro($1), 1000))",
-	"second":      "subtractMicroseconds($1, positiveModulo(toUnixTimestamp64Micro($1), 1000000))",
-	"minute":      "subtractMicroseconds($1, " + microsOfMinute + ")",
-	"hour":        "subtractMicroseconds($1, " + microsOfMinute + " + toInt64(toMinute($1)) * 60000000)",
-	"day":         "toDateTime64(toDate32($1), 6, $2)",
-	"week":        "toDateTime64(subtractDays(toDate32($1), toDayOfWeek($1) - 1), 6, $2)",
-	"month":       "toDateTime64(" + firstOfMonth + ", 6, $2)",
-	"quarter":     "toDateTime64(subtractMonths(" + firstOfMonth + ", (toMonth($1) - 1) % 3), 6, $2)",
-	"year":        "toDateTime64(" + firstOfYear + ", 6, $2)",
-}
-
-// Before 25.4, ClickHouse's own truncations know no date before 1970.
 const (
 	microsOfMinute = "positiveModulo(toUnixTimestamp64Micro($1) + toInt64(timeZoneOffset($1)) * 1000000, 60000000)"
 	firstOfMonth   = "subtractDays(toDate32($1), toDayOfMonth($1) - 1)"
-	firstOfYear    = "subtractDays(toDate32($1), toDayOfYear($1) - 1)"
 )
-
-// yearsInto says how far a local time $1 is into a unit of many years.
-var yearsInto = map[string]string{
-	"decade": "toYear($1) % 10", "century": "(toYear($1) - 1) % 100", "millennium": "(toYear($1) - 1) % 1000",
-}
-
-func (c *compiler) dateTrunc(args []expr) expr {
-	value := args[1]
-	zone, local := c.zoneOf(value), c.local(value)
-	if len(args) == 3 {
-		zone = c.zoneArgument(args[2])
-		local = inZone(value.sql, zone)
-	}
-	return c.byUnit(args[0], commonUnits, func(unit string) expr {
-		truncation, found := truncations[unit]
-		if years := yearsInto[unit]; years != "" {
-			k := c.calendar()
-			years += " + " + k.failIf("toYear($1) - "+years+" < "+itoa(k.firstYear))
-			truncation = "toDateTime64(subtractYears(" + firstOfYear + ", " + years + "), 6, $2)"
-		} else if !found {
-			panic(unknownUnit(unit, value.typ))
-		}
-		return value.as(c.fill(truncation, local, zone), value.typ).near(value, zoneDays+unitDays[unit])
-	})
-}
-
-// partTemplates read the parts of a moment $1, or of an interval's months $1, days $2 and microseconds $3.
-var partTemplates = [...]string{
-	sem.Year: "toYear($1)", sem.ISOYear: "toISOYear($1)", sem.Month: "toMonth($1)", sem.ISOWeek: "toISOWeek($1)",
-	sem.DayOfYear: "toDayOfYear($1)", sem.DayOfMonth: "toDayOfMonth($1)", sem.ISODayOfWeek: "toDayOfWeek($1)",
-	sem.JulianDay: "(toInt32(toDate32($1)) + 2440588)", sem.EpochMicros: "toUnixTimestamp64Micro($1)",
-	sem.Hour: "toHour($1)", sem.Minute: "toMinute($1)",
-	sem.SecondOfDay:    "(toHour($1) * 3600 + toMinute($1) * 60 + toSecond($1))",
-	sem.MicrosOfMinute: microsOfMinute,
-	sem.ZoneOffset:     "timeZoneOffset($1)", sem.Months: "$1", sem.Days: "$2", sem.Micros: "$3",
-	sem.TotalMicros: "((toInt128(intDiv($1, 12)) * 31557600 + toInt64($1 % 12) * 2592000 + toInt64($2) * 86400) " +
-		"* 1000000 + $3)",
-}
-
-func fieldTemplate(field sem.Field) string {
-	template := partTemplates[field.Part]
-	step := func(function string, operand int64) {
-		if operand != 0 {
-			template = call(function, template, call("toInt64", itoa(int(operand))))
-		}
-	}
-	step("plus", field.Add)
-	step("intDiv", field.Divide)
-	step("modulo", field.Modulo)
-	step("plus", field.Plus)
-	return template
-}
-
-// epochDigits bounds the seconds in any timestamp or interval.
-const epochDigits = 13
-
-// extraction makes extract, whose result is numeric, or date_part, whose is a float.
-func extraction(result sqlType) builder {
-	return func(c *compiler, args []expr) expr {
-		value := args[1]
-		if value.typ.is(pgtypes.Time) {
-			if unit := args[0].literal; unit != nil && !slices.Contains(
-				[]string{"microsecond", "millisecond", "second", "minute", "hour", "epoch"}, sem.Unit(unit.text)) {
-				panic(unknownUnit(unit.text, timeType))
-			}
-			value = c.cast(value, intervalType)
-		} else if value.typ.is(pgtypes.Date) && result.isFloat() {
-			value = c.cast(value, timestampType)
-		}
-		return c.byUnit(args[0], commonUnits+" epoch", func(unit string) expr {
-			if unit == "julian" && (result.isFloat() && value.typ.isMoment() || value.typ.is(pgtypes.Date)) {
-				return c.julianDay(value, result)
-			}
-			sql, scale := c.fieldOf(unit, value)
-			unitsInOne := "1" + strings.Repeat("0", scale)
-			switch {
-			case result.isFloat():
-				return value.as("(toFloat64("+sql+") / "+unitsInOne+")", result)
-			case scale > 0:
-				sql = "(" + call("toDecimal128", sql, itoa(scale)) + " / " + unitsInOne + ")"
-			}
-			return value.as(sql, decimalType(epochDigits, scale))
-		})
-	}
-}
-
-// julianDay counts days and, as a float, their fraction.
-func (c *compiler) julianDay(value expr, result sqlType) expr {
-	day := c.fill(partTemplates[sem.JulianDay], c.local(value))
-	if !result.isFloat() {
-		return value.as(day, decimalType(epochDigits, 0))
-	}
-	return value.as("("+day+" + "+c.cast(value, timeType).sql+" / "+microsPerDay+")", result)
-}
-
-// fieldOf returns a field of the value as a whole number, of which the last scale digits are a fraction.
-func (c *compiler) fieldOf(unit string, value expr) (sql string, scale int) {
-	field, found, err := sem.FieldOf(unit, value.typ.oid)
-	if !must(found, err) {
-		panic(unknownUnit(unit, value.typ))
-	}
-	if !value.typ.is(pgtypes.Interval) {
-		return c.fill(fieldTemplate(field), c.local(value)), field.Scale
-	}
-	parts := c.partsOf(value)
-	sql = c.fill(fieldTemplate(field), parts.months, parts.days, parts.micros)
-	if value.nullable && value.parts != nil {
-		// The field may come from a part that is a constant.
-		sql = call("if", value.isNull(), "NULL", sql)
-	}
-	return sql, field.Scale
-}
 
 func (c *compiler) dateBin(args []expr) expr {
 	stride, value, origin := c.partsOf(args[0]), args[1], args[2]
@@ -283,34 +226,47 @@ func (c *compiler) dateBin(args []expr) expr {
 		panic(invalid(sqlstate.FeatureNotSupported,
 			"timestamps cannot be binned into intervals containing months or years"))
 	}
+	step, isSmall := smallInterval(args[0])
+	if isSmall && step > 0 && isInner(origin, c.Session.Zone) {
+		start := must(momentMicros(origin.literal.text, origin.typ.oid, c.Session.Zone))
+		return c.binned(value, step, (start%step+step)%step)
+	}
 	binned := c.fill(guarded("$3 <= 0", sqlstate.DatetimeFieldOverflow, "stride must be greater than zero",
 		"($1 - positiveModulo($1 - $2, $3))"), epochMicros(value.sql),
 		epochMicros(origin.sql), call("toInt64", c.span(args[0])))
 	return expr{sql: fromEpochMicros(binned), typ: value.typ, nullable: anyNullable(args)}
 }
 
+// smallInterval returns the microseconds in a literal of at most some years, with 24 hours to a day.
+func smallInterval(e expr) (micros int64, isSmall bool) {
+	const mostDays = 3000
+	if e.literal == nil || e.literal.null {
+		return 0, false
+	}
+	span := must(pgtypes.ParseInterval(e.literal.text))
+	return int64(span.Days)*pgtypes.MicrosPerDay + span.Micros, span.Months == 0 &&
+		max(span.Days, -span.Days) < mostDays && span.Micros/pgtypes.MicrosPerDay < mostDays &&
+		span.Micros/pgtypes.MicrosPerDay > -mostDays
+}
+
 // staysInCalendar reports whether moving a value needs no check, which would cost
 // the use of a key. A column is taken to hold the years 1900 to 2299.
 func (c *compiler) staysInCalendar(moment expr, days, months string) bool {
-	mostDays, mostMonths := 100_000, 12_000
-	if moment.origin != nil {
-		moment = moment.origin.value
-	}
-	if c.calendar() == shortCalendar {
-		// A Date or a DateTime has seventy years of room on each side.
-		mostDays, mostMonths = 10_000, 400
-		if moment.sql != now && (moment.native == nil || !hasUnsignedDays(moment.native.Base())) {
-			return false
-		}
-	}
+	const mostDays, mostMonths = 100_000, 12_000
 	dayCount, fewDays := smallInteger(days)
 	monthCount, fewMonths := smallInteger(months)
-	return (moment.isColumn || moment.param > 0 || moment.sql == now) && fewDays && fewMonths &&
-		max(dayCount, -dayCount) <= mostDays && max(monthCount, -monthCount) <= mostMonths
-}
-
-func hasUnsignedDays(t *chtype.Type) bool {
-	return t.Kind == chtype.Date && t.Size == 2 || t.Kind == chtype.DateTime && t.Size == 4
+	dayCount, monthCount = max(dayCount, -dayCount), max(monthCount, -monthCount)
+	switch {
+	case !fewDays || !fewMonths || dayCount > mostDays || monthCount > mostMonths:
+		return false
+	case dayCount/365+monthCount/12+2 < moment.known().room:
+		return true
+	case c.calendar() == shortCalendar:
+		return false
+	case moment.origin != nil:
+		moment = moment.origin.value
+	}
+	return moment.isColumn || moment.param > 0 || moment.sql == now
 }
 
 // addingDays makes date + integer, in either order, or date - integer.
@@ -320,12 +276,20 @@ func addingDays(function, operator string) builder {
 		if days.typ.is(pgtypes.Date) {
 			date, days = days, date
 		}
+		if count, _, isSmall := literalCount(days); isSmall && c.isFoldable(date) && max(count, -count) < 10_000 {
+			return c.momentOnClock(c.wallOf(date).AddDate(0, 0, int(count)*map[string]int{"+": 1, "-": -1}[operator]),
+				dateType)
+		}
 		template := function + "(toDate32($1), $2)"
 		if days.literal == nil || !c.staysInCalendar(date, days.literal.text, "0") {
 			template = function + "(toDate32($1), $2 + " +
-				c.calendar().check("(toInt64(toDate32($1)) "+operator+" $2) * 86400") + ")"
+				c.perRow(c.calendar().check("(toInt64(toDate32($1)) "+operator+" $2) * 86400")) + ")"
 		}
-		return c.apply(template, dateType, date, days)
+		moved := c.apply(template, dateType, date, days)
+		if days.literal != nil {
+			return moved.keyedLike(date)
+		}
+		return moved
 	}
 }
 
@@ -373,7 +337,12 @@ func momentFunctions(t functionTable) {
 	t.builder("extract(text, moment|time|interval)", extraction(numericType))
 	t.builder("date_part(text, moment|time|interval)", extraction(float8Type))
 	t.builder("to_timestamp(float8)", func(c *compiler, args []expr) expr {
-		return c.apply(fromEpochMicros("roundBankers($1 * 1000000) + "+c.calendar().check("$1")),
+		k := c.calendar()
+		if seconds := args[0].known().units; seconds != nil &&
+			seconds.within(units{low: float64(k.first()), high: float64(k.end() - 1)}) {
+			return fromTicks(*seconds, timestampTZType, args[0].nullable).keyedLike(args[0])
+		}
+		return c.apply(fromEpochMicros("roundBankers($1 * 1000000) + "+c.perRow(k.check("$1"))),
 			timestampTZType, args...)
 	})
 	t.builder("to_timestamp(text, text)", (*compiler).toTimestamp)

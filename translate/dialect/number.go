@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -20,7 +19,7 @@ func widerDecimal(a, b sqlType) sqlType {
 	return wide
 }
 
-// decimal is the text of a numeric as a Decimal128 or Decimal256.
+// decimal is the text of a numeric as a Decimal of a width.
 func decimal(e expr, width string, scale int) string {
 	if e.literal != nil && !e.literal.null && e.typ.scale > 0 {
 		return call("toDecimal"+width, "'"+e.literal.text+"'", itoa(scale))
@@ -34,16 +33,30 @@ func checkedInteger(e expr, typ sqlType) expr {
 }
 
 func (c *compiler) convertNumber(e expr, to sqlType) expr {
+	count, hasUnits := e.inUnits()
+	if whole := e.known().units; e.typ.isFloat() && whole != nil {
+		count, hasUnits = *whole, true
+	}
 	switch from := e.typ; {
 	case from.isInteger() && to.isInteger() && implicit(from, to):
-		e.typ = to
-		return e
+		s := e.known()
+		s.units, e.typ = &count, to
+		return e.knowing(s)
 	case from.isInteger() && to.is(pgtypes.Numeric):
-		e.typ = decimalType(integerDigits[from.oid], 0)
+		s := e.known()
+		s.units, e.typ = &count, decimalType(integerDigits[from.oid], 0)
 		if e.literal != nil {
 			e.typ.digits = len(e.literal.text)
 		}
-		return e
+		return e.knowing(s)
+	case to.isInteger() && hasUnits && count.scale == 0 && count.fits() &&
+		count.within(integerBounds[to.oid]) && e.literal == nil:
+		whole := count.as(to, e.nullable).keyedLike(e)
+		s := whole.known()
+		s.inverse = e.known().inverse
+		return whole.knowing(s)
+	case to.is(pgtypes.Float8) && from.isExact():
+		return c.exactToFloat(e)
 	case to.is(pgtypes.Numeric):
 		return c.floatToNumeric(e)
 	case to.isFloat() && from.scale > 0 && from.digits+from.scale > floatDigits:
@@ -52,18 +65,45 @@ func (c *compiler) convertNumber(e expr, to sqlType) expr {
 	case from.is(pgtypes.Float8) && to.is(pgtypes.Float4):
 		return c.checkedFloat(true, []expr{e}, func(args []expr) expr { return c.apply("toFloat32($1)", to, args...) })
 	case to.isFloat():
-		return e.as(call("to"+to.storage(false), e.sql), to)
+		return e.as(call("to"+to.storage(false), e.sql), to).knowing(shortcuts{magnitude: e.known().magnitude})
 	case from.isFloat():
 		// Half to even, as in PostgreSQL; a numeric's half goes away from zero.
 		e = e.as(call("roundBankers", e.sql), from)
 	case from.scale > 0:
-		e = c.rescale("round", e, 0)
+		return c.convertNumber(c.rescale("round", e, 0), to)
 	}
 	return c.applyToValues("accurateCast($1, '"+to.storage(false)+"')", to, e, "0")
 }
 
+// exactToFloat gives the nearest float8.
+func (c *compiler) exactToFloat(e expr) expr {
+	const exactInFloat = 1 << 53
+	s := shortcuts{magnitude: max(e.typ.digits, e.typ.scale, integerDigits[e.typ.oid]) + 1}
+	count, hasUnits := e.inUnits()
+	sql := call("toFloat64", e.sql)
+	switch {
+	case hasUnits && e.literal == nil && count.largest() < exactInFloat:
+		sql = call("toFloat64", count.sql)
+		if count.scale > 0 {
+			sql = "(" + sql + " / " + wholeUnits(power(count.scale)).sql + ")"
+		} else {
+			s.units = &count
+		}
+		s.keys = e.known().keys
+	case e.typ.scale > 0 && e.typ.digits+e.typ.scale > floatDigits:
+		// ClickHouse divides by a power of ten, which can be a bit off unless both are exact as floats.
+		sql = call("toFloat64", call("toString", e.sql))
+		if hasUnits && e.literal == nil {
+			sql = c.fill("if(abs($1) < "+itoa(exactInFloat)+", toFloat64($1) / $2, $3)",
+				count.sql, wholeUnits(power(count.scale)).sql, sql)
+		}
+	}
+	return e.as(sql, float8Type).knowing(s)
+}
+
 // floatToNumeric keeps the significant digits that PostgreSQL keeps.
 func (c *compiler) floatToNumeric(e expr) expr {
+	c.noteCost(floatToExact, e)
 	digits := floatDigits
 	if e.typ.is(pgtypes.Float4) {
 		digits = 6
@@ -76,14 +116,17 @@ func (c *compiler) floatToNumeric(e expr) expr {
 // rescale rounds a numeric to a number of places with round, floor, ceil or trunc.
 func (c *compiler) rescale(function string, e expr, places int) expr {
 	typ := decimalType(e.typ.digits+1, max(places, 0))
-	if places < e.typ.scale {
-		sql := e.sql
-		if places == 0 {
-			sql = cmp.Or(e.rough, sql)
-		}
-		e = e.as(call(function, sql, itoa(places)), e.typ)
-	} else {
+	if places >= e.typ.scale {
 		typ = decimalType(e.typ.digits, places)
+	}
+	if rounded, done := roundedUnits(function, e, typ, places); done {
+		if e.known().ratio != nil {
+			c.forgetCosts()
+		}
+		return rounded
+	}
+	if places < e.typ.scale {
+		e = e.as(call(function, e.sql, itoa(places)), e.typ)
 	}
 	return e.as(decimal(e, typ.decimalWidth(), typ.scale), typ)
 }
@@ -127,6 +170,9 @@ func arithmetic(operator string) builder {
 			}
 			return c.stored(c.apply("($1 "+operator+" $2)", typ, a, b), typ)
 		case operator == "*":
+			if product, done := exactArithmetic("*", a, b, productType(a, b)); done {
+				return product
+			}
 			return c.multiplyNumerics(a, b).placesFrom("plus", a, b)
 		case operator == "/":
 			return c.divideNumerics(a, b)
@@ -136,8 +182,15 @@ func arithmetic(operator string) builder {
 		template := "($1 " + operator + " $2)"
 		if operator == "%" {
 			template = "modulo($1, $2)"
+			if rest, done := exactRemainder(a, b, result); done {
+				return rest
+			}
+		} else if total, done := exactArithmetic(operator, a, b, result); done {
+			return total
 		}
-		return c.apply(template, result, c.stored(a, result), c.stored(b, result)).placesFrom("greatest", a, b)
+		value := c.apply(template, result, c.stored(a, result), c.stored(b, result)).placesFrom("greatest", a, b)
+		value.cannotFail = operator != "%" && !result.loose
+		return value
 	}
 }
 
@@ -165,10 +218,20 @@ func (c *compiler) nonZero(e expr) expr {
 func (c *compiler) integerArithmetic(operator string, a, b expr) expr {
 	switch operator {
 	case "/":
+		count, hasUnits := a.inUnits()
+		if by, _, isSmall := literalCount(b); hasUnits && isSmall && by > 0 && count.fits() {
+			return count.divided("trunc", by, a.nullable).as(a.typ, a.nullable)
+		}
 		// In searching a key ClickHouse skips a widening toInt64, and then trips over the quotient's type.
 		return c.apply("intDiv($1, toInt64($2))", a.typ, checkedInteger(a, int8Type), b)
 	case "%":
+		if rest, done := exactRemainder(a, b, a.typ); done {
+			return rest
+		}
 		return c.apply("modulo(toInt64($1), toInt64($2))", a.typ, a, b)
+	}
+	if result, done := exactArithmetic(operator, a, b, a.typ); done {
+		return result
 	}
 	wide := "toInt64"
 	if a.typ.is(pgtypes.Int8) {
@@ -182,20 +245,27 @@ func unary(function string) builder {
 	return func(c *compiler, args []expr) expr {
 		typ := args[0].typ.plain()
 		if typ.isInteger() {
-			return checkedInteger(c.apply(function+"(toInt128($1))", typ, args[0]), typ)
+			count, hasUnits := args[0].inUnits()
+			wide := pick(hasUnits && count.fits(), "toInt64", "toInt128")
+			return checkedInteger(c.apply(function+"("+wide+"($1))", typ, args[0]), typ)
 		}
 		return c.apply(function+"($1)", typ, c.stored(args[0], typ)).placesFrom("greatest", args[0], args[0])
 	}
 }
 
-func (c *compiler) multiplyNumerics(a, b expr) expr {
-	digits, scale := a.typ.digits+b.typ.digits, a.typ.scale+b.typ.scale
-	typ := decimalType(digits, scale)
+func productType(a, b expr) sqlType {
+	typ := decimalType(a.typ.digits+b.typ.digits, a.typ.scale+b.typ.scale)
 	typ.loose = a.typ.loose || b.typ.loose
+	return typ
+}
+
+func (c *compiler) multiplyNumerics(a, b expr) expr {
+	digits, scale, typ := a.typ.digits+b.typ.digits, a.typ.scale+b.typ.scale, productType(a, b)
 	product := expr{typ: typ, nullable: a.nullable || b.nullable}
 	if digits+scale <= maxDigits && scale <= narrowDigits {
 		width := typ.decimalWidth()
 		product.sql = "(" + decimal(a, width, a.typ.scale) + " * " + decimal(b, width, b.typ.scale) + ")"
+		product.cannotFail = true
 		return product
 	}
 	// Slower, but Decimal256's own operators do not notice an overflow.
@@ -208,51 +278,6 @@ func (c *compiler) multiplyNumerics(a, b expr) expr {
 	return product
 }
 
-// leadingGroup is 10000 times the weight of a number's first digit in base
-// 10000, plus that digit. PostgreSQL picks the scale of a quotient by them.
-const leadingGroup = "(10000 * floor($1 / 4) + floor(exp10($1 - 4 * floor($1 / 4))))"
-
-func (c *compiler) divideNumerics(a, b expr) expr {
-	typ := decimalType(a.typ.digits+b.typ.scale, looseScale)
-	typ.loose = true
-	quotient := expr{typ: typ, nullable: a.nullable || b.nullable}
-	scale := max(looseScale+1, a.typ.scale)
-	width := sqlType{digits: max(a.typ.digits+b.typ.scale, b.typ.digits), scale: scale}.decimalWidth()
-	exact := "(" + decimal(a, width, scale) + " / " + decimal(b, width, b.typ.scale) + ")"
-	if a.typ.digits+scale+b.typ.scale > maxDigits {
-		exact = c.fill("if(isNull($2), NULL, divideDecimal($1, ifNull($2, 1), "+itoa(scale)+"))",
-			decimal(a, "256", a.typ.scale), decimal(b, "256", b.typ.scale))
-		quotient.nullable = true
-	}
-	quotient.rough = exact
-	// With a place for each digit of the divisor, no quotient can pass for a whole number or a half.
-	if rough := a.typ.scale + b.typ.digits + b.typ.scale + 1; a.typ.digits+rough+b.typ.scale <= narrowDigits &&
-		rough <= floatDigits {
-		quotient.rough = "(" + decimal(a, "128", rough) + " / " + decimal(b, "128", b.typ.scale) + ")"
-	}
-	group := func(e expr) string {
-		return c.fill(leadingGroup, "(log10(ifNull(nullIf(abs(toFloat64("+e.sql+")), 0), 1)) + 1e-13)")
-	}
-	least := max(a.typ.scale, b.typ.scale)
-	leastShown := cmp.Or(quotient.placesFrom("greatest", a, b).places, itoa(least))
-	places := c.fill("toInt32(least(greatest(16 - 4 * floor(($1 - $2 - 1) / 10000), $3), $4))",
-		group(a), group(b), leastShown, itoa(looseScale))
-	quotient.places = places
-	if a.shownPlaces() == "" || b.shownPlaces() == "" || len(places) > maxPlacesBytes {
-		places, quotient.places = itoa(looseScale), ""
-	}
-	widen := func(sql string) string { return call("toDecimal"+typ.decimalWidth(), sql, itoa(looseScale)) }
-	quotient.sql = widen(c.roundTo("round", exact, places, 0, looseScale))
-	if width == "256" && least == 0 && a.typ.digits <= narrowDigits && b.typ.digits+scale <= narrowDigits {
-		// Decimal256 divides a hundred times slower, and the remainder alone fits Decimal128.
-		operands := []string{call("toInt128", a.sql), call("toInt64", b.sql)}
-		fraction := "(" + call("toDecimal128", call("modulo", operands...), itoa(scale)) + " / " + operands[1] + ")"
-		fraction = call("toDecimal128", c.roundTo("round", fraction, places, 0, looseScale), itoa(looseScale))
-		quotient.sql = "(" + widen(call("intDiv", operands...)) + " + " + widen(fraction) + ")"
-	}
-	return quotient
-}
-
 // throughFloat makes the numeric form of a function that only floats have.
 func throughFloat(name string) builder {
 	return func(c *compiler, args []expr) expr {
@@ -262,7 +287,13 @@ func throughFloat(name string) builder {
 
 // wholeQuotient is div, which drops the fraction.
 func (c *compiler) wholeQuotient(args []expr) expr {
-	return c.rescale("trunc", c.divideNumerics(args[0], divisor(args[0], args[1])), 0)
+	a, b := args[0], divisor(args[0], args[1])
+	typ := widerDecimal(a.typ, b.typ)
+	count := func(e expr) string { return call("reinterpretAsInt256", decimal(e, "256", typ.scale)) }
+	return expr{
+		sql: call("intDiv", count(a), count(b)),
+		typ: decimalType(a.typ.digits+b.typ.scale, 0), nullable: a.nullable || b.nullable,
+	}
 }
 
 // numericPower is exact for a small whole exponent.

@@ -21,8 +21,10 @@ type outerAggregate struct {
 // maxOuterAggregates bounds how often a statement is compiled again.
 const maxOuterAggregates = 32
 
-// columnName is one that no statement can spell.
-func (o outerAggregate) columnName() string { return "\x00" + itoa(int(o.call.Location)) }
+// liftedMark starts a name that no statement can spell.
+const liftedMark = "\x00"
+
+func (o outerAggregate) columnName() string { return liftedMark + itoa(int(o.call.Location)) }
 
 func (f *frame) location() int32 { return f.targets[0].GetResTarget().Location }
 
@@ -52,7 +54,7 @@ func (c *compiler) liftedValue(node *pg.FuncCall) (_ expr, found bool) {
 
 // lift puts the current query's rows in a subquery that also has the aggregates of their groups.
 // It returns what is left of the WHERE clause.
-func (c *compiler) lift(node *pg.SelectStmt, where string) string {
+func (c *compiler) lift(node *pg.SelectStmt, where []conjunct) []conjunct {
 	f := c.frame
 	calls := slices.DeleteFunc(slices.Clone(c.lifted), func(o outerAggregate) bool {
 		return f.targets == nil || o.query != f.location()
@@ -75,7 +77,7 @@ func (c *compiler) lift(node *pg.SelectStmt, where string) string {
 	if f.correlated() != nil {
 		panic(refuse("an aggregate of the columns of a query that is further out, or itself correlated,"))
 	}
-	f.source, _ = c.enclose(f.source, enclosure{where: where})
+	f.source, _ = c.enclose(f.source, enclosure{where: whereText(where)})
 	f.filters = nil
-	return ""
+	return nil
 }

@@ -1,12 +1,16 @@
 package dialect
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // PostgreSQL picks the scale of a quotient value by value, so 10 / 4.0 is 2.5000000000000000.
 // ClickHouse holds every quotient with one scale, and the places to show are computed beside it.
 
 // maxPlacesBytes bounds the text of the places, which repeats that of the operands.
-const maxPlacesBytes = 6 << 10
+const maxPlacesBytes = 12 << 10
 
 // shownPlaces returns the number of decimal places that PostgreSQL shows, or "" if that is not known.
 func (e expr) shownPlaces() string {
@@ -39,20 +43,31 @@ func (e expr) placesFrom(function string, a, b expr) expr {
 	return e
 }
 
-// exportPlaces makes a subquery pass on the places of its columns.
-func (c *compiler) exportPlaces(q *query) {
+// exportForms makes a subquery pass on the places of its columns, and the stored forms that have shortcuts.
+func (c *compiler) exportForms(q *query) {
 	for i, o := range q.columns {
 		if o.value.places != "" && !q.distinct {
 			q.columns[i].placesAlias = c.newName("_c")
+		}
+		if o.value.stored != "" && o.value.native != nil && o.value.known().of != "" && !q.distinct && !q.groups {
+			q.columns[i].storedAlias = c.newName("_c")
 		}
 	}
 }
 
 // quotientText writes a numeric that has places.
 func (c *compiler) quotientText(e expr) expr {
-	scale := itoa(e.typ.scale)
-	const cut = "substring($1, 1, toInt64(length($1)) - $3 + if($2 = 0, -1, least(toInt64($2), $3)))"
-	return expr{
-		sql: c.fill(cut, call("toDecimalString", e.sql, scale), e.places, scale), typ: textType, nullable: e.nullable,
+	return e.as(cmp.Or(e.known().text, withShownPlaces(e.sql, e.typ.scale, e.places)), textType)
+}
+
+// withShownPlaces writes a Decimal with a computed number of places. It cuts the others off
+// from the end, where it puts one more digit so that there is always something to cut.
+func withShownPlaces(sql string, scale int, places string) string {
+	lengths := []string{itoa(-1 - scale - min(scale, 1))}
+	for shown := 1; shown <= scale; shown++ {
+		lengths = append(lengths, itoa(shown-scale-1))
 	}
+	return "substring(concat(toDecimalString(" + sql + ", " +
+		itoa(scale) + "), '0'), 1, [" + strings.Join(lengths, ", ") +
+		"][assumeNotNull(least(" + places + ", " + itoa(scale) + ")) + 1])"
 }

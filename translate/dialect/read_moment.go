@@ -132,6 +132,9 @@ func isLetterOrDigit(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigi
 // readMoment parses text by a format. It returns the wall clock, and whether
 // the text gave an offset that makes it UTC's.
 func (c *compiler) readMoment(text, format expr) (wall expr, isUTC bool) {
+	if folded, done := c.foldedMoment(text, format); done {
+		return folded, false
+	}
 	pattern, values := c.readPattern(splitFormat(format))
 	value := func(name string) string { return cmp.Or(values[name], "0") }
 	offset := c.fill("(toInt64OrZero($1) * 60 + if(startsWith($1, '-'), -1, 1) * $2)",

@@ -33,6 +33,9 @@ func (s *source) fetchRows() {
 func (c *compiler) tableSource(table *Table, alias string) *source {
 	columns, text := c.tableColumns(table, alias+"."), table.Qualified()+" AS "+alias
 	s := &source{columns: columns, text: func() string { return text }}
+	for _, col := range columns {
+		col.table = s
+	}
 	c.readsView = c.readsView || table.Engine == "View"
 	if !table.mayBeRemote() && cmp.Or(c.settingValue("allow_experimental_parallel_reading_from_replicas"), "0") == "0" {
 		return s

@@ -26,12 +26,16 @@ type frame struct {
 	grouping *grouping
 	// references counts the uses of the source's columns, and outerReferences those of an enclosing query's.
 	references, outerReferences int
+	// referencesBefore is references where the innermost expression began.
+	referencesBefore int
 	// setCall is the select list's set-returning call, if it has one.
 	setCall string
 
-	// filters are the conditions of WHERE so far that a domain can repeat, and
+	// filters are the conditions of WHERE so far that can be repeated, and reads the columns of the current one.
+	filters []conjunct
+	reads   []*column
 	// joins bring in the results of correlated subqueries.
-	filters, joins []string
+	joins []string
 	// correlation is set for the frame around a subquery.
 	correlation *correlation
 
@@ -45,6 +49,8 @@ type frame struct {
 	guarded bool
 	// aggregated and windowed say what the query has been seen to contain.
 	aggregated, windowed bool
+	// inAggregate says that the arguments of an aggregate are being compiled.
+	inAggregate bool
 	// volatileRows says that FROM would give other rows if it were repeated.
 	volatileRows bool
 	// overNoRows makes each aggregate its value for an empty group.
@@ -81,6 +87,8 @@ type output struct {
 	alias string
 	// placesAlias names a further column with the value's places, if a subquery passes them on.
 	placesAlias string
+	// storedAlias names one with its stored form.
+	storedAlias string
 	value       expr
 	node        *pg.Node
 }
@@ -98,7 +106,8 @@ func (q *query) text() string {
 		verb = "SELECT DISTINCT "
 	}
 	list := strings.Join(mapped(q.columns, func(o output) string {
-		return o.value.sql + " AS " + o.alias + when(o.placesAlias != "", ", "+o.value.places+" AS "+o.placesAlias)
+		return o.value.sql + " AS " + o.alias + when(o.placesAlias != "", ", "+o.value.places+" AS "+o.placesAlias) +
+			when(o.storedAlias != "", ", "+o.value.stored+" AS "+o.storedAlias)
 	}), ", ")
 	if list == "" {
 		list = "1"
@@ -152,6 +161,7 @@ func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 	f.source = c.from(node.FromClause)
 	f.readingFrom = false
 	where := c.lift(node, c.where(node.WhereClause))
+	failing := c.seen.failing
 	q.columns = c.targets(node.TargetList)
 	groupBy := c.groupBy(node, q.columns)
 	for i := range q.columns {
@@ -185,36 +195,16 @@ func (c *compiler) plainSelect(node *pg.SelectStmt, with string) *query {
 	}
 	q.groups = f.aggregated || groupBy != "" || having != nil
 	if f.correlated() != nil {
+		where = c.unlink(q, where, c.seen.failing > failing)
 		groupBy = c.correlate(q, groupBy, having != nil)
 	}
-	q.body = clause("FROM", c.tables(f)) + strings.Join(f.joins, "") + clause("WHERE", where) +
+	q.body = clause("FROM", c.tables(f)) + strings.Join(f.joins, "") + clause("WHERE", whereText(where)) +
 		clause("GROUP BY", groupBy) + clause("HAVING", strings.Join(having, " AND "))
 	if len(q.body) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "query is too complex to translate"))
 	}
 	c.step(len(q.body))
 	return q
-}
-
-func (c *compiler) where(node *pg.Node) string {
-	if node == nil {
-		return ""
-	}
-	f, parts := c.frame, []*pg.Node{node}
-	if and := node.GetBoolExpr(); and.GetBoolop() == pg.BoolExprType_AND_EXPR {
-		parts = and.Args
-	}
-	f.filtering = true
-	conditions := mapped(parts, func(part *pg.Node) string {
-		joins, before := len(f.joins), c.seen
-		condition := c.condition(part).asFilter()
-		if len(f.joins) == joins && c.seen.volatile == before.volatile && c.seen.clock == before.clock {
-			f.filters = append(f.filters, condition)
-		}
-		return condition
-	})
-	f.filtering = false
-	return strings.Join(conditions, " AND ")
 }
 
 // targets lists the result columns. Those that have a node are yet to be compiled.

@@ -12,8 +12,9 @@ import (
 // oldServer has passed no probe, and has only the functions that these tests need.
 func oldServer() *capability.Server {
 	return capability.New(&capability.Build{
-		Version:   capability.Version{Major: 24, Minor: 3},
-		Functions: wordSet("if ifNull isNull toUInt8 toDate32 toDateTime64 addDays sum count toInt64"),
+		Version: capability.Version{Major: 24, Minor: 3},
+		Functions: wordSet("if ifNull isNull toUInt8 toDate toDate32 toDateTime64 addDays sum count toInt64 " +
+			"toUInt16 toInt32 indexHint"),
 	}, capability.Settings{})
 }
 

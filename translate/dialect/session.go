@@ -28,7 +28,7 @@ func (c *compiler) transactionStart([]expr) expr {
 
 func (c *compiler) statementStart() expr {
 	c.seen.clock++
-	return expr{sql: now, typ: timestampTZType}
+	return expr{sql: now, typ: timestampTZType}.knowing(shortcuts{room: columnRoom})
 }
 
 func (c *compiler) today() expr { return c.cast(c.invoke("now"), dateType) }

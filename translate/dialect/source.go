@@ -53,6 +53,16 @@ type column struct {
 	used     bool
 	// inner is the column of an enclosed source that this one passes on.
 	inner *column
+	// table is the source of a table's own column.
+	table *source
+}
+
+// tableOf returns the table in which the column's text names it, or nil if that is a subquery.
+func (c *column) tableOf() *source {
+	if c.inner != nil && c.inner.value.sql == c.value.sql {
+		return c.inner.tableOf()
+	}
+	return c.table
 }
 
 func (c *column) read() expr {
@@ -239,14 +249,14 @@ func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *sour
 		if s := c.lateralValues(node, before); s != nil {
 			return s
 		}
-		c.seeing(before, func() { q = c.subquery(node.Subquery) })
+		c.seeing(before, func() { q = c.subquery(node.Subquery, false) })
 	} else {
 		q = c.settledQuery(node.Subquery)
 	}
 	if q.correlation != nil {
 		return c.lateralSource(q, node.Alias)
 	}
-	c.exportPlaces(q)
+	c.exportForms(q)
 	alias := c.newName("_t")
 	return newSource("("+q.text()+") AS "+alias, "", columnsOf(q.columns, alias), node.Alias)
 }
@@ -254,8 +264,11 @@ func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *sour
 // columnsOf makes a query's results the columns of a table with an alias.
 func columnsOf(outputs []output, alias string) []*column {
 	return mapped(outputs, func(o output) *column {
-		value := o.value.as(alias+"."+o.alias, o.value.typ)
-		value.native = o.value.native
+		value := o.value.movedTo(alias + "." + o.alias)
+		if o.storedAlias != "" {
+			value.stored, value.maxBytes = alias+"."+o.storedAlias, o.value.maxBytes
+			value = value.storedAs(value.native)
+		}
 		value.places = when(o.placesAlias != "", alias+"."+o.placesAlias)
 		return &column{name: o.name, value: value}
 	})
@@ -290,6 +303,9 @@ func (c *compiler) search(name identifier, candidates func(*source) []*column) *
 			continue
 		}
 		f.references++
+		if f.filtering {
+			f.reads = append(f.reads, found[0])
+		}
 		// The way leads through pairs of a subquery and the frame around it.
 		for i := len(path) - 1; i >= 0; i -= 2 {
 			if i == 0 || path[i].correlation == nil || !path[i-1].selects {

@@ -117,6 +117,7 @@ func (c *compiler) forServer(t *Translation) *Translation {
 	if c.seen.failing > 0 {
 		c.relyOn(shortCircuitSetting)
 	}
+	t.Costs = distinctCosts(c.costs)
 	c.pinZone()
 	t.Settings = c.pinned(append([]string{t.Count, t.Text}, t.Then...)...)
 	t.hasShortCalendar = c.readsRemote || c.calendar() == shortCalendar

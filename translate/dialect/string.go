@@ -38,6 +38,10 @@ func stringFunctions(t functionTable) {
 	t.template("reverse", "reverseUTF8($1)")
 	t.builder("substring substr(text, int4)", keepingNulls("substringUTF8($1, greatest(toInt64($2), 1))"))
 	t.builder("substring substr(text, int4, int4)", func(c *compiler, args []expr) expr {
+		if start, _, _ := literalCount(args[1]); start > 0 &&
+			args[2].literal != nil && !args[2].nullable && !args[2].isNegative() {
+			return c.apply("substringUTF8($1, $2, $3)", textType, args...)
+		}
 		if length := args[2].literal; length == nil || strings.HasPrefix(length.text, "-") {
 			args[2] = c.apply(guarded("$1 < 0", sqlstate.SubstringError,
 				"negative substring length not allowed", "$1"), int4Type, args[2])

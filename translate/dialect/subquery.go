@@ -11,10 +11,10 @@ import (
 
 func (c *compiler) subLink(node *pg.SubLink) expr {
 	global := c.global()
-	q := c.subquery(node.Subselect)
+	q := c.subquery(node.Subselect, node.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK)
 	switch node.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
-		return c.exists(q)
+		return c.exists(q, global)
 	case pg.SubLinkType_EXPR_SUBLINK:
 		c.seen.failing++
 		return c.scalar(q)
@@ -43,17 +43,19 @@ func (q *query) only() expr {
 	return q.columns[0].value
 }
 
-func (c *compiler) exists(q *query) expr {
+func (c *compiler) exists(q *query, global string) expr {
 	switch {
 	case q.correlation == nil:
 		// ClickHouse's own EXISTS may become an IN, which each shard would compute.
 		return expr{sql: "isNotNull((SELECT 1 FROM (" + q.text() + ") LIMIT 1))", typ: boolType}
 	case q.overNoRows != nil:
 		return expr{sql: "true", typ: boolType}
+	case q.correlation.links != nil && !q.groups && q.count+q.offset == "" && q.distinctOn == nil:
+		return c.existsByLinks(q, global)
 	case !q.distinct:
 		q.columns = nil
 	}
-	return expr{sql: call("notEmpty", c.joinBack(q, func(correlatedRows) string { return "[1]" })), typ: boolType}
+	return expr{sql: call("notEmpty", c.joinBack(q, func(correlatedRows) string { return "[1]" })[0]), typ: boolType}
 }
 
 // collect is the array of a subquery's only column, in which each value can be NULL.
@@ -61,7 +63,7 @@ func (c *compiler) collect(q *query) string {
 	if q.correlation != nil {
 		return c.joinBack(q, func(rows correlatedRows) string {
 			return collection{value: rows.values[0].orNull(), order: rows.order}.text()
-		})
+		})[0]
 	}
 	// Rows are collected in the order that they come in.
 	table := c.newName("_t")
@@ -86,11 +88,11 @@ func (c *compiler) scalar(q *query) expr {
 		q.columns[0].value = value.orNull()
 		return expr{sql: "(" + q.text() + ")", typ: value.typ, nullable: true}
 	}
+	if q.overNoRows != nil {
+		return c.joinGroup(q)
+	}
 	rows := c.collect(q)
 	first := expr{sql: call("arrayElement", rows, "1"), typ: value.typ, nullable: true}
-	if q.overNoRows != nil {
-		return c.either(call("empty", rows), q.overNoRows[0], first)
-	}
 	tooMany := failIf("length($1) > 1", sqlstate.CardinalityViolation,
 		"more than one row returned by a subquery used as an expression")
 	return first.as(c.fill("arrayElement($1, 1 + "+tooMany+")", rows), value.typ)

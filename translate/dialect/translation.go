@@ -151,6 +151,8 @@ type Translation struct {
 	ReadsItself bool
 	// Estimate is set for PostgreSQL's EXPLAIN with costs.
 	Estimate *Estimate
+	// Costs are the constructs that have a much cheaper spelling.
+	Costs []*Cost
 	// Evidence says what decided the dialect.
 	Evidence string
 

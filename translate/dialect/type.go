@@ -136,10 +136,13 @@ func (t sqlType) plain() sqlType {
 }
 
 func (t sqlType) decimalWidth() string {
-	if t.digits+t.scale > narrowDigits {
+	switch digits := t.digits + t.scale; {
+	case digits > narrowDigits:
 		return "256"
+	case digits > maxPower:
+		return "128"
 	}
-	return "128"
+	return "64"
 }
 
 // storage is the ClickHouse type that holds any value of the type in a query.
@@ -190,6 +193,8 @@ func (t sqlType) columnStorage(nullable bool) string {
 		return "Nullable(" + t.columnStorage(false) + ")"
 	case t.oid == pgtypes.Numeric && !t.loose:
 		return "Decimal(" + itoa(t.digits+t.scale) + ", " + itoa(t.scale) + ")"
+	case t.oid == pgtypes.Numeric:
+		return "Decimal256(" + itoa(t.scale) + ")"
 	case t.oid == pgtypes.Timestamp:
 		return "DateTime64(6, '" + typemap.WallClockZone + "')"
 	case t.oid == pgtypes.TimestampTZ:

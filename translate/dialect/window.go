@@ -99,7 +99,10 @@ func (c *compiler) resolveWindow(window *pg.WindowDef, name string, among []*pg.
 func (c *compiler) over(node *pg.WindowDef, framed bool) (rows windowRows) {
 	c.frame.windowed = true
 	window := c.resolveWindow(node, node.Name+node.Refname, c.frame.windows)
-	partition := mapped(window.PartitionClause, func(key *pg.Node) string { return asKey(c.value(key)).sql })
+	partition := mapped(window.PartitionClause, func(key *pg.Node) string {
+		value := c.value(key)
+		return pick(value.fixed, asKey(value).sql, strings.Join(value.groupingKeys(), ", "))
+	})
 	order := c.sortList(window.OrderClause)
 	var bounds string
 	if framed && window.FrameOptions&frameGiven != 0 {

@@ -22,6 +22,7 @@
 <enable_named_columns_in_function_tuple>1</enable_named_columns_in_function_tuple>
 <enable_positional_arguments>0</enable_positional_arguments>
 <enforce_strict_identifier_format>1</enforce_strict_identifier_format>
+<extremes>1</extremes>
 <force_grouping_standard_compatibility>0</force_grouping_standard_compatibility>
 <formatdatetime_format_without_leading_zeros>1</formatdatetime_format_without_leading_zeros>
 <group_by_use_nulls>1</group_by_use_nulls>
@@ -32,6 +33,7 @@
 <least_greatest_legacy_null_behavior>1</least_greatest_legacy_null_behavior>
 <lightweight_deletes_sync>0</lightweight_deletes_sync>
 <limit>3</limit>
+<offset>1</offset>
 <optimize_if_transform_strings_to_enum>1</optimize_if_transform_strings_to_enum>
 <output_format_decimal_trailing_zeros>1</output_format_decimal_trailing_zeros>
 <output_format_float_precision>3</output_format_float_precision>
@@ -44,4 +46,5 @@
 <splitby_max_substrings_includes_remaining_string>1</splitby_max_substrings_includes_remaining_string>
 <transform_null_in>1</transform_null_in>
 <union_default_mode>DISTINCT</union_default_mode>
+<use_query_cache>1</use_query_cache>
 <validate_enum_literals_in_operators>1</validate_enum_literals_in_operators>

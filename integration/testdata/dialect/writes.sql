@@ -129,3 +129,6 @@ INSERT INTO sized (flag) VALUES ('AB')
 UPDATE sized SET instant = instant + interval '0.6 s' WHERE mode = 'AIR'
 SELECT flag::text, mode::text, length(mode), at::timestamp, instant::timestamptz FROM sized
 SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'sized'::regclass AND attnum > 2
+CREATE TABLE late (id int, at timestamptz, wall timestamp)
+INSERT INTO late (id, at, wall) VALUES (1, '2286-11-20 17:46:39+00', '2300-01-01'), (2, '2286-11-20 17:46:40+00', '9999-12-31'), (3, '9999-12-30 00:00:00.5+00', '0001-01-02')
+SELECT * FROM late

@@ -27,7 +27,7 @@ func (e *Exception) Error() string {
 	return fmt.Sprintf("Code: %d. %s (%s)", e.Code, e.Message, e.Code)
 }
 
-// Raised is a text that, when ClickHouse fails to read it as a number, reaches
+// Raised is a text that, when ClickHouse throws it or fails to read it as a number, reaches
 // the client as an error with a SQLSTATE and a message.
 func Raised(state sqlstate.Code, message string) string {
 	return "SQLSTATE " + string(state) + ": " + message
@@ -39,7 +39,7 @@ const Required = "SQLSTATE " + string(sqlstate.NotNullViolation) +
 
 // raised also finds the text in an error that a server passes on from a shard.
 var raised = regexp.MustCompile(
-	`^(?:Received from \S+ DB::Exception: )*Cannot parse string 'SQLSTATE (\w{5}): ([^']*)'`)
+	`^(?:Received from \S+ DB::Exception: )*(?:Cannot parse string ')?SQLSTATE (\w{5}): ([^']*?)(?:'|: while |$)`)
 
 // Report implements sqlstate.Reporter.
 func (e *Exception) Report() *sqlstate.Error {

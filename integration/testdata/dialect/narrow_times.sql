@@ -1,0 +1,41 @@
+-- Like times.sql, for what is computed in a column's own type. The rows are at the types' ends and at changes of the clock.
+SELECT id, date_trunc('minute', ts), date_trunc('hour', ts), date_trunc('day', ts), date_trunc('week', ts), date_trunc('month', ts), date_trunc('quarter', ts), date_trunc('year', ts) FROM readings
+SELECT id, date_trunc('second', at), date_trunc('hour', at), date_trunc('day', at), date_trunc('week', at), date_trunc('quarter', at) FROM readings WHERE id <> 5
+SELECT id, date_trunc('week', day), date_trunc('month', far::timestamp), date_trunc('week', far::timestamp), date_trunc('day', ts, 'Asia/Tokyo'), day::timestamptz::date, ts::date, at::date FROM readings
+SELECT id, extract(year FROM ts), extract(quarter FROM at), extract(dow FROM ts), extract(week FROM ts), extract(hour FROM at), extract(second FROM ts), extract(millisecond FROM ts), extract(second FROM at), extract(timezone_minute FROM ts), extract(epoch FROM far), date_part('epoch', at), extract(century FROM at) FROM readings
+SELECT id, floor(extract(epoch FROM ts) / 3600) * 3600, floor(extract(epoch FROM at) / 60) * 60, to_timestamp(floor(extract(epoch FROM ts) / 900) * 900), extract(epoch FROM at) * 1000, extract(epoch FROM at)::bigint, ceil(extract(epoch FROM at)), trunc(extract(epoch FROM at), 1) FROM readings
+SELECT id, date_bin('15 min', ts, TIMESTAMPTZ '2001-01-01 00:07+00'), date_bin('1.5 s', ts, TIMESTAMPTZ '2001-01-01 00:00+00'), date_bin('1 hour', at, TIMESTAMPTZ '1950-01-01 00:00:00.25+00') FROM readings WHERE ts > '2002-01-01'
+SELECT id, to_char(ts, 'YYYY-MM-DD HH24:MI:SS.MS Dy Mon'), to_char(at, 'FMDay, FMDDth FMMonth IYYY-IW Q'), to_char(day, 'YY/MM/DD HH12'), to_char(at, '"x"') FROM readings
+SELECT date_trunc('week', ts + INTERVAL '1 day') + INTERVAL '-1 day', count(*) FROM readings GROUP BY 1
+SELECT (date_trunc('week', at + INTERVAL '1 day')::date + INTERVAL '-1 day')::date, count(*) FROM readings WHERE id <> 5 GROUP BY 1
+SELECT (ts - INTERVAL '1 day')::date, (ts + INTERVAL '1 day')::date, extract(day FROM date_trunc('day', ts) + INTERVAL '1 day'), count(*) FROM readings GROUP BY 1, 2, 3
+SELECT date_trunc('hour', ts), extract(hour FROM date_trunc('hour', ts)), extract(epoch FROM date_trunc('hour', ts)) * 1000, count(*) FROM readings GROUP BY 1 HAVING date_trunc('hour', ts) > '2011-01-01'
+SELECT date_trunc('day', ts)::timestamp, date_trunc('month', ts)::text, date_trunc('day', ts AT TIME ZONE 'America/Sao_Paulo') AT TIME ZONE 'America/Sao_Paulo', count(*) FROM readings GROUP BY 1, 2, 3
+SELECT extract(hour FROM ts AT TIME ZONE 'Asia/Kathmandu'), date_trunc('hour', ts AT TIME ZONE 'Asia/Kathmandu'), count(*) FROM readings GROUP BY 1, 2
+SELECT day::timestamptz, count(*) FROM (SELECT day FROM readings UNION ALL SELECT day + 1 FROM readings WHERE id > 3) t GROUP BY 1
+SELECT to_char(ts, 'YYYY-MM'), count(*), count(DISTINCT ts::date), count(DISTINCT date_trunc('hour', at)) FROM readings GROUP BY 1
+SELECT to_char(day, 'FMMMFMDD'), to_char(day, 'FMYYYY'), count(*) FROM (VALUES (DATE '2024-01-11'), (DATE '2024-11-01')) v (day), one GROUP BY 1, 2
+SELECT id, count(*) OVER (PARTITION BY date_trunc('year', ts)), rank() OVER (PARTITION BY to_char(ts, 'Mon YYYY') ORDER BY id) FROM readings
+SELECT date_trunc('year', ts), extract(month FROM ts), count(*) FROM readings GROUP BY ROLLUP (1, 2)
+SELECT id FROM readings WHERE ts::date IN ('1969-12-31', '2010-11-06', '2011-12-30', '2017-10-15', '2018-02-17', '2106-02-07')
+SELECT id FROM readings WHERE ts::date > '2010-11-06' AND ts::date <= '2011-12-30' OR ts::date >= '2024-11-03' AND ts::date < '9999-12-31'
+SELECT id FROM readings WHERE at::date = '1969-12-31' OR at::date > '2297-01-01' OR at::date <= '1900-01-01' OR '2024-03-10' = at::date
+SELECT id FROM readings WHERE date_trunc('month', ts) = '2024-03-01' OR date_trunc('week', ts) < '1970-01-01' OR date_trunc('year', ts) > '2024-01-01' OR date_trunc('day', ts) = '2018-02-17 00:00:01'
+SELECT id FROM readings WHERE date_trunc('quarter', at) >= '2023-10-01 00:00:00.000001' AND date_trunc('day', at) <= '2024-04-01'
+SELECT id FROM readings WHERE date_trunc('hour', ts) = '2024-11-03 06:00+00' OR date_trunc('hour', at) BETWEEN '2017-10-14 03:00+00' AND '2018-02-18 01:59+00'
+SELECT id FROM readings WHERE date_trunc('month', ts::date) = DATE '2011-12-01' OR date_trunc('year', day::timestamp) >= '2149-01-01' OR (ts AT TIME ZONE 'UTC')::date = '2023-12-31'
+SELECT id FROM readings WHERE extract(year FROM ts) = 2023 OR extract(year FROM ts) < 1970 OR extract(year FROM ts) > 2105.5 OR extract(year FROM day) = 2011
+SELECT id FROM readings WHERE extract(year FROM ts) BETWEEN -5 AND 99999 AND (extract(year FROM at) >= 9999 OR extract(year FROM at) <= 1969 OR trunc(extract(year FROM far))::int = 2024)
+SELECT id FROM readings WHERE extract(epoch FROM ts) <= 0 OR extract(epoch FROM ts) > 4294967294.5 OR extract(epoch FROM ts) = 1730611800 OR extract(epoch FROM ts) = 1730615400.5 OR extract(epoch FROM ts) < -1e30
+SELECT id FROM readings WHERE extract(epoch FROM at) >= -0.001 AND extract(epoch FROM at) < 1325239200.0001 OR extract(epoch FROM at) > 1e11
+SELECT id FROM readings WHERE extract(epoch FROM ts) > extract(epoch FROM TIMESTAMPTZ '2024-03-10 07:00+00') - 0.5 AND extract(year FROM ts) <= (SELECT 2023 + x FROM one)
+SELECT id FROM readings WHERE ts > '1969-01-01' AND ts < '2200-01-01' AND ts <> '2024-11-03 05:30:00.5+00' AND ts >= '1970-01-01 00:00:00.5+00' AND ts <= '2106-02-07 06:28:14.9+00'
+SELECT id FROM readings WHERE ts < '1969-01-01' OR ts >= '2106-02-07 06:28:15.5+00' OR ts = '1960-01-01' OR ts = TIMESTAMPTZ '2024-03-09 07:00+00' + INTERVAL '30 min' OR ts > (SELECT max(at) FROM readings WHERE id < 0)
+SELECT id FROM readings WHERE day > DATE '1970-01-01' - 1 AND day <= DATE '2149-06-06' + 1 AND day NOT IN ('2011-12-30', '1950-01-01', '1970-01-04') AND day < TIMESTAMP '2024-03-10 00:00:01'
+SELECT id FROM readings WHERE day >= TIMESTAMPTZ '2011-12-31 00:00' AND day < DATE '2017-07-15' + INTERVAL '3 months' OR day = TIMESTAMP '2024-04-01 00:00' OR far > TIMESTAMP '2299-12-30 12:00'
+SELECT TIMESTAMPTZ '2024-01-31 02:30' + INTERVAL '1 month 10 days', TIMESTAMPTZ '2024-11-03 05:30+00' + INTERVAL '1 hour', TIMESTAMPTZ '2024-11-04 01:30' - INTERVAL '1 day', DATE '2024-03-31' - INTERVAL '1 month 1 s', DATE '2017-10-14' + 1, (TIMESTAMP '2017-10-15 00:30')::timestamptz, (TIMESTAMPTZ '2018-02-18 02:30+00')::date FROM one
+SELECT to_timestamp('2024-03-10 02:30:00.250000', 'YYYY-MM-DD HH24:MI:SS.US'), to_timestamp('2024-11-03T01:30', 'YYYY-MM-DD"T"HH24:MI'), to_date('20240229', 'YYYYMMDD'), to_timestamp('2024 5.25', 'YYYY SS.MS'), to_date('2024/07', 'YYYY/MM') FROM one
+SELECT id FROM readings WHERE ts >= (SELECT min(at) FROM readings WHERE id < 2) AND ts <= (SELECT at FROM readings WHERE id = 16) AND day > (SELECT min(far) FROM readings) AND NOT ts < (SELECT at FROM readings WHERE id = 1)
+SELECT id FROM readings WHERE ts <= (SELECT at FROM readings WHERE id = 1) OR ts > (SELECT at FROM readings WHERE id = 16) OR ts < (SELECT at FROM readings WHERE id = 3)
+SELECT id, date_trunc('hour', ts) + INTERVAL '15 min' * floor(extract(minute FROM ts) / 15), ts + small * INTERVAL '1 hour', at - INTERVAL '1 s' * tiny, ts - at, extract(epoch FROM at - ts), extract(epoch FROM ts - date_trunc('day', ts)), extract(epoch FROM n * INTERVAL '1 min') FROM readings
+SELECT level, avg(extract(epoch FROM at - ts)), sum(extract(epoch FROM at)), sum(extract(second FROM ts)) FROM readings GROUP BY 1

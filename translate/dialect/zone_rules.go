@@ -1,0 +1,102 @@
+package dialect
+
+import (
+	"strings"
+	"time"
+
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
+)
+
+// lastRuleYear is when zones have come to only repeat their rules.
+const lastRuleYear = 2037
+
+// zoneRules is what a zone's history allows. The zero value allows nothing.
+type zoneRules struct {
+	// wholeMinutes and wholeHours say that every offset is made of those.
+	wholeMinutes, wholeHours bool
+	// keepsDays says that the date never goes back, and that a skipped time is read on its own date.
+	keepsDays bool
+	// repeatsMidnight says that a day has begun twice. Such a zone does not keep days.
+	repeatsMidnight bool
+	// crossesDateLine says that the offset has jumped by about a day, as Samoa's did in 2011.
+	crossesDateLine bool
+}
+
+type zoneEra struct {
+	zone     string
+	isRecent bool
+}
+
+// locationOf returns nil for a quoted zone that is not a literal.
+func (c *compiler) locationOf(zone string) *time.Location {
+	if zone == quotedZone(c.Session) {
+		return c.Session.Zone
+	}
+	if name, isLiteral := strings.CutPrefix(zone, "'"); isLiteral {
+		return pgtypes.ZoneNamed(strings.TrimSuffix(name, "'"))
+	}
+	return nil
+}
+
+// startOfDay is a day's midnight in a zone. Of two, PostgreSQL takes the later, and ClickHouse the earlier.
+func (c *compiler) startOfDay(day, zone string, value expr) string {
+	if c.rulesOf(zone, value).repeatsMidnight {
+		return c.instant(inUTC(day), zone)
+	}
+	return inZone(day, zone)
+}
+
+// offsetIn is a template for the seconds that a moment's zone is ahead of UTC. Once a zone
+// has crossed the date line, ClickHouse's offset is a day off, but its clock is right.
+func (c *compiler) offsetIn(zone, moment string) string {
+	if !c.rulesOf(zone, expr{}).crossesDateLine {
+		return call("timeZoneOffset", moment)
+	}
+	return "toInt32(intDiv(toUnixTimestamp64Micro(toDateTime64(toString(" + moment + "), 6, 'UTC')) - " +
+		"toUnixTimestamp64Micro(toDateTime64(" + moment + ", 6, 'UTC')), 1000000))"
+}
+
+// rulesOf returns those of a quoted zone, for a value's years. A zone that is not a literal has none.
+func (c *compiler) rulesOf(zone string, value expr) zoneRules {
+	// Only a column's own values are sure to be from 1970 on.
+	era := zoneEra{zone, value.known().room == columnRoom}
+	rules, isKnown := c.zoneRules[era]
+	if isKnown {
+		return rules
+	}
+	location := c.locationOf(zone)
+	if location == nil {
+		return zoneRules{}
+	}
+	from := time.UnixMicro(firstMicros)
+	if era.isRecent {
+		from = time.Unix(-secondsPerDay, 0)
+	}
+	if c.zoneRules == nil {
+		c.zoneRules = map[zoneEra]zoneRules{}
+	}
+	c.zoneRules[era] = readRules(from.In(location))
+	return c.zoneRules[era]
+}
+
+const secondsPerDay = 86400
+
+func readRules(at time.Time) zoneRules {
+	rules := zoneRules{wholeMinutes: true, wholeHours: true, keepsDays: true}
+	dayOf := func(wall int64) int64 { return (wall - firstMicros/pgtypes.MicrosPerSecond) / secondsPerDay }
+	for at.Year() <= lastRuleYear {
+		_, before := at.Zone()
+		rules.wholeMinutes = rules.wholeMinutes && before%60 == 0
+		rules.wholeHours = rules.wholeHours && before%3600 == 0
+		if _, at = at.ZoneBounds(); at.IsZero() {
+			break
+		}
+		_, after := at.Zone()
+		left, reached := at.Unix()+int64(before), at.Unix()+int64(after)
+		gap := reached - left
+		rules.crossesDateLine = rules.crossesDateLine || at.Year() >= 1900 && max(gap, -gap) > secondsPerDay/2
+		rules.repeatsMidnight = rules.repeatsMidnight || gap < 0 && dayOf(reached-1) < dayOf(left-1)
+		rules.keepsDays = rules.keepsDays && !rules.repeatsMidnight && (gap <= 0 || dayOf(left) == dayOf(reached+gap-1))
+	}
+	return rules
+}
