@@ -79,7 +79,7 @@ func TestANamedJobWithADependencyTakesLittleMemory(t *testing.T) {
 	e := unconnected(t, "")
 	r, s := createUnconnected(t, e, "r", "max_queue_size=1000000"), e.NewSession(nil)
 	r.Stop()
-	const jobs = 50_000
+	const jobs = 80_000
 	before := memoryStats()
 	b, err := s.NewBatch(r)
 	row := Row{Query: "SELECT 1"}
