@@ -278,7 +278,7 @@ func (w *Writer) round(ctx context.Context) {
 	if failing := err != nil; failing != w.failing && ctx.Err() == nil {
 		w.failing = failing
 		if failing {
-			w.log.Error().Err(err).Msg("cannot write job history; it waits on disk")
+			w.log.Error().Err(err).Msg("cannot write job history; it is kept, and sent again")
 		} else {
 			w.log.Info().Msg("job history is written again")
 		}
