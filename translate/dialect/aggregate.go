@@ -294,6 +294,10 @@ func (a aggregator) average(value expr) expr {
 func (a aggregator) extremum(value expr) expr {
 	typ := value.typ.plain()
 	a.rows.distinct = false
+	// Once ClickHouse 26.1 to 26.7 has compiled a min or a max, a negative DateTime64 or Decimal counts as the greatest.
+	// It compiles nothing with OrNull.
+	isWideMoment := typ.isMoment() && !typ.is(pgtypes.Date) && value.known().room != columnRoom
+	a.mayBeEmpty = a.mayBeEmpty || isWideMoment || typ.is(pgtypes.Numeric)
 	switch {
 	case typ.array:
 		return a.extremeArray(a.name, value)

@@ -312,7 +312,7 @@ func (c *compiler) text(e expr) expr {
 		return e.as(c.fill(withoutTrailingZeros, call("toString", inUTC(e.sql))), textType)
 	case typ.is(pgtypes.TimestampTZ):
 		template = "concat(" + strings.Replace(withoutTrailingZeros, "$1", "toString(toDateTime64($1, 6, $z))", 1) +
-			", " + zoneOffsetText + ")"
+			", " + c.offsetText(c.zone, "toDateTime64($1, 6, $z)", "%T") + ")"
 	case typ.is(pgtypes.Time):
 		return e.as(c.clockText(e.sql), textType)
 	case typ.is(pgtypes.Interval):
@@ -320,7 +320,3 @@ func (c *compiler) text(e expr) expr {
 	}
 	return c.apply(template, textType, e)
 }
-
-// zoneOffsetText writes an instant's offset as +01 or +05:30.
-const zoneOffsetText = `replaceRegexpOne(replaceRegexpOne(formatDateTime(toDateTime64($1, ` +
-	`6, $z), '%z'), '..$', ':\\0'), ':00$', '')`

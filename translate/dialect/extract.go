@@ -122,7 +122,9 @@ func (c *compiler) momentField(field sem.Field, value expr) units {
 		}.combine("*", wholeUnits(secondsPerDay))
 	case part == sem.EpochMicros:
 		return ticksOf(value)
-	case part == sem.MicrosOfMinute && ticksOf(value).scale == 0:
+	case part == sem.SecondOfDay && !c.rulesOf(zone, value).wholeMinutes:
+		count = c.secondsPast(value, zone, secondsPerDay)
+	case part == sem.MicrosOfMinute && ticksOf(value).scale == 0 && c.rulesOf(zone, value).wholeMinutes:
 		count = units{sql: call("toSecond", c.clockIn(value, zone)), holder: "UInt8", high: 59}
 		if field == (sem.Field{Part: part, Scale: 6}) {
 			return count

@@ -21,8 +21,6 @@ var shownWords = map[string]string{
 	"AM": "formatDateTime($1, '%p')", "PM": "formatDateTime($1, '%p')",
 	"A.M.": meridiemWithDots, "P.M.": meridiemWithDots, "AD": "'AD'", "BC": "'AD'", "A.D.": "'A.D.'", "B.C.": "'A.D.'",
 	"Y,YYY": "concat(toString(intDiv(toYear($1), 1000)), ',', leftPad(toString(toYear($1) % 1000), 3, '0'))",
-	"TZH":   "left(formatDateTime($1, '%z'), 3)",
-	"OF":    strings.Replace(zoneOffsetText, "toDateTime64($1, 6, $z)", "$1", 1),
 }
 
 const meridiemWithDots = "if(toHour($1) < 12, 'A.M.', 'P.M.')"
@@ -98,10 +96,12 @@ func (c *compiler) showPiece(piece sem.DatePiece, value expr) (text, key string)
 		panic(refuse("the format code Y,YYY with TH"))
 	case piece.Code == "TZ" && typ.is(pgtypes.Timestamp):
 		return "''", ""
-	case piece.Code == "TZ" && strings.HasPrefix(c.Session.Zone.String(), "Fixed/"):
-		word = shownWords["OF"]
+	case piece.Code == "OF", piece.Code == "TZ" && strings.HasPrefix(c.Session.Zone.String(), "Fixed/"):
+		word = c.offsetText(c.zoneOf(value), "$1", "%R")
+	case piece.Code == "TZH":
+		word = call("left", c.offsetText(c.zoneOf(value), "$1", "%R"), "3")
 	case piece.Code == "TZ":
-		word = abbreviations(c.Session.Zone)
+		word = abbreviations(c.Session.Zone, c.offsetIn(c.zone, "$1"))
 	case word == "":
 		panic(refuse("the format code " + piece.Code))
 	}
@@ -137,13 +137,13 @@ func (c *compiler) showNumber(piece sem.DatePiece, number string) string {
 
 // abbreviations is a template for a zone's short name at the moment $1. Its history
 // is cut into eras, in each of which an offset has one name.
-func abbreviations(zone *time.Location) string {
+func abbreviations(zone *time.Location, offsetTemplate string) string {
 	var eras []string
 	names := map[int]string{}
 	era := func() string {
 		offsets := slices.Sorted(maps.Keys(names))
 		quoted := mapped(offsets, func(offset int) string { return sqllex.QuoteString(names[offset]) })
-		return "transform(timeZoneOffset($1), [" + strings.Join(mapped(offsets, itoa), ", ") +
+		return "transform(" + offsetTemplate + ", [" + strings.Join(mapped(offsets, itoa), ", ") +
 			"], [" + strings.Join(quoted, ", ") + "], '')"
 	}
 	for at := time.UnixMicro(firstMicros).In(zone); at.Year() <= lastRuleYear; {

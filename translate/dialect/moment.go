@@ -110,7 +110,8 @@ func (c *compiler) convertMoment(e expr, to sqlType) expr {
 		day.cannotFail = true
 		return day
 	case e.typ.is(pgtypes.Date):
-		start := e.as(c.startOfDay(e.sql, c.zoneOf(expr{typ: to}), e), to)
+		// East of UTC, a Date's first midnight is before 1970, and ClickHouse would take the next.
+		start := e.as(c.startOfDay(call("toDate32", e.sql), c.zoneOf(expr{typ: to}), e), to)
 		if c.rulesOf(c.zoneOf(start), e).keepsDays {
 			s.keys, s.day, s.isDaily = e.groupingKeys(), e.sql, true
 			s.inverse = &inverse{operand: e, after: nextDay(c.locationOf(c.zoneOf(start)), time.UTC)}

@@ -181,7 +181,9 @@ func arithmetic(operator string) builder {
 		result.digits = min(result.digits+1, maxDigits-result.scale)
 		template := "($1 " + operator + " $2)"
 		if operator == "%" {
-			template = "modulo($1, $2)"
+			// ClickHouse's modulo of Decimals scales them as a division does, which overflows.
+			count := "reinterpretAsInt" + result.decimalWidth()
+			template = "reinterpret(modulo(" + count + "($1), " + count + "($2)), '" + result.storage(false) + "')"
 			if rest, done := exactRemainder(a, b, result); done {
 				return rest
 			}
@@ -223,7 +225,12 @@ func (c *compiler) integerArithmetic(operator string, a, b expr) expr {
 			return count.divided("trunc", by, a.nullable).as(a.typ, a.nullable)
 		}
 		// In searching a key ClickHouse skips a widening toInt64, and then trips over the quotient's type.
-		return c.apply("intDiv($1, toInt64($2))", a.typ, checkedInteger(a, int8Type), b)
+		quotient := c.apply("intDiv($1, toInt64($2))", a.typ, checkedInteger(a, int8Type), b)
+		// The least number by -1 is out of range, which intDiv says only of an Int64.
+		if by, _ := b.inUnits(); by.low < 0 && count.low <= integerBounds[a.typ.oid].low && !a.typ.is(pgtypes.Int8) {
+			return checkedInteger(quotient, a.typ)
+		}
+		return quotient
 	case "%":
 		if rest, done := exactRemainder(a, b, a.typ); done {
 			return rest

@@ -111,12 +111,7 @@ func (c *compiler) truncateClock(value expr, zone string, micros int64) expr {
 	if micros <= second || micros == minute && rules.wholeMinutes || rules.wholeHours {
 		return c.binned(value, micros, 0)
 	}
-	clock := c.clockIn(value, zone)
-	past := units{sql: call("toSecond", clock), high: 59}
-	if micros > minute {
-		past = units{sql: "(toMinute(" + clock + ") * 60 + " + past.sql + ")", high: 3599}
-	}
-	seconds := ticksOf(value).toScale(0, value.nullable).combine("-", past)
+	seconds := ticksOf(value).toScale(0, value.nullable).combine("-", c.secondsPast(value, zone, micros/second))
 	return fromTicks(seconds, value.typ, value.nullable)
 }
 

@@ -20,6 +20,8 @@ type zoneRules struct {
 	repeatsMidnight bool
 	// crossesDateLine says that the offset has jumped by about a day, as Samoa's did in 2011.
 	crossesDateLine bool
+	// wasFurtherWest says that an offset before 1970 was less than that year's.
+	wasFurtherWest bool
 }
 
 type zoneEra struct {
@@ -46,14 +48,40 @@ func (c *compiler) startOfDay(day, zone string, value expr) string {
 	return inZone(day, zone)
 }
 
-// offsetIn is a template for the seconds that a moment's zone is ahead of UTC. Once a zone
-// has crossed the date line, ClickHouse's offset is a day off, but its clock is right.
+// offsetIn is a template for the seconds that a moment's zone is ahead of UTC. ClickHouse's own offset is a day off
+// once a zone has crossed the date line, and before 1970 wherever it is less than in 1970. Its clock is right.
 func (c *compiler) offsetIn(zone, moment string) string {
-	if !c.rulesOf(zone, expr{}).crossesDateLine {
-		return call("timeZoneOffset", moment)
+	location, rules := c.locationOf(zone), c.rulesOf(zone, expr{})
+	offset := call("timeZoneOffset", moment)
+	switch {
+	case location == nil || rules.crossesDateLine:
+		return "toInt32(intDiv(toUnixTimestamp64Micro(toDateTime64(toString(" + moment + "), 6, 'UTC')) - " +
+			"toUnixTimestamp64Micro(toDateTime64(" + moment + ", 6, 'UTC')), 1000000))"
+	case rules.wasFurtherWest:
+		lift := wholeUnits(int64(secondsPerDay/2 - offsetIn1970(location))).sql
+		return "toInt32((" + offset + " + " + lift + ") % 86400 - " + lift + ")"
 	}
-	return "toInt32(intDiv(toUnixTimestamp64Micro(toDateTime64(toString(" + moment + "), 6, 'UTC')) - " +
-		"toUnixTimestamp64Micro(toDateTime64(" + moment + ", 6, 'UTC')), 1000000))"
+	return offset
+}
+
+func offsetIn1970(zone *time.Location) int {
+	_, offset := time.Unix(0, 0).In(zone).Zone()
+	return offset
+}
+
+// offsetText is a template for a moment's offset as +01 or +05:30. clock is formatDateTime's %T, or %R for no seconds.
+func (c *compiler) offsetText(zone, moment, clock string) string {
+	offset := c.offsetIn(zone, moment)
+	return "concat(if(" + offset + " < 0, '-', '+'), replaceRegexpOne(formatDateTime(toDateTime(abs(" + offset +
+		"), 'UTC'), '" + clock + "'), '(:00)+$', ''))"
+}
+
+// secondsPast is how far a zone's clock is into a minute, an hour or a day, whose seconds are step.
+// Before 1970, toSecond would ignore an offset that is not whole minutes.
+func (c *compiler) secondsPast(value expr, zone string, step int64) units {
+	seconds := ticksOf(value).toScale(0, value.nullable)
+	onClock := call("toInt64", seconds.sql) + " + " + call("timeZoneOffset", c.clockIn(value, zone))
+	return units{sql: call("positiveModulo", onClock, call("toInt64", wholeUnits(step).sql)), high: float64(step)}
 }
 
 // rulesOf returns those of a quoted zone, for a value's years. A zone that is not a literal has none.
@@ -88,6 +116,7 @@ func readRules(at time.Time) zoneRules {
 		_, before := at.Zone()
 		rules.wholeMinutes = rules.wholeMinutes && before%60 == 0
 		rules.wholeHours = rules.wholeHours && before%3600 == 0
+		rules.wasFurtherWest = rules.wasFurtherWest || at.Unix() < 0 && before < offsetIn1970(at.Location())
 		if _, at = at.ZoneBounds(); at.IsZero() {
 			break
 		}

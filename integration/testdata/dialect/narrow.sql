@@ -43,3 +43,13 @@ SELECT id, ratio * 2::float8 / 4, -(id * 0.0::float8) * 5, sqrt(id), ln(id) FROM
 SELECT big * 1e300::float8 FROM readings
 SELECT sqrt(n) FROM readings
 SELECT id, CASE WHEN n > 0 THEN ln(n) END, coalesce(n, sqrt(small - 2)), CASE WHEN big BETWEEN -9 AND 9 THEN big * 1e300::float8 END FROM readings WHERE n IS NOT NULL
+-- ClickHouse compiles an aggregate at its fourth use.
+SELECT level::text || 'a', min(at), max(at), min(amount), max(amount) FROM readings GROUP BY 1
+SELECT level::text || 'b', min(at), max(at), min(amount), max(amount) FROM readings GROUP BY 1
+SELECT level::text || 'c', min(at), max(at), min(amount), max(amount) FROM readings GROUP BY 1
+SELECT level::text || 'd', min(at), max(at), min(amount), max(amount) FROM readings GROUP BY 1
+SELECT level::text || 'e', min(at), max(at), min(amount), max(amount) FROM readings GROUP BY 1
+SELECT id, (amount / 2) % 1000, (tiny / 2.5) % 3, amount % 0.07, share % nullif(amount, 0) FROM readings
+SELECT n / -1 FROM readings
+SELECT small / (tiny - 1)::smallint FROM readings WHERE tiny <> 1
+SELECT id, n / -1, n / nullif(small, 0) FROM readings WHERE id > 1

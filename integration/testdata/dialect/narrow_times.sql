@@ -39,3 +39,5 @@ SELECT id FROM readings WHERE ts >= (SELECT min(at) FROM readings WHERE id < 2) 
 SELECT id FROM readings WHERE ts <= (SELECT at FROM readings WHERE id = 1) OR ts > (SELECT at FROM readings WHERE id = 16) OR ts < (SELECT at FROM readings WHERE id = 3)
 SELECT id, date_trunc('hour', ts) + INTERVAL '15 min' * floor(extract(minute FROM ts) / 15), ts + small * INTERVAL '1 hour', at - INTERVAL '1 s' * tiny, ts - at, extract(epoch FROM at - ts), extract(epoch FROM ts - date_trunc('day', ts)), extract(epoch FROM n * INTERVAL '1 min') FROM readings
 SELECT level, avg(extract(epoch FROM at - ts)), sum(extract(epoch FROM at)), sum(extract(second FROM ts)) FROM readings GROUP BY 1
+SELECT id, day::timestamptz, date_trunc('hour', day), at::timestamp, at AT TIME ZONE 'America/Sao_Paulo', extract(timezone FROM at), date_trunc('minute', at), date_trunc('hour', at), extract(second FROM date_trunc('second', at)) FROM readings WHERE id NOT IN (4, 5, 6)
+SELECT id, at::text, to_char(at, 'SSSS OF TZH:TZM TZ'), (at AT TIME ZONE 'Pacific/Apia')::text FROM readings WHERE id NOT IN (4, 5, 6)
