@@ -21,6 +21,10 @@ run: build
 # Go's test cache does not see the program that the tests build, and most tests mostly wait.
 TESTFLAGS = -count=1 -parallel 6
 
+# The same commit always gets the same generated inputs.
+SEED ?= 1
+export RAPID_SEED = $(SEED)
+
 test:
 	go test -race $(TESTFLAGS) -timeout 15m $(ARGS) ./...
 
@@ -34,7 +38,6 @@ test-clients:
 	@$(call run-tagged,clients,15m)
 
 SOAK ?= 1m
-SEED ?= 1
 soak:
 	go test -race -tags soak $(TESTFLAGS) -timeout 0 -v -run '^TestSoak' ./integration -soak $(SOAK) -seed $(SEED)
 

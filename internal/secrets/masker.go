@@ -141,7 +141,7 @@ func (w *walk) run(from int) int {
 func (w *walk) continues(token sqllex.Token) bool {
 	return len(w.open) > 0 || w.identified || w.collection || w.isSecret(token) ||
 		token.Is("(") && w.rule() != nil ||
-		token.IsAny("=", ":", "=>") && namesSecret(w.previous) ||
+		token.IsAny("=", ":", "=>") && w.namesSecret(w.previous) ||
 		token.IsAny("BY", "WITH") && w.previous.Is("IDENTIFIED") ||
 		token.IsName() && w.previous.Is("COLLECTION") && w.afterNamed(w.previous)
 }
@@ -167,9 +167,9 @@ func (w *walk) unreadable(token sqllex.Token) bool {
 		slices.ContainsFunc(w.open, func(c call) bool { return !strings.EqualFold(c.name, "map") }))
 }
 
-func namesSecret(token sqllex.Token) bool {
+func (w *walk) namesSecret(token sqllex.Token) bool {
 	return token.Kind != sqllex.Symbol && isSecretName(token.Value()) ||
-		token.Kind == sqllex.String && isParameterName(token.Value())
+		(token.Kind == sqllex.String || w.fragments) && isParameterName(token.Value())
 }
 
 // isSecret reports whether the tokens before this one make it a secret.
@@ -188,7 +188,7 @@ func (w *walk) isSecret(token sqllex.Token) bool {
 		}
 		// A name in double quotes is a JSON or hstore value, or else a column.
 		quoted = quoted || token.Kind == sqllex.QuotedName && (!w.previous.Is("=") || len(w.open) > 0)
-		return quoted && (w.inside("headers", "extra_credentials") || namesSecret(w.before))
+		return quoted && (w.inside("headers", "extra_credentials") || w.namesSecret(w.before))
 	case w.previous.Kind == sqllex.Word && token.Start > w.previous.End():
 		return (quoted || token.Kind == sqllex.Number) &&
 			(isSecretName(w.previous.Text) || w.previous.Is("IDENTIFIED") ||

@@ -180,6 +180,7 @@ func TestMessages(t *testing.T) {
 		{"Syntax error: failed at position 45 ('pw'): 'pw' x. Expected end", "CREATE USER u IDENTIFIED BY 'pw' x",
 			"Syntax error: failed at position 45 ('[HIDDEN]'): '[HIDDEN]' x. Expected end"},
 		{"failed at: 'a-long-passw", "CREATE USER u IDENTIFIED BY 'a-long-password'", "failed at: '[HIDDEN]"},
+		{"Can't run SET param_key = 'pw'. It's down", "", "Can't run SET param_key = '[HIDDEN]'. It's down"},
 		{"a table is missing", "CREATE USER u IDENTIFIED BY 'a'", "a table is missing"},
 		{"Can't connect: while executing mysql('h', 'd', 't', 'u', 'pw'). It's down", "",
 			"Can't connect: while executing mysql('h', 'd', 't', 'u', '[HIDDEN]'). It's down"},

@@ -26,7 +26,8 @@ var (
 		`|\b(?:` + strings.Join(pairKeys, "|") +
 		`))=(\{[^}]*\}|[^\s;&'"\\=][^\s;&'"]*)`)
 	// escapedKey is a map's key inside a string, with no telling where its value ends.
-	escapedKey = regexp.MustCompile(`(?is)(?:` + strings.Join(secretEndings, "|") + `)(?:\\+['"]|'')['\\]*\s*[:,](.+)`)
+	escapedKey = regexp.MustCompile(`(?is)(?:` + strings.Join(secretEndings, "|") +
+		`|param_\w+)(?:\\+['"]|'')['\\]*\s*[:,](.+)`)
 )
 
 // triggers are the other words that can lead to a secret, in lower case.

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -96,18 +97,19 @@ func TestOpenPagesShareReadingsAndRest(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const cost = 100 * time.Millisecond
-		all, reads := newReadings(), 0
+		var reads atomic.Int32
+		all := newReadings()
 		defer all.close()
 		want := readingRequest{isPaced: true, patience: time.Second, read: func(context.Context) reading {
-			reads++
+			number := int(reads.Add(1))
 			time.Sleep(cost)
-			return reading{Upper: template.HTML(strings.Repeat("x", reads))}
+			return reading{Upper: template.HTML(strings.Repeat("x", number))}
 		}}
 		for start := time.Now(); time.Since(start) < 10*restFactor*cost; time.Sleep(cost) {
 			all.get(t.Context(), want)
 		}
-		if reads != 10 {
-			t.Errorf("pages that keep asking had it read %d times in ten rests", reads)
+		if reads.Load() != 10 {
+			t.Errorf("pages that keep asking had it read %d times in ten rests", reads.Load())
 		}
 		want.isPaced = false
 		if got := all.get(t.Context(), want); len(got.Upper) != 11 {
