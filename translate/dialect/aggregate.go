@@ -294,7 +294,7 @@ func (a aggregator) average(value expr) expr {
 func (a aggregator) extremum(value expr) expr {
 	typ := value.typ.plain()
 	a.rows.distinct = false
-	// Once ClickHouse 26.1 to 26.7 has compiled a min or a max, a negative DateTime64 or Decimal counts as the greatest.
+	// In a min or a max that ClickHouse 26.1 to 26.7 has compiled, a negative DateTime64 or Decimal can be greatest.
 	// It compiles nothing with OrNull.
 	isWideMoment := typ.isMoment() && !typ.is(pgtypes.Date) && value.known().room != columnRoom
 	a.mayBeEmpty = a.mayBeEmpty || isWideMoment || typ.is(pgtypes.Numeric)
