@@ -3,6 +3,7 @@ package integration
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -144,6 +145,8 @@ func everyRunnerStatementChecksItsGrant(t *testing.T, kind homeKind) {
 	})
 	t.Run("a grant that cannot be checked is refused", func(t *testing.T) {
 		w.node.Kill()
+		// What is known of a user's rights lapses after 2 s, and to ask sooner would have the answer remembered.
+		time.Sleep(2500 * time.Millisecond)
 		eventually(t, "the cached grant to lapse", func() bool {
 			_, err := tryQuery(t, conns["inserter"], "INSERT INTO idle VALUES ('SELECT 1')")
 			return err != nil

@@ -139,7 +139,8 @@ func (u units) dividend(nullable bool) string {
 	case u.low >= 0:
 		holder = pick(u.high <= math.MaxUint32, "UInt32", "UInt64")
 	}
-	return call("accurateCast", u.sql, "'"+pick(nullable, "Nullable("+holder+")", holder)+"'")
+	// What lies under a NULL can be any number, at which accurateCast would fail.
+	return call(pick(nullable, "accurateCastOrNull", "accurateCast"), u.sql, "'"+holder+"'")
 }
 
 // divided divides a count by a positive number, and rounds as floor, ceil, trunc or round do.

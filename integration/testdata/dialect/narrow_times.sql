@@ -41,3 +41,4 @@ SELECT id, date_trunc('hour', ts) + INTERVAL '15 min' * floor(extract(minute FRO
 SELECT level, avg(extract(epoch FROM at - ts)), sum(extract(epoch FROM at)), sum(extract(second FROM ts)) FROM readings GROUP BY 1
 SELECT id, day::timestamptz, date_trunc('hour', day), at::timestamp, at AT TIME ZONE 'America/Sao_Paulo', extract(timezone FROM at), date_trunc('minute', at), date_trunc('hour', at), extract(second FROM date_trunc('second', at)) FROM readings WHERE id NOT IN (4, 5, 6)
 SELECT id, at::text, to_char(at, 'SSSS OF TZH:TZM TZ'), (at AT TIME ZONE 'Pacific/Apia')::text FROM readings WHERE id NOT IN (4, 5, 6)
+SELECT date_trunc('hour', to_timestamp(floor(extract(epoch FROM b.at::timestamp) / 300) * 300)), count(*) FROM readings a LEFT JOIN readings b ON a.id = b.tiny AND b.id NOT IN (4, 5, 6) GROUP BY 1
