@@ -7,8 +7,10 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/testkit/testcert"
 	"github.com/clickrunner/clickrunner/internal/testkit/testnode"
 )
@@ -100,12 +102,19 @@ func TestConsoleLogin(t *testing.T) {
 	t.Run("guesses on either port count together", func(t *testing.T) {
 		// One login at a time is never turned away, unless the other port's guesses are ahead of it.
 		var guesses sync.WaitGroup
-		guess := func() { _, _ = admin.as("guessed", "wrong").dial(t) } // It can only fail.
 		defer guesses.Wait()
 		eventually(t, "the console to turn a login away", func() bool {
+			var queueIsFull atomic.Bool
+			var answered atomic.Int32
 			for range 12 {
-				guesses.Go(guess)
+				guesses.Go(func() {
+					if _, err := admin.as("guessed", "wrong").dial(t); stateOf(err) == sqlstate.TooManyConnections {
+						queueIsFull.Store(true)
+					}
+					answered.Add(1)
+				})
 			}
+			eventually(t, "the guesses to arrive", func() bool { return queueIsFull.Load() || answered.Load() == 12 })
 			return s.webUser(t).logIn("guessed", "wrong").status == http.StatusTooManyRequests
 		})
 	})
