@@ -9,7 +9,7 @@ import (
 
 // maxStringBytes is how much of a block's strings stays in memory, if the rest has somewhere to go.
 // A server cuts its blocks by rows, so one of long strings can have any size.
-const maxStringBytes = 32 << 20
+const maxStringBytes = 16 << 20
 
 // leastStringBytes is what each column may keep all the same.
 const leastStringBytes = 1 << 20
