@@ -31,7 +31,7 @@ func when(condition bool, text string) string {
 	return ""
 }
 
-func pick(condition bool, ifSo, ifNot string) string {
+func pick[T string | expr](condition bool, ifSo, ifNot T) T {
 	if condition {
 		return ifSo
 	}

@@ -193,7 +193,7 @@ func (c *compiler) existsByLinks(q *query, global string) expr {
 		}
 		ends := c.joinBack(q, end("minOrNull"), end("maxOrNull"))
 		least, greatest := bound.inner.as(ends[0], bound.inner.typ), bound.inner.as(ends[1], bound.inner.typ)
-		found := c.compareValues(bound.operator, pickValue(bound.operator[0] == '<', least, greatest), bound.outer)
+		found := c.compareValues(bound.operator, pick(bound.operator[0] == '<', least, greatest), bound.outer)
 		if bound.operator == "<>" {
 			found = connect("OR", found, c.compareValues("<>", greatest, bound.outer))
 		}
@@ -211,11 +211,4 @@ func (c *compiler) existsByLinks(q *query, global string) expr {
 	key := call("", mapped(r.links, func(l link) string { return l.outer.sql })...)
 	in := "(" + key + " " + global + "IN (" + members.text() + "))"
 	return expr{sql: "(" + strings.Join(append(tests, in), " AND ") + ")", typ: boolType, nullable: tests != nil}
-}
-
-func pickValue(condition bool, ifSo, ifNot expr) expr {
-	if condition {
-		return ifSo
-	}
-	return ifNot
 }
