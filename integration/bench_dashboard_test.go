@@ -30,9 +30,12 @@ func workOf(t *testing.T, node *testnode.Node, label string, texts ...string) []
 	node.Query(t, "SYSTEM FLUSH LOGS")
 	work := make([]serverWork, len(texts))
 	for i := range work {
-		logged := node.Query(t, fmt.Sprintf("SELECT min(ProfileEvents['OSCPUVirtualTimeMicroseconds']) / 1000, "+
-			"max(read_rows), max(result_rows) FROM system.query_log "+
-			"WHERE type = 'QueryFinish' AND log_comment = '%s/%d'", label, i))
+		// The count of CPU time can miss a query's last milliseconds, which on one thread its duration has.
+		logged := node.Query(t,
+			fmt.Sprintf("SELECT min(greatest(toInt64(ProfileEvents['OSCPUVirtualTimeMicroseconds']), "+
+				"dateDiff('microsecond', query_start_time_microseconds, event_time_microseconds))) / 1000, "+
+				"max(read_rows), max(result_rows) FROM system.query_log "+
+				"WHERE type = 'QueryFinish' AND log_comment = '%s/%d'", label, i))
 		must(fmt.Sscan(logged, &work[i].cpuMillis, &work[i].readRows, &work[i].resultRows))(t)
 	}
 	return work

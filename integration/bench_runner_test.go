@@ -172,26 +172,32 @@ func TestRaceBulkQueueing(t *testing.T) {
 func TestRaceValuesWithExpressions(t *testing.T) {
 	const count = 5000
 	track := newRunnerTrack(t, 1)
-	values := func(table, row string) string {
-		rows := make([]string, count)
-		for i := range rows {
-			rows[i] = fmt.Sprintf(row, i)
+	// Each lap has numbers of its own, so that no translation comes from the cache.
+	next := 0
+	inserting := func(run func(...string) func(), table, row string) func() {
+		return func() {
+			rows := make([]string, count)
+			for i := range rows {
+				rows[i] = fmt.Sprintf(row, next+i)
+			}
+			next += count
+			run("INSERT INTO " + table + " VALUES " + strings.Join(rows, ", "))()
 		}
-		return "INSERT INTO " + table + " VALUES " + strings.Join(rows, ", ")
 	}
 	for _, row := range []string{"('SELECT ' || %d)", "(concat('SELECT ', %d))"} {
-		insert := values("r", row)
-		track.queueing("jobs queued as "+row, count, track.onOurs(insert), track.onPeer(insert)).run(t)
+		track.queueing("jobs queued as "+row, count,
+			inserting(track.onOurs, "r", row), inserting(track.onPeer, "r", row)).run(t)
 	}
-	const create = "CREATE TABLE t (n Int64) ENGINE = MergeTree ORDER BY n"
+	const create = "CREATE TABLE t (n Int64, at DateTime) ENGINE = MergeTree ORDER BY n"
 	track.onOurs(create)()
 	track.onPeer(create)()
-	insert := values("t", "(%d + 1)")
-	race{
-		path: "a table's rows as (%d + 1)", count: count, unit: "rows",
-		ours: entrant{lap: track.onOurs(insert), pids: []int{track.server.pid(), track.home.PID()}},
-		peer: entrant{name: "sent directly", lap: track.onPeer(insert), pids: []int{track.home.PID()}},
-	}.run(t)
+	for _, row := range []string{"(%d + 1, '2024-01-01')", "(%d, now())"} {
+		race{
+			path: "a table's rows as " + row, count: count, unit: "rows",
+			ours: entrant{lap: inserting(track.onOurs, "t", row), pids: []int{track.server.pid(), track.home.PID()}},
+			peer: entrant{name: "sent directly", lap: inserting(track.onPeer, "t", row), pids: []int{track.home.PID()}},
+		}.run(t)
+	}
 }
 
 func TestRaceAtomicJob(t *testing.T) {

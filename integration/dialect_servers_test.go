@@ -149,6 +149,7 @@ func TestDialectOnDistributedTables(t *testing.T) {
 	for _, sql := range []string{
 		"TRUNCATE ledger", "DELETE FROM ledger", "UPDATE ledger SET n = 1", "ALTER TABLE ledger ADD COLUMN m int",
 		"SELECT DATE '2000-01-01' + 200000 + n FROM ledger",
+		"SELECT count(*) FROM (SELECT placed FROM orders) o WHERE placed > to_timestamp(20000101)",
 	} {
 		wantContains(t, wantError(t, conn, sql, sqlstate.FeatureNotSupported).Message, "Distributed")
 	}

@@ -61,29 +61,8 @@ func fitNumeric(v Value, modifier int32) Value {
 	return numeric(rounded)
 }
 
-// leadingGroup returns the place and the value of d's first digit in base
-// 10000, in which PostgreSQL estimates a quotient's size.
-func leadingGroup(d decimal.Decimal) (weight, digit int64) {
-	if d.IsZero() {
-		return 0, 0
-	}
-	d = d.Abs()
-	weight, _ = pgtypes.FloorDiv(int64(len(d.Coefficient().String()))+int64(d.Exponent())-1, 4)
-	return weight, d.Shift(int32(-4 * weight)).IntPart()
-}
-
-// divideNumeric gives at least 16 significant digits, and no fewer places
-// than either operand has.
 func divideNumeric(x, y decimal.Decimal) Value {
-	checkDivisor(y.IsZero())
-	xWeight, xDigit := leadingGroup(x)
-	yWeight, yDigit := leadingGroup(y)
-	weight := xWeight - yWeight
-	if xDigit <= yDigit {
-		weight--
-	}
-	scale := min(max(int32(16-4*weight), -x.Exponent(), -y.Exponent(), 0), 1000)
-	return parseNumeric(x.DivRound(y, scale).StringFixed(scale))
+	return parseNumeric(string(Must(pgtypes.AppendQuotient(nil, numeric(x).s, numeric(y).s, 0))))
 }
 
 func onNumeric(compute func(decimal.Decimal) decimal.Decimal) func(*Call) Value {

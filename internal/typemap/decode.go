@@ -1,6 +1,7 @@
 package typemap
 
 import (
+	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"slices"
@@ -269,11 +270,23 @@ func (d *Decoder) number(c *chblock.Column, text string, from pgtypes.OID) error
 		return pgtypes.SyntaxError(oidOf(t), text).
 			WithHint("The point may mark thousands or a fraction. Write whole numbers without it.")
 	}
+	if t.Kind != chtype.Decimal && (from == pgtypes.Float4 || from == pgtypes.Float8) {
+		numeric = towardsEven(numeric)
+	}
 	d.scratch = pgtypes.Rescale(numeric, 0, t.Scale)
 	if !pgtypes.IsFinite(d.scratch) || !addNumber(c, d.scratch) {
 		return pgtypes.RangeError(t.Name, text)
 	}
 	return nil
+}
+
+// towardsEven drops a half after an even number, since a float's half is rounded to the even integer.
+func towardsEven(numeric []byte) []byte {
+	numeric = pgtypes.TrimScale(numeric, 0)
+	if whole, isHalf := bytes.CutSuffix(numeric, []byte(".5")); isHalf && whole[len(whole)-1]%2 == 0 {
+		return whole
+	}
+	return numeric
 }
 
 // addLabel takes an Enum's label or, as ClickHouse does, its number.

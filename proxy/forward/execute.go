@@ -137,6 +137,18 @@ func (st *Statement) Open(
 	return st.forwarder.Stream(ctx, query)
 }
 
+// Constants returns the one row of a query that selects the expressions of VALUES,
+// or nil if it has to be opened for that.
+func (st *Statement) Constants(ctx context.Context, params []pgtypes.Value) ([]pgtypes.Value, error) {
+	evaluating := *st
+	evaluating.evaluates = true
+	translation, err := evaluating.Translate(ctx, pgtypes.TypesOf(params), params...)
+	if err != nil || translation.Constants == nil {
+		return nil, err
+	}
+	return translation.Constants, st.judge(translation, params)
+}
+
 // KeepOutOfLog is for a query that makes jobs. ClickHouse masks the secrets of a query in its log,
 // but not those of a query within a string, and the strings may come apart or as parameters.
 func KeepOutOfLog(query *chconn.Query) {

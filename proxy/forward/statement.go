@@ -33,6 +33,8 @@ type Statement struct {
 	badCall      error
 	// queues says that its rows become a runner's jobs, or choose among them.
 	queues bool
+	// evaluates is set for Constants.
+	evaluates bool
 	// isOurs says that the proxy has written it, in ClickHouse's dialect.
 	isOurs bool
 }
@@ -128,6 +130,7 @@ func (st *Statement) Translate(
 		request.Fresh = withClusterCalls{environment{Forwarder: f, ctx: ctx, fresh: true}, st.clusterCalls}
 	}
 	request.Session.MakesJobs, request.Session.Dumps = st.queues, st.generic.Dumps
+	request.Session.Evaluates = st.evaluates
 	if st.isOurs {
 		request.Session.Dialect = dialect.ClickHouse
 	}

@@ -47,6 +47,26 @@ func (p *pendingRows) add(row []translate.Cell, columns []jobColumn) (full bool)
 	return len(p.rows) >= pendingRowLimit || len(p.expressions) >= pendingExpressionLimit || p.size >= pendingTextLimit
 }
 
+// settle makes literals of the expressions, if their columns read the text of each of their values.
+func (p *pendingRows) settle(values []pgtypes.Value) (done bool) {
+	isRead := func(value pgtypes.Value, column jobColumn) bool {
+		isNumber := value.Type == pgtypes.Int4 || value.Type == pgtypes.Int8
+		return !value.Null && (pgtypes.IsTextual(value.Type) || isNumber && column == shardColumn ||
+			value.Type == pgtypes.TimestampTZ && column.isTime())
+	}
+	if !slices.EqualFunc(values, p.columns, isRead) {
+		return false
+	}
+	for _, row := range p.rows {
+		for i, cell := range row {
+			if isExpression(cell) {
+				row[i], values = translate.Cell{Kind: translate.LiteralCell, Text: values[0].Text}, values[1:]
+			}
+		}
+	}
+	return true
+}
+
 // eachValues calls plain for the rows that need no evaluation and have none
 // ahead of them that does, and evaluate for runs of the others.
 func (i *insert) eachValues(
@@ -97,6 +117,17 @@ func (i *insert) addValues(ctx context.Context, params []pgtypes.Value) error {
 		})
 }
 
+func (i *insert) addRows(
+	ctx context.Context, rows [][]translate.Cell, params []pgtypes.Value, evaluated []readColumn,
+) error {
+	for _, row := range rows {
+		if err := i.addCells(ctx, row, params, &evaluated); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // addCells takes the values of a row's expressions from the front of evaluated.
 func (i *insert) addCells(
 	ctx context.Context, row []translate.Cell, params []pgtypes.Value, evaluated *[]readColumn,
@@ -125,11 +156,19 @@ func (i *insert) addPending(
 	work := quota.Of(ctx)
 	defer work.Keep(work.Held())
 	f := i.target.front
+	statement := f.Home.Plain(query).ForRunner()
+	constants, err := statement.Constants(ctx, params)
+	if err != nil {
+		return err
+	}
+	if pending.settle(constants) {
+		return i.addRows(ctx, pending.rows, params, nil)
+	}
 	settings := i.settings()
 	if len(query.Text) > 2*pendingTextLimit { // ClickHouse itself puts no limit on VALUES
 		settings = append(settings, chconn.Setting{Name: "max_query_size", Value: "0", Optional: true})
 	}
-	stream, err := f.Home.Plain(query).ForRunner().Open(ctx, params, settings)
+	stream, err := statement.Open(ctx, params, settings)
 	if err != nil {
 		return err
 	}
@@ -141,12 +180,7 @@ func (i *insert) addPending(
 		}
 		added = true
 		return f.readable(ctx, block, pending.columns, func(evaluated []readColumn, _ int) error {
-			for _, row := range pending.rows {
-				if err := i.addCells(ctx, row, params, &evaluated); err != nil {
-					return err
-				}
-			}
-			return nil
+			return i.addRows(ctx, pending.rows, params, evaluated)
 		})
 	})
 	if err == nil && !added {

@@ -95,7 +95,7 @@ func translateSlices(request Request, cut *valueSlices) (*Translation, error) {
 		// The line break ends a comment that the slice before may end with.
 		text.WriteString("\n,")
 		text.WriteString(t.Text[t.rowsStart:])
-		whole.pinned = whole.pinned && t.pinned
+		whole.pinned, whole.isFresh = whole.pinned && t.pinned, whole.isFresh || t.isFresh
 		for _, d := range t.differences {
 			whole.differences.differ(d, true)
 		}

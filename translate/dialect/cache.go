@@ -32,14 +32,14 @@ type Cache struct {
 
 type cacheKey struct {
 	// text is a statement's, or its shape.
-	text             string
-	isShape          bool
-	rules            sqllex.Rules
-	dialect          Dialect
-	sessionRules     sqllex.Rules
-	makesJobs, dumps bool
-	user, database   string
-	zone, declared   string
+	text                        string
+	isShape                     bool
+	rules                       sqllex.Rules
+	dialect                     Dialect
+	sessionRules                sqllex.Rules
+	makesJobs, evaluates, dumps bool
+	user, database              string
+	zone, declared              string
 	// server is the digest of its capabilities, and settings are the session's.
 	server   uint64
 	settings string
@@ -106,7 +106,7 @@ func (c *compiler) decideBy(constant expr, test func(literal expr) bool) bool {
 
 // canFillHole is false for a literal whose translation depends on more than its text.
 func (c *compiler) canFillHole(e expr) bool {
-	return !isOutside(shortCalendar, pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text}, c.Session.Zone)
+	return !isOutside(pushedCalendar, pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text}, c.Session.Zone)
 }
 
 func isLiteral(token sqllex.Token) bool {
@@ -191,7 +191,7 @@ func (c *Cache) translate(request Request) (*Translation, error) {
 	isRelative := slices.ContainsFunc(literals, func(token sqllex.Token) bool {
 		return token.Kind == sqllex.String && relativeMoment.MatchString(token.Text)
 	})
-	if !isRelative && !entry.partial && len(request.Text)+len(t.Text)+len(t.Count) <= maxCachedBytes {
+	if !isRelative && !entry.partial && !t.isFresh && len(request.Text)+len(t.Text)+len(t.Count) <= maxCachedBytes {
 		// The text may be a small part of a long string, which it would keep alive.
 		key.text = strings.Clone(key.text)
 		c.entries.Add(key, entry)
@@ -215,7 +215,7 @@ func keyOf(request Request) cacheKey {
 	return cacheKey{
 		text: request.Text, rules: request.Rules, declared: string(declared),
 		dialect: session.Dialect, user: session.User, database: session.Database, zone: session.Zone.String(),
-		sessionRules: session.Rules, makesJobs: session.MakesJobs, dumps: session.Dumps,
+		sessionRules: session.Rules, makesJobs: session.MakesJobs, evaluates: session.Evaluates, dumps: session.Dumps,
 		server: request.Server.Digest(), settings: settings.String(),
 	}
 }

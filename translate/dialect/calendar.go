@@ -78,6 +78,32 @@ func (c *compiler) forShards(e expr) expr {
 	if c.readsRemote && e.constant && !e.fixed && e.typ.is(pgtypes.Date) {
 		e.sql = c.fill("addDays($1, "+shardCalendar.check("toInt64($1) * 86400")+")", e.sql)
 	}
+	if e.constant && !e.fixed {
+		return c.forPushing(e)
+	}
+	return e
+}
+
+// A condition on a subquery is pushed down to its shards with each timestamp as a text of seconds. They fail to read
+// most that lack nine or ten digits, and take some of the shorter ones for dates.
+var pushedCalendar = calendar{1974, 2285,
+	"a computed constant or a parameter from 1970 to 1973 is not supported on a subquery of a Distributed table"}
+
+// pushesDown reports whether ClickHouse may push what is being compiled down to shards.
+func (c *compiler) pushesDown() bool {
+	if !c.readsRemote || c.frame == nil {
+		return false
+	}
+	from := c.frame.source
+	return from != nil && (from.first == nil || from.joined)
+}
+
+// forPushing makes a constant timestamp fail where a shard could take it for another.
+func (c *compiler) forPushing(e expr) expr {
+	if c.pushesDown() && e.typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ) {
+		isMisread := "abs(" + epochMicros("$1") + " / 1e6 - 50005000) <= 49995000" // five to eight digits
+		e.sql = c.fill("addSeconds($1, "+pushedCalendar.failIf(isMisread)+")", e.sql)
+	}
 	return e
 }
 
@@ -107,6 +133,8 @@ func (c *compiler) momentLiteral(e expr) expr {
 	switch {
 	case e.beyond != 0:
 		e.sql = c.stored(e.as(afterEpoch(c.calendar().failIf("1")), e.typ), e.typ).sql
+	case !isDate && c.pushesDown() && pushedCalendar.side(micros) != 0:
+		e.sql = fromEpochMicros(unfolded(wholeUnits(micros).sql))
 	case !isDate:
 		e.sql = inUTC("'" + moment.Format("2006-01-02 15:04:05.999999") + "'")
 	case shortCalendar.side(micros) == 0:

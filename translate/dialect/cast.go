@@ -115,6 +115,8 @@ func (c *compiler) cast(e expr, to sqlType) expr {
 			e = text
 		}
 		e.typ = to.plain()
+	case from.isText() && to.isNumber() && e.known().shownPart != nil:
+		e = c.partAsNumber(e.known().shownPart, c.parseText(e, to))
 	case from.isText():
 		e = c.parseText(e, to)
 	default:
@@ -157,10 +159,15 @@ var throwing = strings.NewReplacer("toUInt8(if(ifNull(", "toUInt8(throwIf(ifNull
 // perRow turns each failIf in a template into a throwIf, which is ten times faster, if the expression
 // that is being compiled reads a column and so is no constant anyway.
 func (c *compiler) perRow(template string) string {
-	if c.frame == nil || c.frame.references == c.frame.referencesBefore {
+	if !c.readsColumn() {
 		return template
 	}
 	return throwing.Replace(template)
+}
+
+// readsColumn reports whether the innermost expression has done so.
+func (c *compiler) readsColumn() bool {
+	return c.frame != nil && c.frame.references != c.frame.referencesBefore
 }
 
 // guarded is value, but raises an error where condition holds.

@@ -87,7 +87,9 @@ func (c *compiler) stored(e expr, typ sqlType) expr {
 	sql := e.sql
 	switch {
 	case e.isNullLiteral():
-		return null(typ)
+		typed := null(typ)
+		typed.places = e.places
+		return typed
 	case typ.opaque:
 	case typ.array:
 		sql = "CAST(" + sql + " AS " + typ.storage(e.nullable) + ")"

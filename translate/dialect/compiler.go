@@ -55,6 +55,8 @@ type compiler struct {
 	zoneRules map[zoneEra]zoneRules
 	// computesValues says that the rows of an INSERT have expressions.
 	computesValues bool
+	// isFresh is that of the Translation.
+	isFresh bool
 	// pins are those that only this kind of statement needs, and reliesOn has the settings given to relyOn.
 	pins     []pin
 	reliesOn []string
@@ -68,6 +70,8 @@ type tally struct {
 	volatile, clock int
 	// failing counts the operations that raise an error for some values.
 	failing int
+	// aggregates counts their calls, other than over a window.
+	aggregates int
 }
 
 // failure is what a compiler panics with.

@@ -29,6 +29,8 @@ type expr struct {
 	constant bool
 	// mayFail marks one that raises an error for some values, and isColumn one that is just a column.
 	mayFail, isColumn bool
+	// aggregates marks one with an aggregate, which is computed once for a group.
+	aggregates bool
 	// cannotFail tells invoke that a call which may fail for some types cannot for these.
 	cannotFail bool
 	// places is the number of decimal places that PostgreSQL shows for a loose numeric, or "" if that is not known.
@@ -182,6 +184,7 @@ func (c *compiler) exprOrRow(node *pg.Node) expr {
 	}
 	e.constant = c.frame.references == references && c.seen.volatile == before.volatile && len(e.sql) < maxConstantBytes
 	e.mayFail, e.cannotFail = c.seen.failing > before.failing, false
+	e.aggregates = c.seen.aggregates > before.aggregates
 	if len(e.sql) > maxExpressionBytes {
 		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
 	}
@@ -280,7 +283,8 @@ func (c *compiler) parameter(number int) expr {
 	holder := placeholder{
 		number: number, packed: typ.isPacked(), boxed: typ.array, wallClock: typ.oid == pgtypes.Timestamp,
 	}
-	return expr{sql: c.placeholder(holder, typ.storage(true)), typ: typ, nullable: true, param: number, fixed: true}
+	sql := c.placeholder(holder, typ.storage(true))
+	return c.forPushing(expr{sql: sql, typ: typ, nullable: true, param: number, fixed: true})
 }
 
 // condition compiles an expression that must be boolean.

@@ -51,10 +51,21 @@ func (c *compiler) momentToChar(args []expr) expr {
 	if isNamed {
 		moment = moment.as("_at", moment.typ)
 	}
+	dateKey := ""
+	if unit, found := shownUnit(pieces); found && !isNamed {
+		// The date's fields then come from one key, and not each from the moment.
+		s := moment.known()
+		dateKey = c.fill(unit.key, c.dateFields(moment, c.zoneOf(moment)))
+		s.day = c.fill(unit.first, dateKey)
+		moment = moment.knowing(s)
+	}
 	texts, keys, isDistinct := []string{"''"}, []string(nil), !isNamed
 	for i, piece := range pieces {
 		text, key := c.showPiece(piece, moment)
 		texts = append(texts, text)
+		if dateKey != "" && strings.Contains(key, dateKey) {
+			key = dateKey
+		}
 		if key != "" && !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
@@ -73,6 +84,31 @@ func (c *compiler) momentToChar(args []expr) expr {
 		return args[0].as(sql, textType).knowing(shortcuts{keys: keys})
 	}
 	return args[0].as(sql, textType)
+}
+
+// shownUnit returns the day or the month, if a format tells which one a moment is in, and no more of its date.
+func shownUnit(pieces []sem.DatePiece) (_ calendarUnit, found bool) {
+	var whole, inPart [sem.JulianDay + 1]bool
+	for _, piece := range pieces {
+		field := sem.Field{Part: listedWords[piece.Code].part}
+		if piece.Number != nil {
+			field = *piece.Number
+		} else if listedWords[piece.Code].words == "" {
+			continue
+		}
+		if field.Part <= sem.JulianDay {
+			inPart[field.Part] = true
+			whole[field.Part] = whole[field.Part] || field == sem.Field{Part: field.Part}
+		}
+	}
+	switch {
+	case !whole[sem.Year] || !whole[sem.Month]:
+		return calendarUnit{}, false
+	case whole[sem.DayOfMonth]:
+		return calendarUnits["day"], true
+	}
+	inPart[sem.Year], inPart[sem.Month] = false, false
+	return calendarUnits["month"], !slices.Contains(inPart[:], true)
 }
 
 // showPiece returns a piece's text, and the field that it is made of, if it is made of just one.

@@ -84,11 +84,12 @@ func asJSONText(extract builder) builder {
 }
 
 func (c *compiler) jsonText(value expr) expr {
-	sql := c.fill(jsonAsText, value.sql)
+	text := expr{sql: c.fill(jsonAsText, value.sql), typ: textType, nullable: true}
 	if part := value.known().part; part != nil {
-		sql = part.text(sql)
+		text.sql = part.text(text.sql)
+		return text.knowing(shortcuts{shownPart: part})
 	}
-	return expr{sql: sql, typ: textType, nullable: true}
+	return text
 }
 
 // toJSON writes any value as JSON. NULL stays NULL.

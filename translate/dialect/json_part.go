@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chtype"
+	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
@@ -60,6 +61,11 @@ func (p *jsonPart) subcolumn(mark string) string {
 	return p.sql + "." + mark + strings.Join(mapped(p.path, sqllex.QuoteName), ".")
 }
 
+// ofType is the value at a path if it has a type, and otherwise NULL. A subcolumn such as .:String would be read apart.
+func (p *jsonPart) ofType(name string) string {
+	return call("dynamicElement", p.subcolumn(""), "'"+name+"'")
+}
+
 func (p *jsonPart) ifPresent(sql string) string {
 	if p.present == "" {
 		return sql
@@ -82,7 +88,7 @@ func (c *compiler) partAsJSON(p *jsonPart, typ sqlType) expr {
 func (p *jsonPart) text(general string) string {
 	switch kind := p.typ.Base().Kind; {
 	case p.path != nil:
-		text, whole := p.subcolumn("")+".:String", p.subcolumn("")+".:Int64"
+		text, whole := p.ofType("String"), p.ofType("Int64")
 		return call("if", call("isNull", text),
 			call("if", call("isNull", whole), general, call("toString", whole)), text)
 	case kind == chtype.String && p.orNull != "":
@@ -93,4 +99,21 @@ func (p *jsonPart) text(general string) string {
 		return p.ifPresent(call("toString", p.sql))
 	}
 	return general
+}
+
+// partAsNumber is parsed, the number in the part's text, without that text where the part holds the number itself.
+func (c *compiler) partAsNumber(p *jsonPart, parsed expr) expr {
+	typ := parsed.typ
+	switch kind := p.typ.Base().Kind; {
+	case p.path != nil:
+		whole := expr{sql: p.ofType("Int64"), typ: int8Type, nullable: true}
+		if typ.is(pgtypes.Float8) {
+			parsed.sql = call("if", call("isNull", p.ofType("Float64")), parsed.sql, p.ofType("Float64"))
+		}
+		return c.either(whole.isNull(), parsed, c.stored(c.cast(whole, typ), typ))
+	case kind == chtype.Int, kind == chtype.UInt:
+		number := c.stored(c.cast(c.columnValue(p.sql, p.typ), typ), typ)
+		return expr{sql: p.ifPresent(number.sql), typ: typ, nullable: true}
+	}
+	return parsed
 }

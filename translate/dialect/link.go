@@ -189,9 +189,15 @@ func (c *compiler) existsByLinks(q *query, global string) expr {
 		bound := r.bounds[0]
 		q.columns, q.distinct = []output{{value: bound.inner}}, false
 		end := func(function string) func(correlatedRows) string {
-			return func(rows correlatedRows) string { return call(function, rows.values[0].sql) }
+			return func(rows correlatedRows) string {
+				// ClickHouse compiles only the plain aggregate, and not rightly for every type.
+				if bound.inner.typ.isInteger() {
+					return call("toNullable", call(function, rows.values[0].sql))
+				}
+				return call(function+"OrNull", rows.values[0].sql)
+			}
 		}
-		ends := c.joinBack(q, end("minOrNull"), end("maxOrNull"))
+		ends := c.joinBack(q, end("min"), end("max"))
 		least, greatest := bound.inner.as(ends[0], bound.inner.typ), bound.inner.as(ends[1], bound.inner.typ)
 		found := c.compareValues(bound.operator, pick(bound.operator[0] == '<', least, greatest), bound.outer)
 		if bound.operator == "<>" {

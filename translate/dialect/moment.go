@@ -323,6 +323,9 @@ func momentFunctions(t functionTable) {
 	t.builder("now transaction_timestamp", (*compiler).transactionStart)
 	t.builder("statement_timestamp", func(c *compiler, _ []expr) expr { return c.statementStart() })
 	t.builder("clock_timestamp", func(c *compiler, _ []expr) expr {
+		if c.isOnce() {
+			return c.drawnTime(time.Now())
+		}
 		c.require(capability.ClockTimestamp)
 		return expr{sql: "nowInBlock64(6, 'UTC')", typ: timestampTZType}
 	})

@@ -33,6 +33,9 @@ func checkedInteger(e expr, typ sqlType) expr {
 }
 
 func (c *compiler) convertNumber(e expr, to sqlType) expr {
+	if !to.is(pgtypes.Numeric) {
+		e = e.narrowest()
+	}
 	count, hasUnits := e.inUnits()
 	if whole := e.known().units; e.typ.isFloat() && whole != nil {
 		count, hasUnits = *whole, true
@@ -57,6 +60,8 @@ func (c *compiler) convertNumber(e expr, to sqlType) expr {
 		return whole.knowing(s)
 	case to.is(pgtypes.Float8) && from.isExact():
 		return c.exactToFloat(e)
+	case to.is(pgtypes.Numeric) && from.is(pgtypes.Float8) && !e.aggregates && !e.isConstant():
+		return c.floatToNumeric(e).knowing(shortcuts{float: &e})
 	case to.is(pgtypes.Numeric):
 		return c.floatToNumeric(e)
 	case to.isFloat() && from.scale > 0 && from.digits+from.scale > floatDigits:
@@ -113,22 +118,50 @@ func (c *compiler) floatToNumeric(e expr) expr {
 		numericType, e, "0")
 }
 
+// roundedAsFloat is general, a float8 made numeric and rounded, but rounds the float itself wherever keeping
+// 15 digits first cannot matter: that is, unless it is large, or just below a half.
+func (c *compiler) roundedAsFloat(float, general expr) expr {
+	perOne, typ := "1e"+itoa(general.typ.scale), general.typ
+	size := call("abs", "$1")
+	below := call("floor", size+" * "+perOne)
+	half := "(" + below + " + 0.5) / " + perOne
+	isClear := size + " < 1e" + itoa(floatDigits-2-typ.scale) + " AND (" + size + " >= " + half + " OR " +
+		size + " < " + half + " * 0.99999999999999)"
+	count := "toInt64(if($2, sign($1) * (" + below + " + (" + size + " >= " + half + ")), 0))"
+	quick := decimal(expr{sql: call("reinterpret", count, "'Decimal64("+itoa(typ.scale)+")'")},
+		typ.decimalWidth(), typ.scale)
+	return general.as(c.fill("if($2, "+quick+", $3)", float.sql, isTrue(c.fill(isClear, float.sql)), general.sql), typ)
+}
+
 // rescale rounds a numeric to a number of places with round, floor, ceil or trunc.
 func (c *compiler) rescale(function string, e expr, places int) expr {
 	typ := decimalType(e.typ.digits+1, max(places, 0))
 	if places >= e.typ.scale {
 		typ = decimalType(e.typ.digits, places)
 	}
+	s := e.known()
 	if rounded, done := roundedUnits(function, e, typ, places); done {
-		if e.known().ratio != nil {
-			c.forgetCosts()
+		if s.ratio != nil {
+			c.forgetCost(exactDivision)
 		}
 		return rounded
 	}
+	if s.narrow != nil {
+		return c.stored(c.rescale(function, *s.narrow, places), typ)
+	}
+	isRounded := function == "round" && places >= 0 && places < e.typ.scale
 	if places < e.typ.scale {
 		e = e.as(call(function, e.sql, itoa(places)), e.typ)
 	}
-	return e.as(decimal(e, typ.decimalWidth(), typ.scale), typ)
+	result := e.as(decimal(e, typ.decimalWidth(), typ.scale), typ)
+	switch {
+	case isRounded && s.float != nil && places < floatDigits/2:
+		c.forgetCost(floatToExact)
+		return c.roundedAsFloat(*s.float, result)
+	case isRounded && s.division != "" && e.typ.loose:
+		return result.knowing(shortcuts{division: call("concat", s.division, "'/"+itoa(places)+"'")})
+	}
+	return result
 }
 
 // rounding makes the numeric forms of round, trunc, floor and ceil.
@@ -158,7 +191,7 @@ func arithmetic(operator string) builder {
 	return func(c *compiler, args []expr) expr {
 		typ, _ := commonType(args)
 		a, b := c.coerce(args[0], typ), c.coerce(args[1], typ)
-		if operator == "/" || operator == "%" {
+		if operator == "/" && !a.typ.loose || operator == "%" {
 			b = divisor(a, b)
 		}
 		switch {
@@ -169,31 +202,37 @@ func arithmetic(operator string) builder {
 				b = c.nonZero(b)
 			}
 			return c.stored(c.apply("($1 "+operator+" $2)", typ, a, b), typ)
-		case operator == "*":
-			if product, done := exactArithmetic("*", a, b, productType(a, b)); done {
-				return product
-			}
-			return c.multiplyNumerics(a, b).placesFrom("plus", a, b)
 		case operator == "/":
 			return c.divideNumerics(a, b)
 		}
-		result := widerDecimal(a.typ, b.typ)
-		result.digits = min(result.digits+1, maxDigits-result.scale)
-		template := "($1 " + operator + " $2)"
-		if operator == "%" {
-			// ClickHouse's modulo of Decimals scales them as a division does, which overflows.
-			count := "reinterpretAsInt" + result.decimalWidth()
-			template = "reinterpret(modulo(" + count + "($1), " + count + "($2)), '" + result.storage(false) + "')"
-			if rest, done := exactRemainder(a, b, result); done {
-				return rest
-			}
-		} else if total, done := exactArithmetic(operator, a, b, result); done {
-			return total
-		}
-		value := c.apply(template, result, c.stored(a, result), c.stored(b, result)).placesFrom("greatest", a, b)
-		value.cannotFail = operator != "%" && !result.loose
-		return value
+		return c.throughNarrow(operator, a, b, c.numericArithmetic(operator, a, b))
 	}
+}
+
+// numericArithmetic is + - * or % on numerics.
+func (c *compiler) numericArithmetic(operator string, a, b expr) expr {
+	if operator == "*" {
+		if product, done := exactArithmetic("*", a, b, productType(a, b)); done {
+			return product
+		}
+		return c.multiplyNumerics(a, b).placesFrom("plus", a, b)
+	}
+	result := widerDecimal(a.typ, b.typ)
+	result.digits = min(result.digits+1, maxDigits-result.scale)
+	template := "($1 " + operator + " $2)"
+	if operator == "%" {
+		// ClickHouse's modulo of Decimals scales them as a division does, which overflows.
+		count := "reinterpretAsInt" + result.decimalWidth()
+		template = "reinterpret(modulo(" + count + "($1), " + count + "($2)), '" + result.storage(false) + "')"
+		if rest, done := exactRemainder(a, b, result); done {
+			return rest
+		}
+	} else if total, done := exactArithmetic(operator, a, b, result); done {
+		return total
+	}
+	value := c.apply(template, result, c.stored(a, result), c.stored(b, result)).placesFrom("greatest", a, b)
+	value.cannotFail = operator != "%" && !result.loose
+	return value
 }
 
 func isNonZeroLiteral(e expr) bool {
@@ -381,9 +420,4 @@ func (c *compiler) floats(numbers []expr) []expr {
 func (c *compiler) logarithm(args []expr) expr {
 	ln := func(e expr) expr { return c.invoke("ln", c.cast(e, float8Type)) }
 	return c.floatToNumeric(c.invoke("/", ln(args[1]), ln(args[0])))
-}
-
-// random is given an argument of its own, or ClickHouse would reuse one value for all calls.
-func (c *compiler) random([]expr) expr {
-	return expr{sql: call("randCanonical", c.newName("")), typ: float8Type}
 }

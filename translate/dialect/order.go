@@ -52,6 +52,17 @@ func (c *compiler) sortList(nodes []*pg.Node) (items []sortItem) {
 	return items
 }
 
+// orderByAliases names the result columns with long texts, which ClickHouse would otherwise analyse again.
+func (q *query) orderByAliases() []sortItem {
+	return mapped(q.order, func(item sortItem) sortItem {
+		at := slices.IndexFunc(q.columns, func(o output) bool { return o.value.sql == item.key.sql })
+		if at >= 0 && len(item.key.sql) > aliasAbove {
+			item.key.sql = q.columns[at].alias
+		}
+		return item
+	})
+}
+
 func orderText(items []sortItem) string {
 	return strings.Join(mapped(items, func(item sortItem) string {
 		text := item.key.sql

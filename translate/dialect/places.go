@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -43,21 +42,9 @@ func (e expr) placesFrom(function string, a, b expr) expr {
 	return e
 }
 
-// exportForms makes a subquery pass on the places of its columns, and the stored forms that have shortcuts.
-func (c *compiler) exportForms(q *query) {
-	for i, o := range q.columns {
-		if o.value.places != "" && !q.distinct {
-			q.columns[i].placesAlias = c.newName("_c")
-		}
-		if o.value.stored != "" && o.value.native != nil && o.value.known().of != "" && !q.distinct && !q.groups {
-			q.columns[i].storedAlias = c.newName("_c")
-		}
-	}
-}
-
 // quotientText writes a numeric that has places.
 func (c *compiler) quotientText(e expr) expr {
-	return e.as(cmp.Or(e.known().text, withShownPlaces(e.sql, e.typ.scale, e.places)), textType)
+	return e.as(withShownPlaces(e.sql, e.typ.scale, e.places), textType)
 }
 
 // withShownPlaces writes a Decimal with a computed number of places. It cuts the others off

@@ -39,6 +39,8 @@ type frame struct {
 	// correlation is set for the frame around a subquery.
 	correlation *correlation
 
+	// isOnce marks the expressions of VALUES.
+	isOnce bool
 	// selects marks a plain SELECT.
 	selects bool
 	// readingFrom, joining and filtering say that FROM, ON or WHERE is being compiled.
@@ -89,8 +91,10 @@ type output struct {
 	placesAlias string
 	// storedAlias names one with its stored form.
 	storedAlias string
-	value       expr
-	node        *pg.Node
+	// keyAliases name one for each of its keys.
+	keyAliases []string
+	value      expr
+	node       *pg.Node
 }
 
 func clause(keyword, text string) string {
@@ -106,13 +110,12 @@ func (q *query) text() string {
 		verb = "SELECT DISTINCT "
 	}
 	list := strings.Join(mapped(q.columns, func(o output) string {
-		return o.value.sql + " AS " + o.alias + when(o.placesAlias != "", ", "+o.value.places+" AS "+o.placesAlias) +
-			when(o.storedAlias != "", ", "+o.value.stored+" AS "+o.storedAlias)
+		return o.value.sql + " AS " + o.alias + o.furtherColumns()
 	}), ", ")
 	if list == "" {
 		list = "1"
 	}
-	return q.with + verb + list + q.body + clause("ORDER BY", orderText(q.order)) +
+	return q.with + verb + list + q.body + clause("ORDER BY", orderText(q.orderByAliases())) +
 		clause("LIMIT 1 BY", strings.Join(mapped(q.distinctOn, sqlOf), ", ")) +
 		clause("LIMIT", q.count) + clause("OFFSET", q.offset) + when(q.withTies, " WITH TIES")
 }
@@ -135,6 +138,7 @@ func (c *compiler) query(node *pg.SelectStmt) *query {
 		panic(refuse("FOR UPDATE or FOR SHARE"))
 	}
 	f := &frame{windows: node.WindowClause, targets: node.TargetList}
+	f.isOnce = c.Session.Evaluates && c.frame.parent == nil
 	defer c.enter(f)()
 	with := c.with(node.WithClause)
 	var q *query

@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"time"
+
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
@@ -18,6 +20,9 @@ const (
 )
 
 func (c *compiler) transactionStart([]expr) expr {
+	if c.isOnce() {
+		return c.drawnTime(c.transactionTime())
+	}
 	if !c.defining {
 		if start, _ := c.Environment.Setting(TransactionSetting); start != "" {
 			return c.typed(literal{text: start, location: -1}, timestampTZType).bare()
@@ -26,7 +31,18 @@ func (c *compiler) transactionStart([]expr) expr {
 	return c.statementStart()
 }
 
+// transactionTime is now() by our own clock.
+func (c *compiler) transactionTime() time.Time {
+	if start, _ := c.Environment.Setting(TransactionSetting); start != "" {
+		return must(time.Parse(time.RFC3339Nano, start))
+	}
+	return c.started
+}
+
 func (c *compiler) statementStart() expr {
+	if c.isOnce() {
+		return c.drawnTime(c.started)
+	}
 	c.seen.clock++
 	return expr{sql: now, typ: timestampTZType}.knowing(shortcuts{room: columnRoom})
 }

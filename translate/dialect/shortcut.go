@@ -24,8 +24,10 @@ type shortcuts struct {
 	// units is an exact number, or a moment's time since 1970. ratio is a quotient before it is rounded.
 	units *units
 	ratio *ratio
-	// text is a quotient as it is shown.
-	text string
+	// division is a quotient left undone, as a text that is worked out on its way to the client.
+	division string
+	// narrow is a loose numeric in a type with a scale of its own, and float what a numeric was cast from.
+	narrow, float *expr
 	// elapsed is the seconds in an interval without months. units is set too if it has no days either.
 	elapsed *units
 	// magnitude says that a finite float is 0, or between 10^-magnitude and 10^magnitude.
@@ -40,8 +42,8 @@ type shortcuts struct {
 	// inverse leads back to what a value never falls with.
 	inverse *inverse
 
-	// part is JSON as the Map, the Tuple or the path that it comes from.
-	part *jsonPart
+	// part is JSON as the Map, the Tuple or the path that it comes from. shownPart is the same for its text.
+	part, shownPart *jsonPart
 }
 
 // columnRoom is that of a Date or a DateTime, which start in 1970.

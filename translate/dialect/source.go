@@ -261,19 +261,6 @@ func (c *compiler) subquerySource(node *pg.RangeSubselect, before *source) *sour
 	return newSource("("+q.text()+") AS "+alias, "", columnsOf(q.columns, alias), node.Alias)
 }
 
-// columnsOf makes a query's results the columns of a table with an alias.
-func columnsOf(outputs []output, alias string) []*column {
-	return mapped(outputs, func(o output) *column {
-		value := o.value.movedTo(alias + "." + o.alias)
-		if o.storedAlias != "" {
-			value.stored, value.maxBytes = alias+"."+o.storedAlias, o.value.maxBytes
-			value = value.storedAs(value.native)
-		}
-		value.places = when(o.placesAlias != "", alias+"."+o.placesAlias)
-		return &column{name: o.name, value: value}
-	})
-}
-
 // seeing compiles with the columns of s in scope, and reports whether any was used.
 func (c *compiler) seeing(s *source, compile func()) bool {
 	f := c.frame

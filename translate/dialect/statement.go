@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -36,6 +37,9 @@ func translate(request Request, holes *[]hole) (*Translation, error) {
 }
 
 func translateAnew(request Request, holes *[]hole) (*Translation, error) {
+	if request.started.IsZero() {
+		request.started = time.Now().Truncate(time.Microsecond)
+	}
 	if cut, err := rowSlices(request); err != nil {
 		return nil, err
 	} else if cut != nil {
@@ -62,7 +66,7 @@ func translateAnew(request Request, holes *[]hole) (*Translation, error) {
 		}
 		return nil, err
 	}
-	if tree.GetSelectStmt() != nil && tree.GetSelectStmt().IntoClause == nil {
+	if tree.GetSelectStmt() != nil && tree.GetSelectStmt().IntoClause == nil && !request.Session.Evaluates {
 		c.holes = holes
 	}
 	var t *Translation
@@ -71,7 +75,7 @@ func translateAnew(request Request, holes *[]hole) (*Translation, error) {
 	case failed == nil && t == nil:
 		return asClickHouse(request, "a kind of object that is ClickHouse's own")
 	case failed == nil:
-		t.Text += settings
+		t.Text, t.isFresh = t.Text+settings, c.isFresh
 		c.conclude(t)
 		return t, nil
 	case c.halt != nil:
@@ -257,6 +261,10 @@ func (c *compiler) result(q *query) *Translation {
 	if q.columns == nil {
 		panic(refuse("a SELECT without columns"))
 	}
+	var constants []pgtypes.Value
+	if c.Session.Evaluates {
+		constants = c.constants(q)
+	}
 	c.writesResult = true
 	fields := mapped(q.columns, func(o output) pgtypes.Field { return o.value.typ.field(o.name) })
 	q = c.converted(q, func(_ int, value expr) expr {
@@ -265,6 +273,9 @@ func (c *compiler) result(q *query) *Translation {
 			return c.apply("rightPadUTF8($1, "+itoa(pgtypes.LengthLimit(value.typ.modifier))+")", value.typ, value)
 		case value.stored != "" && !q.groups && !q.distinct:
 			value.sql = value.stored
+		case value.known().division != "" && q.groups && !c.Session.MakesJobs:
+			// ClickHouse takes longer to analyse an exact division than to aggregate a million rows.
+			return value.as(value.known().division, textType)
 		case !value.typ.opaque && (value.typ.isPacked() || value.typ.array && value.nullable), value.places != "":
 			return c.text(value)
 		case value.typ.opaque:
@@ -273,7 +284,7 @@ func (c *compiler) result(q *query) *Translation {
 		return value
 	})
 	t := c.translation(PostgreSQL, q.text())
-	t.Fields = fields
+	t.Fields, t.Constants = fields, constants
 	return t
 }
 

@@ -89,9 +89,7 @@ func stringFunctions(t functionTable) {
 	t.builder("quote_ident", func(c *compiler, args []expr) expr { return c.quoteName(args[0]) })
 	t.builder("quote_literal", func(c *compiler, args []expr) expr { return c.quoteLiteral(args[0]) })
 	t.builder("quote_nullable", func(c *compiler, args []expr) expr { return orText(c.quoteLiteral(args[0]), "NULL") })
-	t.builder("gen_random_uuid", func(c *compiler, _ []expr) expr {
-		return expr{sql: call("generateUUIDv4", c.newName("")), typ: uuidType}
-	})
+	t.builder("gen_random_uuid", (*compiler).randomUUID)
 	t.template("host", "$1")
 	t.template("<<=(inet, inet)", inNetwork)
 	t.template("<<(inet, inet)", inLargerNetwork)

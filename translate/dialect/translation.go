@@ -63,6 +63,8 @@ type Request struct {
 	lifted []outerAggregate
 	// literals replace the parameters with these numbers.
 	literals map[int]pgtypes.Value
+	// started is when the first part of the statement was translated.
+	started time.Time
 }
 
 // Session is what most translations depend on.
@@ -77,6 +79,8 @@ type Session struct {
 	Rules sqllex.Rules
 	// MakesJobs says that the statement computes a runner's rows, whose literals are always PostgreSQL's.
 	MakesJobs bool
+	// Evaluates says that it selects the expressions of VALUES, and asks for their Constants.
+	Evaluates bool
 	// Dumps says that * stands for the columns that an INSERT takes, as in COPY TO.
 	Dumps bool
 }
@@ -133,6 +137,8 @@ type Translation struct {
 	Params []pgtypes.OID
 	// Fields are the result columns, or nil if only ClickHouse knows them.
 	Fields []pgtypes.Field
+	// Constants are the result's one row, if the session Evaluates and ClickHouse need not be asked.
+	Constants []pgtypes.Value
 	// Count is a query to run first, with the same arguments. It gives the number
 	// of rows that Text is about to change, and fails if Text must not run.
 	Count string
@@ -164,6 +170,8 @@ type Translation struct {
 	onClickHouseTables bool
 	// doubt is why a ClickHouse statement must be refused, if it must.
 	doubt *sqlstate.Error
+	// isFresh says that Text has the time or a random value in it, and is for one use.
+	isFresh bool
 	// byLiteral says that the evidence may be a literal.
 	byLiteral    bool
 	placeholders []placeholder

@@ -102,7 +102,9 @@ func (c *compiler) truncateDays(value expr, zone string, unit calendarUnit) expr
 			s.day, s.isDaily = first, true
 		}
 	}
-	return value.as(c.startOfDay(first, zone, value), value.typ).knowing(s)
+	start := value.as(c.startOfDay(first, zone, value), value.typ)
+	s.units = ticks(call("intDiv", epochMicros(start.sql), "toInt64(1000000)"), 0)
+	return start.knowing(s)
 }
 
 func (c *compiler) truncateClock(value expr, zone string, micros int64) expr {

@@ -41,6 +41,8 @@ func (u units) fits() bool { return u.within(units{low: -int64Room, high: int64R
 
 func (u units) largest() float64 { return max(-u.low, u.high) }
 
+func (u units) digits() int { return len(strconv.FormatFloat(u.largest(), 'f', 0, 64)) }
+
 func wholeUnits(number int64) units {
 	sql := strconv.FormatInt(number, 10)
 	return units{sql: pick(number < 0, "("+sql+")", sql), low: float64(number), high: float64(number)}
@@ -71,7 +73,7 @@ func (e expr) inUnits() (_ units, has bool) {
 		u.sql = e.sql
 		return u, true
 	case !typ.loose && typ.decimalWidth() == "64":
-		bound := math.Pow10(typ.digits + typ.scale)
+		bound := math.Pow10(typ.digits+typ.scale) - 1
 		return units{call("reinterpretAsInt64", decimal(e, "64", typ.scale)), "Int64", typ.scale, -bound, bound}, true
 	}
 	return units{}, false

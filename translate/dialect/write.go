@@ -257,13 +257,13 @@ func (c *compiler) insertValues(insert ValuesInsert, targets []targetColumn, lis
 		firstRow, _ := c.tokens.Index(parts.DataStart)
 		insert.Rows = joinableRows(c.tokens[firstRow:])
 	}
-	c.marksSlots = true
+	c.marksSlots, c.frame.isOnce = true, true
 	rows := valueRows(lists, func(i int, node *pg.Node) string {
 		if node.GetSetToDefault() != nil {
 			return "DEFAULT"
 		}
 		target := targets[i]
-		value := c.storedValue(target, node)
+		value := c.evaluatedFor(target, node, c.storedValue(target, node))
 		isPlain := value.isNullLiteral() || target.reads(value) && target.native.Kind != chtype.Dynamic
 		c.computesValues = c.computesValues || !isPlain
 		return c.valueFor(target, value)

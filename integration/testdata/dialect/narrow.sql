@@ -53,3 +53,16 @@ SELECT id, (amount / 2) % 1000, (tiny / 2.5) % 3, amount % 0.07, share % nullif(
 SELECT n / -1 FROM readings
 SELECT small / (tiny - 1)::smallint FROM readings WHERE tiny <> 1
 SELECT id, n / -1, n / nullif(small, 0) FROM readings WHERE id > 1
+SELECT id, n / 100.0, n / 0.5, tiny / 8.0, amount / 4, n / 100.0 * amount, 1 - n / 100.0, (1 - n / 100.0) * share + tiny / 2.0, (n / 4.0) % 3, round(n / 8.0 * tiny, 2), (n / 1000.0)::float8, (tiny / 4.0 + 0.25)::int, n / 8.0 > 3.125 FROM readings
+SELECT level, sum(amount * (1 - coalesce(n, 0) / 100.0)), avg(tiny / 4.0 + 1), max(n / 1000.0), sum(DISTINCT tiny / 4.0 * 2) FROM readings GROUP BY 1
+SELECT n / 100.0 * 2, count(*) FROM readings GROUP BY n / 100.0
+SELECT n / 100.0 * 2, count(*) FROM readings GROUP BY n / 100.0 * 2
+SELECT id, sum(amount) / nullif(sum(tiny), 0), round(sum(amount) / nullif(sum(share), 0), 3), round(avg(n), 0), round(avg(amount), 1), round(round(avg(share), 3), 2), sum(bytes) / 1e-10, 1 / nullif(sum(bytes) * 1e9, 0) FROM readings GROUP BY 1
+SELECT id, sum(amount) / sum(tiny) FROM readings GROUP BY 1
+SELECT id, sum(amount) / nullif(sum(share), 0) + 0, (sum(bytes) + 1e18) / (sum(bytes) + 7) * 1, CASE WHEN sum(tiny) <> 0 THEN sum(amount * amount) / sum(tiny * amount + 1) END FROM readings GROUP BY 1
+SELECT id, CASE WHEN 0 = 0 THEN NULL ELSE n / 0.0 END, CASE WHEN tiny > 0 THEN amount / tiny END, NULL::int / 3.0 FROM readings
+SELECT a::numeric(13, 0) / b::numeric(15, 3), a::numeric(30, 2) / b::numeric(9, 3), a::numeric(15, 2) / b::numeric(9, 3), a::numeric(40, 8) / b::numeric(30, 3) FROM one, (VALUES (0.00), (0.01), (1), (1.99), (2), (9999), (10000), (19999.99), (20000), (99999999), (-200000000), (999999999999.99)) x (a), (VALUES (0.001), (0.5), (1), (-1.999), (9999), (10000), (19999.999)) y (b)
+SELECT f, round(f::numeric, 0), round(f::numeric, 1), round(f::numeric, 2), (-f)::numeric(30, 3) FROM one, (VALUES (0::float8), (0.15), (0.25), (0.5), (2.675), (1.005), (1.0005), (0.14999999999999997), (0.1499999999999996), (0.1499999999999994), (0.149999999999), (0.49999999999999994), (-0.004), (99999999999.995), (1e13), (123456789012345.67), (1e-300), (NULL)) x (f)
+SELECT round((n * 0.005::float8)::numeric, 2), count(*) FROM readings GROUP BY round((n * 0.005::float8)::numeric, 2)
+SELECT id, (counts ->> 'a')::int, (counts ->> 'a')::numeric + 0.5, (counts ->> 'none')::float8, (place ->> 'zip')::bigint FROM readings
+SELECT id, share / 3 / (id - 1), avg(share) / (id - 1) FROM readings GROUP BY 1, share

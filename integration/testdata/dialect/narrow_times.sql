@@ -42,3 +42,10 @@ SELECT level, avg(extract(epoch FROM at - ts)), sum(extract(epoch FROM at)), sum
 SELECT id, day::timestamptz, date_trunc('hour', day), at::timestamp, at AT TIME ZONE 'America/Sao_Paulo', extract(timezone FROM at), date_trunc('minute', at), date_trunc('hour', at), extract(second FROM date_trunc('second', at)) FROM readings WHERE id NOT IN (4, 5, 6)
 SELECT id, at::text, to_char(at, 'SSSS OF TZH:TZM TZ'), (at AT TIME ZONE 'Pacific/Apia')::text FROM readings WHERE id NOT IN (4, 5, 6)
 SELECT date_trunc('hour', to_timestamp(floor(extract(epoch FROM b.at::timestamp) / 300) * 300)), count(*) FROM readings a LEFT JOIN readings b ON a.id = b.tiny AND b.id NOT IN (4, 5, 6) GROUP BY 1
+SELECT s.m, s.w, count(*) FROM (SELECT date_trunc('month', ts) AS m, date_trunc('week', at + INTERVAL '1 day') - INTERVAL '1 day' AS w FROM readings WHERE id <> 5) s GROUP BY 1, 2
+SELECT extract(year FROM m), m::date, extract(epoch FROM m)::bigint * 1000, count(*) FROM (SELECT date_trunc('quarter', at) AS m FROM readings) s WHERE m > '1971-01-01' GROUP BY m
+WITH s AS (SELECT id, date_trunc('week', ts + INTERVAL '1 day') - INTERVAL '1 day' AS w FROM readings) SELECT a.w, b.w, c.w, count(*) FROM s a JOIN s b ON a.id = b.id + 1 LEFT JOIN s c ON c.id = a.id + 5 GROUP BY 1, 2, 3
+SELECT x, count(*) FROM (SELECT x FROM (SELECT to_char(day, 'YYYY-MM "toYYYYMM(_t1.`day`) "') AS x FROM readings ORDER BY id LIMIT 9) a) b GROUP BY 1
+SELECT to_char(ts, 'YYYY-MM'), to_char(at, 'Dy DD Mon YYYY HH24'), to_char(far, 'YYYY "Q"Q Month'), to_char(ts, 'YY-MM'), to_char(at, 'YYYY-MM Dy'), count(*) FROM readings GROUP BY 1, 2, 3, 4, 5
+SELECT (extract(epoch FROM date_trunc('day', at)) * 1000)::bigint, date_trunc('hour', date_trunc('month', ts)), extract(second FROM date_trunc('year', at)), date_trunc('day', ts) - ts, count(*) FROM readings GROUP BY 1, 2, 3, 4
+SELECT count(*) FILTER (WHERE id > 0) FROM (SELECT id, at FROM readings) s WHERE at > '1970-08-20 11:35:01+00' AND at <> '1969-12-31 23:59:59.5+00' AND at < '2290-01-01'

@@ -132,3 +132,15 @@ SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'size
 CREATE TABLE late (id int, at timestamptz, wall timestamp)
 INSERT INTO late (id, at, wall) VALUES (1, '2286-11-20 17:46:39+00', '2300-01-01'), (2, '2286-11-20 17:46:40+00', '9999-12-31'), (3, '9999-12-30 00:00:00.5+00', '0001-01-02')
 SELECT * FROM late
+CREATE TABLE worked (k int, n int, x numeric(8, 2), f float8, s varchar(12), at timestamptz, day date, span interval, list int[] DEFAULT '{}', id uuid)
+INSERT INTO worked (k, n, x, f, s, at, day, span, list) VALUES (1, 1 + 1, 10 / 3.0, 1 / 3::float8, 'a' || 1 || upper('b'), TIMESTAMP '2024-03-31 01:30' + INTERVAL '1 hour', DATE '2024-02-28' + 2, INTERVAL '1 day' * 1.5, ARRAY[1, 2] || 3), (2, 5 / 2.0, 1.005 * 1, sqrt(2), nullif('a', 'a'), to_timestamp(1e9), date_trunc('month', TIMESTAMPTZ '2024-05-01 00:30+02'), NULL, ARRAY[NULL, 1 - 2]), (3, 2.5::float8 * 1, -0.004 * 1, 'NaN'::float8 + 1, concat(1.50, true), NULL, NULL, NULL, DEFAULT)
+SELECT * FROM worked
+INSERT INTO worked (n) VALUES (1 / 0)
+INSERT INTO worked (n) VALUES (2147483647::bigint + 1)
+INSERT INTO worked (x) VALUES (1e5 * 10)
+INSERT INTO worked (s) VALUES (repeat('x', 13))
+INSERT INTO worked (k, id, f, at, s) VALUES (4, gen_random_uuid(), random(), now(), left(md5(random()::text), 12)), (4, gen_random_uuid(), random() * 1, date_trunc('microsecond', now()), left(md5(clock_timestamp()::text || gen_random_uuid()), 12))
+INSERT INTO worked (k, id, f, at, s) VALUES (4, gen_random_uuid(), random(), now(), left(md5(random()::text), 12)), (4, gen_random_uuid(), random() * 1, date_trunc('microsecond', now()), left(md5(clock_timestamp()::text || gen_random_uuid()), 12))
+SELECT count(DISTINCT id), count(DISTINCT f), count(DISTINCT at), count(DISTINCT s), bool_and(f >= 0 AND f < 1), bool_and(now() - at < '1 minute') FROM worked WHERE k = 4
+INSERT INTO worked (k, n) VALUES (5, '2.5'::float8), (5, '-0.5'::real), (5, '3.5'::float8), (5, '-4.50'::float8), (5, 2.5)
+SELECT n FROM worked WHERE k = 5

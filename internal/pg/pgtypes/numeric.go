@@ -173,15 +173,7 @@ func AppendNumericBinary(buf, numeric []byte) []byte {
 	first, end, weight := len(buf), len(buf), (len(whole)-1)/4
 	// Groups of four digits are counted from the point, both ways.
 	for at := len(whole) - 4*(weight+1); at < len(whole)+len(fraction); at += 4 {
-		group := uint16(0)
-		for i := at; i < at+4; i++ {
-			group *= 10
-			if 0 <= i && i < len(whole) {
-				group += uint16(whole[i] - '0')
-			} else if i >= 0 && i-len(whole) < len(fraction) {
-				group += uint16(fraction[i-len(whole)] - '0')
-			}
-		}
+		group := uint16(groupAt(whole, fraction, at))
 		if group == 0 && len(buf) == first {
 			weight--
 			continue
