@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/clickrunner/clickrunner/catalog/eval"
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/schema"
@@ -150,8 +152,8 @@ func (s *snapshot) relations() []*relation {
 	if s.relationList != nil {
 		return s.relationList
 	}
-	tables, own := eval.Must(s.session.Schema().Tables(s.Context())), s.ownTables()
-	indexes := eval.Must(s.session.Schema().Indexes(s.Context()))
+	tables, indexes := s.listTables()
+	own := s.ownTables()
 	ordered, _ := builtins()
 	count := len(ordered) + len(own) + 2*len(tables)
 	s.relationList, s.relationByID = make([]*relation, 0, count), make(map[int64]*relation, count)
@@ -170,6 +172,23 @@ func (s *snapshot) relations() []*relation {
 		}
 	}
 	return s.relationList
+}
+
+// listTables asks for the longest listing while it reads the others.
+func (s *snapshot) listTables() (tables []schema.Table, indexes map[schema.Name][]schema.Index) {
+	reader, ctx := s.session.Schema(), s.Context()
+	var listing errgroup.Group
+	defer listing.Wait() //nolint:errcheck // this is for when another listing fails
+	listing.Go(func() (err error) {
+		tables, err = reader.Tables(ctx)
+		return err
+	})
+	indexes = eval.Must(reader.Indexes(ctx))
+	s.namespaces()
+	if err := listing.Wait(); err != nil {
+		eval.Raise(err)
+	}
+	return tables, indexes
 }
 
 func (s *snapshot) addTable(made relation, indexes []schema.Index) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ClickHouse/ch-go/proto"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
@@ -41,7 +42,9 @@ type tableSink struct {
 
 	spooled *spool.Buffer
 	blocks  int
+	// One block is written to the spool, by writing, while the next is filled.
 	encoded proto.Buffer
+	writing errgroup.Group
 }
 
 // CopyFrom binds a COPY into a ClickHouse table.
@@ -151,17 +154,19 @@ func (k *tableSink) AddText(_ context.Context, row []pgtypes.Value) error {
 }
 
 func (k *tableSink) AddBinary(_ context.Context, row [][]byte) (err error) {
+	size, adders := 0, k.adders[:len(row)]
 	for i, data := range row {
 		if data == nil {
 			err = k.inputs[i].Null()
 		} else {
-			err = k.adders[i](data)
+			err = adders[i](data)
 		}
 		if err != nil {
 			return operation.ColumnError{Column: i, Err: err}
 		}
-		k.size += len(data)
+		size += len(data)
 	}
+	k.size += size
 	return k.endRow()
 }
 
@@ -171,18 +176,24 @@ func (k *tableSink) endRow() error {
 	if k.size < copyBlockSize && (k.rows%256 != 0 || k.block.Size() < 2*copyBlockSize) {
 		return nil
 	}
+	if err := k.writing.Wait(); err != nil {
+		return err
+	}
 	k.encoded.Reset()
 	k.block.Write(&k.encoded)
 	k.block.Reset()
 	k.size = 0
 	k.blocks++
-	_, err := k.spooled.Write(k.encoded.Buf)
-	return err
+	k.writing.Go(func() error {
+		_, err := k.spooled.Write(k.encoded.Buf)
+		return err
+	})
+	return nil
 }
 
 func (k *tableSink) Finish(ctx context.Context) (int64, error) {
-	if k.rows == 0 {
-		return 0, nil
+	if err := k.writing.Wait(); err != nil || k.rows == 0 {
+		return 0, err
 	}
 	insert, err := k.forwarder.startInsert(ctx, k.query)
 	if err != nil {
@@ -224,4 +235,7 @@ func (k *tableSink) send(ctx context.Context, insert *chconn.Insert) error {
 	return insert.Finish(ctx)
 }
 
-func (k *tableSink) Discard() { k.spooled.Close() }
+func (k *tableSink) Discard() {
+	_ = k.writing.Wait() // nothing is kept either way
+	k.spooled.Close()
+}

@@ -11,6 +11,14 @@ import (
 // Present starts a row that is not NULL, and returns the column to append its
 // value to. The Append methods call it themselves.
 func (c *Column) Present() *Column {
+	if c.Children == nil {
+		return c
+	}
+	return c.presentChild()
+}
+
+// presentChild is apart so that Present is inlined.
+func (c *Column) presentChild() *Column {
 	switch c.Type.Kind {
 	case chtype.Nullable:
 		c.data = append(c.data, 0)

@@ -2,7 +2,11 @@ package schema
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chconn"
@@ -13,10 +17,19 @@ import (
 // from its blocks.
 func (r Reader) AllColumns(ctx context.Context) (map[Name][]Column, error) {
 	return r.cache.allColumns.get(ctx, r, Name{}, func(ctx context.Context) (map[Name][]Column, error) {
-		query := chconn.Lookup(selectColumns + "database" + ownSchemas)
-		query.Database = "system"
-		listing := columnListing{tables: map[Name][]Column{}, texts: map[string]string{}}
-		return listing.tables, r.pool.Each(ctx, query, listing.add)
+		// ClickHouse lists columns on one thread, so each half of the tables has a query of its own.
+		var halves [2]columnListing
+		listings, ctx := errgroup.WithContext(ctx)
+		for i := range halves {
+			query := chconn.Lookup(selectColumns + "database" + ownSchemas + " AND cityHash64(table) % 2 = " +
+				strconv.Itoa(i))
+			query.Database = "system"
+			halves[i] = columnListing{tables: map[Name][]Column{}, texts: map[string]string{}}
+			listings.Go(func() error { return r.pool.Each(ctx, query, halves[i].add) })
+		}
+		err := listings.Wait()
+		maps.Copy(halves[0].tables, halves[1].tables)
+		return halves[0].tables, err
 	})
 }
 

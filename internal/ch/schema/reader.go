@@ -31,7 +31,8 @@ type frozen struct {
 	indexes   *map[Name][]Index
 }
 
-// Frozen returns a reader, for one goroutine, that keeps listing the same databases, tables and indexes.
+// Frozen returns a reader that keeps listing the same databases, tables and indexes.
+// Each of the three is for one goroutine at a time.
 func (r Reader) Frozen() Reader {
 	r.frozen = &frozen{}
 	return r
