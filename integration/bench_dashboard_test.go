@@ -49,7 +49,7 @@ func TestCostOfDashboards(t *testing.T) {
 		node.Query(t, statement)
 	}
 	db := startServer(t, serverOptions{home: node.DSN()}).database("default")
-	for _, set := range []string{"tuned", "untuned"} {
+	for _, set := range []string{"common", "varied"} {
 		for _, zone := range []string{"UTC", "America/New_York"} {
 			conn := db.connect(t, "timezone="+zone, "dialect=postgresql")
 			fmt.Printf("\n%s queries in %s: CPU over hand-written, both in ms, and rows read over hand-written\n",

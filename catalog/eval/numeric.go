@@ -62,7 +62,7 @@ func fitNumeric(v Value, modifier int32) Value {
 }
 
 func divideNumeric(x, y decimal.Decimal) Value {
-	return parseNumeric(string(Must(pgtypes.AppendQuotient(nil, numeric(x).s, numeric(y).s, 0))))
+	return parseNumeric(string(Must(pgtypes.AppendQuotient(nil, numeric(x).s, numeric(y).s))))
 }
 
 func onNumeric(compute func(decimal.Decimal) decimal.Decimal) func(*Call) Value {

@@ -3,7 +3,6 @@ package typemap
 import (
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/clickrunner/clickrunner/internal/ch/chblock"
 	"github.com/clickrunner/clickrunner/internal/ch/chtype"
@@ -40,7 +39,7 @@ func writerFor(t *chtype.Type, field pgtypes.Field, format pgtypes.Format) write
 	case isNumber && oid == pgtypes.Numeric:
 		return numericWriter(t, field.Modifier, inText)
 	case t.Kind == chtype.String && oid == pgtypes.Numeric:
-		return quotientWriter(inText)
+		return calculatingWriter(inText)
 	case t.Kind == chtype.DateTime && (oid == pgtypes.TimestampTZ || oid == pgtypes.Timestamp):
 		return timestampWriter(oid, inText)
 	case oid == oidOf(t) && inText:
@@ -184,44 +183,6 @@ func numericWriter(t *chtype.Type, modifier int32, inText bool) writer {
 		e.scratch = text(e, e.scratch[:0], c, row)
 		return pgtypes.AppendNumericBinary(buf, e.scratch)
 	}
-}
-
-// quotientWriter also takes a division that ClickHouse has left undone.
-func quotientWriter(inText bool) writer {
-	convert := convertingWriter(pgtypes.Numeric, inText)
-	return func(e *Encoder, buf []byte, c *chblock.Column, row int) []byte {
-		division := string(c.StringAt(row))
-		if !strings.Contains(division, "/") {
-			return convert(e, buf, c, row)
-		}
-		var err error
-		e.scratch, err = appendDivided(e.scratch[:0], division)
-		switch {
-		case err != nil:
-			e.fail(err)
-			return buf
-		case inText:
-			return append(buf, e.scratch...)
-		}
-		return pgtypes.AppendNumericBinary(buf, e.scratch)
-	}
-}
-
-// appendDivided works out dividend/divisor/least places, and then maybe /places to round to.
-func appendDivided(buf []byte, division string) ([]byte, error) {
-	dividend, rest, _ := strings.Cut(division, "/")
-	divisor, rest, _ := strings.Cut(rest, "/")
-	kept, shown, isRounded := strings.Cut(rest, "/")
-	least, err := strconv.ParseUint(kept, 10, 8)
-	places, placesErr := strconv.ParseUint(shown, 10, 8)
-	if err != nil || isRounded && placesErr != nil {
-		return buf, pgtypes.SyntaxError(pgtypes.Numeric, division)
-	}
-	start := len(buf)
-	if buf, err = pgtypes.AppendQuotient(buf, dividend, divisor, int(least)); err == nil && isRounded {
-		buf = pgtypes.Rescale(buf, start, int(places))
-	}
-	return buf, err
 }
 
 // timestampWriter shows a timestamp without zone as the time in UTC.

@@ -395,6 +395,7 @@ func (a aggregator) skippingNulls(value expr) aggregator {
 	if value.nullable {
 		a.rows.filter = strings.TrimPrefix(a.rows.filter+" AND isNotNull("+value.sql+")", " AND ")
 	}
+	a.rows.skipsNulls = true
 	return a
 }
 

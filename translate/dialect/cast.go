@@ -182,6 +182,9 @@ func (c *compiler) convert(e expr, to sqlType) expr {
 	case from.isNumber() && to.isNumber():
 		return c.convertNumber(e, to)
 	case from.is(pgtypes.Timestamp, pgtypes.TimestampTZ) && to.is(pgtypes.Time):
+		if count := e.known().units; count != nil && count.scale == 0 {
+			return e.as(call("toInt64", c.secondsPast(e, c.zoneOf(e), secondsPerDay).atScale(6).sql), to)
+		}
 		return e.as(timeOfDay(epochMicros(c.wallClock(e.sql, c.zoneOf(e)))), to)
 	case from.isMoment() && to.isMoment():
 		return c.convertMoment(e, to).near(e, zoneDays)

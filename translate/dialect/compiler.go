@@ -152,6 +152,8 @@ func (c *compiler) fill(template string, args ...string) string {
 		panic(invalid(sqlstate.StatementTooComplex, "expression is too complex to translate"))
 	}
 	c.step(0)
+	// An alias that is given within a lambda is unknown outside it.
+	mayName := !strings.Contains(template, " -> ")
 	var out strings.Builder
 	out.Grow(size)
 	for {
@@ -168,7 +170,7 @@ func (c *compiler) fill(template string, args ...string) string {
 			continue
 		default:
 			arg := &args[rest[0]-'1']
-			if len(*arg) > aliasAbove && strings.Contains(rest, "$"+rest[:1]) {
+			if mayName && len(*arg) > aliasAbove && strings.Contains(rest, "$"+rest[:1]) {
 				// Named after its text, so that equal expressions stay equal.
 				digest := fnv.New64a()
 				digest.Write([]byte(*arg))

@@ -47,6 +47,9 @@ func columnsOf(outputs []output, table string) []*column {
 		value := o.value.movedTo(table + "." + o.alias)
 		if o.storedAlias != "" {
 			value.stored, value.maxBytes = table+"."+o.storedAlias, o.value.maxBytes
+			if o.value.known().keys != nil {
+				value.sql, _ = replaceKeys(o.value.sql, []string{o.value.stored}, []string{value.stored}, table)
+			}
 			value = value.storedAs(value.native)
 		}
 		if remade, done := o.fromKeys(table); done {

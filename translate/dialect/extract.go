@@ -102,9 +102,9 @@ func (c *compiler) intervalField(field sem.Field, value expr) string {
 // partBounds are those of the parts that have few values.
 var partBounds = map[sem.Part]units{
 	sem.Year: {holder: "UInt16", high: 10000}, sem.ISOYear: {holder: "UInt16", high: 10000},
-	sem.Month: {holder: "UInt8", high: 12}, sem.ISOWeek: {holder: "UInt8", high: 53},
-	sem.DayOfYear: {holder: "UInt16", high: 366}, sem.DayOfMonth: {holder: "UInt8", high: 31},
-	sem.ISODayOfWeek: {holder: "UInt8", high: 7}, sem.JulianDay: {high: 6e6},
+	sem.Month: {holder: "UInt8", low: 1, high: 12}, sem.ISOWeek: {holder: "UInt8", low: 1, high: 53},
+	sem.DayOfYear: {holder: "UInt16", low: 1, high: 366}, sem.DayOfMonth: {holder: "UInt8", low: 1, high: 31},
+	sem.ISODayOfWeek: {holder: "UInt8", low: 1, high: 7}, sem.JulianDay: {high: 6e6},
 	sem.Hour: {holder: "UInt8", high: 23}, sem.Minute: {holder: "UInt8", high: 59},
 	sem.SecondOfDay: {high: secondsPerDay}, sem.ZoneOffset: {low: -secondsPerDay, high: secondsPerDay},
 	sem.MicrosOfMinute: {high: 60 * pgtypes.MicrosPerSecond},

@@ -85,6 +85,9 @@ func (c *compiler) shift(moment, interval expr) expr {
 			return fromTicks(count, typ, moment.nullable || interval.nullable)
 		}
 	}
+	if day, done := c.shiftedDay(moment, interval); done {
+		return c.convertMoment(day, typ)
+	}
 	parts, zone, sql := c.partsOf(interval), c.zoneOf(moment), moment.sql
 	if parts.months != "0" || parts.days != "0" {
 		wall := c.wallClock(sql, zone)
@@ -120,6 +123,26 @@ func (c *compiler) shift(moment, interval expr) expr {
 	return shifted.knowing(c.shiftedShortcuts(moment, parts))
 }
 
+// shiftedDay moves a midnight as a date, by a computed number of days or months that is at most two years.
+func (c *compiler) shiftedDay(moment, interval expr) (_ expr, done bool) {
+	const mostDays, mostMonths = 730, 24
+	from, by, zone := moment.known(), interval.known(), c.zoneOf(moment)
+	if from.room == 0 || !from.isDaily && !moment.typ.is(pgtypes.Date) {
+		return expr{}, false
+	}
+	day := expr{typ: dateType, nullable: moment.nullable || interval.nullable}
+	switch start := call("toDate32", c.dateFields(moment, zone)); {
+	case by.days != nil && by.days.largest() <= mostDays:
+		day.sql = call("addDays", start, by.days.sql)
+	case by.months != nil && by.months.largest() <= mostMonths:
+		day.sql = call("addMonths", start, by.months.sql)
+	default:
+		return expr{}, false
+	}
+	rules := c.rulesOf(zone, expr{})
+	return day.knowing(shortcuts{room: roomAfter(moment)}), rules.keepsDays && !rules.skipsMidnight
+}
+
 // shiftedShortcuts are those of a moment after constant days or microseconds have been added.
 func (c *compiler) shiftedShortcuts(moment expr, parts intervalParts) (s shortcuts) {
 	const fewDays = 400
@@ -149,6 +172,12 @@ func (c *compiler) negateInterval(args []expr) expr {
 	if e.parts == nil {
 		return c.apply("negate($1)", intervalType, e)
 	}
+	opposite := func(count *units) *units {
+		if count == nil {
+			return nil
+		}
+		return new(wholeUnits(0).combine("-", *count))
+	}
 	minus := func(part string) string {
 		if _, isSmall := smallInteger(part); isSmall && part != "0" {
 			return strings.TrimPrefix("-"+part, "--")
@@ -157,7 +186,7 @@ func (c *compiler) negateInterval(args []expr) expr {
 	}
 	negated := c.interval(intervalParts{minus(e.parts.months), minus(e.parts.days), minus(e.parts.micros)}, e.nullable)
 	negated.fixed = e.fixed
-	return negated
+	return negated.knowing(shortcuts{days: opposite(e.known().days), months: opposite(e.known().months)})
 }
 
 func (c *compiler) addIntervals(args []expr) expr {
@@ -207,11 +236,20 @@ func scaling(operator string) builder {
 	}
 }
 
-// timesLiteral returns the shortcuts of a whole number times a literal that has only whole seconds.
+// timesLiteral returns the shortcuts of a whole number times a literal of only months, days or whole seconds.
 func timesLiteral(interval, factor expr) shortcuts {
-	micros, isSmall := smallInterval(interval)
 	times, hasUnits := factor.inUnits()
-	if !isSmall || !hasUnits || interval.parts.days != "0" || micros%pgtypes.MicrosPerSecond != 0 {
+	if !hasUnits || interval.literal == nil || interval.literal.null {
+		return shortcuts{}
+	}
+	switch span := must(pgtypes.ParseInterval(interval.literal.text)); span {
+	case pgtypes.Span{Days: span.Days}:
+		return shortcuts{days: new(times.combine("*", wholeUnits(int64(span.Days))))}
+	case pgtypes.Span{Months: span.Months}:
+		return shortcuts{months: new(times.combine("*", wholeUnits(int64(span.Months))))}
+	}
+	micros, isSmall := smallInterval(interval)
+	if !isSmall || interval.parts.days != "0" || micros%pgtypes.MicrosPerSecond != 0 {
 		return shortcuts{}
 	}
 	seconds := times.combine("*", wholeUnits(micros/pgtypes.MicrosPerSecond))

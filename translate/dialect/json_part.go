@@ -111,7 +111,10 @@ func (c *compiler) partAsNumber(p *jsonPart, parsed expr) expr {
 			parsed.sql = call("if", call("isNull", p.ofType("Float64")), parsed.sql, p.ofType("Float64"))
 		}
 		return c.either(whole.isNull(), parsed, c.stored(c.cast(whole, typ), typ))
-	case kind == chtype.Int, kind == chtype.UInt:
+	case kind == chtype.Float && p.typ.Base().Size == 8 && typ.is(pgtypes.Float8):
+		// JSON has null for any other.
+		return expr{sql: p.ifPresent(call("if", call("isFinite", p.sql), p.sql, "NULL")), typ: typ, nullable: true}
+	case kind == chtype.Int, kind == chtype.UInt, kind == chtype.Decimal && typ.is(pgtypes.Float8):
 		number := c.stored(c.cast(c.columnValue(p.sql, p.typ), typ), typ)
 		return expr{sql: p.ifPresent(number.sql), typ: typ, nullable: true}
 	}

@@ -355,7 +355,17 @@ func momentFunctions(t functionTable) {
 	t.Define("to_char(number, text)", function{build: (*compiler).numberToChar, keepsNumbers: true})
 	t.builder("make_date", func(c *compiler, args []expr) expr {
 		isConstant := !slices.ContainsFunc(args, func(e expr) bool { return !e.isConstant() })
-		return expr{sql: c.fill(c.makeDate(isConstant), mapped(args, sqlOf)...), typ: dateType, nullable: true}
+		date := expr{sql: c.fill(c.makeDate(isConstant), mapped(args, sqlOf)...), typ: dateType, nullable: true}
+		if anyNullable(args) {
+			return date
+		}
+		var keys []string
+		for _, arg := range args {
+			if !arg.isConstant() {
+				keys = append(keys, arg.groupingKeys()...)
+			}
+		}
+		return date.knowing(shortcuts{keys: keys})
 	})
 	t.template("make_time", makeTime)
 	t.builder("timestamptz(date, time)", func(c *compiler, args []expr) expr {

@@ -158,8 +158,8 @@ func (c *compiler) rescale(function string, e expr, places int) expr {
 	case isRounded && s.float != nil && places < floatDigits/2:
 		c.forgetCost(floatToExact)
 		return c.roundedAsFloat(*s.float, result)
-	case isRounded && s.division != "" && e.typ.loose:
-		return result.knowing(shortcuts{division: call("concat", s.division, "'/"+itoa(places)+"'")})
+	case isRounded && s.undone != "":
+		return result.knowing(shortcuts{undone: call("concat", s.undone, "' round "+itoa(places)+"'")})
 	}
 	return result
 }
@@ -205,7 +205,12 @@ func arithmetic(operator string) builder {
 		case operator == "/":
 			return c.divideNumerics(a, b)
 		}
-		return c.throughNarrow(operator, a, b, c.numericArithmetic(operator, a, b))
+		result := c.throughNarrow(operator, a, b, c.numericArithmetic(operator, a, b))
+		if s := result.known(); operator != "%" && a.known().undone+b.known().undone != "" {
+			s.undone = c.leftUndone(a, operator, b)
+			return result.knowing(s)
+		}
+		return result
 	}
 }
 
@@ -290,6 +295,13 @@ func (c *compiler) integerArithmetic(operator string, a, b expr) expr {
 func unary(function string) builder {
 	return func(c *compiler, args []expr) expr {
 		typ := args[0].typ.plain()
+		if count := args[0].known().units; function == "negate" && count != nil && typ.isExact() && !typ.loose {
+			opposite := wholeUnits(0).combine("-", *count)
+			opposite.scale = count.scale
+			if opposite.fits() && (!typ.isInteger() || opposite.within(integerBounds[typ.oid])) {
+				return opposite.narrowed().as(typ, args[0].nullable)
+			}
+		}
 		if typ.isInteger() {
 			count, hasUnits := args[0].inUnits()
 			wide := pick(hasUnits && count.fits(), "toInt64", "toInt128")

@@ -152,6 +152,8 @@ type collection struct {
 	value    expr
 	order    []sortItem
 	distinct bool
+	// skipsNulls says that the filter leaves no NULL.
+	skipsNulls bool
 	// filter is a condition on the rows.
 	filter string
 	windowRows
@@ -159,6 +161,13 @@ type collection struct {
 
 // text keeps each value in a tuple with its keys, also because groupArray drops a bare NULL.
 func (g collection) text() string {
+	if g.isPlain() {
+		rows := g.gathered(g.value.sql)
+		if g.order == nil {
+			return rows
+		}
+		return call(pick(g.order[0].descending, "arrayReverseSort", "arraySort"), rows)
+	}
 	members := []string{g.value.sql}
 	var keys []string
 	// A text cannot be negated, so it decides the direction of the sort.
@@ -182,20 +191,32 @@ func (g collection) text() string {
 			keys = append(keys, call("negate", sortableNumber(item.key, key)))
 		}
 	}
-	function, args := "groupArray", []string{call("tuple", members...)}
-	if g.distinct {
-		function = "groupUniqArray"
-	}
-	if g.filter != "" {
-		function, args = function+"If", append(args, "ifNull("+g.filter+", 0)")
-	}
-	rows := g.call(function, args...)
+	rows := g.gathered(call("tuple", members...))
 	if keys != nil {
 		rows = call(map[bool]string{
 			false: "arraySort", true: "arrayReverseSort",
 		}[reversed], "_row -> "+call("tuple", keys...), rows)
 	}
 	return call("arrayMap", "_row -> _row.1", rows)
+}
+
+// isPlain reports whether the values need no tuple, without which they are sorted ten times faster.
+func (g collection) isPlain() bool {
+	value := g.value
+	if value.nullable && !g.skipsNulls || !value.typ.isNumber() && !value.typ.isText() || value.typ.array {
+		return false
+	}
+	// ClickHouse puts NaN last either way.
+	return g.order == nil ||
+		len(g.order) == 1 && g.order[0].key.sql == value.sql && (!g.order[0].descending || !value.typ.isFloat())
+}
+
+func (g collection) gathered(row string) string {
+	function, args := pick(g.distinct, "groupUniqArray", "groupArray"), []string{row}
+	if g.filter != "" {
+		function, args = function+"If", append(args, isTrue(g.filter))
+	}
+	return g.call(function, args...)
 }
 
 // sortableNumber is sql, a value of key's type, as a number in the same order, or "" if there is none.

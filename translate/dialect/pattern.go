@@ -17,7 +17,14 @@ func patternFunctions(t functionTable) {
 		return c.textLiteral(must(sem.SimilarTo(pattern, optionalText(args, 1, "an ESCAPE", `\`))))
 	})
 	t.builder("substring(text, text)", func(c *compiler, args []expr) expr {
-		return c.matchOrNull(groupsOf(args[1])[0], textType, args)
+		// extract gives the first group, or the whole match, in a sixth of regexpExtract's time.
+		first := groupsAs(args[1], func(int) string { return "extract($1, $2)" })[0]
+		if !strings.HasPrefix(first, "nullIf") {
+			return c.matchOrNull(first, textType, args)
+		}
+		found := c.capturing(first, textType, args)
+		found.nullable = true
+		return found
 	})
 	t.builder("regexp_match", func(c *compiler, args []expr) expr {
 		return c.matchOrNull("["+strings.Join(groupsOf(args[1]), ", ")+"]", arrayOf(textType), args)

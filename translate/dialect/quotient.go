@@ -43,16 +43,36 @@ func (c *compiler) quotient(a, b expr, digits int) expr {
 		c.noteCost(wideDivision, a, b)
 	}
 	result.cannotFail = isNonZeroLiteral(b)
-	if result.places != "" {
-		s.division = call("concat", call("toString", a.sql), "'/'", call("toString", b.sql), "'/'",
-			call("toString", leastPlacesOf(a, b)))
-	}
+	s.undone = c.leftUndone(a, "/", b)
 	return result.knowing(s)
 }
 
-// leastPlacesOf is how many places the operand with the most shows.
-func leastPlacesOf(a, b expr) string {
-	return cmp.Or(expr{}.placesFrom("greatest", a, b).places, itoa(max(a.typ.scale, b.typ.scale)))
+// leftUndone is a calculation as typemap reads it, or "" if an operand's places are not known.
+func (c *compiler) leftUndone(a expr, operator string, b expr) string {
+	if a.known().undone == "" && (operator == "*" || operator == "+") {
+		a, b = b, a
+	}
+	shown := func(e expr) string {
+		switch {
+		case e.shownPlaces() == "" || e.isNullLiteral():
+			return ""
+		case e.literal != nil:
+			return "'" + e.literal.text + "'"
+		case e.typ.loose:
+			return c.quotientText(e).sql
+		case e.typ.scale > 0:
+			return call("toDecimalString", e.sql, itoa(e.typ.scale))
+		}
+		return call("toString", e.sql)
+	}
+	left, right := a.known().undone, shown(b)
+	if left == "" && operator == "/" {
+		left = shown(a)
+	}
+	if left == "" || right == "" {
+		return ""
+	}
+	return call("concat", left, "' "+operator+" '", right)
 }
 
 // operand is a numeric as a count of 10^-scale, below 10^digits, in an integer type of at most 128 bits.
@@ -252,7 +272,9 @@ func (c *compiler) decimalQuotient(a, b expr, typ sqlType) expr {
 		return "if(" + name + " = 0, 0, log10(toUInt16OrZero(left(" + count + ", 4))) + greatest(length(" + count +
 			") - 4, 0) - " + itoa(typ.scale) + ") + 1e-9"
 	}
-	names, values := []string{"_n", "_d", "_least"}, []string{a.sql, b.sql, leastPlacesOf(a, b)}
+	names, values := []string{"_n", "_d", "_least"}, []string{
+		a.sql, b.sql, cmp.Or(quotient.placesFrom("greatest", a, b).places, itoa(max(a.typ.scale, b.typ.scale))),
+	}
 	places := naming(floatPlaces, []string{"_x", "_y"}, []string{logarithm("_n", a.typ), logarithm("_d", b.typ)})
 	places = "toInt32(least(greatest(" + places + ", _least), " + itoa(looseScale) + "))"
 	quotient.places = naming(places, names, values)

@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -118,12 +119,32 @@ func (c *compiler) series(args []expr) expr {
 		return c.apply("arrayMap(_step -> "+fromEpochMicros("($1 + toInt64(_step) * $3)")+", range("+seriesLength+"))",
 			arrayOf(typ), micros(start), micros(stop), span)
 	}
+	if days, isSmall := smallInteger(parts.days); isSmall && days > 0 && parts.months+parts.micros == "00" &&
+		c.startsMidnights(start) {
+		day := func(e expr) expr { return e.as(call("toInt64", c.cast(e, dateType).sql), int8Type) }
+		return c.apply("arrayMap(_step -> "+inUTC(inZone(afterEpoch("$1 + toInt64(_step) * $3"), c.zone))+", range("+
+			seriesLength+"))", arrayOf(typ), day(start), day(stop), expr{sql: parts.days, typ: int4Type})
+	}
 	// Each is a step from the one before, and a step can be a tenth shorter than its span.
 	next := c.shift(expr{sql: "_moments[-1]", typ: typ}, step)
 	return c.apply("arrayFilter(_moment -> (toUnixTimestamp64Micro(_moment) - $2) * sign($3) <= 0, "+
 		"arrayFold((_moments, _step) -> arrayPushBack(_moments, assumeNotNull($4)), range(intDiv("+
 		seriesLength+" * 11, 10) + 1), ["+fromEpochMicros("$1")+"]))",
 		arrayOf(typ), micros(start), micros(stop), span, next.notNullable())
+}
+
+// startsMidnights reports whether a timestamp is a midnight, and each later day has just one.
+func (c *compiler) startsMidnights(start expr) bool {
+	isMidnight, era := start.known().isDaily, expr{}
+	if c.isFoldable(start) {
+		wall := c.wallOf(start)
+		isMidnight = wall.Equal(wall.Truncate(24 * time.Hour))
+		if wall.Unix() > 0 {
+			era = era.knowing(shortcuts{room: columnRoom})
+		}
+	}
+	rules := c.rulesOf(c.zone, era)
+	return isMidnight && rules.keepsDays && !rules.skipsMidnight
 }
 
 func (c *compiler) setInSelectList(name string, args []expr) expr {

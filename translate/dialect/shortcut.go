@@ -24,12 +24,14 @@ type shortcuts struct {
 	// units is an exact number, or a moment's time since 1970. ratio is a quotient before it is rounded.
 	units *units
 	ratio *ratio
-	// division is a quotient left undone, as a text that is worked out on its way to the client.
-	division string
+	// undone is a calculation with a division in it, as a text that is worked out on its way to the client.
+	undone string
 	// narrow is a loose numeric in a type with a scale of its own, and float what a numeric was cast from.
 	narrow, float *expr
 	// elapsed is the seconds in an interval without months. units is set too if it has no days either.
 	elapsed *units
+	// days or months are all that there is in an interval.
+	days, months *units
 	// magnitude says that a finite float is 0, or between 10^-magnitude and 10^magnitude.
 	magnitude int
 

@@ -273,9 +273,9 @@ func (c *compiler) result(q *query) *Translation {
 			return c.apply("rightPadUTF8($1, "+itoa(pgtypes.LengthLimit(value.typ.modifier))+")", value.typ, value)
 		case value.stored != "" && !q.groups && !q.distinct:
 			value.sql = value.stored
-		case value.known().division != "" && q.groups && !c.Session.MakesJobs:
+		case value.known().undone != "" && q.groups && !c.Session.MakesJobs:
 			// ClickHouse takes longer to analyse an exact division than to aggregate a million rows.
-			return value.as(value.known().division, textType)
+			return value.as(value.known().undone, textType)
 		case !value.typ.opaque && (value.typ.isPacked() || value.typ.array && value.nullable), value.places != "":
 			return c.text(value)
 		case value.typ.opaque:

@@ -18,6 +18,8 @@ type zoneRules struct {
 	keepsDays bool
 	// repeatsMidnight says that a day has begun twice. Such a zone does not keep days.
 	repeatsMidnight bool
+	// skipsMidnight says that a day has begun later than that.
+	skipsMidnight bool
 	// crossesDateLine says that the offset has jumped by about a day, as Samoa's did in 2011.
 	crossesDateLine bool
 	// wasFurtherWest says that an offset before 1970 was less than that year's.
@@ -125,6 +127,7 @@ func readRules(at time.Time) zoneRules {
 		gap := reached - left
 		rules.crossesDateLine = rules.crossesDateLine || at.Year() >= 1900 && max(gap, -gap) > secondsPerDay/2
 		rules.repeatsMidnight = rules.repeatsMidnight || gap < 0 && dayOf(reached-1) < dayOf(left-1)
+		rules.skipsMidnight = rules.skipsMidnight || gap > 0 && dayOf(left-1) < dayOf(reached-1)
 		rules.keepsDays = rules.keepsDays && !rules.repeatsMidnight && (gap <= 0 || dayOf(left) == dayOf(reached+gap-1))
 	}
 	return rules

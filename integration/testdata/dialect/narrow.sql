@@ -66,3 +66,11 @@ SELECT f, round(f::numeric, 0), round(f::numeric, 1), round(f::numeric, 2), (-f)
 SELECT round((n * 0.005::float8)::numeric, 2), count(*) FROM readings GROUP BY round((n * 0.005::float8)::numeric, 2)
 SELECT id, (counts ->> 'a')::int, (counts ->> 'a')::numeric + 0.5, (counts ->> 'none')::float8, (place ->> 'zip')::bigint FROM readings
 SELECT id, share / 3 / (id - 1), avg(share) / (id - 1) FROM readings GROUP BY 1, share
+SELECT id, sum(bytes) * 8 / 60 / 1000, 100 * (sum(amount) / 7) - 0.5, 1.25 + avg(n), round(avg(share) * 100, 1) / 3, 2 - avg(tiny), avg(tiny) / avg(id), avg(n) * NULL, round(avg(amount) * -0.001, 2), 1 / (sum(bytes) + 1e15), -avg(n) FROM readings GROUP BY 1
+SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY n), percentile_disc(0.25) WITHIN GROUP (ORDER BY share DESC), mode() WITHIN GROUP (ORDER BY tiny), array_agg(DISTINCT small ORDER BY small DESC), array_agg(n ORDER BY n), string_agg(DISTINCT level, ',' ORDER BY level) FILTER (WHERE id > 1), array_agg(bytes ORDER BY bytes) FILTER (WHERE id < 0) FROM readings
+SELECT array_agg(f ORDER BY f), array_agg(f ORDER BY f DESC), percentile_disc(1) WITHIN GROUP (ORDER BY f) FROM one, (VALUES (1::float8), ('NaN'), ('-Infinity'), (0.5)) x (f)
+SELECT id, substring(level FROM 'i(g)'), substring(level FROM 'l(x?)'), substring(level FROM 'o.'), substring(level FROM '(z)?ow'), substring(labels ->> 'os' FROM '(.+)c') FROM readings
+SELECT level, upper(level), count(*) FROM (SELECT level FROM (SELECT * FROM readings) a) b WHERE level <> 'none' GROUP BY 1
+WITH r AS (SELECT level, n FROM readings) SELECT a.level, b.level, sum(a.n) FROM r a LEFT JOIN r b ON a.n = b.n + 1 GROUP BY 1, 2
+SELECT id, -tiny, -wide, -(tiny * 0.5), -extract(dow FROM day), -(-(small + 0)) FROM readings
+SELECT -small FROM readings

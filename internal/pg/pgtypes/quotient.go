@@ -48,11 +48,11 @@ func groupAt[Text string | []byte](whole, fraction Text, at int) (group int) {
 	return group
 }
 
-// AppendQuotient divides finite numerics in canonical text as PostgreSQL does, and keeps at least some places.
-func AppendQuotient(buf []byte, dividend, divisor string, leastPlaces int) ([]byte, error) {
+// AppendQuotient divides finite numerics in canonical text as PostgreSQL does.
+func AppendQuotient(buf []byte, dividend, divisor string) ([]byte, error) {
 	nWhole, nFraction, _ := strings.Cut(strings.TrimPrefix(dividend, "-"), ".")
 	dWhole, dFraction, _ := strings.Cut(strings.TrimPrefix(divisor, "-"), ".")
-	places := max(QuotientPlaces(dividend, divisor), leastPlaces, len(nFraction), len(dFraction))
+	places := max(QuotientPlaces(dividend, divisor), len(nFraction), len(dFraction))
 	var n, d big.Int
 	// One more place decides the rounding.
 	_, hasN := n.SetString(nWhole+nFraction+strings.Repeat("0", places+1+len(dFraction)-len(nFraction)), 10)
