@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -40,6 +41,32 @@ func TestABatchOfInsertsIsOnePartForEachTable(t *testing.T) {
 	wantText(t, conn, "SELECT name, min(id), max(id) FROM b GROUP BY name ORDER BY min(id)",
 		"IT'S|0|199\nfixed|1000|1199")
 	wantText(t, conn, "SELECT count(name) FROM a", "0")
+}
+
+func TestValuesAreDrawnForEachRowAndTheTimeOnce(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t)
+	mustExec(t, conn, "CREATE TABLE drawn (k int, id uuid, at timestamptz, span interval)")
+	var batch pgx.Batch
+	for range 50 {
+		batch.Queue("INSERT INTO drawn (k, id, at) VALUES ($1, gen_random_uuid(), now())", 1)
+	}
+	if err := conn.SendBatch(t.Context(), &batch).Close(); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, conn, "SELECT count(DISTINCT id) FROM drawn", "50")
+
+	// So many rows are translated in several parts.
+	rows := strings.Repeat(", (2, gen_random_uuid(), now())", 10_000)
+	mustExec(t, conn, "INSERT INTO drawn (k, id, at) VALUES "+rows[1:])
+	wantText(t, conn, "SELECT count(DISTINCT id), count(DISTINCT at) FROM drawn WHERE k = 2", "10000|1")
+
+	const insert = "INSERT INTO drawn (k, span) VALUES (3, INTERVAL '-1 day' * 1.5)"
+	for _, style := range []string{"iso_8601", "postgres"} {
+		mustExec(t, conn, "SET IntervalStyle = "+style)
+		mustExec(t, conn, insert)
+	}
+	wantText(t, conn, "SELECT span, count(*) FROM drawn WHERE k = 3 GROUP BY 1", "-1 days -12:00:00|2")
 }
 
 func TestABatchSeesItsOwnRows(t *testing.T) {

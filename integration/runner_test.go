@@ -134,6 +134,8 @@ func TestEveryWayToWriteARowGivesTheSameJob(t *testing.T) {
 			`, 'system', 'max_threads => 2', '', '["a b"]', toDateTime64('2024-03-01 00:00:00.5', 3, 'UTC'))`,
 		`VALUES (` + query + `, 'sys' || 'tem', map('max_threads', 1 + 1), ` +
 			`'', [concat('a', ' b')], timestamptz '2024-03-01 00:00:00.5Z')`,
+		`VALUES (` + query + ` || lower(''), lower('SYSTEM'), 'max_threads => ' || 1 + 1, '', ` +
+			`concat('{"a', ' b"}'), timestamptz '2024-02-29 00:00:00.5Z' + interval '1 day')`,
 		`SELECT ` + query +
 			`, toFixedString('system', 6), '"max_threads"=>"2"', NULL, ['a b'], '2024-03-01 09:00:00.5'`,
 		`SELECT toLowCardinality(` + query +

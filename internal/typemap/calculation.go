@@ -35,25 +35,32 @@ func calculatingWriter(inText bool) writer {
 	}
 }
 
+// isPlain reports whether text is only a sign, digits and a point.
+func isPlain(text string) bool {
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	return whole != "" && strings.Trim(whole+fraction, "0123456789") == ""
+}
+
 func calculate(left, operator, right string) (string, error) {
+	if !isPlain(left) || !isPlain(right) {
+		return "", pgtypes.SyntaxError(pgtypes.Numeric, left+" "+operator+" "+right)
+	}
 	if operator == "/" {
 		quotient, err := pgtypes.AppendQuotient(nil, left, right)
 		return string(quotient), err
 	}
-	x, leftErr := decimal.NewFromString(left)
-	y, rightErr := decimal.NewFromString(right)
-	switch {
-	case leftErr != nil || rightErr != nil:
-	case operator == "round":
+	x, y := decimal.RequireFromString(left), decimal.RequireFromString(right)
+	switch operator {
+	case "round":
 		return x.StringFixed(int32(uint8(y.IntPart()))), nil
-	case operator == "+":
+	case "+":
 		return withAllPlaces(x.Add(y)), nil
-	case operator == "-":
+	case "-":
 		return withAllPlaces(x.Sub(y)), nil
-	case operator == "*":
+	case "*":
 		return withAllPlaces(x.Mul(y)), nil
 	}
-	return "", pgtypes.SyntaxError(pgtypes.Numeric, left+" "+operator+" "+right)
+	return "", pgtypes.SyntaxError(pgtypes.Numeric, operator)
 }
 
 func withAllPlaces(d decimal.Decimal) string { return d.StringFixed(-d.Exponent()) }

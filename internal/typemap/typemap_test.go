@@ -221,3 +221,20 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+// FuzzCalculation holds that any text gives an error or a numeric in canonical form.
+func FuzzCalculation(f *testing.F) {
+	for _, seed := range []string{"10 / 4 * 100.0 round 1", "-1 / 3 + 0.5 - 2", "1 / 0", "1.50", "a / b", "1e9 * -"} {
+		f.Add(seed)
+	}
+	write := calculatingWriter(true)
+	f.Fuzz(func(t *testing.T, text string) {
+		column, encoder := chblock.NewColumn("", chtype.MustParse("String")), NewEncoder(time.UTC)
+		column.AppendString(text)
+		got := string(write(encoder, nil, column, 0))
+		if canonical, err := pgtypes.ParseNumeric(nil, got); encoder.err == nil && len(got) < 1000 &&
+			(err != nil || string(canonical) != got) {
+			t.Errorf("%q gives %q", text, got)
+		}
+	})
+}

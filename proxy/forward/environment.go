@@ -18,6 +18,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/typemap"
 	"github.com/clickrunner/clickrunner/translate"
 	"github.com/clickrunner/clickrunner/translate/dialect"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 // Runners are the runners that a statement may name.
@@ -220,6 +221,11 @@ func (e environment) Setting(name string) (string, bool) {
 		return e.fromProfile(name)
 	}
 	return e.Session.Values().Get(name)
+}
+
+// Constant implements dialect.Environment.
+func (e environment) Constant(expression pgtree.Expression, now time.Time) (pgtypes.Value, bool) {
+	return catalog.Constant(e.ctx, e.Catalog, expression, now)
 }
 
 // fromProfile returns a setting that the user's profile states. One that cannot be read counts as not stated.

@@ -14,6 +14,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 // oneTable is an Environment that has only the table t.
@@ -25,6 +26,10 @@ type oneTable struct {
 func (*oneTable) Context() context.Context          { return context.Background() }
 func (*oneTable) Indexes(string) ([]Index, error)   { return nil, nil }
 func (*oneTable) Dependents(*Table) ([]View, error) { return nil, nil }
+
+func (*oneTable) Constant(pgtree.Expression, time.Time) (pgtypes.Value, bool) {
+	return pgtypes.Value{}, false
+}
 
 func newEnvironment() *oneTable {
 	return &oneTable{table: &Table{Database: "db", Name: "t", Columns: []Column{

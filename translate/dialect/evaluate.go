@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"context"
 	"math/rand/v2"
 	"strconv"
 	"time"
@@ -9,13 +8,12 @@ import (
 	"github.com/google/uuid"
 	pg "github.com/pganalyze/pg_query_go/v5"
 
-	"github.com/clickrunner/clickrunner/catalog/eval"
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
-	"github.com/clickrunner/clickrunner/translate/sem"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 // ClickHouse analyses each expression in VALUES as if it were a query, and takes none that is random.
-// So their values are worked out here, where that can be done.
+// So their values are worked out beforehand, where that can be done.
 
 // maxEvaluatedBytes bounds a value that takes the place of its expression.
 const maxEvaluatedBytes = 64 << 10
@@ -28,19 +26,12 @@ func (c *compiler) evaluated(node *pg.Node, e expr) (value pgtypes.Value, done b
 	if node == nil {
 		return value, false
 	}
-	query := &pg.SelectStmt{
-		TargetList: []*pg.Node{pg.MakeResTargetNodeWithVal(node, -1)}, Op: pg.SetOperation_SETOP_NONE,
+	now := c.started
+	if c.isFresh { // otherwise e does not read the time, and its translation can be kept past the transaction
+		now = c.transactionTime()
 	}
-	defer c.work.Keep(c.work.Held())
-	plan, err := eval.Prepare(c.ctx, withoutTables{c}, c.Text, query, nil)
-	if err != nil || len(plan.Params) > 0 || plan.Fields[0].Type != c.settled(e).typ.wireOID() {
-		return value, false
-	}
-	values, err := plan.Column(c.ctx, 1)
-	if err != nil || len(values) != 1 || len(values[0].Text) > maxEvaluatedBytes {
-		return value, false
-	}
-	return values[0], true
+	value, done = c.Environment.Constant(pgtree.Expression{Statement: c.Text, Node: node}, now)
+	return value, done && value.Type == c.settled(e).typ.wireOID() && len(value.Text) <= maxEvaluatedBytes
 }
 
 // evaluatedFor is a value of VALUES as a literal that its column reads, if it can be, and otherwise e.
@@ -57,7 +48,7 @@ func (c *compiler) evaluatedFor(target targetColumn, node *pg.Node, e expr) expr
 	return plain
 }
 
-// constants are the values of a query without FROM, or nil unless all can be worked out here.
+// constants are the values of a query without FROM, or nil unless all can be worked out without ClickHouse.
 func (c *compiler) constants(q *query) (values []pgtypes.Value) {
 	if q.with+q.body != "" {
 		return nil
@@ -98,35 +89,4 @@ func (c *compiler) randomUUID([]expr) expr {
 		return c.drawn(uuid.NewString(), uuidType)
 	}
 	return expr{sql: call("generateUUIDv4", c.newName("")), typ: uuidType}
-}
-
-// withoutTables is the eval.Environment of a constant. It knows the time, and nothing of the catalog.
-type withoutTables struct{ c *compiler }
-
-func (withoutTables) Table(string, string) *eval.Table { return nil }
-
-func (w withoutTables) Function(signature *sem.Signature) (f eval.Function) {
-	if signature.Name == "now" {
-		f.Call = func(*eval.Call) eval.Value { return eval.Time(w.c.transactionTime()) }
-	}
-	return f
-}
-
-func (withoutTables) ObjectName(*eval.Run, pgtypes.OID, int64) string {
-	eval.Raise(eval.ErrUnsupported)
-	return ""
-}
-
-func (withoutTables) ObjectID(*eval.Run, pgtypes.OID, string) int64 {
-	eval.Raise(eval.ErrUnsupported)
-	return 0
-}
-
-func (w withoutTables) Zone() *time.Location { return w.c.Session.Zone }
-
-func (withoutTables) ISOIntervals() bool { return false }
-
-func (w withoutTables) DateStyle(context.Context) (string, error) {
-	style, _ := w.c.Environment.Setting("DateStyle")
-	return style, nil
 }

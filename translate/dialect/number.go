@@ -113,9 +113,12 @@ func (c *compiler) floatToNumeric(e expr) expr {
 	if e.typ.is(pgtypes.Float4) {
 		digits = 6
 	}
-	return c.applyToValues(c.roundTo("round", "toDecimal256(toString($1), "+itoa(looseScale)+")",
-		itoa(digits-1)+" - toInt32(floor(log10(greatest(abs($1), 1e-30))))", -narrowDigits, looseScale),
-		numericType, e, "0")
+	places := itoa(digits-1) + " - toInt32(floor(log10(greatest(abs($1), 1e-30))))"
+	// The shortest text of a float may end in a 5 that is a little less.
+	scale := itoa(looseScale)
+	exact := "toDecimal256(if(abs($1) < 1e50, toDecimalString(toFloat64($1), " +
+		scale + "), toString($1)), " + scale + ")"
+	return c.applyToValues(c.roundTo("round", exact, places, -narrowDigits, looseScale), numericType, e, "0")
 }
 
 // roundedAsFloat is general, a float8 made numeric and rounded, but rounds the float itself wherever keeping

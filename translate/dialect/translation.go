@@ -14,6 +14,7 @@ import (
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
+	"github.com/clickrunner/clickrunner/translate/pgtree"
 )
 
 // Dialect says whose meaning a statement has.
@@ -101,6 +102,8 @@ type Environment interface {
 	Dependents(table *Table) ([]View, error)
 	// Setting returns a run-time parameter, as SHOW does.
 	Setting(name string) (value string, known bool)
+	// Constant works out an expression, if that needs no server.
+	Constant(expression pgtree.Expression, now time.Time) (value pgtypes.Value, done bool)
 }
 
 // Table is anything that can be selected from. It must not change.

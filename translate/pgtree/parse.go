@@ -142,3 +142,9 @@ func report(err error) error {
 	syntax.Position = parseErr.Cursorpos
 	return syntax
 }
+
+// Expression is a part of a tree, with the text that the whole was parsed from.
+type Expression struct {
+	Statement string
+	Node      *pg.Node
+}

@@ -179,3 +179,26 @@ func FuzzForms(f *testing.F) {
 		}
 	})
 }
+
+func TestQuotientsHaveSixteenDigitsRightlyRounded(t *testing.T) {
+	numerics := rapid.StringMatching(`-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,12})?`)
+	rapid.Check(t, func(t *rapid.T) {
+		dividend, divisor := numerics.Draw(t, "dividend"), numerics.Draw(t, "divisor")
+		x, y := decimal.RequireFromString(dividend), decimal.RequireFromString(divisor)
+		quotient, err := AppendQuotient(nil, dividend, divisor)
+		if y.IsZero() {
+			if sqlstate.Of(err).Code != sqlstate.DivisionByZero {
+				t.Fatalf("got %s, %v", quotient, err)
+			}
+			return
+		}
+		got := decimal.RequireFromString(string(quotient))
+		places := -got.Exponent()
+		if want := x.DivRound(y, places).StringFixed(places); string(quotient) != want {
+			t.Fatalf("got %s, want %s", quotient, want)
+		}
+		if !x.IsZero() && got.NumDigits() < 16 || places < max(-x.Exponent(), -y.Exponent()) {
+			t.Fatalf("%s is too short", quotient)
+		}
+	})
+}

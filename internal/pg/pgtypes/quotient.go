@@ -55,12 +55,9 @@ func AppendQuotient(buf []byte, dividend, divisor string) ([]byte, error) {
 	places := max(QuotientPlaces(dividend, divisor), len(nFraction), len(dFraction))
 	var n, d big.Int
 	// One more place decides the rounding.
-	_, hasN := n.SetString(nWhole+nFraction+strings.Repeat("0", places+1+len(dFraction)-len(nFraction)), 10)
-	_, hasD := d.SetString(dWhole+dFraction, 10)
-	switch {
-	case !hasN || !hasD:
-		return buf, SyntaxError(Numeric, dividend+"/"+divisor)
-	case d.Sign() == 0:
+	n.SetString(nWhole+nFraction+strings.Repeat("0", places+1+len(dFraction)-len(nFraction)), 10)
+	d.SetString(dWhole+dFraction, 10)
+	if d.Sign() == 0 {
 		return buf, sqlstate.Errorf(sqlstate.DivisionByZero, "division by zero")
 	}
 	start := len(buf)
