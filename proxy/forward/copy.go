@@ -228,6 +228,7 @@ func (k *tableSink) send(ctx context.Context, insert *chconn.Insert) error {
 				return err
 			}
 		}
+		k.writing.Go(k.spooled.Close) // which takes a while for a large file
 	}
 	if err := insert.Write(ctx, &k.block); err != nil {
 		return err

@@ -139,8 +139,10 @@ func (c *compiler) shiftedDay(moment, interval expr) (_ expr, done bool) {
 	default:
 		return expr{}, false
 	}
-	rules := c.rulesOf(zone, expr{})
-	return day.knowing(shortcuts{room: roomAfter(moment)}), rules.keepsDays && !rules.skipsMidnight
+	// Also a timestamp without a zone can be the start of a day in the session's.
+	rules := c.rulesOf(c.zone, expr{})
+	return day.knowing(shortcuts{room: roomAfter(moment)}),
+		moment.typ.is(pgtypes.Date) || rules.keepsDays && !rules.skipsMidnight
 }
 
 // shiftedShortcuts are those of a moment after constant days or microseconds have been added.
