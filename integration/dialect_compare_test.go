@@ -139,6 +139,10 @@ func testParameters(t *testing.T, pair twins) {
 		},
 		{"SELECT id FROM orders WHERE id <> ALL($1) LIMIT $2", "NULL", "NULL"},
 		{
+			"SELECT ($1 * sum(price) / count(*))::text, (sum(price) / $2)::text, round(avg(qty), $3)::text, " +
+				"($4::numeric + 1)::text FROM orders GROUP BY status", "100.0", "3", "2", "NULL",
+		},
+		{
 			"SELECT id FROM orders WHERE ($1::int[] IS NULL OR id = ANY($1)) AND ($2::text IS NULL OR status = $2)",
 			"NULL", "paid",
 		},

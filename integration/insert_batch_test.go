@@ -54,7 +54,7 @@ func TestValuesAreDrawnForEachRowAndTheTimeOnce(t *testing.T) {
 	if err := conn.SendBatch(t.Context(), &batch).Close(); err != nil {
 		t.Fatal(err)
 	}
-	wantText(t, conn, "SELECT count(DISTINCT id) FROM drawn", "50")
+	wantText(t, conn, "SELECT count(DISTINCT id), count(DISTINCT at) FROM drawn", "50|1")
 
 	// So many rows are translated in several parts.
 	rows := strings.Repeat(", (2, gen_random_uuid(), now())", 10_000)

@@ -136,6 +136,8 @@ func TestEveryWayToWriteARowGivesTheSameJob(t *testing.T) {
 			`'', [concat('a', ' b')], timestamptz '2024-03-01 00:00:00.5Z')`,
 		`VALUES (` + query + ` || lower(''), lower('SYSTEM'), 'max_threads => ' || 1 + 1, '', ` +
 			`concat('{"a', ' b"}'), timestamptz '2024-02-29 00:00:00.5Z' + interval '1 day')`,
+		`VALUES (` + query + `, 'system', 'max_threads => 2', '', '{"a b"}', date '2024-03-01' + time '09:00:00.5')`,
+		`SELECT ` + query + `, 'system', 'max_threads => 2', '', '{"a b"}', make_timestamp(2024, 3, 1, 9, 0, 0.5)`,
 		`SELECT ` + query +
 			`, toFixedString('system', 6), '"max_threads"=>"2"', NULL, ['a b'], '2024-03-01 09:00:00.5'`,
 		`SELECT toLowCardinality(` + query +

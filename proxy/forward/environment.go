@@ -209,10 +209,9 @@ func (e environment) Setting(name string) (string, bool) {
 	case dialect.VersionSetting:
 		return catalog.Version, true
 	case dialect.TransactionSetting:
-		if start := e.Session.BlockStart(); !start.IsZero() {
-			return start.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano), true
-		}
-		return "", true
+		return timeSetting(e.Session.BlockStart()), true
+	case dialect.ImplicitSetting:
+		return timeSetting(e.Catalog.Identity().TransactionStart), true
 	}
 	if value, isSet := e.Session.Values().Setting(name); isSet {
 		return value, true
@@ -221,6 +220,13 @@ func (e environment) Setting(name string) (string, bool) {
 		return e.fromProfile(name)
 	}
 	return e.Session.Values().Get(name)
+}
+
+func timeSetting(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano)
 }
 
 // Constant implements dialect.Environment.

@@ -50,9 +50,15 @@ func (p *pendingRows) add(row []translate.Cell, columns []jobColumn) (full bool)
 // settle makes literals of the expressions, if their columns read the text of each of their values.
 func (p *pendingRows) settle(values []pgtypes.Value) (done bool) {
 	isRead := func(value pgtypes.Value, column jobColumn) bool {
-		isNumber := value.Type == pgtypes.Int4 || value.Type == pgtypes.Int8
-		return !value.Null && (pgtypes.IsTextual(value.Type) || isNumber && column == shardColumn ||
-			value.Type == pgtypes.TimestampTZ && column.isTime())
+		switch {
+		case value.Null, value.Type == pgtypes.Bool, value.Type == pgtypes.Bytea:
+			return false
+		case column.isTime():
+			return pgtypes.IsTextual(value.Type) || value.Type == pgtypes.TimestampTZ || value.Type == pgtypes.Timestamp
+		case column == shardColumn:
+			return value.Type == pgtypes.Int4 || value.Type == pgtypes.Int8
+		}
+		return pgtypes.IsTextual(value.Type) || column.oid() == pgtypes.Text
 	}
 	if !slices.EqualFunc(values, p.columns, isRead) {
 		return false

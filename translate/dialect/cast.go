@@ -232,6 +232,9 @@ var textParsers = map[pgtypes.OID]struct{ template, sample string }{
 	pgtypes.TimestampTZ: {"parseDateTime64BestEffortUS($1, 6, $z)", "2000-01-01"},
 }
 
+const placesInText = `toInt32(greatest(toInt32(length(extract($1, '\\.(\\d*)'))) - ` +
+	`toInt32OrZero(extract($1, '[eE]([+-]?\\d+)')), 0))`
+
 var notFinite = failIf(`match($1, '(?i)^ *[+-]?(nan|inf)')`,
 	sqlstate.FeatureNotSupported, "a numeric that is not finite is not supported")
 
@@ -254,6 +257,9 @@ func (c *compiler) parseText(e expr, to sqlType) expr {
 		to = numericType
 	}
 	parsed := c.applyToValues(parser.template, to, e, "'"+parser.sample+"'")
+	if to.is(pgtypes.Numeric) && len(e.sql) < maxPlacesBytes/4 {
+		parsed.places = c.fill(placesInText, call("ifNull", e.sql, "''"))
+	}
 	if to.isMoment() {
 		return c.parsedInCalendar(parsed, e)
 	}

@@ -20,9 +20,6 @@ const maxEvaluatedBytes = 64 << 10
 
 // evaluated returns the value e of a node as a literal. Done is false if only ClickHouse can tell it, or its error.
 func (c *compiler) evaluated(node *pg.Node, e expr) (value pgtypes.Value, done bool) {
-	if e.literal != nil && !e.typ.isUnknown() {
-		return pgtypes.Value{Type: e.typ.wireOID(), Text: e.literal.text, Null: e.literal.null}, true
-	}
 	if node == nil {
 		return value, false
 	}

@@ -283,8 +283,11 @@ func (c *compiler) parameter(number int) expr {
 	holder := placeholder{
 		number: number, packed: typ.isPacked(), boxed: typ.array, wallClock: typ.oid == pgtypes.Timestamp,
 	}
-	sql := c.placeholder(holder, typ.storage(true))
-	return c.forPushing(expr{sql: sql, typ: typ, nullable: true, param: number, fixed: true})
+	e := expr{sql: c.placeholder(holder, typ.storage(true)), typ: typ, nullable: true, param: number, fixed: true}
+	if typ.is(pgtypes.Numeric) {
+		e.places = c.placeholder(placeholder{number: number, scale: true}, int4Type.storage(false))
+	}
+	return c.forPushing(e)
 }
 
 // condition compiles an expression that must be boolean.
@@ -446,7 +449,16 @@ func (c *compiler) extreme(node *pg.MinMaxExpr) expr {
 	}
 	args := c.exprs(node.Args)
 	c.noteOrder(args...)
-	return c.extremeOf(name, operator, c.unify(name, args))
+	args = c.unify(name, args)
+	result := c.extremeOf(name, operator, args)
+	if args[0].places != "" {
+		var choices []string
+		for _, arg := range args {
+			choices = append(choices, isTrue(arg.sql+" = "+result.sql), arg.places)
+		}
+		result.places = call("toInt32", call("multiIf", append(choices, "0")...))
+	}
+	return result
 }
 
 // extremeOf takes values of one type. Before 24.12, ClickHouse's own is NULL if any is.

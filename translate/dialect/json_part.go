@@ -110,13 +110,15 @@ func (c *compiler) partAsNumber(p *jsonPart, parsed expr) expr {
 		if typ.is(pgtypes.Float8) {
 			parsed.sql = call("if", call("isNull", p.ofType("Float64")), parsed.sql, p.ofType("Float64"))
 		}
-		return c.either(whole.isNull(), parsed, c.stored(c.cast(whole, typ), typ))
+		number := c.either(whole.isNull(), parsed, c.stored(c.cast(whole, typ), typ))
+		number.places = parsed.places
+		return number
 	case kind == chtype.Float && p.typ.Base().Size == 8 && typ.is(pgtypes.Float8):
 		// JSON has null for any other.
 		return expr{sql: p.ifPresent(call("if", call("isFinite", p.sql), p.sql, "NULL")), typ: typ, nullable: true}
 	case kind == chtype.Int, kind == chtype.UInt, kind == chtype.Decimal && typ.is(pgtypes.Float8):
 		number := c.stored(c.cast(c.columnValue(p.sql, p.typ), typ), typ)
-		return expr{sql: p.ifPresent(number.sql), typ: typ, nullable: true}
+		return expr{sql: p.ifPresent(number.sql), typ: typ, nullable: true, places: when(typ.loose, "toInt32(0)")}
 	}
 	return parsed
 }

@@ -118,7 +118,7 @@ func (c *compiler) floatToNumeric(e expr) expr {
 	scale := itoa(looseScale)
 	exact := "toDecimal256(if(abs($1) < 1e50, toDecimalString(toFloat64($1), " +
 		scale + "), toString($1)), " + scale + ")"
-	return c.applyToValues(c.roundTo("round", exact, places, -narrowDigits, looseScale), numericType, e, "0")
+	return c.applyToValues(c.roundTo("roundBankers", exact, places, -narrowDigits, looseScale), numericType, e, "0")
 }
 
 // roundedAsFloat is general, a float8 made numeric and rounded, but rounds the float itself wherever keeping
@@ -182,6 +182,7 @@ func rounding(function string) builder {
 		typ.loose = true
 		rounded := c.apply(c.roundTo(function, "$1", "$2", -typ.digits, typ.scale),
 			typ, c.stored(args[0], typ), args[1])
+		rounded.places = "toInt32(greatest(ifNull(" + args[1].sql + ", 0), 0))"
 		if args[1].nullable {
 			return rounded.unless(args[1].isNull())
 		}

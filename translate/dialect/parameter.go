@@ -26,6 +26,8 @@ type placeholder struct {
 	// packed says that a date, a time or an interval travels as a number, boxed that
 	// an array travels in another, and presence that only being NULL matters.
 	packed, boxed, presence bool
+	// scale says that it is the number of a numeric's places.
+	scale bool
 	// wallClock says that a timestamp without a zone is not to be read in the session's.
 	wallClock bool
 	// column names the column that the value is stored in, if any.
@@ -187,6 +189,10 @@ func (p placeholder) argument(value pgtypes.Value, zone *time.Location) (string,
 		zone = time.UTC
 	}
 	switch {
+	case p.scale:
+		canonical, _ := pgtypes.Canonical(pgtypes.Numeric, value.Text, zone) // its own placeholder reports a bad one
+		_, fraction, _ := strings.Cut(canonical, ".")
+		return itoa(len(fraction)), nil
 	case value.Null && p.boxed:
 		return "[]", nil
 	case value.Null && p.column != "" && !p.target.HoldsNull():

@@ -17,6 +17,8 @@ const (
 	PIDSetting = "pg_backend_pid()"
 	// TransactionSetting is what now() returns within a transaction block, and empty outside one.
 	TransactionSetting = "now()"
+	// ImplicitSetting is that also outside a block, for a batch or for the statements of one message.
+	ImplicitSetting = "transaction_timestamp()"
 )
 
 func (c *compiler) transactionStart([]expr) expr {
@@ -33,7 +35,7 @@ func (c *compiler) transactionStart([]expr) expr {
 
 // transactionTime is now() by our own clock.
 func (c *compiler) transactionTime() time.Time {
-	if start, _ := c.Environment.Setting(TransactionSetting); start != "" {
+	if start, _ := c.Environment.Setting(ImplicitSetting); start != "" {
 		return must(time.Parse(time.RFC3339Nano, start))
 	}
 	return c.started

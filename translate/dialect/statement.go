@@ -273,6 +273,9 @@ func (c *compiler) result(q *query) *Translation {
 			return c.apply("rightPadUTF8($1, "+itoa(pgtypes.LengthLimit(value.typ.modifier))+")", value.typ, value)
 		case value.stored != "" && !q.groups && !q.distinct:
 			value.sql = value.stored
+		case c.Session.MakesJobs && value.typ.is(pgtypes.Timestamp, pgtypes.Bool):
+			// A runner reads that as a column of text or of times would, in the session's zone.
+			return c.castToText(value)
 		case value.known().undone != "" && q.groups && !c.Session.MakesJobs:
 			// ClickHouse takes longer to analyse an exact division than to aggregate a million rows.
 			return value.as(value.known().undone, textType)

@@ -74,3 +74,6 @@ SELECT level, upper(level), count(*) FROM (SELECT level FROM (SELECT * FROM read
 WITH r AS (SELECT level, n FROM readings) SELECT a.level, b.level, sum(a.n) FROM r a LEFT JOIN r b ON a.n = b.n + 1 GROUP BY 1, 2
 SELECT id, -tiny, -wide, -(tiny * 0.5), -extract(dow FROM day), -(-(small + 0)) FROM readings
 SELECT -small FROM readings
+SELECT r::numeric, f::numeric, round(f::numeric) FROM one, (VALUES (1097.625::real, 293053730311552.5::float8), (12345.25, 293053730311553.5), (100000.5, 0.1), (1.1, 1e22)) x (r, f)
+SELECT t::numeric, t::numeric * 1.0, t::numeric / 3, round(t::numeric, x * 2), greatest(t::numeric / 4, 1.50, NULL), least(t::numeric, 2) FROM one, (VALUES ('8.80'), ('1'), (' -0.50 '), ('1.25e1'), ('1e-3'), ('12E2'), (NULL)) v (t)
+SELECT avg(coalesce((counts ->> 'a')::numeric, 0)), sum((body ->> 'v')::numeric) FILTER (WHERE id IN (1, 3)) FROM readings
