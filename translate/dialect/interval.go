@@ -131,7 +131,8 @@ func (c *compiler) shiftedDay(moment, interval expr) (_ expr, done bool) {
 		return expr{}, false
 	}
 	day := expr{typ: dateType, nullable: moment.nullable || interval.nullable}
-	switch start := call("toDate32", c.dateFields(moment, zone)); {
+	start := call("toDate32", c.dateFields(moment, zone))
+	switch {
 	case by.days != nil && by.days.largest() <= mostDays:
 		day.sql = call("addDays", start, by.days.sql)
 	case by.months != nil && by.months.largest() <= mostMonths:

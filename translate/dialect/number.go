@@ -210,7 +210,8 @@ func arithmetic(operator string) builder {
 			return c.divideNumerics(a, b)
 		}
 		result := c.throughNarrow(operator, a, b, c.numericArithmetic(operator, a, b))
-		if s := result.known(); operator != "%" && a.known().undone+b.known().undone != "" {
+		if operator != "%" && a.known().undone+b.known().undone != "" {
+			s := result.known()
 			s.undone = c.leftUndone(a, operator, b)
 			return result.knowing(s)
 		}

@@ -194,7 +194,8 @@ func (c *compiler) countedQuotient(a, b expr, typ sqlType) (_ expr, done bool) {
 	}
 	// A name costs more for each row than a short text that is repeated.
 	compute := func(sql string) string { return sql }
-	if operands := []string{n.sql, d.sql}; len(n.sql)+len(d.sql) > aliasAbove {
+	if len(n.sql)+len(d.sql) > aliasAbove {
+		operands := []string{n.sql, d.sql}
 		n.sql, d.sql = "_n", "_d"
 		compute = func(sql string) string { return naming(sql, []string{n.sql, d.sql}, operands) }
 	}
