@@ -273,7 +273,7 @@ func TestExplainPointsToWhatIsCostly(t *testing.T) {
 		"SELECT m ->> s FROM t":                                    "a literal key",
 		"SELECT (SELECT count(*) FROM t u WHERE u.k < t.k) FROM t": "its outer query twice",
 		"SELECT sum(a) / sum(k), avg(a), sum(a / 8) FROM t":        "",
-		"SELECT round(f::numeric, 2), a * (k / 100.0) FROM t":      "",
+		"SELECT a * (k / 100.0) FROM t":                            "",
 		"SELECT sum(f)::numeric FROM t":                            "",
 		"SELECT floor(k / 60.0), m ->> 'x', 1 / 3.0 FROM t":        "",
 		"SELECT (SELECT count(*) FROM t u WHERE u.k = t.k) FROM t": "",

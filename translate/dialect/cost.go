@@ -34,9 +34,9 @@ func (c *compiler) noteCost(cost *Cost, values ...expr) {
 	}
 }
 
-// forgetCost takes back the last cost, if it is this one, whose shortcut has been used instead.
-func (c *compiler) forgetCost(cost *Cost) {
-	if last := len(c.costs) - 1; last >= 0 && c.costs[last] == cost {
+// forgetCosts takes back the last division, whose shortcut has been used instead.
+func (c *compiler) forgetCosts() {
+	if last := len(c.costs) - 1; last >= 0 && c.costs[last] == exactDivision {
 		c.costs = c.costs[:last]
 	}
 }

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ type grouping struct {
 	outputs map[*pg.Node]expr
 	// varying marks those of them that are not constants.
 	varying map[*pg.Node]bool
+	// labels has the Enum columns that grouping sets have in place of their texts.
+	labels map[string]string
 	// hasSets says that some rows are not grouped by all of the keys.
 	hasSets bool
 	// hasConstantKey says that a key is a literal or a parameter, and hasFoldedKey that one reads no column.
@@ -69,7 +72,9 @@ func (g *grouping) asKey(e expr) expr {
 	case g == nil || !g.keys[e.sql]:
 		return e
 	case g.hasSets:
-		return e.as(setKey(e.sql), e.typ).unless("grouping(" + setKey(e.sql) + ") = 1")
+		grouped := g.setKey(e.sql)
+		value := pick(g.labels[e.sql] != "", call("toString", grouped), grouped)
+		return e.as(value, e.typ).unless("grouping(" + grouped + ") = 1")
 	}
 	key := e.grouped()
 	if e.places != "" {
@@ -80,13 +85,18 @@ func (g *grouping) asKey(e expr) expr {
 
 // setKey keeps a key of a grouping set from being folded away, should it be a constant.
 // Before it sends a query to shards, ClickHouse takes a bare materialize off.
-func setKey(sql string) string { return call("identity", call("materialize", sql)) }
+func (g *grouping) setKey(sql string) string {
+	return call("identity", call("materialize", cmp.Or(g.labels[sql], sql)))
+}
 
 func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 	if node.GroupClause == nil {
 		return ""
 	}
-	g := &grouping{keys: map[string]bool{}, outputs: map[*pg.Node]expr{}, varying: map[*pg.Node]bool{}}
+	g := &grouping{
+		keys: map[string]bool{}, labels: map[string]string{},
+		outputs: map[*pg.Node]expr{}, varying: map[*pg.Node]bool{},
+	}
 	g.separates = slices.ContainsFunc(node.GroupClause, func(item *pg.Node) bool {
 		return item.GetGroupingSet() != nil
 	})
@@ -98,7 +108,7 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 	for _, set := range sets {
 		slices.Sort(set)
 		if len(sets) > 1 {
-			set = mapped(set, setKey)
+			set = mapped(set, g.setKey)
 		}
 		if text := strings.Join(slices.Compact(set), ", "); !node.GroupDistinct || !slices.Contains(texts, text) {
 			texts = append(texts, text)
@@ -195,6 +205,8 @@ func (g *grouping) key(value expr) expr {
 	key := asKey(value)
 	if !g.separates && !value.isConstant() {
 		key = value.grouped()
+	} else if value.isEnum() {
+		g.labels[value.sql] = value.stored
 	}
 	key.places = value.places
 	return key
@@ -235,5 +247,5 @@ func (c *compiler) groupingFunc(node *pg.GroupingFunc) expr {
 	if !g.hasSets {
 		return expr{sql: "toInt32(0)", typ: int4Type}
 	}
-	return expr{sql: call("toInt32", call("grouping", mapped(keys, setKey)...)), typ: int4Type}
+	return expr{sql: call("toInt32", call("grouping", mapped(keys, g.setKey)...)), typ: int4Type}
 }

@@ -145,7 +145,7 @@ func (c *compiler) rescale(function string, e expr, places int) expr {
 	s := e.known()
 	if rounded, done := roundedUnits(function, e, typ, places); done {
 		if s.ratio != nil {
-			c.forgetCost(exactDivision)
+			c.forgetCosts()
 		}
 		return rounded
 	}
@@ -159,7 +159,6 @@ func (c *compiler) rescale(function string, e expr, places int) expr {
 	result := e.as(decimal(e, typ.decimalWidth(), typ.scale), typ)
 	switch {
 	case isRounded && s.float != nil && places < floatDigits/2:
-		c.forgetCost(floatToExact)
 		return c.roundedAsFloat(*s.float, result)
 	case isRounded && s.undone != "":
 		return result.knowing(shortcuts{undone: call("concat", s.undone, "' round "+itoa(places)+"'")})

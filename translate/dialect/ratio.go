@@ -103,7 +103,7 @@ func (a aggregator) sumOfRatios(value expr, total sqlType) (_ expr, done bool) {
 	if !isExact {
 		return expr{}, false
 	}
-	a.forgetCost(exactDivision)
+	a.forgetCosts()
 	count, factor := value.as(r.count.sql, int8Type), wholeUnits(power(places)/r.by).sql
 	if !r.count.within(integerBounds[pgtypes.Int4]) {
 		count.sql = call("toInt128", count.sql)

@@ -24,6 +24,9 @@ func (a aggregator) spread(value expr) expr {
 // undefined is NaN if any of a float's values is not finite, and otherwise zero. ClickHouse has a spread of
 // 0 for one row.
 func (a aggregator) undefined(value expr) string {
+	if value.known().units != nil {
+		return "0"
+	}
 	return a.of("sum", float8Type, value.as("abs("+value.sql+" * 0)", float8Type)).sql
 }
 
@@ -48,7 +51,10 @@ func (a aggregator) regression(args []expr) expr {
 	if a.rows.distinct {
 		panic(refuse(a.name + " with DISTINCT"))
 	}
-	y, x := args[0].unless(args[1].isNull()), args[1].unless(args[0].isNull())
+	y, x := args[0], args[1]
+	if anyNullable(args) {
+		y, x = args[0].unless(args[1].isNull()), args[1].unless(args[0].isNull())
+	}
 	if a.name == "regr_count" {
 		return a.countOf(x)
 	}
