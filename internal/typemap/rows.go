@@ -105,7 +105,7 @@ func (r *Rows) Append(ctx context.Context, buf []byte, formats []pgtypes.Format,
 // since its caller also sends them all.
 func (r *Rows) lookAhead() {
 	if left := r.end - r.next; r.chunkRows > 0 && left >= 3*r.chunkRows {
-		r.ahead.start(r.columns, r.next+min(left/3, aheadChunks/2*r.chunkRows), r.end)
+		r.ahead.start(r.columns, r.next+min(left*9/20, aheadChunks*4/5*r.chunkRows), r.end)
 	}
 }
 
