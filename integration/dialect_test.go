@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -257,6 +258,48 @@ func TestZoneThatCrossedTheDateLine(t *testing.T) {
 		"FROM (SELECT to_timestamp(1700000000 + dummy) AS at FROM system.one) t").Scan(&clock, &offset, &epoch)
 	if err != nil || clock != "2023-11-15 11:13:20" || offset != 13*3600 || epoch != 1700000000 {
 		t.Errorf("got %s, %d, %d and %v", clock, offset, epoch, err)
+	}
+}
+
+// zoneOnAnotherDay has another date than UTC, and an hour or more to go until midnight.
+func zoneOnAnotherDay() string {
+	if time.Now().UTC().Hour() < 11 {
+		return "Etc/GMT+12"
+	}
+	return "Etc/GMT-14"
+}
+
+func TestTodayAndNowAreThoseOfTheSessionsZone(t *testing.T) {
+	t.Parallel()
+	conn := newDatabase(t).connect(t, "timezone="+zoneOnAnotherDay())
+	mustExec(t, conn, "CREATE TABLE one (n int); INSERT INTO one VALUES (1)")
+	wantTrue := func(sql string, params ...string) {
+		t.Helper()
+		if got := ask(t, conn, sql, params); showRows(got.Rows...) != "t|" {
+			t.Errorf("%s with %q: got %v", sql, params, got)
+		}
+	}
+	for _, c := range []struct{ text, typ, condition string }{
+		{"today", "date", "%s = current_date"},
+		{"yesterday", "timestamp", "%s = current_date - 1"},
+		{"tomorrow", "timestamptz", "%s = current_date + 1"},
+		{"now", "timestamp", "abs(extract(epoch FROM %s - localtimestamp)) < 600"},
+		{"now", "time", "abs(extract(epoch FROM current_date + %s - localtimestamp)) < 600"},
+		{"{today}", "date[]", "(%s)[1] = current_date"},
+		{"{today}", "timestamp[]", "(%s)[1] = current_date"},
+	} {
+		literal, param := "'"+c.text+"'::"+c.typ, "$1::"+c.typ
+		for _, from := range []string{"", " FROM one"} {
+			wantTrue("SELECT " + fmt.Sprintf(c.condition, literal) + from)
+			wantTrue("SELECT "+fmt.Sprintf(c.condition, param)+from, c.text)
+		}
+		mustExec(t, conn, "DROP TABLE IF EXISTS t; CREATE TABLE t (v "+c.typ+")")
+		mustExec(t, conn, "INSERT INTO t VALUES ('"+c.text+"'), ("+literal+"), (coalesce("+literal+", NULL))")
+		if got := ask(t, conn, "INSERT INTO t VALUES ($1)", []string{c.text}); got.Code != "" {
+			t.Errorf("inserting %s as %s: %s", c.text, c.typ, got.Message)
+		}
+		must(conn.PgConn().CopyFrom(t.Context(), strings.NewReader(c.text+"\n"), "COPY t FROM STDIN"))(t)
+		wantTrue("SELECT count(*) = 5 FROM t WHERE " + fmt.Sprintf(c.condition, "v"))
 	}
 }
 

@@ -2,7 +2,6 @@ package eval
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -24,8 +23,6 @@ const maxNameBytes = 63
 var informationDomains = map[string]pgtypes.OID{
 	"sql_identifier": tName, "character_data": tVarchar, "yes_or_no": tVarchar, "cardinal_number": tInt4,
 }
-
-var relativeMoment = regexp.MustCompile(`(?i)now|today|tomorrow|yesterday`)
 
 // strictly applies convert to arg, unless that is NULL.
 func strictly(typ pgtypes.OID, op string, arg *expr, convert conversion) *expr {
@@ -113,6 +110,7 @@ func (b *binder) cast(e *expr, to pgtypes.OID) *expr {
 	}
 	converted := strictly(to, "cast", e, convert)
 	isLiteral := e.typ == tUnknown && e.role == constant
+	hasMoments := isMoment(to) || isMoment(sem.ElementOf(to))
 	switch {
 	case isLiteral && namesObjects(to):
 		converted = b.rememberedValue(converted.shape, nil, converted.eval)
@@ -121,16 +119,13 @@ func (b *binder) cast(e *expr, to pgtypes.OID) *expr {
 		return converted
 	case namesObjects(to) || namesObjects(e.typ):
 		return converted
-	case isLiteral && !isMoment(to):
-		return newConstant(to, converted.eval(b.folder))
-	case isMoment(to) && !isMoment(e.typ):
-		if e.role == constant {
-			// 'now' and 'today' must not be kept in a plan that is run again.
-			v := converted.eval(b.folder)
-			if !relativeMoment.MatchString(e.value.s) {
-				return newConstant(to, v)
-			}
+	case isLiteral || hasMoments && e.role == constant && isString(e.typ):
+		v := converted.eval(b.folder)
+		if hasMoments && pgtypes.IsRelative(e.value.s) {
+			return converted // 'now' and 'today' must not be kept in a plan that is run again
 		}
+		return newConstant(to, v)
+	case isMoment(to) && !isMoment(e.typ):
 		return converted
 	}
 	return b.fold(converted)

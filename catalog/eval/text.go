@@ -31,7 +31,7 @@ func (r *Run) Parse(t pgtypes.OID, s string) Value {
 		return parseNumeric(s)
 	case t == tDate:
 		r.checkDateOrder(t, s)
-		return Int(Must(pgtypes.ParseDate(s)))
+		return Int(Must(pgtypes.ParseDate(s, r.env.Zone())))
 	case isMoment(t):
 		r.checkDateOrder(t, s)
 		return Int(Must(pgtypes.ParseTimestamp(t, s, r.env.Zone())))

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"encoding/binary"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -131,9 +130,6 @@ func shapeOf(text string, rules sqllex.Rules) (shape string, literals []sqllex.T
 	return out.String(), literals
 }
 
-// relativeMoment finds a literal whose value depends on when it is read.
-var relativeMoment = regexp.MustCompile(`(?i)\b(now|today|tomorrow|yesterday)\b`)
-
 // Translate is the function Translate, from the cache where it can be.
 func (c *Cache) Translate(request Request) (*Translation, error) {
 	t, err := c.translate(request)
@@ -189,7 +185,7 @@ func (c *Cache) translate(request Request) (*Translation, error) {
 	entry.Environment, entry.partial = nil, entry.partial || fresh.tables != nil && t.Dialect == PostgreSQL
 	entry.complete(t, literals)
 	isRelative := slices.ContainsFunc(literals, func(token sqllex.Token) bool {
-		return token.Kind == sqllex.String && relativeMoment.MatchString(token.Text)
+		return token.Kind == sqllex.String && pgtypes.IsRelative(token.Text)
 	})
 	if !isRelative && !entry.partial && !t.isFresh && len(request.Text)+len(t.Text)+len(t.Count) <= maxCachedBytes {
 		// The text may be a small part of a long string, which it would keep alive.

@@ -116,9 +116,9 @@ func momentMicros(text string, oid pgtypes.OID, zone *time.Location) (int64, err
 	if oid != pgtypes.Date {
 		return pgtypes.ParseTimestamp(oid, text, zone)
 	}
-	moment, err := pgtypes.ParseMoment(oid, text, 0, zone)
+	days, err := pgtypes.ParseDate(text, zone)
 	const farDays = 10_000_000 // beyond any calendar, and small enough to be multiplied
-	return min(max(moment.Days, -farDays), farDays) * pgtypes.MicrosPerDay, err
+	return min(max(days, -farDays), farDays) * pgtypes.MicrosPerDay, err
 }
 
 // momentLiteral completes a date or a timestamp from its literal. Outside the server's calendar it

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -165,6 +166,10 @@ func (t *Translation) Bind(values []pgtypes.Value, zone *time.Location) ([]Argum
 		}
 		value := values[holder.number-1]
 		value.Type = t.Params[holder.number-1]
+		value, err := onSessionClock(value, zone)
+		if err != nil {
+			return nil, err
+		}
 		text, err := holder.argument(value, t.zoneFor(holder.number, zone))
 		if err != nil {
 			return nil, err
@@ -172,6 +177,15 @@ func (t *Translation) Bind(values []pgtypes.Value, zone *time.Location) ([]Argum
 		arguments[i] = Argument{Name: holder.name, Value: text}
 	}
 	return arguments, nil
+}
+
+// onSessionClock spells out "now" or "today" in a value of a type without a zone, which is later read without one.
+func onSessionClock(value pgtypes.Value, zone *time.Location) (_ pgtypes.Value, err error) {
+	oid := cmp.Or(pgtypes.ElemOf(value.Type), value.Type)
+	if (oid == pgtypes.Timestamp || oid == pgtypes.Time) && pgtypes.IsRelative(value.Text) {
+		value.Text, err = pgtypes.Canonical(value.Type, value.Text, zone)
+	}
+	return value, err
 }
 
 // zoneFor returns the zone in which a parameter's time is read. In ClickHouse's dialect that is its column's.

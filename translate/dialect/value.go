@@ -172,7 +172,7 @@ func scalarLiteral(text string, typ sqlType, zone *time.Location) string {
 	case typ.is(pgtypes.UUID):
 		return "toUUID('" + must(pgtypes.Canonical(typ.oid, text, zone)) + "')"
 	case typ.is(pgtypes.Time):
-		return "toInt64(" + strconv.FormatInt(must(pgtypes.ParseTime(text)), 10) + ")"
+		return "toInt64(" + strconv.FormatInt(must(pgtypes.ParseTime(text, zone)), 10) + ")"
 	}
 	return sqllex.QuoteString(must(pgtypes.Canonical(typ.oid, text, zone)))
 }
@@ -228,14 +228,14 @@ func nativeInterval(span pgtypes.Span) string {
 // In 8 bytes an interval is only its microseconds, with 24 hours to a day.
 func packed(value pgtypes.Value, size int, zone *time.Location) (string, error) {
 	if value.Type == pgtypes.Date {
-		moment, err := pgtypes.ParseMoment(value.Type, value.Text, 0, zone)
+		days, err := pgtypes.ParseDate(value.Text, zone)
 		if err != nil {
 			return "", err
 		}
-		return dayNumber(moment.Days)
+		return dayNumber(days)
 	}
 	if value.Type == pgtypes.Time {
-		micros, err := pgtypes.ParseTime(value.Text)
+		micros, err := pgtypes.ParseTime(value.Text, zone)
 		return strconv.FormatInt(micros, 10), err
 	}
 	span, err := pgtypes.ParseInterval(value.Text)

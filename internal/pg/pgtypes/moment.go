@@ -42,15 +42,23 @@ func (m Moment) Instant(clock *Clock) (seconds, nanos int64) {
 
 func roundToMicros(nanos int64) int64 { return int64(math.RoundToEven(float64(nanos) / 1e3)) }
 
-// ParseDate reads a date.
-func ParseDate(text string) (int64, error) {
-	m, err := ParseMoment(Date, text, EitherOrder, nil)
+var relativeWord = regexp.MustCompile(`(?i)(^|[^a-z])(now|today|tomorrow|yesterday)($|[^a-z])`)
+
+// IsRelative reports whether text, as a date or a time, depends on when and in which zone it is read.
+func IsRelative(text string) bool {
+	// Each of the words has one of these letters, and most times have no letters.
+	return strings.ContainsAny(text, "wWyY") && relativeWord.MatchString(text)
+}
+
+// ParseDate reads a date. Zone says what "today" is.
+func ParseDate(text string, zone *time.Location) (int64, error) {
+	m, err := ParseMoment(Date, text, EitherOrder, zone)
 	return m.Days, err
 }
 
-// ParseTime reads a time of day.
-func ParseTime(text string) (int64, error) {
-	m, err := ParseMoment(Time, text, EitherOrder, nil)
+// ParseTime reads a time of day. Zone says what "now" is.
+func ParseTime(text string, zone *time.Location) (int64, error) {
+	m, err := ParseMoment(Time, text, EitherOrder, zone)
 	return roundToMicros(m.Nanos), err
 }
 
