@@ -278,7 +278,7 @@ func (a aggregator) sum(value expr) expr {
 	case typ.isFloat():
 		return a.floatTotal("sum", typ, value)
 	default:
-		return a.stored(a.of("sum", typ, value), typ)
+		return a.sumOfIntervals(value)
 	}
 }
 

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -81,7 +82,13 @@ func (c *compiler) shift(moment, interval expr) expr {
 		k, from := c.calendar(), ticksOf(moment)
 		scale := max(from.scale, step.scale)
 		inCalendar := units{low: float64(k.first()), high: float64(k.end() - 1)}.atScale(scale)
-		if count := from.atScale(scale).combine("+", step.atScale(scale)); count.within(inCalendar) {
+		count := from.atScale(scale).combine("+", step.atScale(scale))
+		if !count.within(inCalendar) && count.fits() && scale == 0 && !interval.isConstant() {
+			inCalendar.sql = c.fill(c.perRow("($1 + "+k.failIf("$1 NOT BETWEEN $2 AND $3")+")"),
+				count.sql, wholeUnits(k.first()).sql, wholeUnits(k.end()-1).sql)
+			count = inCalendar
+		}
+		if count.within(inCalendar) {
 			return fromTicks(count, typ, moment.nullable || interval.nullable)
 		}
 	}
@@ -170,98 +177,6 @@ func (c *compiler) shiftedShortcuts(moment expr, parts intervalParts) (s shortcu
 	return s
 }
 
-func (c *compiler) negateInterval(args []expr) expr {
-	e := args[0]
-	if e.parts == nil {
-		return c.apply("negate($1)", intervalType, e)
-	}
-	opposite := func(count *units) *units {
-		if count == nil {
-			return nil
-		}
-		return new(wholeUnits(0).combine("-", *count))
-	}
-	minus := func(part string) string {
-		if _, isSmall := smallInteger(part); isSmall && part != "0" {
-			return strings.TrimPrefix("-"+part, "--")
-		}
-		return c.unlessZero("negate(toInt64($1))", part)
-	}
-	negated := c.interval(intervalParts{minus(e.parts.months), minus(e.parts.days), minus(e.parts.micros)}, e.nullable)
-	negated.fixed = e.fixed
-	return negated.knowing(shortcuts{days: opposite(e.known().days), months: opposite(e.known().months)})
-}
-
-func (c *compiler) addIntervals(args []expr) expr {
-	a, b := args[0].parts, args[1].parts
-	if a == nil || b == nil || anyNullable(args) {
-		return c.apply("($1 + $2)", intervalType, args...)
-	}
-	return c.interval(intervalParts{sum(a.months, b.months), sum(a.days, b.days), sum(a.micros, b.micros)}, false)
-}
-
-// scaling makes interval * number or interval / number. A fraction of a month
-// spills into days, and one of a day into time.
-func scaling(operator string) builder {
-	return func(c *compiler, args []expr) expr {
-		interval, factor := args[0], args[1]
-		if factor.typ.is(pgtypes.Interval) {
-			interval, factor = factor, interval
-		}
-		parts, nullable := c.partsOf(interval), anyNullable(args)
-		if operator == "*" && factor.typ.isExact() && factor.typ.scale == 0 {
-			times := func(part string) string { return c.unlessZero("(toInt64($1) * toInt64($2))", part, factor.sql) }
-			if product := (intervalParts{
-				times(parts.months), times(parts.days), times(parts.micros),
-			}); product != (intervalParts{"0", "0", "0"}) {
-				return c.interval(product, nullable).knowing(timesLiteral(interval, factor))
-			}
-		}
-		factor = c.cast(factor, float8Type)
-		if operator == "/" {
-			factor = c.nonZero(divisor(interval, factor))
-		}
-		scaled := func(part string) string { return c.unlessZero("($1 "+operator+" $2)", part, factor.sql) }
-		months := scaled(parts.months)
-		ownDays, spilled := scaled(parts.days), c.unlessZero("round(($1 % 1) * 30, 6)", months)
-		// The fractions of both are added up as seconds, and only whole days of those carry over.
-		seconds := c.unlessZero("round($1 * 86400, 6)",
-			sum(c.unlessZero("($1 % 1)", ownDays), c.unlessZero("($1 % 1)", spilled)))
-		days := sum(c.unlessZero("trunc($1)", ownDays),
-			c.unlessZero("trunc($1)", spilled), c.unlessZero("trunc($1 / 86400)", seconds))
-		micros := sum(c.fill("($1 "+operator+" $2)", parts.micros, factor.sql),
-			c.unlessZero("(($1 % 86400) * 1000000)", seconds))
-		return c.interval(intervalParts{
-			c.unlessZero("toInt64($1)", months), c.unlessZero("toInt64($1)", days),
-			c.fill(guarded("abs($1) >= 9223372036854775807.", sqlstate.DatetimeFieldOverflow, "interval out of range",
-				"toInt64(roundBankers($1))"), micros),
-		}, nullable)
-	}
-}
-
-// timesLiteral returns the shortcuts of a whole number times a literal of only months, days or whole seconds.
-func timesLiteral(interval, factor expr) shortcuts {
-	times, hasUnits := factor.inUnits()
-	if !hasUnits || interval.literal == nil || interval.literal.null {
-		return shortcuts{}
-	}
-	switch span := must(pgtypes.ParseInterval(interval.literal.text)); span {
-	case pgtypes.Span{Days: span.Days}:
-		return shortcuts{days: new(times.combine("*", wholeUnits(int64(span.Days))))}
-	case pgtypes.Span{Months: span.Months}:
-		return shortcuts{months: new(times.combine("*", wholeUnits(int64(span.Months))))}
-	}
-	micros, isSmall := smallInterval(interval)
-	if !isSmall || interval.parts.days != "0" || micros%pgtypes.MicrosPerSecond != 0 {
-		return shortcuts{}
-	}
-	seconds := times.combine("*", wholeUnits(micros/pgtypes.MicrosPerSecond))
-	if !seconds.fits() {
-		return shortcuts{}
-	}
-	return shortcuts{units: &seconds, elapsed: &seconds}
-}
-
 // inDays makes an interval of elapsed time, with each 24 hours as a day.
 func (c *compiler) inDays(months, micros string, nullable bool) expr {
 	return c.interval(intervalParts{
@@ -274,7 +189,9 @@ func (c *compiler) difference(args []expr) expr {
 	later, earlier := ticksOf(args[0]), ticksOf(args[1])
 	scale := max(later.scale, earlier.scale)
 	elapsed := later.atScale(scale).combine("-", earlier.atScale(scale))
-	return c.inDays("0", elapsed.atScale(6).sql, anyNullable(args)).knowing(shortcuts{elapsed: &elapsed})
+	const daysInCalendar = 10_000 * 366
+	return c.inDays("0", elapsed.atScale(6).sql, anyNullable(args)).
+		knowing(shortcuts{elapsed: &elapsed, extent: daysInCalendar / float64(math.MaxInt32)})
 }
 
 // age subtracts field by field, borrowing the length of the earlier month.
@@ -300,7 +217,7 @@ func (c *compiler) justifyHours(args []expr) expr {
 	parts := c.partsOf(args[0])
 	micros := "(toInt128(" + parts.days + ") * " + microsPerDay + " + " + parts.micros + ")"
 	return c.interval(intervalParts{
-		parts.months, checkedPart(call("intDiv", micros, microsPerDay)),
+		parts.months, c.checkedPart(call("intDiv", micros, microsPerDay)),
 		call("toInt64", call("modulo", micros, "toInt128("+microsPerDay+")")),
 	}, args[0].nullable)
 }

@@ -9,7 +9,6 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/clickrunner/clickrunner/internal/pg/pgtypes"
-	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 )
 
 // intervalFields are the units that can follow an interval literal, smallest first, by their bits in a type modifier.
@@ -62,7 +61,7 @@ func (c *compiler) justifyDays(args []expr) expr {
 	parts := c.partsOf(args[0])
 	days := "(toInt64(" + parts.months + ") * 30 + " + parts.days + ")"
 	return c.interval(intervalParts{
-		checkedPart(call("intDiv", days, "30")), call("modulo", days, "toInt64(30)"), parts.micros,
+		c.checkedPart(call("intDiv", days, "30")), call("modulo", days, "toInt64(30)"), parts.micros,
 	},
 		args[0].nullable)
 }
@@ -74,15 +73,9 @@ func (c *compiler) justifyInterval(args []expr) expr {
 	micros := "(toInt128(" + parts.months + ") * " + month + " + toInt128(" +
 		parts.days + ") * " + day + " + " + parts.micros + ")"
 	return c.interval(intervalParts{
-		checkedPart(call("intDiv", micros, month)), call("toInt64", call("intDiv", call("modulo", micros, month), day)),
+		c.checkedPart(call("intDiv", micros, month)), call("toInt64", call("intDiv", call("modulo", micros, month), day)),
 		call("toInt64", call("modulo", micros, day)),
 	}, args[0].nullable)
-}
-
-// checkedPart fails for more months or days than an interval holds.
-func checkedPart(sql string) string {
-	return "(toInt64(" + sql + ") + " + failIf(sql+" NOT BETWEEN -2147483648 AND 2147483647",
-		sqlstate.DatetimeFieldOverflow, "interval out of range") + ")"
 }
 
 // overlaps compiles OVERLAPS, where each period has its start but not its end, and a NULL is an unknown end.

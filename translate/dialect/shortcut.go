@@ -32,6 +32,8 @@ type shortcuts struct {
 	elapsed *units
 	// days or months are all that there is in an interval.
 	days, months *units
+	// extent is read with extentOf.
+	extent float64
 	// magnitude says that a finite float is 0, or between 10^-magnitude and 10^magnitude.
 	magnitude int
 

@@ -77,3 +77,35 @@ SELECT sum(r) FROM reals WHERE k = 1
 SELECT k, sum(r), sum(r) * 2, sum(DISTINCT r) FILTER (WHERE r > 1) FROM reals WHERE k > 1 GROUP BY k
 SELECT k, sum(r) OVER (PARTITION BY k) FROM reals WHERE k > 1
 SELECT sum(r) FROM reals WHERE k > 5
+CREATE TABLE long_spans (k int NOT NULL, n bigint NOT NULL, f float8, span interval)
+INSERT INTO long_spans VALUES (1, 18446744073710, 3e9, '2000000000 days'), (1, 9223372036854, 1e9, '1000000000 days'), (2, 2147483648, 'NaN', '2000000000 mons'), (2, 2147483647, 1, '2000000000 mons'), (3, 3, -1.5, '2000000000 hours'), (3, -2, NULL, '1000000000 hours'), (4, 1700000000, 2, '1 mon -2 days 03:00'), (4, -5, 2, '1 mon -2 days 03:00'), (4, 0, 0.5, NULL), (4, 7, 3, '-1 year 5 days -00:00:01'), (5, 1, 1, NULL), (6, 1, 1, '-2147483648 days')
+SELECT n * INTERVAL '1 second' FROM long_spans WHERE n > 1e13
+SELECT TIMESTAMP 'epoch' + n * INTERVAL '1 second' FROM long_spans WHERE n > 1e13
+SELECT (n || ' seconds')::interval IS NULL FROM long_spans WHERE n < 1e13
+SELECT n, n * INTERVAL '1 second', INTERVAL '-1 ms' * n FROM long_spans WHERE n < 1e13 AND n <> 9223372036854
+SELECT TIMESTAMP 'epoch' + n * INTERVAL '1 second', date_trunc('day', TIMESTAMPTZ 'epoch' + n * INTERVAL '1 second') FROM long_spans WHERE k > 1
+SELECT n * INTERVAL '1 day' FROM long_spans WHERE n = 2147483648
+SELECT n * INTERVAL '1 month' FROM long_spans WHERE n = 2147483648
+SELECT n * INTERVAL '1 day', -(n * INTERVAL '1 month'), n::numeric(30) * INTERVAL '1 day' FROM long_spans WHERE n < 2147483648
+SELECT 5 * INTERVAL '1 day', k FROM long_spans WHERE k = 5
+SELECT 2000000000 * INTERVAL '2 days', k FROM long_spans WHERE k = 5
+SELECT f * INTERVAL '1 day' FROM long_spans WHERE f = 3e9
+SELECT f * INTERVAL '1 month' FROM long_spans WHERE f = 3e9
+SELECT f * INTERVAL '1 hour' FROM long_spans WHERE n = 2147483648
+SELECT span / 0.25 FROM long_spans WHERE k = 1
+SELECT span * k FROM long_spans WHERE k = 2
+SELECT span * k FROM long_spans WHERE k = 3
+SELECT span * n, span * f, -span, span + span - n * INTERVAL '1 min', make_interval(days => k, secs => f) + span FROM long_spans WHERE k IN (4, 5) AND n < 100
+SELECT span + span FROM long_spans WHERE k = 1
+SELECT span + span FROM long_spans WHERE k = 2
+SELECT span - -span FROM long_spans WHERE k = 3
+SELECT -span FROM long_spans WHERE k = 6
+SELECT n * INTERVAL '1 day' + k * INTERVAL '1 day' FROM long_spans WHERE n = 2147483647
+SELECT sum(span) FROM long_spans WHERE k = 1
+SELECT sum(span) FROM long_spans WHERE k = 2
+SELECT avg(span) FROM long_spans WHERE k = 3
+SELECT sum(DISTINCT span) FROM long_spans WHERE k = 3
+SELECT k, sum(span), avg(span), sum(DISTINCT span), sum(f * INTERVAL '1 day'), sum(n * INTERVAL '1 s') FILTER (WHERE n < 0), sum(DISTINCT k * INTERVAL '-1 mon 1 hour'), sum(INTERVAL '0'), avg(INTERVAL '1 day') FROM long_spans WHERE k IN (4, 5) GROUP BY k
+SELECT n, sum(span) OVER (ORDER BY n), avg(n * INTERVAL '1 s') OVER (ORDER BY n ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) FROM long_spans WHERE k = 4
+SELECT CASE WHEN n < 1e9 THEN n * INTERVAL '1 day' END, CASE WHEN k = 4 THEN span + span END FROM long_spans
+SELECT sum(span), sum(n * INTERVAL '1 day') FROM long_spans WHERE k > 6
