@@ -80,7 +80,8 @@ func (c *compiler) addIntervals(args []expr) expr {
 	extent := extentOf(args[0]) + extentOf(args[1])
 	known := shortcuts{extent: min(extent, 1)}
 	if a == nil || b == nil || anyNullable(args) {
-		return c.apply(pick(extent < 1, "($1 + $2)", c.perRow(checkedPackedSum())), intervalType, args...).knowing(known)
+		template := pick(extent < 1, "($1 + $2)", c.perRow(checkedPackedSum()))
+		return c.apply(template, intervalType, args...).knowing(known)
 	}
 	plus := func(x, y string, limit int64) string {
 		if x == "0" || y == "0" || extent < 1 {

@@ -73,7 +73,8 @@ func (c *compiler) justifyInterval(args []expr) expr {
 	micros := "(toInt128(" + parts.months + ") * " + month + " + toInt128(" +
 		parts.days + ") * " + day + " + " + parts.micros + ")"
 	return c.interval(intervalParts{
-		c.checkedPart(call("intDiv", micros, month)), call("toInt64", call("intDiv", call("modulo", micros, month), day)),
+		c.checkedPart(call("intDiv", micros, month)),
+		call("toInt64", call("intDiv", call("modulo", micros, month), day)),
 		call("toInt64", call("modulo", micros, day)),
 	}, args[0].nullable)
 }
