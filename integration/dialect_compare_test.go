@@ -139,6 +139,10 @@ func testParameters(t *testing.T, pair twins) {
 		},
 		{"SELECT id FROM orders WHERE id <> ALL($1) LIMIT $2", "NULL", "NULL"},
 		{
+			"SELECT id FROM (SELECT * FROM readings) s WHERE at < $1::date OR at BETWEEN $2 AND $3",
+			"1950-01-01", "1969-12-31 23:59:59.5+00", "1971-08-20",
+		},
+		{
 			"SELECT ($1 * sum(price) / count(*))::text, (sum(price) / $2)::text, round(avg(qty), $3)::text, " +
 				"($4::numeric + 1)::text FROM orders GROUP BY status", "100.0", "3", "2", "NULL",
 		},

@@ -149,7 +149,6 @@ func TestDialectOnDistributedTables(t *testing.T) {
 	for _, sql := range []string{
 		"TRUNCATE ledger", "DELETE FROM ledger", "UPDATE ledger SET n = 1", "ALTER TABLE ledger ADD COLUMN m int",
 		"SELECT DATE '2000-01-01' + 200000 + n FROM ledger",
-		"SELECT count(*) FROM (SELECT placed FROM orders) o WHERE placed > to_timestamp(20000101)",
 	} {
 		wantContains(t, wantError(t, conn, sql, sqlstate.FeatureNotSupported).Message, "Distributed")
 	}
@@ -163,6 +162,37 @@ func TestDialectOnDistributedTables(t *testing.T) {
 		[]string{"9999-12-31"}); showRows(got.Rows...) != "9999-12-31|" {
 		t.Errorf("a far date came back as %v", got)
 	}
+}
+
+func TestDialectOnViewsOfDistributedTables(t *testing.T) {
+	t.Parallel()
+	shop, shards := distributedShop(t)
+	conn := shop.connect(t, "dialect=clickhouse")
+	mustExec(t, conn, "CREATE DATABASE behind")
+	for _, statement := range dialectLines(t, "tables_clickhouse.sql") {
+		name := strings.Fields(statement)[2]
+		mustExec(t, conn, "RENAME TABLE "+name+" TO behind."+name)
+		mustExec(t, conn, "CREATE VIEW "+name+" AS SELECT * FROM behind."+name)
+	}
+	replayScripts(t, shop, shop)
+
+	for _, shard := range shards {
+		shard.Query(t, "CREATE TABLE ticks (at DateTime) ORDER BY at AS SELECT 1700000000 + number FROM numbers(10)")
+	}
+	mustExec(t, conn, "CREATE VIEW by_function AS SELECT * FROM cluster(two, default, ticks)")
+	mustExec(t, conn, "CREATE VIEW stacked AS SELECT * FROM by_function")
+	mustExec(t, conn, "CREATE TABLE here (at DateTime) ORDER BY at")
+	mustExec(t, conn, "CREATE VIEW nearby AS SELECT * FROM here")
+	mustExec(t, conn, "SET dialect = 'postgresql'")
+	for view, isRemote := range map[string]bool{"by_function": true, "stacked": true, "nearby": false} {
+		text := queryText(t, conn, "EXPLAIN TRANSLATION SELECT 1 FROM "+view+" WHERE at IN (SELECT at FROM here)")
+		if strings.Contains(text, "GLOBAL") != isRemote {
+			t.Errorf("%s is translated as %s", view, text)
+		}
+	}
+	// The shards still search their key by a computed constant.
+	mustExec(t, conn, "SET force_primary_key = 1")
+	wantText(t, conn, "SELECT count(*) FROM stacked WHERE at >= to_timestamp(1700000000) + INTERVAL '7 s'", "6")
 }
 
 func TestInsertStoresWhatItReports(t *testing.T) {

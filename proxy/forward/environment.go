@@ -128,6 +128,14 @@ func (e environment) Table(database, name string) (*dialect.Table, error) {
 }
 
 func (e environment) tableIn(database, name string) (*dialect.Table, error) {
+	table, err := e.layoutOf(database, name)
+	if err == nil && table != nil && table.Engine == schema.ViewEngine {
+		table.ReadsRemote, err = e.Schema.ReadsRemote(e.ctx, schema.Name{Database: database, Table: name})
+	}
+	return table, err
+}
+
+func (e environment) layoutOf(database, name string) (*dialect.Table, error) {
 	table, runner := &dialect.Table{Database: database, Name: name}, runnerdef.Name{Database: database, Table: name}
 	switch ours := system.Find(database, name); {
 	case ours != nil:

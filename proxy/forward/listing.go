@@ -81,8 +81,9 @@ func (e environment) Dependents(source *dialect.Table) (found []dialect.View, _ 
 		if slices.Contains(schema.Sources(queries[table.Name]), schema.Name{
 			Database: source.Database, Table: source.Name,
 		}) {
+			isMaterialized := table.Engine != schema.ViewEngine
 			found = append(found,
-				dialect.View{Database: table.Database, Name: table.Table, Materialized: table.Engine != "View"})
+				dialect.View{Database: table.Database, Name: table.Table, Materialized: isMaterialized})
 		}
 	}
 	return found, cmp.Or(viewsErr, tablesErr)

@@ -348,6 +348,6 @@ func (r *recording) holds(environment Environment) bool {
 
 func (t *Table) equal(other *Table) bool {
 	return t == other || t != nil && other != nil && t.Database == other.Database &&
-		t.Name == other.Name && t.Engine == other.Engine &&
+		t.Name == other.Name && t.Engine == other.Engine && t.ReadsRemote == other.ReadsRemote &&
 		t.FromPostgres == other.FromPostgres && slices.Equal(t.Columns, other.Columns)
 }

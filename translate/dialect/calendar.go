@@ -55,9 +55,11 @@ func (k calendar) failIf(condition string) string {
 }
 
 // check is 0, but fails for a number of seconds since 1970 that is outside.
-func (k calendar) check(seconds string) string {
+func (k calendar) check(seconds string) string { return k.failIf(k.excludes(seconds)) }
+
+func (k calendar) excludes(seconds string) string {
 	middle, half := (k.first()+k.end())/2, (k.end()-k.first())/2
-	return k.failIf("abs(" + seconds + " - " + itoa(int(middle)) + " + 0.25) > " + itoa(int(half)))
+	return "abs(" + seconds + " - " + itoa(int(middle)) + " + 0.25) > " + itoa(int(half))
 }
 
 // makeDate is a template on a year, a month and a day. It counts, since makeDate32 has the short calendar.
@@ -84,10 +86,9 @@ func (c *compiler) forShards(e expr) expr {
 	return e
 }
 
-// A condition on a subquery is pushed down to its shards with each timestamp as a text of seconds. They fail to read
-// most that lack nine or ten digits, and take some of the shorter ones for dates.
-var pushedCalendar = calendar{1974, 2285,
-	"a computed constant or a parameter from 1970 to 1973 is not supported on a subquery of a Distributed table"}
+// A condition on a subquery, or in HAVING, is pushed down to the shards with each timestamp as a text of seconds.
+// They read most that lack nine or ten digits as NULL or not at all, and take some of the shorter ones for dates.
+var pushedCalendar = calendar{firstYear: 1974, lastYear: 2285}
 
 // pushesDown reports whether ClickHouse may push what is being compiled down to shards.
 func (c *compiler) pushesDown() bool {
@@ -95,17 +96,25 @@ func (c *compiler) pushesDown() bool {
 		return false
 	}
 	from := c.frame.source
-	return from != nil && (from.first == nil || from.joined)
+	return from != nil && (from.first == nil || from.joined || c.frame.hasHaving && !c.frame.filtering)
 }
 
-// forPushing makes a constant timestamp fail where a shard could take it for another.
+// forPushing has the shards work out a constant timestamp that they would misread, or a date that could become one.
+// ClickHouse settles the choice beforehand, so any other stays a constant by which they can search a key.
 func (c *compiler) forPushing(e expr) expr {
-	if c.pushesDown() && e.typ.is(pgtypes.Timestamp, pgtypes.TimestampTZ) {
-		isMisread := "abs(" + epochMicros("$1") + " / 1e6 - 50005000) <= 49995000" // five to eight digits
-		e.sql = c.fill("addSeconds($1, "+pushedCalendar.failIf(isMisread)+")", e.sql)
+	if !c.pushesDown() || !e.typ.isMoment() {
+		return e
 	}
+	seconds, onShards := epochMicros("$1")+" / 1e6", fromEpochMicros(perShardRow(epochMicros("$1")))
+	if e.typ.is(pgtypes.Date) {
+		seconds, onShards = "toInt64($1) * 86400", perShardRow("$1")
+	}
+	e.sql = c.fill(call("if", "ifNull("+pushedCalendar.excludes(seconds)+", 0)", onShards, "$1"), e.sql)
 	return e
 }
+
+// perShardRow is no constant to ClickHouse, not even as a subquery's column, which an unfolded one would be.
+func perShardRow(constant string) string { return call("materialize", constant) }
 
 func afterEpoch(days string) string { return call("addDays", epochDay, days) }
 
@@ -133,8 +142,11 @@ func (c *compiler) momentLiteral(e expr) expr {
 	switch {
 	case e.beyond != 0:
 		e.sql = c.stored(e.as(afterEpoch(c.calendar().failIf("1")), e.typ), e.typ).sql
-	case !isDate && c.pushesDown() && pushedCalendar.side(micros) != 0:
-		e.sql = fromEpochMicros(unfolded(wholeUnits(micros).sql))
+	case c.pushesDown() && pushedCalendar.side(micros) != 0:
+		e.sql = fromEpochMicros(perShardRow(wholeUnits(micros).sql))
+		if isDate {
+			e.sql = afterEpoch(perShardRow(wholeUnits(micros / pgtypes.MicrosPerDay).sql))
+		}
 	case !isDate:
 		e.sql = inUTC("'" + moment.Format("2006-01-02 15:04:05.999999") + "'")
 	case shortCalendar.side(micros) == 0:

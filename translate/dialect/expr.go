@@ -278,7 +278,7 @@ func (c *compiler) parameter(number int) expr {
 	if typ.is(pgtypes.Date) {
 		// ClickHouse reads fewer dates than it can compare.
 		days := c.placeholder(placeholder{number: number, packed: true}, int4Type.storage(true))
-		return expr{sql: afterEpoch(days), typ: typ, nullable: true, param: number, fixed: true}
+		return c.forPushing(expr{sql: afterEpoch(days), typ: typ, nullable: true, param: number, fixed: true})
 	}
 	holder := placeholder{
 		number: number, packed: typ.isPacked(), boxed: typ.array, wallClock: typ.oid == pgtypes.Timestamp,

@@ -42,8 +42,10 @@ func (c *compiler) withBounds(comparison expr, operator string, value, constant 
 	case value.origin != nil:
 		// A second more, so that the bounds are never merged into an equality.
 		seconds := "(" + itoa(value.origin.days) + " * 86400 + 1)"
-		value.sql, low, high = value.origin.value.sql, call("subtractSeconds",
-			inUTC(constant.sql), seconds), call("addSeconds", inUTC(constant.sql), seconds)
+		moved := func(function string) string {
+			return c.forPushing(expr{sql: call(function, inUTC(constant.sql), seconds), typ: timestampTZType}).sql
+		}
+		value.sql, low, high = value.origin.value.sql, moved("subtractSeconds"), moved("addSeconds")
 	case typ.is(pgtypes.Numeric) && typ.scale+constant.typ.scale > 0 && value.isColumn &&
 		typ.digits+typ.scale <= narrowDigits && constant.typ.scale <= narrowDigits:
 		low, high = c.numericBound("floor", constant, typ), c.numericBound("ceil", constant, typ)

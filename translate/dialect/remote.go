@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/clickrunner/clickrunner/internal/ch/schema"
 	"github.com/clickrunner/clickrunner/internal/pg/sqlstate"
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
@@ -12,10 +13,7 @@ import (
 // tables among its own. So joins and IN are GLOBAL: the server reads the other side and sends its rows along.
 // What has no GLOBAL form is computed by the server itself, from rows that it fetches.
 
-// remoteEngines can pass a query on to other servers, if only through a table behind them.
-var remoteEngines = wordSet("Distributed Merge Buffer MaterializedView Alias Proxy TableProxy")
-
-func (t *Table) mayBeRemote() bool { return remoteEngines[t.Engine] }
+func (t *Table) mayBeRemote() bool { return schema.MayBeRemote(t.Engine) }
 
 // remoteTable is a table in FROM whose rows may be on other servers.
 type remoteTable struct {
@@ -36,7 +34,13 @@ func (c *compiler) tableSource(table *Table, alias string) *source {
 	for _, col := range columns {
 		col.table = s
 	}
-	c.readsView = c.readsView || table.Engine == "View"
+	c.readsView = c.readsView || table.Engine == schema.ViewEngine
+	if table.ReadsRemote {
+		// Such a view is like a subquery: only conditions on it reach the shards.
+		c.readsRemote = true
+		c.relyOn("skip_unavailable_shards")
+		return s
+	}
 	if !table.mayBeRemote() && cmp.Or(c.settingValue("allow_experimental_parallel_reading_from_replicas"), "0") == "0" {
 		return s
 	}

@@ -42,7 +42,8 @@ type frame struct {
 	// isOnce marks the expressions of VALUES.
 	isOnce bool
 	// selects marks a plain SELECT.
-	selects bool
+	selects   bool
+	hasHaving bool
 	// readingFrom, joining and filtering say that FROM, ON or WHERE is being compiled.
 	readingFrom, joining, filtering bool
 	// negated says that what is being compiled is under a NOT.
@@ -137,7 +138,7 @@ func (c *compiler) query(node *pg.SelectStmt) *query {
 	if node.LockingClause != nil {
 		panic(refuse("FOR UPDATE or FOR SHARE"))
 	}
-	f := &frame{windows: node.WindowClause, targets: node.TargetList}
+	f := &frame{windows: node.WindowClause, targets: node.TargetList, hasHaving: node.HavingClause != nil}
 	f.isOnce = c.Session.Evaluates && c.frame.parent == nil
 	defer c.enter(f)()
 	with := c.with(node.WithClause)

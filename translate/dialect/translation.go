@@ -114,6 +114,8 @@ type Table struct {
 	Columns  []Column
 	// Engine is empty where it is not known.
 	Engine string
+	// ReadsRemote says that it is a view whose rows may come from other servers.
+	ReadsRemote bool
 	// FromPostgres says that it has the form which PostgreSQL's CREATE TABLE gives a table.
 	FromPostgres bool
 }

@@ -57,3 +57,8 @@ SELECT date_trunc('day', day::timestamp) + (-extract(dow FROM day) * INTERVAL '1
 SELECT id, date_trunc('day', ts)::timestamp + tiny * INTERVAL '1 day', (ts::date::timestamptz + INTERVAL '1 day')::timestamp - tiny % 3 * INTERVAL '1 month' FROM readings
 SELECT date_trunc('year', at), date_trunc('day', ts), ts::date, level, grouping(level, ts::date), count(*) FROM readings GROUP BY ROLLUP (date_trunc('year', at), date_trunc('day', ts), ts::date), CUBE (level)
 SELECT day, day::timestamp, to_char(day, 'YYYY-MM'), make_date(2000, 1, id), upper(level), count(*) FROM readings GROUP BY GROUPING SETS ((day), (day::timestamp, level), (to_char(day, 'YYYY-MM')), (make_date(2000, 1, id)), ())
+SELECT id FROM (SELECT * FROM readings) s WHERE at < (SELECT DATE '1969-12-31' FROM readings LIMIT 1) OR at::date > (SELECT DATE '2290-01-01' FROM readings LIMIT 1)
+SELECT id FROM (SELECT * FROM readings) s WHERE ts >= (SELECT at FROM readings WHERE id = 1) AND date_trunc('month', ts) <= DATE '1971-06-01' + 1
+SELECT id FROM (SELECT * FROM readings) s WHERE at > to_timestamp(20000101) AND at::date < '2297-01-01'
+SELECT id FROM (SELECT id, at, TIMESTAMPTZ '1969-12-31 23:59:59.5+00' AS low, DATE '1971-06-02' AS high FROM readings) s WHERE at > low AND at < high
+SELECT at FROM readings GROUP BY at HAVING at > '1969-12-31 23:59:59.5+00' AND at < DATE '1990-01-01'

@@ -38,6 +38,8 @@ type Cache struct {
 	sizes      answers[map[Name]Size]
 	functions  answers[[]Function]
 	zones      answers[[]string]
+
+	remoteViews answers[bool]
 }
 
 // NewCache returns an empty Cache.
@@ -47,7 +49,7 @@ func NewCache() *Cache {
 		layouts: newAnswers[Layout](maxTables), allColumns: newAnswers[map[Name][]Column](maxColumnListings),
 		views: newAnswers[map[Name]string](maxListings), functions: newAnswers[[]Function](maxListings),
 		sizes: newAnswers[map[Name]Size](maxListings), zones: newAnswers[[]string](maxListings),
-		indexes: newAnswers[map[Name][]Index](maxListings),
+		indexes: newAnswers[map[Name][]Index](maxListings), remoteViews: newAnswers[bool](maxTables),
 	}
 }
 

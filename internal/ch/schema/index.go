@@ -71,13 +71,3 @@ func IndexesIn(definition string) (indexes []Index) {
 	}
 	return indexes
 }
-
-// Sources lists, once each, the tables that a view's SELECT reads. ClickHouse has given each its database.
-func Sources(query string) (tables []Name) {
-	for _, read := range scan.Reads(query, sqllex.ClickHouse) {
-		if name := (Name{read.Database, read.Table}); name.Database != "" && !slices.Contains(tables, name) {
-			tables = append(tables, name)
-		}
-	}
-	return tables
-}
