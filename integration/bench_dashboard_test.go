@@ -67,9 +67,10 @@ func TestCostOfDashboards(t *testing.T) {
 				if ours.resultRows != hand.resultRows {
 					t.Errorf("%s gives %d rows, and by hand %d", query[0], ours.resultRows, hand.resultRows)
 				}
+				_, cost, _ := strings.Cut(note, "costly: ")
 				logs = append(logs, math.Log(ours.cpuMillis/hand.cpuMillis))
-				fmt.Printf("  %-46s %5.2fx %7.1f %7.1f %5.2fx\n", query[0], ours.cpuMillis/hand.cpuMillis,
-					ours.cpuMillis, hand.cpuMillis, float64(ours.readRows)/float64(hand.readRows))
+				fmt.Printf("  %-46s %5.2fx %7.1f %7.1f %5.2fx %s\n", query[0], ours.cpuMillis/hand.cpuMillis,
+					ours.cpuMillis, hand.cpuMillis, float64(ours.readRows)/float64(hand.readRows), cost)
 			}
 			var total float64
 			for _, value := range logs {

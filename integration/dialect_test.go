@@ -307,19 +307,28 @@ func TestExplainPointsToWhatIsCostly(t *testing.T) {
 	t.Parallel()
 	conn := newDatabase(t).connect(t)
 	mustExec(t, conn,
-		"CREATE TABLE t (k Int32, a Decimal(15, 2), f Float64, m Map(String, String), s String) "+
-			"ENGINE = Memory")
+		"CREATE TABLE t (k Int32, a Decimal(15, 2), f Float64, m Map(String, String), s String, "+
+			"u UInt64, j JSON(typed Int32), ts DateTime) ENGINE = Memory")
 	for sql, want := range map[string]string{
-		"SELECT sum(a / k) FROM t":                                 "exact division of each row (divide the sums",
-		"SELECT sum(a / 3 / k) FROM t":                             "or of a quotient",
-		"SELECT sum(f::numeric) FROM t":                            "a float made numeric",
-		"SELECT m ->> s FROM t":                                    "a literal key",
-		"SELECT (SELECT count(*) FROM t u WHERE u.k < t.k) FROM t": "its outer query twice",
-		"SELECT sum(a) / sum(k), avg(a), sum(a / 8) FROM t":        "",
-		"SELECT a * (k / 100.0) FROM t":                            "",
-		"SELECT sum(f)::numeric FROM t":                            "",
-		"SELECT floor(k / 60.0), m ->> 'x', 1 / 3.0 FROM t":        "",
-		"SELECT (SELECT count(*) FROM t u WHERE u.k = t.k) FROM t": "",
+		"SELECT sum(u + 1) FROM t":                                        "on a UInt64",
+		"SELECT (j ->> 'n')::int FROM t":                                  "of no set type",
+		"SELECT ts + k * INTERVAL '1 month' FROM t GROUP BY 1":            "in a GROUP BY key",
+		"SELECT date_trunc('day', ts) - date_trunc('month', ts) FROM t":   "subtract the dates",
+		"SELECT variance(k) FROM t":                                       "such as varSamp",
+		"SELECT regr_slope(k, f) FROM t":                                  "such as varSamp",
+		"SELECT DISTINCT ON (k) s FROM t ORDER BY k, ts":                  "argMax",
+		"SELECT sum(u) + 1, sum(u::float8 + 1) FROM t":                    "",
+		"SELECT (j ->> 'typed')::int, ts + k * INTERVAL '1 month' FROM t": "",
+		"SELECT sum(a / k) FROM t":                                        "exact division of each row (divide the sums",
+		"SELECT sum(a / 3 / k) FROM t":                                    "or of a quotient",
+		"SELECT sum(f::numeric) FROM t":                                   "a float made numeric",
+		"SELECT m ->> s FROM t":                                           "a literal key",
+		"SELECT (SELECT count(*) FROM t u WHERE u.k < t.k) FROM t":        "its outer query twice",
+		"SELECT sum(a) / sum(k), avg(a), sum(a / 8) FROM t":               "",
+		"SELECT a * (k / 100.0) FROM t":                                   "",
+		"SELECT sum(f)::numeric FROM t":                                   "",
+		"SELECT floor(k / 60.0), m ->> 'x', 1 / 3.0 FROM t":               "",
+		"SELECT (SELECT count(*) FROM t u WHERE u.k = t.k) FROM t":        "",
 	} {
 		_, costs, _ := strings.Cut(queryText(t, conn, "EXPLAIN TRANSLATION "+sql), "costly: ")
 		if !strings.Contains(costs, want) || want == "" && costs != "" {

@@ -2,7 +2,7 @@ package dialect
 
 import "slices"
 
-// Cost is a construct whose exact answer takes several times the work of ClickHouse's nearest.
+// Cost is a construct whose exact answer can take twice the work of ClickHouse's nearest, or more.
 type Cost struct {
 	// Construct names it, and Cheaper says how to avoid it.
 	Construct, Cheaper string
@@ -21,6 +21,18 @@ var (
 	outerDomain  = &Cost{
 		"a correlated subquery that runs its outer query twice", "tie it to the outer query only by column = column",
 	}
+	wideUnsigned = &Cost{
+		"arithmetic on a UInt64 in each row", "calculate with its aggregate, or cast it to float8 first",
+	}
+	untypedPath      = &Cost{"a number from a JSON path of no set type", "give the path a type in the table"}
+	computedInterval = &Cost{
+		"a computed interval that is added in a GROUP BY key", "group by its number, and add it in an outer query",
+	}
+	betweenMidnights = &Cost{"the interval between two midnights in each row", "subtract the dates"}
+	stableSpread     = &Cost{
+		"a variance, deviation or regression", "use ClickHouse's own, such as varSamp, which may lose digits",
+	}
+	firstOfEach = &Cost{"DISTINCT ON, which sorts all rows", "group, and take ClickHouse's argMin or argMax"}
 )
 
 // noteCost notes a cost of computing something from values, if that is done for each row and not for each group.

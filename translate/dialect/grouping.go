@@ -101,9 +101,11 @@ func (c *compiler) groupBy(node *pg.SelectStmt, outputs []output) string {
 		return item.GetGroupingSet() != nil
 	})
 	sets := [][]string{nil}
+	c.frame.readingKeys = true
 	for _, item := range node.GroupClause {
 		sets = product(sets, c.groupingSets(item, g, outputs))
 	}
+	c.frame.readingKeys = false
 	var texts []string
 	for _, set := range sets {
 		slices.Sort(set)

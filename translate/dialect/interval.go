@@ -78,19 +78,11 @@ func (c *compiler) shift(moment, interval expr) expr {
 	if folded, done := c.foldedShift(moment, interval, typ); done {
 		return folded
 	}
-	if step := interval.known().units; step != nil && moment.known().units != nil {
-		k, from := c.calendar(), ticksOf(moment)
-		scale := max(from.scale, step.scale)
-		inCalendar := units{low: float64(k.first()), high: float64(k.end() - 1)}.atScale(scale)
-		count := from.atScale(scale).combine("+", step.atScale(scale))
-		if !count.within(inCalendar) && count.fits() && scale == 0 && !interval.isConstant() {
-			inCalendar.sql = c.fill(c.perRow("($1 + "+k.failIf("$1 NOT BETWEEN $2 AND $3")+")"),
-				count.sql, wholeUnits(k.first()).sql, wholeUnits(k.end()-1).sql)
-			count = inCalendar
-		}
-		if count.within(inCalendar) {
-			return fromTicks(count, typ, moment.nullable || interval.nullable)
-		}
+	if count, done := c.shiftedTicks(moment, interval); done {
+		return fromTicks(count, typ, moment.nullable || interval.nullable)
+	}
+	if c.frame.readingKeys {
+		c.noteCost(computedInterval, interval)
 	}
 	if day, done := c.shiftedDay(moment, interval); done {
 		return c.convertMoment(day, typ)
@@ -128,6 +120,30 @@ func (c *compiler) shift(moment, interval expr) expr {
 		return shifted
 	}
 	return shifted.knowing(c.shiftedShortcuts(moment, parts))
+}
+
+// shiftedTicks adds elapsed time to a moment as whole numbers. Done is false unless both have that form.
+func (c *compiler) shiftedTicks(moment, interval expr) (_ units, done bool) {
+	from, step := moment.known().units, interval.known().units
+	if c.isFoldable(moment) && !interval.isConstant() && c.microsOf(moment)%pgtypes.MicrosPerSecond == 0 {
+		from = new(wholeUnits(c.microsOf(moment) / pgtypes.MicrosPerSecond))
+	}
+	if from == nil || step == nil {
+		return units{}, false
+	}
+	k, scale := c.calendar(), max(from.scale, step.scale)
+	inCalendar := units{low: float64(k.first()), high: float64(k.end() - 1)}.atScale(scale)
+	count := from.atScale(scale).combine("+", step.atScale(scale))
+	if count.within(inCalendar) {
+		return count, true
+	}
+	if !count.fits() || scale > 0 || interval.isConstant() {
+		return units{}, false
+	}
+	inCalendar.sql = c.fill(c.perRow("(toInt64($1) + "+k.failIf("$1 NOT BETWEEN $2 AND $3")+")"),
+		count.sql, wholeUnits(k.first()).sql, wholeUnits(k.end()-1).sql)
+	inCalendar.holder = "Int64"
+	return inCalendar, true
 }
 
 // shiftedDay moves a midnight as a date, by a computed number of days or months that is at most two years.
@@ -186,6 +202,9 @@ func (c *compiler) inDays(months, micros string, nullable bool) expr {
 }
 
 func (c *compiler) difference(args []expr) expr {
+	if args[0].known().isDaily && args[1].known().isDaily {
+		c.noteCost(betweenMidnights, args...)
+	}
 	later, earlier := ticksOf(args[0]), ticksOf(args[1])
 	scale := max(later.scale, earlier.scale)
 	elapsed := later.atScale(scale).combine("-", earlier.atScale(scale))

@@ -106,6 +106,7 @@ func (c *compiler) partAsNumber(p *jsonPart, parsed expr) expr {
 	typ := parsed.typ
 	switch kind := p.typ.Base().Kind; {
 	case p.path != nil:
+		c.noteCost(untypedPath)
 		whole := expr{sql: p.ofType("Int64"), typ: int8Type, nullable: true}
 		if typ.is(pgtypes.Float8) {
 			parsed.sql = call("if", call("isNull", p.ofType("Float64")), parsed.sql, p.ofType("Float64"))

@@ -197,6 +197,9 @@ func arithmetic(operator string) builder {
 		if operator == "/" && !a.typ.loose || operator == "%" {
 			b = divisor(a, b)
 		}
+		if typ.is(pgtypes.Numeric) && (args[0].isUInt64() || args[1].isUInt64()) {
+			c.noteCost(wideUnsigned)
+		}
 		switch {
 		case typ.isInteger():
 			return c.integerArithmetic(operator, a, b)

@@ -120,6 +120,7 @@ func (c *compiler) orderAndLimit(q *query, node *pg.SelectStmt) {
 		q.order = append(q.order, c.sortItems(item.GetSortBy(), value)...)
 	}
 	if sorted != nil {
+		c.noteCost(firstOfEach)
 		checkDistinctOn(writtenValues(node.DistinctClause, q.distinctOn), sorted)
 	}
 	q.count = c.rowCount(node.LimitCount, "LIMIT", sqlstate.InvalidRowCountInLimit, noLimit)

@@ -44,8 +44,8 @@ type frame struct {
 	// selects marks a plain SELECT.
 	selects   bool
 	hasHaving bool
-	// readingFrom, joining and filtering say that FROM, ON or WHERE is being compiled.
-	readingFrom, joining, filtering bool
+	// readingFrom, joining, filtering and readingKeys say that FROM, ON, WHERE or GROUP BY is being compiled.
+	readingFrom, joining, filtering, readingKeys bool
 	// negated says that what is being compiled is under a NOT.
 	negated bool
 	// guarded says that it is a branch of CASE or COALESCE in WHERE.

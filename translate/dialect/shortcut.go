@@ -144,3 +144,8 @@ func (e expr) keyedLike(from expr) expr {
 func (e expr) isEnum() bool {
 	return e.stored != "" && e.native != nil && e.native.Base().Kind == chtype.Enum && e.typ.is(pgtypes.Text)
 }
+
+func (e expr) isUInt64() bool {
+	held := e.known().held
+	return held != nil && held.Kind == chtype.UInt && held.Size == 8
+}

@@ -8,6 +8,7 @@ var spreads = map[string]string{
 }
 
 func (a aggregator) spread(value expr) expr {
+	a.costs = append(a.costs, stableSpread)
 	result := a.of(spreads[a.name], float8Type, a.cast(value, float8Type))
 	if value.typ.isFloat() {
 		result.sql = "(" + result.sql + " + " + a.undefined(value) + ")"
@@ -58,6 +59,7 @@ func (a aggregator) regression(args []expr) expr {
 	if a.name == "regr_count" {
 		return a.countOf(x)
 	}
+	a.costs = append(a.costs, stableSpread)
 	of := func(function string, args ...expr) string { return a.of(function, float8Type, args...).sql }
 	ofX, ofY := " + "+a.undefined(x), " + "+a.undefined(y)
 	return expr{typ: float8Type, nullable: true, sql: a.fill(regressions[a.name], a.countOf(x).sql,

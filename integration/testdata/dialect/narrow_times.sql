@@ -62,3 +62,7 @@ SELECT id FROM (SELECT * FROM readings) s WHERE ts >= (SELECT at FROM readings W
 SELECT id FROM (SELECT * FROM readings) s WHERE at > to_timestamp(20000101) AND at::date < '2297-01-01'
 SELECT id FROM (SELECT id, at, TIMESTAMPTZ '1969-12-31 23:59:59.5+00' AS low, DATE '1971-06-02' AS high FROM readings) s WHERE at > low AND at < high
 SELECT at FROM readings GROUP BY at HAVING at > '1969-12-31 23:59:59.5+00' AND at < DATE '1990-01-01'
+SELECT id, TIMESTAMP 'epoch' + n * INTERVAL '1 second', TIMESTAMPTZ '2024-03-10 01:00' + small * INTERVAL '1 hour', DATE '2000-02-29' + wide * INTERVAL '1 second', TIMESTAMP '2000-01-01 00:00:00.5' + tiny * INTERVAL '1 minute', TIMESTAMP 'epoch' - wide * INTERVAL '1 second' FROM readings
+SELECT date_trunc('day', TIMESTAMP 'epoch' + bytes * INTERVAL '1 second'), date_trunc('month', TIMESTAMPTZ 'epoch' + big * INTERVAL '1 second'), count(*) FROM readings WHERE bytes < 1e10 AND big BETWEEN -1e9 AND 4e9 GROUP BY 1, 2
+SELECT id, (TIMESTAMPTZ 'epoch' + n * INTERVAL '1 second')::date, extract(hour FROM TIMESTAMP 'epoch' + n * INTERVAL '1 second') FROM readings WHERE TIMESTAMP 'epoch' + n * INTERVAL '1 second' < '1970-01-02' OR n IS NULL
+SELECT TIMESTAMP 'epoch' + big * INTERVAL '1 second' FROM readings
