@@ -319,7 +319,7 @@ func TestExplainPointsToWhatIsCostly(t *testing.T) {
 		"SELECT DISTINCT ON (k) s FROM t ORDER BY k, ts":                  "argMax",
 		"SELECT sum(u) + 1, sum(u::float8 + 1) FROM t":                    "",
 		"SELECT (j ->> 'typed')::int, ts + k * INTERVAL '1 month' FROM t": "",
-		"SELECT sum(a / k) FROM t":                                        "exact division of each row (divide the sums",
+		"SELECT sum(a / k) FROM t":                                        "division of each row (divide the sums",
 		"SELECT sum(a / 3 / k) FROM t":                                    "or of a quotient",
 		"SELECT sum(f::numeric) FROM t":                                   "a float made numeric",
 		"SELECT m ->> s FROM t":                                           "a literal key",
