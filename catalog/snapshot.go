@@ -193,7 +193,7 @@ func (s *snapshot) listTables() (tables []schema.Table, indexes map[schema.Name]
 
 func (s *snapshot) addTable(made relation, indexes []schema.Index) {
 	switch made.Engine {
-	case "View":
+	case schema.ViewEngine:
 		made.kind = "v"
 	case "MaterializedView":
 		made.kind = "m"

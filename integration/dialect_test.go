@@ -310,6 +310,8 @@ func TestExplainPointsToWhatIsCostly(t *testing.T) {
 		"CREATE TABLE t (k Int32, a Decimal(15, 2), f Float64, m Map(String, String), s String, "+
 			"u UInt64, j JSON(typed Int32), ts DateTime) ENGINE = Memory")
 	for sql, want := range map[string]string{
+		"SELECT sum(a / k) FROM t": "exact division of each row (divide the sums",
+
 		"SELECT sum(u + 1) FROM t":                                        "on a UInt64",
 		"SELECT (j ->> 'n')::int FROM t":                                  "of no set type",
 		"SELECT ts + k * INTERVAL '1 month' FROM t GROUP BY 1":            "in a GROUP BY key",
@@ -319,7 +321,6 @@ func TestExplainPointsToWhatIsCostly(t *testing.T) {
 		"SELECT DISTINCT ON (k) s FROM t ORDER BY k, ts":                  "argMax",
 		"SELECT sum(u) + 1, sum(u::float8 + 1) FROM t":                    "",
 		"SELECT (j ->> 'typed')::int, ts + k * INTERVAL '1 month' FROM t": "",
-		"SELECT sum(a / k) FROM t":                                        "division of each row (divide the sums",
 		"SELECT sum(a / 3 / k) FROM t":                                    "or of a quotient",
 		"SELECT sum(f::numeric) FROM t":                                   "a float made numeric",
 		"SELECT m ->> s FROM t":                                           "a literal key",

@@ -145,7 +145,7 @@ func (f *Front) addedTables(ctx context.Context, database string) (names, engine
 	}
 	if database == system.Database {
 		for _, table := range system.Tables() {
-			names, engines = append(names, table.Name), append(engines, "View")
+			names, engines = append(names, table.Name), append(engines, schema.ViewEngine)
 		}
 	}
 	return names, engines

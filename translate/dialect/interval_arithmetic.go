@@ -80,7 +80,10 @@ func (c *compiler) addIntervals(args []expr) expr {
 	extent := extentOf(args[0]) + extentOf(args[1])
 	known := shortcuts{extent: min(extent, 1)}
 	if a == nil || b == nil || anyNullable(args) {
-		template := pick(extent < 1, "($1 + $2)", c.perRow(checkedPackedSum()))
+		template := "($1 + $2)"
+		if extent >= 1 {
+			template = c.perRow(checkedPackedSum())
+		}
 		return c.apply(template, intervalType, args...).knowing(known)
 	}
 	plus := func(x, y string, limit int64) string {
@@ -103,7 +106,7 @@ func checkedPackedSum() string {
 	}
 	total := sum("_a", "_b",
 		check(packedMonths, math.MaxInt32), check(packedDays, math.MaxInt32), check(packedMicros, math.MaxInt64))
-	return "arrayMap((_a, _b) -> " + total + ", [$1], [$2])[1]"
+	return naming(total, []string{"_a", "_b"}, []string{"$1", "$2"})
 }
 
 // sumOfIntervals adds up each part by itself.
