@@ -16,8 +16,8 @@ import (
 	"github.com/clickrunner/clickrunner/internal/sqllex"
 )
 
-// maxInquiries is how often, a postponement apart, a query log that may still be
-// catching up is asked. A server writes it every 7.5 seconds unless told to.
+// maxInquiries is how often, a postponement apart, a query log is asked that may still be catching
+// up, or is another node's. A server writes it every 7.5 seconds unless told to.
 const maxInquiries = 10
 
 var errUnsettled = cherr.Errorf(cherr.UnknownStatusOfInsert,
@@ -53,7 +53,7 @@ type loggedEnd struct {
 
 // investigate asks the server what became of a query that a crash left unanswered.
 func (a *attempt) investigate() error {
-	end, flushed, err := a.inquire()
+	end, isWhole, err := a.inquire()
 	inquiries := a.part.trouble.postponed
 	switch {
 	case end != nil:
@@ -67,16 +67,16 @@ func (a *attempt) investigate() error {
 		return err // for the gate
 	case a.mayArriveYet():
 		return errPostponed
-	// Even a flushed log is asked twice, since the server may have been yet to read the query.
-	case cherr.CodeOf(err) == 0 && inquiries < maxInquiries && (!flushed || inquiries == 0):
+	// Even a whole log is asked twice, since the server may have been yet to read the query.
+	case cherr.CodeOf(err) == 0 && inquiries < maxInquiries && (!isWhole || inquiries == 0):
 		return errPostponed
 	}
 	a.interrupted = true
 	return errUnsettled
 }
 
-// inquire returns no end if the log has none.
-func (a *attempt) inquire() (end *loggedEnd, flushed bool, err error) {
+// inquire returns no end if the log has none. A log is whole if it is the right node's, and has been flushed.
+func (a *attempt) inquire() (end *loggedEnd, isWhole bool, err error) {
 	lane, err := a.connectForLog()
 	if err != nil {
 		return nil, false, err
@@ -101,7 +101,9 @@ func (a *attempt) inquire() (end *loggedEnd, flushed bool, err error) {
 		end = &logged
 		return nil
 	})
-	return end, err == nil && notFlushed == nil, err
+	sentTo := nodeOf(a.QueryID)
+	isRightNode := sentTo == "" || sentTo == lane.Conn().KnownNode()
+	return end, err == nil && notFlushed == nil && isRightNode, err
 }
 
 // adopt makes the logged end the attempt's own.

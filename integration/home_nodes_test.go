@@ -170,6 +170,40 @@ func TestWorkBehindABalancerIsFollowedToItsNode(t *testing.T) {
 	})
 }
 
+func TestAnotherNodesLogDoesNotSettleAJob(t *testing.T) {
+	t.Parallel()
+	h := newBalancedHome(t)
+	h.onEach("CREATE TABLE gate ENGINE = Memory AS SELECT 1 AS n")
+	const keeper, worker = 0, 1
+	h.balance(keeper)
+	s := startServer(t, serverOptions{home: h.dsn()})
+	conn := s.connect(t)
+	mustExec(t, conn, "CREATE TABLE r (query String) ENGINE = QueryRunner SETTINGS durable = 1")
+	wantText(t, conn, "SELECT count(*) FROM system.query_runner_log", "0")
+
+	h.balance(worker)
+	h.balancer.HoldReplyTo("INSERT INTO gate")
+	mustExec(t, s.connect(t), "INSERT INTO r VALUES ('INSERT INTO gate SELECT 2')")
+	const landed = "SELECT count() - 1 FROM gate"
+	eventually(t, "the job's row", func() bool { return h.onEach(landed) == "0 1" })
+	s.signal(t, syscall.SIGKILL)
+	s.wait(t)
+
+	h.balance(keeper)
+	s.restart(t)
+	eventually(t, "two inquiries at the wrong node", func() bool {
+		h.nodes[keeper].Query(t, "SYSTEM FLUSH LOGS")
+		return h.nodes[keeper].Query(t, `SELECT count() >= 2 FROM system.query_log
+			WHERE type = 'QueryFinish' AND has(columns, 'system.query_log.written_bytes')`) == "1"
+	})
+	conn = s.connect(t)
+	h.balancer.Switch(h.nodes[worker].Addr, h.nodes[keeper].Addr)
+	mustExec(t, conn, "SYSTEM WAIT QUERY RUNNER r STRICT ALL")
+	if got := h.onEach(landed); got != "0 1" {
+		t.Errorf("the nodes have %s of the job's rows", got)
+	}
+}
+
 func cancelMutationBehindBalancer(t *testing.T, h balancedHome, conn *pgx.Conn) {
 	h.onEach("INSERT INTO t SELECT 1")
 	h.onEach("SYSTEM STOP MERGES t")
