@@ -183,8 +183,15 @@ func TestDialectOnViewsOfDistributedTables(t *testing.T) {
 	mustExec(t, conn, "CREATE VIEW stacked AS SELECT * FROM by_function")
 	mustExec(t, conn, "CREATE TABLE here (at DateTime) ORDER BY at")
 	mustExec(t, conn, "CREATE VIEW nearby AS SELECT * FROM here")
+	mustExec(t, conn, "CREATE TEMPORARY VIEW passing AS SELECT * FROM behind.readings")
+	mustExec(t, conn, "CREATE TEMPORARY TABLE merged (at DateTime) ENGINE = Merge(shop, '^stacked$')")
+	mustExec(t, conn, "CREATE TEMPORARY TABLE mine (at DateTime)")
 	mustExec(t, conn, "SET dialect = 'postgresql'")
-	for view, isRemote := range map[string]bool{"by_function": true, "stacked": true, "nearby": false} {
+	const early = " WHERE at < '1971-08-20'"
+	wantText(t, conn, "SELECT count(*) FROM passing"+early, queryText(t, conn, "SELECT count(*) FROM readings"+early))
+	for view, isRemote := range map[string]bool{
+		"by_function": true, "stacked": true, "passing": true, "merged": true, "nearby": false, "mine": false,
+	} {
 		text := queryText(t, conn, "EXPLAIN TRANSLATION SELECT 1 FROM "+view+" WHERE at IN (SELECT at FROM here)")
 		if strings.Contains(text, "GLOBAL") != isRemote {
 			t.Errorf("%s is translated as %s", view, text)

@@ -110,7 +110,7 @@ func (e environment) Table(database, name string) (*dialect.Table, error) {
 	case database != "" && database != "pg_temp" && database != catalog.TemporarySchema:
 		return e.tableIn(database, name)
 	case e.HasTemporary(name):
-		return e.describe(&dialect.Table{Name: name})
+		return e.temporaryTable(name)
 	case database != "":
 		return nil, nil
 	}
@@ -125,6 +125,18 @@ func (e environment) Table(database, name string) (*dialect.Table, error) {
 		}
 	}
 	return table, err
+}
+
+// temporaryTable takes any view for one that reads other servers, which at worst makes its queries slower.
+func (e environment) temporaryTable(name string) (*dialect.Table, error) {
+	table := &dialect.Table{Name: name}
+	for _, listed := range e.TemporaryTables() {
+		if listed.Name.Table == name {
+			table.Engine = listed.Engine
+		}
+	}
+	table.ReadsRemote = table.Engine == schema.ViewEngine
+	return e.describe(table)
 }
 
 func (e environment) tableIn(database, name string) (*dialect.Table, error) {
