@@ -32,7 +32,9 @@ var (
 	stableSpread     = &Cost{
 		"a variance, deviation or regression", "use ClickHouse's own, such as varSamp, which may lose digits",
 	}
-	firstOfEach = &Cost{"DISTINCT ON, which sorts all rows", "group, and take ClickHouse's argMin or argMax"}
+	firstOfEach = &Cost{
+		"DISTINCT ON, which sorts all rows", "if groups are few, take ClickHouse's argMin or argMax, which skip NULL",
+	}
 )
 
 // noteCost notes a cost of computing something from values, if that is done for each row and not for each group.
