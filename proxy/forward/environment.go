@@ -127,7 +127,7 @@ func (e environment) Table(database, name string) (*dialect.Table, error) {
 	return table, err
 }
 
-// temporaryTable takes any view for one that reads other servers, which at worst makes its queries slower.
+// temporaryTable takes any view for one that reads other servers, since the opposite mistake can lose rows.
 func (e environment) temporaryTable(name string) (*dialect.Table, error) {
 	table := &dialect.Table{Name: name}
 	for _, listed := range e.TemporaryTables() {
