@@ -11,10 +11,17 @@ import (
 // Arithmetic on intervals works part by part. A part that left its range would spill into the next one
 // when packed, so each result is checked, unless its extent shows that it fits.
 
+// literalSpan is the value of an interval that is a literal other than NULL.
+func literalSpan(e expr) (_ pgtypes.Span, isLiteral bool) {
+	if e.literal == nil || e.literal.null {
+		return pgtypes.Span{}, false
+	}
+	return must(pgtypes.ParseInterval(e.literal.text)), true
+}
+
 // extentOf is the largest share of its range that any part of an interval can take up.
 func extentOf(e expr) float64 {
-	if e.literal != nil && !e.literal.null {
-		span := must(pgtypes.ParseInterval(e.literal.text))
+	if span, isLiteral := literalSpan(e); isLiteral {
 		return max(math.Abs(float64(span.Months))/math.MaxInt32, math.Abs(float64(span.Days))/math.MaxInt32,
 			math.Abs(float64(span.Micros))/math.MaxInt64)
 	}
@@ -158,10 +165,11 @@ func (c *compiler) timesWhole(interval, factor expr) (_ expr, done bool) {
 	}
 	times, hasUnits := factor.inUnits()
 	if !hasUnits || times.largest()*extent >= 1 {
-		if interval.literal == nil || interval.literal.null {
+		span, isLiteral := literalSpan(interval)
+		if !isLiteral {
 			return expr{}, false
 		}
-		limit := largestFactor(must(pgtypes.ParseInterval(interval.literal.text)))
+		limit := largestFactor(span)
 		times = units{sql: c.withinLimit(factor.sql, limit), low: -float64(limit), high: float64(limit)}
 	}
 	scaled := func(part string) string { return c.unlessZero("(toInt64($1) * toInt64($2))", part, times.sql) }
@@ -186,10 +194,11 @@ func largestFactor(span pgtypes.Span) int64 {
 
 // timesLiteral returns the shortcuts of a whole number times a literal of only months, days or whole seconds.
 func timesLiteral(interval expr, times units) shortcuts {
-	if interval.literal == nil || interval.literal.null {
+	span, isLiteral := literalSpan(interval)
+	if !isLiteral {
 		return shortcuts{}
 	}
-	switch span := must(pgtypes.ParseInterval(interval.literal.text)); span {
+	switch span {
 	case pgtypes.Span{Days: span.Days}:
 		return shortcuts{days: new(times.combine("*", wholeUnits(int64(span.Days))))}
 	case pgtypes.Span{Months: span.Months}:

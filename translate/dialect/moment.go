@@ -241,10 +241,10 @@ func (c *compiler) dateBin(args []expr) expr {
 // smallInterval returns the microseconds in a literal of at most some years, with 24 hours to a day.
 func smallInterval(e expr) (micros int64, isSmall bool) {
 	const mostDays = 3000
-	if e.literal == nil || e.literal.null {
+	span, isLiteral := literalSpan(e)
+	if !isLiteral {
 		return 0, false
 	}
-	span := must(pgtypes.ParseInterval(e.literal.text))
 	return int64(span.Days)*pgtypes.MicrosPerDay + span.Micros, span.Months == 0 &&
 		max(span.Days, -span.Days) < mostDays && span.Micros/pgtypes.MicrosPerDay < mostDays &&
 		span.Micros/pgtypes.MicrosPerDay > -mostDays
